@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.24)
+project(tilework VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TILEWORK_CUDA "Build the GPU kernels if nvcc is found" ON)
+option(TILEWORK_PYTHON "Build the Python package" ON)
+option(TILEWORK_DEVELOPER "Build the C tests and the benchmark against peers" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Everything finds the library beside itself, so the build folder can be moved.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+
+include_directories(include src)
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+# Plain -std=c11 gives no fused multiply-add. Fast-math would break the NaN and subnormal promises.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=fast;-fno-math-errno>")
+
+include(cmake/library.cmake)

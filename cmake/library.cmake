@@ -1,0 +1,61 @@
+# libtilework.so: the core, the CPU kernels for each instruction set, and the GPU kernels.
+add_library(tilework SHARED
+  src/core/context.c src/core/internal.c src/core/memory.c src/core/overlap.c src/core/view.c
+  src/cpu/processor.c
+  src/batched/batch.c src/batched/info.c
+  src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c)
+set(vector_sources src/cholesky/cholesky_lanes.c src/cholesky/cholesky_panels.c)
+set(gpu_sources
+  src/batched/info_gpu.cu
+  src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu)
+
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(tilework PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})
+target_link_options(tilework PRIVATE LINKER:--version-script=${exports})
+find_package(Threads REQUIRED)
+target_link_libraries(tilework PRIVATE m Threads::Threads)
+
+find_package(OpenMP COMPONENTS C)
+if(OpenMP_C_FOUND)
+  target_link_libraries(tilework PRIVATE OpenMP::OpenMP_C)
+else()
+  message(WARNING "This compiler has no OpenMP: CPU calls will use one thread")
+endif()
+
+function(add_instruction_set isa vector_bytes)
+  foreach(bits 32 64)
+    set(name vectors_f${bits}_${isa})
+    add_library(${name} OBJECT ${vector_sources})
+    target_compile_definitions(${name}
+      PRIVATE TWI_BITS=${bits} TWI_ISA=${isa} TWI_VECTOR_BYTES=${vector_bytes})
+    target_compile_options(${name} PRIVATE ${ARGN})
+    target_link_libraries(tilework PRIVATE ${name})
+  endforeach()
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 32 -mavx2 -mfma)
+  add_instruction_set(avx512 64 -mavx512f -mavx512dq -mavx512vl -mfma)
+endif()
+add_instruction_set(portable 16)
+
+if(TILEWORK_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(TILEWORK_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES "80-real;90a-real;80-virtual")
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_sources(tilework PRIVATE src/cuda/runtime.c ${gpu_sources})
+  target_compile_definitions(tilework PRIVATE TW_WITH_CUDA)
+  set_target_properties(tilework PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
+  target_compile_options(tilework
+    PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--threads=0>")
+  target_link_libraries(tilework PRIVATE CUDA::cudart_static)
+else()
+  message(STATUS "Building without the GPU kernels")
+  target_sources(tilework PRIVATE src/cuda/runtime_absent.c)
+endif()

@@ -1,0 +1,154 @@
+/* tilework: batched small-matrix kernels for CPUs and CUDA GPUs. docs/c.md is the manual. */
+#ifndef TILEWORK_H
+#define TILEWORK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define TW_API __attribute__((visibility("default")))
+#else
+#define TW_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TW_VERSION "0.1.0"
+
+/* The version of the library that is loaded. */
+TW_API const char *tw_version(void);
+
+/* ---- Statuses ---- */
+
+typedef enum tw_status {
+    TW_OK = 0,
+    TW_ERROR_ARGUMENT = 1,  /* a shape, type, pointer or option is wrong; nothing was written */
+    TW_ERROR_NO_DEVICE = 2, /* the GPU that was asked for is absent or unusable */
+    TW_ERROR_MEMORY = 3,    /* an allocation failed, or the supplied workspace is too small */
+    TW_ERROR_DEVICE = 4     /* the CUDA runtime reported a fault */
+} tw_status;
+
+TW_API const char *tw_status_name(tw_status status);
+
+/* ---- Devices ---- */
+
+/* A device is TW_CPU or the index of a GPU. */
+enum { TW_CPU = -1 };
+
+typedef struct tw_device_info {
+    size_t size; /* set to sizeof(tw_device_info) before the call */
+    char name[256];
+    char architecture[32]; /* "sm_90", or the instruction set in use: "avx512", "avx2", "portable" */
+    int64_t processors;    /* multiprocessors, or the threads that a CPU call uses by default */
+    int64_t memory_bytes;
+    int64_t shared_memory_bytes; /* the most that one block can have; 0 on the CPU */
+    int64_t clock_khz;           /* 0 where unknown */
+    int64_t memory_clock_khz;    /* 0 where unknown */
+} tw_device_info;
+
+/* The number of GPUs. Where that is 0 and `reason` is not NULL, it gets a static string. */
+TW_API int tw_gpu_count(const char **reason);
+TW_API tw_status tw_device_describe(int device, tw_device_info *info);
+
+/* ---- Contexts ---- */
+
+/* A device, a borrowed stream, a thread count and a workspace. One thread uses it at a time. */
+typedef struct tw_context tw_context;
+
+TW_API tw_status tw_context_create(int device, tw_context **context);
+TW_API void tw_context_destroy(tw_context *context);
+TW_API int tw_context_device(const tw_context *context);
+
+/* The cause of the latest failed call on this context. */
+TW_API const char *tw_context_message(const tw_context *context);
+
+/* Later GPU calls run on this cudaStream_t. The default is NULL, the legacy default stream. */
+TW_API tw_status tw_context_set_stream(tw_context *context, void *stream);
+
+/* The most threads that a CPU call uses; 0, the default, means one per processor. */
+TW_API tw_status tw_context_set_threads(tw_context *context, int threads);
+
+/* Waits for the work on the context's stream. */
+TW_API tw_status tw_context_synchronize(tw_context *context);
+
+/* Workspace grows on demand until one of these fixes it; from then on no call allocates, and a
+ * call that needs more fails. Supplied memory is on the context's device and aligned to 64 bytes.
+ * Supplying NULL returns to growth on demand. */
+TW_API tw_status tw_context_reserve_workspace(tw_context *context, size_t bytes);
+TW_API tw_status tw_context_set_workspace(tw_context *context, void *memory, size_t bytes);
+
+/* ---- Memory on the context's device ---- */
+
+TW_API tw_status tw_allocate(tw_context *context, size_t bytes, void **memory);
+TW_API void tw_free(tw_context *context, void *memory);
+
+/* Copies in stream order, between the host and the device or within either. The bytes have
+ * arrived once tw_context_synchronize returns. */
+TW_API tw_status tw_copy(tw_context *context, void *to, const void *from, size_t bytes);
+
+/* ---- Views ---- */
+
+typedef enum tw_dtype { TW_F32 = 1, TW_F64 = 2 } tw_dtype;
+
+enum { TW_MAX_RANK = 8 };
+
+/* An array in the caller's memory. The last two axes are a matrix's rows and columns, and any
+ * before them are the batch. Strides count elements and may be negative, or zero in an input. */
+typedef struct tw_view {
+    void *data;
+    tw_dtype dtype;
+    int32_t rank;
+    int64_t shape[TW_MAX_RANK];
+    int64_t strides[TW_MAX_RANK];
+} tw_view;
+
+/* The bytes of one element, or 0 for an unknown type. */
+TW_API size_t tw_dtype_size(tw_dtype dtype);
+
+/* Dense batches: matrix after matrix by rows, the same by columns, and batch index fastest. */
+TW_API tw_view tw_row_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                            int64_t cols);
+TW_API tw_view tw_column_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                               int64_t cols);
+TW_API tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                              int64_t cols);
+
+/* ---- Batched calls ----
+ *
+ * The batch axes of inputs broadcast to those of the output, as in NumPy. An output may be exactly
+ * one of the inputs, but may not otherwise overlap one. `info` is NULL, or has one entry for each
+ * matrix of the output, in row-major order. A failed matrix has a non-zero entry and an output of
+ * NaN, and is no error of the call. GPU calls are asynchronous. */
+
+typedef enum tw_triangle { TW_LOWER = 0, TW_UPPER = 1 } tw_triangle;
+
+/* A = L L^T, or U^T U. Reads one triangle of `a`; the other triangle of `factor` becomes zero.
+ * info is the 1-based index of the first pivot that is not positive. */
+TW_API tw_status tw_cholesky(tw_context *context, tw_view a, tw_view factor, tw_triangle triangle,
+                             int32_t *info);
+
+/* Solves A X = B for positive definite A without storing the factor. info is as above. */
+TW_API tw_status tw_cholesky_solve(tw_context *context, tw_view a, tw_view b, tw_view x,
+                                   tw_triangle triangle, int32_t *info);
+
+/* Solves A X = B from the factor of A. info is the 1-based index of the first diagonal entry that
+ * is zero or NaN. */
+TW_API tw_status tw_cholesky_solve_factored(tw_context *context, tw_view factor, tw_view b,
+                                            tw_view x, tw_triangle triangle, int32_t *info);
+
+/* Workspace that is enough for any of the three on up to `batch` matrices of size n, with the
+ * context's present thread count. On a GPU it is 0 for n <= 128. */
+TW_API tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int64_t batch,
+                                       int64_t n, size_t *bytes);
+
+/* Waits for the stream and counts the non-zero entries of `info`, which is on the device. */
+TW_API tw_status tw_count_failures(tw_context *context, const int32_t *info, int64_t count,
+                                   int64_t *failures);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,172 @@
+#include "batched/batch.h"
+
+#include "core/numbers.h"
+#include "core/view.h"
+#include "cuda/runtime.h"
+
+static int64_t rows_of(const tw_view *view) { return view->shape[view->rank - 2]; }
+static int64_t cols_of(const tw_view *view) { return view->shape[view->rank - 1]; }
+
+static tw_status check_operand(tw_context *context, const twi_call *call, const tw_view *view,
+                               const char *name) {
+    TWI_TRY(twi_view_check(context, view, name));
+    if (view->dtype != call->a->dtype)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s but %s is %s", call->a_name,
+                        twi_dtype_name(call->a->dtype), name, twi_dtype_name(view->dtype));
+    return TW_OK;
+}
+
+static tw_status mismatch(tw_context *context, const char *name, const tw_view *view,
+                          const char *other_name, const tw_view *other, const char *rule) {
+    return twi_fail(context, TW_ERROR_ARGUMENT, "%s has shape %s and %s has shape %s: %s", name,
+                    twi_shape_of(view).text, other_name, twi_shape_of(other).text, rule);
+}
+
+static tw_status check_matrices(tw_context *context, const twi_call *call) {
+    const tw_view *a = call->a, *b = call->b, *out = call->out;
+    TWI_TRY(check_operand(context, call, a, call->a_name));
+    if (b)
+        TWI_TRY(check_operand(context, call, b, "b"));
+    TWI_TRY(check_operand(context, call, out, call->out_name));
+    if (rows_of(a) != cols_of(a))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s must hold square matrices, but has shape %s",
+                        call->a_name, twi_shape_of(a).text);
+    if (b && rows_of(b) != rows_of(a))
+        return mismatch(context, call->a_name, a, "b", b, "their matrices need as many rows");
+    const tw_view *model = b ? b : a;
+    if (rows_of(out) != rows_of(model) || cols_of(out) != cols_of(model))
+        return mismatch(context, b ? "b" : call->a_name, model, call->out_name, out,
+                        "their matrices must be of one size");
+    if (twi_view_overlaps_itself(out))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the strides of %s make its elements overlap",
+                        call->out_name);
+    return TW_OK;
+}
+
+/* Gives `input` the batch axes of the output, and checks that writing cannot spoil it. */
+static tw_status broadcast(tw_context *context, const twi_call *call, const tw_view *input,
+                           const char *name, tw_view *wide) {
+    static const char RULE[] = "the batch axes of the first must broadcast to the second";
+    const tw_view *out = call->out;
+    *wide = *input;
+    wide->rank = out->rank;
+    for (int back = 1; back <= twi_max(input->rank, out->rank); ++back) {
+        const int from = input->rank - back, to = out->rank - back;
+        const int64_t extent = from >= 0 ? input->shape[from] : 1;
+        if (back > 2 && extent != 1 && (to < 0 || extent != out->shape[to]))
+            return mismatch(context, name, input, call->out_name, out, RULE);
+        if (to >= 0) {
+            wide->shape[to] = back > 2 ? out->shape[to] : extent;
+            wide->strides[to] = extent == 1 ? 0 : input->strides[from];
+        }
+    }
+    if (!twi_views_coincide(wide, out) && twi_views_overlap(input, out))
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "%s overlaps %s without being exactly the same array", call->out_name, name);
+    return TW_OK;
+}
+
+static tw_status check_info(tw_context *context, const twi_call *call, int64_t count) {
+    if (!call->info || count == 0)
+        return TW_OK;
+    if (twi_on_gpu(context))
+        TWI_TRY(twi_cuda_check_pointer(context, call->info, sizeof(int32_t), "info"));
+    const tw_view info = tw_row_major(call->info, TW_F32, count, 1, 1); /* as wide as int32 */
+    if (twi_views_overlap(&info, call->a) || twi_views_overlap(&info, call->out) ||
+        (call->b && twi_views_overlap(&info, call->b)))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "info overlaps another argument");
+    return TW_OK;
+}
+
+static bool continues(const twi_batch_axis *inner, const twi_batch_axis *outer) {
+    for (int i = 0; i < TWI_AXIS_STRIDES; ++i)
+        if (outer->strides[i] != inner->strides[i] * inner->extent)
+            return false;
+    return true;
+}
+
+/* Fills batch->outer, innermost axis first, and returns the number of matrices. */
+static int64_t merge_axes(const tw_view *a, const tw_view *b, const tw_view *out,
+                          twi_batch *batch) {
+    int64_t count = 1;
+    for (int axis = out->rank - 3; axis >= 0; --axis) {
+        const twi_batch_axis next = {
+            out->shape[axis], {a->strides[axis], b->strides[axis], out->strides[axis], count}};
+        count *= next.extent;
+        if (next.extent == 1)
+            continue;
+        if (batch->outer_rank > 0 && continues(&batch->outer[batch->outer_rank - 1], &next))
+            batch->outer[batch->outer_rank - 1].extent *= next.extent;
+        else
+            batch->outer[batch->outer_rank++] = next;
+    }
+    return count;
+}
+
+/* Removes the longest axis, which makes the fewest runs. */
+static twi_batch_axis take_longest_axis(twi_batch *batch) {
+    if (batch->outer_rank == 0)
+        return (twi_batch_axis){.extent = 1};
+    int longest = 0;
+    for (int axis = 1; axis < batch->outer_rank; ++axis)
+        if (batch->outer[axis].extent > batch->outer[longest].extent)
+            longest = axis;
+    const twi_batch_axis taken = batch->outer[longest];
+    batch->outer[longest] = batch->outer[--batch->outer_rank];
+    return taken;
+}
+
+/* The stride of an axis of length 1 means nothing, so it takes the value of a dense layout. */
+static twi_operand operand_of(const tw_view *view, int64_t batch_stride) {
+    const int64_t col_stride = cols_of(view) > 1 ? view->strides[view->rank - 1] : 1;
+    const int64_t row_stride = rows_of(view) > 1 ? view->strides[view->rank - 2] : cols_of(view);
+    return (twi_operand){view->data, batch_stride, row_stride, col_stride};
+}
+
+tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *batch) {
+    TWI_TRY(check_matrices(context, call));
+    tw_view a, b = {0};
+    TWI_TRY(broadcast(context, call, call->a, call->a_name, &a));
+    if (call->b)
+        TWI_TRY(broadcast(context, call, call->b, "b", &b));
+
+    *batch = (twi_batch){0};
+    const int64_t count = merge_axes(&a, &b, call->out, batch);
+    TWI_TRY(check_info(context, call, count));
+    const twi_batch_axis axis = take_longest_axis(batch);
+    batch->runs = count ? count / axis.extent : 0;
+    batch->first = (twi_run){.dtype = a.dtype,
+                             .count = axis.extent,
+                             .n = rows_of(&a),
+                             .a = operand_of(&a, axis.strides[TWI_AXIS_A]),
+                             .out = operand_of(call->out, axis.strides[TWI_AXIS_OUT]),
+                             .info = call->info,
+                             .info_stride = axis.strides[TWI_AXIS_INFO]};
+    if (call->b) {
+        batch->first.solves = true;
+        batch->first.rhs = cols_of(&b);
+        batch->first.b = operand_of(&b, axis.strides[TWI_AXIS_B]);
+    }
+    return TW_OK;
+}
+
+static void advance(twi_operand *operand, int64_t bytes) {
+    if (operand->data)
+        operand->data = (char *)operand->data + bytes;
+}
+
+twi_run twi_batch_run(const twi_batch *batch, int64_t index) {
+    twi_run run = batch->first;
+    const int64_t element = (int64_t)tw_dtype_size(run.dtype);
+    for (int i = 0; i < batch->outer_rank; ++i) {
+        const twi_batch_axis *axis = &batch->outer[i];
+        const int64_t at = index % axis->extent;
+        index /= axis->extent;
+        advance(&run.a, at * axis->strides[TWI_AXIS_A] * element);
+        advance(&run.b, at * axis->strides[TWI_AXIS_B] * element);
+        advance(&run.out, at * axis->strides[TWI_AXIS_OUT] * element);
+        if (run.info)
+            run.info += at * axis->strides[TWI_AXIS_INFO];
+    }
+    return run;
+}

@@ -1,0 +1,64 @@
+/* The context as the families see it. */
+#ifndef TW_CORE_CONTEXT_H
+#define TW_CORE_CONTEXT_H
+
+#include <stdbool.h>
+
+#include "tilework.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* In rising order: a processor that runs one runs those before it. */
+typedef enum twi_isa { TWI_PORTABLE, TWI_AVX2, TWI_AVX512, TWI_ISA_COUNT } twi_isa;
+
+typedef struct twi_workspace {
+    void *memory;
+    size_t bytes;
+    bool fixed;    /* reserved or supplied: it never moves */
+    bool borrowed; /* supplied: the caller frees it */
+} twi_workspace;
+
+typedef struct twi_gpu {
+    void *stream;
+    int multiprocessors;
+    int shared_bytes;       /* the most that a block can have */
+    bool reads_host_memory; /* kernels can use pageable host pointers */
+    int64_t *mailbox;       /* pinned memory for small answers, made on first use */
+    void *timer_events[2];  /* made on first use */
+} twi_gpu;
+
+struct tw_context {
+    int device;
+    int threads;
+    twi_isa isa;
+    twi_gpu gpu;
+    twi_workspace workspace;
+    char forced_kernel[32]; /* empty unless a test or benchmark names one */
+    double timer_start;
+    char message[512];
+};
+
+static inline bool twi_on_gpu(const tw_context *context) { return context->device != TW_CPU; }
+
+/* Keeps the message and returns `status`. */
+tw_status twi_fail(tw_context *context, tw_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Workspace of at least `bytes`, aligned to 64, valid until the next call. */
+tw_status twi_workspace_get(tw_context *context, size_t bytes, void **memory);
+void twi_workspace_release(tw_context *context);
+
+#define TWI_TRY(call)                                                                              \
+    do {                                                                                           \
+        const tw_status status_ = (call);                                                          \
+        if (status_ != TW_OK)                                                                      \
+            return status_;                                                                        \
+    } while (0)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

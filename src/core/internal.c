@@ -1,0 +1,35 @@
+#include "core/internal.h"
+
+#include <stdio.h>
+
+#include "core/clock.h"
+#include "core/context.h"
+#include "cpu/processor.h"
+#include "cuda/runtime.h"
+
+tw_status tw_internal_force_kernel(tw_context *context, const char *kernel, const char *isa) {
+    const twi_isa chosen = isa ? twi_isa_named(isa) : twi_cpu_default_isa();
+    if (chosen > twi_cpu_best_isa())
+        return twi_fail(context, TW_ERROR_NO_DEVICE, "this processor does not run %s", isa);
+    context->isa = chosen;
+    snprintf(context->forced_kernel, sizeof context->forced_kernel, "%s", kernel ? kernel : "");
+    return TW_OK;
+}
+
+tw_status tw_internal_timer_start(tw_context *context) {
+    context->timer_start = twi_now();
+    return twi_on_gpu(context) ? twi_cuda_timer_start(context) : TW_OK;
+}
+
+tw_status tw_internal_timer_stop(tw_context *context, double *seconds) {
+    *seconds = twi_now() - context->timer_start;
+    return twi_on_gpu(context) ? twi_cuda_timer_stop(context, seconds) : TW_OK;
+}
+
+tw_status tw_internal_order_stream(tw_context *context, void *stream) {
+    return twi_on_gpu(context) ? twi_cuda_order_stream(context, stream) : TW_OK;
+}
+
+int tw_internal_is_idle(tw_context *context) {
+    return !twi_on_gpu(context) || twi_cuda_is_idle(context);
+}

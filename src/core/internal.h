@@ -1,0 +1,25 @@
+/* Exported for the project's own tests, benchmarks and Python package. Not installed, and no part
+ * of the stable interface. */
+#ifndef TW_CORE_INTERNAL_H
+#define TW_CORE_INTERNAL_H
+
+#include "tilework.h"
+
+/* Makes later calls use the named kernel, and fail where it does not cover the size. NULL returns
+ * to the usual rule. On the CPU, `isa` does the same for the instruction set. */
+TW_API tw_status tw_internal_force_kernel(tw_context *context, const char *kernel, const char *isa);
+
+/* The kernel that a Cholesky call of this size runs, or NULL if a forced one does not cover it. */
+TW_API const char *tw_internal_cholesky_kernel(tw_context *context, tw_dtype dtype, int64_t n);
+
+/* Times the work between the two calls, with events on a GPU. Stopping waits for that work. */
+TW_API tw_status tw_internal_timer_start(tw_context *context);
+TW_API tw_status tw_internal_timer_stop(tw_context *context, double *seconds);
+
+/* Makes later work on `stream` wait for what is now queued on the context's stream. */
+TW_API tw_status tw_internal_order_stream(tw_context *context, void *stream);
+
+/* 1 if the context's stream has no work left, else 0. */
+TW_API int tw_internal_is_idle(tw_context *context);
+
+#endif

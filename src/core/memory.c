@@ -1,0 +1,92 @@
+/* Memory on a context's device, and the workspace made from it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/context.h"
+#include "cuda/runtime.h"
+
+enum { ALIGNMENT = 64 };
+
+tw_status tw_allocate(tw_context *context, size_t bytes, void **memory) {
+    if (!context)
+        return TW_ERROR_ARGUMENT;
+    if (!memory)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "memory is NULL");
+    *memory = NULL;
+    if (bytes == 0)
+        return TW_OK;
+    if (twi_on_gpu(context))
+        return twi_cuda_allocate(context, bytes, memory);
+    if (posix_memalign(memory, ALIGNMENT, bytes) != 0)
+        return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
+    return TW_OK;
+}
+
+void tw_free(tw_context *context, void *memory) {
+    if (!context || !memory)
+        return;
+    if (twi_on_gpu(context))
+        twi_cuda_free(context, memory);
+    else
+        free(memory);
+}
+
+tw_status tw_copy(tw_context *context, void *to, const void *from, size_t bytes) {
+    if (!context)
+        return TW_ERROR_ARGUMENT;
+    if (bytes == 0)
+        return TW_OK;
+    if (!to || !from)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "cannot copy to or from NULL");
+    if (twi_on_gpu(context))
+        return twi_cuda_copy(context, to, from, bytes);
+    memcpy(to, from, bytes);
+    return TW_OK;
+}
+
+void twi_workspace_release(tw_context *context) {
+    if (!context->workspace.borrowed)
+        tw_free(context, context->workspace.memory);
+    context->workspace = (twi_workspace){0};
+}
+
+static tw_status replace_workspace(tw_context *context, size_t bytes, bool fixed) {
+    void *memory;
+    TWI_TRY(tw_allocate(context, bytes, &memory));
+    twi_workspace_release(context);
+    context->workspace = (twi_workspace){.memory = memory, .bytes = bytes, .fixed = fixed};
+    return TW_OK;
+}
+
+tw_status twi_workspace_get(tw_context *context, size_t bytes, void **memory) {
+    if (bytes > context->workspace.bytes) {
+        if (context->workspace.fixed)
+            return twi_fail(context, TW_ERROR_MEMORY,
+                            "the call needs %zu bytes of workspace, but it is fixed at %zu", bytes,
+                            context->workspace.bytes);
+        if (twi_on_gpu(context) && twi_cuda_is_capturing(context))
+            return twi_fail(context, TW_ERROR_MEMORY,
+                            "reserve %zu bytes of workspace before capturing this call in a graph",
+                            bytes);
+        TWI_TRY(replace_workspace(context, bytes, false));
+    }
+    *memory = context->workspace.memory;
+    return TW_OK;
+}
+
+tw_status tw_context_reserve_workspace(tw_context *context, size_t bytes) {
+    return context ? replace_workspace(context, bytes, true) : TW_ERROR_ARGUMENT;
+}
+
+tw_status tw_context_set_workspace(tw_context *context, void *memory, size_t bytes) {
+    if (!context)
+        return TW_ERROR_ARGUMENT;
+    if ((uintptr_t)memory % ALIGNMENT != 0)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "workspace must be aligned to %d bytes",
+                        ALIGNMENT);
+    twi_workspace_release(context);
+    if (memory)
+        context->workspace =
+            (twi_workspace){.memory = memory, .bytes = bytes, .fixed = true, .borrowed = true};
+    return TW_OK;
+}

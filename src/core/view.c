@@ -1,0 +1,86 @@
+#include "core/view.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/numbers.h"
+#include "cuda/runtime.h"
+
+/* No memory is this large, and sums of a few such spans cannot overflow. */
+static const int64_t MAX_SPAN = INT64_C(1) << 53;
+
+size_t tw_dtype_size(tw_dtype dtype) {
+    return dtype == TW_F32 ? sizeof(float) : dtype == TW_F64 ? sizeof(double) : 0;
+}
+
+const char *twi_dtype_name(tw_dtype dtype) { return dtype == TW_F32 ? "f32" : "f64"; }
+
+tw_view tw_row_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows, int64_t cols) {
+    return (tw_view){
+        (void *)data, dtype, 3, {batch, rows, cols}, {twi_product(rows, cols), cols, 1}};
+}
+
+tw_view tw_column_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                        int64_t cols) {
+    return (tw_view){
+        (void *)data, dtype, 3, {batch, rows, cols}, {twi_product(rows, cols), 1, rows}};
+}
+
+tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                       int64_t cols) {
+    return (tw_view){
+        (void *)data, dtype, 3, {batch, rows, cols}, {1, twi_product(cols, batch), batch}};
+}
+
+twi_shape_text twi_shape_of(const tw_view *view) {
+    twi_shape_text shape = {"("};
+    size_t length = 1;
+    for (int axis = 0; axis < view->rank; ++axis)
+        length += (size_t)snprintf(shape.text + length, sizeof shape.text - length, "%s%" PRId64,
+                                   axis ? ", " : "", view->shape[axis]);
+    snprintf(shape.text + length, sizeof shape.text - length, "%s", view->rank == 1 ? ",)" : ")");
+    return shape;
+}
+
+bool twi_view_is_empty(const tw_view *view) {
+    for (int axis = 0; axis < view->rank; ++axis)
+        if (view->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+static bool fits_in_memory(const tw_view *view) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < view->rank; ++axis) {
+        const int64_t extent = view->shape[axis], stride = view->strides[axis];
+        if (extent == 0)
+            continue;
+        elements = twi_product(elements, extent);
+        if (extent > 1 && (stride == INT64_MIN || twi_product(extent, twi_abs(stride)) > MAX_SPAN))
+            return false;
+    }
+    return elements <= MAX_SPAN;
+}
+
+tw_status twi_view_check(tw_context *context, const tw_view *view, const char *name) {
+    const size_t element = tw_dtype_size(view->dtype);
+    if (element == 0)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s has the unknown type %d", name,
+                        (int)view->dtype);
+    if (view->rank < 2 || view->rank > TW_MAX_RANK)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s must have 2 to %d axes, but has %d", name,
+                        TW_MAX_RANK, view->rank);
+    for (int axis = 0; axis < view->rank; ++axis)
+        if (view->shape[axis] < 0)
+            return twi_fail(context, TW_ERROR_ARGUMENT, "%s has a negative size in its shape %s",
+                            name, twi_shape_of(view).text);
+    if (!fits_in_memory(view))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s, of shape %s, spans over 2^53 elements",
+                        name, twi_shape_of(view).text);
+    if (twi_view_is_empty(view))
+        return TW_OK;
+    if (!view->data)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s has shape %s but its data is NULL", name,
+                        twi_shape_of(view).text);
+    return twi_on_gpu(context) ? twi_cuda_check_pointer(context, view->data, element, name) : TW_OK;
+}

@@ -1,0 +1,97 @@
+#include "cpu/processor.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "core/numbers.h"
+
+static const char *const ISA_NAMES[TWI_ISA_COUNT] = {"portable", "avx2", "avx512"};
+
+twi_isa twi_cpu_best_isa(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        return TWI_AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return TWI_AVX2;
+#endif
+    return TWI_PORTABLE;
+}
+
+twi_isa twi_isa_named(const char *name) {
+    int isa = 0;
+    while (isa < TWI_ISA_COUNT && strcmp(name, ISA_NAMES[isa]) != 0)
+        ++isa;
+    return (twi_isa)isa;
+}
+
+twi_isa twi_cpu_default_isa(void) {
+    const char *cap = getenv("TILEWORK_ISA");
+    return (twi_isa)twi_min(twi_cpu_best_isa(), cap ? twi_isa_named(cap) : TWI_ISA_COUNT);
+}
+
+/* OpenMP's threads do not survive a fork, and a child that waits for them hangs. */
+static bool in_forked_child;
+static void note_fork(void) { in_forked_child = true; }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+static int default_threads(void) {
+#ifdef _OPENMP
+    return (int)twi_min(omp_get_max_threads(), TWI_MAX_THREADS);
+#else
+    return 1;
+#endif
+}
+
+int twi_thread_limit(const tw_context *context) {
+    if (in_forked_child)
+        return 1;
+    return context->threads ? context->threads : default_threads();
+}
+
+void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *body,
+                      const void *job) {
+#ifdef _OPENMP
+    if (threads > 1) {
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+        for (int64_t first = 0; first < count; first += grain)
+            body(job, omp_get_thread_num(), first, twi_min(first + grain, count));
+        return;
+    }
+#endif
+    (void)threads;
+    (void)grain;
+    body(job, 0, 0, count);
+}
+
+static void read_model_name(char *name, size_t size) {
+    snprintf(name, size, "CPU");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file)
+        return;
+    char line[256];
+    while (fgets(line, sizeof line, file)) {
+        const char *colon = strstr(line, ": ");
+        if (colon && strncmp(line, "model name", strlen("model name")) == 0) {
+            snprintf(name, size, "%.*s", (int)strcspn(colon + 2, "\n"), colon + 2);
+            break;
+        }
+    }
+    fclose(file);
+}
+
+void twi_cpu_describe(tw_device_info *info) {
+    read_model_name(info->name, sizeof info->name);
+    snprintf(info->architecture, sizeof info->architecture, "%s", ISA_NAMES[twi_cpu_default_isa()]);
+    info->processors = default_threads();
+    info->memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}

@@ -1,0 +1,175 @@
+/* The vector type of a file that is compiled once for each precision and instruction set. The build
+ * defines TWI_BITS (32 or 64), TWI_ISA (a name) and TWI_VECTOR_BYTES. */
+#ifndef TW_CPU_VECTOR_H
+#define TW_CPU_VECTOR_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#define TWI_PASTE(name, bits, isa) name##_f##bits##_##isa
+#define TWI_EXPAND(name, bits, isa) TWI_PASTE(name, bits, isa)
+/* The name that this compilation gives to a symbol, such as name_f32_avx2. */
+#define TWI_VARIANT(name) TWI_EXPAND(name, TWI_BITS, TWI_ISA)
+
+/* For functions whose loop bounds become constants in their callers. */
+#define TWI_INLINE static inline __attribute__((always_inline))
+
+#if TWI_BITS == 32
+typedef float real;
+typedef int32_t real_bits;
+#define TWI_TYPED(intrinsic) intrinsic##_ps
+#else
+typedef double real;
+typedef int64_t real_bits;
+#define TWI_TYPED(intrinsic) intrinsic##_pd
+#endif
+
+#if TWI_VECTOR_BYTES == 64
+#define TWI_INTRINSIC(operation) TWI_TYPED(_mm512_##operation)
+#elif TWI_VECTOR_BYTES == 32
+#define TWI_INTRINSIC(operation) TWI_TYPED(_mm256_##operation)
+#elif defined(__x86_64__)
+#define TWI_INTRINSIC(operation) TWI_TYPED(_mm_##operation)
+#endif
+
+/* A piece is 16 bytes: the unit within which shuffles are cheap on every instruction set. */
+enum {
+    LANES = TWI_VECTOR_BYTES / sizeof(real),
+    PIECE = 16 / sizeof(real),
+    VECTOR_REGISTERS = TWI_VECTOR_BYTES == 64 ? 32 : 16,
+    CACHE_LINE = 64
+};
+
+typedef real vec __attribute__((vector_size(TWI_VECTOR_BYTES), may_alias));
+typedef real_bits vec_mask __attribute__((vector_size(TWI_VECTOR_BYTES)));
+typedef real piece __attribute__((vector_size(16)));
+
+/* The caller's arrays may have any alignment. */
+typedef real loose_real __attribute__((aligned(1), may_alias));
+typedef real loose_piece __attribute__((vector_size(16), aligned(1), may_alias));
+typedef real loose_vec __attribute__((vector_size(TWI_VECTOR_BYTES), aligned(1), may_alias));
+
+TWI_INLINE vec vec_splat(real value) { return value - (vec){0}; }
+
+TWI_INLINE vec vec_select(vec_mask mask, vec chosen, vec otherwise) {
+    return (vec)((mask & (vec_mask)chosen) | (~mask & (vec_mask)otherwise));
+}
+
+/* sum - a * b. Spelled out, so that every copy of a loop rounds alike whatever the compiler does. */
+TWI_INLINE vec vec_minus_product(vec sum, vec a, vec b) {
+#if TWI_VECTOR_BYTES > 16
+    return TWI_INTRINSIC(fnmadd)(a, b, sum);
+#else
+    return sum - a * b;
+#endif
+}
+
+/* Stops the compiler from loading a value again for each of its uses. */
+TWI_INLINE vec vec_in_register(vec value) {
+#ifdef __x86_64__
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+TWI_INLINE vec vec_sqrt(vec value) {
+#ifdef TWI_INTRINSIC
+    return TWI_INTRINSIC(sqrt)(value);
+#else
+    for (int lane = 0; lane < LANES; ++lane)
+        value[lane] = (real)sqrt(value[lane]);
+    return value;
+#endif
+}
+
+TWI_INLINE bool vec_any(vec_mask mask) {
+#if TWI_VECTOR_BYTES == 64
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(TWI_INTRINSIC)
+    return TWI_INTRINSIC(movemask)((vec)mask) != 0;
+#else
+    real_bits any = 0;
+    for (int lane = 0; lane < LANES; ++lane)
+        any |= mask[lane];
+    return any != 0;
+#endif
+}
+
+/* A vector made of pieces that lie `step` elements apart, and the reverse. */
+TWI_INLINE vec vec_load_pieces(const loose_real *from, int64_t step) {
+    const piece first = *(const loose_piece *)from;
+#if TWI_VECTOR_BYTES == 64
+    __m512 all = _mm512_castps128_ps512((__m128)first);
+    all = _mm512_insertf32x4(all, (__m128) * (const loose_piece *)(from + step), 1);
+    all = _mm512_insertf32x4(all, (__m128) * (const loose_piece *)(from + 2 * step), 2);
+    return (vec)_mm512_insertf32x4(all, (__m128) * (const loose_piece *)(from + 3 * step), 3);
+#elif TWI_VECTOR_BYTES == 32
+    return (vec)_mm256_set_m128((__m128) * (const loose_piece *)(from + step), (__m128)first);
+#else
+    (void)step;
+    return first;
+#endif
+}
+
+TWI_INLINE void vec_store_pieces(loose_real *to, int64_t step, vec value) {
+#if TWI_VECTOR_BYTES == 64
+    *(loose_piece *)to = (piece)_mm512_castps512_ps128((__m512)value);
+    *(loose_piece *)(to + step) = (piece)_mm512_extractf32x4_ps((__m512)value, 1);
+    *(loose_piece *)(to + 2 * step) = (piece)_mm512_extractf32x4_ps((__m512)value, 2);
+    *(loose_piece *)(to + 3 * step) = (piece)_mm512_extractf32x4_ps((__m512)value, 3);
+#elif TWI_VECTOR_BYTES == 32
+    *(loose_piece *)to = (piece)_mm256_castps256_ps128((__m256)value);
+    *(loose_piece *)(to + step) = (piece)_mm256_extractf128_ps((__m256)value, 1);
+#else
+    (void)step;
+    *(loose_piece *)to = value;
+#endif
+}
+
+/* Transposes each square made of the same piece of PIECE vectors. */
+TWI_INLINE void vec_transpose_pieces(vec rows[PIECE]) {
+#if !defined(TWI_INTRINSIC)
+    for (int i = 0; i < PIECE; ++i)
+        for (int j = 0; j < i; ++j) {
+            const real below = rows[i][j];
+            rows[i][j] = rows[j][i];
+            rows[j][i] = below;
+        }
+#elif TWI_BITS == 32
+    const vec a = TWI_INTRINSIC(shuffle)(rows[0], rows[1], 0x44);
+    const vec b = TWI_INTRINSIC(shuffle)(rows[0], rows[1], 0xee);
+    const vec c = TWI_INTRINSIC(shuffle)(rows[2], rows[3], 0x44);
+    const vec d = TWI_INTRINSIC(shuffle)(rows[2], rows[3], 0xee);
+    rows[0] = TWI_INTRINSIC(shuffle)(a, c, 0x88);
+    rows[1] = TWI_INTRINSIC(shuffle)(a, c, 0xdd);
+    rows[2] = TWI_INTRINSIC(shuffle)(b, d, 0x88);
+    rows[3] = TWI_INTRINSIC(shuffle)(b, d, 0xdd);
+#else
+    const vec low = TWI_INTRINSIC(unpacklo)(rows[0], rows[1]);
+    rows[1] = TWI_INTRINSIC(unpackhi)(rows[0], rows[1]);
+    rows[0] = low;
+#endif
+}
+
+/* Writes an aligned vector past the caches. vec_stream_fence makes such writes visible. */
+TWI_INLINE void vec_stream(void *to, vec value) {
+#ifdef TWI_INTRINSIC
+    TWI_INTRINSIC(stream)(to, value);
+#else
+    *(vec *)to = value;
+#endif
+}
+
+TWI_INLINE void vec_stream_fence(void) {
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+}
+
+#endif

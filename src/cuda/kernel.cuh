@@ -1,0 +1,70 @@
+// What every kernel file needs: launching, shared memory, and 16-byte and asynchronous accesses.
+#ifndef TW_CUDA_KERNEL_CUH
+#define TW_CUDA_KERNEL_CUH
+
+#include <cuda_pipeline_primitives.h>
+
+#include "core/numbers.h"
+#include "cuda/runtime.h"
+
+#define TWI_DEVICE __device__ __forceinline__
+#define TWI_ANYWHERE __host__ __device__ __forceinline__
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+template <typename Job>
+tw_status launch(tw_context *context, void (*kernel)(Job), int64_t blocks, int threads,
+                 size_t shared_bytes, Job job) {
+    return twi_cuda_launch(context, (const void *)kernel, blocks, threads, shared_bytes, &job);
+}
+
+extern __shared__ __align__(16) unsigned char twi_shared_bytes[];
+
+// Call with the whole warp. Without the shuffle, the assembler works the address out again from a
+// special register before every asynchronous copy.
+template <typename T> TWI_DEVICE T *shared_memory() {
+    const auto address = unsigned(__cvta_generic_to_shared(twi_shared_bytes));
+    return static_cast<T *>(__cvta_shared_to_generic(__shfl_sync(ALL_LANES, address, 0)));
+}
+
+// The shuffle tells the compiler that a warp's lanes agree on it, and so branch together.
+TWI_DEVICE int warp_index() { return __shfl_sync(ALL_LANES, int(threadIdx.x) / WARP, 0); }
+
+// The widest access that a thread can make.
+template <typename T> struct alignas(16) Wide {
+    static constexpr int SIZE = 16 / sizeof(T);
+    T at[SIZE];
+};
+
+template <typename T> TWI_DEVICE Wide<T> &wide(T *pointer) {
+    return *reinterpret_cast<Wide<T> *>(pointer);
+}
+
+template <typename T> TWI_DEVICE const Wide<T> &wide(const T *pointer) {
+    return *reinterpret_cast<const Wide<T> *>(pointer);
+}
+
+TWI_ANYWHERE bool is_wide_aligned(const void *pointer) { return uintptr_t(pointer) % 16 == 0; }
+
+// Global to shared memory without passing through registers, so any number can be in flight.
+template <typename T> TWI_DEVICE void copy_async(T *shared, const T *global) {
+    __pipeline_memcpy_async(shared, global, sizeof(T));
+}
+
+// Waits for this thread's copies. Other threads see them after a barrier.
+TWI_DEVICE void await_copies() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+}
+
+// Division by a number fixed before the launch, exact while dividend * divisor < 2^31.
+struct Divisor {
+    int value;
+    unsigned magic;
+
+    static Divisor of(int64_t value) { return {int(value), unsigned((1U << 31) / value + 1)}; }
+    TWI_DEVICE int divide(int dividend) const { return int(__umulhi(2 * dividend, magic)); }
+};
+
+#endif

@@ -1,0 +1,203 @@
+#include "cuda/runtime.h"
+
+#include <cuda_runtime_api.h>
+#include <stdio.h>
+
+/* A block gets more shared memory than this only after its kernel opts in. */
+enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 8 };
+
+/* Makes the context's device current, and returns the one to go back to. */
+static int enter(const tw_context *context) {
+    int previous = context->device;
+    cudaGetDevice(&previous);
+    if (previous != context->device)
+        cudaSetDevice(context->device);
+    return previous;
+}
+
+/* Goes back to the previous device, and turns a CUDA error into a status and a message. */
+static tw_status leave(tw_context *context, int previous, cudaError_t error, const char *action) {
+    if (previous != context->device)
+        cudaSetDevice(previous);
+    if (error == cudaSuccess)
+        return TW_OK;
+    cudaGetLastError();
+    return twi_fail(context, error == cudaErrorMemoryAllocation ? TW_ERROR_MEMORY : TW_ERROR_DEVICE,
+                    "cannot %s on cuda:%d: %s", action, context->device, cudaGetErrorString(error));
+}
+
+static int attribute(enum cudaDeviceAttr which, int device) {
+    int value = 0;
+    cudaDeviceGetAttribute(&value, which, device);
+    return value;
+}
+
+int twi_cuda_count(const char **reason) {
+    int count = 0;
+    const cudaError_t error = cudaGetDeviceCount(&count);
+    if (error == cudaSuccess && count > 0)
+        return count;
+    cudaGetLastError();
+    if (error == cudaErrorInsufficientDriver || error == cudaErrorStubLibrary)
+        *reason = "the NVIDIA driver is absent, or too old for this build";
+    else
+        *reason = cudaGetErrorString(error == cudaSuccess ? cudaErrorNoDevice : error);
+    return 0;
+}
+
+tw_status twi_cuda_describe(int device, tw_device_info *info) {
+    struct cudaDeviceProp properties;
+    if (cudaGetDeviceProperties(&properties, device) != cudaSuccess)
+        return TW_ERROR_DEVICE;
+    snprintf(info->name, sizeof info->name, "%s", properties.name);
+    snprintf(info->architecture, sizeof info->architecture, "sm_%d%d", properties.major,
+             properties.minor);
+    info->processors = properties.multiProcessorCount;
+    info->memory_bytes = (int64_t)properties.totalGlobalMem;
+    info->shared_memory_bytes = (int64_t)properties.sharedMemPerBlockOptin;
+    info->clock_khz = attribute(cudaDevAttrClockRate, device);
+    info->memory_clock_khz = attribute(cudaDevAttrMemoryClockRate, device);
+    return TW_OK;
+}
+
+tw_status twi_cuda_open(tw_context *context) {
+    const int device = context->device;
+    if (attribute(cudaDevAttrComputeCapabilityMajor, device) < OLDEST_CAPABILITY)
+        return TW_ERROR_NO_DEVICE;
+    context->gpu.multiprocessors = attribute(cudaDevAttrMultiProcessorCount, device);
+    context->gpu.shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    context->gpu.reads_host_memory = attribute(cudaDevAttrPageableMemoryAccess, device);
+    return TW_OK;
+}
+
+void twi_cuda_close(tw_context *context) {
+    const int previous = enter(context);
+    if (context->gpu.mailbox)
+        cudaFreeHost(context->gpu.mailbox);
+    for (int i = 0; i < 2; ++i)
+        if (context->gpu.timer_events[i])
+            cudaEventDestroy(context->gpu.timer_events[i]);
+    leave(context, previous, cudaSuccess, "close");
+}
+
+tw_status twi_cuda_allocate(tw_context *context, size_t bytes, void **memory) {
+    char action[64];
+    snprintf(action, sizeof action, "allocate %zu bytes", bytes);
+    const int previous = enter(context);
+    return leave(context, previous, cudaMalloc(memory, bytes), action);
+}
+
+void twi_cuda_free(tw_context *context, void *memory) {
+    const int previous = enter(context);
+    cudaFree(memory);
+    leave(context, previous, cudaSuccess, "free memory");
+}
+
+tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t bytes) {
+    const int previous = enter(context);
+    return leave(context, previous,
+                 cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context->gpu.stream), "copy");
+}
+
+tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,
+                                 const char *name) {
+    if ((uintptr_t)pointer % alignment != 0)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is not aligned to its %zu-byte elements",
+                        name, alignment);
+    struct cudaPointerAttributes found;
+    const int previous = enter(context);
+    TWI_TRY(leave(context, previous, cudaPointerGetAttributes(&found, pointer), "find an array"));
+    if (found.type == cudaMemoryTypeUnregistered && !context->gpu.reads_host_memory)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is in host memory, not on cuda:%d", name,
+                        context->device);
+    if (found.type == cudaMemoryTypeDevice && found.device != context->device)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is on cuda:%d, not on cuda:%d", name,
+                        found.device, context->device);
+    return TW_OK;
+}
+
+tw_status twi_cuda_synchronize(tw_context *context) {
+    const int previous = enter(context);
+    return leave(context, previous, cudaStreamSynchronize(context->gpu.stream), "finish the work");
+}
+
+tw_status twi_cuda_order_stream(tw_context *context, void *stream) {
+    const int previous = enter(context);
+    cudaEvent_t event;
+    cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    if (error == cudaSuccess) {
+        error = cudaEventRecord(event, context->gpu.stream);
+        if (error == cudaSuccess)
+            error = cudaStreamWaitEvent(stream, event, 0);
+        cudaEventDestroy(event);
+    }
+    return leave(context, previous, error, "order two streams");
+}
+
+bool twi_cuda_is_idle(tw_context *context) {
+    const int previous = enter(context);
+    const bool idle = cudaStreamQuery(context->gpu.stream) != cudaErrorNotReady;
+    leave(context, previous, cudaSuccess, "query the stream");
+    return idle;
+}
+
+bool twi_cuda_is_capturing(tw_context *context) {
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    const int previous = enter(context);
+    leave(context, previous, cudaStreamIsCapturing(context->gpu.stream, &capture),
+          "query the stream");
+    return capture != cudaStreamCaptureStatusNone;
+}
+
+static tw_status record_timer_event(tw_context *context, int which) {
+    const int previous = enter(context);
+    cudaEvent_t event = context->gpu.timer_events[which];
+    cudaError_t error = event ? cudaSuccess : cudaEventCreate(&event);
+    if (error == cudaSuccess) {
+        context->gpu.timer_events[which] = event;
+        error = cudaEventRecord(event, context->gpu.stream);
+    }
+    return leave(context, previous, error, "record an event");
+}
+
+tw_status twi_cuda_timer_start(tw_context *context) { return record_timer_event(context, 0); }
+
+tw_status twi_cuda_timer_stop(tw_context *context, double *seconds) {
+    TWI_TRY(record_timer_event(context, 1));
+    TWI_TRY(twi_cuda_synchronize(context));
+    float milliseconds = 0;
+    const int previous = enter(context);
+    const cudaError_t error = cudaEventElapsedTime(&milliseconds, context->gpu.timer_events[0],
+                                                   context->gpu.timer_events[1]);
+    *seconds = 1e-3 * milliseconds;
+    return leave(context, previous, error, "read the timer");
+}
+
+tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
+    if (!context->gpu.mailbox) {
+        void *memory;
+        const int previous = enter(context);
+        TWI_TRY(leave(
+            context, previous,
+            cudaHostAlloc(&memory, TWI_MAILBOX_SLOTS * sizeof(int64_t), cudaHostAllocMapped),
+            "allocate pinned memory"));
+        context->gpu.mailbox = memory;
+    }
+    *slots = context->gpu.mailbox;
+    return TW_OK;
+}
+
+tw_status twi_cuda_launch(tw_context *context, const void *kernel, int64_t blocks, int threads,
+                          size_t shared_bytes, void *argument) {
+    const int previous = enter(context);
+    cudaError_t error = blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration;
+    /* Always the device's limit, so that threads launching one kernel cannot undo each other. */
+    if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES)
+        error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     context->gpu.shared_bytes);
+    if (error == cudaSuccess)
+        error = cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
+                                 (dim3){(unsigned)threads, 1, 1}, &argument, shared_bytes,
+                                 context->gpu.stream);
+    return leave(context, previous, error, "launch a kernel");
+}

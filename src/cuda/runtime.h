@@ -1,0 +1,46 @@
+/* The boundary to the CUDA runtime, free of CUDA types. Every function leaves the calling thread's
+ * current device as it found it. A build without CUDA links runtime_absent.c instead. */
+#ifndef TW_CUDA_RUNTIME_H
+#define TW_CUDA_RUNTIME_H
+
+#include "core/context.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+int twi_cuda_count(const char **reason);
+tw_status twi_cuda_describe(int device, tw_device_info *info);
+
+tw_status twi_cuda_open(tw_context *context);
+void twi_cuda_close(tw_context *context);
+
+tw_status twi_cuda_allocate(tw_context *context, size_t bytes, void **memory);
+void twi_cuda_free(tw_context *context, void *memory);
+tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t bytes);
+
+/* Refuses a pointer on which a kernel would fault, since that ends CUDA for the whole process. */
+tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,
+                                 const char *name);
+
+tw_status twi_cuda_synchronize(tw_context *context);
+tw_status twi_cuda_order_stream(tw_context *context, void *stream);
+bool twi_cuda_is_idle(tw_context *context);
+bool twi_cuda_is_capturing(tw_context *context);
+
+tw_status twi_cuda_timer_start(tw_context *context);
+tw_status twi_cuda_timer_stop(tw_context *context, double *seconds);
+
+/* Host memory that kernels can write, for answers that the host waits for. */
+enum { TWI_MAILBOX_SLOTS = 256 };
+tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots);
+
+/* Launches a kernel that takes one argument, on the context's stream. */
+tw_status twi_cuda_launch(tw_context *context, const void *kernel, int64_t blocks, int threads,
+                          size_t shared_bytes, void *argument);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,31 @@
+/* The runtime boundary of a build without CUDA. It finds no GPU, so no GPU context can exist and
+ * the other functions are never reached. */
+#include "cuda/runtime.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+int twi_cuda_count(const char **reason) {
+    *reason = "this build is CPU only: it was made without nvcc";
+    return 0;
+}
+
+tw_status twi_cuda_describe(int device, tw_device_info *info) { return TW_ERROR_NO_DEVICE; }
+tw_status twi_cuda_open(tw_context *context) { return TW_ERROR_NO_DEVICE; }
+void twi_cuda_close(tw_context *context) {}
+tw_status twi_cuda_allocate(tw_context *context, size_t bytes, void **memory) {
+    return TW_ERROR_NO_DEVICE;
+}
+void twi_cuda_free(tw_context *context, void *memory) {}
+tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t bytes) {
+    return TW_ERROR_NO_DEVICE;
+}
+tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,
+                                 const char *name) {
+    return TW_ERROR_NO_DEVICE;
+}
+tw_status twi_cuda_synchronize(tw_context *context) { return TW_ERROR_NO_DEVICE; }
+tw_status twi_cuda_order_stream(tw_context *context, void *stream) { return TW_ERROR_NO_DEVICE; }
+bool twi_cuda_is_idle(tw_context *context) { return true; }
+bool twi_cuda_is_capturing(tw_context *context) { return false; }
+tw_status twi_cuda_timer_start(tw_context *context) { return TW_ERROR_NO_DEVICE; }
+tw_status twi_cuda_timer_stop(tw_context *context, double *seconds) { return TW_ERROR_NO_DEVICE; }

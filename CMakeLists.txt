@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.26)
 project(tilework VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWORK_CUDA "Build the GPU kernels if nvcc is found" ON)
@@ -26,3 +26,10 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=fast;-fno-math-errno>")
 
 include(cmake/library.cmake)
+include(cmake/programs.cmake)
+if(TILEWORK_PYTHON)
+  include(cmake/python.cmake)
+endif()
+if(TILEWORK_DEVELOPER)
+  include(cmake/developer.cmake)
+endif()

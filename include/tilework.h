@@ -11,6 +11,13 @@
 #define TW_API
 #endif
 
+/* Stops GCC from warning that an output buffer is used before it is written. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__CUDACC__)
+#define TW_READS_NO_DATA __attribute__((access(none, 1)))
+#else
+#define TW_READS_NO_DATA
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -40,8 +47,9 @@ enum { TW_CPU = -1 };
 typedef struct tw_device_info {
     size_t size; /* set to sizeof(tw_device_info) before the call */
     char name[256];
-    char architecture[32]; /* "sm_90", or the instruction set in use: "avx512", "avx2", "portable" */
-    int64_t processors;    /* multiprocessors, or the threads that a CPU call uses by default */
+    char
+        architecture[32]; /* "sm_90", or the instruction set in use: "avx512", "avx2", "portable" */
+    int64_t processors;   /* multiprocessors, or the threads that a CPU call uses by default */
     int64_t memory_bytes;
     int64_t shared_memory_bytes; /* the most that one block can have; 0 on the CPU */
     int64_t clock_khz;           /* 0 where unknown */
@@ -108,12 +116,12 @@ typedef struct tw_view {
 TW_API size_t tw_dtype_size(tw_dtype dtype);
 
 /* Dense batches: matrix after matrix by rows, the same by columns, and batch index fastest. */
-TW_API tw_view tw_row_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
-                            int64_t cols);
-TW_API tw_view tw_column_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
-                               int64_t cols);
-TW_API tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
-                              int64_t cols);
+TW_API TW_READS_NO_DATA tw_view tw_row_major(const void *data, tw_dtype dtype, int64_t batch,
+                                             int64_t rows, int64_t cols);
+TW_API TW_READS_NO_DATA tw_view tw_column_major(const void *data, tw_dtype dtype, int64_t batch,
+                                                int64_t rows, int64_t cols);
+TW_API TW_READS_NO_DATA tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch,
+                                               int64_t rows, int64_t cols);
 
 /* ---- Batched calls ----
  *

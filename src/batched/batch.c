@@ -29,8 +29,9 @@ static tw_status check_matrices(tw_context *context, const twi_call *call) {
         TWI_TRY(check_operand(context, call, b, "b"));
     TWI_TRY(check_operand(context, call, out, call->out_name));
     if (rows_of(a) != cols_of(a))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "%s must hold square matrices, but has shape %s",
-                        call->a_name, twi_shape_of(a).text);
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "%s must hold square matrices, but has shape %s", call->a_name,
+                        twi_shape_of(a).text);
     if (b && rows_of(b) != rows_of(a))
         return mismatch(context, call->a_name, a, "b", b, "their matrices need as many rows");
     const tw_view *model = b ? b : a;
@@ -62,7 +63,8 @@ static tw_status broadcast(tw_context *context, const twi_call *call, const tw_v
     }
     if (!twi_views_coincide(wide, out) && twi_views_overlap(input, out))
         return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "%s overlaps %s without being exactly the same array", call->out_name, name);
+                        "%s overlaps %s without being exactly the same array", call->out_name,
+                        name);
     return TW_OK;
 }
 

@@ -71,46 +71,26 @@ static inline lane_plan lane_plan_make(twi_operand operand, lane_shape shape, bo
     return plan;
 }
 
-/* Moves happen in bursts of this many between steps of the memory traffic. */
-enum { MOVES_PER_STEP = 8 };
-
-TWI_INLINE void gather_pieces(const lane_plan *plan, const loose_real *group, vec *slots,
-                              traffic *flow) {
-    const int64_t stride = plan->batch_stride;
-    for (const lane_move *move = plan->moves, *end = move + plan->count; move < end;) {
-        for (const lane_move *pause = move + twi_min(MOVES_PER_STEP, end - move); move < pause;
-             ++move) {
-            vec square[PIECE];
+TWI_INLINE void gather_piece(lane_move move, const loose_real *group, int64_t stride, vec *slots) {
+    vec square[PIECE];
 #pragma GCC unroll 4
-            for (int w = 0; w < PIECE; ++w)
-                square[w] = vec_load_pieces(group + move->offset + w * stride, PIECE * stride);
-            vec_transpose_pieces(square);
+    for (int w = 0; w < PIECE; ++w)
+        square[w] = vec_load_pieces(group + move.offset + w * stride, PIECE * stride);
+    vec_transpose_pieces(square);
 #pragma GCC unroll 4
-            for (int w = 0; w < PIECE; ++w)
-                slots[move->slots[w]] = square[w];
-        }
-        traffic_step(flow);
-    }
+    for (int w = 0; w < PIECE; ++w)
+        slots[move.slots[w]] = square[w];
 }
 
-TWI_INLINE void scatter_pieces(const lane_plan *plan, loose_real *group, const vec *slots,
-                               traffic *flow) {
-    const int64_t stride = plan->batch_stride;
-    for (const lane_move *move = plan->moves, *end = move + plan->count; move < end;) {
-        for (const lane_move *pause = move + twi_min(MOVES_PER_STEP, end - move); move < pause;
-             ++move) {
-            loose_real *to = group + move->offset;
-            vec square[PIECE];
+TWI_INLINE void scatter_piece(lane_move move, loose_real *group, int64_t stride, const vec *slots) {
+    vec square[PIECE];
 #pragma GCC unroll 4
-            for (int w = 0; w < PIECE; ++w)
-                square[w] = slots[move->slots[w]];
-            vec_transpose_pieces(square);
+    for (int w = 0; w < PIECE; ++w)
+        square[w] = slots[move.slots[w]];
+    vec_transpose_pieces(square);
 #pragma GCC unroll 4
-            for (int w = 0; w < PIECE; ++w)
-                vec_store_pieces(to + w * stride, PIECE * stride, square[w]);
-        }
-        traffic_step(flow);
-    }
+    for (int w = 0; w < PIECE; ++w)
+        vec_store_pieces(group + move.offset + w * stride, PIECE * stride, square[w]);
 }
 
 /* A chunk: `matrices` matrices in groups of LANES, whose slots lie `pitch` apart. */
@@ -121,76 +101,101 @@ typedef struct lane_chunk {
 
 static inline int groups_of(lane_chunk chunk) { return (chunk.matrices + LANES - 1) / LANES; }
 
-/* An interleaved operand is one stream for each entry, too many for the hardware to follow. */
-enum { MOVES_AHEAD = 8 };
+/* Loops do this much between steps of the memory traffic. */
+enum { BURST = 8 };
 
-TWI_INLINE void prefetch_interleaved(const lane_plan *plan, int k, const loose_real *first,
-                                     int matrices) {
-    const int later = k + MOVES_AHEAD;
-    if (later < plan->count)
-        for (int m = 0; m < matrices; m += CACHE_LINE / (int)sizeof(real))
-            __builtin_prefetch(first + plan->moves[later].offset + m);
+TWI_INLINE void move_piece(bool gathers, lane_move move, loose_real *first, int64_t stride,
+                           lane_chunk chunk, int group) {
+    if (gathers)
+        gather_piece(move, first + stride * LANES * group, stride,
+                     chunk.slots + group * chunk.pitch);
+    else
+        scatter_piece(move, first + stride * LANES * group, stride,
+                      chunk.slots + group * chunk.pitch);
+}
+
+/* The longer of the two loops, over groups and over moves, goes inside. */
+TWI_INLINE void move_pieces(bool gathers, lane_plan plan, loose_real *first, lane_chunk chunk,
+                            int groups, traffic *flow) {
+    int group = 0;
+    for (; plan.count < BURST && group + BURST <= groups; group += BURST)
+        for (int k = 0; k < plan.count; ++k) {
+            const lane_move move = plan.moves[k];
+#pragma GCC unroll 1
+            for (int g = group; g < group + BURST; ++g)
+                move_piece(gathers, move, first, plan.batch_stride, chunk, g);
+            traffic_step(flow);
+        }
+    for (; group < groups; ++group)
+        for (int k = 0; k < plan.count;) {
+            for (const int pause = (int)twi_min(k + BURST, plan.count); k < pause; ++k)
+                move_piece(gathers, plan.moves[k], first, plan.batch_stride, chunk, group);
+            traffic_step(flow);
+        }
+}
+
+/* An interleaved operand is one stream for each entry, too many for the hardware to follow. */
+enum { MOVES_AHEAD = 16 };
+
+TWI_INLINE void move_vectors(bool gathers, lane_plan plan, loose_real *first, lane_chunk chunk,
+                             int groups, traffic *flow) {
+    for (int k = 0; k < plan.count; ++k) {
+        for (int m = 0; k + MOVES_AHEAD < plan.count && m < chunk.matrices;
+             m += CACHE_LINE / (int)sizeof(real))
+            __builtin_prefetch(first + plan.moves[k + MOVES_AHEAD].offset + m);
+        loose_vec *entry = (loose_vec *)(first + plan.moves[k].offset);
+        vec *slot = chunk.slots + plan.moves[k].slots[0];
+        for (int group = 0; group < groups; ++group, slot += chunk.pitch) {
+            if (gathers)
+                *slot = entry[group];
+            else
+                entry[group] = *slot;
+        }
+    }
+    traffic_step(flow);
 }
 
 /* Lanes past the last matrix repeat it, so a tail runs through the same arithmetic. */
-static inline void lane_gather(const lane_plan *plan, const loose_real *first, lane_chunk chunk,
-                               traffic *flow) {
-    const int full = chunk.matrices / LANES;
-    int group = 0;
-    if (plan->width == PIECE) {
-        for (; group < full; ++group)
-            gather_pieces(plan, first + plan->batch_stride * LANES * group,
-                          chunk.slots + group * chunk.pitch, flow);
-    } else if (plan->batch_stride == 1) {
-        for (int k = 0; k < plan->count; ++k) {
-            const loose_vec *from = (const loose_vec *)(first + plan->moves[k].offset);
-            vec *to = chunk.slots + plan->moves[k].slots[0];
-            prefetch_interleaved(plan, k, first, chunk.matrices);
-            for (group = 0; group < full; ++group)
-                to[group * chunk.pitch] = from[group];
-        }
-    }
-    for (; group < groups_of(chunk); ++group) {
-        const int lanes = (int)twi_min(LANES, chunk.matrices - group * LANES);
-        vec *slots = chunk.slots + group * chunk.pitch;
-        for (const lane_move *move = plan->moves; move < plan->moves + plan->count; ++move)
-            for (int w = 0; w < plan->width; ++w) {
-                const loose_real *from = first + plan->batch_stride * LANES * group + move->offset + w;
-                vec *slot = &slots[move->slots[w]];
-                *slot = vec_splat(from[(lanes - 1) * plan->batch_stride]);
-                for (int lane = 0; lane < lanes - 1; ++lane)
-                    ((real *)slot)[lane] = from[lane * plan->batch_stride];
+TWI_INLINE void move_elements(bool gathers, lane_plan plan, loose_real *group, vec *slots,
+                              int lanes) {
+    for (int k = 0; k < plan.count; ++k)
+        for (int w = 0; w < plan.width; ++w) {
+            loose_real *entry = group + plan.moves[k].offset + w;
+            vec *slot = &slots[plan.moves[k].slots[w]];
+            if (gathers)
+                *slot = vec_splat(entry[(lanes - 1) * plan.batch_stride]);
+            for (int lane = 0; lane < lanes; ++lane, entry += plan.batch_stride) {
+                if (gathers)
+                    ((loose_real *)slot)[lane] = *entry;
+                else
+                    *entry = ((loose_real *)slot)[lane];
             }
-    }
+        }
+}
+
+TWI_INLINE void move_chunk(bool gathers, lane_plan plan, loose_real *first, lane_chunk chunk,
+                           traffic *flow) {
+    int group = chunk.matrices / LANES;
+    if (plan.width == PIECE)
+        move_pieces(gathers, plan, first, chunk, group, flow);
+    else if (plan.batch_stride == 1)
+        move_vectors(gathers, plan, first, chunk, group, flow);
+    else
+        group = 0;
+    for (; group < groups_of(chunk); ++group)
+        move_elements(gathers, plan, first + plan.batch_stride * LANES * group,
+                      chunk.slots + group * chunk.pitch,
+                      (int)twi_min(LANES, chunk.matrices - group * LANES));
+}
+
+static inline void lane_gather(const lane_plan *plan, loose_real *first, lane_chunk chunk,
+                               traffic *flow) {
+    move_chunk(true, *plan, first, chunk, flow);
 }
 
 static inline void lane_scatter(const lane_plan *plan, loose_real *first, lane_chunk chunk,
                                 traffic *flow) {
-    const int full = chunk.matrices / LANES;
-    int group = 0;
-    if (plan->width == PIECE) {
-        for (; group < full; ++group)
-            scatter_pieces(plan, first + plan->batch_stride * LANES * group,
-                           chunk.slots + group * chunk.pitch, flow);
-    } else if (plan->batch_stride == 1) {
-        for (int k = 0; k < plan->count; ++k) {
-            loose_vec *to = (loose_vec *)(first + plan->moves[k].offset);
-            const vec *from = chunk.slots + plan->moves[k].slots[0];
-            prefetch_interleaved(plan, k, first, chunk.matrices);
-            for (group = 0; group < full; ++group)
-                to[group] = from[group * chunk.pitch];
-        }
-    }
-    for (; group < groups_of(chunk); ++group) {
-        const int lanes = (int)twi_min(LANES, chunk.matrices - group * LANES);
-        const vec *slots = chunk.slots + group * chunk.pitch;
-        for (const lane_move *move = plan->moves; move < plan->moves + plan->count; ++move)
-            for (int w = 0; w < plan->width; ++w) {
-                loose_real *to = first + plan->batch_stride * LANES * group + move->offset + w;
-                for (int lane = 0; lane < lanes; ++lane)
-                    to[lane * plan->batch_stride] = ((const real *)&slots[move->slots[w]])[lane];
-            }
-    }
+    move_chunk(false, *plan, first, chunk, flow);
 }
 
 #endif

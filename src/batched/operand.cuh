@@ -26,10 +26,9 @@ TWI_ANYWHERE bool is_column_major(const twi_operand &operand) {
 }
 
 // Whether neighbours in the batch are closer in memory than neighbours within a matrix.
-inline bool is_interleaved(const twi_operand &operand) {
-    return operand.batch_stride != 0 &&
-           twi_abs(operand.batch_stride) <
-               twi_min(twi_abs(operand.row_stride), twi_abs(operand.col_stride));
+TWI_ANYWHERE bool is_interleaved(const twi_operand &operand) {
+    const int64_t gap = llabs(operand.batch_stride);
+    return gap != 0 && gap < llabs(operand.row_stride) && gap < llabs(operand.col_stride);
 }
 
 #endif

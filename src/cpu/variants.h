@@ -10,12 +10,19 @@
     type name##_f32_portable, name##_f64_portable, name##_f32_avx2, name##_f64_avx2,               \
         name##_f32_avx512, name##_f64_avx512
 #define TWI_VARIANT_TABLE(name)                                                                    \
-    {{name##_f32_portable, name##_f64_portable},                                                   \
-     {name##_f32_avx2, name##_f64_avx2},                                                           \
-     {name##_f32_avx512, name##_f64_avx512}}
+    {                                                                                              \
+        {name##_f32_portable, name##_f64_portable}, {name##_f32_avx2, name##_f64_avx2}, {          \
+            name##_f32_avx512, name##_f64_avx512                                                   \
+        }                                                                                          \
+    }
 #else
 #define TWI_DECLARE_VARIANTS(type, name) type name##_f32_portable, name##_f64_portable
-#define TWI_VARIANT_TABLE(name) {{name##_f32_portable, name##_f64_portable}}
+#define TWI_VARIANT_TABLE(name)                                                                    \
+    {                                                                                              \
+        {                                                                                          \
+            name##_f32_portable, name##_f64_portable                                               \
+        }                                                                                          \
+    }
 #endif
 
 #endif

@@ -61,7 +61,8 @@ TWI_INLINE vec vec_select(vec_mask mask, vec chosen, vec otherwise) {
     return (vec)((mask & (vec_mask)chosen) | (~mask & (vec_mask)otherwise));
 }
 
-/* sum - a * b. Spelled out, so that every copy of a loop rounds alike whatever the compiler does. */
+/* sum - a * b. Spelled out, so that every copy of a loop rounds alike whatever the compiler does.
+ */
 TWI_INLINE vec vec_minus_product(vec sum, vec a, vec b) {
 #if TWI_VECTOR_BYTES > 16
     return TWI_INTRINSIC(fnmadd)(a, b, sum);

@@ -177,10 +177,10 @@ tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
     if (!context->gpu.mailbox) {
         void *memory;
         const int previous = enter(context);
-        TWI_TRY(leave(
-            context, previous,
-            cudaHostAlloc(&memory, TWI_MAILBOX_SLOTS * sizeof(int64_t), cudaHostAllocMapped),
-            "allocate pinned memory"));
+        TWI_TRY(
+            leave(context, previous,
+                  cudaHostAlloc(&memory, TWI_MAILBOX_SLOTS * sizeof(int64_t), cudaHostAllocMapped),
+                  "allocate pinned memory"));
         context->gpu.mailbox = memory;
     }
     *slots = context->gpu.mailbox;

@@ -1,0 +1,44 @@
+# The usual tasks, over CMake. `make CMAKE_FLAGS=-DTILEWORK_CUDA=OFF` passes options on.
+BUILD ?= build
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+export TILEWORK_BUILD := $(abspath $(BUILD))
+
+.PHONY: all setup demo test lint format peers clean
+
+all: $(BUILD)/build.ninja
+	cmake --build $(BUILD)
+
+$(BUILD)/build.ninja: | $(VENV)/ready
+	cmake -S . -B $(BUILD) -G Ninja -DPython_EXECUTABLE=$(VENV)/bin/python $(CMAKE_FLAGS)
+
+setup: $(VENV)/ready
+
+$(VENV)/ready: requirements/build.txt scripts/setup.sh
+	sh scripts/setup.sh $(VENV)
+	touch $@
+
+# The other sets of tools are installed when first needed.
+$(VENV)/has-%: requirements/%.txt | $(VENV)/ready
+	python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+demo: all
+	$(BUILD)/tilework bench solve -n 6 --batch 1000000
+
+test: all $(VENV)/has-test
+	ctest --test-dir $(BUILD) --output-on-failure
+	python -m pytest
+
+lint: all $(VENV)/has-lint
+	sh scripts/lint.sh $(BUILD)
+
+format: $(VENV)/has-lint
+	sh scripts/lint.sh --fix
+
+peers: all $(VENV)/has-peers
+	cmake -S . -B $(BUILD) -DCMAKE_PREFIX_PATH=$(VENV)
+	cmake --build $(BUILD) --target tilework-peers
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,229 @@
+#include "harness.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "cli.h"
+#include "core/internal.h"
+#include "core/numbers.h"
+#include "random.h"
+
+enum { PAGE = 4096, MOST_TRIALS = 1000 };
+
+static bool on_cpu(const bench *b) { return tw_context_device(b->context) == TW_CPU; }
+static int64_t element_of(const bench *b) { return (int64_t)tw_dtype_size(b->current.dtype); }
+static int64_t out_cols(const bench *b) { return b->current.rhs ? b->current.rhs : b->current.n; }
+
+static int64_t batch_bytes(const bench *b, int64_t cols) {
+    return twi_product(twi_product(b->current.batch, b->current.n * element_of(b)), cols);
+}
+
+int64_t bench_standard_bytes(const tw_context *context) {
+    return tw_context_device(context) == TW_CPU ? 128 << 20 : 512 << 20;
+}
+
+double bench_traffic(const bench *b) {
+    const bench_case *c = &b->current;
+    return (double)batch_bytes(b, c->rhs ? c->n + 2 * c->rhs : 2 * c->n) +
+           (double)c->batch * sizeof(int32_t);
+}
+
+static int reserve(bench *b, bench_buffer *buffer, int64_t bytes) {
+    if ((size_t)bytes <= buffer->bytes)
+        return EXIT_DONE;
+    tw_free(b->context, buffer->data);
+    *buffer = (bench_buffer){0};
+    CLI_TRY(check_call(b->context, tw_allocate(b->context, (size_t)bytes, &buffer->data)));
+    buffer->bytes = (size_t)bytes;
+    if (on_cpu(b)) {
+#ifdef MADV_HUGEPAGE /* as NumPy asks for its arrays */
+        madvise((char *)buffer->data - (uintptr_t)buffer->data % PAGE, buffer->bytes,
+                MADV_HUGEPAGE);
+#endif
+        memset(buffer->data, 1, buffer->bytes);
+    }
+    return EXIT_DONE;
+}
+
+/* On the CPU it uses as many threads as the calls that it is compared with. */
+static int copy(bench *b, void *to, const void *from, int64_t bytes) {
+    const int threads = on_cpu(b) && bytes > PAGE * PAGE ? b->threads : 1;
+    if (threads == 1)
+        return check_call(b->context, tw_copy(b->context, to, from, (size_t)bytes));
+#pragma omp parallel for num_threads(threads)
+    for (int part = 0; part < threads; ++part) {
+        const int64_t first = bytes * part / threads, end = bytes * (part + 1) / threads;
+        memcpy((char *)to + first, (const char *)from + first, (size_t)(end - first));
+    }
+    return EXIT_DONE;
+}
+
+/* Fills `bytes` by repeating the first `period`. */
+static int repeat(bench *b, char *data, int64_t period, int64_t bytes) {
+    for (int64_t done = period; done < bytes; done *= 2)
+        CLI_TRY(copy(b, data + done, data, twi_min(done, bytes - done)));
+    return check_call(b->context, tw_context_synchronize(b->context));
+}
+
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* One warm-up, then the trials. `before` runs outside the time. */
+static int median_time(bench *b, int (*before)(bench *), int (*run)(bench *, void *), void *state,
+                       double *median) {
+    double seconds[1 + MOST_TRIALS];
+    const int trials = b->current.trials;
+    for (int trial = 0; trial <= trials; ++trial) {
+        if (before)
+            CLI_TRY(before(b));
+        CLI_TRY(check_call(b->context, tw_internal_timer_start(b->context)));
+        CLI_TRY(run(b, state));
+        CLI_TRY(check_call(b->context, tw_internal_timer_stop(b->context, &seconds[trial])));
+    }
+    qsort(seconds + 1, (size_t)trials, sizeof *seconds, compare);
+    *median = (seconds[1 + (trials - 1) / 2] + seconds[1 + trials / 2]) / 2;
+    return EXIT_DONE;
+}
+
+static int run_copy(bench *b, void *state) {
+    (void)state;
+    return copy(b, b->out.data, b->a.data, bench_standard_bytes(b->context));
+}
+
+/* Copies the distinct systems of `host` over the whole batch, in the case's layout. */
+static int spread(bench *b, const twi_array *host, char *to) {
+    const bench_case *c = &b->current;
+    const int64_t cols = host->shape[2], entries = c->n * cols, element = element_of(b);
+    twi_array laid = *host;
+    twi_error error;
+    if (!twi_array_allocate(&laid, "bench", &error))
+        return fail_with(&error);
+    for (int64_t index = 0; index < c->distinct * entries; ++index) {
+        const int64_t m = index / entries, e = index % entries;
+        twi_array_set(&laid,
+                      c->layout == BENCH_ROWS      ? index
+                      : c->layout == BENCH_COLUMNS ? m * entries + e % cols * c->n + e / cols
+                                                   : e * c->distinct + m,
+                      twi_array_get(host, index));
+    }
+    /* An interleaved batch repeats within each entry, and any other as a whole. */
+    const int64_t stretches = c->layout == BENCH_INTERLEAVED ? entries : 1;
+    const int64_t unit = entries / stretches * element;
+    int exit_status = EXIT_DONE;
+    for (int64_t s = 0; s < stretches && !exit_status; ++s) {
+        char *stretch = to + s * c->batch * unit;
+        exit_status =
+            copy(b, stretch, (char *)laid.data + s * c->distinct * unit, c->distinct * unit);
+        if (!exit_status)
+            exit_status = repeat(b, stretch, c->distinct * unit, c->batch * unit);
+    }
+    twi_array_free(&laid);
+    return exit_status;
+}
+
+static int generate(bench *b, twi_array *host, int64_t cols, void (*fill)(twi_array *, uint64_t),
+                    void *to) {
+    const bench_case *c = &b->current;
+    twi_error error;
+    twi_array_free(host);
+    *host = (twi_array){
+        .type = twi_float((int)element_of(b)), .rank = 3, .shape = {c->distinct, c->n, cols}};
+    if (!twi_array_allocate(host, "bench", &error))
+        return fail_with(&error);
+    fill(host, host == &b->host_a ? 1 : 2);
+    return spread(b, host, to);
+}
+
+int bench_load(bench *b, bench_case next, double *copy_rate) {
+    b->current = next;
+    const int64_t standard = bench_standard_bytes(b->context);
+    CLI_TRY(reserve(b, &b->a, twi_max(standard, batch_bytes(b, next.n))));
+    CLI_TRY(reserve(b, &b->out, twi_max(standard, batch_bytes(b, out_cols(b)))));
+    CLI_TRY(reserve(b, &b->b, batch_bytes(b, next.rhs)));
+    CLI_TRY(reserve(b, &b->info, twi_product(next.batch, sizeof(int32_t))));
+    CLI_TRY(generate(b, &b->host_a, next.n, fill_positive_definite, b->a.data));
+    if (next.rhs)
+        CLI_TRY(generate(b, &b->host_b, next.rhs, fill_uniform, b->b.data));
+    double seconds;
+    CLI_TRY(median_time(b, NULL, run_copy, NULL, &seconds));
+    *copy_rate = 2 * (double)standard / seconds;
+    return EXIT_DONE;
+}
+
+static int restore_inputs(bench *b) {
+    const int64_t a_bytes = batch_bytes(b, b->current.n);
+    if (!b->current.rhs)
+        return copy(b, b->out.data, b->a.data, a_bytes);
+    CLI_TRY(reserve(b, &b->spare, a_bytes));
+    CLI_TRY(copy(b, b->spare.data, b->a.data, a_bytes));
+    return copy(b, b->out.data, b->b.data, batch_bytes(b, b->current.rhs));
+}
+
+/* Raises *worst to the residuals of matrices [first, first + distinct). */
+static int check_stretch(bench *b, bench_layout layout, int64_t first, twi_array *host,
+                         double *worst) {
+    const bench_case *c = &b->current;
+    const int64_t cols = out_cols(b), entries = c->n * cols;
+    const int64_t stretches = layout == BENCH_INTERLEAVED ? entries : 1;
+    const int64_t unit = entries / stretches * element_of(b);
+    for (int64_t s = 0; s < stretches; ++s)
+        CLI_TRY(copy(b, (char *)host->data + s * c->distinct * unit,
+                     (char *)b->out.data + (s * c->batch + first) * unit, c->distinct * unit));
+    CLI_TRY(check_call(b->context, tw_context_synchronize(b->context)));
+    const tw_view view = bench_view(layout, NULL, c->dtype, c->distinct, c->n, cols);
+    for (int64_t m = 0; m < c->distinct && !isnan(*worst); ++m) {
+        const double residual =
+            bench_residual(b, (first + m) % c->distinct, host, m * view.strides[0], view.strides[1],
+                           view.strides[2]);
+        *worst = residual <= *worst ? *worst : residual;
+    }
+    return EXIT_DONE;
+}
+
+/* Checks a full set of the distinct systems at the start, the middle and the end of the batch. */
+static int check(bench *b, bench_layout layout, double *worst) {
+    const bench_case *c = &b->current;
+    twi_array host = {.type = b->host_a.type, .rank = 3, .shape = {c->distinct, c->n, out_cols(b)}};
+    twi_error error;
+    if (!twi_array_allocate(&host, "bench", &error))
+        return fail_with(&error);
+    *worst = 0;
+    int exit_status = EXIT_DONE;
+    for (int place = 0; place < (c->distinct < c->batch ? 3 : 1) && !exit_status; ++place)
+        exit_status = check_stretch(b, layout, (c->batch - c->distinct) * place / 2, &host, worst);
+    twi_array_free(&host);
+    return exit_status;
+}
+
+static int poison_output(bench *b) {
+    const int64_t all_ones = -1; /* NaN in both precisions */
+    CLI_TRY(copy(b, b->out.data, &all_ones, sizeof all_ones));
+    return repeat(b, b->out.data, sizeof all_ones, batch_bytes(b, out_cols(b)));
+}
+
+int bench_measure(bench *b, const contender *who, bench_result *result) {
+    void *state = NULL;
+    int exit_status = who->is_peer ? restore_inputs(b) : poison_output(b);
+    if (!exit_status && who->set_up)
+        exit_status = who->set_up(b, &state);
+    if (!exit_status)
+        exit_status =
+            median_time(b, who->is_peer ? restore_inputs : NULL, who->run, state, &result->seconds);
+    if (who->tear_down && state)
+        who->tear_down(b, state);
+    return exit_status
+               ? exit_status
+               : check(b, who->is_peer ? BENCH_COLUMNS : b->current.layout, &result->residual);
+}
+
+void bench_close(bench *b) {
+    const bench_buffer *buffers[] = {&b->a, &b->b, &b->out, &b->info, &b->spare};
+    for (int i = 0; i < TWI_COUNT_OF(buffers); ++i)
+        tw_free(b->context, buffers[i]->data);
+    twi_array_free(&b->host_a);
+    twi_array_free(&b->host_b);
+    tw_context_destroy(b->context);
+}

@@ -1,0 +1,77 @@
+/* Times batched calls beside a copy, and checks the result of the very call that was timed. */
+#ifndef TW_BENCH_HARNESS_H
+#define TW_BENCH_HARNESS_H
+
+#include "io/array.h"
+#include "tilework.h"
+
+typedef enum bench_layout { BENCH_ROWS, BENCH_COLUMNS, BENCH_INTERLEAVED } bench_layout;
+
+static inline tw_view bench_view(bench_layout layout, const void *data, tw_dtype dtype,
+                                 int64_t batch, int64_t rows, int64_t cols) {
+    if (layout == BENCH_INTERLEAVED)
+        return tw_interleaved(data, dtype, batch, rows, cols);
+    return (layout == BENCH_ROWS ? tw_row_major : tw_column_major)(data, dtype, batch, rows, cols);
+}
+
+typedef struct bench_case {
+    tw_dtype dtype;
+    bench_layout layout;
+    int64_t n, batch;
+    int64_t rhs;      /* 0 to factor */
+    int64_t distinct; /* matrices; the batch repeats them */
+    int trials;
+} bench_case;
+
+typedef struct bench_buffer {
+    void *data;
+    size_t bytes;
+} bench_buffer;
+
+/* The buffers are on the context's device, and are kept from case to case. */
+typedef struct bench {
+    tw_context *context;
+    int threads;
+    bench_case current;
+    bench_buffer a, b, out, info, spare;
+    twi_array host_a, host_b; /* the distinct systems */
+} bench;
+
+/* One implementation. A peer works in place by columns, on the lower triangle: before each run the
+ * harness copies A to `out`, or for a solve A to `spare` and B to `out`. Functions return an exit
+ * status. `set_up` and `tear_down` may be NULL. */
+typedef struct contender {
+    const char *name;
+    bool is_peer;
+    bool (*supports)(const bench *b);
+    int (*set_up)(bench *b, void **state);
+    int (*run)(bench *b, void *state);
+    void (*tear_down)(bench *b, void *state);
+} contender;
+
+/* Ends with NULL. The command line is built with none but our own. */
+extern const contender *const BENCH_CONTENDERS[];
+extern const contender BENCH_TILEWORK;
+
+typedef struct bench_result {
+    double seconds;  /* the median */
+    double residual; /* the worst of LAPACK's ratios, or NaN */
+} bench_result;
+
+/* The bytes of matrices in a case of the standard size. */
+int64_t bench_standard_bytes(const tw_context *context);
+
+/* The bytes that the current case must read and write. */
+double bench_traffic(const bench *b);
+
+/* Generates a case, and measures a large copy in bytes read and written per second. */
+int bench_load(bench *b, bench_case next, double *copy_rate);
+int bench_measure(bench *b, const contender *who, bench_result *result);
+void bench_close(bench *b);
+
+/* LAPACK's ratio for system m of the distinct ones. `out` is its factor or solution, with the given
+ * strides; of a factor, only the lower triangle is read. */
+double bench_residual(const bench *b, int64_t m, const twi_array *out, int64_t first,
+                      int64_t row_stride, int64_t col_stride);
+
+#endif

@@ -1,0 +1,173 @@
+"""On a machine with a GPU: runs the GPU tests and the benchmarks, and records the results.
+
+It needs a finished build, with the peers from `make peers`, but no network and no compiler.
+"""
+
+import argparse
+import csv
+import datetime
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import report
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
+TEST_PROCESSES = 6
+SOME_SIZES = "3,8,16,23,32,47,64,100,128"
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One run of `tilework bench`."""
+
+    suite: str
+    operation: str
+    sizes: str
+    dtype: str = "f32"
+    layout: str = "rows"
+    rhs: int = 1
+    threads: int = 0  # 0 for the GPU
+    trials: int = 7
+    peers: bool = False
+
+
+def cholesky_sweeps() -> dict[str, list[Sweep]]:
+    both = [(operation, dtype) for operation in ("cholesky", "solve") for dtype in ("f32", "f64")]
+    cores = len(os.sched_getaffinity(0))
+    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
+    return {
+        "gpu": [
+            *(Sweep("gpu", op, "1-128", dtype, trials=5, peers=True) for op, dtype in both),
+            *(Sweep("large", "cholesky", "129,200,256,512", t, peers=True) for t in ("f32", "f64")),
+            Sweep("layouts", "cholesky", SOME_SIZES, layout="columns"),
+            Sweep("layouts", "cholesky", SOME_SIZES, layout="interleaved"),
+            Sweep("layouts", "solve", SOME_SIZES, rhs=16),
+        ],
+        "one core": [
+            *(
+                Sweep("cpu", "cholesky", sizes, threads=1, trials=3, peers=True)
+                for sizes in ("1-8,129,256", "9-40", "41-72", "73-100", "101-128")
+            ),
+            Sweep("cpu", "cholesky", SOME_SIZES, "f64", threads=1, trials=3),
+            Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=3),
+            Sweep("cpu", "cholesky", SOME_SIZES, layout="interleaved", threads=1, trials=3),
+        ],
+        "threads": [Sweep("threads", "cholesky", "3,8,16,32,64,128", threads=t) for t in counts],
+    }
+
+
+FAMILIES = {"cholesky": cholesky_sweeps}
+
+
+def output_of(*command: object) -> str:
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+    return subprocess.check_output([str(word) for word in command], text=True, env=environment)
+
+
+def measure(sweep: Sweep) -> list[Row]:
+    device = ("cpu", "--threads", sweep.threads) if sweep.threads else ("cuda",)
+    printed = output_of(
+        BUILD / ("tilework-peers" if sweep.peers else "tilework"),
+        *("bench", sweep.operation, "-n", sweep.sizes, "--dtype", sweep.dtype, "--json"),
+        *("--layout", sweep.layout, "--rhs", sweep.rhs, "--trials", sweep.trials),
+        *("--device", *device),
+    )
+    labels = {"suite": sweep.suite, "layout": sweep.layout, "threads": sweep.threads}
+    return [labels | row for row in json.loads(printed)["results"]]
+
+
+def measure_family(sweeps: dict[str, list[Sweep]]) -> list[Row]:
+    """The one-core sweeps share the machine with the GPU's; the threaded ones have it alone."""
+    spare_cores = max(len(os.sched_getaffinity(0)) // 3, 1)
+    with ThreadPoolExecutor(spare_cores) as pool:
+        one_core = pool.map(measure, sweeps["one core"])
+        tables = [*map(measure, sweeps["gpu"]), *one_core]
+    return [row for table in [*tables, *map(measure, sweeps["threads"])] for row in table]
+
+
+def check(command: list[str]) -> Row:
+    start = time.monotonic()
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode:
+        print(result.stdout, result.stderr, sep="\n", file=sys.stderr)
+    last_line = (result.stdout.strip().splitlines() or [""])[-1]
+    return {
+        "passed": result.returncode == 0,
+        "seconds": round(time.monotonic() - start, 1),
+        "summary": re.sub(r"^=+ | in [\d.]+s.*", "", last_line),
+    }
+
+
+def run_tests() -> Row:
+    """The whole suite, so that the CPU kernels are tested on this machine's processor too."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
+    commands = {
+        "pytest": [sys.executable, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short"],
+        "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
+        "racecheck": [*sanitizer, "racecheck", str(BUILD / "test_gpu")],
+    }
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(commands, pool.map(check, commands.values()), strict=True))
+
+
+def describe_machine() -> Row:
+    devices = json.loads(output_of(BUILD / "tilework", "devices", "--json"))
+    if "no_gpu" in devices:
+        sys.exit(f"there is no GPU: {devices['no_gpu']}")
+    cpu, gpu = devices["devices"][:2]
+    return {"date": datetime.date.today().isoformat(), "cpu": cpu, "gpu": gpu}
+
+
+def write_json(path: Path, content: Row) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def write_table(path: Path, rows: list[Row]) -> None:
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter="\t", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", help=f"of {', '.join(FAMILIES)}; by default, all")
+    parser.add_argument("--only", choices=["tests", "benchmarks"])
+    parser.add_argument("--out", type=Path, default=report.RESULTS, help="the results' folder")
+    options = parser.parse_args()
+    if unknown := set(options.families) - set(FAMILIES):
+        parser.error(f"there is no family {unknown.pop()}")
+    if options.only != "tests" and not (BUILD / "tilework-peers").exists():
+        parser.error("the peers are not built; run `make peers` first")
+    options.out.mkdir(parents=True, exist_ok=True)
+    machine = describe_machine()
+
+    tests = {}
+    if options.only != "benchmarks":
+        tests = run_tests()
+        write_json(options.out / "tests.json", machine | {"tests": tests})
+        print(json.dumps(tests, indent=2), flush=True)
+    if options.only != "tests":
+        for family in options.families or FAMILIES:
+            write_table(options.out / f"{family}.tsv", measure_family(FAMILIES[family]()))
+            call = json.loads(output_of(sys.executable, ROOT / "bench" / "python_call.py"))
+            write_json(options.out / f"{family}.json", machine | {"python_call": call})
+    if options.out == report.RESULTS:
+        report.main()
+    return 0 if all(test["passed"] for test in tests.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

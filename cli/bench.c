@@ -1,0 +1,159 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli.h"
+#include "core/clock.h"
+#include "core/numbers.h"
+#include "harness.h"
+
+#define OPERATIONS "cholesky|solve"
+
+enum {
+    LARGEST_SIZE = 4096,
+    DISTINCT_VALUES = 1 << 16, /* in a standard batch; checking costs n times as many operations */
+    RESIDUAL_LIMIT = 30        /* LAPACK's */
+};
+
+typedef struct sweep {
+    const options *given;
+    bench bench;
+    int rows;
+    bool all_right;
+} sweep;
+
+/* Takes "5" or "1-32", and any comma after it, off the front of a list. */
+static bool take_range(const char **list, long *first, long *last) {
+    char *end;
+    *first = *last = strtol(*list, &end, 10);
+    if (*end == '-')
+        *last = strtol(end + 1, &end, 10);
+    *list = end + (*end == ',');
+    return *first >= 1 && *first <= *last && *last <= LARGEST_SIZE && (*end == ',' || !*end);
+}
+
+static void print_row(sweep *s, const contender *who, bench_result result, double copy_rate) {
+    const bench_case *c = &s->bench.current;
+    const char *operation = c->rhs ? "solve" : "cholesky",
+               *dtype = c->dtype == TW_F32 ? "f32" : "f64";
+    const double floor_seconds = bench_traffic(&s->bench) / copy_rate;
+    if (!has(s->given, OPTION_JSON)) {
+        printf("%-9s %-4s %4" PRId64 " %10" PRId64 "  %-12s %9.3f %9.3f %11.0f%% %14.2f\n",
+               operation, dtype, c->n, c->batch, who->name, 1e3 * result.seconds,
+               1e3 * floor_seconds, 100 * floor_seconds / result.seconds, result.residual);
+        fflush(stdout);
+        return;
+    }
+    printf("%s\n{\"operation\": \"%s\", \"dtype\": \"%s\", \"n\": %" PRId64 ", \"rhs\": %" PRId64
+           ", \"batch\": %" PRId64
+           ", \"library\": \"%s\", \"seconds\": %.5g, \"floor_seconds\": %.5g"
+           ", \"copy_bytes_per_second\": %.5g, \"residual\": ",
+           s->rows++ ? "," : "", operation, dtype, c->n, c->rhs, c->batch, who->name,
+           result.seconds, floor_seconds, copy_rate);
+    if (isfinite(result.residual))
+        printf("%.3g}", result.residual);
+    else
+        printf("null}");
+}
+
+static int run_case(sweep *s, int64_t n, int64_t rhs) {
+    const options *given = s->given;
+    bench_case next = {.dtype = float_size_asked(given) == sizeof(double) ? TW_F64 : TW_F32,
+                       .layout = (bench_layout)value_or(given, OPTION_LAYOUT, BENCH_ROWS),
+                       .n = n,
+                       .rhs = rhs,
+                       .trials = (int)value_or(given, OPTION_TRIALS, 7)};
+    const int64_t values = n * twi_max(n, rhs);
+    const int64_t standard =
+        bench_standard_bytes(s->bench.context) / (int64_t)tw_dtype_size(next.dtype);
+    next.batch = value_or(given, OPTION_BATCH, twi_max(standard / values, 1));
+    next.distinct =
+        has(given, OPTION_BATCH) ? next.batch : twi_min(DISTINCT_VALUES / values | 1, next.batch);
+    double copy_rate;
+    CLI_TRY(bench_load(&s->bench, next, &copy_rate));
+    for (const contender *const *who = BENCH_CONTENDERS; *who; ++who) {
+        bench_result result;
+        if (!(*who)->supports(&s->bench))
+            continue;
+        CLI_TRY(bench_measure(&s->bench, *who, &result));
+        s->all_right &= (*who)->is_peer || result.residual < RESIDUAL_LIMIT;
+        print_row(s, *who, result, copy_rate);
+    }
+    return EXIT_DONE;
+}
+
+static void print_heading(sweep *s) {
+    const int device = tw_context_device(s->bench.context);
+    tw_device_info info = {.size = sizeof info};
+    tw_device_describe(device, &info);
+    s->bench.threads =
+        device == TW_CPU ? (int)value_or(s->given, OPTION_THREADS, info.processors) : 0;
+    if (has(s->given, OPTION_JSON)) {
+        printf("{\"device\": \"%s\", \"name\": ", device_label(device).text);
+        print_json_string(info.name);
+        printf(", \"architecture\": \"%s\", \"threads\": %d, \"results\": [", info.architecture,
+               s->bench.threads);
+        return;
+    }
+    printf("%s: %s, %s", device_label(device).text, info.name, info.architecture);
+    if (device == TW_CPU)
+        printf(", %d thread%s", s->bench.threads, s->bench.threads == 1 ? "" : "s");
+    printf("\n%-9s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "type", "n", "batch",
+           "library", "time, ms", "floor, ms", "memory speed", "worst residual");
+}
+
+static int run_sweep(sweep *s, const char *sizes, int chosen) {
+    const double start = twi_now();
+    print_heading(s);
+    for (int solves = 0; solves < 2; ++solves) {
+        long first, last;
+        for (const char *list = sizes;
+             (chosen < 0 || chosen == solves) && take_range(&list, &first, &last);)
+            for (long n = first; n <= last; ++n)
+                CLI_TRY(run_case(s, n, solves ? value_or(s->given, OPTION_RHS, 1) : 0));
+    }
+    if (has(s->given, OPTION_JSON))
+        printf("],\n\"seconds\": %.3f}\n", twi_now() - start);
+    else
+        puts("The floor is a copy of as many bytes. Residuals are LAPACK's ratios: under 30 is "
+             "right.");
+    return s->all_right ? EXIT_DONE : fail(EXIT_SOME_FAILED, "a result failed its check");
+}
+
+static int run(const options *given) {
+    const int chosen = given->operands[0] ? choice_index(OPERATIONS, given->operands[0]) : -1;
+    if (given->operands[0] && chosen < 0)
+        return fail(EXIT_BAD_INPUT, "the operation must be " OPERATIONS ", not '%s'",
+                    given->operands[0]);
+    if (value_or(given, OPTION_BATCH, 1) == 0)
+        return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
+    const char *sizes = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "3,6,8,16,32,64,128";
+    long first, last;
+    for (const char *list = sizes; *list;)
+        if (!take_range(&list, &first, &last))
+            return fail(EXIT_BAD_INPUT,
+                        "-n must list sizes from 1 to %d, as in 6 or 1-8,16, not '%s'",
+                        LARGEST_SIZE, sizes);
+    int device;
+    sweep s = {.given = given, .all_right = true};
+    CLI_TRY(device_asked(given, &device));
+    int exit_status = open_context(given, device, true, &s.bench.context);
+    if (!exit_status)
+        exit_status = run_sweep(&s, sizes, chosen);
+    bench_close(&s.bench);
+    return exit_status;
+}
+
+const command BENCH_COMMAND = {
+    .name = "bench",
+    .operands = "[" OPERATIONS "] ",
+    .summary = "Time the kernels against the speed of memory",
+    .details =
+        "The data is already on the device, which by default is a GPU if there is one. -n takes\n"
+        "a list such as 1-8,16. The default batch fills 512 MiB on a GPU and 128 MiB on the CPU.",
+    .example = "tilework bench solve -n 6 --batch 1000000",
+    .most_operands = 1,
+    .accepts = {OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_LAYOUT, OPTION_TRIALS, OPTION_DEVICE,
+                OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
+    .run = run};

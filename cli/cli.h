@@ -1,0 +1,45 @@
+/* What the commands share: exit statuses, messages, and the choice of device. */
+#ifndef TW_CLI_CLI_H
+#define TW_CLI_CLI_H
+
+#include "io/array.h"
+#include "options.h"
+#include "tilework.h"
+
+enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
+
+#define CLI_TRY(call)                                                                              \
+    do {                                                                                           \
+        const int exit_status_ = (call);                                                           \
+        if (exit_status_ != EXIT_DONE)                                                             \
+            return exit_status_;                                                                   \
+    } while (0)
+
+extern const command CHOLESKY_COMMAND, SOLVE_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND,
+    BENCH_COMMAND, DEVICES_COMMAND;
+
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* These print a message and give the exit status. */
+#define fail(exit_status, ...) (complain(__VA_ARGS__), (exit_status))
+
+static inline int fail_with(const twi_error *error) {
+    const bool is_input = error->fault == TWI_BAD_INPUT || error->fault == TWI_UNREADABLE;
+    return fail(is_input ? EXIT_BAD_INPUT : EXIT_NO_RESOURCE, "%s", error->message);
+}
+
+/* EXIT_DONE for TW_OK. */
+int check_call(const tw_context *context, tw_status status);
+
+int print_version(void);
+void print_json_string(const char *text);
+
+/* DEVICE_AUTO, TW_CPU, or the index of a GPU that exists. */
+enum { DEVICE_AUTO = -2 };
+int device_asked(const options *given, int *device);
+
+/* Opens `device`. DEVICE_AUTO takes the first usable GPU if `gpu_pays`, and otherwise the CPU. */
+int open_context(const options *given, int device, bool gpu_pays, tw_context **context);
+twi_text device_label(int device);
+
+#endif

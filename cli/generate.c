@@ -1,0 +1,62 @@
+#include <string.h>
+
+#include "cli.h"
+#include "io/number.h"
+#include "output.h"
+#include "random.h"
+
+#define KINDS "spd|general|vectors"
+enum { SPD, GENERAL, VECTORS };
+
+static int describe_array(const options *given, int kind, twi_array *array) {
+    const char *text = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "8";
+    int64_t n;
+    if (twi_parse_integer((twi_span){text, text + strlen(text)}, &n) != TWI_NUMBER || n < 0)
+        return fail(EXIT_BAD_INPUT, "-n must be a whole number that is not negative, not '%s'",
+                    text);
+    if (kind != VECTORS && has(given, OPTION_RHS))
+        return fail(EXIT_BAD_INPUT, "--rhs goes with the kind vectors");
+    const bool vectors = kind == VECTORS && !has(given, OPTION_RHS);
+    *array = (twi_array){
+        .type = twi_float(has(given, OPTION_DTYPE) ? float_size_asked(given) : (int)sizeof(float)),
+        .rank = vectors ? 2 : 3,
+        .shape = {value_or(given, OPTION_BATCH, 1), n, value_or(given, OPTION_RHS, n)},
+        .vectors = vectors};
+    return EXIT_DONE;
+}
+
+static int run(const options *given) {
+    const int kind = choice_index(KINDS, given->operands[0]);
+    if (kind < 0)
+        return fail(EXIT_BAD_INPUT, "the kind must be " KINDS ", not '%s'", given->operands[0]);
+    twi_array array;
+    output planned;
+    twi_error error;
+    CLI_TRY(describe_array(given, kind, &array));
+    CLI_TRY(plan_output(given->text[OPTION_OUTPUT], TWI_BATCH_TEXT, &array, &planned));
+    if (!twi_array_allocate(&array, "generate", &error))
+        return fail_with(&error);
+    /* The kind joins the seed, so that matrices and vectors with one seed are unrelated. */
+    const uint64_t seed = (uint64_t)value_or(given, OPTION_SEED, 0) ^ (uint64_t)kind << 60;
+    if (kind == SPD)
+        fill_positive_definite(&array, seed);
+    else
+        fill_uniform(&array, seed);
+    const int exit_status = write_outputs(&planned, 1, given);
+    twi_array_free(&array);
+    return exit_status;
+}
+
+const command GENERATE_COMMAND = {
+    .name = "generate",
+    .operands = KINDS " ",
+    .summary = "Make random matrices or right-hand sides",
+    .details =
+        "Values are uniform in [-1, 1); spd is symmetric, with a dominant diagonal. vectors are\n"
+        "(B, N), or with --rhs (B, N, K). The defaults are N = 8, B = 1, seed 0 and f32.",
+    .example = "tilework generate spd -n 6 --batch 1000000 -o a.npy",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .accepts = {OPTION_OUTPUT, OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_SEED, OPTION_DTYPE,
+                OPTION_DIGITS},
+    .run = run};

@@ -1,0 +1,41 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+#include "core/numbers.h"
+
+static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &SOLVE_COMMAND, &GENERATE_COMMAND,
+                                          &CONVERT_COMMAND,  &BENCH_COMMAND, &DEVICES_COMMAND};
+
+static int print_usage(FILE *to, int exit_status) {
+    fputs("usage: tilework COMMAND [arguments]\n\ncommands:\n", to);
+    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+        fprintf(to, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+    fputs("\ntilework COMMAND --help gives the options and an example.\n", to);
+    return exit_status;
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2)
+        return print_usage(stderr, EXIT_BAD_INPUT);
+    if (choice_index("-h|--help|help", argv[1]) >= 0)
+        return print_usage(stdout, EXIT_DONE);
+    if (strcmp(argv[1], "--version") == 0)
+        return print_version();
+    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+        if (strcmp(argv[1], COMMANDS[i]->name) == 0)
+            return run_command(COMMANDS[i], argc - 1, argv + 1);
+    return fail(EXIT_BAD_INPUT, "there is no command '%s'; see tilework --help", argv[1]);
+}
+
+int main(int argc, char **argv) {
+    /* A closed pipe or a file size limit then fails the write, which is reported and cleaned up. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    const int exit_status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return fail(EXIT_NO_RESOURCE, "cannot write standard output: %s", strerror(errno));
+    return exit_status;
+}

@@ -1,0 +1,134 @@
+#include "options.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+#include "io/number.h"
+
+typedef struct option_spec {
+    const char *name;
+    const char *argument; /* NULL for a flag */
+    const char *help;
+    char letter;
+    bool is_choice;      /* the argument lists the choices */
+    int64_t least, most; /* of a number; `most` is 0 for anything else */
+} option_spec;
+
+static const option_spec SPECS[OPTION_COUNT] = {
+    [OPTION_OUTPUT] = {"output", "FILE", "write here, in the format of the extension", 'o'},
+    [OPTION_METHOD] = {"method", "cholesky", "how to factor A", .is_choice = true},
+    [OPTION_UPPER] = {"upper", NULL, "use the upper triangle, so that A = U'U"},
+    [OPTION_VECTORS] = {"vectors", NULL, "the last axis holds vectors: shape (..., n)"},
+    [OPTION_FACTORED] = {"factored", NULL, "A is the output of tilework cholesky"},
+    [OPTION_BLOCKS] = {"blocks", "M", "the batch is the M by M diagonal blocks of one matrix",
+                       .least = 1, .most = INT32_MAX},
+    [OPTION_INFO] = {"info", "FILE", "write each matrix's status: 0, or its first bad pivot"},
+    [OPTION_SIZE] = {"size", "N", "the size of the matrices", 'n'},
+    [OPTION_BATCH] = {"batch", "B", "the number of matrices", .most = INT64_MAX},
+    [OPTION_RHS] = {"rhs", "K", "right-hand sides for each matrix", .least = 1, .most = INT32_MAX},
+    [OPTION_SEED] = {"seed", "S", "the same seed gives the same numbers", .most = INT64_MAX},
+    [OPTION_LAYOUT] = {"layout", "rows|columns|interleaved", "the order in memory",
+                       .is_choice = true},
+    [OPTION_TRIALS] = {"trials", "T", "timed runs of each case", .least = 1, .most = 1000},
+    [OPTION_DEVICE] = {"device", "auto|cpu|cuda[:N]", "where to compute; also TILEWORK_DEVICE"},
+    [OPTION_DTYPE] = {"dtype", "f32|f64", "the precision", .is_choice = true},
+    [OPTION_THREADS] = {"threads", "N", "CPU threads; by default, all", .least = 1, .most = 1024},
+    [OPTION_DIGITS] = {"digits", "D", "decimals in text; by default, as many as keep every bit",
+                       .most = TWI_MAX_DIGITS},
+    [OPTION_TIME] = {"time", NULL, "print the time of each phase on standard error"},
+    [OPTION_JSON] = {"json", NULL, "print one JSON object instead of the result"},
+};
+
+/* getopt_long's codes for options without a letter start above every character. */
+enum { FIRST_CODE = 256, VERSION_CODE = FIRST_CODE + OPTION_COUNT };
+
+static int code_of(option_id id) {
+    return SPECS[id].letter ? SPECS[id].letter : FIRST_CODE + (int)id;
+}
+
+int choice_index(const char *choices, const char *text) {
+    for (int index = 0;; ++index) {
+        const size_t length = strcspn(choices, "|");
+        if (strlen(text) == length && strncmp(choices, text, length) == 0)
+            return index;
+        if (!choices[length])
+            return -1;
+        choices += length + 1;
+    }
+}
+
+static int print_help(const command *chosen) {
+    printf("usage: tilework %s %s[options]\n\n%s.\n%s\n\noptions:\n", chosen->name,
+           chosen->operands, chosen->summary, chosen->details);
+    for (const option_id *id = chosen->accepts; *id; ++id) {
+        const option_spec *spec = &SPECS[*id];
+        const int width = (spec->letter ? printf("  -%c, ", spec->letter) : printf("      "));
+        const int used =
+            width + printf("--%s %s", spec->name, spec->argument ? spec->argument : "");
+        printf("%*s %s\n", used < 32 ? 32 - used : 0, "", spec->help);
+    }
+    printf("\nexample:\n  %s\n", chosen->example);
+    return EXIT_DONE;
+}
+
+static int take_option(option_id id, const char *text, options *given) {
+    const option_spec *spec = &SPECS[id];
+    int64_t *value = &given->value[id];
+    given->text[id] = text;
+    if (spec->argument && !*text)
+        return fail(EXIT_BAD_INPUT, "--%s needs a value", spec->name);
+    if (spec->is_choice) {
+        *value = choice_index(spec->argument, text);
+        if (*value < 0)
+            return fail(EXIT_BAD_INPUT, "--%s must be %s, not '%s'", spec->name, spec->argument,
+                        text);
+    }
+    if (spec->most &&
+        (twi_parse_integer((twi_span){text, text + strlen(text)}, value) != TWI_NUMBER ||
+         *value < spec->least || *value > spec->most))
+        return fail(EXIT_BAD_INPUT,
+                    "--%s must be a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+                    spec->name, spec->least, spec->most, text);
+    return EXIT_DONE;
+}
+
+int run_command(const command *chosen, int argc, char **argv) {
+    struct option table[OPTION_COUNT + 3] = {{"help", no_argument, NULL, 'h'},
+                                             {"version", no_argument, NULL, VERSION_CODE}};
+    int rows = 2;
+    for (const option_id *id = chosen->accepts; *id; ++id)
+        table[rows++] =
+            (struct option){SPECS[*id].name, SPECS[*id].argument ? required_argument : no_argument,
+                            NULL, code_of(*id)};
+
+    options given = {0};
+    for (int code; (code = getopt_long(argc, argv, ":ho:n:", table, NULL)) != -1;) {
+        if (code == 'h')
+            return print_help(chosen);
+        if (code == VERSION_CODE)
+            return print_version();
+        if (code == ':')
+            return fail(EXIT_BAD_INPUT, "%s needs a value", argv[optind - 1]);
+        const option_id *id = chosen->accepts;
+        while (*id && code_of(*id) != code)
+            ++id;
+        if (!*id) {
+            const int letter = code != '?' ? code : optopt < FIRST_CODE ? optopt : 0;
+            const char dashed[] = {'-', (char)letter, '\0'};
+            return fail(EXIT_BAD_INPUT, "%s has no option %s; see tilework %s --help", chosen->name,
+                        letter ? dashed : argv[optind - 1], chosen->name);
+        }
+        CLI_TRY(take_option(*id, optarg ? optarg : "", &given));
+    }
+
+    const int count = argc - optind;
+    if (count < chosen->fewest_operands || count > chosen->most_operands)
+        return fail(EXIT_BAD_INPUT, "too %s arguments; usage: tilework %s %s[options]",
+                    count > chosen->most_operands ? "many" : "few", chosen->name, chosen->operands);
+    for (int i = 0; i < count; ++i)
+        given.operands[i] = argv[optind + i];
+    return chosen->run(&given);
+}

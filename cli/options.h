@@ -1,0 +1,64 @@
+/* The options of every command, parsed once. */
+#ifndef TW_CLI_OPTIONS_H
+#define TW_CLI_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum option_id {
+    OPTION_NONE,
+    OPTION_OUTPUT,
+    OPTION_METHOD,
+    OPTION_UPPER,
+    OPTION_VECTORS,
+    OPTION_FACTORED,
+    OPTION_BLOCKS,
+    OPTION_INFO,
+    OPTION_SIZE,
+    OPTION_BATCH,
+    OPTION_RHS,
+    OPTION_SEED,
+    OPTION_LAYOUT,
+    OPTION_TRIALS,
+    OPTION_DEVICE,
+    OPTION_DTYPE,
+    OPTION_THREADS,
+    OPTION_DIGITS,
+    OPTION_TIME,
+    OPTION_JSON,
+    OPTION_COUNT
+} option_id;
+
+enum { MOST_OPERANDS = 2 };
+
+typedef struct options {
+    const char *operands[MOST_OPERANDS];
+    const char *text[OPTION_COUNT]; /* NULL where absent, and "" for a flag that is present */
+    int64_t value[OPTION_COUNT];    /* of a number, or the index of a choice */
+} options;
+
+typedef struct command {
+    const char *name, *operands, *summary, *details, *example;
+    int fewest_operands, most_operands;
+    option_id accepts[OPTION_COUNT];
+    int (*run)(const options *given);
+} command;
+
+/* Parses the arguments after the command's name and runs it. Returns the exit status. */
+int run_command(const command *chosen, int argc, char **argv);
+
+static inline bool has(const options *given, option_id id) { return given->text[id] != 0; }
+
+static inline int64_t value_or(const options *given, option_id id, int64_t fallback) {
+    return has(given, id) ? given->value[id] : fallback;
+}
+
+/* The bytes of the type that --dtype names, or 0. */
+static inline int float_size_asked(const options *given) {
+    return has(given, OPTION_DTYPE) ? 4 << given->value[OPTION_DTYPE] : 0;
+}
+
+/* The index of `text` among `choices`, which are separated by |, or -1. */
+int choice_index(const char *choices, const char *text);
+
+#endif

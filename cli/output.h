@@ -1,0 +1,23 @@
+/* Where a command's results go, and in which format. */
+#ifndef TW_CLI_OUTPUT_H
+#define TW_CLI_OUTPUT_H
+
+#include "io/file.h"
+#include "options.h"
+
+typedef struct output {
+    const char *path; /* NULL for text on standard output */
+    const twi_array *array;
+    twi_format format;
+} output;
+
+/* The format that a path's extension names, or else `usual` where it suits the destination. */
+twi_format format_for(const char *path, twi_format usual);
+
+/* Settles the format for an array whose shape is known, or refuses. */
+int plan_output(const char *path, twi_format usual, const twi_array *array, output *planned);
+
+/* Writes up to two outputs. No file appears unless all could be written. */
+int write_outputs(const output *outputs, int count, const options *given);
+
+#endif

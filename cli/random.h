@@ -1,0 +1,14 @@
+/* Seeded test data. Each value depends only on the seed and its place, on every machine. */
+#ifndef TW_CLI_RANDOM_H
+#define TW_CLI_RANDOM_H
+
+#include "io/array.h"
+
+/* Fills a dense array of floats with values that are uniform in [-1, 1). */
+void fill_uniform(twi_array *array, uint64_t seed);
+
+/* Fills a batch (count, n, n) with symmetric matrices: uniform off the diagonal, and n to n + 2 on
+ * it. The diagonal dominates, so they are positive definite. */
+void fill_positive_definite(twi_array *array, uint64_t seed);
+
+#endif

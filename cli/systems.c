@@ -1,0 +1,160 @@
+#include "systems.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli.h"
+#include "core/numbers.h"
+
+static const char *name_of(const options *given, int operand) {
+    return strcmp(given->operands[operand], "-") == 0 ? "standard input" : given->operands[operand];
+}
+
+static int64_t from_end(const twi_array *array, int back) {
+    return back <= array->rank ? array->shape[array->rank - back] : 1;
+}
+
+static int float_size_of(const twi_array *array) {
+    return array->type.kind == 'f' && array->type.size <= (int)sizeof(float) ? sizeof(float)
+                                                                             : sizeof(double);
+}
+
+static int load_operand(const options *given, int operand, twi_content content, twi_array *array,
+                        twi_format *format) {
+    twi_error error;
+    const twi_load_options how = {content, float_size_asked(given)};
+    return twi_load(given->operands[operand], how, array, format, &error) ? EXIT_DONE
+                                                                          : fail_with(&error);
+}
+
+static int mismatch(const options *given, const systems *s, const char *rule, bool hint) {
+    return fail(EXIT_BAD_INPUT, "%s has shape %s and %s has shape %s: %s%s", name_of(given, 0),
+                twi_array_shape(&s->a).text, name_of(given, 1), twi_array_shape(&s->b).text, rule,
+                hint ? "; if its last axis holds vectors, add --vectors" : "");
+}
+
+static bool holds_vectors(const options *given, const twi_array *b) {
+    return b->vectors || b->rank == 1 || has(given, OPTION_VECTORS);
+}
+
+static int check_a(const options *given, const twi_array *a) {
+    if (a->rank < 2 || from_end(a, 1) != from_end(a, 2))
+        return fail(EXIT_BAD_INPUT, "%s has shape %s: it must hold square matrices, (..., n, n)",
+                    name_of(given, 0), twi_array_shape(a).text);
+    if (has(given, OPTION_BLOCKS) && twi_array_count(a, a->rank - 2) != 1 &&
+        !has(given, OPTION_FACTORED))
+        return fail(EXIT_BAD_INPUT, "%s has shape %s: --blocks needs a single matrix",
+                    name_of(given, 0), twi_array_shape(a).text);
+    return EXIT_DONE;
+}
+
+/* Gives b, which has the rows of the whole matrix, the shape (blocks, m, k), padded with zeros. */
+static int split_rows(const options *given, systems *s, int64_t m) {
+    twi_array *b = &s->b;
+    const bool vectors = holds_vectors(given, b), factored = has(given, OPTION_FACTORED);
+    const int64_t rows = from_end(b, vectors ? 1 : 2), cols = vectors ? 1 : from_end(b, 1);
+    const int64_t blocks = twi_divide_up(rows, m);
+    const bool fits =
+        factored ? s->n == m && twi_array_count(&s->a, s->a.rank - 2) == blocks : s->n == rows;
+    if (!fits || twi_array_count(b, b->rank) != twi_product(rows, cols))
+        return mismatch(given, s,
+                        "with --blocks, B is one matrix or vector with a row for each row "
+                        "of the whole of A",
+                        false);
+    twi_array padded = {.type = b->type, .rank = 3, .shape = {blocks, m, cols}};
+    twi_error error;
+    if (!twi_array_allocate(&padded, name_of(given, 1), &error))
+        return fail_with(&error);
+    memcpy(padded.data, b->data, (size_t)(rows * cols * b->type.size));
+    twi_array_free(b);
+    *b = padded;
+    return EXIT_DONE;
+}
+
+/* Gives b a column axis if it lacks one, and sets the shapes of x and the result. */
+static int match_batches(const options *given, systems *s) {
+    const bool vectors = holds_vectors(given, &s->b);
+    const bool hint = !vectors && from_end(&s->b, 1) == s->n;
+    twi_array b = s->b;
+    if (vectors && b.rank == TWI_ARRAY_RANK)
+        return mismatch(given, s, "B has too many axes", false);
+    if (vectors)
+        b.shape[b.rank++] = 1;
+    if (from_end(&b, 2) != s->n)
+        return mismatch(given, s, vectors ? "B must be (..., n)" : "B must be (..., n, k)", hint);
+    s->x = (twi_array){.type = b.type, .rank = (int)twi_max(s->a.rank, b.rank)};
+    for (int back = 1; back <= s->x.rank; ++back) {
+        const int64_t in_a = back > 2 ? from_end(&s->a, back) : 1, in_b = from_end(&b, back);
+        if (in_a != in_b && in_a != 1 && in_b != 1)
+            return mismatch(given, s, "their batch axes do not broadcast", hint);
+        s->x.shape[s->x.rank - back] = in_a == 1 ? in_b : in_a;
+    }
+    s->b = b;
+    s->result = s->x;
+    s->result.rank -= vectors;
+    s->result.vectors = vectors;
+    return EXIT_DONE;
+}
+
+static int shape_operands(const options *given, systems *s, int size) {
+    const int64_t m = value_or(given, OPTION_BLOCKS, 0);
+    twi_error error;
+    if (s->solves && s->b.rank == 0)
+        return mismatch(given, s, "B needs at least one axis", false);
+    if (s->solves && !twi_array_to_floats(&s->b, size, name_of(given, 1), &error))
+        return fail_with(&error);
+    if (s->solves && m) {
+        s->result = s->b;
+        s->result.vectors = holds_vectors(given, &s->b);
+        CLI_TRY(split_rows(given, s, m));
+    } else if (s->solves) {
+        CLI_TRY(match_batches(given, s));
+    }
+    if (m && !has(given, OPTION_FACTORED)
+            ? !twi_array_to_blocks(&s->a, m, size, name_of(given, 0), &error)
+            : !twi_array_to_floats(&s->a, size, name_of(given, 0), &error))
+        return fail_with(&error);
+    if (s->solves && m) {
+        s->a = (twi_array){
+            .type = s->a.type, .rank = 3, .shape = {s->b.shape[0], m, m}, .data = s->a.data};
+        s->x = s->b;
+    } else if (!s->solves) {
+        s->x = s->result = s->a;
+    }
+    s->n = from_end(&s->a, 1);
+    return EXIT_DONE;
+}
+
+int load_systems(const options *given, bool solves, systems *s) {
+    *s = (systems){.solves = solves};
+    if (solves && strcmp(given->operands[0], "-") == 0 && strcmp(given->operands[1], "-") == 0)
+        return fail(EXIT_BAD_INPUT, "only one of A and B can come from standard input");
+    CLI_TRY(load_operand(given, 0, TWI_MATRICES, &s->a, &s->a_format));
+    CLI_TRY(check_a(given, &s->a));
+    s->n = from_end(&s->a, 1);
+    int size = float_size_of(&s->a);
+    if (solves) {
+        twi_format b_format;
+        CLI_TRY(load_operand(given, 1, TWI_VECTORS, &s->b, &b_format));
+        size = (int)twi_max(size, float_size_of(&s->b));
+    }
+    CLI_TRY(shape_operands(given, s, float_size_asked(given) ? float_size_asked(given) : size));
+
+    s->count = twi_array_count(&s->x, s->x.rank - 2);
+    s->info = (twi_array){.type = {'i', sizeof(int32_t)}, .rank = 1, .shape = {s->count}};
+    twi_error error;
+    if (solves && twi_array_count(&s->b, s->b.rank - 2) == s->count)
+        s->x.data = s->b.data;
+    else if (solves && !twi_array_allocate(&s->x, "the solution", &error))
+        return fail_with(&error);
+    s->result.data = s->x.data;
+    return twi_array_allocate(&s->info, "the statuses", &error) ? EXIT_DONE : fail_with(&error);
+}
+
+void free_systems(systems *s) {
+    if (s->x.data != s->a.data && s->x.data != s->b.data)
+        twi_array_free(&s->x);
+    twi_array_free(&s->a);
+    twi_array_free(&s->b);
+    twi_array_free(&s->info);
+}

@@ -1,0 +1,114 @@
+/* Loading and saving, through the same readers and writers as the command line. */
+#include "native.h"
+
+#include <string.h>
+
+#include "io/file.h"
+
+/* The bytes of a loaded array, which NumPy then uses in place. */
+typedef struct file_data {
+    PyObject base;
+    twi_array array;
+} file_data;
+
+static int get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
+    const twi_array *array = &((file_data *)self)->array;
+    return PyBuffer_FillInfo(buffer, self, array->data,
+                             twi_array_count(array, array->rank) * array->type.size, 0, flags);
+}
+
+static void destroy(PyObject *self) {
+    twi_array_free(&((file_data *)self)->array);
+    free_instance(self);
+}
+
+static PyType_Slot slots[] = {
+    {Py_bf_getbuffer, (void *)get_buffer}, {Py_tp_dealloc, (void *)destroy}, {0}};
+
+PyType_Spec FILE_DATA_SPEC = {"tilework._native.FileData", sizeof(file_data), 0,
+                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+
+static PyObject *raise_error(const twi_error *error) {
+    PyObject *message = PyUnicode_DecodeFSDefault(error->message);
+    if (!message)
+        return NULL;
+    const bool from_system = error->fault == TWI_UNREADABLE || error->fault == TWI_UNWRITABLE;
+    PyObject *arguments =
+        from_system ? Py_BuildValue("(iN)", error->number, message) : Py_BuildValue("(N)", message);
+    if (arguments)
+        PyErr_SetObject(from_system                     ? PyExc_OSError
+                        : error->fault == TWI_NO_MEMORY ? PyExc_MemoryError
+                                                        : PyExc_ValueError,
+                        arguments);
+    Py_XDECREF(arguments);
+    return NULL;
+}
+
+static PyObject *shape_of(const twi_array *array) {
+    PyObject *shape = PyTuple_New(array->rank);
+    for (int axis = 0; shape && axis < array->rank; ++axis) {
+        PyObject *size = PyLong_FromLongLong(array->shape[axis]);
+        if (!size || PyTuple_SetItem(shape, axis, size) != 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+PyObject *load_file(PyObject *module, PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    file_data *data = PyObject_New(file_data, *(PyTypeObject **)PyModule_GetState(module));
+    if (!data)
+        return NULL;
+    twi_array *array = &data->array;
+    twi_format format;
+    twi_error error;
+    PyThreadState *saved = PyEval_SaveThread();
+    const bool ok = twi_load(path, (twi_load_options){0}, array, &format, &error) &&
+                    (!array->sparse || twi_array_to_floats(array, array->type.size, path, &error));
+    PyEval_RestoreThread(saved);
+    if (ok)
+        return Py_BuildValue("NCiN", data, array->type.kind, array->type.size, shape_of(array));
+    Py_DECREF((PyObject *)data);
+    return raise_error(&error);
+}
+
+static bool save(const char *path, twi_array *array, twi_error *error) {
+    const twi_format named = twi_format_of_name(path), format = named ? named : TWI_NPY;
+    twi_array_infer_vectors(array);
+    if (!twi_format_holds(format, array, path, error))
+        return false;
+    twi_writer writer;
+    bool ok = twi_writer_open(&writer, path, error);
+    if (ok) {
+        twi_write(&writer, format, array, -1);
+        ok = twi_writer_finish(&writer) && twi_writer_commit(&writer);
+    }
+    twi_writer_close(&writer);
+    return ok;
+}
+
+PyObject *save_file(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *path;
+    PyObject *source;
+    int kind;
+    Py_buffer buffer;
+    if (!PyArg_ParseTuple(arguments, "yOC", &path, &source, &kind) ||
+        PyObject_GetBuffer(source, &buffer, PyBUF_C_CONTIGUOUS) != 0)
+        return NULL;
+    twi_array array = {
+        .type = {(char)kind, (int)buffer.itemsize}, .rank = buffer.ndim, .data = buffer.buf};
+    twi_error error;
+    bool ok = array.rank <= TWI_ARRAY_RANK ||
+              TWI_RAISE(&error, TWI_BAD_INPUT, "%s: the array has more than %d axes", path,
+                        TWI_ARRAY_RANK);
+    for (int axis = 0; ok && axis < array.rank; ++axis)
+        array.shape[axis] = buffer.shape[axis];
+    PyThreadState *saved = PyEval_SaveThread();
+    ok = ok && save(path, &array, &error);
+    PyEval_RestoreThread(saved);
+    PyBuffer_Release(&buffer);
+    return ok ? Py_NewRef(Py_None) : raise_error(&error);
+}

@@ -1,0 +1,59 @@
+#include "native.h"
+
+static PyObject *version(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyUnicode_FromString(tw_version());
+}
+
+static PyObject *gpu_count(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyLong_FromLong(tw_gpu_count(NULL));
+}
+
+static PyObject *describe_device(PyObject *module, PyObject *arguments) {
+    (void)module;
+    int device;
+    tw_device_info info = {.size = sizeof info};
+    if (!PyArg_ParseTuple(arguments, "i", &device))
+        return NULL;
+    const tw_status status = tw_device_describe(device, &info);
+    if (status != TW_OK)
+        return PyErr_Format(PyExc_RuntimeError, "device %d: %s", device, tw_status_name(status));
+    return Py_BuildValue("ssLLL", info.name, info.architecture, (long long)info.processors,
+                         (long long)info.memory_bytes, (long long)info.shared_memory_bytes);
+}
+
+/* The module's attribute keeps the type alive. */
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added ? (PyTypeObject *)type : NULL;
+}
+
+static int add_types(PyObject *module) {
+    PyTypeObject *file_data = add_type(module, &FILE_DATA_SPEC);
+    *(PyTypeObject **)PyModule_GetState(module) = file_data;
+    return file_data && add_type(module, &CONTEXT_SPEC) && add_type(module, &DEVICE_ARRAY_SPEC)
+               ? 0
+               : -1;
+}
+
+static PyMethodDef functions[] = {{"version", version, METH_NOARGS, NULL},
+                                  {"gpu_count", gpu_count, METH_NOARGS, NULL},
+                                  {"describe_device", describe_device, METH_VARARGS, NULL},
+                                  {"load", load_file, METH_VARARGS, NULL},
+                                  {"save", save_file, METH_VARARGS, NULL},
+                                  {0}};
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_types}, {0}};
+
+static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                 .m_name = "tilework._native",
+                                 .m_size = sizeof(PyTypeObject *),
+                                 .m_methods = functions,
+                                 .m_slots = slots};
+
+PyMODINIT_FUNC PyInit__native(void) { return PyModuleDef_Init(&definition); }

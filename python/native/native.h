@@ -1,0 +1,42 @@
+/* The extension module tilework._native. It trusts the package, which is its only caller, to have
+ * given every operand the right element type. */
+#ifndef TW_PYTHON_NATIVE_H
+#define TW_PYTHON_NATIVE_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+#include "tilework.h"
+
+/* An array lent for the length of a call. */
+typedef struct operand {
+    tw_view view;
+    Py_buffer buffer; /* its obj is NULL unless a buffer is held */
+} operand;
+
+/* Takes an object with the buffer protocol, a DLPack capsule, or a tuple (address, item size,
+ * shape, strides, the bytes that a stride of 1 means). None gives a view with NULL data. On failure
+ * an exception is set. Release it either way. */
+bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand *borrowed);
+void operand_release(operand *borrowed);
+
+/* Reads a sequence of at most TW_MAX_RANK integers. Returns their number, or -1. */
+int read_sizes(PyObject *sequence, int64_t *sizes);
+
+/* These set an exception where they fail. */
+tw_context *open_context(int device, void *stream);
+bool check_status(const tw_context *context, tw_status status);
+
+static inline void free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)type);
+}
+
+extern PyType_Spec CONTEXT_SPEC, DEVICE_ARRAY_SPEC, FILE_DATA_SPEC;
+
+/* The module's state is the type made from FILE_DATA_SPEC. */
+PyObject *load_file(PyObject *module, PyObject *arguments);
+PyObject *save_file(PyObject *module, PyObject *arguments);
+
+#endif

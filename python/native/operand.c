@@ -1,0 +1,118 @@
+/* Views of Python arrays. */
+#include "native.h"
+
+#include <dlpack/dlpack.h>
+
+static bool refuse(const char *cause) {
+    PyErr_SetString(PyExc_ValueError, cause);
+    return false;
+}
+
+static bool set_rank(tw_view *view, Py_ssize_t rank) {
+    view->rank = (int32_t)rank;
+    return rank <= TW_MAX_RANK ||
+           refuse("arrays may have at most 6 batch axes; reshape to merge some");
+}
+
+static tw_dtype dtype_of(Py_ssize_t item_size) {
+    return item_size == sizeof(double) ? TW_F64 : TW_F32;
+}
+
+/* Turns strides that count `unit` bytes into strides that count elements. */
+static bool rescale_strides(tw_view *view, int64_t unit) {
+    const int64_t element = (int64_t)tw_dtype_size(view->dtype);
+    for (int axis = 0; axis < view->rank; ++axis) {
+        if (view->shape[axis] > 1 && view->strides[axis] * unit % element != 0)
+            return refuse("an array's strides are not whole elements; pass a copy");
+        view->strides[axis] = view->strides[axis] * unit / element;
+    }
+    return true;
+}
+
+int read_sizes(PyObject *sequence, int64_t *sizes) {
+    tw_view ranked;
+    const Py_ssize_t count = PyTuple_Size(sequence);
+    if (count < 0 || !set_rank(&ranked, count))
+        return -1;
+    for (Py_ssize_t i = 0; i < count; ++i)
+        sizes[i] = PyLong_AsLongLong(PyTuple_GetItem(sequence, i));
+    return PyErr_Occurred() ? -1 : (int)count;
+}
+
+static bool from_tuple(PyObject *source, tw_view *view) {
+    PyObject *address, *shape, *strides;
+    Py_ssize_t item_size, unit;
+    if (!PyArg_ParseTuple(source, "OnOOn", &address, &item_size, &shape, &strides, &unit))
+        return false;
+    view->data = PyLong_AsVoidPtr(address);
+    view->dtype = dtype_of(item_size);
+    view->rank = read_sizes(shape, view->shape);
+    return view->rank >= 0 && read_sizes(strides, view->strides) >= 0 &&
+           rescale_strides(view, unit);
+}
+
+/* The capsule is not consumed: it keeps the array alive for as long as the package keeps it. */
+static bool from_capsule(PyObject *capsule, bool writes, tw_view *view) {
+    const DLTensor *tensor;
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+        const DLManagedTensorVersioned *managed =
+            PyCapsule_GetPointer(capsule, "dltensor_versioned");
+        if (managed->version.major != DLPACK_MAJOR_VERSION)
+            return refuse("the array uses an unknown version of DLPack");
+        if (writes && managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
+            return refuse("out is read-only");
+        tensor = &managed->dl_tensor;
+    } else {
+        const DLManagedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor");
+        if (!managed)
+            return false;
+        tensor = &managed->dl_tensor;
+    }
+    if (!set_rank(view, tensor->ndim))
+        return false;
+    view->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+    view->dtype = dtype_of(tensor->dtype.bits / 8);
+    int64_t dense = 1;
+    for (int axis = view->rank - 1; axis >= 0; dense *= view->shape[axis--]) {
+        view->shape[axis] = tensor->shape[axis];
+        view->strides[axis] = tensor->strides ? tensor->strides[axis] : dense;
+    }
+    return true;
+}
+
+static bool from_buffer(PyObject *source, bool writes, operand *borrowed) {
+    Py_buffer *buffer = &borrowed->buffer;
+    tw_view *view = &borrowed->view;
+    if (PyObject_GetBuffer(source, buffer, PyBUF_STRIDES) != 0 || !set_rank(view, buffer->ndim))
+        return false;
+    if (writes && buffer->readonly)
+        return refuse("out is read-only");
+    view->data = buffer->buf;
+    view->dtype = dtype_of(buffer->itemsize);
+    for (int axis = 0; axis < view->rank; ++axis) {
+        view->shape[axis] = buffer->shape[axis];
+        view->strides[axis] = buffer->strides[axis];
+    }
+    return rescale_strides(view, 1);
+}
+
+bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand *borrowed) {
+    tw_view *view = &borrowed->view;
+    *borrowed = (operand){0};
+    if (source == Py_None)
+        return true;
+    const bool ok = PyTuple_CheckExact(source)     ? from_tuple(source, view)
+                    : PyCapsule_CheckExact(source) ? from_capsule(source, writes, view)
+                                                   : from_buffer(source, writes, borrowed);
+    if (!ok || !add_column_axis)
+        return ok;
+    if (!set_rank(view, view->rank + 1))
+        return false;
+    view->shape[view->rank - 1] = view->strides[view->rank - 1] = 1;
+    return true;
+}
+
+void operand_release(operand *borrowed) {
+    if (borrowed->buffer.obj)
+        PyBuffer_Release(&borrowed->buffer);
+}

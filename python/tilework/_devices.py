@@ -1,0 +1,63 @@
+"""Devices, the thread count, and the context that each thread keeps for each stream."""
+
+import operator
+import threading
+from dataclasses import dataclass
+
+from . import _native
+
+CPU = -1
+MOST_THREADS = 1024
+MOST_CONTEXTS = 64  # per thread; a program that makes streams without end must not fill memory
+
+Place = tuple[int, int]  # a device and a stream
+
+thread_count = 0
+
+
+@dataclass(frozen=True)
+class Device:
+    """A processor that tilework can use."""
+
+    device: str  # "cpu" or "cuda:N"
+    name: str
+    architecture: str
+    processors: int
+    memory_bytes: int
+    shared_memory_bytes: int
+
+
+def label(device: int) -> str:
+    return "cpu" if device == CPU else f"cuda:{device}"
+
+
+def devices() -> list[Device]:
+    """Return the CPU, and then each GPU."""
+    return [Device(label(i), *_native.describe_device(i)) for i in range(CPU, _native.gpu_count())]
+
+
+def set_threads(n: int | None) -> None:
+    """Set the most threads that a CPU call uses. None or 0 means one per processor."""
+    global thread_count
+    count = 0 if n is None else operator.index(n)
+    if not 0 <= count <= MOST_THREADS:
+        raise ValueError(f"the thread count must be 0 to {MOST_THREADS}, not {count}")
+    thread_count = count
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.contexts: dict[Place, _native.Context] = {}
+
+
+_per_thread = _PerThread()
+
+
+def context_for(place: Place) -> _native.Context:
+    contexts = _per_thread.contexts
+    context = contexts.get(place)
+    if context is None:
+        if len(contexts) >= MOST_CONTEXTS:
+            del contexts[next(iter(contexts))]
+        context = contexts[place] = _native.Context(*place)
+    return context

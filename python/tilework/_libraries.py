@@ -1,0 +1,279 @@
+"""What a call needs from each array library. Only NumPy is imported here; the others are found
+among the modules that the caller has loaded."""
+
+import sys
+import threading
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._devices import CPU, Place
+
+Shape = tuple[int, ...]
+
+_FLOATS = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+_INT32 = np.dtype(np.int32)
+_ON_CPU = (CPU, 0)
+
+
+def _not_real(name: str, dtype: object) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, but only real numbers are supported")
+
+
+class Library(ABC):
+    """The defaults suit libraries whose dtypes are NumPy's."""
+
+    name: str
+    lends_workspace = False  # its GPU allocator follows streams and graph captures
+
+    def adopt(self, x: Any, name: str) -> Any:
+        """Return x as an array that a call can read, or raise."""
+        return x
+
+    def check_out(self, out: Any) -> None:  # noqa: B027 (most libraries have nothing to check)
+        """Raise unless a call may write to `out`."""
+
+    def precision(self, x: Any, name: str) -> int:
+        """Return the bytes of the float type that x is computed in."""
+        dtype = x.dtype
+        if dtype.kind not in "fiub" or dtype.itemsize > 8:
+            raise _not_real(name, dtype)
+        return 4 if dtype.kind == "f" and dtype.itemsize <= 4 else 8
+
+    def float_type(self, size: int) -> Any:
+        return _FLOATS[size]
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x if x.dtype == dtype else x.astype(dtype)
+
+    @abstractmethod
+    def place(self, x: Any) -> Place: ...
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        """Return a dense array on the device of `like`. A dtype of None means int32."""
+
+    @abstractmethod
+    def export(self, x: Any) -> object:
+        """Return what the extension module reads a view from."""
+
+    def finish(self, result: Any, like: Any) -> Any:
+        """Turn what `empty` gave, now written, into what the caller gets."""
+        return result
+
+    def hold(self, context: _native.Context, exports: object) -> None:  # noqa: B027
+        """Keep inputs alive while the GPU reads them, if the library's allocator would not."""
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return np.asarray(x)
+
+
+class NumPy(Library):
+    name = "NumPy"
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if type(x) is np.ndarray:
+            return x
+        if np.ma.is_masked(x):
+            raise ValueError(f"{name} has masked entries; fill them first")
+        return np.asarray(x)
+
+    def check_out(self, out: Any) -> None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be an array, not {type(out).__name__}")
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        # A field of a packed record array has strides that are not whole elements.
+        usable = x.flags.aligned or not any(stride % x.itemsize for stride in x.strides)
+        return x if usable and x.dtype == dtype else x.astype(dtype)
+
+    def place(self, x: Any) -> Place:
+        return _ON_CPU
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        return np.empty(shape, _INT32 if dtype is None else dtype)
+
+    def export(self, x: Any) -> object:
+        return x
+
+
+class Torch(Library):
+    name = "PyTorch"
+    lends_workspace = True
+
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.floats = {4: torch.float32, 8: torch.float64}
+        # The public way builds a Stream object, which takes longer than a small factorization.
+        self.current_stream = getattr(
+            torch._C,
+            "_cuda_getCurrentRawStream",
+            lambda device: torch.cuda.current_stream(device).cuda_stream,
+        )
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if x.requires_grad:
+            raise ValueError(
+                f"{name} requires a gradient, which tilework does not compute; pass {name}.detach()"
+            )
+        if x.layout is not self.torch.strided:
+            raise TypeError(f"{name} has layout {x.layout}; pass {name}.to_dense()")
+        return x.resolve_neg() if x.is_neg() else x
+
+    def check_out(self, out: Any) -> None:
+        if self.adopt(out, "out") is not out:
+            raise ValueError("out is a negated view, which cannot be written in place")
+        if not out.is_inference():  # lets autograd notice that a saved tensor was overwritten
+            self.torch.autograd.graph.increment_version(out)
+
+    def precision(self, x: Any, name: str) -> int:
+        dtype = x.dtype
+        if dtype.is_complex:
+            raise _not_real(name, dtype)
+        return 4 if dtype.is_floating_point and dtype.itemsize <= 4 else 8
+
+    def float_type(self, size: int) -> Any:
+        return self.floats[size]
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x if x.dtype is dtype else x.to(dtype)
+
+    def place(self, x: Any) -> Place:
+        if x.is_cuda:
+            device = x.get_device()
+            return device, self.current_stream(device)
+        if not x.is_cpu:
+            raise ValueError(f"tensors must be on the CPU or a CUDA device, not on {x.device}")
+        return _ON_CPU
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        return like.new_empty(shape, dtype=self.torch.int32 if dtype is None else dtype)
+
+    def export(self, x: Any) -> object:
+        size = x.element_size()
+        return x.data_ptr(), size, x.shape, x.stride(), size
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))
+
+
+class CuPy(Library):
+    name = "CuPy"
+    lends_workspace = True
+
+    def __init__(self, cupy: Any) -> None:
+        self.cupy = cupy
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        if x.dtype == dtype:
+            return x
+        with x.device:
+            return x.astype(dtype)
+
+    def place(self, x: Any) -> Place:
+        device = x.data.device_id
+        return device, self.cupy.cuda.get_current_stream(device).ptr
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        with like.device:
+            return self.cupy.empty(shape, _INT32 if dtype is None else dtype)
+
+    def export(self, x: Any) -> object:
+        return x.data.ptr, x.itemsize, x.shape, x.strides, 1
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return np.asarray(x.get())
+
+
+class Jax(Library):
+    """JAX shows no stream, so GPU work runs on the legacy default one, ordered through DLPack."""
+
+    name = "JAX"
+    DLPACK_CUDA = 2
+    DLPACK_LEGACY_STREAM = 1
+    ALIGNMENT = 64  # of host memory that JAX takes without copying
+    MOST_HELD = 256  # calls whose inputs are kept before one waits for the GPU
+
+    def __init__(self, jax: Any) -> None:
+        self.jax = jax
+        self.held: dict[_native.Context, list[object]] = {}
+        self.held_lock = threading.Lock()
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if isinstance(x, self.jax.core.Tracer):
+            raise TypeError(f"{name} is being traced; call tilework outside jit, vmap and grad")
+        if len(x.devices()) != 1:
+            raise ValueError(f"{name} is sharded over several devices; pass one shard at a time")
+        return x
+
+    def check_out(self, out: Any) -> None:
+        raise TypeError("JAX arrays are immutable, so out cannot be one")
+
+    def precision(self, x: Any, name: str) -> int:
+        jnp = self.jax.numpy
+        if jnp.issubdtype(x.dtype, jnp.floating):
+            return max(int(x.dtype.itemsize), 4)
+        super().precision(x, name)
+        return int(self.jax.dtypes.canonicalize_dtype(np.float64).itemsize)
+
+    def place(self, x: Any) -> Place:
+        if x.device.platform == "cpu":
+            return _ON_CPU
+        kind, device = x.__dlpack_device__()
+        if kind != self.DLPACK_CUDA:
+            raise ValueError(f"arrays must be on the CPU or a CUDA device, not on {x.device}")
+        return device, 0
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        dtype = _INT32 if dtype is None else dtype
+        device, _ = self.place(like)
+        if device != CPU:
+            return _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind == "f")
+        memory = np.empty(int(np.prod(shape)) * dtype.itemsize + self.ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % self.ALIGNMENT)
+
+    def export(self, x: Any) -> object:
+        if isinstance(x, np.ndarray):
+            return x
+        if isinstance(x, _native.DeviceArray):
+            return x.lend()
+        return x.__dlpack__(stream=None if self.place(x) == _ON_CPU else self.DLPACK_LEGACY_STREAM)
+
+    def finish(self, result: Any, like: Any) -> Any:
+        if isinstance(result, np.ndarray):
+            return self.jax.device_put(result, like.device, may_alias=True)
+        return self.jax.dlpack.from_dlpack(result)
+
+    def hold(self, context: _native.Context, exports: object) -> None:
+        with self.held_lock:
+            held = self.held.setdefault(context, [])
+            held.append(exports)
+            if len(held) > self.MOST_HELD:
+                context.synchronize()
+            for idle in [other for other in self.held if other.is_idle()]:
+                del self.held[idle]
+
+
+_NUMPY = NumPy()
+_by_type: dict[type, Library] = {np.ndarray: _NUMPY}
+_by_module: dict[str, Library] = {}
+
+
+def library_of(x: object) -> Library:
+    """Return the library that x belongs to. Anything else is left to numpy.asarray."""
+    library = _by_type.get(type(x))
+    if library is not None:
+        return library
+    for name, array_type, adapter in (
+        ("torch", "Tensor", Torch),
+        ("cupy", "ndarray", CuPy),
+        ("jax", "Array", Jax),
+    ):
+        module = sys.modules.get(name)
+        if module is not None and isinstance(x, getattr(module, array_type, ())):
+            library = _by_type[type(x)] = _by_module.setdefault(name, adapter(module))
+            return library
+    return _NUMPY

@@ -1,0 +1,16 @@
+/* The entry points of the CPU kernels, which exist once for each precision and instruction set. */
+#ifndef TW_CHOLESKY_CHOLESKY_CPU_H
+#define TW_CHOLESKY_CHOLESKY_CPU_H
+
+#include "batched/batch.h"
+#include "cpu/variants.h"
+
+typedef size_t twi_cpu_workspace(const tw_context *context, int64_t count, int64_t n);
+typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *workspace);
+
+TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_lanes_workspace);
+TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_lanes_run);
+TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_panels_workspace);
+TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_panels_run);
+
+#endif

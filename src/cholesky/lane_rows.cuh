@@ -1,0 +1,93 @@
+// Cholesky of rows held in the registers of a group of lanes, which exchange values by shuffles.
+#ifndef TW_CHOLESKY_LANE_ROWS_CUH
+#define TW_CHOLESKY_LANE_ROWS_CUH
+
+#include "cuda/kernel.cuh"
+#include "tilework_device.cuh"
+
+// Lane g of a group of G holds rows g, g + G, ... in its R slots, and the first COLUMNS columns of
+// each. Slot r has columns up to its last lane's diagonal; what lies past a row's own diagonal is
+// junk that never reaches a result. So are the first `padding` rows and columns, whose steps are
+// skipped: those would be the dearest, so a padded matrix costs little more than an exact one.
+template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
+    T entry[R][COLUMNS];
+    T inverse[R]; // of the diagonal entries
+
+    static TWI_DEVICE T from_lane(T value, int lane) {
+        return __shfl_sync(ALL_LANES, value, lane, G);
+    }
+
+    // Returns 0, or 1 + the first failed column, counted after the padding.
+    template <int MOST_PADDING> TWI_DEVICE int factor(int lane, int padding) {
+        bool positive = true;
+        int good = 0;
+        T next_pivot = entry[0][0]; // valid in the lane that holds the pivot's row
+#pragma unroll
+        for (int k = 0; k < COLUMNS; ++k) {
+            const int slot = k / G, owner = k % G;
+            const int next = k + 1 < COLUMNS ? k + 1 : k;
+            if (k < MOST_PADDING && k < padding) {
+                next_pivot = entry[next / G][next];
+                continue;
+            }
+            const T pivot = from_lane(next_pivot, owner);
+            positive = positive && pivot > 0;
+            good += positive;
+            const auto root = tw::detail::root_of(pivot);
+#pragma unroll
+            for (int r = slot; r < R; ++r)
+                entry[r][k] *= root.inverse;
+            // Ahead of the shuffles below, since every later step waits for it.
+            next_pivot = fma(-entry[next / G][k], entry[next / G][k], entry[next / G][next]);
+#pragma unroll
+            for (int j = k + 1; j < COLUMNS; ++j) {
+                const T multiplier = from_lane(entry[j / G][k], j % G);
+#pragma unroll
+                for (int r = j / G; r < R; ++r)
+                    entry[r][j] = fma(-entry[r][k], multiplier, entry[r][j]);
+            }
+            if (lane == owner) {
+                entry[slot][k] = root.value;
+                inverse[slot] = root.inverse;
+            }
+        }
+        return positive ? 0 : good + 1;
+    }
+
+    // Overwrites b, held like the rows, with the solution of L L^T x = b.
+    TWI_DEVICE void solve(T (&x)[R], int lane, int padding) const {
+#pragma unroll
+        for (int k = 0; k < COLUMNS; ++k) {
+            const int slot = k / G, owner = k % G;
+            if (k < G - 1 && k < padding)
+                continue;
+            const T y = from_lane(x[slot] * inverse[slot], owner);
+            if (lane > owner)
+                x[slot] = fma(-entry[slot][k], y, x[slot]);
+#pragma unroll
+            for (int r = slot + 1; r < R; ++r)
+                x[r] = fma(-entry[r][k], y, x[r]);
+        }
+#pragma unroll
+        for (int r = 0; r < R; ++r)
+            x[r] *= inverse[r];
+        // A column of L is spread over the lanes, so each step back is a sum across them.
+#pragma unroll
+        for (int k = COLUMNS - 1; k >= 0; --k) {
+            const int slot = k / G, owner = k % G;
+            T sum = 0;
+#pragma unroll
+            for (int r = R - 1; r > slot; --r)
+                sum = fma(entry[r][k], x[r], sum);
+            if (lane > owner)
+                sum = fma(entry[slot][k], x[slot], sum);
+#pragma unroll
+            for (int distance = G / 2; distance > 0; distance /= 2)
+                sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+            if (lane == owner)
+                x[slot] = (x[slot] - sum) * inverse[slot];
+        }
+    }
+};
+
+#endif

@@ -1,0 +1,39 @@
+/* Arrays from and to files in any supported format. docs/formats.md describes the formats. */
+#ifndef TW_IO_FILE_H
+#define TW_IO_FILE_H
+
+#include "io/array.h"
+#include "io/writer.h"
+
+typedef enum twi_format {
+    TWI_NO_FORMAT,
+    TWI_NPY,
+    TWI_BATCH_TEXT,
+    TWI_MATRIX_MARKET,
+    TWI_CSV,
+    TWI_TSV
+} twi_format;
+
+/* Batch text has one header for both matrices and vectors. */
+typedef enum twi_content { TWI_EITHER, TWI_MATRICES, TWI_VECTORS } twi_content;
+
+typedef struct twi_load_options {
+    twi_content content;
+    int float_size; /* that text is parsed to, or 0 for the format's default */
+} twi_load_options;
+
+/* Recognises the format by content. On failure the array holds nothing. */
+bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_format *format,
+              twi_error *error);
+
+twi_format twi_format_of_name(const char *path);
+
+/* Whether the format can hold the array with its shape; if not, `error` says why. */
+bool twi_format_holds(twi_format format, const twi_array *array, const char *name,
+                      twi_error *error);
+
+/* Writes an array that the format holds; TSV also takes any dense one, as its rows. Only Matrix
+ * Market takes a sparse array. */
+void twi_write(twi_writer *writer, twi_format format, const twi_array *array, int digits);
+
+#endif

@@ -1,0 +1,214 @@
+#include "io/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "core/numbers.h"
+#include "io/number.h"
+
+enum { BUFFER_BYTES = 1 << 18, LARGEST_WRITE = 1 << 30, NAME_ATTEMPTS = 1000, MOST_LINKS = 40 };
+
+static bool ends_with(const char *text, size_t length, const char *suffix) {
+    return length >= strlen(suffix) &&
+           strncasecmp(text + length - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+bool twi_has_extension(const char *path, const char *extension) {
+    const size_t length = strlen(path);
+    return ends_with(path, length - (ends_with(path, length, ".gz") ? strlen(".gz") : 0),
+                     extension);
+}
+
+static bool fail(twi_writer *writer) {
+    if (!writer->failed)
+        twi_error_set(writer->error, TWI_UNWRITABLE, "cannot write %s: %s", writer->name,
+                      strerror(errno));
+    writer->failed = true;
+    return false;
+}
+
+/* The length of a path's folder, with its slash. */
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* Follows symbolic links, so that the commit replaces the file and not a link to it. */
+static bool find_target(twi_writer *writer, const char *path) {
+    char link[PATH_MAX];
+    ssize_t length = (ssize_t)strlen(path);
+    for (int depth = 0; length >= 0; ++depth) {
+        const int kept = path[0] == '/' ? 0 : folder_length(writer->target);
+        if (depth > MOST_LINKS || kept + length >= PATH_MAX) {
+            errno = depth > MOST_LINKS ? ELOOP : ENAMETOOLONG;
+            return false;
+        }
+        memcpy(writer->target + kept, path, (size_t)length);
+        writer->target[kept + length] = '\0';
+        length = readlink(writer->target, link, sizeof link);
+        path = link;
+    }
+    return true;
+}
+
+/* Gives a hidden name beside the target to the open file, or to a new one if none is open. */
+static bool name_temporary(twi_writer *writer) {
+    char open_file[64];
+    snprintf(open_file, sizeof open_file, "/proc/self/fd/%d", writer->descriptor);
+    const bool is_open = writer->descriptor >= 0;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; ++attempt) {
+        snprintf(writer->temporary, sizeof writer->temporary, "%.*s.tilework-%ld-%d",
+                 folder_length(writer->target), writer->target, (long)getpid(), attempt);
+        if (!is_open)
+            writer->descriptor =
+                open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (is_open
+                ? linkat(AT_FDCWD, open_file, AT_FDCWD, writer->temporary, AT_SYMLINK_FOLLOW) == 0
+                : writer->descriptor >= 0)
+            return true;
+        if (errno != EEXIST)
+            break;
+    }
+    writer->temporary[0] = '\0';
+    return false;
+}
+
+/* A file without a name leaves nothing behind, even if the process is killed. */
+static bool open_temporary(twi_writer *writer) {
+#ifdef O_TMPFILE
+    char folder[PATH_MAX + 1];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(writer->target), writer->target);
+    if (access("/proc/self/fd", X_OK) == 0)
+        writer->descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+#endif
+    return writer->descriptor >= 0 || name_temporary(writer);
+}
+
+static bool open_file(twi_writer *writer, const char *path) {
+    struct stat old;
+    const bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        writer->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        return writer->descriptor >= 0;
+    }
+    if ((exists && access(path, W_OK) != 0) || !find_target(writer, path) ||
+        !open_temporary(writer))
+        return false;
+    if (exists)
+        fchmod(writer->descriptor, old.st_mode & 0777); /* some file systems have no modes */
+    return true;
+}
+
+bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error) {
+    const bool piped = strcmp(path, "-") == 0;
+    *writer = (twi_writer){.name = piped ? "standard output" : path,
+                           .error = error,
+                           .descriptor = piped ? dup(STDOUT_FILENO) : -1,
+                           .buffer = malloc(BUFFER_BYTES)};
+    if (!writer->buffer || (piped ? writer->descriptor < 0 : !open_file(writer, path)))
+        return fail(writer);
+    if (ends_with(path, strlen(path), ".gz")) {
+        const int copy = dup(writer->descriptor); /* zlib closes the one that it is given */
+        writer->gzip = copy >= 0 ? gzdopen(copy, "wb") : NULL;
+        if (!writer->gzip) {
+            fail(writer);
+            if (copy >= 0)
+                close(copy);
+        }
+    }
+    return !writer->failed;
+}
+
+static void write_through(twi_writer *writer, const char *bytes, size_t count) {
+    while (count > 0 && !writer->failed) {
+        const unsigned piece = (unsigned)twi_min((int64_t)count, LARGEST_WRITE);
+        const ssize_t written = writer->gzip ? gzwrite(writer->gzip, bytes, piece)
+                                             : write(writer->descriptor, bytes, piece);
+        if (written > 0) {
+            bytes += written;
+            count -= (size_t)written;
+        } else if (writer->gzip || errno != EINTR) {
+            fail(writer);
+        }
+    }
+}
+
+static void flush(twi_writer *writer) {
+    write_through(writer, writer->buffer, writer->used);
+    writer->used = 0;
+}
+
+/* Room for one number, or one formatted line. */
+static char *room(twi_writer *writer) {
+    if (BUFFER_BYTES - writer->used <= TWI_NUMBER_ROOM)
+        flush(writer);
+    return writer->buffer + writer->used;
+}
+
+void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count) {
+    flush(writer);
+    write_through(writer, bytes, count);
+}
+
+void twi_writer_print(twi_writer *writer, const char *format, ...) {
+    char *to = room(writer);
+    va_list arguments;
+    va_start(arguments, format);
+    writer->used +=
+        (size_t)twi_min(vsnprintf(to, TWI_NUMBER_ROOM, format, arguments), TWI_NUMBER_ROOM - 1);
+    va_end(arguments);
+}
+
+void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index, int digits,
+                      char after) {
+    const twi_type type = array->type;
+    if (type.kind == 'i' && type.size == sizeof(int64_t)) {
+        twi_writer_print(writer, "%" PRId64 "%c", ((const int64_t *)array->data)[index], after);
+    } else if (type.kind == 'u' && type.size == sizeof(uint64_t)) {
+        twi_writer_print(writer, "%" PRIu64 "%c", ((const uint64_t *)array->data)[index], after);
+    } else {
+        char *end = twi_print_real(room(writer), twi_array_get(array, index), type.size,
+                                   type.kind == 'f' ? digits : 0);
+        *end++ = after;
+        writer->used = (size_t)(end - writer->buffer);
+    }
+}
+
+bool twi_writer_finish(twi_writer *writer) {
+    flush(writer);
+    if (writer->gzip && gzclose(writer->gzip) != Z_OK)
+        fail(writer);
+    writer->gzip = NULL;
+    if (!writer->failed && *writer->target && !*writer->temporary && !name_temporary(writer))
+        fail(writer);
+    if (close(writer->descriptor) != 0) /* network file systems report a full disk only here */
+        fail(writer);
+    writer->descriptor = -1;
+    return !writer->failed;
+}
+
+bool twi_writer_commit(twi_writer *writer) {
+    if (*writer->target && rename(writer->temporary, writer->target) != 0)
+        return fail(writer);
+    writer->temporary[0] = '\0';
+    return true;
+}
+
+void twi_writer_close(twi_writer *writer) {
+    if (writer->gzip)
+        gzclose(writer->gzip);
+    if (writer->descriptor >= 0)
+        close(writer->descriptor);
+    if (*writer->temporary)
+        unlink(writer->temporary);
+    free(writer->buffer);
+}

@@ -1,0 +1,45 @@
+/* Buffered, atomic writing. A file appears whole at the commit, and until then any file of that
+ * name is untouched. After a failure the writes do nothing, so only the finish needs checking. */
+#ifndef TW_IO_WRITER_H
+#define TW_IO_WRITER_H
+
+#include <limits.h>
+
+#include "io/array.h"
+
+typedef struct twi_writer {
+    const char *name;
+    twi_error *error;
+    bool failed;
+
+    int descriptor;
+    struct gzFile_s *gzip;
+    char *buffer;
+    size_t used;
+    char target[PATH_MAX];         /* empty for a pipe or device, which is written directly */
+    char temporary[PATH_MAX + 64]; /* empty while the file has no name */
+} twi_writer;
+
+/* "-" is standard output, and a name that ends in .gz is compressed. Close it even if this fails.
+ */
+bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error);
+
+void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count);
+void twi_writer_print(twi_writer *writer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* One element of a dense array, then the character `after`. See twi_print_real for `digits`. */
+void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index, int digits,
+                      char after);
+
+/* With several outputs, finish them all before committing any. */
+bool twi_writer_finish(twi_writer *writer);
+bool twi_writer_commit(twi_writer *writer);
+
+/* Discards whatever was not committed. */
+void twi_writer_close(twi_writer *writer);
+
+/* Whether a path, less any .gz, ends with a lower-case extension such as ".npy", in any case. */
+bool twi_has_extension(const char *path, const char *extension);
+
+#endif

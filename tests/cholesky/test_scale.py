@@ -1,0 +1,90 @@
+"""Large matrices, large batches and threads, through the usual choice of kernel."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+import tilework as tw
+from kernels import forced, to_host
+from oracle import assert_factors, assert_solves, random_spd
+
+
+@pytest.fixture
+def kernel(device):
+    with forced(device, None, None) as chosen:
+        yield chosen
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_large_matrices(kernel, dtype):
+    rng = np.random.default_rng(2)
+    size = np.dtype(dtype).itemsize
+    names = [kernel.context.cholesky_kernel(size, n) for n in range(128, 500)]
+    last_before_change = 127 + names.index(names[-1])
+    for n in (last_before_change, last_before_change + 1, 517):
+        a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 5)).astype(dtype)
+        a[1, n - 2, n - 2] = 0
+        factor, info = kernel.cholesky(a, upper=True, in_place=True)
+        x, solve_info = kernel.solve(a, b)
+        assert info.tolist() == solve_info.tolist() == [0, n - 1, 0]
+        assert np.isnan(factor[1]).all()
+        assert np.isnan(x[1]).all()
+        assert_factors(a[::2], factor[::2], n)
+        assert_solves(a[::2], b[::2], x[::2], n)
+
+
+@pytest.mark.parametrize(
+    ("device", "n"),
+    [("cpu", 16), *(pytest.param("cuda", n, marks=pytest.mark.gpu) for n in (1, 7, 16, 100))],
+)
+def test_more_than_two_to_the_31_elements(kernel, n):
+    xp, needed = kernel.xp, 18 << 30
+    on_gpu = xp is not np
+    free = xp.cuda.Device().mem_info[0] if on_gpu else tw.devices()[0].memory_bytes
+    if free < needed:
+        pytest.skip("it needs 18 GiB of memory")
+    count = 2**31 // (n * n) + 1001
+    ends = random_spd(np.random.default_rng(3), 1000, n, np.float32)
+    expected = kernel.cholesky(ends)[0]
+    a = xp.zeros((count, n, n), np.float32)
+    a[-1000:] = xp.array(ends)
+    info = tw.cholesky(a, out=a, return_info=True)[1]
+    assert (to_host(a[-1000:]) == expected).all()
+    assert to_host(info[-1001:]).tolist() == [1] + [0] * 1000
+    assert np.isnan(to_host(a[0])).all()
+    del a, info
+    if on_gpu:
+        xp.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 16, 33, 128, 130])
+@pytest.mark.parametrize("offset", [0, 4, 7])
+def test_threads_and_streamed_output_change_no_bit(n, offset):
+    few = random_spd(np.random.default_rng(4), 13, n, np.float32)
+    chosen = np.arange((10 << 20) // few[0].nbytes) % 13
+    a, expected = few[chosen], tw.cholesky(few)[chosen]
+    try:
+        for threads in (1, 2, 5):
+            tw.set_threads(threads)
+            memory = np.full(a.nbytes + 128, 0xAB, np.uint8)
+            out = np.ndarray(a.shape, a.dtype, memory, 64 + offset)
+            assert tw.cholesky(a, out=out).tobytes() == expected.tobytes()
+            assert (memory[: 64 + offset] == 0xAB).all()
+            assert (memory[64 + offset + a.nbytes :] == 0xAB).all()
+    finally:
+        tw.set_threads(None)
+
+
+def test_nothing_is_read_past_a_buffer():
+    pages = mmap.mmap(-1, 1024 * mmap.PAGESIZE)
+    memory = np.frombuffer(pages, np.uint8)
+    for edge in (0, memory.size - mmap.PAGESIZE):
+        address = ctypes.c_void_p(memory.ctypes.data + edge)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    for n in (*range(1, 20), 131):
+        a = random_spd(np.random.default_rng(n), 32, n, np.float32)
+        for start in (mmap.PAGESIZE, memory.size - mmap.PAGESIZE - a.nbytes):
+            tight = np.ndarray(a.shape, a.dtype, memory, start)
+            tight[...] = a
+            assert_factors(a, tw.cholesky(tight, out=tight), n)

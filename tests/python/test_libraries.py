@@ -1,0 +1,146 @@
+"""PyTorch, CuPy and JAX arrays: results stay in their library, device and stream."""
+
+import numpy as np
+import pytest
+import tilework as tw
+from oracle import assert_factors, assert_solves, random_spd
+
+RNG = np.random.default_rng(6)
+A = random_spd(RNG, 50, 9, np.float32)
+B = RNG.standard_normal((50, 9, 2)).astype(np.float32)
+BUSY_CYCLES = 500_000_000  # about a quarter of a second
+gpu = pytest.mark.gpu
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(
+    params=[
+        ("torch", "cpu"),
+        ("jax", "cpu"),
+        *(pytest.param((name, "cuda"), marks=gpu) for name in ("torch", "cupy", "jax")),
+    ],
+    ids="-".join,
+)
+def transfers(request):
+    """Functions to take a NumPy array to the library and back."""
+    name, device = request.param
+    module = pytest.importorskip(name)
+    if name == "torch":
+        return lambda x: module.tensor(x, device=device), lambda x: x.cpu().numpy()
+    if name == "cupy":
+        return module.array, module.asnumpy
+    return lambda x: module.device_put(x, module.devices(device)[0]), np.asarray
+
+
+def test_results_stay_in_the_library(transfers):
+    send, fetch = transfers
+    a, b = send(A), send(B)
+    factor, info = tw.cholesky(a, return_info=True)
+    x = tw.solve(a, b, method="cholesky")
+    for result in (factor, info, x):
+        assert (type(result), result.device) == (type(a), a.device)
+    assert (fetch(info).dtype, fetch(info).tolist()) == (np.int32, [0] * 50)
+    assert_factors(A, fetch(factor))
+    assert_solves(A, B, fetch(x))
+    assert_solves(A, B, fetch(tw.cho_solve(factor, b)))
+    assert (fetch(a) == A).all()
+
+
+def test_views_shapes_and_types(transfers):
+    send, fetch = transfers
+    assert_factors(A[1::3], fetch(tw.cholesky(send(A)[1::3].swapaxes(1, 2))))
+    x = tw.solve(send(A), send(B[0, :, 0]), method="cholesky")
+    assert_solves(A, B[0, :, :1], fetch(x)[..., None])
+    assert fetch(tw.cholesky(send(A[:0]))).shape == (0, 9, 9)
+    assert fetch(tw.cholesky(send(np.array([[4]], np.int32)))).tolist() == [[2]]
+    assert fetch(tw.cholesky(send(np.array([[4]], np.float16)))).dtype == np.float32
+    large = random_spd(RNG, 2, 400, np.float32)
+    assert_factors(large, fetch(tw.cholesky(send(large))))
+
+
+def test_failures_and_mixed_libraries(transfers):
+    send, fetch = transfers
+    a = A.copy()
+    a[7, 3, 3] = -1
+    with pytest.raises(tw.LinAlgError, match=r"matrix 7 \(pivot 4\)") as raised:
+        tw.cholesky(send(a))
+    assert fetch(raised.value.info).tolist() == [4 * (m == 7) for m in range(50)]
+    with pytest.raises(TypeError, match="b is a"):
+        tw.solve(send(A), B, method="cholesky")
+
+
+def test_save_takes_any_library(transfers, tmp_path):
+    tw.save(tmp_path / "a.npy", transfers[0](A))
+    assert (np.load(tmp_path / "a.npy") == A).all()
+
+
+def test_torch_in_place_and_gradients(torch, device):
+    a = torch.tensor(A, device=device)
+    assert tw.cholesky(a, out=a) is a
+    assert_factors(A, a.cpu().numpy())
+    with pytest.raises(ValueError, match="gradient"):
+        tw.cholesky(a.requires_grad_())
+
+
+def test_jax_arrays_are_never_written_or_traced():
+    jax = pytest.importorskip("jax")
+    a = jax.device_put(A, jax.devices("cpu")[0])
+    with pytest.raises(TypeError, match="immutable"):
+        tw.cholesky(a, out=a)
+    with pytest.raises(TypeError, match="traced"):
+        jax.jit(tw.cholesky)(a)
+
+
+@gpu
+def test_mixed_devices(torch):
+    with pytest.raises(ValueError, match="a is on cuda:0, but b is on cpu"):
+        tw.solve(torch.tensor(A).cuda(), torch.tensor(B), method="cholesky")
+
+
+@gpu
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_calls_follow_the_current_stream_without_waiting(torch, library):
+    source, a = torch.tensor(A).cuda(), torch.zeros(A.shape, device="cuda")
+    stream, operand = torch.cuda.Stream(), a
+    current = torch.cuda.stream(stream)
+    if library == "cupy":
+        cupy = pytest.importorskip("cupy")
+        operand, current = cupy.from_dlpack(a), cupy.cuda.Stream(non_blocking=True)
+        stream = torch.cuda.ExternalStream(current.ptr)
+    with current, torch.cuda.stream(stream):
+        tw.cholesky(operand, return_info=True)  # loading a kernel may wait
+        torch.cuda.synchronize()
+        torch.cuda._sleep(BUSY_CYCLES)
+        a.copy_(source)
+        factor, _ = tw.cholesky(operand, return_info=True)
+        assert not stream.query()
+        stream.synchronize()
+        assert_factors(A, np.array(factor.tolist(), np.float32))
+
+
+@gpu
+def test_jax_orders_our_work_after_and_before_its_own():
+    jax = pytest.importorskip("jax")
+    a = jax.numpy.tile(jax.device_put(A), (4000, 1, 1))
+    sums = [tw.cholesky(a * 4.0**k, return_info=True)[0][-50:] / 2.0**k for k in range(8)]
+    for result in sums:
+        assert_factors(A, np.asarray(result))
+
+
+@gpu
+@pytest.mark.parametrize("n", [6, 100, 400])
+def test_a_call_replays_from_a_graph(torch, n):
+    first, second = random_spd(RNG, (2, 5), n, np.float32)
+    a = torch.tensor(first).cuda()
+    tw.cholesky(a)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        factor, info = tw.cholesky(a, return_info=True)
+    a.copy_(torch.tensor(second))
+    graph.replay()
+    assert_factors(second, factor.cpu().numpy())
+    assert info.tolist() == [0] * 5

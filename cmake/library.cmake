@@ -2,9 +2,9 @@
 add_library(tilework SHARED
   src/core/context.c src/core/internal.c src/core/memory.c src/core/overlap.c src/core/view.c
   src/cpu/processor.c
-  src/batched/batch.c src/batched/info.c
+  src/batched/batch.c src/batched/info.c src/batched/share.c
   src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c)
-set(vector_sources src/cholesky/cholesky_lanes.c src/cholesky/cholesky_panels.c)
+set(vector_sources src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c)
 set(gpu_sources
   src/batched/info_gpu.cu
   src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu)

@@ -26,7 +26,7 @@ LAYOUTS = {
 KERNELS = [
     *(
         pytest.param(("cpu", name, isa), id=f"{name}-{isa}")
-        for name in ("lanes", "panels")
+        for name in ("lanes", "strips")
         for isa in ("portable", "avx2", "avx512")
     ),
     *(

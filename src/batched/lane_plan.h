@@ -4,7 +4,7 @@
 #ifndef TW_BATCHED_LANE_PLAN_H
 #define TW_BATCHED_LANE_PLAN_H
 
-#include "batched/batch.h"
+#include "batched/operand.h"
 #include "cpu/traffic.h"
 
 /* Which slot holds entry (i, j). A lower triangle is packed by rows and followed by its spare slot,
@@ -71,28 +71,6 @@ static inline lane_plan lane_plan_make(twi_operand operand, lane_shape shape, bo
     return plan;
 }
 
-TWI_INLINE void gather_piece(lane_move move, const loose_real *group, int64_t stride, vec *slots) {
-    vec square[PIECE];
-#pragma GCC unroll 4
-    for (int w = 0; w < PIECE; ++w)
-        square[w] = vec_load_pieces(group + move.offset + w * stride, PIECE * stride);
-    vec_transpose_pieces(square);
-#pragma GCC unroll 4
-    for (int w = 0; w < PIECE; ++w)
-        slots[move.slots[w]] = square[w];
-}
-
-TWI_INLINE void scatter_piece(lane_move move, loose_real *group, int64_t stride, const vec *slots) {
-    vec square[PIECE];
-#pragma GCC unroll 4
-    for (int w = 0; w < PIECE; ++w)
-        square[w] = slots[move.slots[w]];
-    vec_transpose_pieces(square);
-#pragma GCC unroll 4
-    for (int w = 0; w < PIECE; ++w)
-        vec_store_pieces(group + move.offset + w * stride, PIECE * stride, square[w]);
-}
-
 /* A chunk: `matrices` matrices in groups of LANES, whose slots lie `pitch` apart. */
 typedef struct lane_chunk {
     vec *slots;
@@ -106,12 +84,19 @@ enum { BURST = 8 };
 
 TWI_INLINE void move_piece(bool gathers, lane_move move, loose_real *first, int64_t stride,
                            lane_chunk chunk, int group) {
+    loose_real *entries = first + stride * LANES * group + move.offset;
+    vec *slots = chunk.slots + group * chunk.pitch, columns[PIECE];
     if (gathers)
-        gather_piece(move, first + stride * LANES * group, stride,
-                     chunk.slots + group * chunk.pitch);
-    else
-        scatter_piece(move, first + stride * LANES * group, stride,
-                      chunk.slots + group * chunk.pitch);
+        vec_load_transposed(entries, stride, columns);
+#pragma GCC unroll 4
+    for (int p = 0; p < PIECE; ++p) {
+        if (gathers)
+            slots[move.slots[p]] = columns[p];
+        else
+            columns[p] = slots[move.slots[p]];
+    }
+    if (!gathers)
+        vec_store_transposed(entries, stride, columns);
 }
 
 /* The longer of the two loops, over groups and over moves, goes inside. */

@@ -12,7 +12,7 @@ static const int64_t MAX_SIZE = INT64_C(1) << 20;
 
 /* The rule: the first kernel of the list that covers the size. It never looks at the batch or the
  * layout, so a matrix gets the same bits wherever it stands. */
-static const twi_cholesky_kernel *const CPU_KERNELS[] = {&twi_cholesky_lanes, &twi_cholesky_panels,
+static const twi_cholesky_kernel *const CPU_KERNELS[] = {&twi_cholesky_lanes, &twi_cholesky_strips,
                                                          NULL};
 static const twi_cholesky_kernel *const GPU_KERNELS[] = {
 #ifdef TW_WITH_CUDA

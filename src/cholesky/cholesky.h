@@ -19,7 +19,7 @@ typedef struct twi_cholesky_kernel {
 
 extern const twi_cholesky_kernel twi_cholesky_thread, twi_cholesky_warp, twi_cholesky_block,
     twi_cholesky_global;
-extern const twi_cholesky_kernel twi_cholesky_lanes, twi_cholesky_panels;
+extern const twi_cholesky_kernel twi_cholesky_lanes, twi_cholesky_strips;
 
 #ifdef __cplusplus
 }

@@ -23,17 +23,17 @@ static tw_status lanes_run(tw_context *context, const twi_run *run, void *worksp
     return TW_OK;
 }
 
-static size_t panels_workspace(const tw_context *context, tw_dtype dtype, int64_t count,
+static size_t strips_workspace(const tw_context *context, tw_dtype dtype, int64_t count,
                                int64_t n) {
-    static twi_cpu_workspace *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_panels_workspace);
+    static twi_cpu_workspace *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_strips_workspace);
     return BUILDS[context->isa][dtype == TW_F64](context, count, n);
 }
 
-static tw_status panels_run(tw_context *context, const twi_run *run, void *workspace) {
-    static twi_cpu_run *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_panels_run);
+static tw_status strips_run(tw_context *context, const twi_run *run, void *workspace) {
+    static twi_cpu_run *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_strips_run);
     BUILDS[context->isa][run->dtype == TW_F64](context, run, workspace);
     return TW_OK;
 }
 
 const twi_cholesky_kernel twi_cholesky_lanes = {"lanes", lanes_cover, lanes_workspace, lanes_run};
-const twi_cholesky_kernel twi_cholesky_panels = {"panels", NULL, panels_workspace, panels_run};
+const twi_cholesky_kernel twi_cholesky_strips = {"strips", NULL, strips_workspace, strips_run};

@@ -10,7 +10,7 @@ typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *wo
 
 TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_lanes_workspace);
 TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_lanes_run);
-TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_panels_workspace);
-TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_panels_run);
+TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_strips_workspace);
+TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_strips_run);
 
 #endif

@@ -1,18 +1,15 @@
 /* CPU Cholesky for n <= 128, with a matrix in each vector lane. A thread transposes a cache-sized
  * chunk into lanes, works on it there, and transposes it back. Bound by memory at first, then by
  * the transposes, and from about n = 32 by multiply-adds. */
+#include "batched/share.h"
 #include "cholesky/cholesky_cpu.h"
 #include "cholesky/lane_math.h"
-#include "cpu/processor.h"
 
 enum {
     CHUNK_BYTES = 8192,  /* of matrices; with its triangles and staging it stays in level 1 */
     STRETCH_BYTES = 512, /* of each entry of an interleaved batch, for memory to run at speed */
     INTERLEAVED_CHUNK_BYTES = 1 << 20, /* the most that this may make a chunk grow */
     STAGED_COLUMNS = 16,               /* a cache line of floats */
-    GRAIN_BYTES = 1 << 20,             /* of matrices that a thread takes at a time */
-    THREAD_BYTES = 1 << 17,            /* less work than this does not pay for waking a thread */
-    STREAMING_BYTES = 1 << 23 /* a larger output would not stay in cache for its reader anyway */
 };
 
 /* How a run's workspace is divided: the plans, then an area for each thread. */
@@ -43,15 +40,9 @@ static sizes sizes_for(int64_t n, int64_t rhs, bool interleaved) {
         twi_round_up((2 * n * n + 4 * n * s.columns) * (int64_t)sizeof(lane_move), CACHE_LINE);
     s.matrix_bytes = twi_round_up(groups * group_slots((int)n) * (int64_t)sizeof(vec), CACHE_LINE);
     s.column_bytes = twi_round_up(groups * n * s.columns * (int64_t)sizeof(vec), CACHE_LINE);
-    s.staging_bytes = twi_round_up(groups * group_bytes, CACHE_LINE) + CACHE_LINE;
+    s.staging_bytes = traffic_staging_bytes(groups * group_bytes);
     s.thread_bytes = s.matrix_bytes + twi_max(s.column_bytes, 2 * s.staging_bytes);
     return s;
-}
-
-static int threads_for(const tw_context *context, int64_t count, int64_t n, int64_t rhs) {
-    const int64_t bytes = twi_product(twi_product(count, n * (int64_t)sizeof(real)), n + rhs);
-    const int64_t useful = twi_min(bytes / THREAD_BYTES, twi_divide_up(count, LANES));
-    return (int)twi_max(twi_min(twi_thread_limit(context), useful), 1);
 }
 
 static vec_mask failed_lanes(vec *group, int n) {
@@ -91,10 +82,6 @@ static void settle_statuses(const twi_run *run, lane_chunk chunk, int64_t first)
         if (vec_any(run->factored ? failed_lanes(group, n) : ~(group[triangle_slots(n) - 1] > 0)))
             fail_lanes(run, group, first + m, (int)twi_min(LANES, chunk.matrices - m));
     }
-}
-
-static loose_real *matrix_of(twi_operand operand, int64_t m) {
-    return (loose_real *)operand.data + m * operand.batch_stride;
 }
 
 TWI_INLINE void solve_groups(lane_chunk factors, int n, lane_chunk chunk, int columns,
@@ -138,9 +125,9 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
     const int n = (int)run->n;
     const int64_t matrix_bytes = run->n * run->n * (int64_t)sizeof(real);
     char *area = work->thread_areas + thread * s->thread_bytes, *rest = area + s->matrix_bytes;
-    traffic flow = {.staged = rest, .to = rest, .to_end = rest};
+    traffic flow = traffic_open(rest, s->staging_bytes);
 
-    for (int64_t first = begin, turn = 0; first < end; first += s->chunk, turn ^= 1) {
+    for (int64_t first = begin; first < end; first += s->chunk) {
         const lane_chunk chunk = {(vec *)area, group_slots(n), (int)twi_min(s->chunk, end - first)};
         const int64_t next = first + chunk.matrices;
         const int64_t ahead = work->prefetches ? twi_min(s->chunk, end - next) : 0;
@@ -156,14 +143,11 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
 
         if (run->solves) {
             solve_chunk(work, chunk, (vec *)rest, first, &flow);
-        } else if (work->streams) {
-            char *to = (char *)matrix_of(run->out, first);
-            char *staged = traffic_staging(rest + turn * s->staging_bytes, to);
-            lane_scatter(&work->factor, (loose_real *)staged, chunk, &flow);
-            traffic_send(&flow, staged, to, chunk.matrices * matrix_bytes, first == begin,
-                         next == end);
         } else {
-            lane_scatter(&work->factor, matrix_of(run->out, first), chunk, &flow);
+            loose_real *out = matrix_of(run->out, first);
+            lane_scatter(&work->factor, work->streams ? traffic_staging(&flow, out) : out, chunk, &flow);
+            if (work->streams)
+                traffic_send(&flow, out, chunk.matrices * matrix_bytes, first == begin, next == end);
         }
     }
 }
@@ -194,16 +178,11 @@ size_t TWI_VARIANT(twi_cholesky_lanes_workspace)(const tw_context *context, int6
 
 void TWI_VARIANT(twi_cholesky_lanes_run)(const tw_context *context, const twi_run *run,
                                          void *workspace) {
-    const int64_t matrix_bytes = run->n * run->n * (int64_t)sizeof(real);
     job work = {.run = run,
                 .sizes = sizes_for(run->n, run->rhs, run->n > 1 && run->a.batch_stride == 1)};
     work.prefetches = twi_is_dense(&run->a, run->n);
-    work.streams = !run->solves && twi_is_dense(&run->out, run->n) &&
-                   run->out.data != run->a.data && run->count * matrix_bytes >= STREAMING_BYTES;
+    work.streams = twi_run_streams(run);
     work.thread_areas = (char *)workspace + work.sizes.plan_bytes;
     make_plans(&work, workspace);
-
-    const int threads = threads_for(context, run->count, run->n, run->rhs);
-    const int64_t share = twi_min(twi_divide_up(run->count, threads), GRAIN_BYTES / matrix_bytes);
-    twi_parallel_for(threads, run->count, twi_round_up(share, LANES), run_range, &work);
+    twi_share_run(context, run, LANES, run_range, &work);
 }

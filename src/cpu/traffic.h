@@ -13,7 +13,18 @@ typedef struct traffic {
     char *to, *to_end;
     int64_t steps;      /* taken during this chunk */
     int64_t step_bytes; /* enough to finish in as many steps as the previous chunk took */
+    char *buffers[2]; /* output is staged in the first while the second drains */
 } traffic;
+
+/* The size of each staging buffer, for chunks of `chunk_bytes`. */
+static inline int64_t traffic_staging_bytes(int64_t chunk_bytes) {
+    return twi_round_up(chunk_bytes, CACHE_LINE) + CACHE_LINE;
+}
+
+/* `staging` is aligned to a line, and holds both buffers. */
+static inline traffic traffic_open(char *staging, int64_t staging_bytes) {
+    return (traffic){.staged = staging, .to = staging, .to_end = staging, .buffers = {staging, staging + staging_bytes}};
+}
 
 TWI_INLINE void traffic_stream(traffic *flow, int64_t bytes) {
     const char *from = flow->staged;
@@ -47,15 +58,19 @@ static inline void traffic_begin(traffic *flow, int64_t chunk_bytes, const void 
     flow->ahead_end = flow->ahead + ahead_bytes;
 }
 
-/* Where in an aligned buffer to stage output that is bound for `to`, so that their lines agree. */
-static inline char *traffic_staging(char *buffer, const void *to) {
-    return buffer + (uintptr_t)to % CACHE_LINE;
+/* Where to stage output that is bound for `to`, so that their lines agree. */
+static inline void *traffic_staging(const traffic *flow, const void *to) {
+    return flow->buffers[0] + (uintptr_t)to % CACHE_LINE;
 }
 
 /* Queues staged bytes for streaming. If they follow on from the last ones, the line that the two
- * share is completed in the buffer; the partial lines at the ends of a stretch go the usual way. */
-static inline void traffic_send(traffic *flow, char *staged, char *to, int64_t bytes, bool is_first,
+ * share is completed in the buffer; the partial lines at the ends of a stretch go the usual way.
+ * Every chunk but the last must be at least a line long. */
+static inline void traffic_send(traffic *flow, void *destination, int64_t bytes, bool is_first,
                                 bool is_last) {
+    char *to = destination, *staged = traffic_staging(flow, to), *filled = flow->buffers[0];
+    flow->buffers[0] = flow->buffers[1];
+    flow->buffers[1] = filled;
     traffic_stream(flow, flow->to_end - flow->to);
     const int64_t offset = (int64_t)((uintptr_t)to % CACHE_LINE);
     int64_t start = -offset;

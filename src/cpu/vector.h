@@ -89,6 +89,31 @@ TWI_INLINE vec vec_sqrt(vec value) {
 #endif
 }
 
+TWI_INLINE real real_sqrt(real value) { return TWI_BITS == 32 ? sqrtf((float)value) : (real)sqrt(value); }
+
+TWI_INLINE vec vec_splat_lane(vec value, int lane) {
+#if TWI_VECTOR_BYTES == 64 && TWI_BITS == 32
+    return _mm512_permutexvar_ps(_mm512_set1_epi32(lane), value);
+#elif TWI_VECTOR_BYTES == 64
+    return _mm512_permutexvar_pd(_mm512_set1_epi64(lane), value);
+#elif TWI_VECTOR_BYTES == 32 && TWI_BITS == 32
+    return _mm256_permutevar8x32_ps(value, _mm256_set1_epi32(lane));
+#elif TWI_VECTOR_BYTES == 32 /* a double moves as its two halves */
+    const __m256i halves = _mm256_set1_epi64x(0x100000000 + lane * 0x200000002);
+    return (vec)_mm256_permutevar8x32_ps((__m256)value, halves);
+#else
+    return vec_splat(value[lane]);
+#endif
+}
+
+/* Zeroes the lanes before `first`. */
+TWI_INLINE vec vec_from_lane(vec value, int first) {
+    static const real_bits INDICES[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vec_mask indices;
+    memcpy(&indices, INDICES, sizeof indices);
+    return (vec)((vec_mask)value & (indices >= (real_bits)first));
+}
+
 TWI_INLINE bool vec_any(vec_mask mask) {
 #if TWI_VECTOR_BYTES == 64
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
@@ -156,6 +181,22 @@ TWI_INLINE void vec_transpose_pieces(vec rows[PIECE]) {
     rows[1] = TWI_INTRINSIC(unpackhi)(rows[0], rows[1]);
     rows[0] = low;
 #endif
+}
+
+/* Reads a piece from each of LANES rows `stride` apart, and gives its PIECE columns as vectors. */
+TWI_INLINE void vec_load_transposed(const loose_real *from, int64_t stride, vec columns[PIECE]) {
+#pragma GCC unroll 4
+    for (int p = 0; p < PIECE; ++p)
+        columns[p] = vec_load_pieces(from + p * stride, PIECE * stride);
+    vec_transpose_pieces(columns);
+}
+
+/* The reverse. It overwrites `columns`. */
+TWI_INLINE void vec_store_transposed(loose_real *to, int64_t stride, vec columns[PIECE]) {
+    vec_transpose_pieces(columns);
+#pragma GCC unroll 4
+    for (int p = 0; p < PIECE; ++p)
+        vec_store_pieces(to + p * stride, PIECE * stride, columns[p]);
 }
 
 /* Writes an aligned vector past the caches. vec_stream_fence makes such writes visible. */

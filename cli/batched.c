@@ -144,8 +144,8 @@ static int compute(job *work) {
         return fail(EXIT_BAD_INPUT, "broadcasting works over at most %d batch axes",
                     TW_MAX_RANK - 2);
     /* Only its extent is used, and int32 is as wide as f32. */
-    views[INFO] =
-        tw_row_major(s->info.data, TW_F32, views[X].shape[0], s->count / views[X].shape[0], 1);
+    views[INFO] = tw_row_major(s->info.data, TW_F32, views[X].shape[0],
+                               s->count / twi_max(views[X].shape[0], 1), 1);
     if (tw_context_device(work->context) != TW_CPU)
         return run_on_gpu(work, views);
     const tw_status status = work->operation->call(work->context, work->given, views[A], views[B],

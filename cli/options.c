@@ -80,7 +80,7 @@ static int take_option(option_id id, const char *text, options *given) {
     given->text[id] = text;
     if (spec->argument && !*text)
         return fail(EXIT_BAD_INPUT, "--%s needs a value", spec->name);
-    if (spec->is_choice) {
+    if (spec->argument && spec->is_choice) {
         *value = choice_index(spec->argument, text);
         if (*value < 0)
             return fail(EXIT_BAD_INPUT, "--%s must be %s, not '%s'", spec->name, spec->argument,

@@ -60,50 +60,84 @@ static void destroy(PyObject *self) {
 
 enum { A, B, OUT, INFO, OPERANDS };
 
-static int64_t element_count(const tw_view *view) {
+static int64_t element_count(const tw_view *view, int axes) {
     int64_t count = 1;
-    for (int axis = 0; axis < view->rank; ++axis)
+    for (int axis = 0; axis < axes; ++axis)
         count *= view->shape[axis];
     return count;
 }
 
-static tw_status call_cholesky(tw_context *context, const operand *operands, bool solves,
-                               bool factored, tw_triangle triangle) {
-    const tw_view a = operands[A].view, b = operands[B].view, out = operands[OUT].view;
-    int32_t *info = operands[INFO].view.data;
-    if (!solves)
+static size_t bytes_of(const tw_view *view) {
+    return (size_t)element_count(view, view->rank) * tw_dtype_size(view->dtype);
+}
+
+typedef struct request {
+    operand operands[OPERANDS];
+    int upper, factored, vectors, waits;
+} request;
+
+static tw_status call_cholesky(tw_context *context, const request *r, int32_t *info) {
+    const tw_view a = r->operands[A].view, b = r->operands[B].view, out = r->operands[OUT].view;
+    const tw_triangle triangle = r->upper ? TW_UPPER : TW_LOWER;
+    if (b.rank == 0)
         return tw_cholesky(context, a, out, triangle, info);
-    return (factored ? tw_cholesky_solve_factored : tw_cholesky_solve)(context, a, b, out, triangle,
-                                                                       info);
+    return (r->factored ? tw_cholesky_solve_factored : tw_cholesky_solve)(context, a, b, out,
+                                                                          triangle, info);
+}
+
+/* Without an info array, the statuses go to the host; the package sees that they fit. */
+static tw_status run(tw_context *context, const request *r, int64_t *failures) {
+    const tw_view *out = &r->operands[OUT].view;
+    const int64_t count = element_count(out, out->rank - 2);
+    const bool to_host = r->operands[INFO].view.dtype == 0;
+    int32_t *info = r->operands[INFO].view.data;
+    tw_status status = to_host ? tw_internal_host_statuses(context, &info) : TW_OK;
+    if (status == TW_OK)
+        status = call_cholesky(context, r, info);
+    if (status != TW_OK || !r->waits)
+        return status;
+    if (!to_host)
+        return tw_count_failures(context, info, count, failures);
+    status = tw_context_synchronize(context);
+    for (int64_t m = 0; m < count; ++m)
+        *failures += info[m] != 0;
+    return status;
 }
 
 static PyObject *cholesky(PyObject *self, PyObject *arguments) {
     PyObject *sources[OPERANDS];
-    int upper, factored, vectors, counts, threads;
+    request r;
+    int threads, held = 0;
     if (!PyArg_ParseTuple(arguments, "OOOOppppi", &sources[A], &sources[B], &sources[OUT],
-                          &sources[INFO], &upper, &factored, &vectors, &counts, &threads))
+                          &sources[INFO], &r.upper, &r.factored, &r.vectors, &r.waits, &threads))
         return NULL;
     tw_context *context = context_of(self);
-    operand operands[OPERANDS];
-    int held = 0;
     bool ok = check_status(context, tw_context_set_threads(context, threads));
     for (; ok && held < OPERANDS; ++held)
-        ok = operand_borrow(sources[held], held >= OUT, vectors && (held == B || held == OUT),
-                            &operands[held]);
+        ok = operand_borrow(sources[held], held >= OUT, r.vectors && (held == B || held == OUT),
+                            &r.operands[held]);
     int64_t failures = 0;
     if (ok) {
         PyThreadState *saved = PyEval_SaveThread();
-        tw_status status = call_cholesky(context, operands, sources[B] != Py_None, factored,
-                                         upper ? TW_UPPER : TW_LOWER);
-        if (status == TW_OK && counts)
-            status = tw_count_failures(context, operands[INFO].view.data,
-                                       element_count(&operands[INFO].view), &failures);
+        const tw_status status = run(context, &r, &failures);
         PyEval_RestoreThread(saved);
         ok = check_status(context, status);
     }
     while (held > 0)
-        operand_release(&operands[--held]);
+        operand_release(&r.operands[--held]);
     return ok ? PyLong_FromLongLong(failures) : NULL;
+}
+
+static PyObject *copy_host_statuses(PyObject *self, PyObject *destination) {
+    tw_context *context = context_of(self);
+    operand info;
+    int32_t *statuses;
+    const bool ok =
+        operand_borrow(destination, true, false, &info) &&
+        check_status(context, tw_internal_host_statuses(context, &statuses)) &&
+        check_status(context, tw_copy(context, info.view.data, statuses, bytes_of(&info.view)));
+    operand_release(&info);
+    return ok ? none_or_raise(self, tw_context_synchronize(context)) : NULL;
 }
 
 static PyObject *cholesky_workspace(PyObject *self, PyObject *arguments) {
@@ -120,7 +154,7 @@ static PyObject *cholesky_workspace(PyObject *self, PyObject *arguments) {
 static PyObject *set_workspace(PyObject *self, PyObject *source) {
     operand memory;
     const bool ok = operand_borrow(source, true, false, &memory);
-    const size_t bytes = (size_t)element_count(&memory.view) * tw_dtype_size(memory.view.dtype);
+    const size_t bytes = bytes_of(&memory.view);
     operand_release(&memory);
     return ok ? none_or_raise(self,
                               tw_context_set_workspace(context_of(self), memory.view.data, bytes))
@@ -158,6 +192,7 @@ static PyObject *cholesky_kernel(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef methods[] = {{"cholesky", cholesky, METH_VARARGS, NULL},
                                 {"cholesky_workspace", cholesky_workspace, METH_VARARGS, NULL},
+                                {"copy_host_statuses", copy_host_statuses, METH_O, NULL},
                                 {"set_workspace", set_workspace, METH_O, NULL},
                                 {"synchronize", synchronize, METH_NOARGS, NULL},
                                 {"is_idle", is_idle, METH_NOARGS, NULL},

@@ -1,5 +1,7 @@
 #include "native.h"
 
+#include "core/internal.h"
+
 static PyObject *version(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
@@ -33,7 +35,9 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
     return added ? (PyTypeObject *)type : NULL;
 }
 
-static int add_types(PyObject *module) {
+static int add_members(PyObject *module) {
+    if (PyModule_AddIntConstant(module, "HOST_STATUSES", TW_INTERNAL_HOST_STATUSES) != 0)
+        return -1;
     PyTypeObject *file_data = add_type(module, &FILE_DATA_SPEC);
     *(PyTypeObject **)PyModule_GetState(module) = file_data;
     return file_data && add_type(module, &CONTEXT_SPEC) && add_type(module, &DEVICE_ARRAY_SPEC)
@@ -48,7 +52,7 @@ static PyMethodDef functions[] = {{"version", version, METH_NOARGS, NULL},
                                   {"save", save_file, METH_VARARGS, NULL},
                                   {0}};
 
-static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_types}, {0}};
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_members}, {0}};
 
 static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
                                  .m_name = "tilework._native",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _devices
+from . import _devices, _native
 from ._errors import LinAlgError, describe_failures
 from ._libraries import Library, Shape, library_of
 
@@ -79,14 +79,21 @@ def run_cholesky(
     else:
         _check_fellow(library, place, out, "out", name)
         _check_out(library, out, shape, dtype)
-    info = library.empty(a, batch, None)
+    on_gpu, count = place[0] != _devices.CPU, math.prod(batch)
+    needs_info = return_info or not on_gpu or count > _native.HOST_STATUSES
+    info = library.empty(a, batch, None) if needs_info else None
 
     export, context = library.export, _devices.context_for(place)
-    exports = export(a), export(b) if solves else None, export(out), export(info)
-    lends = n > LARGEST_WITHOUT_WORKSPACE and library.lends_workspace and place[0] != _devices.CPU
+    exports = (
+        export(a),
+        export(b) if solves else None,
+        export(out),
+        export(info) if needs_info else None,
+    )
+    lends = on_gpu and n > LARGEST_WITHOUT_WORKSPACE and library.lends_workspace
     try:
         if lends:
-            needed = context.cholesky_workspace(size, math.prod(batch), n)
+            needed = context.cholesky_workspace(size, count, n)
             workspace = library.empty(a, (needed // size,), dtype)
             context.set_workspace(export(workspace))
         failures = context.cholesky(
@@ -100,6 +107,9 @@ def run_cholesky(
         library.hold(context, exports[:2])
         return library.finish(out, a), library.finish(info, a)
     if failures:
+        if info is None:
+            info = library.empty(a, batch, None)
+            context.copy_host_statuses(export(info))
         info = library.finish(info, a)
         fault = "singular or NaN" if factored else "not positive definite"
         raise LinAlgError(describe_failures(library.to_numpy(info), fault), info)

@@ -150,7 +150,8 @@ class Torch(Library):
         return _ON_CPU
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
-        return like.new_empty(shape, dtype=self.torch.int32 if dtype is None else dtype)
+        sizes = shape or ((),)  # PyTorch parses loose sizes faster than a tuple
+        return like.new_empty(*sizes, dtype=self.torch.int32 if dtype is None else dtype)
 
     def export(self, x: Any) -> object:
         size = x.element_size()

@@ -38,19 +38,16 @@ __global__ void count_failures(const Count job) {
 } // namespace
 
 tw_status twi_info_clear_gpu(tw_context *context, const twi_run *run) {
-    return launch(context, clear_info, twi_divide_up(run->count, THREADS), THREADS, 0, *run);
+    return launch(context, clear_info, {twi_divide_up(run->count, THREADS), 1}, THREADS, 0, *run);
 }
 
 tw_status twi_info_count_gpu(tw_context *context, const int32_t *info, int64_t count,
                              int64_t *failures) {
     TWI_TRY(twi_cuda_check_pointer(context, info, sizeof *info, "info"));
-    if (twi_cuda_is_capturing(context))
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "cannot wait for the statuses while a graph is being captured");
     Count job = {info, count, nullptr};
     TWI_TRY(twi_cuda_mailbox(context, &job.per_block));
     const int64_t blocks = twi_min(twi_divide_up(count, THREADS), TWI_MAILBOX_SLOTS);
-    TWI_TRY(launch(context, count_failures, blocks, THREADS, sizeof(int64_t), job));
+    TWI_TRY(launch(context, count_failures, {blocks, 1}, THREADS, sizeof(int64_t), job));
     TWI_TRY(twi_cuda_synchronize(context));
     *failures = 0;
     for (int64_t block = 0; block < blocks; ++block)

@@ -16,8 +16,20 @@ TWI_DEVICE int matrices_from(const twi_run &run, int64_t first, int most) {
 }
 
 TWI_DEVICE void report(const twi_run &run, int64_t m, int info) {
-    if (run.info)
+    if (run.info && blockIdx.y == 0)
         run.info[m * run.info_stride] = info;
+}
+
+// When the matrices alone cannot fill the GPU, slices of the grid share out the right-hand sides,
+// `columns` at a time, and each factors for itself. Not so where solutions overwrite the matrices.
+inline twi_grid grid_for(const tw_context *context, const twi_run &run, int per_block,
+                         int columns) {
+    constexpr int BLOCKS_PER_MULTIPROCESSOR = 16;
+    const int64_t blocks = twi_divide_up(run.count, per_block);
+    if (run.rhs <= columns || run.out.data == run.a.data)
+        return {blocks, 1};
+    const int64_t room = BLOCKS_PER_MULTIPROCESSOR * context->gpu.multiprocessors / blocks;
+    return {blocks, int(twi_max(twi_min(room, run.rhs / twi_max(columns, run.n)), 1))};
 }
 
 // Whether neighbours in a column are closer in memory than neighbours in a row.

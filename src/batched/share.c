@@ -17,8 +17,8 @@ void twi_share_run(const tw_context *context, const twi_run *run, int64_t group,
     const int64_t useful = twi_min(twi_product(run->count, system_bytes(run)) / THREAD_BYTES,
                                    twi_divide_up(run->count, group));
     const int64_t threads = twi_max(twi_min(twi_thread_limit(context), useful), 1);
-    const int64_t share = twi_min(twi_divide_up(run->count, threads),
-                                  twi_divide_up(GRAIN_BYTES, system_bytes(run)));
+    const int64_t share =
+        twi_min(twi_divide_up(run->count, threads), twi_divide_up(GRAIN_BYTES, system_bytes(run)));
     twi_parallel_for((int)threads, run->count, twi_round_up(share, group), body, job);
 }
 

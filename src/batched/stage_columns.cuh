@@ -12,6 +12,10 @@ struct BoxWalk {
     int shared_stride[3];
     Divisor extent[2];
     int total;
+    // The commonest case, one vector after another, needs little of the above.
+    bool is_line;
+    Divisor rows;
+    int gap; // between vectors in shared memory
 
     static BoxWalk of(const twi_operand &operand, const int (&extents)[3], const int (&shared)[3]) {
         const int64_t global[3] = {operand.batch_stride, operand.row_stride, operand.col_stride};
@@ -29,11 +33,20 @@ struct BoxWalk {
                 walk.extent[rank] = Divisor::of(extents[a]);
         }
         walk.total = extents[0] * extents[1] * extents[2];
+        walk.is_line = extents[2] == 1 && global[0] == extents[1] && global[1] == 1;
+        walk.rows = Divisor::of(extents[1]);
+        walk.gap = shared[0] - extents[1];
         return walk;
     }
 
     template <typename Move>
     TWI_DEVICE void for_each(int matrices, int columns, int thread, int threads, Move move) const {
+        if (is_line) {
+#pragma unroll 4
+            for (int index = thread; index < matrices * rows.value; index += threads)
+                move(index + rows.divide(index) * gap, index);
+            return;
+        }
         int limit[3];
 #pragma unroll
         for (int a = 0; a < 3; ++a)
@@ -63,12 +76,16 @@ struct ColumnStage {
         stage.columns = int(twi_min(run.rhs, most_columns));
         stage.column_pitch = n | 1; // odd pitches spread the lanes over the banks
         stage.pitch = stage.columns * stage.column_pitch | 1;
-        const int extents[3] = {matrices, n, stage.columns};
+        const int extents[3] = {int(twi_min(matrices, run.count)), n, stage.columns};
         const int shared[3] = {stage.pitch, 1, stage.column_pitch};
         stage.in = BoxWalk::of(run.b, extents, shared);
         stage.out = BoxWalk::of(run.out, extents, shared);
         return stage;
     }
+
+    // The columns of this slice of the grid.
+    TWI_DEVICE int64_t first_column() const { return blockIdx.y * columns; }
+    TWI_DEVICE int64_t column_step() const { return gridDim.y * columns; }
 
     TWI_DEVICE int columns_from(const twi_run &run, int64_t column) const {
         return run.rhs - column < columns ? int(run.rhs - column) : columns;

@@ -9,7 +9,9 @@
 template <typename T, int N, int COUNT, int THREADS> struct Triangles {
     // After a triangle comes the value that the other triangle is written with.
     static constexpr int FILLER = N * (N + 1) / 2;
-    static constexpr int PITCH = (FILLER + 1) | 1;
+    // An odd multiple of the lanes that share a matrix: then neither their rows nor their columns
+    // fall in one bank.
+    static constexpr int GROUP = THREADS / COUNT, PITCH = (FILLER / GROUP + 1 | 1) * GROUP;
 
     T *shared;
     Divisor n;

@@ -47,7 +47,8 @@ static inline void strips_fill(strips s, const loose_real *a, twi_operand layout
         memset(s.data, 0, (size_t)(strip_at(s, s.size) - s.data) * sizeof(vec));
         for (int64_t i = 0; i < n; ++i)
             for (int64_t j = 0; j <= i; ++j)
-                *strip_entry(s, i + s.padding, j + s.padding) = a[i * stride + j * layout.col_stride];
+                *strip_entry(s, i + s.padding, j + s.padding) =
+                    a[i * stride + j * layout.col_stride];
         return;
     }
     for (int64_t top = 0; top < s.size; top += LANES) {
@@ -94,7 +95,9 @@ static inline void strips_drain(strips s, loose_real *out, twi_operand layout, b
         for (int64_t i = 0; i < n; ++i)
             for (int64_t j = 0; j < n; ++j)
                 out[i * layout.row_stride + j * layout.col_stride] =
-                    failed ? NAN : j > i ? 0 : *strip_entry(s, i + s.padding, j + s.padding);
+                    failed  ? NAN
+                    : j > i ? 0
+                            : *strip_entry(s, i + s.padding, j + s.padding);
         return;
     }
     for (int64_t top = 0; top < s.size; top += LANES) {
@@ -104,7 +107,8 @@ static inline void strips_drain(strips s, loose_real *out, twi_operand layout, b
             continue;
         }
         for (int64_t j = 0; j < n; ++j) {
-            *(loose_vec *)(out + w.row + j * layout.col_stride) = j < w.end ? lower_part(w, j) : (vec){0};
+            *(loose_vec *)(out + w.row + j * layout.col_stride) =
+                j < w.end ? lower_part(w, j) : (vec){0};
             if (j % LANES == 0)
                 traffic_step(flow);
         }

@@ -28,12 +28,18 @@ template <typename T, bool ON_CHIP> struct Tile {
 
     static TWI_ANYWHERE int pitch_of(int row) { return (row | (BAND - 1)) + 1 + WIDTH; }
 
+    // `top` is a multiple of 8.
+    static TWI_ANYWHERE Index band_start(int top) { return Index(top) * ((top >> 1) + 4 + WIDTH); }
+
     static TWI_ANYWHERE Index row_start(int row) {
-        const Index band = row >> 3;
-        return BAND * band * (4 * band + 4 + WIDTH) + (row & (BAND - 1)) * pitch_of(row);
+        return band_start(row & -BAND) + (row & (BAND - 1)) * pitch_of(row);
     }
 
     TWI_DEVICE T *row(int i) const { return data + row_start(i); }
+
+    TWI_DEVICE T *band_row(int top, int i) const {
+        return data + band_start(top) + i * (top + BAND + WIDTH);
+    }
 
     // These live in the spare piece of the last row.
     TWI_DEVICE T &filler() const { return row(size)[-1]; }
@@ -49,39 +55,60 @@ template <typename T, bool ON_CHIP> struct Tile {
             *place = *global;
     }
 
-    // A warp takes 8 lines of the operand by 32 elements at a time, so that addresses only need
-    // adding to. Calls visit(place, global, exists, is_lower) for every element of matrix m.
-    template <bool LOWER_ONLY, typename Visit>
-    TWI_DEVICE void for_each(const twi_operand &operand, int64_t m, Team team, Visit visit) const {
-        const bool column_major = is_column_major(operand);
-        const int64_t line_stride = column_major ? operand.col_stride : operand.row_stride;
-        const int64_t along_stride = column_major ? operand.row_stride : operand.col_stride;
-        const int lane = team.lane, lines_apart = team.warps * BAND;
-#pragma unroll 1
-        for (int band = (padding & -BAND) + team.warp * BAND; band < size; band += lines_apart) {
-            const int start = LOWER_ONLY && column_major ? max(band, padding) : padding;
-            const int end = LOWER_ONLY && !column_major ? band + BAND : size;
-            const int step = column_major ? 1 : pitch_of(band);
-            const unsigned existing = 0xff << max(padding - band, 0); // a bit for each line
-            T *first = matrix_of<T>(operand, m) + (band - padding) * line_stride +
-                       (start + lane - padding) * along_stride;
-#pragma unroll 1
-            for (int along = start + lane; along < end;
-                 along += WARP, first += WARP * along_stride) {
-                const unsigned from_diagonal = 0xff
-                                               << min(max(along - band + column_major, 0), BAND);
-                const unsigned lower = existing & (column_major ? ~from_diagonal : from_diagonal);
-                T *place = row(column_major ? along : band) + (column_major ? band : along);
-                T *global = first;
+    // Calls visit(place, global, is_lower) on lines [from, 8) of a band, at one place along them.
+    // `diagonal` is the line on which that place is on the diagonal.
+    template <bool COLUMN_MAJOR, typename Visit>
+    static TWI_DEVICE void visit_band(T *place, int pitch, T *global, int64_t line_stride, int from,
+                                      int diagonal, Visit visit) {
 #pragma unroll
-                for (int line = 0; line < BAND; ++line, place += step, global += line_stride)
-                    visit(place, global, existing >> line & 1, lower >> line & 1);
+        for (int line = 0; line < BAND; ++line) {
+            if (line >= from)
+                visit(place, global, COLUMN_MAJOR ? line <= diagonal : line >= diagonal);
+            place += COLUMN_MAJOR ? 1 : pitch;
+            global = stepped(global, line_stride);
+        }
+    }
+
+    // A warp takes 8 lines of the operand by 32 elements at a time, so addresses only need adding
+    // to.
+    template <bool LOWER_ONLY, bool COLUMN_MAJOR, typename Visit>
+    TWI_DEVICE void walk(T *matrix, int64_t line_stride, int64_t along_stride, Team team,
+                         Visit visit) const {
+        const int apart = team.warps * BAND;
+#pragma unroll 1
+        for (int start = padding; start < size; start += WARP) {
+            const int along = start + team.lane;
+            const int end = LOWER_ONLY && COLUMN_MAJOR ? min(start + WARP, size) : size;
+            int band = (LOWER_ONLY && !COLUMN_MAJOR ? start & -BAND : 0) + team.warp * BAND;
+            T *global = matrix + (band - padding) * line_stride + (along - padding) * along_stride;
+            T *own = COLUMN_MAJOR ? row(along) : data + along;
+#pragma unroll 1
+            for (; band < end && along < size; band += apart, global += apart * line_stride) {
+                T *place = own + (COLUMN_MAJOR ? band : band_start(band));
+                if (band == 0)
+                    visit_band<COLUMN_MAJOR>(place, pitch_of(0), global, line_stride, padding,
+                                             along, visit);
+                else if (!LOWER_ONLY &&
+                         (COLUMN_MAJOR ? band >= start + WARP : band + BAND <= start))
+                    visit_band<false>(place, 0, global, line_stride, 0, BAND, visit);
+                else
+                    visit_band<COLUMN_MAJOR>(place, band + BAND + WIDTH, global, line_stride, 0,
+                                             along - band, visit);
             }
         }
     }
 
+    template <bool LOWER_ONLY, typename Visit>
+    TWI_DEVICE void for_each(const twi_operand &operand, int64_t m, Team team, Visit visit) const {
+        T *matrix = matrix_of<T>(operand, m);
+        if (is_column_major(operand))
+            walk<LOWER_ONLY, true>(matrix, operand.col_stride, operand.row_stride, team, visit);
+        else
+            walk<LOWER_ONLY, false>(matrix, operand.row_stride, operand.col_stride, team, visit);
+    }
+
     TWI_DEVICE void fetch(const twi_operand &a, int64_t m, Team team) const {
-        for_each<true>(a, m, team, [](T *place, const T *global, bool, bool is_lower) {
+        for_each<true>(a, m, team, [](T *place, const T *global, bool is_lower) {
             if (is_lower)
                 bring(place, global);
         });
@@ -90,10 +117,8 @@ template <typename T, bool ON_CHIP> struct Tile {
     // The other triangle is written with the filler.
     TWI_DEVICE void flush(const twi_operand &out, int64_t m, Team team) const {
         const T other = filler();
-        for_each<false>(out, m, team, [=](const T *place, T *global, bool exists, bool is_lower) {
-            const T value = is_lower ? *place : other;
-            if (exists)
-                *global = value;
+        for_each<false>(out, m, team, [=](const T *place, T *global, bool is_lower) {
+            *global = is_lower ? *place : other;
         });
     }
 

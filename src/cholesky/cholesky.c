@@ -10,8 +10,8 @@
 /* One matrix of this size fills 4 TiB; beyond it, workspace sizes could overflow. */
 static const int64_t MAX_SIZE = INT64_C(1) << 20;
 
-/* The rule: the first kernel of the list that covers the size. It never looks at the batch or the
- * layout, so a matrix gets the same bits wherever it stands. */
+/* The rule: the first kernel of the list that covers the size and suits the run. A matrix must get
+ * the same bits in any batch and layout, so only kernels that round alike may share a size. */
 static const twi_cholesky_kernel *const CPU_KERNELS[] = {&twi_cholesky_lanes, &twi_cholesky_strips,
                                                          NULL};
 static const twi_cholesky_kernel *const GPU_KERNELS[] = {
@@ -20,20 +20,30 @@ static const twi_cholesky_kernel *const GPU_KERNELS[] = {
 #endif
     NULL};
 
-static const twi_cholesky_kernel *pick_kernel(tw_context *context, tw_dtype dtype, int64_t n) {
-    const char *forced = context->forced_kernel;
-    if (n > MAX_SIZE) {
-        twi_fail(context, TW_ERROR_ARGUMENT, "n is %" PRId64 ", over the limit of %" PRId64, n,
-                 MAX_SIZE);
-        return NULL;
-    }
-    for (const twi_cholesky_kernel *const *kernel = twi_on_gpu(context) ? GPU_KERNELS : CPU_KERNELS;
-         *kernel; ++kernel)
-        if ((!*forced || strcmp(forced, (*kernel)->name) == 0) &&
-            (n == 0 || !(*kernel)->covers || (*kernel)->covers(context, dtype, n)))
-            return *kernel;
-    twi_fail(context, TW_ERROR_ARGUMENT, "no kernel named %s covers n = %" PRId64, forced, n);
-    return NULL;
+static const twi_cholesky_kernel *const *kernels_of(const tw_context *context) {
+    return twi_on_gpu(context) ? GPU_KERNELS : CPU_KERNELS;
+}
+
+static bool is_candidate(const twi_cholesky_kernel *kernel, const tw_context *context,
+                         tw_dtype dtype, int64_t n) {
+    return (!*context->forced_kernel || strcmp(context->forced_kernel, kernel->name) == 0) &&
+           (n == 0 || !kernel->covers || kernel->covers(context, dtype, n));
+}
+
+static const twi_cholesky_kernel *pick_kernel(const tw_context *context, const twi_run *run) {
+    const twi_cholesky_kernel *const *kernel = kernels_of(context);
+    while (*kernel &&
+           !(is_candidate(*kernel, context, run->dtype, run->n) &&
+             (*context->forced_kernel || !(*kernel)->suits || (*kernel)->suits(context, run))))
+        ++kernel;
+    return *kernel;
+}
+
+static tw_status check_size(tw_context *context, int64_t n) {
+    if (n > MAX_SIZE)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "n is %" PRId64 ", over the limit of %" PRId64,
+                        n, MAX_SIZE);
+    return TW_OK;
 }
 
 static size_t workspace_for(const twi_cholesky_kernel *kernel, const tw_context *context,
@@ -59,9 +69,11 @@ static tw_status execute(tw_context *context, const twi_call *call, tw_triangle 
             first->out = twi_transposed(first->out);
     }
 
-    const twi_cholesky_kernel *kernel = pick_kernel(context, first->dtype, first->n);
+    TWI_TRY(check_size(context, first->n));
+    const twi_cholesky_kernel *kernel = pick_kernel(context, first);
     if (!kernel)
-        return TW_ERROR_ARGUMENT;
+        return twi_fail(context, TW_ERROR_ARGUMENT, "no kernel named %s covers n = %" PRId64,
+                        context->forced_kernel, first->n);
     void *workspace;
     TWI_TRY(twi_workspace_get(
         context,
@@ -101,14 +113,22 @@ tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int64_t bat
         return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is unknown", (int)dtype);
     if (batch < 0 || n < 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");
-    const twi_cholesky_kernel *kernel = pick_kernel(context, dtype, n);
-    if (!kernel)
-        return TW_ERROR_ARGUMENT;
-    *bytes = workspace_for(kernel, context, dtype, batch, n);
+    TWI_TRY(check_size(context, n));
+    *bytes = 0;
+    for (const twi_cholesky_kernel *const *kernel = kernels_of(context); *kernel; ++kernel) {
+        if (!is_candidate(*kernel, context, dtype, n))
+            continue;
+        const size_t needed = workspace_for(*kernel, context, dtype, batch, n);
+        *bytes = needed > *bytes ? needed : *bytes;
+        if (!(*kernel)->suits) /* no later kernel can be picked */
+            break;
+    }
     return TW_OK;
 }
 
 const char *tw_internal_cholesky_kernel(tw_context *context, tw_dtype dtype, int64_t n) {
-    const twi_cholesky_kernel *kernel = pick_kernel(context, dtype, n);
+    const twi_operand dense = {NULL, n * n, n, 1};
+    const twi_cholesky_kernel *kernel = pick_kernel(
+        context, &(twi_run){.dtype = dtype, .count = INT32_MAX, .n = n, .a = dense, .out = dense});
     return kernel ? kernel->name : NULL;
 }

@@ -14,7 +14,8 @@ constexpr int GLOBAL_BLOCKS_PER_MULTIPROCESSOR = 2;
 constexpr size_t GLOBAL_WORKSPACE_GOAL = size_t(1) << 30; // fewer blocks run rather than pass it
 
 // A block is one team, except on interleaved batches: there a sector holds the same entry of
-// several matrices, so a block takes as many of those as fit. Both counts are powers of two.
+// several matrices, so a block takes as many of those as fit, in smaller teams. Both counts are
+// powers of two.
 struct Job {
     twi_run run;
     int log_teams, log_warps;
@@ -81,6 +82,7 @@ TWI_DEVICE void process(const Job &job, T *memory, int64_t first) {
     const Storage tile = tile_of(warp >> job.log_warps);
     T *inverse = tile.row(tile.size);
     T *vectors = inverse + tile.size + team.warp * C * tile.size;
+    const int64_t first_column = (blockIdx.y * warps + team.warp) * C;
     const int served = threadIdx.x & ((1 << job.log_teams) - 1);
     const bool exists = m < run.count, serves = first + served < run.count;
 
@@ -93,8 +95,8 @@ TWI_DEVICE void process(const Job &job, T *memory, int64_t first) {
     }
     tile.clear_padding(team);
     if constexpr (C > 0)
-        if (exists && team.warp * C < run.rhs)
-            fetch_columns<C>(run, tile, vectors, m, team.warp * C);
+        if (exists && first_column < run.rhs)
+            fetch_columns<C>(run, tile, vectors, m, first_column);
     await_copies();
     __syncthreads();
 
@@ -120,8 +122,9 @@ TWI_DEVICE void process(const Job &job, T *memory, int64_t first) {
                                          team.threads());
         }
     } else {
-        for (int64_t column = team.warp * C; exists && column < run.rhs; column += warps * C) {
-            if (column >= warps * C) {
+        for (int64_t column = first_column; exists && column < run.rhs;
+             column += gridDim.y * warps * C) {
+            if (column > first_column) {
                 __syncwarp();
                 fetch_columns<C>(run, tile, vectors, m, column);
                 await_copies();
@@ -133,6 +136,7 @@ TWI_DEVICE void process(const Job &job, T *memory, int64_t first) {
     }
 }
 
+// The bound holds floats to 80 registers, with which shared memory fills before the register file.
 template <typename T, int C>
 __global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(T) == 4 ? 3 : 2)
     cholesky_block(const __grid_constant__ Job job) {
@@ -152,26 +156,26 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, GLOBAL_BLOCKS_PER_MULTIPROCE
 int padded_size(int64_t n) { return int(twi_round_up(n, Tile<float, true>::BAND)); }
 
 // Few warps waste less at barriers, but as shared memory holds fewer matrices each needs more.
-int log_warps_for(int64_t n) { return n <= 64 ? 0 : n <= 104 ? 1 : n <= 160 ? 2 : 3; }
+int log_warps_for(int64_t n) { return n <= 64 ? 0 : n <= 112 ? 1 : n <= 160 ? 2 : 3; }
 
 // The tile, its inverse diagonal, and the vectors of the warps that have right-hand sides.
-int64_t team_elements(tw_dtype dtype, int64_t n, int64_t rhs) {
-    const int size = padded_size(n), warps = 1 << log_warps_for(n);
+int64_t team_elements(tw_dtype dtype, int64_t n, int64_t rhs, int log_warps) {
+    const int size = padded_size(n), warps = 1 << log_warps;
     const int64_t vectors = rhs <= warps ? rhs : warps * COLUMNS_AT_ONCE;
     return (1 + vectors) * size + (dtype == TW_F32 ? Tile<float, false>::row_start(size)
                                                    : Tile<double, false>::row_start(size));
 }
 
-size_t team_bytes(tw_dtype dtype, int64_t n, int64_t rhs = INT64_MAX) {
-    return tw_dtype_size(dtype) * team_elements(dtype, n, rhs);
+size_t most_team_bytes(tw_dtype dtype, int64_t n) {
+    return tw_dtype_size(dtype) * team_elements(dtype, n, INT64_MAX, log_warps_for(n));
 }
 
-Job job_for(const twi_run &run, void *workspace) {
+Job job_for(const twi_run &run, int log_warps, void *workspace) {
     return {run,
             0,
-            log_warps_for(run.n),
+            log_warps,
             padded_size(run.n),
-            team_elements(run.dtype, run.n, run.rhs),
+            team_elements(run.dtype, run.n, run.rhs, log_warps),
             workspace};
 }
 
@@ -184,21 +188,21 @@ Kernel pick(const Job &job, Kernel factors, Kernel solves_one, Kernel solves_sev
 }
 
 template <typename T> tw_status launch_on_chip(tw_context *context, const twi_run &run) {
-    Job job = job_for(run, nullptr);
-    const size_t bytes = team_bytes(run.dtype, run.n, run.rhs);
-    if (is_interleaved(run.a) || (!run.solves && is_interleaved(run.out)))
-        while (2 << (job.log_teams + job.log_warps) <= MOST_WARPS &&
-               2 * bytes << job.log_teams <= size_t(context->gpu.shared_bytes))
-            ++job.log_teams;
+    const bool interleaved = is_interleaved(run.a) || (!run.solves && is_interleaved(run.out));
+    Job job = job_for(run, int(twi_max(log_warps_for(run.n) - interleaved, 0)), nullptr);
+    const size_t bytes = sizeof(T) * job.team_elements;
+    while (interleaved && 2 << (job.log_teams + job.log_warps) <= MOST_WARPS &&
+           2 * bytes << job.log_teams <= size_t(context->gpu.shared_bytes))
+        ++job.log_teams;
     return launch(
         context,
         pick(job, cholesky_block<T, 0>, cholesky_block<T, 1>, cholesky_block<T, COLUMNS_AT_ONCE>),
-        twi_divide_up(run.count, 1 << job.log_teams), WARP << (job.log_teams + job.log_warps),
-        bytes << job.log_teams, job);
+        grid_for(context, run, 1 << job.log_teams, COLUMNS_AT_ONCE << job.log_warps),
+        WARP << (job.log_teams + job.log_warps), bytes << job.log_teams, job);
 }
 
 bool fits_on_chip(const tw_context *context, tw_dtype dtype, int64_t n) {
-    return team_bytes(dtype, n) <= size_t(context->gpu.shared_bytes);
+    return most_team_bytes(dtype, n) <= size_t(context->gpu.shared_bytes);
 }
 
 tw_status run_on_chip(tw_context *context, const twi_run *run, void *) {
@@ -207,23 +211,23 @@ tw_status run_on_chip(tw_context *context, const twi_run *run, void *) {
 }
 
 int64_t global_blocks(const tw_context *context, tw_dtype dtype, int64_t count, int64_t n) {
-    const int64_t affordable = twi_max(GLOBAL_WORKSPACE_GOAL / team_bytes(dtype, n), 1);
+    const int64_t affordable = twi_max(GLOBAL_WORKSPACE_GOAL / most_team_bytes(dtype, n), 1);
     return twi_min(twi_min(count, affordable),
                    GLOBAL_BLOCKS_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
 }
 
 template <typename T>
 tw_status launch_global(tw_context *context, const twi_run &run, void *workspace) {
-    const Job job = job_for(run, workspace);
+    const Job job = job_for(run, log_warps_for(run.n), workspace);
     return launch(context,
                   pick(job, cholesky_global<T, 0>, cholesky_global<T, 1>,
                        cholesky_global<T, COLUMNS_AT_ONCE>),
-                  global_blocks(context, run.dtype, run.count, run.n), WARP << job.log_warps, 0,
-                  job);
+                  {global_blocks(context, run.dtype, run.count, run.n), 1}, WARP << job.log_warps,
+                  0, job);
 }
 
 size_t global_workspace(const tw_context *context, tw_dtype dtype, int64_t count, int64_t n) {
-    return global_blocks(context, dtype, count, n) * team_bytes(dtype, n);
+    return global_blocks(context, dtype, count, n) * most_team_bytes(dtype, n);
 }
 
 tw_status run_global(tw_context *context, const twi_run *run, void *workspace) {
@@ -233,5 +237,7 @@ tw_status run_global(tw_context *context, const twi_run *run, void *workspace) {
 
 } // namespace
 
-const twi_cholesky_kernel twi_cholesky_block = {"block", fits_on_chip, nullptr, run_on_chip};
-const twi_cholesky_kernel twi_cholesky_global = {"global", nullptr, global_workspace, run_global};
+const twi_cholesky_kernel twi_cholesky_block = {"block", fits_on_chip, nullptr, nullptr,
+                                                run_on_chip};
+const twi_cholesky_kernel twi_cholesky_global = {"global", nullptr, nullptr, global_workspace,
+                                                 run_global};

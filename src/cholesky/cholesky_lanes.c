@@ -145,9 +145,11 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
             solve_chunk(work, chunk, (vec *)rest, first, &flow);
         } else {
             loose_real *out = matrix_of(run->out, first);
-            lane_scatter(&work->factor, work->streams ? traffic_staging(&flow, out) : out, chunk, &flow);
+            lane_scatter(&work->factor, work->streams ? traffic_staging(&flow, out) : out, chunk,
+                         &flow);
             if (work->streams)
-                traffic_send(&flow, out, chunk.matrices * matrix_bytes, first == begin, next == end);
+                traffic_send(&flow, out, chunk.matrices * matrix_bytes, first == begin,
+                             next == end);
         }
     }
 }

@@ -24,9 +24,11 @@ typedef struct job {
 
 static sizes sizes_for(int64_t n) {
     sizes s = {.size = twi_round_up(n, LANES), .matrix_bytes = n * n * (int64_t)sizeof(real)};
-    s.work_bytes = twi_round_up(
-        (s.size * (s.size + LANES) / 2 + s.size * LANES + s.size) * (int64_t)sizeof(real), CACHE_LINE);
-    s.staging_bytes = s.matrix_bytes <= LARGEST_OVERLAPPED ? traffic_staging_bytes(s.matrix_bytes) : 0;
+    s.work_bytes = twi_round_up((s.size * (s.size + LANES) / 2 + s.size * LANES + s.size) *
+                                    (int64_t)sizeof(real),
+                                CACHE_LINE);
+    s.staging_bytes =
+        s.matrix_bytes <= LARGEST_OVERLAPPED ? traffic_staging_bytes(s.matrix_bytes) : 0;
     s.thread_bytes = s.work_bytes + 2 * s.staging_bytes;
     return s;
 }
@@ -43,7 +45,8 @@ static void copy_columns(loose_real *to, twi_operand to_layout, const loose_real
                          twi_operand from_layout, int64_t n, int64_t columns) {
     const bool whole = columns == LANES && to_layout.col_stride == 1 && from_layout.col_stride == 1;
     for (int64_t i = 0; whole && i < n; ++i)
-        *(loose_vec *)(to + i * to_layout.row_stride) = *(const loose_vec *)(from + i * from_layout.row_stride);
+        *(loose_vec *)(to + i * to_layout.row_stride) =
+            *(const loose_vec *)(from + i * from_layout.row_stride);
     for (int64_t c = 0; !whole && c < columns; ++c)
         for (int64_t i = 0; i < n; ++i)
             to[i * to_layout.row_stride + c * to_layout.col_stride] =
@@ -57,15 +60,18 @@ static void solve(const twi_run *run, int64_t m, strips l, const real *inverse, 
         loose_real *rows = (loose_real *)x + l.padding * staged.row_stride;
         if (columns < LANES)
             memset(x, 0, (size_t)(l.size * staged.row_stride) * sizeof(real));
-        copy_columns(rows, staged, matrix_of(run->b, m) + c * run->b.col_stride, run->b, run->n, columns);
+        copy_columns(rows, staged, matrix_of(run->b, m) + c * run->b.col_stride, run->b, run->n,
+                     columns);
         (columns == 1 ? strip_solve_one : strip_solve_many)(l, inverse, x);
-        copy_columns(matrix_of(run->out, m) + c * run->out.col_stride, run->out, rows, staged, run->n, columns);
+        copy_columns(matrix_of(run->out, m) + c * run->out.col_stride, run->out, rows, staged,
+                     run->n, columns);
     }
 }
 
 static void spoil_solution(const twi_run *run, int64_t m) {
     const real not_a_number = NAN;
-    copy_columns(matrix_of(run->out, m), run->out, &not_a_number, (twi_operand){0}, run->n, run->rhs);
+    copy_columns(matrix_of(run->out, m), run->out, &not_a_number, (twi_operand){0}, run->n,
+                 run->rhs);
 }
 
 static void run_range(const void *argument, int thread, int64_t begin, int64_t end) {
@@ -98,7 +104,8 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
             solve(run, m, l, inverse, x);
         } else {
             loose_real *out = matrix_of(run->out, m);
-            strips_drain(l, work->streams ? traffic_staging(&flow, out) : out, run->out, info != 0, &flow);
+            strips_drain(l, work->streams ? traffic_staging(&flow, out) : out, run->out, info != 0,
+                         &flow);
             if (work->streams)
                 traffic_send(&flow, out, s->matrix_bytes, m == begin, is_last);
         }

@@ -95,6 +95,7 @@ __global__ void __launch_bounds__(WARPS *WARP) cholesky_thread(const __grid_cons
     const int64_t first = (int64_t(blockIdx.x) * WARPS + warp) * S::PER_WARP;
     if (first >= run.count)
         return;
+    const int64_t first_column = job.columns.first_column();
     const int matrices = matrices_from(run, first, S::PER_WARP);
     const typename S::Stage stage = {shared_memory<T>() + warp * job.warp_elements};
     T *columns = stage.shared + (job.a_dense ? S::Stage::ELEMENTS : 0);
@@ -102,7 +103,7 @@ __global__ void __launch_bounds__(WARPS *WARP) cholesky_thread(const __grid_cons
     if (job.a_dense)
         stage.fetch(matrix_of<T>(run.a, first), matrices, lane);
     if (SOLVES)
-        job.columns.fetch(columns, run, first, matrices, 0, lane, WARP);
+        job.columns.fetch(columns, run, first, matrices, first_column, lane, WARP);
     if (job.a_dense) {
         await_copies();
         __syncwarp();
@@ -133,8 +134,9 @@ __global__ void __launch_bounds__(WARPS *WARP) cholesky_thread(const __grid_cons
         if (job.out_dense)
             stage.flush(matrix_of<T>(run.out, first), matrices, lane);
     }
-    for (int64_t column = 0; SOLVES && column < run.rhs; column += job.columns.columns) {
-        if (column > 0)
+    for (int64_t column = first_column; SOLVES && column < run.rhs;
+         column += job.columns.column_step()) {
+        if (column > first_column)
             job.columns.fetch(columns, run, first, matrices, column, lane, WARP);
         await_copies();
         __syncwarp();
@@ -166,7 +168,7 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     job.warp_elements =
         (job.a_dense || job.out_dense ? S::Stage::ELEMENTS : 0) + S::PER_WARP * job.columns.pitch;
     return launch(context, run.solves ? cholesky_thread<T, N, true> : cholesky_thread<T, N, false>,
-                  twi_divide_up(run.count, WARPS * S::PER_WARP), WARPS * WARP,
+                  grid_for(context, run, WARPS * S::PER_WARP, S::STAGED_COLUMNS), WARPS * WARP,
                   sizeof(T) * WARPS * job.warp_elements, job);
 }
 
@@ -179,4 +181,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 
 } // namespace
 
-const twi_cholesky_kernel twi_cholesky_thread = {"thread", covers, nullptr, run_kernel};
+const twi_cholesky_kernel twi_cholesky_thread = {"thread", covers, nullptr, nullptr, run_kernel};

@@ -60,13 +60,13 @@ TWI_DEVICE void put_factor(const LaneRows<T, G, R> &rows, bool failed, T *triang
 }
 
 template <typename T, int G, int R>
-TWI_DEVICE void solve_column(const LaneRows<T, G, R> &rows, bool failed, T *column, int lane,
-                             int padding) {
+TWI_DEVICE void solve_column(const LaneRows<T, G, R> &rows, const T *triangle, bool failed,
+                             T *column, int lane, int padding) {
     T x[R];
 #pragma unroll
     for (int r = 0; r < R; ++r)
         x[r] = r > 0 || lane >= padding ? column[r * G + lane - padding] : T(0);
-    rows.solve(x, lane, padding);
+    rows.solve(x, triangle, lane, padding);
 #pragma unroll
     for (int r = 0; r < R; ++r)
         if (r > 0 || lane >= padding)
@@ -79,6 +79,7 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
     const twi_run &run = job.run;
     const int lane = threadIdx.x % G, m = threadIdx.x / G, per_block = THREADS / G;
     const int64_t first = int64_t(blockIdx.x) * per_block;
+    const int64_t first_column = job.columns.first_column();
     const int matrices = matrices_from(run, first, per_block), padding = G * R - int(run.n);
     const Stage stage = {shared_memory<T>(), job.n};
     T *triangle = stage.shared + m * Stage::PITCH;
@@ -86,7 +87,7 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
 
     stage.fetch(run.a, first, matrices);
     if (SOLVES)
-        job.columns.fetch(columns, run, first, matrices, 0, threadIdx.x, THREADS);
+        job.columns.fetch(columns, run, first, matrices, first_column, threadIdx.x, THREADS);
     await_copies();
     __syncthreads();
 
@@ -105,14 +106,16 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
     if (lane == 0 && m < matrices)
         report(run, first + m, info);
 
+    __syncwarp();
+    put_factor(rows, !SOLVES && info != 0, triangle, lane);
+    __syncwarp();
     if (!SOLVES) {
-        __syncwarp();
-        put_factor(rows, info != 0, triangle, lane);
         __syncthreads();
         stage.flush(run.out, first, matrices);
     }
-    for (int64_t column = 0; SOLVES && column < run.rhs; column += job.columns.columns) {
-        if (column > 0) {
+    for (int64_t column = first_column; SOLVES && column < run.rhs;
+         column += job.columns.column_step()) {
+        if (column > first_column) {
             __syncthreads();
             job.columns.fetch(columns, run, first, matrices, column, threadIdx.x, THREADS);
             await_copies();
@@ -120,7 +123,7 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
         }
 #pragma unroll 1
         for (int c = job.columns.columns_from(run, column) - 1; c >= 0; --c)
-            solve_column(rows, info != 0,
+            solve_column(rows, triangle, info != 0,
                          columns + m * job.columns.pitch + c * job.columns.column_pitch, lane,
                          padding);
         __syncthreads();
@@ -134,7 +137,7 @@ tw_status launch_class(tw_context *context, const twi_run &run) {
     const Job job = {run, Divisor::of(run.n), ColumnStage::of(run, PER_BLOCK, STAGED_COLUMNS)};
     return launch(context,
                   run.solves ? cholesky_warp<T, G, R, true> : cholesky_warp<T, G, R, false>,
-                  twi_divide_up(run.count, PER_BLOCK), THREADS,
+                  grid_for(context, run, PER_BLOCK, STAGED_COLUMNS), THREADS,
                   sizeof(T) * PER_BLOCK * (StageOf<T, G, R>::PITCH + job.columns.pitch), job);
 }
 
@@ -148,9 +151,11 @@ struct SizeClass {
 template <typename T, int G, int R> constexpr SizeClass CLASS = {G * R, launch_class<T, G, R>};
 
 constexpr int SMALLEST = 9;
-constexpr SizeClass F32_CLASSES[] = {CLASS<float, 2, 5>, CLASS<float, 2, 6>,  CLASS<float, 4, 4>,
-                                     CLASS<float, 4, 5>, CLASS<float, 4, 6>,  CLASS<float, 8, 4>,
-                                     CLASS<float, 8, 5>, CLASS<float, 16, 3>, {}};
+constexpr SizeClass F32_CLASSES[] = {CLASS<float, 2, 5>,  CLASS<float, 2, 6>,
+                                     CLASS<float, 4, 4>,  CLASS<float, 4, 5>,
+                                     CLASS<float, 4, 6>,  CLASS<float, 4, 7>,
+                                     CLASS<float, 8, 4>,  CLASS<float, 8, 5>,
+                                     CLASS<float, 16, 3>, {}};
 constexpr SizeClass F64_CLASSES[] = {CLASS<double, 2, 5>,
                                      CLASS<double, 2, 6>,
                                      CLASS<double, 4, 4>,
@@ -176,4 +181,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 
 } // namespace
 
-const twi_cholesky_kernel twi_cholesky_warp = {"warp", covers, nullptr, run_kernel};
+const twi_cholesky_kernel twi_cholesky_warp = {"warp", covers, nullptr, nullptr, run_kernel};

@@ -54,8 +54,9 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
         return positive ? 0 : good + 1;
     }
 
-    // Overwrites b, held like the rows, with the solution of L L^T x = b.
-    TWI_DEVICE void solve(T (&x)[R], int lane, int padding) const {
+    // Overwrites b, held like the rows, with the solution of L L^T x = b. Going back, a lane needs
+    // columns of L, which it reads from a copy packed by rows.
+    TWI_DEVICE void solve(T (&x)[R], const T *packed, int lane, int padding) const {
 #pragma unroll
         for (int k = 0; k < COLUMNS; ++k) {
             const int slot = k / G, owner = k % G;
@@ -71,22 +72,20 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
 #pragma unroll
         for (int r = 0; r < R; ++r)
             x[r] *= inverse[r];
-        // A column of L is spread over the lanes, so each step back is a sum across them.
 #pragma unroll
-        for (int k = COLUMNS - 1; k >= 0; --k) {
+        for (int k = COLUMNS - 1; k > 0; --k) {
             const int slot = k / G, owner = k % G;
-            T sum = 0;
+            const T *row = packed + k * (k + 1) / 2 + lane;
+            const T known = from_lane(x[slot] * inverse[slot], owner);
+            if (lane < owner)
+                x[slot] = fma(-row[slot * G], known, x[slot]);
 #pragma unroll
-            for (int r = R - 1; r > slot; --r)
-                sum = fma(entry[r][k], x[r], sum);
-            if (lane > owner)
-                sum = fma(entry[slot][k], x[slot], sum);
-#pragma unroll
-            for (int distance = G / 2; distance > 0; distance /= 2)
-                sum += __shfl_xor_sync(ALL_LANES, sum, distance);
-            if (lane == owner)
-                x[slot] = (x[slot] - sum) * inverse[slot];
+            for (int r = slot - 1; r >= 0; --r)
+                x[r] = fma(-row[r * G], known, x[r]);
         }
+#pragma unroll
+        for (int r = 0; r < R; ++r)
+            x[r] *= inverse[r];
     }
 };
 

@@ -6,8 +6,7 @@
 #include "batched/strips.h"
 
 /* A register tile is TILE_STRIPS by PANEL columns, and leaves room for its operands. */
-enum { TILE_STRIPS = 3, WIDEST_PANEL = VECTOR_REGISTERS / 4 };
-enum { PANEL = (int)WIDEST_PANEL < (int)LANES ? (int)WIDEST_PANEL : (int)LANES };
+enum { TILE_STRIPS = 3, PANEL = VECTOR_REGISTERS / 4 < LANES ? VECTOR_REGISTERS / 4 : LANES };
 
 /* Finishes `width` columns from `column` on, in `height` strips from row `top` on. With
  * `finds_pivots`, the first of these strips holds their diagonal. */
@@ -82,13 +81,15 @@ TWI_INLINE void factor_panel(strips l, real *inverse, int64_t top, int64_t botto
  * a diagonal entry that is zero or NaN. */
 static inline void strip_factor(strips l, real *inverse, traffic *flow) {
     enum { BAND = TILE_STRIPS * LANES };
-    for (int64_t top = 0, bottom = (l.size - 1) % BAND + 1; top < l.size; top = bottom, bottom += BAND) {
+    for (int64_t top = 0, bottom = (l.size - 1) % BAND + 1; top < l.size;
+         top = bottom, bottom += BAND) {
         int64_t column = l.padding;
         for (; column % PANEL != 0; ++column)
             factor_panel(l, inverse, top, bottom, column, 1);
         for (; column < bottom; column += PANEL) {
             factor_panel(l, inverse, top, bottom, column, PANEL);
-            for (int64_t work = column < top ? column : twi_min(column, LANES); work >= 0; work -= LANES)
+            for (int64_t work = column < top ? column : twi_min(column, LANES); work >= 0;
+                 work -= LANES)
                 traffic_step(flow);
         }
     }

@@ -1,6 +1,6 @@
-// Left-looking blocked Cholesky of a tile, by one team. For each panel of 8 columns a warp takes 32
-// rows at a time and subtracts the earlier columns in register tiles; one warp factors the diagonal
-// block by shuffles, and then all solve against it, a row to a lane.
+// Left-looking blocked Cholesky of a tile, by one team. For each panel of 8 columns the warps
+// subtract the earlier columns in register tiles. The lead warp takes the top rows and goes on to
+// factor the diagonal block by shuffles; then all solve against that block, a row to a lane.
 #ifndef TW_CHOLESKY_TILE_FACTOR_CUH
 #define TW_CHOLESKY_TILE_FACTOR_CUH
 
@@ -20,22 +20,22 @@ template <typename Storage> struct TileFactor {
     // lets the hardware merge their 16-byte reads.
     template <int BANDS> TWI_DEVICE void subtract_earlier(int column, int top) const {
         constexpr int ACROSS = PANEL / 4;
-        const int i = top + (lane >> 1 & 1) + (lane >> 2 & 6);
-        const int j = column + (lane & 1) + (lane >> 1 & 2);
+        const int i = (lane >> 1 & 1) + (lane >> 2 & 6), j = (lane & 1) + (lane >> 1 & 2);
+        const int first = tile.first_column();
         T *rows[BANDS], sum[BANDS][ACROSS];
         const T *columns[ACROSS];
 #pragma unroll
         for (int c = 0; c < ACROSS; ++c)
-            columns[c] = tile.row(j + 4 * c);
+            columns[c] = tile.band_row(column, j + 4 * c);
 #pragma unroll
         for (int r = 0; r < BANDS; ++r) {
-            rows[r] = tile.row(i + BAND * r);
+            rows[r] = tile.band_row(top + BAND * r, i);
 #pragma unroll
             for (int c = 0; c < ACROSS; ++c)
-                sum[r][c] = rows[r][j + 4 * c];
+                sum[r][c] = rows[r][column + j + 4 * c];
         }
 #pragma unroll 2
-        for (int k = tile.first_column(); k < column; k += WIDTH) {
+        for (int k = first; k < column; k += WIDTH) {
             Wide<T> left[BANDS], right[ACROSS];
 #pragma unroll
             for (int r = 0; r < BANDS; ++r)
@@ -55,11 +55,10 @@ template <typename Storage> struct TileFactor {
         for (int r = 0; r < BANDS; ++r)
 #pragma unroll
             for (int c = 0; c < ACROSS; ++c)
-                rows[r][j + 4 * c] = sum[r][c];
+                rows[r][column + j + 4 * c] = sum[r][c];
     }
 
-    TWI_DEVICE void update(int column, int top) const {
-        const int bands = (tile.size - top) / BAND;
+    TWI_DEVICE void update(int column, int top, int bands) const {
         if (bands >= 4)
             subtract_earlier<4>(column, top);
         else if (bands == 3)
@@ -93,9 +92,9 @@ template <typename Storage> struct TileFactor {
         }
     }
 
-    // Factors the diagonal block, and with it the rest of the warp's 32 rows. Returns the status.
-    template <bool FIRST> TWI_DEVICE int factor_diagonal(int column) const {
-        const int i = column + lane, last = i < tile.size ? lane : -1;
+    // Factors the diagonal block, and with it the other rows before `end`. Returns the status.
+    template <bool FIRST> TWI_DEVICE int factor_diagonal(int column, int end) const {
+        const int i = column + lane, last = i < end ? lane : -1;
         T *row = tile.row(i) + column;
         LaneRows<T, WARP, 1, PANEL> rows;
         rows.inverse[0] = 0;
@@ -112,7 +111,7 @@ template <typename Storage> struct TileFactor {
         T values[PANEL], scale[PANEL];
         read_row(row, PANEL, values);
         read_row(inverse + column, PANEL, scale);
-        const T *diagonal_row = tile.row(column) + column;
+        const T *diagonal_row = tile.band_row(column, 0) + column;
         const int pitch = Storage::pitch_of(column);
 #pragma unroll
         for (int j = 0; j < PANEL; diagonal_row += pitch, ++j) {
@@ -129,29 +128,38 @@ template <typename Storage> struct TileFactor {
     // Sets the tile's status. `turn` numbers the warps afresh for each panel, so that no one
     // scheduler gets all the diagonal blocks.
     TWI_DEVICE void factor(Team team) const {
-        const int threads = team.threads();
+        // The more helpers, the fewer rows the lead takes, so that it starts on the pivots sooner.
+        const int helpers = team.warps - 1, lead_rows = max(WARP / team.warps, PANEL);
+        const unsigned per_helper = helpers ? (1U << 31) / helpers + 1 : 0;
         int turn = team.warp;
 #pragma unroll 1
         for (int column = 0; column < tile.size; column += PANEL) {
-            const int top = column + turn * WARP;
+            const int rest = min(column + lead_rows, tile.size);
+            int top = column, end = helpers ? rest : tile.size;
+            if (turn > 0) {
+                const int share =
+                    BAND * __umulhi(2 * ((tile.size - rest) / BAND + helpers - 1), per_helper);
+                top = rest + (turn - 1) * share;
+                end = min(top + share, tile.size);
+            }
 #pragma unroll 1
-            for (int i = top; column > 0 && i < tile.size; i += threads)
-                update(column, i);
+            for (; column > 0 && top < end; top += WARP)
+                update(column, top, (end - top) >> 3);
             if (turn == 0) {
                 __syncwarp();
-                const int status =
-                    column == 0 ? factor_diagonal<true>(0) : factor_diagonal<false>(column);
+                const int status = column == 0 ? factor_diagonal<true>(0, rest)
+                                               : factor_diagonal<false>(column, rest);
                 if (lane == 0 && (column == 0 || tile.status() == 0))
                     tile.status() = status;
             }
             __syncthreads();
-            if (column + WARP < tile.size) {
+            if (rest < tile.size) {
 #pragma unroll 1
-                for (int i = top + lane + (turn == 0 ? threads : 0); i < tile.size; i += threads)
+                for (int i = rest + turn * WARP + lane; i < tile.size; i += team.threads())
                     solve_row(column, i);
                 __syncthreads();
             }
-            turn = (turn + 1) * WARP < threads ? turn + 1 : 0;
+            turn = (turn + 1) & helpers;
         }
     }
 };

@@ -30,6 +30,17 @@ tw_status tw_internal_order_stream(tw_context *context, void *stream) {
     return twi_on_gpu(context) ? twi_cuda_order_stream(context, stream) : TW_OK;
 }
 
+tw_status tw_internal_host_statuses(tw_context *context, int32_t **info) {
+    _Static_assert(TW_INTERNAL_HOST_STATUSES * sizeof **info <= TWI_MAILBOX_SLOTS * sizeof(int64_t),
+                   "the mailbox holds the statuses");
+    int64_t *slots = NULL;
+    const tw_status status = twi_on_gpu(context)
+                                 ? twi_cuda_mailbox(context, &slots)
+                                 : twi_fail(context, TW_ERROR_ARGUMENT, "this needs a GPU context");
+    *info = (int32_t *)slots;
+    return status;
+}
+
 int tw_internal_is_idle(tw_context *context) {
     return !twi_on_gpu(context) || twi_cuda_is_idle(context);
 }

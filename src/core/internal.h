@@ -9,7 +9,7 @@
  * to the usual rule. On the CPU, `isa` does the same for the instruction set. */
 TW_API tw_status tw_internal_force_kernel(tw_context *context, const char *kernel, const char *isa);
 
-/* The kernel that a Cholesky call of this size runs, or NULL if a forced one does not cover it. */
+/* The kernel that factors a large dense batch, or NULL if a forced one does not cover the size. */
 TW_API const char *tw_internal_cholesky_kernel(tw_context *context, tw_dtype dtype, int64_t n);
 
 /* Times the work between the two calls, with events on a GPU. Stopping waits for that work. */
@@ -18,6 +18,11 @@ TW_API tw_status tw_internal_timer_stop(tw_context *context, double *seconds);
 
 /* Makes later work on `stream` wait for what is now queued on the context's stream. */
 TW_API tw_status tw_internal_order_stream(tw_context *context, void *stream);
+
+/* Host memory that the context's device can write, for the statuses of a small batch. Reading them
+ * from there saves an allocation and a launch. */
+enum { TW_INTERNAL_HOST_STATUSES = 1024 };
+TW_API tw_status tw_internal_host_statuses(tw_context *context, int32_t **info);
 
 /* 1 if the context's stream has no work left, else 0. */
 TW_API int tw_internal_is_idle(tw_context *context);

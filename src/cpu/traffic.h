@@ -13,7 +13,7 @@ typedef struct traffic {
     char *to, *to_end;
     int64_t steps;      /* taken during this chunk */
     int64_t step_bytes; /* enough to finish in as many steps as the previous chunk took */
-    char *buffers[2]; /* output is staged in the first while the second drains */
+    char *buffers[2];   /* output is staged in the first while the second drains */
 } traffic;
 
 /* The size of each staging buffer, for chunks of `chunk_bytes`. */
@@ -23,7 +23,10 @@ static inline int64_t traffic_staging_bytes(int64_t chunk_bytes) {
 
 /* `staging` is aligned to a line, and holds both buffers. */
 static inline traffic traffic_open(char *staging, int64_t staging_bytes) {
-    return (traffic){.staged = staging, .to = staging, .to_end = staging, .buffers = {staging, staging + staging_bytes}};
+    return (traffic){.staged = staging,
+                     .to = staging,
+                     .to_end = staging,
+                     .buffers = {staging, staging + staging_bytes}};
 }
 
 TWI_INLINE void traffic_stream(traffic *flow, int64_t bytes) {

@@ -89,7 +89,9 @@ TWI_INLINE vec vec_sqrt(vec value) {
 #endif
 }
 
-TWI_INLINE real real_sqrt(real value) { return TWI_BITS == 32 ? sqrtf((float)value) : (real)sqrt(value); }
+TWI_INLINE real real_sqrt(real value) {
+    return TWI_BITS == 32 ? sqrtf((float)value) : (real)sqrt(value);
+}
 
 TWI_INLINE vec vec_splat_lane(vec value, int lane) {
 #if TWI_VECTOR_BYTES == 64 && TWI_BITS == 32

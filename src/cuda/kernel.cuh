@@ -14,9 +14,9 @@ constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
 template <typename Job>
-tw_status launch(tw_context *context, void (*kernel)(Job), int64_t blocks, int threads,
+tw_status launch(tw_context *context, void (*kernel)(Job), twi_grid grid, int threads,
                  size_t shared_bytes, Job job) {
-    return twi_cuda_launch(context, (const void *)kernel, blocks, threads, shared_bytes, &job);
+    return twi_cuda_launch(context, (const void *)kernel, grid, threads, shared_bytes, &job);
 }
 
 extern __shared__ __align__(16) unsigned char twi_shared_bytes[];
@@ -56,6 +56,14 @@ template <typename T> TWI_DEVICE void copy_async(T *shared, const T *global) {
 TWI_DEVICE void await_copies() {
     __pipeline_commit();
     __pipeline_wait_prior(0);
+}
+
+// global + stride, as an addition. In an unrolled loop the compiler would multiply instead.
+template <typename T> TWI_DEVICE T *stepped(T *global, int64_t stride) {
+    global += stride;
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    return global;
 }
 
 // Division by a number fixed before the launch, exact while dividend * divisor < 2^31.

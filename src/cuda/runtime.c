@@ -174,6 +174,9 @@ tw_status twi_cuda_timer_stop(tw_context *context, double *seconds) {
 }
 
 tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
+    if (twi_cuda_is_capturing(context))
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "cannot wait for the statuses while a graph is being captured");
     if (!context->gpu.mailbox) {
         void *memory;
         const int previous = enter(context);
@@ -187,16 +190,16 @@ tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
     return TW_OK;
 }
 
-tw_status twi_cuda_launch(tw_context *context, const void *kernel, int64_t blocks, int threads,
+tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
                           size_t shared_bytes, void *argument) {
     const int previous = enter(context);
-    cudaError_t error = blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration;
+    cudaError_t error = grid.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration;
     /* Always the device's limit, so that threads launching one kernel cannot undo each other. */
     if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES)
         error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      context->gpu.shared_bytes);
     if (error == cudaSuccess)
-        error = cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
+        error = cudaLaunchKernel(kernel, (dim3){(unsigned)grid.blocks, (unsigned)grid.slices, 1},
                                  (dim3){(unsigned)threads, 1, 1}, &argument, shared_bytes,
                                  context->gpu.stream);
     return leave(context, previous, error, "launch a kernel");

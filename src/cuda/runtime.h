@@ -31,12 +31,19 @@ bool twi_cuda_is_capturing(tw_context *context);
 tw_status twi_cuda_timer_start(tw_context *context);
 tw_status twi_cuda_timer_stop(tw_context *context, double *seconds);
 
-/* Host memory that kernels can write, for answers that the host waits for. */
-enum { TWI_MAILBOX_SLOTS = 256 };
+/* Host memory that kernels can write, for answers that the host waits for. It is refused while a
+ * graph is being captured, when waiting would spoil the capture. */
+enum { TWI_MAILBOX_SLOTS = 512 };
 tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots);
 
+/* Blocks in x and in y. */
+typedef struct twi_grid {
+    int64_t blocks;
+    int slices;
+} twi_grid;
+
 /* Launches a kernel that takes one argument, on the context's stream. */
-tw_status twi_cuda_launch(tw_context *context, const void *kernel, int64_t blocks, int threads,
+tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
                           size_t shared_bytes, void *argument);
 
 #ifdef __cplusplus

@@ -29,3 +29,4 @@ bool twi_cuda_is_idle(tw_context *context) { return true; }
 bool twi_cuda_is_capturing(tw_context *context) { return false; }
 tw_status twi_cuda_timer_start(tw_context *context) { return TW_ERROR_NO_DEVICE; }
 tw_status twi_cuda_timer_stop(tw_context *context, double *seconds) { return TW_ERROR_NO_DEVICE; }
+tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) { return TW_ERROR_NO_DEVICE; }

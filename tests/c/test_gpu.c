@@ -23,7 +23,8 @@ typedef struct mirrored {
 static mirrored mirror(tw_context *context, layout *laid, tw_dtype dtype, long batch, long rows,
                        long cols) {
     mirrored m = {.bytes = (size_t)(batch * rows * cols) * tw_dtype_size(dtype)};
-    m.gpu = m.host = laid(calloc(m.bytes, 1), dtype, batch, rows, cols);
+    m.gpu = m.host = laid(NULL, dtype, batch, rows, cols);
+    m.host.data = calloc(m.bytes, 1);
     CHECK(m.host.data && tw_allocate(context, m.bytes, &m.gpu.data) == TW_OK);
     return m;
 }
@@ -118,7 +119,7 @@ static void test_case(tw_context *cpu, tw_context *gpu, cudaStream_t stream, lay
 
 static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) {
     static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  12,
-                                 13, 17, 24, 27, 33, 47, 50, 71, 128};
+                                 13, 17, 24, 27, 31, 33, 47, 50, 71, 128};
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
         for (int l = 0; l < TWI_COUNT_OF(LAYOUTS); ++l)
@@ -162,7 +163,7 @@ int main(void) {
         printf("skipped: %s\n", reason);
         return SKIPPED;
     }
-    tw_context *cpu, *gpu;
+    tw_context *cpu = NULL, *gpu = NULL;
     CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);
     test_no_workspace_up_to_128(gpu);
     test_unaligned_pointer_is_refused(gpu);

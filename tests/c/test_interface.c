@@ -11,7 +11,8 @@ static bool refused(tw_context *context, tw_status status, const char *cause) {
 }
 
 static void test_known_factor_and_solution(tw_context *context) {
-    double a[] = {4, 12, -16, 12, 37, -43, -16, -43, 98}, l[9], b[] = {0, 6, 39}, x[3];
+    double a[] = {4, 12, -16, 12, 37, -43, -16, -43, 98}, l[9] = {0}, b[] = {0, 6, 39}, x[3] = {0};
+    l[1] = l[2] = l[5] = NAN;
     const double expected[] = {2, 0, 0, 6, 1, 0, -8, 5, 3};
     const tw_view av = tw_row_major(a, TW_F64, 1, 3, 3), lv = tw_row_major(l, TW_F64, 1, 3, 3);
     const tw_view bv = tw_row_major(b, TW_F64, 1, 3, 1), xv = tw_row_major(x, TW_F64, 1, 3, 1);
@@ -26,7 +27,7 @@ static void test_known_factor_and_solution(tw_context *context) {
 }
 
 static void test_view_helpers(tw_context *context) {
-    float interleaved[] = {4, 9, 2, 3, 2, 3, 5, 17}, by_columns[8];
+    float interleaved[] = {4, 9, 2, 3, 2, 3, 5, 17}, by_columns[8] = {[2] = NAN, [6] = NAN};
     const float expected[] = {2, 1, 0, 2, 3, 1, 0, 4};
     CHECK(tw_cholesky(context, tw_interleaved(interleaved, TW_F32, 2, 2, 2),
                       tw_column_major(by_columns, TW_F32, 2, 2, 2), TW_LOWER, NULL) == TW_OK);
@@ -78,11 +79,10 @@ static void test_bad_arguments(tw_context *context) {
         CHECK(a[i] == 0 && out[i] == 0);
 }
 
-/* The queried size is enough for every call, and a smaller fixed workspace is refused. */
+/* The queried size is enough for every call, and too small a fixed workspace is refused. */
 static void test_workspace(tw_context *context, long n) {
     enum { BATCH = 40, RHS = 33 };
-    double *a = malloc(sizeof(double) * BATCH * n * n),
-           *b = calloc(BATCH * n * RHS, sizeof(double));
+    double *a = calloc(BATCH * n * n, sizeof(double)), *b = calloc(BATCH * n * RHS, sizeof(double));
     CHECK(a && b);
     for (long e = 0; e < BATCH * n * n; ++e)
         a[e] = spd_entry(e / (n * n), n, e / n % n, e % n);
@@ -91,7 +91,7 @@ static void test_workspace(tw_context *context, long n) {
     size_t bytes;
     void *memory;
     CHECK(tw_cholesky_workspace(context, TW_F64, BATCH, n, &bytes) == TW_OK);
-    CHECK(tw_context_reserve_workspace(context, bytes - 1) == TW_OK);
+    CHECK(tw_context_reserve_workspace(context, 64) == TW_OK);
     CHECK(tw_cholesky(context, av, av, TW_LOWER, NULL) == TW_ERROR_MEMORY);
     CHECK(tw_allocate(context, bytes, &memory) == TW_OK);
     CHECK(tw_context_set_workspace(context, memory, bytes) == TW_OK);

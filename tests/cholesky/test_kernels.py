@@ -1,15 +1,16 @@
-"""The one list of Cholesky cases. Every kernel of every back end runs each at the sizes it covers."""
+"""The one list of Cholesky cases. Every kernel runs each of them, at the sizes that it covers."""
 
 import itertools
 
 import numpy as np
 import pytest
 import scipy.linalg
-from kernels import KERNELS, LAYOUTS, forced
+import tilework as tw
+from kernels import KERNELS, LAYOUTS, forced, to_host
 from oracle import assert_factors, assert_solves, lapack_kinds, random_spd
 
 # Both sides of every change of kernel, size class or team, on any back end.
-BOUNDARIES = [40, 41, 47, 48, 49, 56, 57, 64, 65, 96, 97, 104, 105, 127, 128, 129, 160, 161]
+BOUNDARIES = [40, 41, 47, 48, 49, 56, 57, 64, 65, 88, 89, 96, 97, 112, 113, 127, 128, 129, 160, 161]
 ALL_SIZES = [*range(1, 34), *BOUNDARIES]
 SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 31, 33, 47, 70]
 
@@ -190,3 +191,19 @@ def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
     ):
         assert same_bits(long[0], short[0][chosen])
         assert (long[1] == np.where(chosen == 50, 2, 0)).all()
+
+
+def test_few_matrices_with_very_many_right_hand_sides(kernel, dtype, rng):
+    for n in kernel.covered([3, 12, 50], dtype):
+        a, b = random_spd(rng, 2, n, dtype), rng.standard_normal((2, n, 40_003)).astype(dtype)
+        x = kernel.solve(a, b, in_place=True)[0]
+        assert_solves(a, b, x, n)
+        assert same_bits(kernel.solve(a, b[..., -1:])[0], x[..., -1:]), n
+
+
+def test_solutions_may_overwrite_the_matrices(kernel, dtype, rng):
+    for n in kernel.covered([4, 24, 70], dtype):
+        a, b = random_spd(rng, 5, n, dtype), rng.standard_normal((5, n, n)).astype(dtype)
+        both = kernel.xp.array(a)
+        tw.solve(both, kernel.xp.array(b), method="cholesky", out=both)
+        assert_solves(a, b, to_host(both), n)

@@ -20,8 +20,8 @@ def kernel(device):
 def test_large_matrices(kernel, dtype):
     rng = np.random.default_rng(2)
     size = np.dtype(dtype).itemsize
-    names = [kernel.context.cholesky_kernel(size, n) for n in range(128, 500)]
-    last_before_change = 127 + names.index(names[-1])
+    names = [kernel.context.cholesky_kernel(size, n) for n in range(129, 500)]
+    last_before_change = 128 + names.index(names[-1])
     for n in (last_before_change, last_before_change + 1, 517):
         a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 5)).astype(dtype)
         a[1, n - 2, n - 2] = 0
@@ -88,3 +88,19 @@ def test_nothing_is_read_past_a_buffer():
             tight = np.ndarray(a.shape, a.dtype, memory, start)
             tight[...] = a
             assert_factors(a, tw.cholesky(tight, out=tight), n)
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_cpu_kernels_round_alike(isa, dtype):
+    """The choice between them depends on the batch and the layout, which must change no bit."""
+    rng = np.random.default_rng(9)
+    for n in (*range(1, 51), 64, 89, 127, 128):
+        a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 18)).astype(dtype)
+        results = []
+        for name in ("lanes", "strips"):
+            with forced("cpu", name, isa) as kernel:
+                factor = kernel.cholesky(a)[0]
+                solutions = kernel.solve(a, b)[0], kernel.solve(factor, b, factored=True)[0]
+                results.append([result.tobytes() for result in (factor, *solutions)])
+        assert results[0] == results[1], n

@@ -62,13 +62,14 @@ def test_views_shapes_and_types(transfers):
     assert_factors(large, fetch(tw.cholesky(send(large))))
 
 
-def test_failures_and_mixed_libraries(transfers):
+@pytest.mark.parametrize("count", [50, 1024, 1025, 600_000])
+def test_failures_and_mixed_libraries(transfers, count):
     send, fetch = transfers
-    a = A.copy()
+    a = A[np.arange(count) % 50, :4, :4]
     a[7, 3, 3] = -1
     with pytest.raises(tw.LinAlgError, match=r"matrix 7 \(pivot 4\)") as raised:
         tw.cholesky(send(a))
-    assert fetch(raised.value.info).tolist() == [4 * (m == 7) for m in range(50)]
+    assert fetch(raised.value.info).tolist() == [4 * (m == 7) for m in range(count)]
     with pytest.raises(TypeError, match="b is a"):
         tw.solve(send(A), B, method="cholesky")
 
@@ -139,6 +140,8 @@ def test_a_call_replays_from_a_graph(torch, n):
     tw.cholesky(a)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
+        with pytest.raises(ValueError, match="being captured"):
+            tw.cholesky(a)
         factor, info = tw.cholesky(a, return_info=True)
     a.copy_(torch.tensor(second))
     graph.replay()

@@ -3,6 +3,7 @@
 import csv
 import json
 import string
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -240,4 +241,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] != ["--check"]:
+        main()
+    elif PAGE.read_text() != render():
+        sys.exit("docs/performance.md is out of date; run python3 bench/report.py")

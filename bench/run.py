@@ -110,16 +110,18 @@ def check(command: list[str]) -> Row:
 
 
 def run_tests() -> Row:
-    """The whole suite, so that the CPU kernels are tested on this machine's processor too."""
+    """The CPU tests run too, since this processor may have instructions that CI's lacks."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    pytest = [sys.executable, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
-    commands = {
-        "pytest": [sys.executable, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short"],
+    tests = {"GPU tests": check([*pytest, "gpu"])}
+    together = {
+        "CPU tests": [*pytest, "not gpu"],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "racecheck": [*sanitizer, "racecheck", str(BUILD / "test_gpu")],
     }
     with ThreadPoolExecutor() as pool:
-        return dict(zip(commands, pool.map(check, commands.values()), strict=True))
+        return tests | dict(zip(together, pool.map(check, together.values()), strict=True))
 
 
 def describe_machine() -> Row:

@@ -48,6 +48,7 @@ static int add_members(PyObject *module) {
 static PyMethodDef functions[] = {{"version", version, METH_NOARGS, NULL},
                                   {"gpu_count", gpu_count, METH_NOARGS, NULL},
                                   {"describe_device", describe_device, METH_VARARGS, NULL},
+                                  {"can_exchange", can_exchange, METH_O, NULL},
                                   {"load", load_file, METH_VARARGS, NULL},
                                   {"save", save_file, METH_VARARGS, NULL},
                                   {0}};

@@ -14,11 +14,12 @@ typedef struct operand {
     Py_buffer buffer; /* its obj is NULL unless a buffer is held */
 } operand;
 
-/* Takes an object with the buffer protocol, a DLPack capsule, or a tuple (address, item size,
- * shape, strides, the bytes that a stride of 1 means). None gives a view with NULL data. On failure
- * an exception is set. Release it either way. */
+/* Takes an object with the buffer protocol, a DLPack capsule, a pair (DLPack's exchange table, an
+ * array), or a tuple (address, item size, shape, strides, the bytes that a stride of 1 means). None
+ * gives a view of rank 0. On failure an exception is set. Release it either way. */
 bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand *borrowed);
 void operand_release(operand *borrowed);
+PyObject *can_exchange(PyObject *module, PyObject *capsule);
 
 /* Reads a sequence of at most TW_MAX_RANK integers. Returns their number, or -1. */
 int read_sizes(PyObject *sequence, int64_t *sizes);

@@ -51,23 +51,7 @@ static bool from_tuple(PyObject *source, tw_view *view) {
            rescale_strides(view, unit);
 }
 
-/* The capsule is not consumed: it keeps the array alive for as long as the package keeps it. */
-static bool from_capsule(PyObject *capsule, bool writes, tw_view *view) {
-    const DLTensor *tensor;
-    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-        const DLManagedTensorVersioned *managed =
-            PyCapsule_GetPointer(capsule, "dltensor_versioned");
-        if (managed->version.major != DLPACK_MAJOR_VERSION)
-            return refuse("the array uses an unknown version of DLPack");
-        if (writes && managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
-            return refuse("out is read-only");
-        tensor = &managed->dl_tensor;
-    } else {
-        const DLManagedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor");
-        if (!managed)
-            return false;
-        tensor = &managed->dl_tensor;
-    }
+static bool from_tensor(const DLTensor *tensor, tw_view *view) {
     if (!set_rank(view, tensor->ndim))
         return false;
     view->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
@@ -78,6 +62,45 @@ static bool from_capsule(PyObject *capsule, bool writes, tw_view *view) {
         view->strides[axis] = tensor->strides ? tensor->strides[axis] : dense;
     }
     return true;
+}
+
+/* The capsule is not consumed: it keeps the array alive for as long as the package keeps it. */
+static bool from_capsule(PyObject *capsule, bool writes, tw_view *view) {
+    if (!PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+        const DLManagedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor");
+        return managed && from_tensor(&managed->dl_tensor, view);
+    }
+    const DLManagedTensorVersioned *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    if (managed->version.major != DLPACK_MAJOR_VERSION)
+        return refuse("the array uses an unknown version of DLPack");
+    if (writes && managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY)
+        return refuse("out is read-only");
+    return from_tensor(&managed->dl_tensor, view);
+}
+
+/* NULL unless the capsule holds a table of DLPack's C functions that we can use. */
+static const DLPackExchangeAPI *exchange_table(PyObject *capsule) {
+    static const char NAME[] = "dlpack_exchange_api";
+    const DLPackExchangeAPI *table =
+        PyCapsule_IsValid(capsule, NAME) ? PyCapsule_GetPointer(capsule, NAME) : NULL;
+    return table && table->header.version.major == DLPACK_MAJOR_VERSION &&
+                   table->dltensor_from_py_object_no_sync
+               ? table
+               : NULL;
+}
+
+PyObject *can_exchange(PyObject *module, PyObject *capsule) {
+    (void)module;
+    return PyBool_FromLong(exchange_table(capsule) != NULL);
+}
+
+static bool from_exchange(PyObject *pair, tw_view *view) {
+    const DLPackExchangeAPI *table = exchange_table(PyTuple_GetItem(pair, 0));
+    DLTensor tensor;
+    if (!table)
+        return refuse("the array uses an unknown version of DLPack");
+    return table->dltensor_from_py_object_no_sync(PyTuple_GetItem(pair, 1), &tensor) == 0 &&
+           from_tensor(&tensor, view);
 }
 
 static bool from_buffer(PyObject *source, bool writes, operand *borrowed) {
@@ -101,9 +124,13 @@ bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand
     *borrowed = (operand){0};
     if (source == Py_None)
         return true;
-    const bool ok = PyTuple_CheckExact(source)     ? from_tuple(source, view)
-                    : PyCapsule_CheckExact(source) ? from_capsule(source, writes, view)
-                                                   : from_buffer(source, writes, borrowed);
+    bool ok;
+    if (PyTuple_CheckExact(source))
+        ok = PyTuple_Size(source) == 2 ? from_exchange(source, view) : from_tuple(source, view);
+    else if (PyCapsule_CheckExact(source))
+        ok = from_capsule(source, writes, view);
+    else
+        ok = from_buffer(source, writes, borrowed);
     if (!ok || !add_column_axis)
         return ok;
     if (!set_rank(view, view->rank + 1))

@@ -48,11 +48,10 @@ def _check_out(library: Library, out: Any, shape: Shape, dtype: Any) -> None:
 def run_cholesky(
     a: Any,
     b: Any,
-    *,
-    solves: bool,
     out: Any,
     upper: bool,
     return_info: bool,
+    solves: bool = False,
     factored: bool = False,
     vectors: bool = False,
 ) -> Any:
@@ -71,7 +70,7 @@ def run_cholesky(
         shape = _solution_shape(shape, tuple(b.shape), vectors, name)
     batch = shape[:-1] if vectors else shape[:-2]
 
-    dtype = library.float_type(size)
+    dtype = library.floats[size]
     a = library.cast(a, dtype)
     b = library.cast(b, dtype) if solves else None
     if out is None:
@@ -79,8 +78,8 @@ def run_cholesky(
     else:
         _check_fellow(library, place, out, "out", name)
         _check_out(library, out, shape, dtype)
-    on_gpu, count = place[0] != _devices.CPU, math.prod(batch)
-    needs_info = return_info or not on_gpu or count > _native.HOST_STATUSES
+    on_gpu = place[0] != _devices.CPU
+    needs_info = return_info or not on_gpu or math.prod(batch) > _native.HOST_STATUSES
     info = library.empty(a, batch, None) if needs_info else None
 
     export, context = library.export, _devices.context_for(place)
@@ -93,7 +92,7 @@ def run_cholesky(
     lends = on_gpu and n > LARGEST_WITHOUT_WORKSPACE and library.lends_workspace
     try:
         if lends:
-            needed = context.cholesky_workspace(size, count, n)
+            needed = context.cholesky_workspace(size, math.prod(batch), n)
             workspace = library.empty(a, (needed // size,), dtype)
             context.set_workspace(export(workspace))
         failures = context.cholesky(

@@ -4,6 +4,7 @@ among the modules that the caller has loaded."""
 import sys
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,14 @@ class Library(ABC):
     """The defaults suit libraries whose dtypes are NumPy's."""
 
     name: str
+    floats: Mapping[int, Any] = _FLOATS  # by their bytes
     lends_workspace = False  # its GPU allocator follows streams and graph captures
 
     def adopt(self, x: Any, name: str) -> Any:
         """Return x as an array that a call can read, or raise."""
         return x
 
-    def check_out(self, out: Any) -> None:  # noqa: B027 (most libraries have nothing to check)
+    def check_out(self, out: Any) -> None:  # noqa: B027 (CuPy has nothing to check)
         """Raise unless a call may write to `out`."""
 
     def precision(self, x: Any, name: str) -> int:
@@ -42,9 +44,6 @@ class Library(ABC):
         if dtype.kind not in "fiub" or dtype.itemsize > 8:
             raise _not_real(name, dtype)
         return 4 if dtype.kind == "f" and dtype.itemsize <= 4 else 8
-
-    def float_type(self, size: int) -> Any:
-        return _FLOATS[size]
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
@@ -107,6 +106,9 @@ class Torch(Library):
     def __init__(self, torch: Any) -> None:
         self.torch = torch
         self.floats = {4: torch.float32, 8: torch.float64}
+        self.int32, self.strided = torch.int32, torch.strided
+        table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        self.exchange_table = table if _native.can_exchange(table) else None
         # The public way builds a Stream object, which takes longer than a small factorization.
         self.current_stream = getattr(
             torch._C,
@@ -119,7 +121,7 @@ class Torch(Library):
             raise ValueError(
                 f"{name} requires a gradient, which tilework does not compute; pass {name}.detach()"
             )
-        if x.layout is not self.torch.strided:
+        if x.layout is not self.strided:
             raise TypeError(f"{name} has layout {x.layout}; pass {name}.to_dense()")
         return x.resolve_neg() if x.is_neg() else x
 
@@ -135,9 +137,6 @@ class Torch(Library):
             raise _not_real(name, dtype)
         return 4 if dtype.is_floating_point and dtype.itemsize <= 4 else 8
 
-    def float_type(self, size: int) -> Any:
-        return self.floats[size]
-
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)
 
@@ -151,9 +150,11 @@ class Torch(Library):
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         sizes = shape or ((),)  # PyTorch parses loose sizes faster than a tuple
-        return like.new_empty(*sizes, dtype=self.torch.int32 if dtype is None else dtype)
+        return like.new_empty(*sizes, dtype=self.int32 if dtype is None else dtype)
 
     def export(self, x: Any) -> object:
+        if self.exchange_table is not None:
+            return self.exchange_table, x
         size = x.element_size()
         return x.data_ptr(), size, x.shape, x.stride(), size
 

@@ -40,7 +40,7 @@ def cholesky(
     Only that triangle of `a` is read, and the other triangle of the result is zero. `out` may be
     `a` itself. info is 0, or the 1-based index of the first pivot that is not positive.
     """
-    return run_cholesky(a, None, solves=False, out=out, upper=upper, return_info=return_info)
+    return run_cholesky(a, None, out, upper, return_info)
 
 
 @overload
@@ -87,14 +87,7 @@ def cho_solve(
     info is 0, or the 1-based index of the first diagonal entry that is zero or NaN.
     """
     return run_cholesky(
-        factor,
-        b,
-        solves=True,
-        out=out,
-        upper=upper,
-        return_info=return_info,
-        factored=True,
-        vectors=vectors,
+        factor, b, out, upper, return_info, solves=True, factored=True, vectors=vectors
     )
 
 
@@ -154,6 +147,4 @@ def solve(
         )
     if method != "cholesky":
         raise ValueError(f'method must be "partial", "complete" or "cholesky", not {method!r}')
-    return run_cholesky(
-        a, b, solves=True, out=out, upper=upper, return_info=return_info, vectors=vectors
-    )
+    return run_cholesky(a, b, out, upper, return_info, solves=True, vectors=vectors)

@@ -34,7 +34,7 @@ def test_every_positive_definite_sample_is_listed(data):
 @pytest.mark.parametrize("name", POSITIVE_DEFINITE)
 def test_diagonal_blocks_of_real_matrices(cli, data, device, name):
     path = data / "matrices" / name
-    dense = scipy.io.mmread(path).toarray()
+    dense = scipy.io.mmread(path, spmatrix=False).toarray()
     for m in (3, 6, 32, 100):
         cli("cholesky", path, "--blocks", m, "-o", "l.npy", "--device", device)
         factor = np.load("l.npy")

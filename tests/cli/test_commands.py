@@ -98,7 +98,7 @@ def test_convert(cli):
     scipy.io.mmwrite("a.mtx", sparse)
     for step in (("a.mtx", "b.mtx.gz"), ("b.mtx.gz", "c.csv"), ("c.csv", "d.npy")):
         cli("convert", *step)
-    assert scipy.io.mmread("b.mtx.gz").nnz == sparse.nnz
+    assert scipy.io.mmread("b.mtx.gz", spmatrix=False).nnz == sparse.nnz
     assert (np.load("d.npy") == sparse.toarray()).all()
     np.save("whole.npy", np.array([[2**63 - 1, -3]]))
     cli("convert", "whole.npy", "whole.csv")

@@ -79,7 +79,7 @@ def test_round_trips_keep_every_bit(tmp_path, name, shape, dtype):
 def test_scipy_reads_our_matrix_market(tmp_path):
     array = RNG.standard_normal((3, 5))
     tw.save(tmp_path / "a.mtx", array)
-    assert (scipy.io.mmread(tmp_path / "a.mtx") == array).all()
+    assert (scipy.io.mmread(tmp_path / "a.mtx", spmatrix=False) == array).all()
 
 
 @pytest.mark.parametrize(

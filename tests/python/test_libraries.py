@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tilework as tw
 from oracle import assert_factors, assert_solves, random_spd
+from tilework import _libraries
 
 RNG = np.random.default_rng(6)
 A = random_spd(RNG, 50, 9, np.float32)
@@ -85,6 +86,12 @@ def test_torch_in_place_and_gradients(torch, device):
     assert_factors(A, a.cpu().numpy())
     with pytest.raises(ValueError, match="gradient"):
         tw.cholesky(a.requires_grad_())
+
+
+def test_torch_without_dlpacks_exchange_table(torch, monkeypatch):
+    a = torch.tensor(A)[1::3].mT
+    monkeypatch.setattr(_libraries.library_of(a), "exchange_table", None)
+    assert_factors(A[1::3], tw.cholesky(a).numpy())
 
 
 def test_jax_arrays_are_never_written_or_traced():

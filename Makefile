@@ -9,8 +9,12 @@ export TILEWORK_BUILD := $(abspath $(BUILD))
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD)
 
-$(BUILD)/build.ninja: | $(VENV)/ready
-	cmake -S . -B $(BUILD) -G Ninja -DPython_EXECUTABLE=$(VENV)/bin/python $(CMAKE_FLAGS)
+# A machine that has the tools already can build without `make setup`, and so without a network.
+HAS_TOOLS := $(shell command -v ninja >/dev/null && cmake --version 2>/dev/null | \
+	awk -F'[ .]' 'NR == 1 && $$3 * 100 + $$4 >= 326')
+
+$(BUILD)/build.ninja: | $(if $(HAS_TOOLS),,$(VENV)/ready)
+	cmake -S . -B $(BUILD) -G Ninja -DPython_EXECUTABLE="$$(command -v python3)" $(CMAKE_FLAGS)
 
 setup: $(VENV)/ready
 

@@ -199,8 +199,6 @@ static int check_destinations(const options *given) {
         1)
         return fail(EXIT_BAD_INPUT,
                     "only one of the result, --info and --json can use standard output");
-    if (result && info && strcmp(result, info) == 0)
-        return fail(EXIT_BAD_INPUT, "-o and --info both name %s", info);
     return EXIT_DONE;
 }
 

@@ -31,6 +31,8 @@ int write_outputs(const output *outputs, int count, const options *given) {
     for (; ok && opened < count; ++opened)
         ok = twi_writer_open(&writers[opened], outputs[opened].path ? outputs[opened].path : "-",
                              &error);
+    if (ok && count == MOST_OUTPUTS && twi_writers_collide(&writers[0], &writers[1]))
+        ok = TWI_RAISE(&error, TWI_BAD_INPUT, "two outputs both name %s", writers[0].name);
     for (int i = 0; ok && i < count; ++i) {
         twi_write(&writers[i], outputs[i].format, outputs[i].array,
                   (int)value_or(given, OPTION_DIGITS, -1));

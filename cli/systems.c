@@ -19,12 +19,28 @@ static int float_size_of(const twi_array *array) {
                                                                              : sizeof(double);
 }
 
-static int load_operand(const options *given, int operand, twi_content content, twi_array *array,
-                        twi_format *format) {
+/* Batch text is f32 unless the other operand is wider, and must not be rounded on the way to f64.
+ * So it is read second. */
+static int read_operands(const options *given, systems *s) {
+    const int asked = float_size_asked(given);
     twi_error error;
-    const twi_load_options how = {content, float_size_asked(given)};
-    return twi_load(given->operands[operand], how, array, format, &error) ? EXIT_DONE
-                                                                          : fail_with(&error);
+    twi_source a;
+    twi_format b_format;
+    if (!twi_source_open(&a, given->operands[0], &error))
+        return fail_with(&error);
+    s->a_format = a.format;
+    twi_load_options for_a = {TWI_MATRICES, asked}, for_b = {TWI_VECTORS, asked};
+    const bool b_first = s->solves && a.format == TWI_BATCH_TEXT;
+    bool ok = !b_first || twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
+    if (ok && b_first && !asked)
+        for_a.float_size = float_size_of(&s->b);
+    ok = ok && twi_source_read(&a, for_a, &s->a);
+    twi_reader_close(&a.reader);
+    if (ok && !asked && float_size_of(&s->a) == sizeof(double))
+        for_b.float_size = sizeof(double);
+    if (ok && s->solves && !b_first)
+        ok = twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
+    return ok ? EXIT_DONE : fail_with(&error);
 }
 
 static int mismatch(const options *given, const systems *s, const char *rule, bool hint) {
@@ -129,15 +145,10 @@ int load_systems(const options *given, bool solves, systems *s) {
     *s = (systems){.solves = solves};
     if (solves && strcmp(given->operands[0], "-") == 0 && strcmp(given->operands[1], "-") == 0)
         return fail(EXIT_BAD_INPUT, "only one of A and B can come from standard input");
-    CLI_TRY(load_operand(given, 0, TWI_MATRICES, &s->a, &s->a_format));
+    CLI_TRY(read_operands(given, s));
     CLI_TRY(check_a(given, &s->a));
     s->n = from_end(&s->a, 1);
-    int size = float_size_of(&s->a);
-    if (solves) {
-        twi_format b_format;
-        CLI_TRY(load_operand(given, 1, TWI_VECTORS, &s->b, &b_format));
-        size = (int)twi_max(size, float_size_of(&s->b));
-    }
+    const int size = (int)twi_max(float_size_of(&s->a), solves ? float_size_of(&s->b) : 0);
     CLI_TRY(shape_operands(given, s, float_size_asked(given) ? float_size_asked(given) : size));
 
     s->count = twi_array_count(&s->x, s->x.rank - 2);

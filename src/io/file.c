@@ -88,17 +88,32 @@ static bool read_as(twi_reader *reader, twi_format format, twi_load_options opti
     }
 }
 
+bool twi_source_open(twi_source *source, const char *path, twi_error *error) {
+    if (!twi_reader_open(&source->reader, path, error))
+        return false;
+    if (recognise(&source->reader, path, &source->format))
+        return true;
+    twi_reader_close(&source->reader);
+    return false;
+}
+
+bool twi_source_read(twi_source *source, twi_load_options options, twi_array *array) {
+    *array = (twi_array){0};
+    if (read_as(&source->reader, source->format, options, array) && !source->reader.failed)
+        return true;
+    twi_array_free(array);
+    return false;
+}
+
 bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_format *format,
               twi_error *error) {
+    twi_source source;
     *array = (twi_array){0};
-    twi_reader reader;
-    if (!twi_reader_open(&reader, path, error))
+    if (!twi_source_open(&source, path, error))
         return false;
-    const bool ok = recognise(&reader, path, format) && read_as(&reader, *format, options, array) &&
-                    !reader.failed;
-    twi_reader_close(&reader);
-    if (!ok)
-        twi_array_free(array);
+    const bool ok = twi_source_read(&source, options, array);
+    *format = source.format;
+    twi_reader_close(&source.reader);
     return ok;
 }
 

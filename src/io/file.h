@@ -3,6 +3,7 @@
 #define TW_IO_FILE_H
 
 #include "io/array.h"
+#include "io/reader.h"
 #include "io/writer.h"
 
 typedef enum twi_format {
@@ -22,7 +23,18 @@ typedef struct twi_load_options {
     int float_size; /* that text is parsed to, or 0 for the format's default */
 } twi_load_options;
 
-/* Recognises the format by content. On failure the array holds nothing. */
+/* A file whose format has been recognised by its content. */
+typedef struct twi_source {
+    twi_reader reader;
+    twi_format format;
+} twi_source;
+
+/* A source that opened is closed with twi_reader_close. If reading fails, the array holds nothing.
+ */
+bool twi_source_open(twi_source *source, const char *path, twi_error *error);
+bool twi_source_read(twi_source *source, twi_load_options options, twi_array *array);
+
+/* Opens, reads and closes. */
 bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_format *format,
               twi_error *error);
 

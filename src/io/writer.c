@@ -42,6 +42,16 @@ static int folder_length(const char *path) {
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
+typedef struct folder_path {
+    char text[PATH_MAX + 1];
+} folder_path;
+
+static folder_path folder_of(const char *path) {
+    folder_path folder;
+    snprintf(folder.text, sizeof folder.text, "%.*s.", folder_length(path), path);
+    return folder;
+}
+
 /* Follows symbolic links, so that the commit replaces the file and not a link to it. */
 static bool find_target(twi_writer *writer, const char *path) {
     char link[PATH_MAX];
@@ -85,10 +95,9 @@ static bool name_temporary(twi_writer *writer) {
 /* A file without a name leaves nothing behind, even if the process is killed. */
 static bool open_temporary(twi_writer *writer) {
 #ifdef O_TMPFILE
-    char folder[PATH_MAX + 1];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(writer->target), writer->target);
     if (access("/proc/self/fd", X_OK) == 0)
-        writer->descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+        writer->descriptor =
+            open(folder_of(writer->target).text, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
 #endif
     return writer->descriptor >= 0 || name_temporary(writer);
 }
@@ -126,6 +135,16 @@ bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error) {
         }
     }
     return !writer->failed;
+}
+
+bool twi_writers_collide(const twi_writer *a, const twi_writer *b) {
+    struct stat first, second;
+    return *a->target &&
+           strcmp(a->target + folder_length(a->target), b->target + folder_length(b->target)) ==
+               0 &&
+           stat(folder_of(a->target).text, &first) == 0 &&
+           stat(folder_of(b->target).text, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 static void write_through(twi_writer *writer, const char *bytes, size_t count) {

@@ -24,6 +24,9 @@ typedef struct twi_writer {
  */
 bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error);
 
+/* Whether two open writers would commit to one file, however their paths are spelled. */
+bool twi_writers_collide(const twi_writer *a, const twi_writer *b);
+
 void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count);
 void twi_writer_print(twi_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

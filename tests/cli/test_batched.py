@@ -129,6 +129,14 @@ def test_precision_follows_the_file_or_the_flag(cli):
         assert np.load("l.npy").tobytes() == np.sqrt(dtype(0.1)).tobytes()
 
 
+def test_batch_text_is_not_rounded_on_its_way_to_f64(cli):
+    Path("tenth.txt").write_text("1 1 0.1")
+    np.save("one.npy", [[1.0]])
+    for operands, expected in ((("tenth.txt", "one.npy"), 10), (("one.npy", "tenth.txt"), 0.1)):
+        cli("solve", *operands, *METHOD, "-o", "x.npy")
+        assert np.load("x.npy").item() == pytest.approx(expected, rel=1e-15)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -139,7 +147,7 @@ def test_precision_follows_the_file_or_the_flag(cli):
         (("cholesky", "a.npy", "--blocks", 2), "single matrix"),
         (("cholesky", "huge.npy", "--dtype", "f32"), "1e+300 is too large for f32"),
         (("cholesky", "a.npy", "-o", "l.mtx"), "holds one matrix, not shape (5, 3, 3)"),
-        (("cholesky", "a.npy", "--info", "kept.npy"), "both name"),
+        (("cholesky", "a.npy", "--info", "./kept.npy"), "both name"),
         (("solve", "a.npy", "b.npy", *METHOD), "(5, 3, 3) and b.npy has shape (5, 3)"),
         (("solve", "a.npy", "b.npy", *METHOD), "add --vectors"),
         (("solve", "a.npy", "vectors.txt", *METHOD), "B must be (..., n)"),

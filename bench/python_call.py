@@ -9,20 +9,24 @@ from typing import Any
 import tilework as tw
 import torch
 
-CALLS, ROUNDS = 1000, 9
+CALLS, ROUNDS = 200, 51
 
 
-def seconds_per_call(call: Callable[[], Any], expected: Any) -> float:
-    rounds = []
-    for _ in range(ROUNDS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(CALLS):
-            factor = call()
-        torch.cuda.synchronize()
-        rounds.append((time.perf_counter() - start) / CALLS)
-        torch.testing.assert_close(factor, expected)
-    return statistics.median(rounds)
+def time_round(call: Callable[[], Any], expected: Any) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(CALLS):
+        factor = call()
+    torch.cuda.synchronize()
+    seconds = (time.perf_counter() - start) / CALLS
+    torch.testing.assert_close(factor, expected)
+    return seconds
+
+
+def seconds_per_call(calls: dict[str, Callable[[], Any]], expected: Any) -> dict[str, float]:
+    """The libraries take turns, since the speed of a shared host drifts."""
+    rounds = [[time_round(call, expected) for call in calls.values()] for _ in range(ROUNDS)]
+    return dict(zip(calls, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
 
 def main() -> None:
@@ -39,10 +43,7 @@ def main() -> None:
             "PyTorch": lambda: torch.linalg.cholesky_ex(a)[0],
         },
     }
-    seconds = {
-        style: {library: seconds_per_call(call, expected) for library, call in pair.items()}
-        for style, pair in calls.items()
-    }
+    seconds = {style: seconds_per_call(pair, expected) for style, pair in calls.items()}
     print(json.dumps({"torch": torch.__version__, "seconds": seconds}))
 
 

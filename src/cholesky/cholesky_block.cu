@@ -156,7 +156,9 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, GLOBAL_BLOCKS_PER_MULTIPROCE
 int padded_size(int64_t n) { return int(twi_round_up(n, Tile<float, true>::BAND)); }
 
 // Few warps waste less at barriers, but as shared memory holds fewer matrices each needs more.
-int log_warps_for(int64_t n) { return n <= 64 ? 0 : n <= 112 ? 1 : n <= 160 ? 2 : 3; }
+int log_warps_for(tw_dtype dtype, int64_t n) {
+    return n <= (dtype == TW_F32 ? 88 : 72) ? 0 : n <= 112 ? 1 : n <= 160 ? 2 : 3;
+}
 
 // The tile, its inverse diagonal, and the vectors of the warps that have right-hand sides.
 int64_t team_elements(tw_dtype dtype, int64_t n, int64_t rhs, int log_warps) {
@@ -167,7 +169,7 @@ int64_t team_elements(tw_dtype dtype, int64_t n, int64_t rhs, int log_warps) {
 }
 
 size_t most_team_bytes(tw_dtype dtype, int64_t n) {
-    return tw_dtype_size(dtype) * team_elements(dtype, n, INT64_MAX, log_warps_for(n));
+    return tw_dtype_size(dtype) * team_elements(dtype, n, INT64_MAX, log_warps_for(dtype, n));
 }
 
 Job job_for(const twi_run &run, int log_warps, void *workspace) {
@@ -189,7 +191,7 @@ Kernel pick(const Job &job, Kernel factors, Kernel solves_one, Kernel solves_sev
 
 template <typename T> tw_status launch_on_chip(tw_context *context, const twi_run &run) {
     const bool interleaved = is_interleaved(run.a) || (!run.solves && is_interleaved(run.out));
-    Job job = job_for(run, int(twi_max(log_warps_for(run.n) - interleaved, 0)), nullptr);
+    Job job = job_for(run, int(twi_max(log_warps_for(run.dtype, run.n) - interleaved, 0)), nullptr);
     const size_t bytes = sizeof(T) * job.team_elements;
     while (interleaved && 2 << (job.log_teams + job.log_warps) <= MOST_WARPS &&
            2 * bytes << job.log_teams <= size_t(context->gpu.shared_bytes))
@@ -218,7 +220,7 @@ int64_t global_blocks(const tw_context *context, tw_dtype dtype, int64_t count, 
 
 template <typename T>
 tw_status launch_global(tw_context *context, const twi_run &run, void *workspace) {
-    const Job job = job_for(run, log_warps_for(run.n), workspace);
+    const Job job = job_for(run, log_warps_for(run.dtype, run.n), workspace);
     return launch(context,
                   pick(job, cholesky_global<T, 0>, cholesky_global<T, 1>,
                        cholesky_global<T, COLUMNS_AT_ONCE>),

@@ -1,6 +1,6 @@
 // Cholesky for middling sizes. A group of G lanes owns a matrix, R rows to a lane, in registers;
-// shared memory only stages the triangles. With several rows to a lane, one shuffle feeds up to R
-// multiply-adds in each of the warp's matrices. Bound by memory, and at the top by registers.
+// shared memory stages the triangles. With several rows to a lane, each value passed between lanes
+// feeds up to R multiply-adds. Bound by memory, and at the top by registers.
 #include "batched/stage_columns.cuh"
 #include "batched/stage_triangles.cuh"
 #include "cholesky/cholesky.h"
@@ -10,7 +10,6 @@ namespace {
 
 // Warps that share a block run in step, and so share the instruction cache.
 constexpr int THREADS = 128;
-constexpr int STAGED_COLUMNS = 8; // a sector of floats
 
 struct Job {
     twi_run run;
@@ -18,72 +17,102 @@ struct Job {
     ColumnStage columns;
 };
 
-template <typename T, int G, int R> using StageOf = Triangles<T, G * R, THREADS / G, THREADS>;
+// Serves sizes from G * (R - 1) + 1 to LARGEST.
+template <typename Value, int GROUP, int LARGEST> struct Shape {
+    using T = Value;
+    static constexpr int G = GROUP, R = (LARGEST + G - 1) / G, FIRST = G * R - LARGEST;
+    static constexpr int PER_BLOCK = THREADS / G;
+    using Rows = LaneRows<T, G, R, FIRST>;
+    using Stage = Triangles<T, G * R, PER_BLOCK, THREADS>;
+
+    static constexpr bool RELAYS = G >= 8; // narrower groups gain less than the registers cost
+    static constexpr int STAGED_COLUMNS = LARGEST * sizeof(T) > 256 ? 4 : 8;
+    // Left alone, the compiler gives up a resident block to save a few spills.
+    static constexpr int REGISTERS = (G * R * (R + 1) / 2 - FIRST * R) * int(sizeof(T)) / 4 + 32;
+    static constexpr int RESIDENT_BLOCKS = 65536 / THREADS / REGISTERS;
+
+    static_assert(sizeof(T) * PER_BLOCK * (Stage::PITCH + STAGED_COLUMNS * (LARGEST + 1) + 1) <=
+                      99 * 1024,
+                  "every supported card has this much shared memory");
+};
 
 // Prepares rows that already hold a factor for solving, and returns their status.
-template <typename T, int G, int R>
-TWI_DEVICE int adopt_factor(LaneRows<T, G, R> &rows, const T *triangle, int lane, int padding) {
-    constexpr int NONE = G * R;
+template <typename S, typename T = typename S::T>
+TWI_DEVICE int adopt_factor(typename S::Rows &rows, const T *triangle, int lane, int padding) {
+    constexpr int NONE = S::G * S::R;
     int unusable = NONE;
 #pragma unroll
-    for (int r = R - 1; r >= 0; --r) {
-        const int i = r * G + lane;
-        const T diagonal = i >= padding ? triangle[StageOf<T, G, R>::row_start(i) + i] : T(1);
+    for (int r = S::R - 1; r >= 0; --r) {
+        const int i = r * S::G + lane;
+        const T diagonal = i >= padding ? triangle[S::Stage::row_start(i) + i] : T(1);
         rows.inverse[r] = 1 / diagonal;
         unusable = fabs(diagonal) > 0 ? unusable : i;
     }
 #pragma unroll
-    for (int distance = G / 2; distance > 0; distance /= 2)
+    for (int distance = S::G / 2; distance > 0; distance /= 2)
         unusable = min(unusable, __shfl_xor_sync(ALL_LANES, unusable, distance));
     return unusable == NONE ? 0 : unusable - padding + 1;
 }
 
-template <typename T, int G, int R>
-TWI_DEVICE void put_factor(const LaneRows<T, G, R> &rows, bool failed, T *triangle, int lane) {
-    using Stage = StageOf<T, G, R>;
+template <typename S, typename T = typename S::T>
+TWI_DEVICE void take_rows(typename S::Rows &rows, const T *triangle, int lane) {
+#pragma unroll
+    for (int r = 0; r < S::R; ++r) {
+        const T *row = triangle + S::Stage::row_start(r * S::G + lane);
+        rows.inverse[r] = 0;
+#pragma unroll
+        for (int j = S::FIRST; j < (r + 1) * S::G; ++j)
+            rows.entry[r][j] = row[j];
+    }
+}
+
+template <typename S, typename T = typename S::T>
+TWI_DEVICE void put_rows(const typename S::Rows &rows, bool failed, T *triangle, int lane) {
     if (failed) {
 #pragma unroll 1
-        for (int place = lane; place <= Stage::FILLER; place += G)
+        for (int place = lane; place <= S::Stage::FILLER; place += S::G)
             triangle[place] = T(NAN);
         return;
     }
 #pragma unroll
-    for (int r = 0; r < R; ++r) {
-        T *row = triangle + Stage::row_start(r * G + lane);
+    for (int r = 0; r < S::R; ++r) {
+        T *row = triangle + S::Stage::row_start(r * S::G + lane);
 #pragma unroll
-        for (int j = 0; j < (r + 1) * G; ++j)
-            if (j <= r * G || j - r * G <= lane)
+        for (int j = S::FIRST; j < (r + 1) * S::G; ++j)
+            if (j <= r * S::G || j - r * S::G <= lane)
                 row[j] = rows.entry[r][j];
     }
     if (lane == 0)
-        triangle[Stage::FILLER] = 0;
+        triangle[S::Stage::FILLER] = 0;
 }
 
-template <typename T, int G, int R>
-TWI_DEVICE void solve_column(const LaneRows<T, G, R> &rows, const T *triangle, bool failed,
+template <typename S, typename T = typename S::T>
+TWI_DEVICE void solve_column(const typename S::Rows &rows, const T *triangle, bool failed,
                              T *column, int lane, int padding) {
-    T x[R];
+    T x[S::R];
 #pragma unroll
-    for (int r = 0; r < R; ++r)
-        x[r] = r > 0 || lane >= padding ? column[r * G + lane - padding] : T(0);
+    for (int r = 0; r < S::R; ++r)
+        x[r] = r > 0 || lane >= padding ? column[r * S::G + lane - padding] : T(0);
     rows.solve(x, triangle, lane, padding);
 #pragma unroll
-    for (int r = 0; r < R; ++r)
+    for (int r = 0; r < S::R; ++r)
         if (r > 0 || lane >= padding)
-            column[r * G + lane - padding] = failed ? T(NAN) : x[r];
+            column[r * S::G + lane - padding] = failed ? T(NAN) : x[r];
 }
 
-template <typename T, int G, int R, bool SOLVES>
-__global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__ Job job) {
-    using Stage = StageOf<T, G, R>;
+template <typename S, bool SOLVES>
+__global__ void __launch_bounds__(THREADS, S::RESIDENT_BLOCKS)
+    cholesky_warp(const __grid_constant__ Job job) {
+    using T = typename S::T;
     const twi_run &run = job.run;
-    const int lane = threadIdx.x % G, m = threadIdx.x / G, per_block = THREADS / G;
-    const int64_t first = int64_t(blockIdx.x) * per_block;
+    const int lane = threadIdx.x % S::G, m = threadIdx.x / S::G;
+    const int64_t first = int64_t(blockIdx.x) * S::PER_BLOCK;
     const int64_t first_column = job.columns.first_column();
-    const int matrices = matrices_from(run, first, per_block), padding = G * R - int(run.n);
-    const Stage stage = {shared_memory<T>(), job.n};
-    T *triangle = stage.shared + m * Stage::PITCH;
-    T *columns = stage.shared + per_block * Stage::PITCH;
+    const int matrices = matrices_from(run, first, S::PER_BLOCK),
+              padding = S::G * S::R - int(run.n);
+    const typename S::Stage stage = {shared_memory<T>(), job.n};
+    T *triangle = stage.shared + m * S::Stage::PITCH;
+    T *columns = stage.shared + S::PER_BLOCK * S::Stage::PITCH;
 
     stage.fetch(run.a, first, matrices);
     if (SOLVES)
@@ -92,23 +121,18 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
     __syncthreads();
 
     // Groups past the end work on whatever is there, and their results are dropped.
-    LaneRows<T, G, R> rows;
-#pragma unroll
-    for (int r = 0; r < R; ++r) {
-        const T *row = triangle + Stage::row_start(r * G + lane);
-        rows.inverse[r] = 0;
-#pragma unroll
-        for (int j = 0; j < (r + 1) * G; ++j)
-            rows.entry[r][j] = row[j];
-    }
-    const int info = SOLVES && run.factored ? adopt_factor(rows, triangle, lane, padding)
-                                            : rows.template factor<G - 1>(lane, padding);
+    typename S::Rows rows;
+    take_rows<S>(rows, triangle, lane);
+    __syncwarp(); // the triangle is now free to relay columns
+    const int info = SOLVES && run.factored
+                         ? adopt_factor<S>(rows, triangle, lane, padding)
+                         : rows.template factor<S::G - 1, S::RELAYS>(lane, padding, triangle);
     if (lane == 0 && m < matrices)
         report(run, first + m, info);
+    __syncwarp();
+    put_rows<S>(rows, !SOLVES && info != 0, triangle, lane);
+    __syncwarp();
 
-    __syncwarp();
-    put_factor(rows, !SOLVES && info != 0, triangle, lane);
-    __syncwarp();
     if (!SOLVES) {
         __syncthreads();
         stage.flush(run.out, first, matrices);
@@ -123,46 +147,43 @@ __global__ void __launch_bounds__(THREADS) cholesky_warp(const __grid_constant__
         }
 #pragma unroll 1
         for (int c = job.columns.columns_from(run, column) - 1; c >= 0; --c)
-            solve_column(rows, triangle, info != 0,
-                         columns + m * job.columns.pitch + c * job.columns.column_pitch, lane,
-                         padding);
+            solve_column<S>(rows, triangle, info != 0,
+                            columns + m * job.columns.pitch + c * job.columns.column_pitch, lane,
+                            padding);
         __syncthreads();
         job.columns.flush(columns, run, first, matrices, column, threadIdx.x, THREADS);
     }
 }
 
-template <typename T, int G, int R>
-tw_status launch_class(tw_context *context, const twi_run &run) {
-    constexpr int PER_BLOCK = THREADS / G;
-    const Job job = {run, Divisor::of(run.n), ColumnStage::of(run, PER_BLOCK, STAGED_COLUMNS)};
-    return launch(context,
-                  run.solves ? cholesky_warp<T, G, R, true> : cholesky_warp<T, G, R, false>,
-                  grid_for(context, run, PER_BLOCK, STAGED_COLUMNS), THREADS,
-                  sizeof(T) * PER_BLOCK * (StageOf<T, G, R>::PITCH + job.columns.pitch), job);
+template <typename S> tw_status launch_class(tw_context *context, const twi_run &run) {
+    const Job job = {run, Divisor::of(run.n),
+                     ColumnStage::of(run, S::PER_BLOCK, S::STAGED_COLUMNS)};
+    return launch(context, run.solves ? cholesky_warp<S, true> : cholesky_warp<S, false>,
+                  grid_for(context, run, S::PER_BLOCK, S::STAGED_COLUMNS), THREADS,
+                  sizeof(typename S::T) * S::PER_BLOCK * (S::Stage::PITCH + job.columns.pitch),
+                  job);
 }
 
-// A class serves sizes from G * (R - 1) + 1 to G * R. Fewer lanes mean fewer shuffles, so each
-// takes the smallest group whose registers still leave enough warps to hide latency.
 struct SizeClass {
     int largest;
     tw_status (*launch)(tw_context *, const twi_run &);
 };
 
-template <typename T, int G, int R> constexpr SizeClass CLASS = {G * R, launch_class<T, G, R>};
+template <typename T, int G, int LARGEST>
+constexpr SizeClass CLASS = {LARGEST, launch_class<Shape<T, G, LARGEST>>};
 
+// Fewer lanes pass fewer values, so each class takes the smallest group whose registers still leave
+// enough warps to hide latency.
 constexpr int SMALLEST = 9;
-constexpr SizeClass F32_CLASSES[] = {CLASS<float, 2, 5>,  CLASS<float, 2, 6>,
-                                     CLASS<float, 4, 4>,  CLASS<float, 4, 5>,
-                                     CLASS<float, 4, 6>,  CLASS<float, 4, 7>,
-                                     CLASS<float, 8, 4>,  CLASS<float, 8, 5>,
-                                     CLASS<float, 16, 3>, {}};
-constexpr SizeClass F64_CLASSES[] = {CLASS<double, 2, 5>,
-                                     CLASS<double, 2, 6>,
-                                     CLASS<double, 4, 4>,
-                                     CLASS<double, 4, 5>,
-                                     CLASS<double, 8, 3>,
-                                     CLASS<double, 16, 2>,
-                                     {}};
+constexpr SizeClass F32_CLASSES[] = {
+    CLASS<float, 2, 10>, CLASS<float, 2, 12>,  CLASS<float, 4, 16>,  CLASS<float, 4, 20>,
+    CLASS<float, 4, 24>, CLASS<float, 4, 28>,  CLASS<float, 8, 32>,  CLASS<float, 8, 40>,
+    CLASS<float, 8, 44>, CLASS<float, 16, 48>, CLASS<float, 16, 56>, {}};
+constexpr SizeClass F64_CLASSES[] = {CLASS<double, 2, 10>,  CLASS<double, 2, 12>,
+                                     CLASS<double, 4, 16>,  CLASS<double, 4, 20>,
+                                     CLASS<double, 8, 24>,  CLASS<double, 8, 28>,
+                                     CLASS<double, 16, 32>, CLASS<double, 16, 40>,
+                                     CLASS<double, 16, 48>, {}};
 
 const SizeClass *class_for(tw_dtype dtype, int64_t n) {
     for (auto *found = dtype == TW_F32 ? F32_CLASSES : F64_CLASSES; found->launch; ++found)

@@ -1,4 +1,4 @@
-// Cholesky of rows held in the registers of a group of lanes, which exchange values by shuffles.
+// Cholesky of rows held in the registers of a group of lanes, which pass values to each other.
 #ifndef TW_CHOLESKY_LANE_ROWS_CUH
 #define TW_CHOLESKY_LANE_ROWS_CUH
 
@@ -8,8 +8,9 @@
 // Lane g of a group of G holds rows g, g + G, ... in its R slots, and the first COLUMNS columns of
 // each. Slot r has columns up to its last lane's diagonal; what lies past a row's own diagonal is
 // junk that never reaches a result. So are the first `padding` rows and columns, whose steps are
-// skipped: those would be the dearest, so a padded matrix costs little more than an exact one.
-template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
+// skipped: those would be the dearest, so a padded matrix costs little more than an exact one. The
+// padding is at least FIRST, and the columns before that take no registers.
+template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct LaneRows {
     T entry[R][COLUMNS];
     T inverse[R]; // of the diagonal entries
 
@@ -17,13 +18,41 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
         return __shfl_sync(ALL_LANES, value, lane, G);
     }
 
-    // Returns 0, or 1 + the first failed column, counted after the padding.
-    template <int MOST_PADDING> TWI_DEVICE int factor(int lane, int padding) {
+    // Subtracts column k's outer product from the columns after it. In a wide group, one 16-byte
+    // read of `relay` does the work of four shuffles.
+    template <bool RELAYS> TWI_DEVICE void update(int k, int lane, T *relay) {
+        constexpr int WIDTH = Wide<T>::SIZE;
+        T *column = relay + k % 2 * COLUMNS; // two in turn, so that one barrier a step is enough
+        if (RELAYS && k + 2 < COLUMNS) {
+#pragma unroll
+            for (int r = (k + 2) / G; r < R; ++r)
+                column[r * G + lane] = entry[r][k];
+            __syncwarp();
+        }
+        Wide<T> piece;
+#pragma unroll
+        for (int j = 0; j < COLUMNS; ++j) {
+            if (j <= k)
+                continue;
+            const bool relayed = RELAYS && j > k + 1; // the next column cannot wait for memory
+            if (relayed && (j == k + 2 || j % WIDTH == 0))
+                piece = wide(column + j - j % WIDTH);
+            const T multiplier = relayed ? piece.at[j % WIDTH] : from_lane(entry[j / G][k], j % G);
+#pragma unroll
+            for (int r = j / G; r < R; ++r)
+                entry[r][j] = fma(-entry[r][k], multiplier, entry[r][j]);
+        }
+    }
+
+    // Returns 0, or 1 + the first failed column, counted after the padding. With RELAYS, `relay` is
+    // the group's own shared memory, two columns long.
+    template <int MOST_PADDING, bool RELAYS = false>
+    TWI_DEVICE int factor(int lane, int padding, T *relay = nullptr) {
         bool positive = true;
         int good = 0;
-        T next_pivot = entry[0][0]; // valid in the lane that holds the pivot's row
+        T next_pivot = entry[0][FIRST]; // valid in the lane that holds the pivot's row
 #pragma unroll
-        for (int k = 0; k < COLUMNS; ++k) {
+        for (int k = FIRST; k < COLUMNS; ++k) {
             const int slot = k / G, owner = k % G;
             const int next = k + 1 < COLUMNS ? k + 1 : k;
             if (k < MOST_PADDING && k < padding) {
@@ -37,15 +66,9 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
 #pragma unroll
             for (int r = slot; r < R; ++r)
                 entry[r][k] *= root.inverse;
-            // Ahead of the shuffles below, since every later step waits for it.
+            // Ahead of the update, since every later step waits for it.
             next_pivot = fma(-entry[next / G][k], entry[next / G][k], entry[next / G][next]);
-#pragma unroll
-            for (int j = k + 1; j < COLUMNS; ++j) {
-                const T multiplier = from_lane(entry[j / G][k], j % G);
-#pragma unroll
-                for (int r = j / G; r < R; ++r)
-                    entry[r][j] = fma(-entry[r][k], multiplier, entry[r][j]);
-            }
+            update<RELAYS>(k, lane, relay);
             if (lane == owner) {
                 entry[slot][k] = root.value;
                 inverse[slot] = root.inverse;
@@ -58,7 +81,7 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
     // columns of L, which it reads from a copy packed by rows.
     TWI_DEVICE void solve(T (&x)[R], const T *packed, int lane, int padding) const {
 #pragma unroll
-        for (int k = 0; k < COLUMNS; ++k) {
+        for (int k = FIRST; k < COLUMNS; ++k) {
             const int slot = k / G, owner = k % G;
             if (k < G - 1 && k < padding)
                 continue;
@@ -73,7 +96,7 @@ template <typename T, int G, int R, int COLUMNS = G * R> struct LaneRows {
         for (int r = 0; r < R; ++r)
             x[r] *= inverse[r];
 #pragma unroll
-        for (int k = COLUMNS - 1; k > 0; --k) {
+        for (int k = COLUMNS - 1; k > FIRST; --k) {
             const int slot = k / G, owner = k % G;
             const T *row = packed + k * (k + 1) / 2 + lane;
             const T known = from_lane(x[slot] * inverse[slot], owner);

@@ -96,7 +96,7 @@ template <typename Storage> struct TileFactor {
     template <bool FIRST> TWI_DEVICE int factor_diagonal(int column, int end) const {
         const int i = column + lane, last = i < end ? lane : -1;
         T *row = tile.row(i) + column;
-        LaneRows<T, WARP, 1, PANEL> rows;
+        LaneRows<T, WARP, 1, 0, PANEL> rows;
         rows.inverse[0] = 0;
         read_row(row, last, rows.entry[0]);
         const int info = rows.template factor<(FIRST ? PANEL - 1 : 0)>(lane, tile.padding);

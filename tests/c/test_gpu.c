@@ -77,7 +77,7 @@ static void run_calls(tw_context *context, tw_view a, tw_view b, tw_view x, int3
 /* With a stream, the calls are captured in a graph, which is then replayed on new data. */
 static void test_case(tw_context *cpu, tw_context *gpu, cudaStream_t stream, layout *laid,
                       tw_dtype dtype, long n, long rhs) {
-    const long batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 48 ? 35 : n <= 128 ? 3 : 2;
+    const long batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 56 ? 35 : n <= 128 ? 3 : 2;
     const mirrored a = mirror(gpu, laid, dtype, batch, n, n);
     const mirrored b = mirror(gpu, laid, dtype, batch, n, rhs),
                    x = mirror(gpu, laid, dtype, batch, n, rhs);
@@ -118,8 +118,8 @@ static void test_case(tw_context *cpu, tw_context *gpu, cudaStream_t stream, lay
 }
 
 static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) {
-    static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  12,
-                                 13, 17, 24, 27, 31, 33, 47, 50, 71, 128};
+    static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  12, 13,
+                                 17, 24, 27, 31, 33, 42, 47, 50, 60, 95, 128};
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
         for (int l = 0; l < TWI_COUNT_OF(LAYOUTS); ++l)

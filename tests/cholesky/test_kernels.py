@@ -10,9 +10,9 @@ from kernels import KERNELS, LAYOUTS, forced, to_host
 from oracle import assert_factors, assert_solves, lapack_kinds, random_spd
 
 # Both sides of every change of kernel, size class or team, on any back end.
-BOUNDARIES = [40, 41, 47, 48, 49, 56, 57, 64, 65, 88, 89, 96, 97, 112, 113, 127, 128, 129, 160, 161]
+BOUNDARIES = [n + side for n in (40, 44, 48, 56, 64, 72, 88, 96, 112, 128, 160) for side in (0, 1)]
 ALL_SIZES = [*range(1, 34), *BOUNDARIES]
-SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 31, 33, 47, 70]
+SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 26, 31, 33, 42, 47, 53, 70]
 
 
 @pytest.fixture(params=KERNELS)

@@ -117,6 +117,7 @@ def run_tests() -> Row:
     tests = {"GPU tests": check([*pytest, "gpu"])}
     together = {
         "CPU tests": [*pytest, "not gpu"],
+        "C interface": [str(BUILD / "test_interface")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "racecheck": [*sanitizer, "racecheck", str(BUILD / "test_gpu")],
     }

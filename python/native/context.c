@@ -29,6 +29,7 @@ tw_context *open_context(int device, void *stream) {
     const tw_status status = tw_context_create(device, &context);
     if (status == TW_OK) {
         tw_context_set_stream(context, stream);
+        tw_internal_trust_pointers(context);
     } else if (status == TW_ERROR_MEMORY) {
         PyErr_NoMemory();
     } else {

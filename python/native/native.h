@@ -1,5 +1,5 @@
 /* The extension module tilework._native. It trusts the package, which is its only caller, to have
- * given every operand the right element type. */
+ * given every operand the right element type and device. */
 #ifndef TW_PYTHON_NATIVE_H
 #define TW_PYTHON_NATIVE_H
 

@@ -133,6 +133,8 @@ class Torch(Library):
 
     def precision(self, x: Any, name: str) -> int:
         dtype = x.dtype
+        if dtype is self.floats[4]:
+            return 4
         if dtype.is_complex:
             raise _not_real(name, dtype)
         return 4 if dtype.is_floating_point and dtype.itemsize <= 4 else 8

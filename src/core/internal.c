@@ -30,6 +30,8 @@ tw_status tw_internal_order_stream(tw_context *context, void *stream) {
     return twi_on_gpu(context) ? twi_cuda_order_stream(context, stream) : TW_OK;
 }
 
+void tw_internal_trust_pointers(tw_context *context) { context->gpu.trusts_pointers = true; }
+
 tw_status tw_internal_host_statuses(tw_context *context, int32_t **info) {
     _Static_assert(TW_INTERNAL_HOST_STATUSES * sizeof **info <= TWI_MAILBOX_SLOTS * sizeof(int64_t),
                    "the mailbox holds the statuses");

@@ -19,6 +19,9 @@ TW_API tw_status tw_internal_timer_stop(tw_context *context, double *seconds);
 /* Makes later work on `stream` wait for what is now queued on the context's stream. */
 TW_API tw_status tw_internal_order_stream(tw_context *context, void *stream);
 
+/* Stops asking the driver where each pointer lives, for a caller that knows. */
+TW_API void tw_internal_trust_pointers(tw_context *context);
+
 /* Host memory that the context's device can write, for the statuses of a small batch. Reading them
  * from there saves an allocation and a launch. */
 enum { TW_INTERNAL_HOST_STATUSES = 1024 };

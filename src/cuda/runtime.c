@@ -104,6 +104,8 @@ tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_
     if ((uintptr_t)pointer % alignment != 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is not aligned to its %zu-byte elements",
                         name, alignment);
+    if (context->gpu.trusts_pointers)
+        return TW_OK;
     struct cudaPointerAttributes found;
     const int previous = enter(context);
     TWI_TRY(leave(context, previous, cudaPointerGetAttributes(&found, pointer), "find an array"));

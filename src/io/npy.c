@@ -174,7 +174,7 @@ static bool reorder_from_fortran(twi_reader *reader, twi_array *array) {
     if (!twi_array_allocate(&ordered, reader->name, reader->error))
         return false;
     const int64_t count = twi_array_count(array, array->rank), size = array->type.size;
-    int64_t index[TWI_ARRAY_RANK] = {0}, strides[TWI_ARRAY_RANK], from = 0;
+    int64_t index[TWI_ARRAY_RANK] = {0}, strides[TWI_ARRAY_RANK] = {0}, from = 0;
     for (int axis = 0; axis < array->rank; ++axis)
         strides[axis] = twi_array_count(array, axis);
     for (int64_t to = 0; to < count; ++to) {

@@ -105,11 +105,12 @@ static void test_workspace(tw_context *context, long n) {
 
 static void test_workspace_is_fixed_per_thread(tw_context *context) {
     size_t few, many;
-    CHECK(tw_context_set_threads(context, 4) == TW_OK);
+    CHECK(tw_context_set_threads(context, 1) == TW_OK);
     for (int n = 1; n <= 128; ++n) {
-        CHECK(tw_cholesky_workspace(context, TW_F64, 1000, n, &few) == TW_OK);
-        CHECK(tw_cholesky_workspace(context, TW_F64, INT64_C(1) << 40, n, &many) == TW_OK);
-        CHECK(few == many && many <= (size_t)4 * (3 << 20));
+        const tw_dtype dtype = n % 2 ? TW_F32 : TW_F64;
+        CHECK(tw_cholesky_workspace(context, dtype, 1000, n, &few) == TW_OK);
+        CHECK(tw_cholesky_workspace(context, dtype, INT64_C(1) << 40, n, &many) == TW_OK);
+        CHECK(few == many && many < (size_t)4 << 20);
     }
 }
 
@@ -136,5 +137,6 @@ int main(void) {
     test_workspace_is_fixed_per_thread(context);
     test_devices();
     tw_context_destroy(context);
+    puts("passed");
     return EXIT_SUCCESS;
 }

@@ -67,32 +67,6 @@ static int repeat(bench *b, char *data, int64_t period, int64_t bytes) {
     return check_call(b->context, tw_context_synchronize(b->context));
 }
 
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* One warm-up, then the trials. `before` runs outside the time. */
-static int median_time(bench *b, int (*before)(bench *), int (*run)(bench *, void *), void *state,
-                       double *median) {
-    double seconds[1 + MOST_TRIALS];
-    const int trials = b->current.trials;
-    for (int trial = 0; trial <= trials; ++trial) {
-        if (before)
-            CLI_TRY(before(b));
-        CLI_TRY(check_call(b->context, tw_internal_timer_start(b->context)));
-        CLI_TRY(run(b, state));
-        CLI_TRY(check_call(b->context, tw_internal_timer_stop(b->context, &seconds[trial])));
-    }
-    qsort(seconds + 1, (size_t)trials, sizeof *seconds, compare);
-    *median = (seconds[1 + (trials - 1) / 2] + seconds[1 + trials / 2]) / 2;
-    return EXIT_DONE;
-}
-
-static int run_copy(bench *b, void *state) {
-    (void)state;
-    return copy(b, b->out.data, b->a.data, bench_standard_bytes(b->context));
-}
-
 /* Copies the distinct systems of `host` over the whole batch, in the case's layout. */
 static int spread(bench *b, const twi_array *host, char *to) {
     const bench_case *c = &b->current;
@@ -137,7 +111,7 @@ static int generate(bench *b, twi_array *host, int64_t cols, void (*fill)(twi_ar
     return spread(b, host, to);
 }
 
-int bench_load(bench *b, bench_case next, double *copy_rate) {
+static int load(bench *b, bench_case next) {
     b->current = next;
     const int64_t standard = bench_standard_bytes(b->context);
     CLI_TRY(reserve(b, &b->a, twi_max(standard, batch_bytes(b, next.n))));
@@ -147,9 +121,6 @@ int bench_load(bench *b, bench_case next, double *copy_rate) {
     CLI_TRY(generate(b, &b->host_a, next.n, fill_positive_definite, b->a.data));
     if (next.rhs)
         CLI_TRY(generate(b, &b->host_b, next.rhs, fill_uniform, b->b.data));
-    double seconds;
-    CLI_TRY(median_time(b, NULL, run_copy, NULL, &seconds));
-    *copy_rate = 2 * (double)standard / seconds;
     return EXIT_DONE;
 }
 
@@ -157,7 +128,6 @@ static int restore_inputs(bench *b) {
     const int64_t a_bytes = batch_bytes(b, b->current.n);
     if (!b->current.rhs)
         return copy(b, b->out.data, b->a.data, a_bytes);
-    CLI_TRY(reserve(b, &b->spare, a_bytes));
     CLI_TRY(copy(b, b->spare.data, b->a.data, a_bytes));
     return copy(b, b->out.data, b->b.data, batch_bytes(b, b->current.rhs));
 }
@@ -204,19 +174,68 @@ static int poison_output(bench *b) {
     return repeat(b, b->out.data, sizeof all_ones, batch_bytes(b, out_cols(b)));
 }
 
-int bench_measure(bench *b, const contender *who, bench_result *result) {
-    void *state = NULL;
-    int exit_status = who->is_peer ? restore_inputs(b) : poison_output(b);
-    if (!exit_status && who->set_up)
-        exit_status = who->set_up(b, &state);
+static int run_copy(bench *b, void *state) {
+    (void)state;
+    return copy(b, b->out.data, b->a.data, bench_standard_bytes(b->context));
+}
+
+static int time_once(bench *b, int (*run)(bench *, void *), void *state, double *seconds) {
+    CLI_TRY(check_call(b->context, tw_internal_timer_start(b->context)));
+    CLI_TRY(run(b, state));
+    return check_call(b->context, tw_internal_timer_stop(b->context, seconds));
+}
+
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* The copy and the contenders take turns, since the speed of a shared machine drifts. Round 0 warms
+ * up, and the last round is checked. */
+static int run_rounds(bench *b, void *const *states, bench_outcome *outcome) {
+    double copies[1 + MOST_TRIALS], seconds[BENCH_MOST_CONTENDERS][1 + MOST_TRIALS];
+    const int trials = b->current.trials, count = outcome->count;
+    for (int round = 0; round <= trials; ++round) {
+        CLI_TRY(time_once(b, run_copy, NULL, &copies[round]));
+        for (int i = 0; i < count; ++i) {
+            bench_result *result = &outcome->results[i];
+            const bool is_peer = result->who->is_peer;
+            if (is_peer || round == trials)
+                CLI_TRY(is_peer ? restore_inputs(b) : poison_output(b));
+            CLI_TRY(time_once(b, result->who->run, states[i], &seconds[i][round]));
+            if (round == trials)
+                CLI_TRY(check(b, is_peer ? BENCH_COLUMNS : b->current.layout, &result->residual));
+        }
+    }
+    outcome->copy_rate = 2 * (double)bench_standard_bytes(b->context) / median(copies + 1, trials);
+    for (int i = 0; i < count; ++i)
+        outcome->results[i].seconds = median(seconds[i] + 1, trials);
+    return EXIT_DONE;
+}
+
+int bench_measure(bench *b, bench_case next, bench_outcome *outcome) {
+    void *states[BENCH_MOST_CONTENDERS] = {0};
+    int exit_status = load(b, next);
+    outcome->count = 0;
+    for (const contender *const *who = BENCH_CONTENDERS; *who && !exit_status; ++who) {
+        if (!(*who)->supports(b))
+            continue;
+        if ((*who)->is_peer && next.rhs)
+            exit_status = reserve(b, &b->spare, batch_bytes(b, next.n));
+        if (!exit_status && (*who)->set_up)
+            exit_status = (*who)->set_up(b, &states[outcome->count]);
+        outcome->results[outcome->count++].who = *who;
+    }
     if (!exit_status)
-        exit_status =
-            median_time(b, who->is_peer ? restore_inputs : NULL, who->run, state, &result->seconds);
-    if (who->tear_down && state)
-        who->tear_down(b, state);
-    return exit_status
-               ? exit_status
-               : check(b, who->is_peer ? BENCH_COLUMNS : b->current.layout, &result->residual);
+        exit_status = run_rounds(b, states, outcome);
+    for (int i = 0; i < outcome->count; ++i)
+        if (states[i])
+            outcome->results[i].who->tear_down(b, states[i]);
+    return exit_status;
 }
 
 void bench_close(bench *b) {

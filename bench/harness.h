@@ -39,7 +39,7 @@ typedef struct bench {
 
 /* One implementation. A peer works in place by columns, on the lower triangle: before each run the
  * harness copies A to `out`, or for a solve A to `spare` and B to `out`. Functions return an exit
- * status. `set_up` and `tear_down` may be NULL. */
+ * status. `set_up` and `tear_down` may both be NULL. */
 typedef struct contender {
     const char *name;
     bool is_peer;
@@ -54,9 +54,18 @@ extern const contender *const BENCH_CONTENDERS[];
 extern const contender BENCH_TILEWORK;
 
 typedef struct bench_result {
+    const contender *who;
     double seconds;  /* the median */
     double residual; /* the worst of LAPACK's ratios, or NaN */
 } bench_result;
+
+enum { BENCH_MOST_CONTENDERS = 8 };
+
+typedef struct bench_outcome {
+    double copy_rate; /* of a large copy, in bytes read and written per second */
+    int count;
+    bench_result results[BENCH_MOST_CONTENDERS];
+} bench_outcome;
 
 /* The bytes of matrices in a case of the standard size. */
 int64_t bench_standard_bytes(const tw_context *context);
@@ -64,9 +73,8 @@ int64_t bench_standard_bytes(const tw_context *context);
 /* The bytes that the current case must read and write. */
 double bench_traffic(const bench *b);
 
-/* Generates a case, and measures a large copy in bytes read and written per second. */
-int bench_load(bench *b, bench_case next, double *copy_rate);
-int bench_measure(bench *b, const contender *who, bench_result *result);
+/* Generates a case, and times every contender that supports it. */
+int bench_measure(bench *b, bench_case next, bench_outcome *outcome);
 void bench_close(bench *b);
 
 /* LAPACK's ratio for system m of the distinct ones. `out` is its factor or solution, with the given

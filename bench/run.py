@@ -56,12 +56,12 @@ def cholesky_sweeps() -> dict[str, list[Sweep]]:
         ],
         "one core": [
             *(
-                Sweep("cpu", "cholesky", sizes, threads=1, trials=3, peers=True)
-                for sizes in ("1-8,129,256", "9-40", "41-72", "73-100", "101-128")
+                Sweep("cpu", "cholesky", sizes, threads=1, trials=5, peers=True)
+                for sizes in ("1-10,129,256", "11-35", "36-64", "65-96", "97-128")
             ),
-            Sweep("cpu", "cholesky", SOME_SIZES, "f64", threads=1, trials=3),
-            Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=3),
-            Sweep("cpu", "cholesky", SOME_SIZES, layout="interleaved", threads=1, trials=3),
+            Sweep("cpu", "cholesky", SOME_SIZES, "f64", threads=1, trials=5),
+            Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=5),
+            Sweep("cpu", "cholesky", SOME_SIZES, layout="interleaved", threads=1, trials=5),
         ],
         "threads": [Sweep("threads", "cholesky", "3,8,16,32,64,128", threads=t) for t in counts],
     }

@@ -33,14 +33,14 @@ static bool take_range(const char **list, long *first, long *last) {
     return *first >= 1 && *first <= *last && *last <= LARGEST_SIZE && (*end == ',' || !*end);
 }
 
-static void print_row(sweep *s, const contender *who, bench_result result, double copy_rate) {
+static void print_row(sweep *s, bench_result result, double copy_rate) {
     const bench_case *c = &s->bench.current;
     const char *operation = c->rhs ? "solve" : "cholesky",
                *dtype = c->dtype == TW_F32 ? "f32" : "f64";
     const double floor_seconds = bench_traffic(&s->bench) / copy_rate;
     if (!has(s->given, OPTION_JSON)) {
         printf("%-9s %-4s %4" PRId64 " %10" PRId64 "  %-12s %9.3f %9.3f %11.0f%% %14.2f\n",
-               operation, dtype, c->n, c->batch, who->name, 1e3 * result.seconds,
+               operation, dtype, c->n, c->batch, result.who->name, 1e3 * result.seconds,
                1e3 * floor_seconds, 100 * floor_seconds / result.seconds, result.residual);
         fflush(stdout);
         return;
@@ -49,7 +49,7 @@ static void print_row(sweep *s, const contender *who, bench_result result, doubl
            ", \"batch\": %" PRId64
            ", \"library\": \"%s\", \"seconds\": %.5g, \"floor_seconds\": %.5g"
            ", \"copy_bytes_per_second\": %.5g, \"residual\": ",
-           s->rows++ ? "," : "", operation, dtype, c->n, c->rhs, c->batch, who->name,
+           s->rows++ ? "," : "", operation, dtype, c->n, c->rhs, c->batch, result.who->name,
            result.seconds, floor_seconds, copy_rate);
     if (isfinite(result.residual))
         printf("%.3g}", result.residual);
@@ -70,15 +70,12 @@ static int run_case(sweep *s, int64_t n, int64_t rhs) {
     next.batch = value_or(given, OPTION_BATCH, twi_max(standard / values, 1));
     next.distinct =
         has(given, OPTION_BATCH) ? next.batch : twi_min(DISTINCT_VALUES / values | 1, next.batch);
-    double copy_rate;
-    CLI_TRY(bench_load(&s->bench, next, &copy_rate));
-    for (const contender *const *who = BENCH_CONTENDERS; *who; ++who) {
-        bench_result result;
-        if (!(*who)->supports(&s->bench))
-            continue;
-        CLI_TRY(bench_measure(&s->bench, *who, &result));
-        s->all_right &= (*who)->is_peer || result.residual < RESIDUAL_LIMIT;
-        print_row(s, *who, result, copy_rate);
+    bench_outcome outcome;
+    CLI_TRY(bench_measure(&s->bench, next, &outcome));
+    for (int i = 0; i < outcome.count; ++i) {
+        const bench_result result = outcome.results[i];
+        s->all_right &= result.who->is_peer || result.residual < RESIDUAL_LIMIT;
+        print_row(s, result, outcome.copy_rate);
     }
     return EXIT_DONE;
 }

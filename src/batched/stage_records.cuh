@@ -9,8 +9,10 @@
 template <typename T, int LENGTH, int COUNT> struct Records {
     static constexpr int WIDTH = Wide<T>::SIZE;
     static constexpr bool WHOLE_PIECES = LENGTH % WIDTH == 0;
-    // An odd number of accesses apart, so that the lanes fall in different banks.
-    static constexpr int PITCH = WHOLE_PIECES ? (LENGTH / WIDTH | 1) * WIDTH : LENGTH;
+    // An odd number of accesses apart, so that the lanes fall in different banks. Gaps within a
+    // 128-byte line would cost the copies more than that saves.
+    static constexpr bool PADDED = WHOLE_PIECES && LENGTH * sizeof(T) >= 128;
+    static constexpr int PITCH = PADDED ? (LENGTH / WIDTH | 1) * WIDTH : LENGTH;
     static constexpr int ELEMENTS = COUNT * PITCH;
     static constexpr int PIECES = COUNT * LENGTH / WIDTH;
 

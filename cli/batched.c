@@ -7,6 +7,7 @@
 
 #include "cli.h"
 #include "core/clock.h"
+#include "core/internal.h"
 #include "core/numbers.h"
 #include "output.h"
 #include "systems.h"
@@ -57,7 +58,7 @@ static bool view_of(const twi_array *array, const systems *s, tw_view *view) {
     const bool flat =
         (a_count == 1 || a_count == s->count) && (b_count == 1 || b_count == s->count);
     *view = (tw_view){.data = array->data,
-                      .dtype = array->type.size == sizeof(float) ? TW_F32 : TW_F64,
+                      .dtype = twi_float_dtype(array->type.size),
                       .rank = flat ? 3 : s->x.rank};
     if (view->rank > TW_MAX_RANK)
         return false;

@@ -5,6 +5,7 @@
 
 #include "cli.h"
 #include "core/clock.h"
+#include "core/internal.h"
 #include "core/numbers.h"
 #include "harness.h"
 
@@ -59,7 +60,7 @@ static void print_row(sweep *s, bench_result result, double copy_rate) {
 
 static int run_case(sweep *s, int64_t n, int64_t rhs) {
     const options *given = s->given;
-    bench_case next = {.dtype = float_size_asked(given) == sizeof(double) ? TW_F64 : TW_F32,
+    bench_case next = {.dtype = twi_float_dtype(float_size_asked(given)),
                        .layout = (bench_layout)value_or(given, OPTION_LAYOUT, BENCH_ROWS),
                        .n = n,
                        .rhs = rhs,

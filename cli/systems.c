@@ -1,6 +1,5 @@
 #include "systems.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "cli.h"
@@ -112,32 +111,43 @@ static int match_batches(const options *given, systems *s) {
     return EXIT_DONE;
 }
 
-static int shape_operands(const options *given, systems *s, int size) {
+/* Turns A into dense floats, or with --blocks into its diagonal blocks, which a factor already is.
+ */
+static int convert_a(const options *given, systems *s, int size) {
+    const int64_t m = has(given, OPTION_FACTORED) ? 0 : value_or(given, OPTION_BLOCKS, 0);
+    twi_error error;
+    if (m ? !twi_array_to_blocks(&s->a, m, size, name_of(given, 0), &error)
+          : !twi_array_to_floats(&s->a, size, name_of(given, 0), &error))
+        return fail_with(&error);
+    s->n = from_end(&s->a, 1);
+    return EXIT_DONE;
+}
+
+static int shape_factorization(const options *given, systems *s, int size) {
+    CLI_TRY(convert_a(given, s, size));
+    s->x = s->result = s->a;
+    return EXIT_DONE;
+}
+
+/* B is checked against A first, since making A dense may take much memory. */
+static int shape_solve(const options *given, systems *s, int size) {
     const int64_t m = value_or(given, OPTION_BLOCKS, 0);
     twi_error error;
-    if (s->solves && s->b.rank == 0)
+    if (s->b.rank == 0)
         return mismatch(given, s, "B needs at least one axis", false);
-    if (s->solves && !twi_array_to_floats(&s->b, size, name_of(given, 1), &error))
+    if (!twi_array_to_floats(&s->b, size, name_of(given, 1), &error))
         return fail_with(&error);
-    if (s->solves && m) {
-        s->result = s->b;
-        s->result.vectors = holds_vectors(given, &s->b);
-        CLI_TRY(split_rows(given, s, m));
-    } else if (s->solves) {
+    if (!m) {
         CLI_TRY(match_batches(given, s));
+        return convert_a(given, s, size);
     }
-    if (m && !has(given, OPTION_FACTORED)
-            ? !twi_array_to_blocks(&s->a, m, size, name_of(given, 0), &error)
-            : !twi_array_to_floats(&s->a, size, name_of(given, 0), &error))
-        return fail_with(&error);
-    if (s->solves && m) {
-        s->a = (twi_array){
-            .type = s->a.type, .rank = 3, .shape = {s->b.shape[0], m, m}, .data = s->a.data};
-        s->x = s->b;
-    } else if (!s->solves) {
-        s->x = s->result = s->a;
-    }
-    s->n = from_end(&s->a, 1);
+    s->result = s->b;
+    s->result.vectors = holds_vectors(given, &s->b);
+    CLI_TRY(split_rows(given, s, m));
+    CLI_TRY(convert_a(given, s, size));
+    s->a = (twi_array){
+        .type = s->a.type, .rank = 3, .shape = {s->b.shape[0], m, m}, .data = s->a.data};
+    s->x = s->b;
     return EXIT_DONE;
 }
 
@@ -148,8 +158,9 @@ int load_systems(const options *given, bool solves, systems *s) {
     CLI_TRY(read_operands(given, s));
     CLI_TRY(check_a(given, &s->a));
     s->n = from_end(&s->a, 1);
-    const int size = (int)twi_max(float_size_of(&s->a), solves ? float_size_of(&s->b) : 0);
-    CLI_TRY(shape_operands(given, s, float_size_asked(given) ? float_size_asked(given) : size));
+    const int widest = (int)twi_max(float_size_of(&s->a), solves ? float_size_of(&s->b) : 0);
+    const int size = float_size_asked(given) ? float_size_asked(given) : widest;
+    CLI_TRY(solves ? shape_solve(given, s, size) : shape_factorization(given, s, size));
 
     s->count = twi_array_count(&s->x, s->x.rank - 2);
     s->info = (twi_array){.type = {'i', sizeof(int32_t)}, .rank = 1, .shape = {s->count}};

@@ -147,7 +147,7 @@ static PyObject *cholesky_workspace(PyObject *self, PyObject *arguments) {
     size_t bytes;
     if (!PyArg_ParseTuple(arguments, "iLL", &item_size, &batch, &n))
         return NULL;
-    const tw_dtype dtype = item_size == sizeof(double) ? TW_F64 : TW_F32;
+    const tw_dtype dtype = twi_float_dtype(item_size);
     const tw_status status = tw_cholesky_workspace(context_of(self), dtype, batch, n, &bytes);
     return check_status(context_of(self), status) ? PyLong_FromSize_t(bytes) : NULL;
 }
@@ -187,7 +187,7 @@ static PyObject *cholesky_kernel(PyObject *self, PyObject *arguments) {
     long long n;
     if (!PyArg_ParseTuple(arguments, "iL", &item_size, &n))
         return NULL;
-    const tw_dtype dtype = item_size == sizeof(double) ? TW_F64 : TW_F32;
+    const tw_dtype dtype = twi_float_dtype(item_size);
     return Py_BuildValue("z", tw_internal_cholesky_kernel(context_of(self), dtype, n));
 }
 

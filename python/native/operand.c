@@ -3,6 +3,8 @@
 
 #include <dlpack/dlpack.h>
 
+#include "core/internal.h"
+
 static bool refuse(const char *cause) {
     PyErr_SetString(PyExc_ValueError, cause);
     return false;
@@ -12,10 +14,6 @@ static bool set_rank(tw_view *view, Py_ssize_t rank) {
     view->rank = (int32_t)rank;
     return rank <= TW_MAX_RANK ||
            refuse("arrays may have at most 6 batch axes; reshape to merge some");
-}
-
-static tw_dtype dtype_of(Py_ssize_t item_size) {
-    return item_size == sizeof(double) ? TW_F64 : TW_F32;
 }
 
 /* Turns strides that count `unit` bytes into strides that count elements. */
@@ -45,7 +43,7 @@ static bool from_tuple(PyObject *source, tw_view *view) {
     if (!PyArg_ParseTuple(source, "OnOOn", &address, &item_size, &shape, &strides, &unit))
         return false;
     view->data = PyLong_AsVoidPtr(address);
-    view->dtype = dtype_of(item_size);
+    view->dtype = twi_float_dtype(item_size);
     view->rank = read_sizes(shape, view->shape);
     return view->rank >= 0 && read_sizes(strides, view->strides) >= 0 &&
            rescale_strides(view, unit);
@@ -55,7 +53,7 @@ static bool from_tensor(const DLTensor *tensor, tw_view *view) {
     if (!set_rank(view, tensor->ndim))
         return false;
     view->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
-    view->dtype = dtype_of(tensor->dtype.bits / 8);
+    view->dtype = twi_float_dtype(tensor->dtype.bits / 8);
     int64_t dense = 1;
     for (int axis = view->rank - 1; axis >= 0; dense *= view->shape[axis--]) {
         view->shape[axis] = tensor->shape[axis];
@@ -111,7 +109,7 @@ static bool from_buffer(PyObject *source, bool writes, operand *borrowed) {
     if (writes && buffer->readonly)
         return refuse("out is read-only");
     view->data = buffer->buf;
-    view->dtype = dtype_of(buffer->itemsize);
+    view->dtype = twi_float_dtype(buffer->itemsize);
     for (int axis = 0; axis < view->rank; ++axis) {
         view->shape[axis] = buffer->shape[axis];
         view->strides[axis] = buffer->strides[axis];

@@ -32,9 +32,8 @@ static sizes sizes_for(int64_t n, int64_t rhs, bool interleaved) {
     const int64_t group_bytes = n * n * (int64_t)sizeof(vec);
     int64_t groups = twi_max(CHUNK_BYTES / group_bytes, 1);
     if (interleaved)
-        groups = twi_max(groups, twi_max(twi_min(STRETCH_BYTES / sizeof(vec),
-                                                 INTERLEAVED_CHUNK_BYTES / group_bytes),
-                                         1));
+        groups = twi_max(
+            groups, twi_min(STRETCH_BYTES / sizeof(vec), INTERLEAVED_CHUNK_BYTES / group_bytes));
     sizes s = {.chunk = (int)groups * LANES, .columns = (int)twi_min(rhs, STAGED_COLUMNS)};
     s.plan_bytes =
         twi_round_up((2 * n * n + 4 * n * s.columns) * (int64_t)sizeof(lane_move), CACHE_LINE);

@@ -5,6 +5,11 @@
 
 #include "tilework.h"
 
+/* The float type whose elements take `size` bytes: f64 for 8, and otherwise f32. */
+static inline tw_dtype twi_float_dtype(int64_t size) {
+    return size == sizeof(double) ? TW_F64 : TW_F32;
+}
+
 /* Makes later calls use the named kernel, and fail where it does not cover the size. NULL returns
  * to the usual rule. On the CPU, `isa` does the same for the instruction set. */
 TW_API tw_status tw_internal_force_kernel(tw_context *context, const char *kernel, const char *isa);

@@ -24,10 +24,6 @@ static bool starts_with(twi_span text, const char *prefix) {
            memcmp(text.begin, prefix, strlen(prefix)) == 0;
 }
 
-static bool contains(twi_span text, char c) {
-    return memchr(text.begin, c, (size_t)(text.end - text.begin)) != NULL;
-}
-
 /* Bare numbers could be a table or batch text. Only there does the name decide. */
 static twi_format recognise_text(twi_span text, twi_format named) {
     if (*text.begin == '%')
@@ -37,7 +33,7 @@ static twi_format recognise_text(twi_span text, twi_format named) {
         ++line.end;
     if (named == TWI_CSV || named == TWI_TSV)
         return named;
-    if (contains(line, ',') || contains(line, ';'))
+    if (twi_span_find(line, ',') || twi_span_find(line, ';'))
         return TWI_CSV;
     if (named == TWI_BATCH_TEXT || named == TWI_MATRIX_MARKET)
         return named;
@@ -45,7 +41,7 @@ static twi_format recognise_text(twi_span text, twi_format named) {
     int64_t count;
     twi_span_word(&text, &first);
     const bool counted = twi_parse_integer(first, &count) != TWI_NOT_A_NUMBER;
-    return counted && !contains(twi_span_trim(line), '\t') ? TWI_BATCH_TEXT : TWI_TSV;
+    return counted && !twi_span_find(twi_span_trim(line), '\t') ? TWI_BATCH_TEXT : TWI_TSV;
 }
 
 static bool recognise(twi_reader *reader, const char *path, twi_format *format) {
@@ -59,7 +55,7 @@ static bool recognise(twi_reader *reader, const char *path, twi_format *format) 
     if (starts_with(text, "PK\x03\x04"))
         return TWI_REJECT(reader, "byte 0: this is a zip archive, such as .npz or .xlsx; save the "
                                   "array alone, as .npy or .csv");
-    if (contains(text, '\0'))
+    if (twi_span_find(text, '\0'))
         return TWI_REJECT(reader, "byte 0: the file is neither text nor a .npy array");
     if (starts_with(text, "\xef\xbb\xbf")) {
         char mark[3];

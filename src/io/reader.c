@@ -212,6 +212,10 @@ bool twi_span_word(twi_span *text, twi_span *word) {
     return word->end > word->begin;
 }
 
+const char *twi_span_find(twi_span text, char c) {
+    return memchr(text.begin, c, (size_t)(text.end - text.begin));
+}
+
 bool twi_span_is(twi_span text, const char *word) {
     const size_t length = strlen(word);
     return (size_t)(text.end - text.begin) == length && strncasecmp(text.begin, word, length) == 0;

@@ -50,6 +50,9 @@ static inline bool twi_is_space(char c) { return c == ' ' || (c >= '\t' && c <= 
 bool twi_span_word(twi_span *text, twi_span *word);
 twi_span twi_span_trim(twi_span text);
 
+/* The first `c` in the text, or NULL. */
+const char *twi_span_find(twi_span text, char c);
+
 /* Compares with a lower-case word, ignoring case. */
 bool twi_span_is(twi_span text, const char *word);
 

@@ -1,16 +1,11 @@
 /* CSV and TSV: one dense matrix with a row on each line. One column is a vector. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "io/formats.h"
 
-static const char *find(twi_span text, char c) {
-    return memchr(text.begin, c, (size_t)(text.end - text.begin));
-}
-
 static char separator_of(twi_span line) {
     for (const char *choice = "\t;"; *choice; ++choice)
-        if (find(line, *choice))
+        if (twi_span_find(line, *choice))
             return *choice;
     return ',';
 }
@@ -26,7 +21,7 @@ static twi_span unquoted(twi_span field) {
 static bool read_row(twi_reader *reader, twi_span line, char separator, twi_array *array,
                      int64_t *capacity, int64_t *count) {
     for (int64_t column = 1;; ++column) {
-        const char *next = find(line, separator);
+        const char *next = twi_span_find(line, separator);
         const twi_span field = unquoted((twi_span){line.begin, next ? next : line.end});
         double value;
         if (field.begin == field.end)

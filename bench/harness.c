@@ -9,12 +9,20 @@
 #include "core/internal.h"
 #include "core/numbers.h"
 #include "random.h"
+#include "residual.h"
 
 enum { PAGE = 4096, MOST_TRIALS = 1000 };
 
 static bool on_cpu(const bench *b) { return tw_context_device(b->context) == TW_CPU; }
 static int64_t element_of(const bench *b) { return (int64_t)tw_dtype_size(b->current.dtype); }
-static int64_t out_cols(const bench *b) { return b->current.rhs ? b->current.rhs : b->current.n; }
+static int64_t out_cols(const bench *b) { return bench_cols(&b->current); }
+
+/* How many permutations our factorization writes. */
+static int orders_of(const bench_case *c) {
+    return c->operation != BENCH_FACTOR || c->method == METHOD_CHOLESKY ? 0
+           : c->method == METHOD_COMPLETE                               ? 2
+                                                                        : 1;
+}
 
 static int64_t batch_bytes(const bench *b, int64_t cols) {
     return twi_product(twi_product(b->current.batch, b->current.n * element_of(b)), cols);
@@ -26,8 +34,8 @@ int64_t bench_standard_bytes(const tw_context *context) {
 
 double bench_traffic(const bench *b) {
     const bench_case *c = &b->current;
-    return (double)batch_bytes(b, c->rhs ? c->n + 2 * c->rhs : 2 * c->n) +
-           (double)c->batch * sizeof(int32_t);
+    return (double)batch_bytes(b, (c->shared ? 0 : c->n) + c->rhs + bench_cols(c)) +
+           (double)c->batch * (double)(1 + orders_of(c) * c->n) * sizeof(int32_t);
 }
 
 static int reserve(bench *b, bench_buffer *buffer, int64_t bytes) {
@@ -67,20 +75,21 @@ static int repeat(bench *b, char *data, int64_t period, int64_t bytes) {
     return check_call(b->context, tw_context_synchronize(b->context));
 }
 
-/* Copies the distinct systems of `host` over the whole batch, in the case's layout. */
-static int spread(bench *b, const twi_array *host, char *to) {
+/* Copies the distinct systems of `host` over a batch, in the case's layout. */
+static int spread(bench *b, const twi_array *host, char *to, int64_t batch) {
     const bench_case *c = &b->current;
-    const int64_t cols = host->shape[2], entries = c->n * cols, element = element_of(b);
+    const int64_t distinct = host->shape[0], cols = host->shape[2], entries = c->n * cols,
+                  element = element_of(b);
     twi_array laid = *host;
     twi_error error;
     if (!twi_array_allocate(&laid, "bench", &error))
         return fail_with(&error);
-    for (int64_t index = 0; index < c->distinct * entries; ++index) {
+    for (int64_t index = 0; index < distinct * entries; ++index) {
         const int64_t m = index / entries, e = index % entries;
         twi_array_set(&laid,
                       c->layout == BENCH_ROWS      ? index
                       : c->layout == BENCH_COLUMNS ? m * entries + e % cols * c->n + e / cols
-                                                   : e * c->distinct + m,
+                                                   : e * distinct + m,
                       twi_array_get(host, index));
     }
     /* An interleaved batch repeats within each entry, and any other as a whole. */
@@ -88,83 +97,120 @@ static int spread(bench *b, const twi_array *host, char *to) {
     const int64_t unit = entries / stretches * element;
     int exit_status = EXIT_DONE;
     for (int64_t s = 0; s < stretches && !exit_status; ++s) {
-        char *stretch = to + s * c->batch * unit;
-        exit_status =
-            copy(b, stretch, (char *)laid.data + s * c->distinct * unit, c->distinct * unit);
+        char *stretch = to + s * batch * unit;
+        exit_status = copy(b, stretch, (char *)laid.data + s * distinct * unit, distinct * unit);
         if (!exit_status)
-            exit_status = repeat(b, stretch, c->distinct * unit, c->batch * unit);
+            exit_status = repeat(b, stretch, distinct * unit, batch * unit);
     }
     twi_array_free(&laid);
     return exit_status;
 }
 
-static int generate(bench *b, twi_array *host, int64_t cols, void (*fill)(twi_array *, uint64_t),
-                    void *to) {
-    const bench_case *c = &b->current;
+static int generate(bench *b, twi_array *host, int64_t count, int64_t cols,
+                    void (*fill)(twi_array *, uint64_t)) {
     twi_error error;
     twi_array_free(host);
     *host = (twi_array){
-        .type = twi_float((int)element_of(b)), .rank = 3, .shape = {c->distinct, c->n, cols}};
+        .type = twi_float((int)element_of(b)), .rank = 3, .shape = {count, b->current.n, cols}};
     if (!twi_array_allocate(host, "bench", &error))
         return fail_with(&error);
     fill(host, host == &b->host_a ? 1 : 2);
-    return spread(b, host, to);
+    return EXIT_DONE;
 }
 
 static int load(bench *b, bench_case next) {
     b->current = next;
-    const int64_t standard = bench_standard_bytes(b->context);
-    CLI_TRY(reserve(b, &b->a, twi_max(standard, batch_bytes(b, next.n))));
+    const int64_t standard = bench_standard_bytes(b->context),
+                  matrices = next.shared ? 1 : next.batch;
+    const int64_t order_bytes = twi_product(matrices, next.n * (int64_t)sizeof(int32_t));
+    CLI_TRY(reserve(b, &b->a,
+                    twi_max(standard, twi_product(matrices, next.n * next.n * element_of(b)))));
     CLI_TRY(reserve(b, &b->out, twi_max(standard, batch_bytes(b, out_cols(b)))));
     CLI_TRY(reserve(b, &b->b, batch_bytes(b, next.rhs)));
     CLI_TRY(reserve(b, &b->info, twi_product(next.batch, sizeof(int32_t))));
-    CLI_TRY(generate(b, &b->host_a, next.n, fill_positive_definite, b->a.data));
-    if (next.rhs)
-        CLI_TRY(generate(b, &b->host_b, next.rhs, fill_uniform, b->b.data));
-    return EXIT_DONE;
+    CLI_TRY(reserve(b, &b->rows, next.method == METHOD_CHOLESKY ? 0 : order_bytes));
+    CLI_TRY(reserve(b, &b->cols, orders_of(&next) == 2 ? order_bytes : 0));
+    CLI_TRY(generate(b, &b->host_a, next.shared ? 1 : next.distinct, next.n,
+                     next.method == METHOD_CHOLESKY ? fill_positive_definite : fill_uniform));
+    CLI_TRY(spread(b, &b->host_a, b->a.data, matrices));
+    if (!next.rhs)
+        return EXIT_DONE;
+    CLI_TRY(generate(b, &b->host_b, next.distinct, next.rhs, fill_uniform));
+    return spread(b, &b->host_b, b->b.data, next.batch);
 }
 
 static int restore_inputs(bench *b) {
     const int64_t a_bytes = batch_bytes(b, b->current.n);
-    if (!b->current.rhs)
+    if (b->current.operation == BENCH_FACTOR)
         return copy(b, b->out.data, b->a.data, a_bytes);
     CLI_TRY(copy(b, b->spare.data, b->a.data, a_bytes));
     return copy(b, b->out.data, b->b.data, batch_bytes(b, b->current.rhs));
 }
 
-/* Raises *worst to the residuals of matrices [first, first + distinct). */
-static int check_stretch(bench *b, bench_layout layout, int64_t first, twi_array *host,
-                         double *worst) {
+/* A set of results on the host. `orders` has their rows, their columns, and room for one more. */
+typedef struct sample {
+    twi_array out, orders;
+} sample;
+
+static int fetch_sample(bench *b, bench_layout layout, int64_t first, const sample *host) {
     const bench_case *c = &b->current;
-    const int64_t cols = out_cols(b), entries = c->n * cols;
-    const int64_t stretches = layout == BENCH_INTERLEAVED ? entries : 1;
-    const int64_t unit = entries / stretches * element_of(b);
+    const int64_t entries = c->n * out_cols(b),
+                  stretches = layout == BENCH_INTERLEAVED ? entries : 1;
+    const int64_t unit = entries / stretches * element_of(b),
+                  order = c->n * (int64_t)sizeof(int32_t);
     for (int64_t s = 0; s < stretches; ++s)
-        CLI_TRY(copy(b, (char *)host->data + s * c->distinct * unit,
+        CLI_TRY(copy(b, (char *)host->out.data + s * c->distinct * unit,
                      (char *)b->out.data + (s * c->batch + first) * unit, c->distinct * unit));
-    CLI_TRY(check_call(b->context, tw_context_synchronize(b->context)));
-    const tw_view view = bench_view(layout, NULL, c->dtype, c->distinct, c->n, cols);
+    for (int list = 0; list < orders_of(c); ++list)
+        CLI_TRY(copy(b, (char *)host->orders.data + list * c->distinct * order,
+                     (char *)(list ? b->cols : b->rows).data + first * order, c->distinct * order));
+    return check_call(b->context, tw_context_synchronize(b->context));
+}
+
+/* Raises *worst to the residuals of systems [first, first + distinct). */
+static int check_stretch(bench *b, bool is_peer, int64_t first, const sample *host, double *worst) {
+    const bench_case *c = &b->current;
+    const int64_t n = c->n;
+    const bench_layout layout = is_peer ? BENCH_COLUMNS : c->layout;
+    const tw_view view = bench_view(layout, NULL, c->dtype, c->distinct, n, out_cols(b));
+    const bool transposed = layout != c->layout;
+    int32_t *rows = host->orders.data, *cols = rows + c->distinct * n,
+            *played = cols + c->distinct * n;
+    CLI_TRY(fetch_sample(b, layout, first, host));
     for (int64_t m = 0; m < c->distinct && !isnan(*worst); ++m) {
-        const double residual =
-            bench_residual(b, (first + m) % c->distinct, host, m * view.strides[0], view.strides[1],
-                           view.strides[2]);
+        const int64_t source = (first + m) % c->distinct;
+        bench_system s = {
+            {&b->host_a, c->shared ? 0 : source * n * n, transposed ? 1 : n, transposed ? n : 1},
+            {&b->host_b, source * n * c->rhs, c->rhs, 1},
+            {&host->out, m * view.strides[0], view.strides[1], view.strides[2]},
+            orders_of(c) > 0 ? rows + m * n : NULL,
+            orders_of(c) > 1 && !is_peer ? cols + m * n : NULL};
+        if (is_peer && s.rows) {
+            bench_play_exchanges(s.rows, n, played);
+            s.rows = played;
+        }
+        const double residual = bench_residual(c, &s);
         *worst = residual <= *worst ? *worst : residual;
     }
     return EXIT_DONE;
 }
 
 /* Checks a full set of the distinct systems at the start, the middle and the end of the batch. */
-static int check(bench *b, bench_layout layout, double *worst) {
+static int check(bench *b, bool is_peer, double *worst) {
     const bench_case *c = &b->current;
-    twi_array host = {.type = b->host_a.type, .rank = 3, .shape = {c->distinct, c->n, out_cols(b)}};
+    sample host = {
+        {.type = b->host_a.type, .rank = 3, .shape = {c->distinct, c->n, out_cols(b)}},
+        {.type = {'i', sizeof(int32_t)}, .rank = 2, .shape = {2 * c->distinct + 1, c->n}}};
     twi_error error;
-    if (!twi_array_allocate(&host, "bench", &error))
-        return fail_with(&error);
+    int exit_status = twi_array_allocate(&host.out, "bench", &error) &&
+                              twi_array_allocate(&host.orders, "bench", &error)
+                          ? EXIT_DONE
+                          : fail_with(&error);
     *worst = 0;
-    int exit_status = EXIT_DONE;
     for (int place = 0; place < (c->distinct < c->batch ? 3 : 1) && !exit_status; ++place)
-        exit_status = check_stretch(b, layout, (c->batch - c->distinct) * place / 2, &host, worst);
-    twi_array_free(&host);
+        exit_status = check_stretch(b, is_peer, (c->batch - c->distinct) * place / 2, &host, worst);
+    twi_array_free(&host.out);
+    twi_array_free(&host.orders);
     return exit_status;
 }
 
@@ -208,7 +254,7 @@ static int run_rounds(bench *b, void *const *states, bench_outcome *outcome) {
                 CLI_TRY(is_peer ? restore_inputs(b) : poison_output(b));
             CLI_TRY(time_once(b, result->who->run, states[i], &seconds[i][round]));
             if (round == trials)
-                CLI_TRY(check(b, is_peer ? BENCH_COLUMNS : b->current.layout, &result->residual));
+                CLI_TRY(check(b, is_peer, &result->residual));
         }
     }
     outcome->copy_rate = 2 * (double)bench_standard_bytes(b->context) / median(copies + 1, trials);
@@ -224,7 +270,7 @@ int bench_measure(bench *b, bench_case next, bench_outcome *outcome) {
     for (const contender *const *who = BENCH_CONTENDERS; *who && !exit_status; ++who) {
         if (!(*who)->supports(b))
             continue;
-        if ((*who)->is_peer && next.rhs)
+        if ((*who)->is_peer && next.operation != BENCH_FACTOR)
             exit_status = reserve(b, &b->spare, batch_bytes(b, next.n));
         if (!exit_status && (*who)->set_up)
             exit_status = (*who)->set_up(b, &states[outcome->count]);
@@ -239,7 +285,8 @@ int bench_measure(bench *b, bench_case next, bench_outcome *outcome) {
 }
 
 void bench_close(bench *b) {
-    const bench_buffer *buffers[] = {&b->a, &b->b, &b->out, &b->info, &b->spare};
+    const bench_buffer *buffers[] = {&b->a,    &b->b,    &b->out,  &b->info,
+                                     &b->rows, &b->cols, &b->spare};
     for (int i = 0; i < TWI_COUNT_OF(buffers); ++i)
         tw_free(b->context, buffers[i]->data);
     twi_array_free(&b->host_a);

@@ -3,6 +3,7 @@
 #define TW_BENCH_HARNESS_H
 
 #include "io/array.h"
+#include "options.h"
 #include "tilework.h"
 
 typedef enum bench_layout { BENCH_ROWS, BENCH_COLUMNS, BENCH_INTERLEAVED } bench_layout;
@@ -14,14 +15,22 @@ static inline tw_view bench_view(bench_layout layout, const void *data, tw_dtype
     return (layout == BENCH_ROWS ? tw_row_major : tw_column_major)(data, dtype, batch, rows, cols);
 }
 
+typedef enum bench_operation { BENCH_FACTOR, BENCH_SOLVE, BENCH_INVERSE } bench_operation;
+
 typedef struct bench_case {
+    bench_operation operation;
+    method method;
     tw_dtype dtype;
     bench_layout layout;
     int64_t n, batch;
-    int64_t rhs;      /* 0 to factor */
-    int64_t distinct; /* matrices; the batch repeats them */
+    int64_t rhs;      /* 0 unless it solves */
+    bool shared;      /* every system has the first one's matrix */
+    int64_t distinct; /* systems; the batch repeats them */
     int trials;
 } bench_case;
+
+/* Of a result. */
+static inline int64_t bench_cols(const bench_case *c) { return c->rhs ? c->rhs : c->n; }
 
 typedef struct bench_buffer {
     void *data;
@@ -33,13 +42,14 @@ typedef struct bench {
     tw_context *context;
     int threads;
     bench_case current;
-    bench_buffer a, b, out, info, spare;
+    bench_buffer a, b, out, info, rows, cols, spare;
     twi_array host_a, host_b; /* the distinct systems */
 } bench;
 
-/* One implementation. A peer works in place by columns, on the lower triangle: before each run the
- * harness copies A to `out`, or for a solve A to `spare` and B to `out`. Functions return an exit
- * status. `set_up` and `tear_down` may both be NULL. */
+/* One implementation. A peer works by columns, so it sees the transposes of row-major matrices.
+ * Before each run the harness copies A to `out` if it is to be factored in place, and otherwise A
+ * to `spare` and any B to `out`. A peer leaves LAPACK's exchanges in `rows`. Functions return an
+ * exit status. `set_up` and `tear_down` may both be NULL. */
 typedef struct contender {
     const char *name;
     bool is_peer;
@@ -76,10 +86,5 @@ double bench_traffic(const bench *b);
 /* Generates a case, and times every contender that supports it. */
 int bench_measure(bench *b, bench_case next, bench_outcome *outcome);
 void bench_close(bench *b);
-
-/* LAPACK's ratio for system m of the distinct ones. `out` is its factor or solution, with the given
- * strides; of a factor, only the lower triangle is read. */
-double bench_residual(const bench *b, int64_t m, const twi_array *out, int64_t first,
-                      int64_t row_stride, int64_t col_stride);
 
 #endif

@@ -9,7 +9,8 @@
 enum { CHUNK_BYTES = 1 << 15, WIDEST_PACK = 16, MOST_IN_CHUNK = CHUNK_BYTES / sizeof(float) };
 
 static bool supports(const bench *b) {
-    return tw_context_device(b->context) == TW_CPU && b->threads == 1 && !b->current.rhs &&
+    return tw_context_device(b->context) == TW_CPU && b->threads == 1 &&
+           b->current.operation == BENCH_FACTOR && b->current.method == METHOD_CHOLESKY &&
            b->current.dtype == TW_F32 && b->current.layout != BENCH_INTERLEAVED;
 }
 

@@ -13,11 +13,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import report
+import results
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
@@ -29,7 +30,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Sweep:
-    """One run of `tilework bench`."""
+    """One run of `tilework bench`, or in the suite "numpy" of numpy_solve.py."""
 
     suite: str
     operation: str
@@ -40,12 +41,17 @@ class Sweep:
     threads: int = 0  # 0 for the GPU
     trials: int = 7
     peers: bool = False
+    method: str = "cholesky"
+
+
+def thread_sweeps(operation: str) -> list[Sweep]:
+    cores = len(os.sched_getaffinity(0))
+    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
+    return [Sweep("threads", operation, "3,8,16,32,64,128", threads=t, trials=5) for t in counts]
 
 
 def cholesky_sweeps() -> dict[str, list[Sweep]]:
     both = [(operation, dtype) for operation in ("cholesky", "solve") for dtype in ("f32", "f64")]
-    cores = len(os.sched_getaffinity(0))
-    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
     return {
         "gpu": [
             *(Sweep("gpu", op, "1-128", dtype, trials=5, peers=True) for op, dtype in both),
@@ -53,6 +59,7 @@ def cholesky_sweeps() -> dict[str, list[Sweep]]:
             Sweep("layouts", "cholesky", SOME_SIZES, layout="columns"),
             Sweep("layouts", "cholesky", SOME_SIZES, layout="interleaved"),
             Sweep("layouts", "solve", SOME_SIZES, rhs=16),
+            Sweep("layouts", "inverse", SOME_SIZES),
         ],
         "one core": [
             *(
@@ -63,11 +70,49 @@ def cholesky_sweeps() -> dict[str, list[Sweep]]:
             Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=5),
             Sweep("cpu", "cholesky", SOME_SIZES, layout="interleaved", threads=1, trials=5),
         ],
-        "threads": [Sweep("threads", "cholesky", "3,8,16,32,64,128", threads=t) for t in counts],
+        "threads": thread_sweeps("cholesky"),
     }
 
 
-FAMILIES = {"cholesky": cholesky_sweeps}
+def lu_sweeps() -> dict[str, list[Sweep]]:
+    def partial(sweeps: list[Sweep]) -> list[Sweep]:
+        return [replace(sweep, method="partial") for sweep in sweeps]
+
+    every = [
+        Sweep("gpu", operation, "1-128", dtype, trials=3, peers=True)
+        for dtype in results.DTYPES
+        for operation in ("solve", "lu", "inverse")
+    ]
+    gpu = [
+        *every,
+        *(Sweep("large", "lu", "129,200,256,512", t, trials=3, peers=True) for t in results.DTYPES),
+        *(Sweep("layouts", "solve", SOME_SIZES, layout=x) for x in ("columns", "interleaved")),
+        Sweep("layouts", "solve", SOME_SIZES, rhs=16),
+        Sweep("shared", "solve", SOME_SIZES),
+    ]
+    one_core = [
+        *(
+            Sweep(
+                "numpy", "solve", ",".join(map(str, range(first, 129, 8))), t, threads=1, trials=3
+            )
+            for first in range(1, 9)
+            for t in results.DTYPES
+        ),
+        *(Sweep("cpu", op, SOME_SIZES, threads=1, trials=3) for op in ("lu", "inverse")),
+        Sweep("shared", "solve", SOME_SIZES, threads=1, trials=3),
+    ]
+    complete = [replace(sweep, method="complete") for sweep in every if sweep.operation == "solve"]
+    return {
+        "gpu": partial(gpu) + complete,
+        "one core": [
+            *partial(one_core),
+            Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=3, method="complete"),
+        ],
+        "threads": partial(thread_sweeps("solve")),
+    }
+
+
+FAMILIES = {"cholesky": cholesky_sweeps, "lu": lu_sweeps}
 
 
 def output_of(*command: object) -> str:
@@ -75,14 +120,28 @@ def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, env=environment)
 
 
-def measure(sweep: Sweep) -> list[Row]:
-    device = ("cpu", "--threads", sweep.threads) if sweep.threads else ("cuda",)
-    printed = output_of(
+def command_for(sweep: Sweep) -> tuple[object, ...]:
+    if sweep.suite == "numpy":
+        script = ROOT / "bench" / "numpy_solve.py"
+        return (
+            sys.executable,
+            script,
+            sweep.dtype,
+            sweep.method,
+            sweep.trials,
+            *sweep.sizes.split(","),
+        )
+    return (
         BUILD / ("tilework-peers" if sweep.peers else "tilework"),
         *("bench", sweep.operation, "-n", sweep.sizes, "--dtype", sweep.dtype, "--json"),
-        *("--layout", sweep.layout, "--rhs", sweep.rhs, "--trials", sweep.trials),
-        *("--device", *device),
+        *("--method", sweep.method, "--layout", sweep.layout, "--rhs", sweep.rhs),
+        *("--trials", sweep.trials, *["--shared"] * (sweep.suite == "shared")),
+        *("--device", *(("cpu", "--threads", sweep.threads) if sweep.threads else ("cuda",))),
     )
+
+
+def measure(sweep: Sweep) -> list[Row]:
+    printed = output_of(*command_for(sweep))
     labels = {"suite": sweep.suite, "layout": sweep.layout, "threads": sweep.threads}
     return [labels | row for row in json.loads(printed)["results"]]
 
@@ -118,6 +177,8 @@ def run_tests() -> Row:
     together = {
         "CPU tests": [*pytest, "not gpu"],
         "C interface": [str(BUILD / "test_interface")],
+        "Device functions": [str(BUILD / "test_device")],
+        "Example": [str(BUILD / "reactions")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "racecheck": [*sanitizer, "racecheck", str(BUILD / "test_gpu")],
     }
@@ -131,6 +192,10 @@ def describe_machine() -> Row:
         sys.exit(f"there is no GPU: {devices['no_gpu']}")
     cpu, gpu = devices["devices"][:2]
     return {"date": datetime.date.today().isoformat(), "cpu": cpu, "gpu": gpu}
+
+
+def time_python_call() -> Any:
+    return json.loads(output_of(sys.executable, ROOT / "bench" / "python_call.py"))
 
 
 def write_json(path: Path, content: Row) -> None:
@@ -148,7 +213,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help=f"of {', '.join(FAMILIES)}; by default, all")
     parser.add_argument("--only", choices=["tests", "benchmarks"])
-    parser.add_argument("--out", type=Path, default=report.RESULTS, help="the results' folder")
+    parser.add_argument("--out", type=Path, default=results.FOLDER, help="the results' folder")
     options = parser.parse_args()
     if unknown := set(options.families) - set(FAMILIES):
         parser.error(f"there is no family {unknown.pop()}")
@@ -165,9 +230,9 @@ def main() -> int:
     if options.only != "tests":
         for family in options.families or FAMILIES:
             write_table(options.out / f"{family}.tsv", measure_family(FAMILIES[family]()))
-            call = json.loads(output_of(sys.executable, ROOT / "bench" / "python_call.py"))
-            write_json(options.out / f"{family}.json", machine | {"python_call": call})
-    if options.out == report.RESULTS:
+            extras = {"python_call": time_python_call()} if family == "cholesky" else {}
+            write_json(options.out / f"{family}.json", machine | extras)
+    if options.out == results.FOLDER:
         report.main()
     return 0 if all(test["passed"] for test in tests.values()) else 1
 

@@ -9,7 +9,11 @@
 #include "core/numbers.h"
 #include "harness.h"
 
-#define OPERATIONS "cholesky|solve"
+#define OPERATIONS "cholesky|lu|solve|inverse"
+enum { CHOLESKY, LU, SOLVE, INVERSE, OPERATION_COUNT };
+
+static const char *const OPERATION_NAMES[] = {"cholesky", "lu", "solve", "inverse"};
+static const char *const METHOD_NAMES[] = {"partial", "complete", "cholesky"};
 
 enum {
     LARGEST_SIZE = 4096,
@@ -34,23 +38,23 @@ static bool take_range(const char **list, long *first, long *last) {
     return *first >= 1 && *first <= *last && *last <= LARGEST_SIZE && (*end == ',' || !*end);
 }
 
-static void print_row(sweep *s, bench_result result, double copy_rate) {
+static void print_row(sweep *s, int chosen, bench_result result, double copy_rate) {
     const bench_case *c = &s->bench.current;
-    const char *operation = c->rhs ? "solve" : "cholesky",
+    const char *operation = OPERATION_NAMES[chosen], *how = METHOD_NAMES[c->method],
                *dtype = c->dtype == TW_F32 ? "f32" : "f64";
     const double floor_seconds = bench_traffic(&s->bench) / copy_rate;
     if (!has(s->given, OPTION_JSON)) {
-        printf("%-9s %-4s %4" PRId64 " %10" PRId64 "  %-12s %9.3f %9.3f %11.0f%% %14.2f\n",
-               operation, dtype, c->n, c->batch, result.who->name, 1e3 * result.seconds,
+        printf("%-9s %-8s %-4s %4" PRId64 " %10" PRId64 "  %-12s %9.3f %9.3f %11.0f%% %14.2f\n",
+               operation, how, dtype, c->n, c->batch, result.who->name, 1e3 * result.seconds,
                1e3 * floor_seconds, 100 * floor_seconds / result.seconds, result.residual);
         fflush(stdout);
         return;
     }
-    printf("%s\n{\"operation\": \"%s\", \"dtype\": \"%s\", \"n\": %" PRId64 ", \"rhs\": %" PRId64
-           ", \"batch\": %" PRId64
+    printf("%s\n{\"operation\": \"%s\", \"method\": \"%s\", \"dtype\": \"%s\", \"n\": %" PRId64
+           ", \"rhs\": %" PRId64 ", \"batch\": %" PRId64
            ", \"library\": \"%s\", \"seconds\": %.5g, \"floor_seconds\": %.5g"
            ", \"copy_bytes_per_second\": %.5g, \"residual\": ",
-           s->rows++ ? "," : "", operation, dtype, c->n, c->rhs, c->batch, result.who->name,
+           s->rows++ ? "," : "", operation, how, dtype, c->n, c->rhs, c->batch, result.who->name,
            result.seconds, floor_seconds, copy_rate);
     if (isfinite(result.residual))
         printf("%.3g}", result.residual);
@@ -58,14 +62,19 @@ static void print_row(sweep *s, bench_result result, double copy_rate) {
         printf("null}");
 }
 
-static int run_case(sweep *s, int64_t n, int64_t rhs) {
+static int run_case(sweep *s, int chosen, int64_t n) {
     const options *given = s->given;
-    bench_case next = {.dtype = twi_float_dtype(float_size_asked(given)),
+    bench_case next = {.operation = chosen == SOLVE     ? BENCH_SOLVE
+                                    : chosen == INVERSE ? BENCH_INVERSE
+                                                        : BENCH_FACTOR,
+                       .method = chosen == CHOLESKY ? METHOD_CHOLESKY : method_asked(given),
+                       .dtype = twi_float_dtype(float_size_asked(given)),
                        .layout = (bench_layout)value_or(given, OPTION_LAYOUT, BENCH_ROWS),
                        .n = n,
-                       .rhs = rhs,
+                       .rhs = chosen == SOLVE ? value_or(given, OPTION_RHS, 1) : 0,
+                       .shared = chosen == SOLVE && has(given, OPTION_SHARED),
                        .trials = (int)value_or(given, OPTION_TRIALS, 7)};
-    const int64_t values = n * twi_max(n, rhs);
+    const int64_t values = n * twi_max(next.shared ? 0 : n, next.rhs);
     const int64_t standard =
         bench_standard_bytes(s->bench.context) / (int64_t)tw_dtype_size(next.dtype);
     next.batch = value_or(given, OPTION_BATCH, twi_max(standard / values, 1));
@@ -76,7 +85,7 @@ static int run_case(sweep *s, int64_t n, int64_t rhs) {
     for (int i = 0; i < outcome.count; ++i) {
         const bench_result result = outcome.results[i];
         s->all_right &= result.who->is_peer || result.residual < RESIDUAL_LIMIT;
-        print_row(s, result, outcome.copy_rate);
+        print_row(s, chosen, result, outcome.copy_rate);
     }
     return EXIT_DONE;
 }
@@ -97,19 +106,21 @@ static void print_heading(sweep *s) {
     printf("%s: %s, %s", device_label(device).text, info.name, info.architecture);
     if (device == TW_CPU)
         printf(", %d thread%s", s->bench.threads, s->bench.threads == 1 ? "" : "s");
-    printf("\n%-9s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "type", "n", "batch",
-           "library", "time, ms", "floor, ms", "memory speed", "worst residual");
+    printf("\n%-9s %-8s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "method", "type",
+           "n", "batch", "library", "time, ms", "floor, ms", "memory speed", "worst residual");
 }
 
 static int run_sweep(sweep *s, const char *sizes, int chosen) {
     const double start = twi_now();
     print_heading(s);
-    for (int solves = 0; solves < 2; ++solves) {
+    for (int operation = 0; operation < OPERATION_COUNT; ++operation) {
+        const bool wanted = chosen >= 0
+                                ? operation == chosen
+                                : operation != LU || method_asked(s->given) != METHOD_CHOLESKY;
         long first, last;
-        for (const char *list = sizes;
-             (chosen < 0 || chosen == solves) && take_range(&list, &first, &last);)
+        for (const char *list = sizes; wanted && take_range(&list, &first, &last);)
             for (long n = first; n <= last; ++n)
-                CLI_TRY(run_case(s, n, solves ? value_or(s->given, OPTION_RHS, 1) : 0));
+                CLI_TRY(run_case(s, operation, n));
     }
     if (has(s->given, OPTION_JSON))
         printf("],\n\"seconds\": %.3f}\n", twi_now() - start);
@@ -124,6 +135,10 @@ static int run(const options *given) {
     if (given->operands[0] && chosen < 0)
         return fail(EXIT_BAD_INPUT, "the operation must be " OPERATIONS ", not '%s'",
                     given->operands[0]);
+    if (has(given, OPTION_METHOD) && (chosen == CHOLESKY || chosen == LU) &&
+        (method_asked(given) == METHOD_CHOLESKY) != (chosen == CHOLESKY))
+        return fail(EXIT_BAD_INPUT, "%s cannot use --method %s", given->operands[0],
+                    given->text[OPTION_METHOD]);
     if (value_or(given, OPTION_BATCH, 1) == 0)
         return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
     const char *sizes = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "3,6,8,16,32,64,128";
@@ -152,6 +167,6 @@ const command BENCH_COMMAND = {
         "a list such as 1-8,16. The default batch fills 512 MiB on a GPU and 128 MiB on the CPU.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
-    .accepts = {OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_LAYOUT, OPTION_TRIALS, OPTION_DEVICE,
-                OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
+    .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,
+                OPTION_TRIALS, OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
     .run = run};

@@ -1,14 +1,14 @@
 #include "batched.h"
 #include "cli.h"
 
-static tw_status factor(tw_context *context, const options *given, tw_view a, tw_view b,
-                        tw_view out, int32_t *info) {
-    (void)b;
-    return tw_cholesky(context, a, out, has(given, OPTION_UPPER) ? TW_UPPER : TW_LOWER, info);
+static tw_status factor(tw_context *context, const options *given, const tw_view *parts) {
+    return tw_cholesky(context, parts[PART_A], parts[PART_X], triangle_asked(given),
+                       parts[PART_INFO].data);
 }
 
 static int run(const options *given) {
-    return run_batched(&(batched_operation){false, "not positive definite", factor}, given);
+    return run_batched(
+        &(batched_operation){GIVES_MATRICES, 1.0 / 3, "not positive definite", factor}, given);
 }
 
 const command CHOLESKY_COMMAND = {
@@ -21,6 +21,5 @@ const command CHOLESKY_COMMAND = {
     .example = "tilework cholesky stiffness.mtx.gz --blocks 6 -o l.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_UPPER, OPTION_BLOCKS, OPTION_INFO, OPTION_DEVICE,
-                OPTION_DTYPE, OPTION_THREADS, OPTION_DIGITS, OPTION_TIME, OPTION_JSON},
+    .accepts = {OPTION_OUTPUT, OPTION_UPPER, BATCHED_OPTIONS},
     .run = run};

@@ -15,8 +15,8 @@ enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
             return exit_status_;                                                                   \
     } while (0)
 
-extern const command CHOLESKY_COMMAND, SOLVE_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND,
-    BENCH_COMMAND, DEVICES_COMMAND;
+extern const command CHOLESKY_COMMAND, LU_COMMAND, SOLVE_COMMAND, INVERSE_COMMAND, DET_COMMAND,
+    GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND, DEVICES_COMMAND;
 
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

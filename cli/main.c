@@ -6,7 +6,8 @@
 #include "cli.h"
 #include "core/numbers.h"
 
-static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &SOLVE_COMMAND, &GENERATE_COMMAND,
+static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &LU_COMMAND,    &SOLVE_COMMAND,
+                                          &INVERSE_COMMAND,  &DET_COMMAND,   &GENERATE_COMMAND,
                                           &CONVERT_COMMAND,  &BENCH_COMMAND, &DEVICES_COMMAND};
 
 static int print_usage(FILE *to, int exit_status) {

@@ -5,18 +5,28 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tilework.h"
+
 typedef enum option_id {
     OPTION_NONE,
     OPTION_OUTPUT,
     OPTION_METHOD,
+    OPTION_PIVOT,
     OPTION_UPPER,
     OPTION_VECTORS,
     OPTION_FACTORED,
+    OPTION_TRANSPOSE,
+    OPTION_ROWS,
+    OPTION_COLS,
+    OPTION_RANK,
+    OPTION_TOLERANCE,
+    OPTION_LOG,
     OPTION_BLOCKS,
     OPTION_INFO,
     OPTION_SIZE,
     OPTION_BATCH,
     OPTION_RHS,
+    OPTION_SHARED,
     OPTION_SEED,
     OPTION_LAYOUT,
     OPTION_TRIALS,
@@ -56,6 +66,21 @@ static inline int64_t value_or(const options *given, option_id id, int64_t fallb
 /* The bytes of the type that --dtype names, or 0. */
 static inline int float_size_asked(const options *given) {
     return has(given, OPTION_DTYPE) ? 4 << given->value[OPTION_DTYPE] : 0;
+}
+
+/* In the order of the choices of --method, which start with those of --pivot. */
+typedef enum method { METHOD_PARTIAL, METHOD_COMPLETE, METHOD_CHOLESKY } method;
+
+static inline method method_asked(const options *given) {
+    return (method)value_or(given, OPTION_METHOD, value_or(given, OPTION_PIVOT, METHOD_PARTIAL));
+}
+
+static inline tw_pivoting pivoting_of(method chosen) {
+    return chosen == METHOD_COMPLETE ? TW_COMPLETE : TW_PARTIAL;
+}
+
+static inline tw_triangle triangle_asked(const options *given) {
+    return has(given, OPTION_UPPER) ? TW_UPPER : TW_LOWER;
 }
 
 /* The index of `text` among `choices`, which are separated by |, or -1. */

@@ -5,8 +5,6 @@
 
 #include "cli.h"
 
-enum { MOST_OUTPUTS = 2 };
-
 twi_format format_for(const char *path, twi_format usual) {
     if (path && twi_format_of_name(path) != TWI_NO_FORMAT)
         return twi_format_of_name(path);
@@ -31,8 +29,10 @@ int write_outputs(const output *outputs, int count, const options *given) {
     for (; ok && opened < count; ++opened)
         ok = twi_writer_open(&writers[opened], outputs[opened].path ? outputs[opened].path : "-",
                              &error);
-    if (ok && count == MOST_OUTPUTS && twi_writers_collide(&writers[0], &writers[1]))
-        ok = TWI_RAISE(&error, TWI_BAD_INPUT, "two outputs both name %s", writers[0].name);
+    for (int i = 0; ok && i < count; ++i)
+        for (int j = 0; ok && j < i; ++j)
+            if (twi_writers_collide(&writers[j], &writers[i]))
+                ok = TWI_RAISE(&error, TWI_BAD_INPUT, "two outputs both name %s", writers[j].name);
     for (int i = 0; ok && i < count; ++i) {
         twi_write(&writers[i], outputs[i].format, outputs[i].array,
                   (int)value_or(given, OPTION_DIGITS, -1));

@@ -17,7 +17,9 @@ twi_format format_for(const char *path, twi_format usual);
 /* Settles the format for an array whose shape is known, or refuses. */
 int plan_output(const char *path, twi_format usual, const twi_array *array, output *planned);
 
-/* Writes up to two outputs. No file appears unless all could be written. */
+enum { MOST_OUTPUTS = 5 };
+
+/* No file appears unless all could be written. */
 int write_outputs(const output *outputs, int count, const options *given);
 
 #endif

@@ -29,7 +29,7 @@ static int read_operands(const options *given, systems *s) {
         return fail_with(&error);
     s->a_format = a.format;
     twi_load_options for_a = {TWI_MATRICES, asked}, for_b = {TWI_VECTORS, asked};
-    const bool b_first = s->solves && a.format == TWI_BATCH_TEXT;
+    const bool b_first = s->gives == GIVES_SOLUTIONS && a.format == TWI_BATCH_TEXT;
     bool ok = !b_first || twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
     if (ok && b_first && !asked)
         for_a.float_size = float_size_of(&s->b);
@@ -37,7 +37,7 @@ static int read_operands(const options *given, systems *s) {
     twi_reader_close(&a.reader);
     if (ok && !asked && float_size_of(&s->a) == sizeof(double))
         for_b.float_size = sizeof(double);
-    if (ok && s->solves && !b_first)
+    if (ok && s->gives == GIVES_SOLUTIONS && !b_first)
         ok = twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
     return ok ? EXIT_DONE : fail_with(&error);
 }
@@ -151,32 +151,44 @@ static int shape_solve(const options *given, systems *s, int size) {
     return EXIT_DONE;
 }
 
-int load_systems(const options *given, bool solves, systems *s) {
-    *s = (systems){.solves = solves};
-    if (solves && strcmp(given->operands[0], "-") == 0 && strcmp(given->operands[1], "-") == 0)
-        return fail(EXIT_BAD_INPUT, "only one of A and B can come from standard input");
+static int check_standard_input(const options *given) {
+    const char *paths[] = {given->operands[0], given->operands[1], given->text[OPTION_ROWS],
+                           given->text[OPTION_COLS]};
+    int readers = 0;
+    for (int i = 0; i < TWI_COUNT_OF(paths); ++i)
+        readers += paths[i] && strcmp(paths[i], "-") == 0;
+    return readers > 1 ? fail(EXIT_BAD_INPUT, "only one input can come from standard input")
+                       : EXIT_DONE;
+}
+
+int load_systems(const options *given, result_kind gives, systems *s) {
+    const bool solves = gives == GIVES_SOLUTIONS;
+    twi_array *a = &s->a, *b = &s->b, *x = &s->x;
+    *s = (systems){.gives = gives};
+    if (solves)
+        CLI_TRY(check_standard_input(given));
     CLI_TRY(read_operands(given, s));
-    CLI_TRY(check_a(given, &s->a));
-    s->n = from_end(&s->a, 1);
-    const int widest = (int)twi_max(float_size_of(&s->a), solves ? float_size_of(&s->b) : 0);
+    CLI_TRY(check_a(given, a));
+    s->n = from_end(a, 1);
+    const int widest = (int)twi_max(float_size_of(a), solves ? float_size_of(b) : 0);
     const int size = float_size_asked(given) ? float_size_asked(given) : widest;
     CLI_TRY(solves ? shape_solve(given, s, size) : shape_factorization(given, s, size));
 
-    s->count = twi_array_count(&s->x, s->x.rank - 2);
-    s->info = (twi_array){.type = {'i', sizeof(int32_t)}, .rank = 1, .shape = {s->count}};
+    s->count = twi_array_count(x, x->rank - 2);
     twi_error error;
-    if (solves && twi_array_count(&s->b, s->b.rank - 2) == s->count)
-        s->x.data = s->b.data;
-    else if (solves && !twi_array_allocate(&s->x, "the solution", &error))
+    if (solves && twi_array_count(b, b->rank - 2) == s->count)
+        x->data = b->data;
+    else if (solves && !twi_array_allocate(x, "the solution", &error))
         return fail_with(&error);
-    s->result.data = s->x.data;
-    return twi_array_allocate(&s->info, "the statuses", &error) ? EXIT_DONE : fail_with(&error);
+    s->result.data = x->data;
+    return EXIT_DONE;
 }
 
 void free_systems(systems *s) {
-    if (s->x.data != s->a.data && s->x.data != s->b.data)
-        twi_array_free(&s->x);
-    twi_array_free(&s->a);
-    twi_array_free(&s->b);
-    twi_array_free(&s->info);
+    if (s->signs.data)
+        twi_array_free(&s->result);
+    if (s->x.data == s->a.data || s->x.data == s->b.data)
+        s->x.data = NULL;
+    for (int which = 0; which < PARTS; ++which)
+        twi_array_free(&s->parts[which]);
 }

@@ -1,4 +1,4 @@
-# The tests of the C interface, and the command line again with the peers in its benchmark.
+# The tests of the C interface, the examples, and the command line again with the peers in its benchmark.
 enable_testing()
 add_executable(test_interface tests/c/test_interface.c)
 target_link_libraries(test_interface PRIVATE tilework m)
@@ -11,13 +11,19 @@ if(TARGET CUDA::cudart_static)
   add_executable(test_gpu tests/c/test_gpu.c)
   target_link_libraries(test_gpu PRIVATE tilework CUDA::cudart_static m)
   add_test(NAME gpu COMMAND test_gpu)
-  set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
+  add_executable(test_device tests/c/test_device.cu)
+  add_test(NAME device COMMAND test_device)
+  add_executable(reactions examples/reactions.cu)
+  add_test(NAME reactions COMMAND reactions)
+  set_target_properties(test_device reactions PROPERTIES CUDA_STANDARD 17)
+  set_tests_properties(gpu device reactions PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-if(TARGET CUDA::cusolver)
-  target_sources(tilework-peers PRIVATE bench/peer_cusolver.c)
-  target_compile_definitions(tilework-peers PRIVATE TW_WITH_CUSOLVER)
-  target_link_libraries(tilework-peers PRIVATE CUDA::cusolver)
+if(TARGET CUDA::cusolver AND TARGET CUDA::cublas)
+  target_sources(tilework-peers
+    PRIVATE bench/peer_cublas.c bench/peer_cusolver.c bench/peer_pointers.c)
+  target_compile_definitions(tilework-peers PRIVATE TW_WITH_NVIDIA)
+  target_link_libraries(tilework-peers PRIVATE CUDA::cublas CUDA::cusolver)
 endif()
 
 # Linked statically, so that the benchmark runs on a machine without MKL.

@@ -2,12 +2,15 @@
 add_library(tilework SHARED
   src/core/context.c src/core/internal.c src/core/memory.c src/core/overlap.c src/core/view.c
   src/cpu/processor.c
-  src/batched/batch.c src/batched/info.c src/batched/share.c
-  src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c)
-set(vector_sources src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c)
+  src/batched/batch.c src/batched/dispatch.c src/batched/info.c src/batched/share.c
+  src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c
+  src/lu/lu.c src/lu/lu_cpu.c src/lu/rank.c src/lu/wide.c)
+set(vector_sources
+  src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c)
 set(gpu_sources
   src/batched/info_gpu.cu
-  src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu)
+  src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu
+  src/lu/lu_thread.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})

@@ -8,9 +8,10 @@ target_link_libraries(tilework_io PUBLIC ZLIB::ZLIB m)
 target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
 
 add_library(tilework_commands OBJECT
-  cli/batched.c cli/bench.c cli/cholesky.c cli/cli.c cli/convert.c cli/devices.c cli/generate.c
-  cli/main.c cli/options.c cli/output.c cli/random.c cli/solve.c cli/systems.c
-  bench/cholesky.c bench/harness.c)
+  cli/batched.c cli/bench.c cli/cholesky.c cli/cli.c cli/convert.c cli/det.c cli/devices.c
+  cli/generate.c cli/inverse.c cli/lists.c cli/lu.c cli/main.c cli/options.c cli/output.c
+  cli/random.c cli/solve.c cli/systems.c
+  bench/harness.c bench/residual.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)
 target_link_libraries(tilework_commands
   PUBLIC tilework tilework_io $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)

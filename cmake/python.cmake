@@ -3,7 +3,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 set(package ${PROJECT_BINARY_DIR}/python/tilework)
 
 Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI
-  python/native/context.c python/native/device_array.c python/native/files.c
+  python/native/calls.c python/native/context.c python/native/device_array.c python/native/files.c
   python/native/module.c python/native/operand.c)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 target_include_directories(_native SYSTEM PRIVATE third_party)

@@ -146,10 +146,56 @@ TW_API tw_status tw_cholesky_solve(tw_context *context, tw_view a, tw_view b, tw
 TW_API tw_status tw_cholesky_solve_factored(tw_context *context, tw_view factor, tw_view b,
                                             tw_view x, tw_triangle triangle, int32_t *info);
 
-/* Workspace that is enough for any of the three on up to `batch` matrices of size n, with the
+/* The inverse of positive definite A. info is as in tw_cholesky. */
+TW_API tw_status tw_cholesky_inverse(tw_context *context, tw_view a, tw_view inverse,
+                                     tw_triangle triangle, int32_t *info);
+
+/* Workspace that is enough for any of the four on up to `batch` matrices of size n, with the
  * context's present thread count. On a GPU it is 0 for n <= 128. */
 TW_API tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int64_t batch,
                                        int64_t n, size_t *bytes);
+
+/* In every LU call, info is the 1-based index of the first pivot that is zero or not finite. */
+
+typedef enum tw_pivoting { TW_PARTIAL = 0, TW_COMPLETE = 1 } tw_pivoting;
+typedef enum tw_transpose { TW_NO_TRANSPOSE = 0, TW_TRANSPOSE = 1 } tw_transpose;
+
+/* A[rows][:, cols] = L U, both in `factors` with the unit diagonal of L implied. A singular matrix
+ * has complete factors too. `rows` and `cols` are NULL, or have n entries for each matrix: 0-based
+ * permutations, not swaps. Under partial pivoting `cols` is the identity. */
+TW_API tw_status tw_lu(tw_context *context, tw_view a, tw_view factors, tw_pivoting pivoting,
+                       int32_t *rows, int32_t *cols, int32_t *info);
+
+/* Solves A X = B without storing the factors. */
+TW_API tw_status tw_lu_solve(tw_context *context, tw_view a, tw_view b, tw_view x,
+                             tw_pivoting pivoting, int32_t *info);
+
+/* Solves A X = B, or A^T X = B, from the results of tw_lu. `rows` and `cols` have n entries for
+ * each matrix of `factors`, and NULL is the identity. info is -1 where one is no permutation. */
+TW_API tw_status tw_lu_solve_factored(tw_context *context, tw_view factors, const int32_t *rows,
+                                      const int32_t *cols, tw_view b, tw_view x,
+                                      tw_transpose transpose, int32_t *info);
+
+TW_API tw_status tw_lu_inverse(tw_context *context, tw_view a, tw_view inverse,
+                               tw_pivoting pivoting, int32_t *info);
+
+/* Each of these outputs has one entry of a's type for each matrix, in the order of `info`. A
+ * singular matrix has the determinant 0, the sign 0 and the logarithm -Inf. */
+TW_API tw_status tw_determinant(tw_context *context, tw_view a, void *determinants,
+                                tw_pivoting pivoting, int32_t *info);
+TW_API tw_status tw_log_determinant(tw_context *context, tw_view a, void *signs, void *logarithms,
+                                    tw_pivoting pivoting, int32_t *info);
+
+/* The numerical rank of each matrix, from its factors under complete pivoting: the number of pivots
+ * larger than `tolerance` in magnitude, or -1 if one is not finite. TW_DEFAULT_TOLERANCE, or any
+ * negative value, stands for n times the machine epsilon times the largest pivot. */
+#define TW_DEFAULT_TOLERANCE (-1.0)
+TW_API tw_status tw_lu_rank(tw_context *context, tw_view factors, double tolerance, int32_t *ranks);
+
+/* Workspace that is enough for any LU call on up to `batch` matrices of size n, with the context's
+ * present thread count. */
+TW_API tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t batch, int64_t n,
+                                 size_t *bytes);
 
 /* Waits for the stream and counts the non-zero entries of `info`, which is on the device. */
 TW_API tw_status tw_count_failures(tw_context *context, const int32_t *info, int64_t count,

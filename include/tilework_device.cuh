@@ -3,6 +3,7 @@
 #ifndef TILEWORK_DEVICE_CUH
 #define TILEWORK_DEVICE_CUH
 
+#include <limits.h>
 #include <math.h>
 
 namespace tw {
@@ -38,6 +39,134 @@ template <typename T> __device__ __forceinline__ Root<T> root_of(T d) {
     const T inverse = fma(fma(-value, rough, T(1)), rough, rough);
     const bool infinite = d == T(INFINITY); // the steps above turn it into NaN
     return {infinite ? d : value, infinite ? T(0) : inverse};
+}
+
+// A power of two near 1 / sqrt(|d|), with the sign of d.
+__device__ __forceinline__ float signed_scale(float d) {
+    const int bits = __float_as_int(d);
+    return __int_as_float((0x5f000000 - (bits >> 1 & 0x3f800000)) | (bits & INT_MIN));
+}
+
+__device__ __forceinline__ double signed_scale(double d) {
+    const int bits = __double2hiint(d);
+    return __hiloint2double((0x5fe00000 - (bits >> 1 & 0x3ff00000)) | (bits & INT_MIN), 0);
+}
+
+// Estimates of 1 / d, for d of middling size, that one correction of a quotient makes up for.
+__device__ __forceinline__ float rough_inverse(float d) {
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(d));
+#endif
+    return d;
+}
+
+__device__ __forceinline__ double rough_inverse(double d) {
+    double seed = 0;
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(seed) : "d"(d));
+#endif
+    return fma(fma(-d, seed, 1.0), seed, seed);
+}
+
+__device__ __forceinline__ bool is_finite(float d) { return fabsf(d) < INFINITY; }
+
+// Quicker than a comparison of doubles.
+__device__ __forceinline__ bool is_finite(double d) { return ~__double2hiint(d) & 0x7ff00000; }
+
+// Division by a pivot of any size, without branches. A quotient that is representable is exact, so
+// equal rows cancel; multiplying by a reciprocal would not do that. 0 / 0 gives 0.
+template <typename T> struct Pivot {
+    T scale, value, inverse; // value = |pivot * scale|
+
+    __device__ __forceinline__ explicit Pivot(T pivot) : scale(signed_scale(pivot)) {
+        // Rounding absorbs the addend unless the pivot is zero.
+        value = fma(fabs(pivot), fabs(scale), T(sizeof(T) == 4 ? 0x1p-120 : 0x1p-700));
+        inverse = rough_inverse(value);
+    }
+
+    // For a dividend that is no larger than the pivot.
+    __device__ __forceinline__ T multiplier(T dividend) const {
+        const T scaled = dividend * scale, rough = scaled * inverse;
+        return fma(fma(-rough, value, scaled), inverse, rough);
+    }
+
+    __device__ __forceinline__ T quotient(T dividend) const {
+        const T rough = dividend * scale * inverse;
+        return is_finite(rough) ? multiplier(dividend) : rough;
+    }
+};
+
+template <typename T> __device__ __forceinline__ bool is_usable_pivot(T pivot) {
+    return pivot != 0 && is_finite(pivot);
+}
+
+// Registers have no addresses, so an exchange at a place found at run time tries every place.
+template <typename T> __device__ __forceinline__ void swap_if(bool condition, T &x, T &y) {
+    const T first = x, second = y;
+    x = condition ? second : first;
+    y = condition ? first : second;
+}
+
+template <bool COMPLETE, typename T, int N>
+__device__ __forceinline__ void eliminate(T (&a)[N][N], int (&rows)[N], int (&cols)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        rows[i] = cols[i] = i;
+#pragma unroll
+    for (int k = 0; k + 1 < N; ++k) {
+        T largest = a[k][k];
+        int place = k << 8 | k; // row and column
+#pragma unroll
+        for (int i = k; i < N; ++i)
+#pragma unroll
+            for (int j = k; j < (COMPLETE ? N : k + 1); ++j) {
+                const bool wins = fabs(a[i][j]) > fabs(largest);
+                largest = wins ? a[i][j] : largest;
+                place = wins ? i << 8 | j : place;
+            }
+#pragma unroll
+        for (int other = k + 1; other < N; ++other) {
+            const bool is_row = COMPLETE ? place >> 8 == other : place == (other << 8 | k);
+            const bool is_column = COMPLETE && (place & 255) == other;
+            swap_if(is_row, rows[k], rows[other]);
+            swap_if(is_column, cols[k], cols[other]);
+#pragma unroll
+            for (int j = 0; j < N; ++j)
+                swap_if(is_row, a[k][j], a[other][j]);
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                swap_if(is_column, a[i][k], a[i][other]);
+        }
+        const Pivot<T> pivot(largest);
+#pragma unroll
+        for (int i = k + 1; i < N; ++i) {
+            a[i][k] = pivot.multiplier(a[i][k]);
+#pragma unroll
+            for (int j = k + 1; j < N; ++j)
+                a[i][j] = fma(-a[i][k], a[k][j], a[i][j]);
+        }
+    }
+}
+
+// to[i] = from[order[i]], or with SCATTERS to[order[i]] = from[i].
+template <bool SCATTERS, typename T, int N>
+__device__ __forceinline__ void permute(const int (&order)[N], T (&x)[N]) {
+    T from[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        from[i] = x[i];
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+#pragma unroll
+        for (int j = 0; j < N; ++j)
+            x[i] = (SCATTERS ? order[j] == i : order[i] == j) ? from[j] : x[i];
+}
+
+template <typename T, int N> __device__ __forceinline__ int spoil_unless_zero(int info, T (&x)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        x[i] = info == 0 ? x[i] : T(NAN);
+    return info;
 }
 
 } // namespace detail
@@ -84,6 +213,95 @@ __device__ __forceinline__ void cholesky_solve_factored(const T (&l)[N][N], T (&
         for (int i = 0; i < k; ++i)
             x[i] = fma(-l[k][i], x[k], x[i]);
     }
+}
+
+// 0, or the 1-based index of the first pivot of LU factors that is zero or not finite.
+template <typename T, int N> __device__ __forceinline__ int lu_info(const T (&factors)[N][N]) {
+    int info = 0;
+#pragma unroll
+    for (int k = N - 1; k >= 0; --k)
+        info = detail::is_usable_pivot(factors[k][k]) ? info : k + 1;
+    return info;
+}
+
+// Overwrites `a` with L and U, where A[rows] = L U, by partial pivoting. Returns lu_info.
+template <typename T, int N> __device__ __forceinline__ int lu(T (&a)[N][N], int (&rows)[N]) {
+    int identity[N];
+    detail::eliminate<false>(a, rows, identity);
+    return lu_info(a);
+}
+
+// The same by complete pivoting: A[rows][:, cols] = L U.
+template <typename T, int N>
+__device__ __forceinline__ int lu(T (&a)[N][N], int (&rows)[N], int (&cols)[N]) {
+    detail::eliminate<true>(a, rows, cols);
+    return lu_info(a);
+}
+
+// Overwrites b, held in x, with the solution of L U x = b, or of its transpose. The solves are
+// meaningless unless lu_info is 0.
+template <bool TRANSPOSED = false, typename T, int N>
+__device__ __forceinline__ void lu_solve_factored(const T (&factors)[N][N], T (&x)[N]) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        if (TRANSPOSED)
+            x[k] = detail::Pivot<T>(factors[k][k]).quotient(x[k]);
+#pragma unroll
+        for (int i = k + 1; i < N; ++i)
+            x[i] = fma(TRANSPOSED ? -factors[k][i] : -factors[i][k], x[k], x[i]);
+    }
+#pragma unroll
+    for (int k = N - 1; k >= 0; --k) {
+        if (!TRANSPOSED)
+            x[k] = detail::Pivot<T>(factors[k][k]).quotient(x[k]);
+#pragma unroll
+        for (int i = 0; i < k; ++i)
+            x[i] = fma(TRANSPOSED ? -factors[k][i] : -factors[i][k], x[k], x[i]);
+    }
+}
+
+// The same for A x = b, or its transpose, after partial pivoting.
+template <bool TRANSPOSED = false, typename T, int N>
+__device__ __forceinline__ void lu_solve_factored(const T (&factors)[N][N], const int (&rows)[N],
+                                                  T (&x)[N]) {
+    if (!TRANSPOSED)
+        detail::permute<false>(rows, x);
+    lu_solve_factored<TRANSPOSED>(factors, x);
+    if (TRANSPOSED)
+        detail::permute<true>(rows, x);
+}
+
+// And after complete pivoting.
+template <bool TRANSPOSED = false, typename T, int N>
+__device__ __forceinline__ void lu_solve_factored(const T (&factors)[N][N], const int (&rows)[N],
+                                                  const int (&cols)[N], T (&x)[N]) {
+    detail::permute<false>(TRANSPOSED ? cols : rows, x);
+    lu_solve_factored<TRANSPOSED>(factors, x);
+    detail::permute<true>(TRANSPOSED ? rows : cols, x);
+}
+
+// Factors and solves in one call: `a` becomes its factors and b, held in x, the solution. Each
+// returns the factorization's status, and makes x NaN unless that is 0.
+template <typename T, int N>
+__device__ __forceinline__ int cholesky_solve(T (&a)[N][N], T (&x)[N]) {
+    const int info = cholesky(a);
+    cholesky_solve_factored(a, x);
+    return detail::spoil_unless_zero(info, x);
+}
+
+template <typename T, int N> __device__ __forceinline__ int lu_solve(T (&a)[N][N], T (&x)[N]) {
+    int rows[N];
+    const int info = lu(a, rows);
+    lu_solve_factored(a, rows, x);
+    return detail::spoil_unless_zero(info, x);
+}
+
+template <typename T, int N>
+__device__ __forceinline__ int lu_solve_complete(T (&a)[N][N], T (&x)[N]) {
+    int rows[N], cols[N];
+    const int info = lu(a, rows, cols);
+    lu_solve_factored(a, rows, cols, x);
+    return detail::spoil_unless_zero(info, x);
 }
 
 } // namespace tw

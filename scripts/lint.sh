@@ -1,7 +1,7 @@
 #!/bin/sh
 # Checks formatting, warnings and types, given the build folder. --fix reformats instead.
 set -eu
-sources=$(find include src cli bench python tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+sources=$(find include src cli bench examples python tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 if [ "$1" = --fix ]; then
     clang-format -i $sources

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 import tilework as tw
-from tilework import _devices
+from tilework import _devices, _operations
 
 FENCE, FENCE_VALUE = 64, -777.0
 
@@ -23,17 +23,23 @@ LAYOUTS = {
     "reversed": lambda b, r, c: (b * r * c, lambda m: m.reshape(b, r, c)[::-1, ::-1, ::-1]),
 }
 
-KERNELS = [
-    *(
-        pytest.param(("cpu", name, isa), id=f"{name}-{isa}")
-        for name in ("lanes", "strips")
-        for isa in ("portable", "avx2", "avx512")
-    ),
-    *(
-        pytest.param(("cuda", name, None), id=name, marks=pytest.mark.gpu)
-        for name in ("thread", "warp", "block", "global")
-    ),
-]
+
+def kernel_list(*cpu_names):
+    return [
+        *(
+            pytest.param(("cpu", name, isa), id=f"{name}-{isa}")
+            for name in cpu_names
+            for isa in ("portable", "avx2", "avx512")
+        ),
+        *(
+            pytest.param(("cuda", name, None), id=name, marks=pytest.mark.gpu)
+            for name in ("thread", "warp", "block", "global")
+        ),
+    ]
+
+
+CHOLESKY_KERNELS, LU_KERNELS = kernel_list("lanes", "strips"), kernel_list("lanes", "rows")
+ROWS = ("rows",) * 3  # the layouts of A, B and the result
 
 
 class Fenced:
@@ -62,6 +68,10 @@ def to_host(array):
     return array if isinstance(array, np.ndarray) else array.get()
 
 
+def same_bits(x, y):
+    return x.shape == y.shape and x.tobytes() == y.tobytes()
+
+
 def one_triangle(a, upper):
     """The triangle that a call may read, with NaN in the other."""
     kept = np.where(np.tri(a.shape[-1], dtype=bool), a, a.dtype.type(np.nan))
@@ -69,13 +79,14 @@ def one_triangle(a, upper):
 
 
 class Kernel:
-    """Takes and gives lower triangles, whichever the call itself uses."""
-
     def __init__(self, xp, context):
         self.xp, self.context = xp, context
 
+    def name_for(self, n, dtype):
+        return self.context.kernel(self.operation.number, np.dtype(dtype).itemsize, n)
+
     def covered(self, sizes, dtype):
-        found = [n for n in sizes if self.context.cholesky_kernel(np.dtype(dtype).itemsize, n)]
+        found = [n for n in sizes if self.name_for(n, dtype)]
         assert found, "no size of this case reaches the kernel"
         return found
 
@@ -93,20 +104,70 @@ class Kernel:
             operand.assert_unchanged()
         return out.written(), to_host(info)
 
-    def cholesky(self, a, *, layouts=("rows",) * 3, upper=False, in_place=False):
+
+class Cholesky(Kernel):
+    """Takes and gives lower triangles, whichever the call itself uses."""
+
+    operation = _operations.CHOLESKY
+
+    def cholesky(self, a, *, layouts=ROWS, upper=False, in_place=False):
         inputs = [one_triangle(a, upper)]
         factor, info = self._run(tw.cholesky, inputs, layouts, in_place, upper=upper)
         return factor.swapaxes(-1, -2) if upper else factor, info
 
-    def solve(self, a, b, *, factored=False, layouts=("rows",) * 3, upper=False, in_place=False):
+    def solve(self, a, b, *, factored=False, layouts=ROWS, upper=False, in_place=False):
         inputs = [one_triangle(a, upper), b]
         if factored:
             return self._run(tw.cho_solve, inputs, layouts, in_place, upper=upper)
         return self._run(tw.solve, inputs, layouts, in_place, upper=upper, method="cholesky")
 
+    def inverse(self, a, *, layouts=ROWS, upper=False, in_place=False):
+        inputs = [one_triangle(a, upper)]
+        return self._run(tw.inv, inputs, layouts, in_place, upper=upper, method="cholesky")
+
+
+class Lu(Kernel):
+    """Gives NumPy arrays, and pivots as `pivot` says."""
+
+    operation = _operations.LU
+    pivot = "partial"
+
+    def factor(self, a, *, layouts=ROWS, in_place=False):
+        made = []
+
+        def call(a, **options):
+            made.extend(tw.lu_factor(a, pivot=self.pivot, **options))
+            return made[0].factors, made[1]
+
+        factors, info = self._run(call, [a], layouts, in_place)
+        cols = to_host(made[0].cols) if self.pivot == "complete" else None
+        return tw.LU(factors, to_host(made[0].rows), cols, info)
+
+    def solve(self, a, b, *, layouts=ROWS, in_place=False):
+        return self._run(tw.solve, [a, b], layouts, in_place, method=self.pivot)
+
+    def solve_factored(self, lu, b, *, transpose=False, layouts=ROWS, in_place=False):
+        orders = [self.xp.array(x) for x in (lu.rows, lu.cols)[: 1 + (lu.pivot == "complete")]]
+
+        def call(factors, b, **options):
+            return tw.lu_solve(tw.LU(factors, *orders), b, transpose=transpose, **options)
+
+        return self._run(call, [lu.factors, b], layouts, in_place)
+
+    def inverse(self, a, *, layouts=ROWS, in_place=False):
+        return self._run(tw.inv, [a], layouts, in_place, method=self.pivot)
+
+    def determinants(self, a, *, layout="rows"):
+        """The determinants, their signs, their logarithms and the statuses."""
+        fenced = Fenced(self.xp, a, layout)
+        values, info = tw.det(fenced.view, pivot=self.pivot, return_info=True)
+        results = values, *tw.slogdet(fenced.view, pivot=self.pivot), info
+        fenced.assert_unchanged()
+        return [to_host(x) for x in results]
+
 
 @contextlib.contextmanager
-def forced(device, name, isa):
+def forced(family, device, name, isa):
     xp = np if device == "cpu" else pytest.importorskip("cupy")
     context = _devices.context_for((_devices.CPU if device == "cpu" else 0, 0))
     try:
@@ -114,6 +175,6 @@ def forced(device, name, isa):
     except RuntimeError as error:
         pytest.skip(str(error))
     try:
-        yield Kernel(xp, context)
+        yield family(xp, context)
     finally:
         context.force_kernel(None, None)

@@ -1,14 +1,7 @@
-/* Context: a tw_context, with the library's calls as methods. They release the GIL. */
+/* Context: a tw_context as a Python object. */
 #include "native.h"
 
 #include "core/internal.h"
-
-typedef struct context_object {
-    PyObject base;
-    tw_context *context;
-} context_object;
-
-static tw_context *context_of(PyObject *self) { return ((context_object *)self)->context; }
 
 bool check_status(const tw_context *context, tw_status status) {
     if (status != TW_OK)
@@ -59,74 +52,8 @@ static void destroy(PyObject *self) {
     free_instance(self);
 }
 
-enum { A, B, OUT, INFO, OPERANDS };
-
-static int64_t element_count(const tw_view *view, int axes) {
-    int64_t count = 1;
-    for (int axis = 0; axis < axes; ++axis)
-        count *= view->shape[axis];
-    return count;
-}
-
 static size_t bytes_of(const tw_view *view) {
     return (size_t)element_count(view, view->rank) * tw_dtype_size(view->dtype);
-}
-
-typedef struct request {
-    operand operands[OPERANDS];
-    int upper, factored, vectors, waits;
-} request;
-
-static tw_status call_cholesky(tw_context *context, const request *r, int32_t *info) {
-    const tw_view a = r->operands[A].view, b = r->operands[B].view, out = r->operands[OUT].view;
-    const tw_triangle triangle = r->upper ? TW_UPPER : TW_LOWER;
-    if (b.rank == 0)
-        return tw_cholesky(context, a, out, triangle, info);
-    return (r->factored ? tw_cholesky_solve_factored : tw_cholesky_solve)(context, a, b, out,
-                                                                          triangle, info);
-}
-
-/* Without an info array, the statuses go to the host; the package sees that they fit. */
-static tw_status run(tw_context *context, const request *r, int64_t *failures) {
-    const tw_view *out = &r->operands[OUT].view;
-    const int64_t count = element_count(out, out->rank - 2);
-    const bool to_host = r->operands[INFO].view.dtype == 0;
-    int32_t *info = r->operands[INFO].view.data;
-    tw_status status = to_host ? tw_internal_host_statuses(context, &info) : TW_OK;
-    if (status == TW_OK)
-        status = call_cholesky(context, r, info);
-    if (status != TW_OK || !r->waits)
-        return status;
-    if (!to_host)
-        return tw_count_failures(context, info, count, failures);
-    status = tw_context_synchronize(context);
-    for (int64_t m = 0; m < count; ++m)
-        *failures += info[m] != 0;
-    return status;
-}
-
-static PyObject *cholesky(PyObject *self, PyObject *arguments) {
-    PyObject *sources[OPERANDS];
-    request r;
-    int threads, held = 0;
-    if (!PyArg_ParseTuple(arguments, "OOOOppppi", &sources[A], &sources[B], &sources[OUT],
-                          &sources[INFO], &r.upper, &r.factored, &r.vectors, &r.waits, &threads))
-        return NULL;
-    tw_context *context = context_of(self);
-    bool ok = check_status(context, tw_context_set_threads(context, threads));
-    for (; ok && held < OPERANDS; ++held)
-        ok = operand_borrow(sources[held], held >= OUT, r.vectors && (held == B || held == OUT),
-                            &r.operands[held]);
-    int64_t failures = 0;
-    if (ok) {
-        PyThreadState *saved = PyEval_SaveThread();
-        const tw_status status = run(context, &r, &failures);
-        PyEval_RestoreThread(saved);
-        ok = check_status(context, status);
-    }
-    while (held > 0)
-        operand_release(&r.operands[--held]);
-    return ok ? PyLong_FromLongLong(failures) : NULL;
 }
 
 static PyObject *copy_host_statuses(PyObject *self, PyObject *destination) {
@@ -139,17 +66,6 @@ static PyObject *copy_host_statuses(PyObject *self, PyObject *destination) {
         check_status(context, tw_copy(context, info.view.data, statuses, bytes_of(&info.view)));
     operand_release(&info);
     return ok ? none_or_raise(self, tw_context_synchronize(context)) : NULL;
-}
-
-static PyObject *cholesky_workspace(PyObject *self, PyObject *arguments) {
-    int item_size;
-    long long batch, n;
-    size_t bytes;
-    if (!PyArg_ParseTuple(arguments, "iLL", &item_size, &batch, &n))
-        return NULL;
-    const tw_dtype dtype = twi_float_dtype(item_size);
-    const tw_status status = tw_cholesky_workspace(context_of(self), dtype, batch, n, &bytes);
-    return check_status(context_of(self), status) ? PyLong_FromSize_t(bytes) : NULL;
 }
 
 static PyObject *set_workspace(PyObject *self, PyObject *source) {
@@ -182,23 +98,15 @@ static PyObject *force_kernel(PyObject *self, PyObject *arguments) {
     return none_or_raise(self, tw_internal_force_kernel(context_of(self), kernel, isa));
 }
 
-static PyObject *cholesky_kernel(PyObject *self, PyObject *arguments) {
-    int item_size;
-    long long n;
-    if (!PyArg_ParseTuple(arguments, "iL", &item_size, &n))
-        return NULL;
-    const tw_dtype dtype = twi_float_dtype(item_size);
-    return Py_BuildValue("z", tw_internal_cholesky_kernel(context_of(self), dtype, n));
-}
-
-static PyMethodDef methods[] = {{"cholesky", cholesky, METH_VARARGS, NULL},
-                                {"cholesky_workspace", cholesky_workspace, METH_VARARGS, NULL},
+static PyMethodDef methods[] = {{"run", context_run, METH_VARARGS, NULL},
+                                {"rank", context_rank, METH_VARARGS, NULL},
+                                {"workspace", context_workspace, METH_VARARGS, NULL},
                                 {"copy_host_statuses", copy_host_statuses, METH_O, NULL},
                                 {"set_workspace", set_workspace, METH_O, NULL},
                                 {"synchronize", synchronize, METH_NOARGS, NULL},
                                 {"is_idle", is_idle, METH_NOARGS, NULL},
                                 {"force_kernel", force_kernel, METH_VARARGS, NULL},
-                                {"cholesky_kernel", cholesky_kernel, METH_VARARGS, NULL},
+                                {"kernel", context_kernel, METH_VARARGS, NULL},
                                 {0}};
 
 static PyType_Slot slots[] = {

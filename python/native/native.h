@@ -28,6 +28,26 @@ int read_sizes(PyObject *sequence, int64_t *sizes);
 tw_context *open_context(int device, void *stream);
 bool check_status(const tw_context *context, tw_status status);
 
+typedef struct context_object {
+    PyObject base;
+    tw_context *context;
+} context_object;
+
+static inline tw_context *context_of(PyObject *self) { return ((context_object *)self)->context; }
+
+/* The methods of Context that make the library's batched calls, or ask about them. */
+PyObject *context_run(PyObject *self, PyObject *arguments);
+PyObject *context_rank(PyObject *self, PyObject *arguments);
+PyObject *context_workspace(PyObject *self, PyObject *arguments);
+PyObject *context_kernel(PyObject *self, PyObject *arguments);
+
+static inline int64_t element_count(const tw_view *view, int axes) {
+    int64_t count = 1;
+    for (int axis = 0; axis < axes; ++axis)
+        count *= view->shape[axis];
+    return count;
+}
+
 static inline void free_instance(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_Free(self);

@@ -4,19 +4,26 @@ from . import _native
 from ._devices import Device, devices, set_threads
 from ._errors import LinAlgError
 from ._files import load, save
-from ._linalg import cho_solve, cholesky, solve
+from ._linalg import cho_solve, cholesky, inv, solve
+from ._lu import LU, det, lu_factor, lu_solve, slogdet
 
 __version__ = _native.version()
 
 __all__ = [
+    "LU",
     "Device",
     "LinAlgError",
     "__version__",
     "cho_solve",
     "cholesky",
+    "det",
     "devices",
+    "inv",
     "load",
+    "lu_factor",
+    "lu_solve",
     "save",
     "set_threads",
+    "slogdet",
     "solve",
 ]

@@ -1,15 +1,18 @@
 """The way from a batched call's arguments to the extension module and back."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _devices, _native
+from . import _devices, _native, _operations
 from ._errors import LinAlgError, describe_failures
 from ._libraries import Library, Shape, library_of
+from ._operations import Operation
 
-LARGEST_WITHOUT_WORKSPACE = 128  # on a GPU
+FEWEST_SHARING = 16  # columns for each matrix, below which a solve keeps no factors in workspace
+BAD_ORDER = -1
 
 
 def _check_fellow(library: Library, place: _devices.Place, x: Any, name: str, first: str) -> None:
@@ -45,29 +48,76 @@ def _check_out(library: Library, out: Any, shape: Shape, dtype: Any) -> None:
         raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
 
 
-def run_cholesky(
+def _square_shape(a: Any, name: str) -> Shape:
+    shape: Shape = tuple(a.shape)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ValueError(f"{name} must hold square matrices, (..., n, n), but has shape {shape}")
+    return shape
+
+
+def _dense_orders(
+    library: Library, place: _devices.Place, orders: Sequence[Any], factors: Shape
+) -> list[Any]:
+    dense = []
+    for name, given in zip(("lu.rows", "lu.cols"), orders, strict=False):
+        order = library_of(given).adopt(given, name)
+        _check_fellow(library, place, order, name, "lu.factors")
+        if tuple(order.shape) != factors[:-1]:
+            raise ValueError(
+                f"lu.factors has shape {factors} and {name} has shape {tuple(order.shape)}: "
+                "each matrix needs a permutation of its n indices"
+            )
+        dense.append(library.dense_int32(order, name))
+    return dense
+
+
+def _run_with_workspace(
+    library: Library, context: _native.Context, a: Any, count: int, *arguments: Any
+) -> int:
+    """Borrow the workspace from the library's allocator, which follows graph captures."""
+    size = library.precision(a, "a")
+    needed = context.workspace(arguments[0], size, count, a.shape[-1])
+    workspace = library.empty(a, (needed // size,), a.dtype)
+    context.set_workspace(library.export(workspace))
+    try:
+        return context.run(*arguments)
+    finally:
+        context.set_workspace(None)
+
+
+def _error_for(library: Library, info: Any, fault: str) -> Exception:
+    statuses = library.to_numpy(info)
+    if (statuses == BAD_ORDER).any():
+        first = np.flatnonzero(statuses == BAD_ORDER)[0]
+        return ValueError(f"lu.rows or lu.cols is no permutation of 0 to n - 1 in system {first}")
+    return LinAlgError(describe_failures(statuses, fault), info)
+
+
+def run_batched(
+    operation: Operation,
+    option: int,
     a: Any,
     b: Any,
     out: Any,
-    upper: bool,
     return_info: bool,
-    solves: bool = False,
-    factored: bool = False,
     vectors: bool = False,
+    orders: Sequence[Any] = (),
 ) -> Any:
-    name = "factor" if factored else "a"
+    """Make a call in which matrices can fail."""
+    name, solves = operation.name, operation.takes_b
     library = library_of(a)
     a = library.adopt(a, name)
-    size, place, shape = library.precision(a, name), library.place(a), tuple(a.shape)
-    if len(shape) < 2 or shape[-1] != shape[-2]:
-        raise ValueError(f"{name} must hold square matrices, (..., n, n), but has shape {shape}")
-    n = shape[-1]
+    size, place = library.precision(a, name), library.place(a)
+    shape = own_shape = _square_shape(a, name)
+    keeps_factors = False
     if solves:
         b = library_of(b).adopt(b, "b")
         _check_fellow(library, place, b, "b", name)
         size = max(size, library.precision(b, "b"))
         vectors = vectors or b.ndim == 1
         shape = _solution_shape(shape, tuple(b.shape), vectors, name)
+        if operation is _operations.LU_SOLVE:
+            keeps_factors = math.prod(shape) >= FEWEST_SHARING * math.prod(own_shape[:-1])
     batch = shape[:-1] if vectors else shape[:-2]
 
     dtype = library.floats[size]
@@ -83,33 +133,80 @@ def run_cholesky(
     info = library.empty(a, batch, None) if needs_info else None
 
     export, context = library.export, _devices.context_for(place)
-    exports = (
+    arguments: tuple[Any, ...] = (
+        operation.number,
+        option,
+        vectors,
+        not return_info,
+        _devices.thread_count,
         export(a),
         export(b) if solves else None,
         export(out),
         export(info) if needs_info else None,
     )
-    lends = on_gpu and n > LARGEST_WITHOUT_WORKSPACE and library.lends_workspace
-    try:
-        if lends:
-            needed = context.cholesky_workspace(size, math.prod(batch), n)
-            workspace = library.empty(a, (needed // size,), dtype)
-            context.set_workspace(export(workspace))
-        failures = context.cholesky(
-            *exports, upper, factored, vectors, not return_info, _devices.thread_count
-        )
-    finally:
-        if lends:
-            context.set_workspace(None)
+    if orders:
+        orders = _dense_orders(library, place, orders, own_shape)
+        arguments += tuple(map(export, orders))
+    needs_room = keeps_factors or own_shape[-1] > operation.largest_on_chip
+    if needs_room and on_gpu and library.lends_workspace:
+        failures = _run_with_workspace(library, context, a, math.prod(batch), *arguments)
+    else:
+        failures = context.run(*arguments)
 
     if return_info:
-        library.hold(context, exports[:2])
+        library.hold(context, (arguments[5:7], arguments[9:]))  # the inputs
         return library.finish(out, a), library.finish(info, a)
     if failures:
         if info is None:
             info = library.empty(a, batch, None)
             context.copy_host_statuses(export(info))
-        info = library.finish(info, a)
-        fault = "singular or NaN" if factored else "not positive definite"
-        raise LinAlgError(describe_failures(library.to_numpy(info), fault), info)
+        raise _error_for(library, library.finish(info, a), operation.fault)
     return library.finish(out, a)
+
+
+def _matrices(a: Any, name: str) -> tuple[Library, Any, Shape]:
+    library = library_of(a)
+    a = library.adopt(a, name)
+    shape = _square_shape(a, name)
+    return library, library.cast(a, library.floats[library.precision(a, name)]), shape
+
+
+def run_listing(operation: Operation, pivoting: int, a: Any, out: Any, lists: int) -> list[Any]:
+    """Factor, or find determinants. Return the factors or None, info, and then the lists."""
+    library, a, shape = _matrices(a, "a")
+    place, factors = library.place(a), operation is _operations.LU
+    if out is not None:
+        _check_fellow(library, place, out, "out", "a")
+        _check_out(library, out, shape, a.dtype)
+    elif factors:
+        out = library.empty(a, shape, a.dtype)
+    kind = (shape[:-1], None) if factors else (shape[:-2], a.dtype)
+    results = [out, library.empty(a, shape[:-2], None)]
+    results += (library.empty(a, *kind) for _ in range(lists))
+
+    context = _devices.context_for(place)
+    exports = [None if x is None else library.export(x) for x in (a, None, *results)]
+    arguments: tuple[Any, ...] = (
+        operation.number,
+        pivoting,
+        False,
+        False,
+        _devices.thread_count,
+        *exports,
+    )
+    needs_room = shape[-1] > operation.largest_on_chip
+    if needs_room and place[0] != _devices.CPU and library.lends_workspace:
+        _run_with_workspace(library, context, a, math.prod(shape[:-2]), *arguments)
+    else:
+        context.run(*arguments)
+    library.hold(context, exports[0])
+    return [None if x is None else library.finish(x, a) for x in results]
+
+
+def ranks_of(factors: Any, tolerance: float) -> Any:
+    library, factors, shape = _matrices(factors, "lu.factors")
+    ranks = library.empty(factors, shape[:-2], None)
+    context, exported = _devices.context_for(library.place(factors)), library.export(factors)
+    context.rank(exported, library.export(ranks), tolerance, _devices.thread_count)
+    library.hold(context, exported)
+    return library.finish(ranks, factors)

@@ -18,10 +18,15 @@ Shape = tuple[int, ...]
 _FLOATS = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 _INT32 = np.dtype(np.int32)
 _ON_CPU = (CPU, 0)
+_PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
 
 
 def _not_real(name: str, dtype: object) -> TypeError:
     return TypeError(f"{name} has dtype {dtype}, but only real numbers are supported")
+
+
+def _not_integer(name: str, dtype: object) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, but must hold integers")
 
 
 class Library(ABC):
@@ -47,6 +52,20 @@ class Library(ABC):
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
+
+    def dense_int32(self, x: Any, name: str) -> Any:
+        """Return indices as a dense int32 array. One that int32 cannot hold stays out of range."""
+        if x.dtype.kind not in "iu":
+            raise _not_integer(name, x.dtype)
+        return (
+            x
+            if x.dtype == _INT32
+            else x.astype(np.float32).clip(-1, _PAST_ANY_INDEX).astype(_INT32)
+        )
+
+    @abstractmethod
+    def identity_order(self, like: Any) -> Any:
+        """Return int32 indices that count along the last axis, in the shape and place of `like`."""
 
     @abstractmethod
     def place(self, x: Any) -> Place: ...
@@ -88,6 +107,13 @@ class NumPy(Library):
         # A field of a packed record array has strides that are not whole elements.
         usable = x.flags.aligned or not any(stride % x.itemsize for stride in x.strides)
         return x if usable and x.dtype == dtype else x.astype(dtype)
+
+    def dense_int32(self, x: Any, name: str) -> Any:
+        return np.require(super().dense_int32(x, name), requirements=["C", "A"])
+
+    def identity_order(self, like: Any) -> Any:
+        shape = np.shape(like)
+        return np.broadcast_to(np.arange(shape[-1], dtype=_INT32), shape).copy()
 
     def place(self, x: Any) -> Place:
         return _ON_CPU
@@ -142,6 +168,17 @@ class Torch(Library):
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)
 
+    def dense_int32(self, x: Any, name: str) -> Any:
+        if x.is_floating_point() or x.is_complex() or x.dtype is self.torch.bool:
+            raise _not_integer(name, x.dtype)
+        if x.dtype is not self.int32:
+            x = x.float().clamp(-1, _PAST_ANY_INDEX).int()
+        return x.contiguous()
+
+    def identity_order(self, like: Any) -> Any:
+        indices = self.torch.arange(like.shape[-1], dtype=self.int32, device=like.device)
+        return indices.expand(like.shape).contiguous()
+
     def place(self, x: Any) -> Place:
         if x.is_cuda:
             device = x.get_device()
@@ -176,6 +213,15 @@ class CuPy(Library):
             return x
         with x.device:
             return x.astype(dtype)
+
+    def dense_int32(self, x: Any, name: str) -> Any:
+        with x.device:
+            return self.cupy.ascontiguousarray(super().dense_int32(x, name))
+
+    def identity_order(self, like: Any) -> Any:
+        with like.device:
+            indices = self.cupy.arange(like.shape[-1], dtype=_INT32)
+            return self.cupy.broadcast_to(indices, like.shape).copy()
 
     def place(self, x: Any) -> Place:
         device = x.data.device_id
@@ -222,6 +268,12 @@ class Jax(Library):
             return max(int(x.dtype.itemsize), 4)
         super().precision(x, name)
         return int(self.jax.dtypes.canonicalize_dtype(np.float64).itemsize)
+
+    def identity_order(self, like: Any) -> Any:
+        jnp = self.jax.numpy
+        return jnp.broadcast_to(
+            jnp.arange(like.shape[-1], dtype=_INT32, device=like.device), like.shape
+        )
 
     def place(self, x: Any) -> Place:
         if x.device.platform == "cpu":

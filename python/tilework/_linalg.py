@@ -1,23 +1,26 @@
-"""Batched factorizations and solves.
+"""Batched Cholesky factorizations, solves and inverses.
 
 Arrays are used in place with any strides. Results come from the same library, on the same device
 and stream. A failed matrix raises LinAlgError; with return_info=True a call returns (result, info)
 instead, with NaN for each failed matrix, and never waits for the GPU.
 """
 
-from collections.abc import Sequence
-from typing import Any, Literal, Protocol, TypeVar, overload
+from typing import Any, Literal, overload
 
-from ._batched import run_cholesky
-
-
-class _Array(Protocol):
-    @property
-    def shape(self) -> Any: ...
+from . import _operations
+from ._batched import run_batched
+from ._types import Array, ArrayLike, Method
 
 
-Array = TypeVar("Array", bound=_Array)
-Method = Literal["partial", "complete", "cholesky"]
+def _option_for(method: str, upper: bool) -> int:
+    """Return the triangle for Cholesky, and the pivoting for LU."""
+    if method == "cholesky":
+        return bool(upper)
+    if method not in ("partial", "complete"):
+        raise ValueError(f'method must be "partial", "complete" or "cholesky", not {method!r}')
+    if upper:
+        raise ValueError('upper=True needs method="cholesky"; LU reads the whole matrix')
+    return method == "complete"
 
 
 @overload
@@ -30,7 +33,7 @@ def cholesky(
 ) -> tuple[Array, Any]: ...
 @overload
 def cholesky(
-    a: _Array | Sequence[Any], *, upper: bool = ..., out: Any | None = ..., return_info: bool = ...
+    a: ArrayLike, *, upper: bool = ..., out: Any | None = ..., return_info: bool = ...
 ) -> Any: ...
 def cholesky(
     a: Any, *, upper: bool = False, out: Any | None = None, return_info: bool = False
@@ -40,7 +43,7 @@ def cholesky(
     Only that triangle of `a` is read, and the other triangle of the result is zero. `out` may be
     `a` itself. info is 0, or the 1-based index of the first pivot that is not positive.
     """
-    return run_cholesky(a, None, out, upper, return_info)
+    return run_batched(_operations.CHOLESKY, bool(upper), a, None, out, return_info)
 
 
 @overload
@@ -65,8 +68,8 @@ def cho_solve(
 ) -> tuple[Array, Any]: ...
 @overload
 def cho_solve(
-    factor: _Array | Sequence[Any],
-    b: _Array | Sequence[Any],
+    factor: ArrayLike,
+    b: ArrayLike,
     *,
     upper: bool = ...,
     vectors: bool = ...,
@@ -86,9 +89,8 @@ def cho_solve(
 
     info is 0, or the 1-based index of the first diagonal entry that is zero or NaN.
     """
-    return run_cholesky(
-        factor, b, out, upper, return_info, solves=True, factored=True, vectors=vectors
-    )
+    operation = _operations.CHOLESKY_SOLVE_FACTORED
+    return run_batched(operation, bool(upper), factor, b, out, return_info, vectors)
 
 
 @overload
@@ -115,8 +117,8 @@ def solve(
 ) -> tuple[Array, Any]: ...
 @overload
 def solve(
-    a: _Array | Sequence[Any],
-    b: _Array | Sequence[Any],
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     method: Method = ...,
     upper: bool = ...,
@@ -137,14 +139,40 @@ def solve(
     """Solve A X = B, without storing the factors.
 
     `b` is (..., n, k), or one vector if it has one axis, or with vectors=True (..., n). Leading
-    axes broadcast, and `out` may be `b` itself. method="cholesky" is for positive definite
-    matrices, and reads only the lower triangle, or with upper=True the upper one.
+    axes broadcast, and `out` may be `b` itself. The default is LU with partial pivoting, which
+    factors one matrix that serves many systems only once. method="cholesky" is for positive
+    definite matrices, and reads only the lower triangle, or with upper=True the upper one.
     """
-    if method in ("partial", "complete"):
-        raise NotImplementedError(
-            f"LU with {method} pivoting is not in this version; "
-            'for positive definite matrices pass method="cholesky"'
-        )
-    if method != "cholesky":
-        raise ValueError(f'method must be "partial", "complete" or "cholesky", not {method!r}')
-    return run_cholesky(a, b, out, upper, return_info, solves=True, vectors=vectors)
+    operation = _operations.CHOLESKY_SOLVE if method == "cholesky" else _operations.LU_SOLVE
+    return run_batched(operation, _option_for(method, upper), a, b, out, return_info, vectors)
+
+
+@overload
+def inv(
+    a: Array,
+    *,
+    method: Method = ...,
+    upper: bool = ...,
+    out: Array | None = ...,
+    return_info: Literal[False] = ...,
+) -> Array: ...
+@overload
+def inv(
+    a: ArrayLike,
+    *,
+    method: Method = ...,
+    upper: bool = ...,
+    out: Any | None = ...,
+    return_info: bool = ...,
+) -> Any: ...
+def inv(
+    a: Any,
+    *,
+    method: Method = "partial",
+    upper: bool = False,
+    out: Any | None = None,
+    return_info: bool = False,
+) -> Any:
+    """Invert matrices (..., n, n), by solving against the identity. `out` may be `a` itself."""
+    operation = _operations.CHOLESKY_INVERSE if method == "cholesky" else _operations.LU_INVERSE
+    return run_batched(operation, _option_for(method, upper), a, None, out, return_info)

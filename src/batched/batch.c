@@ -27,13 +27,16 @@ static tw_status check_matrices(tw_context *context, const twi_call *call) {
     TWI_TRY(check_operand(context, call, a, call->a_name));
     if (b)
         TWI_TRY(check_operand(context, call, b, "b"));
-    TWI_TRY(check_operand(context, call, out, call->out_name));
+    if (out)
+        TWI_TRY(check_operand(context, call, out, call->out_name));
     if (rows_of(a) != cols_of(a))
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "%s must hold square matrices, but has shape %s", call->a_name,
                         twi_shape_of(a).text);
     if (b && rows_of(b) != rows_of(a))
         return mismatch(context, call->a_name, a, "b", b, "their matrices need as many rows");
+    if (!out)
+        return TW_OK;
     const tw_view *model = b ? b : a;
     if (rows_of(out) != rows_of(model) || cols_of(out) != cols_of(model))
         return mismatch(context, b ? "b" : call->a_name, model, call->out_name, out,
@@ -68,15 +71,51 @@ static tw_status broadcast(tw_context *context, const twi_call *call, const tw_v
     return TW_OK;
 }
 
-static tw_status check_info(tw_context *context, const twi_call *call, int64_t count) {
-    if (!call->info || count == 0)
-        return TW_OK;
-    if (twi_on_gpu(context))
-        TWI_TRY(twi_cuda_check_pointer(context, call->info, sizeof(int32_t), "info"));
-    const tw_view info = tw_row_major(call->info, TW_F32, count, 1, 1); /* as wide as int32 */
-    if (twi_views_overlap(&info, call->a) || twi_views_overlap(&info, call->out) ||
-        (call->b && twi_views_overlap(&info, call->b)))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "info overlaps another argument");
+static int64_t matrices_in(const tw_view *view) {
+    int64_t count = 1;
+    for (int axis = 0; axis < view->rank - 2; ++axis)
+        count *= view->shape[axis];
+    return count;
+}
+
+typedef struct list_view {
+    const char *name;
+    tw_view view;
+    bool written;
+} list_view;
+
+static bool clash(const list_view *one, const list_view *other) {
+    return one->view.data && other->view.data && (one->written || other->written) &&
+           twi_views_overlap(&one->view, &other->view);
+}
+
+/* Integer lists are viewed as f32, which is as wide. */
+static tw_status check_lists(tw_context *context, const twi_call *call, int64_t count) {
+    const twi_lists *lists = &call->lists;
+    const int64_t n = rows_of(call->a), orders = call->factored ? matrices_in(call->a) : count;
+    const tw_dtype real = call->a->dtype;
+    const char *first_name = call->out || lists->determinants ? "info" : "the array of ranks";
+    enum { LISTS = 5 };
+    const list_view all[] = {
+        {first_name, tw_row_major(lists->info, TW_F32, count, 1, 1), true},
+        {"rows", tw_row_major(lists->rows, TW_F32, orders, n, 1), !call->factored},
+        {"cols", tw_row_major(lists->cols, TW_F32, orders, n, 1), !call->factored},
+        {"the array of determinants", tw_row_major(lists->determinants, real, count, 1, 1), true},
+        {"the array of signs", tw_row_major(lists->signs, real, count, 1, 1), true},
+        {call->a_name, *call->a, false},
+        {"b", call->b ? *call->b : (tw_view){0}, false},
+        {call->out_name, call->out ? *call->out : (tw_view){0}, true}};
+    for (const list_view *list = all; list < all + LISTS; ++list) {
+        if (!list->view.data || twi_view_is_empty(&list->view))
+            continue;
+        if (twi_on_gpu(context))
+            TWI_TRY(twi_cuda_check_pointer(context, list->view.data,
+                                           tw_dtype_size(list->view.dtype), list->name));
+        for (const list_view *other = list + 1; other < all + TWI_COUNT_OF(all); ++other)
+            if (clash(list, other))
+                return twi_fail(context, TW_ERROR_ARGUMENT, "%s overlaps %s", list->name,
+                                other->name);
+    }
     return TW_OK;
 }
 
@@ -87,14 +126,22 @@ static bool continues(const twi_batch_axis *inner, const twi_batch_axis *outer) 
     return true;
 }
 
-/* Fills batch->outer, innermost axis first, and returns the number of matrices. */
-static int64_t merge_axes(const tw_view *a, const tw_view *b, const tw_view *out,
-                          twi_batch *batch) {
-    int64_t count = 1;
-    for (int axis = out->rank - 3; axis >= 0; --axis) {
-        const twi_batch_axis next = {
-            out->shape[axis], {a->strides[axis], b->strides[axis], out->strides[axis], count}};
+/* Fills batch->outer, innermost axis first, and returns the number of matrices. The views have the
+ * same batch axes. */
+static int64_t merge_axes(const twi_call *call, const tw_view *a, const tw_view *b,
+                          const tw_view *out, twi_batch *batch) {
+    const bool has_orders = call->lists.rows || call->lists.cols;
+    int64_t count = 1, order_stride = has_orders ? rows_of(a) : 0;
+    for (int axis = a->rank - 3, own = call->a->rank - 3; axis >= 0; --axis, --own) {
+        /* Permutations that are read broadcast with their factors. */
+        const int64_t orders = !call->factored ? a->shape[axis]
+                               : own >= 0      ? call->a->shape[own]
+                                               : 1;
+        const twi_batch_axis next = {a->shape[axis],
+                                     {a->strides[axis], b->strides[axis], out->strides[axis], count,
+                                      orders > 1 ? order_stride : 0}};
         count *= next.extent;
+        order_stride *= orders;
         if (next.extent == 1)
             continue;
         if (batch->outer_rank > 0 && continues(&batch->outer[batch->outer_rank - 1], &next))
@@ -127,48 +174,55 @@ static twi_operand operand_of(const tw_view *view, int64_t batch_stride) {
 
 tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *batch) {
     TWI_TRY(check_matrices(context, call));
-    tw_view a, b = {0};
-    TWI_TRY(broadcast(context, call, call->a, call->a_name, &a));
+    tw_view a = *call->a, b = {0};
+    const tw_view out = call->out ? *call->out : (tw_view){0};
+    if (call->out)
+        TWI_TRY(broadcast(context, call, call->a, call->a_name, &a));
     if (call->b)
         TWI_TRY(broadcast(context, call, call->b, "b", &b));
 
     *batch = (twi_batch){0};
-    const int64_t count = merge_axes(&a, &b, call->out, batch);
-    TWI_TRY(check_info(context, call, count));
+    const int64_t count = merge_axes(call, &a, &b, &out, batch);
+    TWI_TRY(check_lists(context, call, count));
     const twi_batch_axis axis = take_longest_axis(batch);
     batch->runs = count ? count / axis.extent : 0;
-    batch->first = (twi_run){.dtype = a.dtype,
-                             .count = axis.extent,
-                             .n = rows_of(&a),
-                             .a = operand_of(&a, axis.strides[TWI_AXIS_A]),
-                             .out = operand_of(call->out, axis.strides[TWI_AXIS_OUT]),
-                             .info = call->info,
-                             .info_stride = axis.strides[TWI_AXIS_INFO]};
-    if (call->b) {
-        batch->first.solves = true;
-        batch->first.rhs = cols_of(&b);
-        batch->first.b = operand_of(&b, axis.strides[TWI_AXIS_B]);
-    }
+    twi_run *run = &batch->first;
+    *run = (twi_run){.dtype = a.dtype,
+                     .count = axis.extent,
+                     .n = rows_of(&a),
+                     .a = operand_of(&a, axis.strides[TWI_AXIS_A]),
+                     .lists = call->lists,
+                     .info_stride = axis.strides[TWI_AXIS_INFO],
+                     .order_stride = axis.strides[TWI_AXIS_ORDER],
+                     .solves = call->b || call->inverts,
+                     .inverts = call->inverts,
+                     .factored = call->factored};
+    if (call->out)
+        run->out = operand_of(&out, axis.strides[TWI_AXIS_OUT]);
+    if (call->b)
+        run->b = operand_of(&b, axis.strides[TWI_AXIS_B]);
+    run->rhs = run->solves ? cols_of(&out) : 0;
     return TW_OK;
 }
 
-static void advance(twi_operand *operand, int64_t bytes) {
-    if (operand->data)
-        operand->data = (char *)operand->data + bytes;
-}
+static void *advanced(void *data, int64_t bytes) { return data ? (char *)data + bytes : NULL; }
 
 twi_run twi_batch_run(const twi_batch *batch, int64_t index) {
+    int64_t offsets[TWI_AXIS_STRIDES] = {0};
+    for (const twi_batch_axis *axis = batch->outer; axis < batch->outer + batch->outer_rank;
+         index /= axis++->extent)
+        for (int i = 0; i < TWI_AXIS_STRIDES; ++i)
+            offsets[i] += index % axis->extent * axis->strides[i];
     twi_run run = batch->first;
-    const int64_t element = (int64_t)tw_dtype_size(run.dtype);
-    for (int i = 0; i < batch->outer_rank; ++i) {
-        const twi_batch_axis *axis = &batch->outer[i];
-        const int64_t at = index % axis->extent;
-        index /= axis->extent;
-        advance(&run.a, at * axis->strides[TWI_AXIS_A] * element);
-        advance(&run.b, at * axis->strides[TWI_AXIS_B] * element);
-        advance(&run.out, at * axis->strides[TWI_AXIS_OUT] * element);
-        if (run.info)
-            run.info += at * axis->strides[TWI_AXIS_INFO];
-    }
+    const int64_t element = (int64_t)tw_dtype_size(run.dtype), integer = sizeof(int32_t);
+    run.a.data = advanced(run.a.data, offsets[TWI_AXIS_A] * element);
+    run.b.data = advanced(run.b.data, offsets[TWI_AXIS_B] * element);
+    run.out.data = advanced(run.out.data, offsets[TWI_AXIS_OUT] * element);
+    twi_lists *lists = &run.lists;
+    lists->info = advanced(lists->info, offsets[TWI_AXIS_INFO] * integer);
+    lists->rows = advanced(lists->rows, offsets[TWI_AXIS_ORDER] * integer);
+    lists->cols = advanced(lists->cols, offsets[TWI_AXIS_ORDER] * integer);
+    lists->determinants = advanced(lists->determinants, offsets[TWI_AXIS_INFO] * element);
+    lists->signs = advanced(lists->signs, offsets[TWI_AXIS_INFO] * element);
     return run;
 }

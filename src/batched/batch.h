@@ -10,26 +10,39 @@ typedef struct twi_operand {
     int64_t batch_stride, row_stride, col_stride;
 } twi_operand;
 
-/* One run of `count` systems. With no right-hand side, b.data is NULL and `out` takes factors;
- * otherwise `out` takes solutions. */
+/* The dense arrays beside a batch. Any may be NULL. */
+typedef struct twi_lists {
+    int32_t *info;
+    int32_t *rows, *cols;       /* n for each matrix: read with factors, and else written */
+    void *determinants, *signs; /* with signs, the determinants are logarithms */
+} twi_lists;
+
+/* One run of `count` systems. `out` takes solutions if it solves, nothing if determinants are
+ * listed, and otherwise factors. */
 typedef struct twi_run {
     tw_dtype dtype;
     int64_t count, n, rhs;
     twi_operand a, b, out;
-    int32_t *info; /* may be NULL */
-    int64_t info_stride;
-    bool solves;   /* b and out are n by rhs, and rhs may be 0 */
-    bool factored; /* a already holds factors */
+    twi_lists lists;
+    int64_t info_stride;  /* of the statuses, determinants and signs */
+    int64_t order_stride; /* from one matrix's permutations to the next's */
+    bool solves;          /* b and out are n by rhs, and rhs may be 0 */
+    bool inverts;         /* it solves, and b is the identity, which is not stored */
+    bool factored;        /* a already holds factors */
+    bool complete;        /* LU: columns are pivoted too */
+    bool transposed;      /* LU: the diagonal of the factors belongs to the lower one */
+    bool wide;            /* LU: few factors serve many columns, which are shared out */
 } twi_run;
 
-/* The operands of a call, with the names that messages use. `b` is NULL in a factorization. */
+/* The operands of a call, with the names that messages use. `b` and `out` may be NULL. */
 typedef struct twi_call {
     const tw_view *a, *b, *out;
     const char *a_name, *out_name;
-    int32_t *info;
+    twi_lists lists;
+    bool inverts, factored;
 } twi_call;
 
-enum { TWI_AXIS_A, TWI_AXIS_B, TWI_AXIS_OUT, TWI_AXIS_INFO, TWI_AXIS_STRIDES };
+enum { TWI_AXIS_A, TWI_AXIS_B, TWI_AXIS_OUT, TWI_AXIS_INFO, TWI_AXIS_ORDER, TWI_AXIS_STRIDES };
 
 typedef struct twi_batch_axis {
     int64_t extent;

@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* Reports success for every matrix of a run, which is all that matrices of size 0 need. */
+/* Reports success and a determinant of 1 for every matrix of a run, which is all that matrices of
+ * size 0 need. */
 tw_status twi_info_clear(tw_context *context, const twi_run *run);
 
 tw_status twi_info_clear_gpu(tw_context *context, const twi_run *run);

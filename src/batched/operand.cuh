@@ -16,8 +16,15 @@ TWI_DEVICE int matrices_from(const twi_run &run, int64_t first, int most) {
 }
 
 TWI_DEVICE void report(const twi_run &run, int64_t m, int info) {
-    if (run.info && blockIdx.y == 0)
-        run.info[m * run.info_stride] = info;
+    if (run.lists.info && blockIdx.y == 0)
+        run.lists.info[m * run.info_stride] = info;
+}
+
+template <typename T>
+TWI_DEVICE void report_determinant(const twi_run &run, int64_t m, T value, T sign) {
+    static_cast<T *>(run.lists.determinants)[m * run.info_stride] = value;
+    if (run.lists.signs)
+        static_cast<T *>(run.lists.signs)[m * run.info_stride] = sign;
 }
 
 // When the matrices alone cannot fill the GPU, slices of the grid share out the right-hand sides,

@@ -23,6 +23,7 @@ void twi_share_run(const tw_context *context, const twi_run *run, int64_t group,
 }
 
 bool twi_run_streams(const twi_run *run) {
-    return !run->solves && twi_is_dense(&run->out, run->n) && run->out.data != run->a.data &&
+    return !run->solves && run->out.data && twi_is_dense(&run->out, run->n) &&
+           run->out.data != run->a.data &&
            twi_product(run->count, system_bytes(run)) >= STREAMING_BYTES;
 }

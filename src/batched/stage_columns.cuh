@@ -91,9 +91,12 @@ struct ColumnStage {
         return run.rhs - column < columns ? int(run.rhs - column) : columns;
     }
 
+    // For an inverse it does nothing, and the kernel supplies the identity.
     template <typename T>
     TWI_DEVICE void fetch(T *shared, const twi_run &run, int64_t first, int matrices,
                           int64_t column, int thread, int threads) const {
+        if (run.inverts)
+            return;
         const T *b = matrix_of<T>(run.b, first) + column * run.b.col_stride;
         in.for_each(matrices, columns_from(run, column), thread, threads,
                     [&](int place, int64_t offset) { copy_async(shared + place, b + offset); });

@@ -48,8 +48,8 @@ TWI_DEVICE void fetch_columns(const twi_run &run, const Storage &tile, T *vector
     const int lane = threadIdx.x % WARP, c = lane % C;
     const T *b = matrix_of<T>(run.b, m) + min(column + c, run.rhs - 1) * run.b.col_stride;
     for (int i = lane / C; i < tile.size; i += WARP / C) {
-        if (i < tile.padding)
-            vectors[c * tile.size + i] = 0;
+        if (i < tile.padding || run.inverts)
+            vectors[c * tile.size + i] = i - tile.padding == column + c;
         else
             Storage::bring(vectors + c * tile.size + i, b + (i - tile.padding) * run.b.row_stride);
     }
@@ -239,7 +239,5 @@ tw_status run_global(tw_context *context, const twi_run *run, void *workspace) {
 
 } // namespace
 
-const twi_cholesky_kernel twi_cholesky_block = {"block", fits_on_chip, nullptr, nullptr,
-                                                run_on_chip};
-const twi_cholesky_kernel twi_cholesky_global = {"global", nullptr, nullptr, global_workspace,
-                                                 run_global};
+const twi_kernel twi_cholesky_block = {"block", fits_on_chip, nullptr, nullptr, run_on_chip};
+const twi_kernel twi_cholesky_global = {"global", nullptr, nullptr, global_workspace, run_global};

@@ -2,11 +2,8 @@
 #ifndef TW_CHOLESKY_CHOLESKY_CPU_H
 #define TW_CHOLESKY_CHOLESKY_CPU_H
 
-#include "batched/batch.h"
+#include "batched/dispatch.h"
 #include "cpu/variants.h"
-
-typedef size_t twi_cpu_workspace(const tw_context *context, int64_t count, int64_t n);
-typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *workspace);
 
 TWI_DECLARE_VARIANTS(twi_cpu_workspace, twi_cholesky_lanes_workspace);
 TWI_DECLARE_VARIANTS(twi_cpu_run, twi_cholesky_lanes_run);

@@ -1,6 +1,7 @@
 /* CPU Cholesky for any n, a matrix at a time. A thread copies the triangle into strips and factors
  * it left-looking in register tiles. Bound by memory and the latency of the pivots up to about
  * n = 128, and then by multiply-adds. */
+#include "batched/row_copy.h"
 #include "batched/share.h"
 #include "cholesky/cholesky_cpu.h"
 #include "cholesky/strip_math.h"
@@ -40,38 +41,26 @@ static int32_t first_unusable_pivot(strips l) {
     return 0;
 }
 
-/* Copies n rows of `columns` values. */
-static void copy_columns(loose_real *to, twi_operand to_layout, const loose_real *from,
-                         twi_operand from_layout, int64_t n, int64_t columns) {
-    const bool whole = columns == LANES && to_layout.col_stride == 1 && from_layout.col_stride == 1;
-    for (int64_t i = 0; whole && i < n; ++i)
-        *(loose_vec *)(to + i * to_layout.row_stride) =
-            *(const loose_vec *)(from + i * from_layout.row_stride);
-    for (int64_t c = 0; !whole && c < columns; ++c)
-        for (int64_t i = 0; i < n; ++i)
-            to[i * to_layout.row_stride + c * to_layout.col_stride] =
-                from[i * from_layout.row_stride + c * from_layout.col_stride];
-}
-
 static void solve(const twi_run *run, int64_t m, strips l, const real *inverse, vec *x) {
     for (int64_t c = 0, columns; c < run->rhs; c += columns) {
         columns = run->rhs - c < FEWEST_TOGETHER ? 1 : twi_min(run->rhs - c, LANES);
-        const twi_operand staged = {.row_stride = columns == 1 ? 1 : LANES, .col_stride = 1};
-        loose_real *rows = (loose_real *)x + l.padding * staged.row_stride;
-        if (columns < LANES)
-            memset(x, 0, (size_t)(l.size * staged.row_stride) * sizeof(real));
-        copy_columns(rows, staged, matrix_of(run->b, m) + c * run->b.col_stride, run->b, run->n,
-                     columns);
+        const int64_t pitch = columns == 1 ? 1 : LANES;
+        loose_real *rows = (loose_real *)x + l.padding * pitch;
+        if (columns < LANES || run->inverts)
+            memset(x, 0, (size_t)(l.size * pitch) * sizeof(real));
+        for (int64_t j = 0; run->inverts && j < columns; ++j)
+            rows[(c + j) * pitch + j] = 1;
+        if (!run->inverts)
+            gather_rows(rows, pitch, strided_of(run->b, m, c), run->n, columns);
         (columns == 1 ? strip_solve_one : strip_solve_many)(l, inverse, x);
-        copy_columns(matrix_of(run->out, m) + c * run->out.col_stride, run->out, rows, staged,
-                     run->n, columns);
+        scatter_rows(rows, pitch, strided_of(run->out, m, c), run->n, columns);
     }
 }
 
 static void spoil_solution(const twi_run *run, int64_t m) {
-    const real not_a_number = NAN;
-    copy_columns(matrix_of(run->out, m), run->out, &not_a_number, (twi_operand){0}, run->n,
-                 run->rhs);
+    real not_a_number = NAN;
+    for (int64_t c = 0; c < run->rhs; ++c)
+        scatter_rows(&not_a_number, 0, strided_of(run->out, m, c), run->n, 1);
 }
 
 static void run_range(const void *argument, int thread, int64_t begin, int64_t end) {
@@ -95,8 +84,8 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
         else
             strip_factor(l, inverse, &flow);
         const int32_t info = first_unusable_pivot(l);
-        if (run->info)
-            run->info[m * run->info_stride] = info;
+        if (run->lists.info)
+            run->lists.info[m * run->info_stride] = info;
 
         if (run->solves && info != 0) {
             spoil_solution(run, m);

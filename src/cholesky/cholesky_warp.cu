@@ -2,7 +2,7 @@
 // shared memory stages the triangles. With several rows to a lane, each value passed between lanes
 // feeds up to R multiply-adds. Bound by memory, and at the top by registers.
 #include "batched/stage_columns.cuh"
-#include "batched/stage_triangles.cuh"
+#include "batched/stage_packed.cuh"
 #include "cholesky/cholesky.h"
 #include "cholesky/lane_rows.cuh"
 
@@ -23,7 +23,7 @@ template <typename Value, int GROUP, int LARGEST> struct Shape {
     static constexpr int G = GROUP, R = (LARGEST + G - 1) / G, FIRST = G * R - LARGEST;
     static constexpr int PER_BLOCK = THREADS / G;
     using Rows = LaneRows<T, G, R, FIRST>;
-    using Stage = Triangles<T, G * R, PER_BLOCK, THREADS>;
+    using Stage = Packed<T, Triangle<G * R, G>, PER_BLOCK, THREADS>;
 
     static constexpr bool RELAYS = G >= 8; // narrower groups gain less than the registers cost
     static constexpr int STAGED_COLUMNS = LARGEST * sizeof(T) > 256 ? 4 : 8;
@@ -86,13 +86,16 @@ TWI_DEVICE void put_rows(const typename S::Rows &rows, bool failed, T *triangle,
         triangle[S::Stage::FILLER] = 0;
 }
 
+// The right-hand side is the unit vector number `unit`, unless that is negative.
 template <typename S, typename T = typename S::T>
 TWI_DEVICE void solve_column(const typename S::Rows &rows, const T *triangle, bool failed,
-                             T *column, int lane, int padding) {
+                             T *column, int unit, int lane, int padding) {
     T x[S::R];
 #pragma unroll
-    for (int r = 0; r < S::R; ++r)
-        x[r] = r > 0 || lane >= padding ? column[r * S::G + lane - padding] : T(0);
+    for (int r = 0; r < S::R; ++r) {
+        const int i = r * S::G + lane - padding;
+        x[r] = r == 0 && i < 0 ? T(0) : unit < 0 ? column[i] : T(i == unit);
+    }
     rows.solve(x, triangle, lane, padding);
 #pragma unroll
     for (int r = 0; r < S::R; ++r)
@@ -148,8 +151,8 @@ __global__ void __launch_bounds__(THREADS, S::RESIDENT_BLOCKS)
 #pragma unroll 1
         for (int c = job.columns.columns_from(run, column) - 1; c >= 0; --c)
             solve_column<S>(rows, triangle, info != 0,
-                            columns + m * job.columns.pitch + c * job.columns.column_pitch, lane,
-                            padding);
+                            columns + m * job.columns.pitch + c * job.columns.column_pitch,
+                            run.inverts ? int(column) + c : -1, lane, padding);
         __syncthreads();
         job.columns.flush(columns, run, first, matrices, column, threadIdx.x, THREADS);
     }
@@ -202,4 +205,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 
 } // namespace
 
-const twi_cholesky_kernel twi_cholesky_warp = {"warp", covers, nullptr, nullptr, run_kernel};
+const twi_kernel twi_cholesky_warp = {"warp", covers, nullptr, nullptr, run_kernel};

@@ -16,6 +16,7 @@ TW_API tw_status tw_internal_force_kernel(tw_context *context, const char *kerne
 
 /* The kernel that factors a large dense batch, or NULL if a forced one does not cover the size. */
 TW_API const char *tw_internal_cholesky_kernel(tw_context *context, tw_dtype dtype, int64_t n);
+TW_API const char *tw_internal_lu_kernel(tw_context *context, tw_dtype dtype, int64_t n);
 
 /* Times the work between the two calls, with events on a GPU. Stopping waits for that work. */
 TW_API tw_status tw_internal_timer_start(tw_context *context);

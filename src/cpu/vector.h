@@ -23,10 +23,12 @@
 #if TWI_BITS == 32
 typedef float real;
 typedef int32_t real_bits;
+typedef uint32_t unsigned_bits;
 #define TWI_TYPED(intrinsic) intrinsic##_ps
 #else
 typedef double real;
 typedef int64_t real_bits;
+typedef uint64_t unsigned_bits;
 #define TWI_TYPED(intrinsic) intrinsic##_pd
 #endif
 
@@ -43,11 +45,13 @@ enum {
     LANES = TWI_VECTOR_BYTES / sizeof(real),
     PIECE = 16 / sizeof(real),
     VECTOR_REGISTERS = TWI_VECTOR_BYTES == 64 ? 32 : 16,
+    FUSES_MULTIPLY_ADD = TWI_VECTOR_BYTES > 16,
     CACHE_LINE = 64
 };
 
 typedef real vec __attribute__((vector_size(TWI_VECTOR_BYTES), may_alias));
 typedef real_bits vec_mask __attribute__((vector_size(TWI_VECTOR_BYTES)));
+typedef unsigned_bits vec_bits __attribute__((vector_size(TWI_VECTOR_BYTES)));
 typedef real piece __attribute__((vector_size(16)));
 
 /* The caller's arrays may have any alignment. */
@@ -93,6 +97,10 @@ TWI_INLINE real real_sqrt(real value) {
     return TWI_BITS == 32 ? sqrtf((float)value) : (real)sqrt(value);
 }
 
+TWI_INLINE real real_log(real value) {
+    return TWI_BITS == 32 ? logf((float)value) : (real)log(value);
+}
+
 TWI_INLINE vec vec_splat_lane(vec value, int lane) {
 #if TWI_VECTOR_BYTES == 64 && TWI_BITS == 32
     return _mm512_permutexvar_ps(_mm512_set1_epi32(lane), value);
@@ -108,12 +116,15 @@ TWI_INLINE vec vec_splat_lane(vec value, int lane) {
 #endif
 }
 
+/* Each lane's number. */
+TWI_INLINE vec vec_indices(void) {
+    static const real INDICES[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return *(const loose_vec *)INDICES;
+}
+
 /* Zeroes the lanes before `first`. */
 TWI_INLINE vec vec_from_lane(vec value, int first) {
-    static const real_bits INDICES[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    vec_mask indices;
-    memcpy(&indices, INDICES, sizeof indices);
-    return (vec)((vec_mask)value & (indices >= (real_bits)first));
+    return (vec)((vec_mask)value & (vec_indices() >= (real)first));
 }
 
 TWI_INLINE bool vec_any(vec_mask mask) {

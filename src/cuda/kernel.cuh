@@ -31,6 +31,9 @@ template <typename T> TWI_DEVICE T *shared_memory() {
 // The shuffle tells the compiler that a warp's lanes agree on it, and so branch together.
 TWI_DEVICE int warp_index() { return __shfl_sync(ALL_LANES, int(threadIdx.x) / WARP, 0); }
 
+// Opaque to the compiler, which would otherwise read the slow special register again at each use.
+TWI_DEVICE int lane_index() { return __shfl_xor_sync(ALL_LANES, int(threadIdx.x % WARP), 0); }
+
 // The widest access that a thread can make.
 template <typename T> struct alignas(16) Wide {
     static constexpr int SIZE = 16 / sizeof(T);
@@ -56,6 +59,25 @@ template <typename T> TWI_DEVICE void copy_async(T *shared, const T *global) {
 TWI_DEVICE void await_copies() {
     __pipeline_commit();
     __pipeline_wait_prior(0);
+}
+
+// Conditional accesses whose address is worked out regardless, so that they need no branch.
+template <typename T> TWI_DEVICE void load_if(bool condition, T &value, const T *global) {
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    if (condition)
+        value = *global;
+}
+
+template <typename T> TWI_DEVICE void store_if(bool condition, T *global, T value) {
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    if (condition)
+        *global = value;
+}
+
+TWI_DEVICE void prefetch_line(const void *global) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
 }
 
 // global + stride, as an addition. In an unrolled loop the compiler would multiply instead.

@@ -38,14 +38,21 @@ static double element(tw_view view, const void *data, size_t index) {
     return view.dtype == TW_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
 }
 
-static void fill(tw_context *context, mirrored array, long seed) {
+/* For LU, the rows and columns of a positive definite matrix are rotated, so that pivots move. */
+static double entry_of(bool rotates, long m, long seed, long n, long i, long j) {
+    if (m == FAILED_MATRIX && i == n / 2)
+        return rotates ? 0 : -1;
+    return rotates ? spd_entry(m + seed, n, (i + m + 3) % n, j) * (1 + (double)(j % 5) / 8)
+                   : spd_entry(m + seed, n, i, j);
+}
+
+static void fill(tw_context *context, mirrored array, bool rotates, long seed) {
     const tw_view v = array.host;
     for (long m = 0; m < v.shape[0]; ++m)
         for (long i = 0; i < v.shape[1]; ++i)
             for (long j = 0; j < v.shape[2]; ++j) {
                 const long at = m * v.strides[0] + i * v.strides[1] + j * v.strides[2];
-                const bool spoiled = m == FAILED_MATRIX && i == v.shape[1] / 2;
-                const double value = spoiled ? -1 : spd_entry(m + seed, v.shape[1], i, j);
+                const double value = entry_of(rotates, m, seed, v.shape[1], i, j);
                 if (v.dtype == TW_F32)
                     ((float *)v.data)[at] = (float)value;
                 else
@@ -62,81 +69,126 @@ static void check_agreement(tw_context *context, mirrored array) {
     for (size_t i = 0; i < array.bytes / tw_dtype_size(array.host.dtype); ++i) {
         const double got = element(array.host, found, i),
                      expected = element(array.host, array.host.data, i);
-        CHECK(isnan(expected) ? isnan(got)
-                              : fabs(got - expected) <= tolerance * (1 + fabs(expected)));
+        CHECK(isnan(expected)
+                  ? isnan(got)
+                  : got == expected || fabs(got - expected) <= tolerance * (1 + fabs(expected)));
     }
     free(found);
 }
 
-static void run_calls(tw_context *context, tw_view a, tw_view b, tw_view x, int32_t *info) {
-    CHECK(tw_cholesky_solve(context, a, b, x, TW_LOWER, NULL) == TW_OK);
-    CHECK(tw_cholesky(context, a, a, TW_LOWER, info) == TW_OK);
-    CHECK(tw_cholesky_solve_factored(context, a, b, b, TW_LOWER, NULL) == TW_OK);
+typedef enum method { PARTIAL = TW_PARTIAL, COMPLETE = TW_COMPLETE, CHOLESKY, METHODS } method;
+
+/* Those up to A are compared between the devices, and those after it hold integers. */
+enum { B, X, SHARED, INVERSE, SIGNS, LOGARITHMS, A, ROW_LIST, COL_LIST, INFO, ARRAYS };
+
+static void run_calls(tw_context *context, method chosen, const mirrored *arrays) {
+    tw_view v[ARRAYS];
+    for (int i = 0; i < ARRAYS; ++i)
+        v[i] = tw_context_device(context) == TW_CPU ? arrays[i].host : arrays[i].gpu;
+    int32_t *rows = v[ROW_LIST].data, *cols = v[COL_LIST].data, *info = v[INFO].data;
+    if (chosen == CHOLESKY) {
+        CHECK(tw_cholesky_solve(context, v[A], v[B], v[X], TW_LOWER, NULL) == TW_OK);
+        CHECK(tw_cholesky_inverse(context, v[A], v[INVERSE], TW_LOWER, NULL) == TW_OK);
+        CHECK(tw_cholesky(context, v[A], v[A], TW_LOWER, info) == TW_OK);
+        CHECK(tw_cholesky_solve_factored(context, v[A], v[B], v[B], TW_LOWER, NULL) == TW_OK);
+        return;
+    }
+    const tw_pivoting pivoting = (tw_pivoting)chosen;
+    tw_view first = v[A];
+    first.shape[0] = 1;
+    CHECK(tw_lu_solve(context, v[A], v[B], v[X], pivoting, NULL) == TW_OK);
+    CHECK(tw_lu_solve(context, first, v[B], v[SHARED], pivoting, info) == TW_OK);
+    CHECK(tw_lu_inverse(context, v[A], v[INVERSE], pivoting, NULL) == TW_OK);
+    CHECK(tw_log_determinant(context, v[A], v[SIGNS].data, v[LOGARITHMS].data, pivoting, NULL) ==
+          TW_OK);
+    CHECK(tw_lu(context, v[A], v[A], pivoting, rows, cols, NULL) == TW_OK);
+    CHECK(tw_lu_rank(context, v[A], TW_DEFAULT_TOLERANCE, info) == TW_OK);
+    CHECK(tw_lu_solve_factored(context, v[A], rows, cols, v[B], v[B],
+                               chosen == COMPLETE ? TW_TRANSPOSE : TW_NO_TRANSPOSE, info) == TW_OK);
 }
 
-/* With a stream, the calls are captured in a graph, which is then replayed on new data. */
-static void test_case(tw_context *cpu, tw_context *gpu, cudaStream_t stream, layout *laid,
-                      tw_dtype dtype, long n, long rhs) {
-    const long batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 56 ? 35 : n <= 128 ? 3 : 2;
-    const mirrored a = mirror(gpu, laid, dtype, batch, n, n);
-    const mirrored b = mirror(gpu, laid, dtype, batch, n, rhs),
-                   x = mirror(gpu, laid, dtype, batch, n, rhs);
-    void *info;
+typedef struct trial {
+    method method;
+    layout *laid;
+    tw_dtype dtype;
+    long n, rhs;
+    cudaStream_t stream; /* if there is one, the calls are captured and replayed on new data */
+} trial;
+
+static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
+    const long n = t.n, batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 32 ? 35 : n <= 56 ? 17 : 2;
+    mirrored arrays[ARRAYS];
+    for (int i = 0; i < ARRAYS; ++i) {
+        const bool is_number = i == SIGNS || i == LOGARITHMS || i == INFO;
+        const long cols = i <= SHARED ? t.rhs : i == INVERSE || i == A ? n : 1;
+        arrays[i] = mirror(gpu, t.laid, i > A ? TW_F32 : t.dtype, batch, is_number ? 1 : n, cols);
+        CHECK(tw_copy(gpu, arrays[i].gpu.data, arrays[i].host.data, arrays[i].bytes) == TW_OK);
+    }
     size_t workspace;
-    CHECK(tw_allocate(gpu, batch * sizeof(int32_t), &info) == TW_OK);
-    CHECK(tw_cholesky_workspace(gpu, dtype, batch, n, &workspace) == TW_OK);
+    CHECK((t.method == CHOLESKY ? tw_cholesky_workspace : tw_lu_workspace)(gpu, t.dtype, batch, n,
+                                                                           &workspace) == TW_OK);
     CHECK(tw_context_reserve_workspace(gpu, workspace) == TW_OK);
     cudaGraph_t graph = NULL;
     cudaGraphExec_t replay = NULL;
-    if (stream) {
-        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
-        run_calls(gpu, a.gpu, b.gpu, x.gpu, info);
-        CHECK(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
+    if (t.stream) {
+        CHECK(cudaStreamBeginCapture(t.stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+        run_calls(gpu, t.method, arrays);
+        CHECK(cudaStreamEndCapture(t.stream, &graph) == cudaSuccess);
         CHECK(cudaGraphInstantiate(&replay, graph, 0) == cudaSuccess);
     }
-    for (long seed = 0; seed < (stream ? 2 : 1); ++seed) {
+    for (long seed = 0; seed < (t.stream ? 2 : 1); ++seed) {
         int64_t failures;
-        fill(gpu, a, seed);
-        fill(gpu, b, seed);
-        if (stream)
-            CHECK(cudaGraphLaunch(replay, stream) == cudaSuccess);
+        fill(gpu, arrays[A], t.method != CHOLESKY, seed);
+        fill(gpu, arrays[B], false, seed);
+        if (t.stream)
+            CHECK(cudaGraphLaunch(replay, t.stream) == cudaSuccess);
         else
-            run_calls(gpu, a.gpu, b.gpu, x.gpu, info);
-        CHECK(tw_count_failures(gpu, info, batch, &failures) == TW_OK && failures == 1);
-        run_calls(cpu, a.host, b.host, x.host, NULL);
-        check_agreement(gpu, a);
-        check_agreement(gpu, b);
-        check_agreement(gpu, x);
+            run_calls(gpu, t.method, arrays);
+        CHECK(tw_count_failures(gpu, arrays[INFO].gpu.data, batch, &failures) == TW_OK &&
+              failures == 1);
+        run_calls(cpu, t.method, arrays);
+        /* Rounding may settle a near tie between pivots differently on the two devices. */
+        for (int i = 0; i < A + (t.method != COMPLETE); ++i)
+            check_agreement(gpu, arrays[i]);
     }
-    if (stream)
+    if (t.stream)
         CHECK(cudaGraphExecDestroy(replay) == cudaSuccess &&
               cudaGraphDestroy(graph) == cudaSuccess);
-    tw_free(gpu, info);
-    release(gpu, a);
-    release(gpu, b);
-    release(gpu, x);
+    for (int i = 0; i < ARRAYS; ++i)
+        release(gpu, arrays[i]);
 }
 
+/* Sizes, layouts and numbers of right-hand sides take turns, which keeps the sanitizers quick. */
 static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) {
-    static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  12, 13,
-                                 17, 24, 27, 31, 33, 42, 47, 50, 60, 95, 128};
+    static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13,
+                                 16, 17, 24, 27, 31, 33, 42, 47, 50, 60, 95, 128};
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
-        for (int l = 0; l < TWI_COUNT_OF(LAYOUTS); ++l)
-            test_case(cpu, gpu, NULL, LAYOUTS[l], dtype, SIZES[s], l == s % 3 ? 19 : 1);
+        for (int m = 0; m < METHODS; ++m)
+            for (int turn = 0; turn < (SIZES[s] <= 33 ? 2 : 1); ++turn)
+                run_trial(cpu, gpu,
+                          (trial){(method)m, LAYOUTS[(s + m + turn + dtype) % 3], dtype, SIZES[s],
+                                  (s + turn + dtype) % 2 ? 19 : 1, NULL});
+    run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 140, 1, NULL});
+    run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 35, 300, NULL});
     CHECK(tw_internal_force_kernel(gpu, "global", NULL) == TW_OK);
-    test_case(cpu, gpu, NULL, tw_row_major, dtype, 67, 1);
-    test_case(cpu, gpu, NULL, tw_interleaved, dtype, 165, 35);
+    for (int m = 0; m < METHODS; ++m) {
+        run_trial(cpu, gpu, (trial){(method)m, tw_row_major, dtype, 41, 1, NULL});
+        run_trial(cpu, gpu,
+                  (trial){(method)m, tw_interleaved, dtype, m == COMPLETE ? 67 : 139, 35, NULL});
+    }
     CHECK(tw_internal_force_kernel(gpu, NULL, NULL) == TW_OK);
 }
 
 static void test_graph_replay(tw_context *cpu, tw_context *gpu) {
-    static const long SIZES[] = {6, 16, 128, 250};
+    static const long SIZES[] = {6, 16, 100, 250};
     cudaStream_t stream;
     CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
     CHECK(tw_context_set_stream(gpu, stream) == TW_OK);
-    for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
-        test_case(cpu, gpu, stream, tw_row_major, TW_F64, SIZES[s], 1);
+    for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s) {
+        run_trial(cpu, gpu, (trial){CHOLESKY, tw_row_major, TW_F64, SIZES[s], 1, stream});
+        run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, TW_F64, SIZES[s], 1, stream});
+    }
     CHECK(tw_context_set_stream(gpu, NULL) == TW_OK && cudaStreamDestroy(stream) == cudaSuccess);
 }
 

@@ -103,6 +103,62 @@ static void test_workspace(tw_context *context, long n) {
     free(b);
 }
 
+static void test_lu(tw_context *context) {
+    double a[] = {0, 2, -4, 1}, lu[4] = {0}, inverse[4] = {0}, b[] = {2, -3}, x[2] = {0};
+    double determinant = 0, sign = 0, logarithm = 0;
+    int32_t rows[2] = {0}, cols[2] = {0}, info = -1, rank = 0;
+    const tw_view av = tw_row_major(a, TW_F64, 1, 2, 2), luv = tw_row_major(lu, TW_F64, 1, 2, 2);
+    const tw_view bv = tw_row_major(b, TW_F64, 1, 2, 1), xv = tw_row_major(x, TW_F64, 1, 2, 1);
+    CHECK(tw_lu(context, av, luv, TW_PARTIAL, NULL, NULL, NULL) == TW_OK);
+    CHECK(tw_lu(context, av, luv, TW_PARTIAL, rows, cols, &info) == TW_OK && info == 0);
+    CHECK(rows[0] == 1 && rows[1] == 0 && cols[0] == 0 && cols[1] == 1);
+    CHECK(lu[0] == -4 && lu[1] == 1 && lu[2] == 0 && lu[3] == 2);
+    CHECK(tw_lu_rank(context, luv, TW_DEFAULT_TOLERANCE, &rank) == TW_OK && rank == 2);
+    CHECK(tw_lu_solve(context, av, bv, xv, TW_COMPLETE, NULL) == TW_OK && x[0] == 1 && x[1] == 1);
+    CHECK(tw_lu_solve_factored(context, luv, rows, NULL, bv, xv, TW_TRANSPOSE, NULL) == TW_OK);
+    CHECK(x[0] == -1.25 && x[1] == -0.5);
+    CHECK(tw_lu_solve_factored(context, luv, NULL, NULL, bv, xv, TW_NO_TRANSPOSE, NULL) == TW_OK);
+    CHECK(x[0] == -0.875 && x[1] == -1.5);
+    CHECK(tw_lu_inverse(context, av, tw_column_major(inverse, TW_F64, 1, 2, 2), TW_PARTIAL, NULL) ==
+          TW_OK);
+    CHECK(inverse[0] == 0.125 && inverse[1] == 0.5 && inverse[2] == -0.25 && inverse[3] == 0);
+    CHECK(tw_determinant(context, av, &determinant, TW_PARTIAL, NULL) == TW_OK && determinant == 8);
+    CHECK(tw_log_determinant(context, av, &sign, &logarithm, TW_COMPLETE, NULL) == TW_OK);
+    CHECK(sign == 1 && fabs(logarithm - log(8)) < 1e-15);
+
+    CHECK(refused(context, tw_lu(context, av, luv, (tw_pivoting)2, NULL, NULL, NULL), "pivoting"));
+    CHECK(refused(context, tw_lu(context, av, luv, TW_COMPLETE, rows, rows, NULL),
+                  "rows overlaps cols"));
+    CHECK(refused(context, tw_determinant(context, av, a, TW_PARTIAL, NULL), "overlaps a"));
+    CHECK(refused(context, tw_determinant(context, av, NULL, TW_PARTIAL, NULL), "NULL"));
+    CHECK(refused(context, tw_log_determinant(context, av, NULL, x, TW_PARTIAL, NULL), "NULL"));
+    CHECK(refused(context, tw_lu_rank(context, luv, NAN, &rank), "NaN"));
+    CHECK(refused(context, tw_lu_rank(context, luv, 0, NULL), "NULL"));
+    CHECK(refused(context,
+                  tw_lu_solve_factored(context, luv, rows, NULL, bv, xv, (tw_transpose)2, NULL),
+                  "transpose"));
+}
+
+/* The second solve factors one matrix once, and so keeps factors in the workspace. */
+static void test_lu_workspace(tw_context *context, long n) {
+    enum { BATCH = 17 };
+    double *a = calloc(BATCH * n * n, sizeof(double)), *b = calloc(BATCH * n, sizeof(double));
+    CHECK(a && b);
+    for (long e = 0; e < BATCH * n * n; ++e)
+        a[e] = e / n % n == e % n ? 2 : 0;
+    b[BATCH * n - 1] = 8;
+    const tw_view bv = tw_row_major(b, TW_F64, BATCH, n, 1);
+    size_t bytes;
+    CHECK(tw_lu_workspace(context, TW_F64, BATCH, n, &bytes) == TW_OK);
+    CHECK(tw_context_reserve_workspace(context, bytes) == TW_OK);
+    for (long matrices = BATCH; matrices > 0; matrices -= BATCH - 1)
+        CHECK(tw_lu_solve(context, tw_row_major(a, TW_F64, matrices, n, n), bv, bv, TW_PARTIAL,
+                          NULL) == TW_OK);
+    CHECK(b[BATCH * n - 1] == 2 && tw_context_set_workspace(context, NULL, 0) == TW_OK);
+    free(a);
+    free(b);
+}
+
 static void test_workspace_is_fixed_per_thread(tw_context *context) {
     size_t few, many;
     CHECK(tw_context_set_threads(context, 1) == TW_OK);
@@ -132,8 +188,11 @@ int main(void) {
     test_view_helpers(context);
     test_failure_is_no_error(context);
     test_bad_arguments(context);
-    for (long n = 1; n < 200; n += 2 + n / 2)
+    test_lu(context);
+    for (long n = 1; n < 200; n += 2 + n / 2) {
         test_workspace(context, n);
+        test_lu_workspace(context, n);
+    }
     test_workspace_is_fixed_per_thread(context);
     test_devices();
     tw_context_destroy(context);

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import KERNELS, LAYOUTS, forced, to_host
+from kernels import CHOLESKY_KERNELS, LAYOUTS, Cholesky, forced, same_bits, to_host
 from oracle import assert_factors, assert_solves, lapack_kinds, random_spd
 
 # Both sides of every change of kernel, size class or team, on any back end.
@@ -15,24 +15,10 @@ ALL_SIZES = [*range(1, 34), *BOUNDARIES]
 SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 26, 31, 33, 42, 47, 53, 70]
 
 
-@pytest.fixture(params=KERNELS)
+@pytest.fixture(params=CHOLESKY_KERNELS)
 def kernel(request):
-    with forced(*request.param) as chosen:
+    with forced(Cholesky, *request.param) as chosen:
         yield chosen
-
-
-@pytest.fixture(params=[np.float32, np.float64])
-def dtype(request):
-    return request.param
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(1)
-
-
-def same_bits(x, y):
-    return x.shape == y.shape and x.tobytes() == y.tobytes()
 
 
 def test_lapack_kinds_at_every_size(kernel, dtype, rng):
@@ -92,6 +78,20 @@ def test_layouts_and_triangles_give_the_same_bits(kernel, dtype, rng, layout):
             assert same_bits(kernel.cholesky(a, **options)[0], factor), (n, options)
             assert same_bits(kernel.solve(a, b, **options)[0], x), (n, options)
             assert same_bits(kernel.solve(factor, b, factored=True, **options)[0], from_factor)
+
+
+def test_an_inverse_is_the_solution_for_the_identity(kernel, dtype, rng):
+    layouts = itertools.cycle(LAYOUTS)
+    for n in kernel.covered([*SOME_SIZES, 128], dtype):
+        a = random_spd(rng, 35 if n < 33 else 3, n, dtype)
+        a[1, -1, -1] = -1
+        identity = np.broadcast_to(np.eye(n, dtype=dtype), a.shape)
+        expected, statuses = kernel.solve(a, identity)
+        assert_solves(a[::2], identity[::2], expected[::2], n)
+        for options in ({"upper": True}, {"in_place": True}):
+            inverse, info = kernel.inverse(a, layouts=(next(layouts),) * 3, **options)
+            assert np.array_equal(inverse, expected, equal_nan=True), (n, options)
+            assert info.tolist() == statuses.tolist() == [0, n] + [0] * (len(a) - 2)
 
 
 def test_place_in_the_batch_changes_no_bit(kernel, dtype, rng):

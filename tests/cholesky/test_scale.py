@@ -6,21 +6,20 @@ import mmap
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import forced, to_host
+from kernels import Cholesky, forced, to_host
 from oracle import assert_factors, assert_solves, random_spd
 
 
 @pytest.fixture
 def kernel(device):
-    with forced(device, None, None) as chosen:
+    with forced(Cholesky, device, None, None) as chosen:
         yield chosen
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_large_matrices(kernel, dtype):
     rng = np.random.default_rng(2)
-    size = np.dtype(dtype).itemsize
-    names = [kernel.context.cholesky_kernel(size, n) for n in range(129, 500)]
+    names = [kernel.name_for(n, dtype) for n in range(129, 500)]
     last_before_change = 128 + names.index(names[-1])
     for n in (last_before_change, last_before_change + 1, 517):
         a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 5)).astype(dtype)
@@ -99,7 +98,7 @@ def test_the_cpu_kernels_round_alike(isa, dtype):
         a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 18)).astype(dtype)
         results = []
         for name in ("lanes", "strips"):
-            with forced("cpu", name, isa) as kernel:
+            with forced(Cholesky, "cpu", name, isa) as kernel:
                 factor = kernel.cholesky(a)[0]
                 solutions = kernel.solve(a, b)[0], kernel.solve(factor, b, factored=True)[0]
                 results.append([result.tobytes() for result in (factor, *solutions)])

@@ -1,4 +1,4 @@
-"""tilework cholesky and tilework solve."""
+"""tilework cholesky and solves by it, and what all batched commands share."""
 
 import csv
 import json
@@ -152,7 +152,6 @@ def test_batch_text_is_not_rounded_on_its_way_to_f64(cli):
         (("solve", "a.npy", "b.npy", *METHOD), "add --vectors"),
         (("solve", "a.npy", "vectors.txt", *METHOD), "B must be (..., n)"),
         (("solve", "huge.npy", "b.npy", *METHOD, "--blocks", 1), "a row for each row"),
-        (("solve", "a.npy", "b.npy"), "--method cholesky"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(cli, arguments, cause):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-COMMANDS = ["cholesky", "solve", "generate", "convert", "bench", "devices"]
+COMMANDS = ["cholesky", "lu", "solve", "inverse", "det", "generate", "convert", "bench", "devices"]
 NO_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
 
 
@@ -38,6 +38,7 @@ def test_help_has_an_example(cli, command):
         (("cholesky", "a", "--json", "-o", "-"), "standard output"),
         (("generate", "banded"), "spd|general|vectors"),
         (("bench", "-n", "8-3"), "-n must list"),
+        (("bench", "lu", "--method", "cholesky"), "lu cannot use --method cholesky"),
     ],
 )
 def test_bad_usage(cli, arguments, cause):
@@ -109,14 +110,30 @@ def test_convert(cli):
     assert np.load("doubles.npy").tolist() == halves.tolist()
 
 
-@pytest.mark.parametrize("layout", ["rows", "columns", "interleaved"])
-def test_bench_checks_what_it_times(cli, device, layout):
-    options = ("-n", "3,9-10", "--trials", 1, "--layout", layout, "--device", device, "--json")
-    results = json.loads(cli("bench", *options).stdout)["results"]
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--layout", "rows", "--shared", "--rhs", 2),
+        ("--layout", "columns", "--method", "complete"),
+        ("--layout", "interleaved"),
+        ("--method", "cholesky"),
+    ],
+)
+def test_bench_checks_what_it_times(cli, device, options):
+    common = ("-n", "3,9-10", "--batch", 5000, "--trials", 1, "--device", device, "--json")
+    results = json.loads(cli("bench", *options, *common).stdout)["results"]
+    operations = ["cholesky", *["lu"] * ("cholesky" not in options), "solve", "inverse"]
     assert [(row["operation"], row["n"]) for row in results] == [
-        (operation, n) for operation in ("cholesky", "solve") for n in (3, 9, 10)
+        (operation, n) for operation in operations for n in (3, 9, 10)
     ]
     assert all(0 < row["residual"] < 30 and row["seconds"] > 0 for row in results)
+
+
+def test_bench_repeats_its_systems_over_a_standard_batch(cli, device):
+    options = ("-n", 5, "--trials", 1, "--layout", "interleaved", "--device", device, "--json")
+    (row,) = json.loads(cli("bench", "lu", *options).stdout)["results"]
+    assert row["batch"] == (128 if device == "cpu" else 512) * 2**20 // 100
+    assert 0 < row["residual"] < 30
 
 
 def test_the_build_works_when_copied(build, tmp_path):

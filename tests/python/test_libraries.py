@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tilework as tw
-from oracle import assert_factors, assert_solves, random_spd
+from oracle import assert_factors, assert_lu, assert_solves, random_general, random_spd
 from tilework import _libraries
 
 RNG = np.random.default_rng(6)
@@ -49,6 +49,28 @@ def test_results_stay_in_the_library(transfers):
     assert_solves(A, B, fetch(x))
     assert_solves(A, B, fetch(tw.cho_solve(factor, b)))
     assert (fetch(a) == A).all()
+
+
+@pytest.mark.parametrize("pivot", ["partial", "complete"])
+@pytest.mark.parametrize("n", [9, 250])
+def test_lu_results_stay_in_the_library(transfers, pivot, n):
+    send, fetch = transfers
+    a = np.linalg.qr(random_general(RNG, 4, n, np.float32)).Q
+    sent, lu = send(a), tw.lu_factor(send(a), pivot=pivot)
+    part = tw.LU(lu.factors[::2], lu.rows[::2], lu.cols[::2])
+    solutions = [tw.lu_solve(part, sent[::2]), tw.solve(sent[0], sent[0], method=pivot)]
+    numbers = [tw.det(sent, pivot=pivot), *tw.slogdet(sent, pivot=pivot), part.rank()]
+    for result in (lu.factors, lu.rows, lu.cols, lu.info, tw.inv(sent), *solutions, *numbers):
+        assert (type(result), result.device) == (type(sent), sent.device)
+    assert_lu(
+        a, tw.LU(fetch(lu.factors), fetch(lu.rows), fetch(lu.cols) if pivot == "complete" else None)
+    )
+    assert all(np.abs(fetch(x) - np.eye(n)).max() < 1e-4 for x in solutions)
+    sign = np.linalg.slogdet(a).sign
+    for found, expected in zip(numbers, (sign, sign, 0, n), strict=True):
+        assert np.abs(fetch(found) - expected).max() < 1e-3
+    with pytest.raises(ValueError, match="no permutation"):
+        tw.lu_solve(tw.LU(lu.factors, send(np.zeros((4, n), np.int16))), sent)
 
 
 def test_views_shapes_and_types(transfers):
@@ -154,3 +176,24 @@ def test_a_call_replays_from_a_graph(torch, n):
     graph.replay()
     assert_factors(second, factor.cpu().numpy())
     assert info.tolist() == [0] * 5
+
+
+@gpu
+@pytest.mark.parametrize("n", [6, 20, 100, 250])
+def test_lu_calls_replay_from_a_graph(torch, n):
+    first, second = np.linalg.qr(random_general(RNG, (2, 20), n, np.float32)).Q
+    a = torch.tensor(first).cuda()
+
+    def calls():
+        lu = tw.lu_factor(a)
+        shared = tw.solve(a[0], a[0].expand(a.shape), return_info=True)[0]
+        return tw.lu_solve(lu, a, return_info=True)[0], shared, tw.det(a)
+
+    calls()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        *solutions, determinants = calls()
+    a.copy_(torch.tensor(second))
+    graph.replay()
+    assert all(np.abs(x.cpu().numpy() - np.eye(n)).max() < 1e-4 for x in solutions)
+    assert np.abs(determinants.cpu().numpy() - np.linalg.det(second)).max() < 1e-3

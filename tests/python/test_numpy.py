@@ -106,7 +106,6 @@ def test_failure_names_the_matrices():
         (lambda: solve(A, 1.0), ValueError, "b must be"),
         (lambda: solve(A, None), TypeError, "b has dtype object"),
         (lambda: tw.solve(A, A, method="qr"), ValueError, "'qr'"),
-        (lambda: tw.solve(A, A), NotImplementedError, "cholesky"),
         (lambda: tw.set_threads(-1), ValueError, "thread count"),
     ],
 )

@@ -1,0 +1,173 @@
+"""Reads a family's recorded results, and makes tables of them."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent / "results"
+DTYPES = ("f32", "f64")
+PEER_TARGET_FLOOR = 1.25  # a target against a peer is also met this close to the floor
+TARGET_HEADER = ["Target", "n", "Worst", "Met"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Our time on one case, beside the floor and each peer's, in seconds."""
+
+    suite: str
+    operation: str
+    method: str
+    dtype: str
+    layout: str
+    threads: int
+    n: int
+    floor: float
+    copy_rate: float
+    seconds: dict[str, float]
+
+    @property
+    def time(self) -> float:
+        return self.seconds["tilework"]
+
+    @property
+    def over_floor(self) -> float:
+        return self.time / self.floor
+
+    def peer_time(self, peer: str) -> float:
+        """cuBLAS has two ways to invert, and the faster one counts."""
+        alternative = self.seconds.get("matinv") if peer == "cuBLAS" else None
+        return min(self.seconds[peer], alternative or self.seconds[peer])
+
+    def gain(self, peer: str) -> float:
+        return self.peer_time(peer) / self.time
+
+    def allowed_by(self, peer: str, factor: float) -> float:
+        return max(self.peer_time(peer) / factor, PEER_TARGET_FLOOR * self.floor)
+
+
+class Results:
+    def __init__(self, family: str, usual_method: str) -> None:
+        self.machine = json.loads((FOLDER / f"{family}.json").read_text())
+        self.family, self.usual_method = family, usual_method
+        self.cases: list[Case] = []
+        self.worst_residual = 0.0
+        with (FOLDER / f"{family}.tsv").open() as file:
+            for row in csv.DictReader(file, delimiter="\t"):
+                if row["library"] == "tilework":  # its peers' rows follow it
+                    labels = (
+                        row["suite"],
+                        row["operation"],
+                        row["method"],
+                        row["dtype"],
+                        row["layout"],
+                    )
+                    floor, rate = float(row["floor_seconds"]), float(row["copy_bytes_per_second"])
+                    self.cases.append(
+                        Case(*labels, int(row["threads"]), int(row["n"]), floor, rate, {})
+                    )
+                self.cases[-1].seconds[row["library"]] = float(row["seconds"])
+                residual = float(row["residual"] or "inf")
+                self.worst_residual = max(self.worst_residual, residual)
+
+    def by_size(
+        self,
+        suite: str,
+        operation: str | None = None,
+        dtype: str = "f32",
+        layout: str = "rows",
+        threads: int | None = None,
+        method: str | None = None,
+    ) -> dict[int, Case]:
+        """By default, the factorization by the usual method."""
+        wanted = suite, operation or self.family, method or self.usual_method, dtype, layout
+        return {
+            case.n: case
+            for case in sorted(self.cases, key=lambda case: case.n)
+            if (case.suite, case.operation, case.method, case.dtype, case.layout) == wanted
+            and threads in (None, case.threads)
+        }
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def verdict(
+    goal: str,
+    sizes: range,
+    figure: Callable[[int], float],
+    met: Callable[[int], bool],
+    worst: Callable[..., int],
+) -> list[str]:
+    at = worst(sizes, key=figure)
+    missed = [str(n) for n in sizes if not met(n)]
+    return [
+        goal,
+        f"{sizes[0]}-{sizes[-1]}",
+        f"{figure(at):.2f} at n = {at}",
+        f"no: n = {', '.join(missed)}" if missed else "yes",
+    ]
+
+
+def at_most(goal: str, limit: float, sizes: range, figure: Callable[[int], float]) -> list[str]:
+    return verdict(f"{goal}: at most {limit:g}", sizes, figure, lambda n: figure(n) <= limit, max)
+
+
+def beats(goal: str, peer: str, factor: float, sizes: range, cases: dict[int, Case]) -> list[str]:
+    return verdict(
+        f"{goal}, speed over {peer}: at least {factor:g}",
+        sizes,
+        lambda n: cases[n].gain(peer),
+        lambda n: cases[n].time <= cases[n].allowed_by(peer, factor),
+        min,
+    )
+
+
+def near_floor(goal: str, limit: float, sizes: range, cases: dict[int, Case]) -> list[str]:
+    return at_most(f"{goal}, time over the floor", limit, sizes, lambda n: cases[n].over_floor)
+
+
+def cell(case: Case, *peers: str) -> str:
+    return " / ".join(
+        [
+            f"{1e3 * case.time:.3g}",
+            f"{case.over_floor:.2f}",
+            *(f"{case.gain(peer):.1f}" for peer in peers),
+        ]
+    )
+
+
+def columns_table(columns: dict[str, dict[int, Case]], *peers: str) -> str:
+    sizes = next(iter(columns.values()))
+    return table(
+        ["n", *columns],
+        ([n, *(cell(cases[n], *peers) for cases in columns.values())] for n in sizes),
+    )
+
+
+def largest_step(cases: dict[int, Case]) -> str:
+    n = max(range(2, 129), key=lambda n: cases[n].over_floor / cases[n - 1].over_floor)
+    return f"{cases[n].over_floor / cases[n - 1].over_floor:.2f} (n = {n - 1} to {n})"
+
+
+def threads_table(results: Results, operation: str) -> str:
+    counts = sorted({case.threads for case in results.cases if case.suite == "threads"})
+    return columns_table(
+        {
+            f"{t} thread{'s' * (t > 1)}": results.by_size("threads", operation, threads=t)
+            for t in counts
+        }
+    )
+
+
+def steps_table(columns: dict[str, dict[int, Case]]) -> str:
+    return table(
+        ["", "Largest step"], ([name, largest_step(cases)] for name, cases in columns.items())
+    )
+
+
+def median_copy_rate(cases: dict[int, Case]) -> str:
+    return f"{sorted(case.copy_rate for case in cases.values())[len(cases) // 2] / 1e9:,.1f}"

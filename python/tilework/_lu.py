@@ -1,0 +1,145 @@
+"""LU factors, solves from them, and determinants. A singular matrix is no failure of a
+factorization or a determinant, so those never raise for it and never wait for the GPU."""
+
+from typing import Any, Generic, Literal, NamedTuple, overload
+
+from . import _operations
+from ._batched import ranks_of, run_batched, run_listing
+from ._libraries import library_of
+from ._types import Array, ArrayLike, Pivot, pivoting_number
+
+
+class LU(Generic[Array]):
+    """For each matrix, A[rows][:, cols] = L U.
+
+    `factors` holds both, with L's unit diagonal implied. `rows` and `cols` are 0-based int32
+    permutations, (..., n). `info` is 0, or the 1-based index of the first pivot that is zero or not
+    finite. LU(factors, rows, cols) also rebuilds one from saved arrays, with an `info` of None.
+    """
+
+    def __init__(self, factors: Array, rows: Any, cols: Any = None, info: Any = None) -> None:
+        self.factors, self.rows, self.info = factors, rows, info
+        self.pivot: Pivot = "partial" if cols is None else "complete"
+        self._cols = cols
+
+    @property
+    def cols(self) -> Any:
+        """Under partial pivoting it is the identity, which is made on first use."""
+        if self._cols is None:
+            self._cols = library_of(self.rows).identity_order(self.rows)
+        return self._cols
+
+    def rank(self, tol: float | None = None) -> Any:
+        """Count each matrix's pivots that are larger than `tol` in magnitude, as int32.
+
+        The default is n times the machine epsilon times the matrix's largest pivot. A matrix with a
+        pivot that is not finite gets -1.
+        """
+        if self.pivot != "complete":
+            raise ValueError('partial pivoting does not reveal the rank; pass pivot="complete"')
+        if tol is not None and not tol >= 0:
+            raise ValueError(f"tol must be at least 0, not {tol}")
+        return ranks_of(self.factors, -1 if tol is None else tol)
+
+    def __repr__(self) -> str:
+        return f"LU(shape={tuple(self.factors.shape)}, pivot={self.pivot!r})"
+
+
+class SignedLogarithm(NamedTuple):
+    """The determinant is sign * exp(logabsdet)."""
+
+    sign: Any
+    logabsdet: Any
+
+
+@overload
+def lu_factor(
+    a: Array, *, pivot: Pivot = ..., out: Array | None = ..., return_info: Literal[False] = ...
+) -> LU[Array]: ...
+@overload
+def lu_factor(
+    a: ArrayLike, *, pivot: Pivot = ..., out: Any | None = ..., return_info: bool = ...
+) -> Any: ...
+def lu_factor(
+    a: Any, *, pivot: Pivot = "partial", out: Any | None = None, return_info: bool = False
+) -> Any:
+    """Factor matrices (..., n, n) with partial or complete pivoting. `out` may be `a` itself."""
+    complete = pivoting_number(pivot)
+    factors, info, *orders = run_listing(_operations.LU, complete, a, out, lists=1 + complete)
+    lu = LU(factors, orders[0], orders[1] if complete else None, info)
+    return (lu, info) if return_info else lu
+
+
+@overload
+def lu_solve(
+    lu: LU[Array],
+    b: Array,
+    *,
+    transpose: bool = ...,
+    vectors: bool = ...,
+    out: Array | None = ...,
+    return_info: Literal[False] = ...,
+) -> Array: ...
+@overload
+def lu_solve(
+    lu: LU[Any],
+    b: ArrayLike,
+    *,
+    transpose: bool = ...,
+    vectors: bool = ...,
+    out: Any | None = ...,
+    return_info: bool = ...,
+) -> Any: ...
+def lu_solve(
+    lu: LU[Any],
+    b: Any,
+    *,
+    transpose: bool = False,
+    vectors: bool = False,
+    out: Any | None = None,
+    return_info: bool = False,
+) -> Any:
+    """Solve A X = B, or A^T X = B, from the result of lu_factor. Shapes are as in solve.
+
+    info is as in lu_factor, or -1 where `rows` or `cols` is no permutation.
+    """
+    if not isinstance(lu, LU):
+        raise TypeError(f"lu must be a tilework.LU, as lu_factor gives, not {type(lu).__name__}")
+    orders = (lu.rows, lu.cols) if lu.pivot == "complete" else (lu.rows,)
+    return run_batched(
+        _operations.LU_SOLVE_FACTORED,
+        bool(transpose),
+        lu.factors,
+        b,
+        out,
+        return_info,
+        vectors,
+        orders,
+    )
+
+
+@overload
+def det(a: Array, *, pivot: Pivot = ..., return_info: Literal[False] = ...) -> Array: ...
+@overload
+def det(a: ArrayLike, *, pivot: Pivot = ..., return_info: bool = ...) -> Any: ...
+def det(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> Any:
+    """Return the determinants of matrices (..., n, n), in the shape of the batch."""
+    _, info, values = run_listing(_operations.DETERMINANT, pivoting_number(pivot), a, None, lists=1)
+    return (values, info) if return_info else values
+
+
+@overload
+def slogdet(
+    a: ArrayLike, *, pivot: Pivot = ..., return_info: Literal[False] = ...
+) -> SignedLogarithm: ...
+@overload
+def slogdet(a: ArrayLike, *, pivot: Pivot = ..., return_info: bool = ...) -> Any: ...
+def slogdet(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> Any:
+    """Return the signs of the determinants and the logarithms of their magnitudes.
+
+    A singular matrix has the sign 0 and the logarithm -inf.
+    """
+    _, info, *parts = run_listing(
+        _operations.LOG_DETERMINANT, pivoting_number(pivot), a, None, lists=2
+    )
+    return (SignedLogarithm(*parts), info) if return_info else SignedLogarithm(*parts)

@@ -1,0 +1,21 @@
+"""The types and choices that the public functions share."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, TypeVar
+
+
+class Shaped(Protocol):
+    @property
+    def shape(self) -> Any: ...
+
+
+Array = TypeVar("Array", bound=Shaped)
+ArrayLike = Shaped | Sequence[Any]
+Pivot = Literal["partial", "complete"]
+Method = Literal["partial", "complete", "cholesky"]
+
+
+def pivoting_number(pivot: str) -> int:
+    if pivot not in ("partial", "complete"):
+        raise ValueError(f'pivot must be "partial" or "complete", not {pivot!r}')
+    return int(pivot == "complete")

@@ -1,0 +1,228 @@
+"""Known answers, large matrices, shared factors and threads, through the usual choice of kernel."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+import tilework as tw
+from kernels import LAYOUTS, Fenced, Lu, forced, same_bits, to_host
+from oracle import assert_lu, assert_solves, random_general, transposed, unimodular
+
+
+@pytest.fixture(params=["partial", "complete"])
+def kernel(device, request):
+    with forced(Lu, device, None, None) as chosen:
+        chosen.pivot = request.param
+        yield chosen
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ([[1, 3, -2], [3, 5, 6], [2, 4, 3]], [5, 7, 8], [-15, 8, 2]),
+        ([[0, 2], [-3, 0]], [1, -4], [4 / 3, 1 / 2]),
+    ],
+)
+def test_known_solutions(kernel, dtype, a, b, expected):
+    x = kernel.solve(np.array([a], dtype), np.array([b], dtype)[..., None])[0]
+    np.testing.assert_allclose(x.ravel(), expected, rtol=100 * np.finfo(dtype).eps)
+
+
+def test_every_permutation_of_three_is_undone(kernel, dtype, rng):
+    a, b = random_general(rng, 3000, 3, dtype), rng.standard_normal((3000, 3, 1)).astype(dtype)
+    lu = kernel.factor(a)
+    assert len(np.unique(lu.cols if kernel.pivot == "complete" else lu.rows, axis=0)) == 6
+    assert_solves(a, b, kernel.solve(a, b)[0])
+
+
+def test_only_complete_pivoting_solves_wilkinsons_matrix(kernel, rng):
+    a = (np.eye(60) - np.tri(60, k=-1))[None]
+    a[..., -1] = 1
+    b = a @ rng.uniform(-1, 1, (60, 1))
+    x, growth = kernel.solve(a, b)[0], np.abs(kernel.factor(a).factors).max()
+    if kernel.pivot == "complete":
+        assert_solves(a, b, x)
+    else:
+        assert growth == 2.0**59
+        assert np.abs(a @ x - b).max() > 1e-3
+
+
+def test_determinant_of_a_constant_matrix(kernel, dtype):
+    values, signs, logs, info = kernel.determinants(np.full((1, 3, 3), 0.8909, dtype))
+    assert (values[0], signs[0], logs[0], info[0]) == (0, 0, -np.inf, 2)
+
+
+def test_partial_pivots_are_lapacks(device, rng):
+    with forced(Lu, device, None, None) as kernel:
+        for n in (3, 8, 13, 30, 50, 128, 150):
+            a = random_general(rng, 4, n, np.float64)
+            lu = kernel.factor(a)
+            for m, matrix in enumerate(a):
+                places, lower, upper = scipy.linalg.lu(matrix, p_indices=True)
+                assert (lu.rows[m] == np.argsort(places)).all(), n
+                assert np.abs(lu.factors[m] - (lower + upper - np.eye(n))).max() < 1e-10, n
+
+
+def test_ranks(device, dtype, rng):
+    with forced(Lu, device, None, None) as kernel:
+        for n in (0, 1, 3, 8, 20, 45):
+            ranks = np.arange(n + 1)
+            left, right = np.linalg.qr(random_general(rng, (2, n + 1), n, np.float64)).Q
+            a = (left * (np.arange(n) < ranks[:, None, None])) @ right
+            for scale in (1e-25, 1, 1e25):
+                lu = tw.lu_factor(kernel.xp.array((a * scale).astype(dtype)), pivot="complete")
+                assert lu.rank().dtype == np.int32
+                assert to_host(lu.rank()).tolist() == ranks.tolist(), n
+        graded = np.stack([np.diag([1e-3, 4, 0, 0.5]), np.diag([1, np.nan, 1, 1])]).astype(dtype)
+        lu = tw.lu_factor(kernel.xp.array(graded), pivot="complete")
+        found = [to_host(lu.rank(tol)).tolist() for tol in (None, 0, 0.01, 0.5, 4)]
+        assert found == [[3, -1], [3, -1], [2, -1], [1, -1], [0, -1]]
+
+
+def test_large_matrices(kernel, dtype, rng):
+    names = [kernel.name_for(n, dtype) for n in range(129, 500)]
+    last_before_change = 128 + names.index(names[-1])
+    for n in (last_before_change, last_before_change + 1, 301):
+        a, b = random_general(rng, 3, n, dtype), rng.standard_normal((3, n, 70)).astype(dtype)
+        a[1, :, -1] = 0
+        lu, (x, info) = kernel.factor(a, in_place=True), kernel.solve(a, b)
+        inverse = kernel.inverse(a, in_place=True)[0]
+        assert lu.info.tolist() == info.tolist() == [0, n, 0]
+        assert_lu(a, lu, n)
+        assert np.isnan(x[1]).all()
+        assert np.isnan(inverse[1]).all()
+        # The ratio of a solve has no n in it, and LAPACK's own passes 30 at about this size.
+        ordinary = np.linalg.solve(a[::2].astype(np.float64), b[::2])
+        tolerance = (
+            100 * np.finfo(dtype).eps * np.linalg.cond(a[::2]).max() * np.abs(ordinary).max()
+        )
+        assert np.abs(x[::2] - ordinary).max() < tolerance
+        assert np.abs(inverse[::2].astype(np.float64) @ b[::2] - ordinary).max() < tolerance
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_one_matrix_against_many_gives_the_bits_of_its_copies(kernel, dtype, rng, layout):
+    layouts = ("rows", layout, layout)
+    for n, count, rhs in (
+        *((1, 70, 1), (3, 5000, 1), (3, 700, 2), (6, 17, 300), (8, 1, 3000), (13, 333, 5)),
+        *((20, 40, 17), (32, 100, 1), (47, 150, 3), (128, 33, 2), (250, 16, 9)),
+    ):
+        a, b = random_general(rng, 1, n, dtype), rng.standard_normal((count, n, rhs)).astype(dtype)
+        columns = transposed(b).reshape(-1, n, 1)[-15:]
+        copies, lu = np.repeat(a, 15, axis=0), kernel.factor(a)
+        for (x, info), (expected, _) in (
+            (kernel.solve(a, b, layouts=layouts, in_place=n % 2), kernel.solve(copies, columns)),
+            (
+                kernel.solve_factored(lu, b, transpose=True, layouts=layouts),
+                kernel.solve_factored(kernel.factor(copies), columns, transpose=True),
+            ),
+        ):
+            assert info.tolist() == [0] * count
+            assert same_bits(transposed(x).reshape(-1, n, 1)[-15:], expected), n
+        if n <= 128:
+            assert_solves(transposed(a), b, x, n)
+        x, info = kernel.solve(0 * a, b, layouts=layouts)
+        assert info.tolist() == [1] * count
+        assert np.isnan(x).all(), n
+
+
+def test_few_matrices_with_very_many_right_hand_sides(kernel, dtype, rng):
+    for n in (3, 12, 50):
+        a, b = random_general(rng, 3, n, dtype), rng.standard_normal((3, n, 20_003)).astype(dtype)
+        a[1] = 0
+        x, info = kernel.solve(a, b, in_place=True)
+        assert info.tolist() == [0, 1, 0]
+        assert np.isnan(x[1]).all()
+        assert_solves(a[::2], b[::2], x[::2], n)
+        assert same_bits(kernel.solve(a, b[..., -1:])[0][::2], x[::2, :, -1:]), n
+
+
+@pytest.mark.parametrize("n", [3, 10, 35])
+@pytest.mark.parametrize(
+    ("a_batch", "b_batch"),
+    [((4, 1), (1, 40)), ((5,), (3, 5)), ((40, 1), (2,)), ((2, 1, 3), (20, 1))],
+)
+def test_permutations_broadcast_with_their_factors(kernel, rng, n, a_batch, b_batch):
+    a, b = random_general(rng, a_batch, n, np.float64), rng.standard_normal((*b_batch, n, 2))
+    on_device = kernel.xp.array(a), kernel.xp.array(b)
+    lu = tw.lu_factor(on_device[0], pivot=kernel.pivot)
+    assert_solves(a, b, to_host(tw.solve(*on_device, method=kernel.pivot)))
+    assert_solves(a, b, to_host(tw.lu_solve(lu, on_device[1])))
+    assert_solves(transposed(a), b, to_host(tw.lu_solve(lu, on_device[1], transpose=True)))
+
+
+@pytest.mark.parametrize("n", [3, 10, 35])
+def test_lists_follow_batch_axes_that_do_not_merge(kernel, rng, n):
+    a = random_general(rng, (7, 3), n, np.float32)
+    turned = Fenced(kernel.xp, a.reshape(21, n, n), "rows").view.reshape(a.shape).swapaxes(0, 1)
+    lu, expected = tw.lu_factor(turned, pivot=kernel.pivot), kernel.factor(a.reshape(21, n, n))
+    for found, wanted in (
+        (lu.rows, expected.rows),
+        (lu.cols, expected.cols),
+        (tw.slogdet(turned, pivot=kernel.pivot).sign, kernel.determinants(a.reshape(21, n, n))[1]),
+    ):
+        assert (to_host(found).swapaxes(0, 1).reshape(wanted.shape) == wanted).all()
+
+
+@pytest.mark.parametrize(
+    ("device", "n"),
+    [("cpu", 16), *(pytest.param("cuda", n, marks=pytest.mark.gpu) for n in (7, 16, 100))],
+)
+def test_more_than_two_to_the_31_elements(device, n, rng):
+    with forced(Lu, device, None, None) as kernel:
+        xp = kernel.xp
+        free = tw.devices()[0].memory_bytes if xp is np else xp.cuda.Device().mem_info[0]
+        if free < 18 << 30:
+            pytest.skip("it needs 18 GiB of memory")
+        ends = random_general(rng, 1000, n, np.float32)
+        expected = kernel.factor(ends)
+        a = xp.zeros((2**31 // (n * n) + 1001, n, n), np.float32)
+        a[-1000:] = xp.array(ends)
+        lu = tw.lu_factor(a, out=a)
+        assert (to_host(a[-1000:]) == expected.factors).all()
+        assert (to_host(lu.rows[-1000:]) == expected.rows).all()
+        assert to_host(lu.info[-1001:]).tolist() == [1] + [0] * 1000
+        del a, lu
+        if xp is not np:
+            xp.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.mark.parametrize("n", [1, 3, 16, 33, 130])
+def test_threads_and_streamed_output_change_no_bit(n, rng):
+    few = random_general(rng, 13, n, np.float32)
+    chosen = np.arange((10 << 20) // few[0].nbytes) % 13
+    a, expected = few[chosen], tw.lu_factor(few)
+    b = a.reshape(-1, n)
+    shared = tw.solve(few[0], few.reshape(-1, n), vectors=True).reshape(few.shape)
+    try:
+        for threads in (1, 2, 5):
+            tw.set_threads(threads)
+            memory = np.full(a.nbytes + 128, 0xAB, np.uint8)
+            lu = tw.lu_factor(a, out=np.ndarray(a.shape, a.dtype, memory, 71))
+            assert same_bits(lu.factors, expected.factors[chosen])
+            assert same_bits(lu.rows, expected.rows[chosen])
+            assert (np.delete(memory, np.s_[71 : 71 + a.nbytes]) == 0xAB).all()
+            assert same_bits(tw.solve(few[0], b, vectors=True).reshape(a.shape), shared[chosen])
+    finally:
+        tw.set_threads(None)
+
+
+@pytest.mark.parametrize("pivot", ["partial", "complete"])
+@pytest.mark.parametrize(
+    ("device", "names", "isa"),
+    [
+        *(("cpu", ("lanes", "rows"), isa) for isa in ("portable", "avx2", "avx512")),
+        pytest.param("cuda", (None, "block", "global"), None, marks=pytest.mark.gpu),
+    ],
+)
+def test_the_kernels_of_a_device_round_alike(device, names, isa, pivot, dtype, rng):
+    """Shared factors send a solve to another kernel, which must change no result."""
+    with forced(Lu, device, names[0], isa) as kernel:
+        sizes = kernel.covered(range(1, 41), dtype)
+    for n in sizes:
+        a = np.concatenate([random_general(rng, 3, n, dtype), unimodular(rng, 2, n, dtype)])
+        b, results = rng.standard_normal((5, n, 18)).astype(dtype), []
+        for name in names:
+            with forced(Lu, device, name, isa) as kernel:
+                kernel.pivot = pivot
+                results.append(np.dstack([kernel.factor(a).factors, kernel.solve(a, b)[0]]))
+        assert all(np.array_equal(r, results[0], equal_nan=True) for r in results), n

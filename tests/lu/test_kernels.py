@@ -1,0 +1,316 @@
+"""The one list of LU cases. Every kernel runs each of them, at the sizes that it covers."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tilework as tw
+from kernels import LAYOUTS, LU_KERNELS, Lu, forced, same_bits, to_host
+from oracle import (
+    assert_lu,
+    assert_solves,
+    general_kinds,
+    random_general,
+    textbook_lu,
+    transposed,
+    unimodular,
+)
+
+# Both sides of every change of kernel, panel height or number of warps, on any back end.
+BOUNDARIES = [n + side for n in (40, 48, 64, 72, 96, 128, 136) for side in (0, 1)]
+ALL_SIZES = [*range(1, 34), *BOUNDARIES]
+SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 14, 16, 19, 24, 25, 32, 33, 47, 70]
+
+
+@pytest.fixture(params=["partial", "complete"])
+def pivot(request):
+    return request.param
+
+
+@pytest.fixture(params=LU_KERNELS)
+def kernel(request, pivot):
+    with forced(Lu, *request.param) as chosen:
+        chosen.pivot = pivot
+        yield chosen
+
+
+def random_b(rng, a, rhs):
+    return rng.standard_normal((*a.shape[:-1], rhs)).astype(a.dtype)
+
+
+def identities(a):
+    return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape)
+
+
+def test_lapack_kinds_at_every_size(kernel, dtype, rng):
+    for n in kernel.covered(ALL_SIZES, dtype):
+        a = general_kinds(rng, n, dtype)
+        b = (a.astype(np.float64) @ rng.uniform(-1, 1, (len(a), n, 1))).astype(dtype)
+        lu = kernel.factor(a)
+        assert (lu.info == 0).all(), n
+        assert_lu(a, lu, n)
+        for matrices, (x, info) in (
+            (a, kernel.solve(a, b)),
+            (a, kernel.solve_factored(lu, b)),
+            (transposed(a), kernel.solve_factored(lu, b, transpose=True)),
+        ):
+            assert (info == 0).all(), n
+            assert_solves(matrices, b, x, n)
+
+
+def test_ties_go_to_the_first_largest_entry(kernel, dtype, rng):
+    for n in kernel.covered([*SOME_SIZES, 100, 140], dtype):
+        a = unimodular(rng, 9 if n < 33 else 2, n, dtype)
+        lu = kernel.factor(a)
+        for m, matrix in enumerate(a):
+            factors, rows, cols = textbook_lu(matrix, kernel.pivot)
+            assert (lu.rows[m].tolist(), lu.cols[m].tolist()) == (rows.tolist(), cols.tolist()), n
+            assert (lu.factors[m] == factors).all(), n
+            assert lu.info[m] == next(iter(np.flatnonzero(np.diag(factors) == 0) + 1), 0), n
+
+
+def test_the_last_bit_decides_a_pivot(kernel, dtype, rng):
+    eps = np.finfo(dtype).eps
+    for n in kernel.covered([*SOME_SIZES, 100, 140], dtype):
+        lower = np.tril(1 - eps * rng.integers(1, 5, (5, n, n)), -1) + np.eye(n)
+        order = rng.permuted(np.tile(np.arange(n), (5, 1)), axis=1)
+        a = np.take_along_axis(lower * rng.choice([-1, 1], (5, n, n)), order[..., None], 1)
+        a *= 2.0 ** (n // 2 - np.arange(n))  # so that complete pivoting keeps the columns in order
+        assert (kernel.factor(a.astype(dtype)).rows == np.argsort(order)).all(), n
+
+
+@pytest.mark.parametrize("rhs", [0, 1, 2, 15, 200])
+def test_right_hand_sides(kernel, dtype, rng, rhs):
+    for n in kernel.covered([*SOME_SIZES, 128], dtype):
+        a = random_general(rng, 19 if n < 33 else 2, n, dtype)
+        b, lu = random_b(rng, a, rhs), kernel.factor(a)
+        x, info = kernel.solve(a, b)
+        assert (info == 0).all(), n
+        assert_solves(a, b, x, n)
+        assert same_bits(kernel.solve(a, b[..., -1:])[0], x[..., -1:]), n
+        assert same_bits(kernel.solve_factored(lu, b)[0], x), n
+        assert_solves(transposed(a), b, kernel.solve_factored(lu, b, transpose=True)[0], n)
+
+
+def test_an_inverse_is_the_solution_for_the_identity(kernel, dtype, rng):
+    for n in kernel.covered([*range(1, 34), 47, 70, 128], dtype):
+        a = general_kinds(rng, n, dtype)
+        inverse, info = kernel.inverse(a)
+        assert (info == 0).all(), n
+        assert_solves(a[:6], identities(a[:6]), inverse[:6], n)
+        assert (inverse == kernel.solve(a, identities(a))[0]).all(), n
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts_give_the_same_bits(kernel, dtype, rng, layout):
+    others = itertools.cycle(LAYOUTS)
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a = random_general(rng, 531 if n < 4 else 67 if n < 18 else 9, n, dtype)
+        b, lu = random_b(rng, a, (1, 3, 21)[n % 3]), kernel.factor(a)
+        x, inverse = kernel.solve(a, b)[0], kernel.inverse(a)[0]
+        assert_lu(a, lu, n)
+        assert_solves(a, b, x, n)
+        turned = kernel.solve_factored(lu, b, transpose=True)[0]
+        assert same_bits(kernel.determinants(a, layout=layout)[0], kernel.determinants(a)[0]), n
+        for options in (
+            {"layouts": (layout,) * 3, "in_place": True},
+            {"layouts": (layout, next(others), next(others))},
+        ):
+            again = kernel.factor(a, **options)
+            assert same_bits(again.factors, lu.factors), (n, options)
+            assert same_bits(again.rows, lu.rows), (n, options)
+            assert same_bits(again.cols, lu.cols), (n, options)
+            assert same_bits(kernel.solve(a, b, **options)[0], x), (n, options)
+            assert same_bits(kernel.inverse(a, **options)[0], inverse), (n, options)
+            assert same_bits(kernel.solve_factored(lu, b, transpose=True, **options)[0], turned)
+
+
+def test_place_in_the_batch_changes_no_bit(kernel, dtype, rng):
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a = random_general(rng, 37, n, dtype)
+        a[::3] = unimodular(rng, 13, n, dtype)
+        b = random_b(rng, a, 1)
+        factors, x = kernel.factor(a).factors, kernel.solve(a, b)[0]
+        for count in (0, 1, 300):
+            chosen = rng.integers(0, 37, count)
+            assert same_bits(kernel.factor(a[chosen]).factors, factors[chosen]), (n, count)
+            assert same_bits(kernel.solve(a[chosen], b[chosen])[0], x[chosen]), (n, count)
+
+
+@pytest.mark.parametrize("layout", ["rows", "interleaved"])
+def test_a_singular_matrix_is_named_and_spoils_no_other(kernel, dtype, rng, layout):
+    layouts = (layout,) * 3
+    for n in kernel.covered([*SOME_SIZES, 128], dtype):
+        good, columns = random_general(rng, 1, n, dtype), [0, n // 2, n - 1]
+        a = np.repeat(good, 9, axis=0)
+        a[[1, 3, 5], :, columns] = a[7] = 0
+        statuses = [k + 1 if kernel.pivot == "partial" else n for k in columns] + [1]
+        b, lu = np.ones((9, n, 2), dtype), kernel.factor(a, layouts=layouts)
+        assert_lu(a, lu, n)
+        assert lu.info[1::2].tolist() == statuses, n
+        for (result, info), (alone, _) in (
+            (kernel.solve(a, b, layouts=layouts), kernel.solve(good, b[:1])),
+            (kernel.solve_factored(lu, b, layouts=layouts), kernel.solve(good, b[:1])),
+            (kernel.inverse(a, layouts=layouts), kernel.inverse(good)),
+        ):
+            assert info.tolist() == lu.info.tolist(), n
+            assert np.isnan(result[1::2]).all(), n
+            assert (result[::2] == alone).all(), n
+        assert np.isnan(kernel.solve_factored(lu, b, transpose=True)[0][1::2]).all(), n
+
+
+def test_equal_rows_cancel_exactly(kernel, dtype, rng):
+    for n in kernel.covered(SOME_SIZES[1:], dtype):
+        a = random_general(rng, 20, n, dtype)
+        a[:, -1] = -2 * a[:, 0]
+        assert (kernel.factor(a).info == n).all(), n
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_one_bad_value_anywhere_shows(kernel, dtype, rng, value):
+    for n in kernel.covered([*SOME_SIZES, 131], dtype):
+        places = np.arange(n * n) if n < 13 else [0, n - 1, -n, -1, *rng.integers(0, n * n, 8)]
+        good = np.eye(n, dtype=dtype) if n % 2 else random_general(rng, 1, n, dtype)[0]
+        a = np.tile(good, (len(places) + 1, 1, 1))
+        a.reshape(len(a), -1)[np.arange(len(places)), places] = value
+        lu, (x, info) = kernel.factor(a), kernel.solve(a, np.ones((len(a), n, 1), dtype))
+        assert (info[:-1] > 0).all(), n
+        assert info.tolist() == lu.info.tolist(), n
+        assert np.isnan(x[:-1]).all(), n
+        assert not np.isfinite(lu.factors[:-1]).all(axis=(1, 2)).any(), n
+        assert not np.isfinite(kernel.determinants(a)[0][:-1]).any(), n
+        assert (np.sort(lu.rows) == np.arange(n)).all(), n
+        assert (np.sort(lu.cols) == np.arange(n)).all(), n
+        assert info[-1] == 0, n
+        assert_solves(a[-1], np.ones((n, 1)), x[-1], n)
+
+
+def test_identity_zero_identity(kernel, dtype, rng):
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a = np.stack([np.eye(n), np.zeros((n, n)), np.eye(n)]).astype(dtype)
+        b = random_b(rng, a, 1)
+        (x, info), (inverse, _) = kernel.solve(a, b), kernel.inverse(a)
+        assert info.tolist() == [0, 1, 0]
+        assert (x[::2] == b[::2]).all()
+        assert (inverse[::2] == a[::2]).all()
+        assert np.isnan(x[1]).all()
+        assert np.isnan(inverse[1]).all()
+        results = [result.tolist() for result in kernel.determinants(a)]
+        assert results == [[1, 0, 1], [1, 0, 1], [0, -np.inf, 0], [0, 1, 0]]
+
+
+def test_scaling_by_a_power_of_two_changes_no_bit(kernel, dtype, rng):
+    scale = dtype(2) ** (np.finfo(dtype).maxexp * 2 // 3)
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a = random_general(rng, 3, n, dtype)
+        b = random_b(rng, a, 1)
+        x = kernel.solve(a, b)[0]
+        assert same_bits(kernel.solve(a * scale, b * scale)[0], x), n
+        assert same_bits(kernel.solve(a / scale, b / scale)[0], x), n
+
+
+def test_extreme_pivots(kernel, dtype):
+    limits = np.finfo(dtype)
+    values = np.array([limits.smallest_subnormal * 4, limits.tiny / 4, -limits.max, 49], dtype)
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a = values[:, None, None] * np.eye(n, dtype=dtype)
+        a[:, 1:, 0] = values[:, None] / 2
+        b = np.zeros((4, n, 1), dtype)
+        b[:, 0, 0] = values
+        x, info = kernel.solve(a, b)
+        assert (info == 0).all(), n
+        assert (x[..., 0] == [1] + [-0.5] * (n - 1)).all(), n
+
+
+def test_an_overflowing_solution_is_infinite(kernel, dtype):
+    for n in kernel.covered(SOME_SIZES, dtype):
+        a, b = np.eye(n, dtype=dtype)[None] / 8, np.zeros((1, n, 1), dtype)
+        b[0, 0] = -np.finfo(dtype).max
+        x, info = kernel.solve(a, b)
+        assert (x[0, :, 0].tolist(), info[0]) == ([-np.inf] + [0] * (n - 1), 0), n
+
+
+def test_determinants_are_lapacks(kernel, dtype, rng):
+    for n in kernel.covered([*SOME_SIZES, 131], dtype):
+        well = np.linalg.qr(random_general(rng, 20, n, np.float64)).Q * rng.uniform(0.5, 2, n)
+        a = well.astype(dtype)
+        values, signs, logs, info = kernel.determinants(a)
+        expected, tolerance = np.linalg.slogdet(a.astype(np.float64)), 30 * n * np.finfo(dtype).eps
+        assert values.dtype == signs.dtype == logs.dtype == dtype
+        assert (info == 0).all(), n
+        assert (signs == expected.sign).all(), n
+        assert (np.abs(logs - expected.logabsdet) < tolerance).all(), n
+        assert (np.abs(values / (signs * np.exp(expected.logabsdet)) - 1) < tolerance).all(), n
+
+
+def test_only_a_determinant_itself_overflows(kernel, dtype):
+    limits = np.finfo(dtype)
+    huge, least = 2.0 ** (limits.maxexp - 1), float(limits.smallest_subnormal)
+    for n in kernel.covered([4, 12, 40], dtype):
+        diagonals = np.ones((6, n))
+        diagonals[:, :4] = [
+            [huge, huge, 1 / huge, -1 / huge],
+            [huge, huge, huge, -huge],
+            [least, least, least, least],
+            [huge, huge, huge, 0],
+            [least, 3, 1, 1],
+            [1 + float(limits.eps), 1, 1, 1],
+        ]
+        values, signs, logs, _ = kernel.determinants(
+            (diagonals[..., None] * np.eye(n)).astype(dtype)
+        )
+        assert values.tolist() == [-1, -np.inf, 0, 0, 3 * least, 1 + limits.eps], n
+        assert signs.tolist() == [-1, -1, 1, 0, 1, 1], n
+        expected = [0, 4 * np.log(huge), 4 * np.log(least), -np.inf, np.log(3 * least), limits.eps]
+        np.testing.assert_allclose(logs, expected, rtol=4 * limits.eps, equal_nan=False)
+
+
+def test_a_list_that_is_no_permutation_is_reported(kernel, dtype, rng):
+    for n in kernel.covered(SOME_SIZES[1:], dtype):
+        a = random_general(rng, 7, n, dtype)
+        b, lu = random_b(rng, a, 3), kernel.factor(a)
+        spoiled = lu.cols if kernel.pivot == "complete" else lu.rows
+        lu.rows[1, 0], spoiled[2, -1], spoiled[3, 0], spoiled[4, 1] = (
+            n,
+            -1,
+            spoiled[3, 1],
+            2**31 - 1,
+        )
+        for transpose in (False, True):
+            x, info = kernel.solve_factored(lu, b, transpose=transpose)
+            assert info.tolist() == [0, -1, -1, -1, -1, 0, 0], n
+            assert np.isnan(x[1:5]).all(), n
+            assert_solves(transposed(a[5:]) if transpose else a[5:], b[5:], x[5:], n)
+
+
+def test_size_zero(kernel, dtype):
+    a = np.zeros((3, 0, 0), dtype)
+    lu, (x, info) = kernel.factor(a), kernel.solve(a, np.zeros((3, 0, 2), dtype))
+    assert (lu.factors.shape, lu.rows.shape, x.shape) == ((3, 0, 0), (3, 0), (3, 0, 2))
+    assert lu.info.tolist() == info.tolist() == kernel.inverse(a)[1].tolist() == [0] * 3
+    assert [result.tolist() for result in kernel.determinants(a)] == [[1] * 3] * 2 + [[0] * 3] * 2
+
+
+@pytest.mark.parametrize("count", [65_537, 524_281])
+def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
+    n = kernel.covered([3, 9], dtype)[0]
+    a = random_general(rng, 101, n, dtype)
+    a[50] = 0
+    b, chosen = random_b(rng, a, 1), np.arange(count) % 101
+    long, short = kernel.factor(a[chosen], layouts=("unaligned",) * 3), kernel.factor(a)
+    x, info = kernel.solve(a[chosen], b[chosen])
+    assert same_bits(long.factors, short.factors[chosen])
+    assert same_bits(long.rows, short.rows[chosen])
+    assert same_bits(x, kernel.solve(a, b)[0][chosen])
+    assert (info == (chosen == 50)).all()
+    assert (long.info == info).all()
+
+
+def test_solutions_may_overwrite_the_matrices(kernel, dtype, rng):
+    for n in kernel.covered([4, 24, 70], dtype):
+        a, b = random_general(rng, (2, 5), n, dtype)
+        both, lu = kernel.xp.array(a), tw.lu_factor(kernel.xp.array(a), pivot=kernel.pivot)
+        tw.solve(both, kernel.xp.array(b), method=kernel.pivot, out=both)
+        tw.lu_solve(lu, kernel.xp.array(b), out=lu.factors)
+        assert_solves(a, b, to_host(both), n)
+        assert_solves(a, b, to_host(lu.factors), n)

@@ -1,4 +1,4 @@
-"""Times tilework.solve beside numpy.linalg.solve on one core, and prints what `tilework bench` would.
+"""Times tilework.solve beside numpy.linalg.solve on one core, and prints the rows as JSON.
 
 Usage: numpy_solve.py DTYPE METHOD TRIALS SIZE...
 """
@@ -33,10 +33,9 @@ def residual(a: NDArray[Any], b: NDArray[Any], x: NDArray[Any]) -> float:
 def measure(name: str, method: Any, trials: int, n: int) -> Iterator[dict[str, Any]]:
     dtype = np.dtype("f4" if name == "f32" else "f8")
     rng, batch = np.random.default_rng(n), MATRIX_BYTES // (n * n * dtype.itemsize)
-    # NumPy raises for a singular matrix, and among millions of 1x1 in f32 some would be zero.
-    a = rng.random((batch, n, n), dtype) - dtype.type(0.5 if n > 2 else -0.5)
-    if n == 2:
-        a[:, 0, 0] *= -1
+    a = rng.random((batch, n, n), dtype) - dtype.type(0.5)
+    if n <= 2:  # NumPy raises for a singular matrix, and among so many in f32 some would be
+        a += np.eye(n, dtype=dtype)[::-1] * 2
     b, spare = rng.random((batch, n, 1), dtype), np.empty_like(a)
     calls: dict[str, Callable[[], Any]] = {
         "copy": lambda: np.copyto(spare, a),

@@ -22,7 +22,8 @@ import results
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
-TEST_PROCESSES = 6
+TEST_PROCESSES = 8
+RACECHECK_PARTS = 11  # it is slow, and uses one core
 SOME_SIZES = "3,8,16,23,32,47,64,100,128"
 
 Row = dict[str, Any]
@@ -180,10 +181,16 @@ def run_tests() -> Row:
         "Device functions": [str(BUILD / "test_device")],
         "Example": [str(BUILD / "reactions")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
-        "racecheck": [*sanitizer, "racecheck", str(BUILD / "test_gpu")],
     }
-    with ThreadPoolExecutor() as pool:
-        return tests | dict(zip(together, pool.map(check, together.values()), strict=True))
+    races = [
+        [*sanitizer, "racecheck", str(BUILD / "test_gpu"), str(part), str(RACECHECK_PARTS)]
+        for part in range(RACECHECK_PARTS)
+    ]
+    with ThreadPoolExecutor(len(together) + len(races)) as pool:
+        others, parts = pool.map(check, together.values()), pool.map(check, races)
+        tests |= dict(zip(together, others, strict=True))
+        worst = max(parts, key=lambda part: (not part["passed"], part["seconds"]))
+    return tests | {f"racecheck, the worst of {RACECHECK_PARTS} parts": worst}
 
 
 def describe_machine() -> Row:

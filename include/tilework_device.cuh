@@ -120,7 +120,8 @@ __device__ __forceinline__ void eliminate(T (&a)[N][N], int (&rows)[N], int (&co
         for (int i = k; i < N; ++i)
 #pragma unroll
             for (int j = k; j < (COMPLETE ? N : k + 1); ++j) {
-                const bool wins = fabs(a[i][j]) > fabs(largest);
+                // NaN wins a column, as in the library's larger kernels.
+                const bool wins = (fabs(a[i][j]) > fabs(largest)) | (!COMPLETE && isnan(a[i][j]));
                 largest = wins ? a[i][j] : largest;
                 place = wins ? i << 8 | j : place;
             }

@@ -1,6 +1,8 @@
 """Every kernel of every back end behind one interface, with fenced operands in any layout."""
 
 import contextlib
+import ctypes
+import mmap
 
 import numpy as np
 import pytest
@@ -62,6 +64,19 @@ class Fenced:
         self.select(after)[...] = self.select(self.before)
         assert after.tobytes() == self.before.tobytes(), "something outside the view was written"
         return values
+
+
+def against_guard_pages(values):
+    """Copies of an array with an unreadable page just before, and just after."""
+    size = (-(-values.nbytes // mmap.PAGESIZE) + 2) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size), np.uint8)
+    for edge in (0, size - mmap.PAGESIZE):
+        address = ctypes.c_void_p(memory.ctypes.data + edge)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    for start in (mmap.PAGESIZE, size - mmap.PAGESIZE - values.nbytes):
+        tight = np.ndarray(values.shape, values.dtype, memory, start)
+        tight[...] = values
+        yield tight
 
 
 def to_host(array):

@@ -154,7 +154,7 @@ def run_batched(
         failures = context.run(*arguments)
 
     if return_info:
-        library.hold(context, (arguments[5:7], arguments[9:]))  # the inputs
+        library.hold(context, arguments)
         return library.finish(out, a), library.finish(info, a)
     if failures:
         if info is None:

@@ -43,6 +43,7 @@ struct ColumnChunk {
 template <typename T, bool ON_CHIP> struct SquareTile {
     using Value = T;
     using Index = std::conditional_t<ON_CHIP, int, int64_t>;
+    using Order = std::conditional_t<ON_CHIP, int16_t, int>; // an entry of a permutation
     static constexpr int BAND = 8, WIDTH = Wide<T>::SIZE;
 
     T *data;
@@ -112,7 +113,7 @@ template <typename T, bool ON_CHIP> struct SquareTile {
     // Neighbouring threads take whichever entries are closer in the operand.
     template <typename Move>
     TWI_DEVICE void for_chunk(const twi_operand &operand, const ColumnChunk &chunk,
-                              const int *order, Move move) const {
+                              const Order *order, Move move) const {
         T *first = matrix_of<T>(operand, chunk.system) + chunk.column * operand.col_stride;
         const auto column_at = [&](int c) {
             const int system = chunk.each.divide(c);
@@ -138,7 +139,7 @@ template <typename T, bool ON_CHIP> struct SquareTile {
     }
 
     // The chunk comes from the identity if the run inverts.
-    TWI_DEVICE void fetch(const twi_run &run, const ColumnChunk &chunk, const int *order) const {
+    TWI_DEVICE void fetch(const twi_run &run, const ColumnChunk &chunk, const Order *order) const {
         if (!run.inverts)
             return for_chunk(run.b, chunk, order,
                              [](T *place, T *global) { bring(place, global); });
@@ -149,7 +150,7 @@ template <typename T, bool ON_CHIP> struct SquareTile {
         });
     }
 
-    TWI_DEVICE void flush(const twi_operand &out, const ColumnChunk &chunk, const int *order,
+    TWI_DEVICE void flush(const twi_operand &out, const ColumnChunk &chunk, const Order *order,
                           bool failed) const {
         for_chunk(out, chunk, order,
                   [=](T *place, T *global) { *global = failed ? T(NAN) : *place; });

@@ -6,7 +6,10 @@
 
 #include "lu/pivot.h"
 
-enum { COLUMNS_AT_ONCE = 4 }; /* that share each row's test and multiplier */
+enum {
+    COLUMNS_AT_ONCE = 4, /* that share each row's test and multiplier */
+    TALL = 10 /* with up to 4 lanes, the rows above which visiting each lane's beats testing each */
+};
 
 /* A group's slots. Indices are reals, which every instruction set can compare. */
 typedef struct lane_group {
@@ -57,8 +60,42 @@ TWI_INLINE void step_some(vec *columns, int width, int n, int k, vec other,
     }
 }
 
+/* The same without any test, by visiting each lane's row. That is less work in a tall column. */
+TWI_INLINE void step_by_lanes(vec *columns, int count, int n, int k, vec other,
+                              const vec *multipliers) {
+    int rows[LANES];
+    for (int lane = 0; lane < LANES; ++lane)
+        rows[lane] = (int)other[lane];
+    for (vec *column = columns; column < columns + count * n; column += n) {
+        const vec old = column[k];
+        vec above = old;
+#pragma GCC unroll 16
+        for (int lane = 0; lane < LANES; ++lane) {
+            const vec_test own = vec_equal(vec_indices(), vec_splat((real)lane));
+            const vec entry = column[rows[lane]];
+            above = vec_choose(own, entry, above);
+            column[rows[lane]] = vec_choose(own, old, entry);
+        }
+        column[k] = above;
+    }
+    for (; multipliers && count > 0; count -= 2, columns += 2 * n) {
+        vec *second = count > 1 ? columns + n : columns;
+        const vec above[2] = {columns[k], second[k]};
+#pragma GCC unroll 2
+        for (int i = k + 1; i < n; ++i) {
+            const vec multiplier = multipliers[i], entries[2] = {columns[i], second[i]};
+            columns[i] = vec_minus_product(entries[0], multiplier, above[0]);
+            second[i] = vec_minus_product(entries[1], multiplier, above[1]);
+        }
+    }
+}
+
 TWI_INLINE void step_columns(vec *columns, int count, int n, int k, vec other,
                              const vec *multipliers) {
+    if (LANES <= 4 && n - k > TALL) {
+        step_by_lanes(columns, count, n, k, other, multipliers);
+        return;
+    }
     for (; count >= COLUMNS_AT_ONCE; count -= COLUMNS_AT_ONCE, columns += COLUMNS_AT_ONCE * n)
         step_some(columns, COLUMNS_AT_ONCE, n, k, other, multipliers);
     if (count == 3)

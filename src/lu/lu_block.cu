@@ -17,19 +17,21 @@ constexpr int64_t GLOBAL_WORKSPACE_GOAL = 1 << 30; // fewer blocks run rather th
 struct Job {
     twi_run run;
     int size, pitch;
-    int64_t tile_elements, matrices, chunks, chunks_per_system;
+    int64_t matrices, chunks, chunks_per_system;
     int slices, systems_per_chunk;
     Divisor columns_per_system; // of a chunk
-    void *workspace;
+    char *workspace;
+    int64_t tile_bytes; // in the workspace
 };
 
 template <typename T, bool ON_CHIP> struct Work {
     using Tile = SquareTile<T, ON_CHIP>;
+    using Order = typename Tile::Order;
 
     const Job &job;
     const twi_run &run;
     Tile tile;
-    TileNotes<T> notes;
+    TileNotes<Tile> notes;
     int64_t m;
 
     TWI_DEVICE ColumnChunk chunk_at(int64_t index) const {
@@ -55,7 +57,7 @@ template <typename T, bool ON_CHIP> struct Work {
 
     // Leaves the identity if the list is missing or no permutation. The multipliers are free to
     // mark the entries that occur.
-    TWI_DEVICE bool adopt_order(const int32_t *list, int *order, int mark) const {
+    TWI_DEVICE bool adopt_order(const int32_t *list, Order *order, int mark) const {
         if (!list)
             return true;
         list += m * run.order_stride;
@@ -77,7 +79,7 @@ template <typename T, bool ON_CHIP> struct Work {
         return first == INT_MAX ? 0 : first + 1;
     }
 
-    TWI_DEVICE void put_order(int32_t *list, const int *order) const {
+    TWI_DEVICE void put_order(int32_t *list, const Order *order) const {
         for (int i = tile.crew.thread; list && i < tile.n; i += tile.crew.threads)
             list[m * run.order_stride + i] = order[i];
     }
@@ -161,18 +163,20 @@ template <typename T, bool ON_CHIP> struct Work {
     }
 };
 
-template <typename T> constexpr int SCRATCH_BYTES = sizeof(typename TileNotes<T>::Scratch);
+template <typename T>
+constexpr int SCRATCH_BYTES = sizeof(typename TileNotes<SquareTile<T, true>>::Scratch);
 
 template <typename T, bool ON_CHIP>
 TWI_DEVICE void process(const Job &job, char *shared, T *memory, int64_t item) {
     // Neighbouring blocks give the leading role to different warps, and so to different schedulers.
     const int warps = blockDim.x / WARP, warp = (warp_index() + blockIdx.x) & (warps - 1);
     const Crew crew = {int(warp * WARP + threadIdx.x % WARP), int(blockDim.x)};
-    const SquareTile<T, ON_CHIP> tile = {memory, int(job.run.n), job.size, job.pitch, crew};
+    using Tile = SquareTile<T, ON_CHIP>;
+    const Tile tile = {memory, int(job.run.n), job.size, job.pitch, crew};
     T *multipliers = tile.row(tile.size);
-    int *rows = (int *)(multipliers + tile.size);
-    const TileNotes<T> notes = {(typename TileNotes<T>::Scratch *)shared, multipliers, rows,
-                                rows + tile.size};
+    auto *rows = (typename Tile::Order *)(multipliers + tile.size);
+    const TileNotes<Tile> notes = {(typename TileNotes<Tile>::Scratch *)shared, multipliers, rows,
+                                   rows + tile.size};
     const int64_t m = job.slices > 1 ? item / job.slices : item;
     Work<T, ON_CHIP>{job, job.run, tile, notes, m}.process(int(item - m * job.slices));
 }
@@ -188,7 +192,7 @@ template <typename T>
 __global__ void __launch_bounds__(MOST_THREADS, GLOBAL_BLOCKS_PER_MULTIPROCESSOR)
     lu_global(const __grid_constant__ Job job) {
     char *shared = shared_memory<char>();
-    T *memory = static_cast<T *>(job.workspace) + blockIdx.x * job.tile_elements;
+    T *memory = (T *)(job.workspace + blockIdx.x * job.tile_bytes);
     for (int64_t item = blockIdx.x; item < job.matrices * job.slices; item += gridDim.x) {
         process<T, false>(job, shared, memory, item);
         __syncthreads();
@@ -196,14 +200,14 @@ __global__ void __launch_bounds__(MOST_THREADS, GLOBAL_BLOCKS_PER_MULTIPROCESSOR
 }
 
 // The tile, its multipliers and its two permutations.
-template <typename T> int64_t tile_elements(int64_t n, int64_t columns) {
-    using Tile = SquareTile<T, false>;
-    return int64_t(Tile::size_for(n)) *
-           (Tile::pitch_for(n, columns) + 1 + 2 * sizeof(int) / sizeof(T));
+template <typename T, bool ON_CHIP> int64_t tile_bytes(int64_t n, int64_t columns) {
+    using Tile = SquareTile<T, ON_CHIP>;
+    return Tile::size_for(n) * int64_t((Tile::pitch_for(n, columns) + 1) * sizeof(T) +
+                                       2 * sizeof(typename Tile::Order));
 }
 
 template <typename T> int64_t shared_bytes(int64_t n, int64_t columns) {
-    return SCRATCH_BYTES<T> + int64_t(sizeof(T)) * tile_elements<T>(n, columns);
+    return SCRATCH_BYTES<T> + tile_bytes<T, true>(n, columns);
 }
 
 // `room` is how many columns the tile may have, and `blocks` how many the GPU can run at once.
@@ -221,31 +225,29 @@ template <typename T> Job job_for(const twi_run &run, int room, int64_t blocks) 
         twi_divide_up(shares ? run.count : 1, job.systems_per_chunk) * job.chunks_per_system;
     job.slices = run.wide ? int(twi_min(twi_divide_up(blocks, job.matrices), job.chunks)) : 1;
     job.pitch = SquareTile<T, false>::pitch_for(run.n, each * job.systems_per_chunk);
-    job.tile_elements = tile_elements<T>(run.n, each * job.systems_per_chunk);
     return job;
 }
 
 // A power of two. Few warps waste less at barriers, but as shared memory holds fewer matrices each
 // needs more.
 int warps_for(const twi_run &run, int64_t bytes) {
-        return 0;
-    constexpr int KIB_FOR_PANELS[2][3] = {{28, 28, 136},
-                                          {26, 56, 136}}; // by type, for 1, 2 and 4 warps
-    constexpr int KIB_FOR_ALL[3] = {16, 32, 68};          // where every warp has work at every step
-    const int *most = run.complete || run.rhs > 16 || run.wide
-                          ? KIB_FOR_ALL
-                          : KIB_FOR_PANELS[run.dtype == TW_F64];
+    // The largest tiles, in KiB, for 1, 2 and 4 warps in f32 and f64. Some wait for a panel's warp,
+    // but all have work in the other tasks.
+    constexpr int PANELS[2][3] = {{28, 28, 136}, {26, 56, 136}},
+                  OTHERS[2][3] = {{17, 28, 60}, {20, 44, 75}};
+    const int *most =
+        (run.complete || run.rhs > 16 || run.wide ? OTHERS : PANELS)[run.dtype == TW_F64];
     const int64_t kib = bytes >> 10;
     return 1 << ((kib > most[0]) + (kib > most[1]) + (kib > most[2]));
 }
 
 template <typename T> tw_status launch_on_chip(tw_context *context, const twi_run &run) {
     constexpr int SLICES_PER_MULTIPROCESSOR = 16;
-    int room = run.wide && run.n <= 16 ? 256 : 128;
+    int room = run.wide && run.n <= 16 ? 256 : 128; // short columns need more to fill a block
     while (shared_bytes<T>(run.n, room) > context->gpu.shared_bytes && room > Wide<T>::SIZE)
         room /= 2;
     const Job job = job_for<T>(run, room, SLICES_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
-    const int64_t bytes = SCRATCH_BYTES<T> + int64_t(sizeof(T)) * job.tile_elements;
+    const int64_t bytes = shared_bytes<T>(run.n, job.pitch - job.size);
     return launch(context, lu_block<T>, {job.matrices * job.slices, 1},
                   warps_for(run, bytes) * WARP, bytes, job);
 }
@@ -261,8 +263,8 @@ tw_status run_on_chip(tw_context *context, const twi_run *run, void *) {
 }
 
 int64_t global_tile_bytes(tw_dtype dtype, int64_t n) {
-    return int64_t(tw_dtype_size(dtype)) *
-           (dtype == TW_F32 ? tile_elements<float> : tile_elements<double>)(n, GLOBAL_COLUMNS);
+    return (dtype == TW_F32 ? tile_bytes<float, false> : tile_bytes<double, false>)(n,
+                                                                                    GLOBAL_COLUMNS);
 }
 
 int64_t global_blocks(const tw_context *context, tw_dtype dtype, int64_t n) {
@@ -278,7 +280,8 @@ template <typename T>
 tw_status launch_global(tw_context *context, const twi_run &run, void *workspace) {
     const int64_t blocks = global_blocks(context, run.dtype, run.n);
     Job job = job_for<T>(run, GLOBAL_COLUMNS, blocks);
-    job.workspace = workspace;
+    job.workspace = static_cast<char *>(workspace);
+    job.tile_bytes = global_tile_bytes(run.dtype, run.n);
     return launch(context, lu_global<T>, {twi_min(job.matrices * job.slices, blocks), 1},
                   MOST_THREADS, SCRATCH_BYTES<T>, job);
 }

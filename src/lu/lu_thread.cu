@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int FEW_COLUMNS = 4;
+constexpr int FEW_COLUMNS = 4, LARGEST_WIDE = 5;
 
 // A kernel for each, so that none pays for another's registers.
 enum Task { FACTORS, SOLVES, SOLVES_FACTORED };
@@ -161,6 +161,11 @@ bool covers(const tw_context *, tw_dtype dtype, int64_t n) {
     return n <= (dtype == TW_F32 ? Largest<float>::SOLVED : Largest<double>::SOLVED);
 }
 
+// In a wide run each thread reads the factors for itself, which only pays while they are tiny.
+bool suits(const tw_context *, const twi_run *run) {
+    return !run->wide || (run->n <= LARGEST_WIDE && run->rhs <= FEW_COLUMNS);
+}
+
 tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {
     const bool single = run->dtype == TW_F32;
     if (run->n > (single ? Largest<float>::for_run(*run) : Largest<double>::for_run(*run)))
@@ -170,4 +175,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {
 
 } // namespace
 
-const twi_kernel twi_lu_thread = {"thread", covers, nullptr, nullptr, run_kernel};
+const twi_kernel twi_lu_thread = {"thread", covers, suits, nullptr, run_kernel};

@@ -12,7 +12,7 @@ template <typename Tile> struct TilePanels {
     static constexpr int TALLEST = 4 * WARP; // that a warp holds
 
     const Tile &tile;
-    const TileNotes<T> &notes;
+    const TileNotes<Tile> &notes;
 
     template <int R = 1> TWI_DEVICE void factor_in_warp(int top) const {
         const int lane = tile.crew.thread, height = tile.n - top;

@@ -9,20 +9,22 @@
 constexpr int MOST_TILE_WARPS = 16;
 
 // What a block keeps beside its tile.
-template <typename T> struct TileNotes {
+template <typename Tile> struct TileNotes {
+    using T = typename Tile::Value;
+
     struct Scratch {                // always in shared memory
         int source[8], target[8];   // where a band's rows come from, and where its old ones go
         T largest[MOST_TILE_WARPS]; // each warp's candidate
         int64_t key[MOST_TILE_WARPS];
     } *scratch;
     T *multipliers;
-    int *rows, *cols;
+    typename Tile::Order *rows, *cols;
 };
 
 template <typename Tile> struct TileSteps {
     using T = typename Tile::Value;
     using Key = typename Tile::Index; // row, column and sign, so that the least comes first
-    static constexpr int BAND = Tile::BAND, WIDTH = Tile::WIDTH, ROW_SHIFT = 4 * sizeof(Key);
+    static constexpr int WIDTH = Tile::WIDTH, ROW_SHIFT = 4 * sizeof(Key);
     static constexpr Key NO_KEY = ~(Key(1) << (2 * ROW_SHIFT - 1));
 
     struct Candidate {
@@ -31,7 +33,7 @@ template <typename Tile> struct TileSteps {
     };
 
     const Tile &tile;
-    const TileNotes<T> &notes;
+    const TileNotes<Tile> &notes;
     int warp = tile.crew.warp();
 
     static TWI_DEVICE Key key_of(int i, int j, bool negative) {
@@ -83,67 +85,72 @@ template <typename Tile> struct TileSteps {
         T value;
         int column;
 
-        TWI_DEVICE void consider(Found later) {
-            const bool wins = fabs(later.value) > fabs(value);
+        TWI_DEVICE void consider(Found later, bool is_first) {
+            const bool wins = is_first || fabs(later.value) > fabs(value);
             value = wins ? later.value : value;
             column = wins ? later.column : column;
         }
     };
 
-    // Updates 8 columns of a row from column j on, and searches them. With FIRST, they include
-    // column k. All loads come first: the compiler cannot move them past a store.
-    template <bool FIRST, bool COMPLETE>
+    // Updates COUNT pieces of a row from column j on, and searches them. With FIRST, the first may
+    // hold finished columns. All loads come first: the compiler cannot move them past a store.
+    template <int COUNT, bool FIRST, bool COMPLETE>
     static TWI_DEVICE void update(T *row, const T *above, T multiplier, int j, int k, Found &best) {
-        constexpr int PIECES = BAND / WIDTH;
-        Wide<T> piece[PIECES], factor[PIECES];
-        Found found[BAND];
+        Wide<T> piece[COUNT], factor[COUNT];
 #pragma unroll
-        for (int p = 0; p < PIECES; ++p) {
+        for (int p = 0; p < COUNT; ++p) {
             piece[p] = wide(row + j + p * WIDTH);
             factor[p] = wide(above + j + p * WIDTH);
         }
+        Found all = {};
 #pragma unroll
-        for (int c = 0; c < BAND; ++c) {
-            T &entry = piece[c / WIDTH].at[c % WIDTH];
-            const bool finished = FIRST && c < k - j;
-            if (!finished)
-                entry = fma(-multiplier, factor[c / WIDTH].at[c % WIDTH], entry);
-            found[c] = {finished || (!COMPLETE && c != k - j) ? 0 : entry, c};
-        }
+        for (int p = 0; p < COUNT; ++p) {
+            Found own = {};
 #pragma unroll
-        for (int p = 0; p < PIECES; ++p)
+            for (int w = 0; w < WIDTH; ++w) {
+                const int column = p * WIDTH + w;
+                const bool finished = FIRST && p == 0 && w + 1 < WIDTH && j + w < k;
+                T &entry = piece[p].at[w];
+                entry = finished ? entry : fma(-multiplier, factor[p].at[w], entry);
+                own.consider({finished || (!COMPLETE && j + column != k) ? 0 : entry, column},
+                             w == 0);
+            }
+            all.consider(own, p == 0);
             wide(row + j + p * WIDTH) = piece[p];
-#pragma unroll
-        for (int apart = 1; apart < BAND; apart *= 2)
-#pragma unroll
-            for (int c = 0; c < BAND; c += 2 * apart)
-                found[c].consider(found[c + apart]);
-        best.consider({found[0].value, j + found[0].column});
+        }
+        best.consider({all.value, j + all.column}, false);
     }
 
     // Subtracts `above` from the rows and columns from k on, up to column `end`, and gives this
     // thread's candidate. Zero and NaN never beat the entry (k, k). A lane takes a row, and the
-    // 2^log_shares warps that have the same rows share out their columns.
+    // 2^log_shares warps that have the same rows share out their pieces.
     template <bool COMPLETE>
     TWI_DEVICE Candidate update_and_search(int k, const T *above, bool applies, int end,
                                            int log_shares) const {
-        const int row_step = tile.crew.threads >> log_shares, step = BAND << log_shares;
-        const int begin = (k & -BAND) + (warp & ((1 << log_shares) - 1)) * BAND;
+        constexpr int AT_ONCE = 4;
+        const int first = k & -WIDTH, pieces = unsigned(end - first + WIDTH - 1) / WIDTH;
+        const int share = warp & ((1 << log_shares) - 1), skipped = pieces * share >> log_shares;
+        const int count = (pieces * (share + 1) >> log_shares) - skipped;
+        const int begin = first + skipped * WIDTH, odd = (count - 1) & (AT_ONCE - 1);
         Found best = {0, k};
         int best_row = k;
 #pragma unroll 1
-        for (int i = k + (warp >> log_shares) * WARP + tile.crew.lane(); i < tile.n && begin < end;
-             i += row_step) {
+        for (int i = k + (warp >> log_shares) * WARP + tile.crew.lane(); i < tile.n && count > 0;
+             i += tile.crew.threads >> log_shares) {
             const T multiplier = applies ? notes.multipliers[i] : 0, before = best.value;
             T *row = tile.row(i);
-            int j = begin;
-            if (!COMPLETE || j < k) {
-                update<true, COMPLETE>(row, above, multiplier, j, k, best);
-                j += step;
-            }
+            if (odd == 0)
+                update<1, true, COMPLETE>(row, above, multiplier, begin, k, best);
+            else if (odd == 1)
+                update<2, true, COMPLETE>(row, above, multiplier, begin, k, best);
+            else if (odd == 2)
+                update<3, true, COMPLETE>(row, above, multiplier, begin, k, best);
+            else
+                update<4, true, COMPLETE>(row, above, multiplier, begin, k, best);
 #pragma unroll 1
-            for (; COMPLETE && j < end; j += step)
-                update<false, true>(row, above, multiplier, j, k, best);
+            for (int j = begin + (odd + 1) * WIDTH; COMPLETE && j < begin + count * WIDTH;
+                 j += AT_ONCE * WIDTH)
+                update<AT_ONCE, false, true>(row, above, multiplier, j, k, best);
             best_row = best.value != before ? i : best_row;
         }
         return {fabs(best.value), key_of(best_row, best.column, best.value < 0)};
@@ -164,20 +171,23 @@ template <typename Tile> struct TileSteps {
             T *from = tile.row(i), *to = i == k ? chosen : from;
             const int place = i == k ? p : i;
             const T left = from[k], right = from[q];
+            const T below = i == k ? chosen[k] : 0, value = i == k ? chosen[q] : 0;
+            const T multiplier = pivot.multiplier(right);
+            to[q] = left;
+            to[k] = i >= k ? multiplier : right;
+            if (i >= k)
+                notes.multipliers[place] = multiplier;
             if (i == k) {
-                const T below = chosen[k], value = chosen[q];
                 top[q] = below;
                 top[k] = value;
             }
-            to[q] = left;
-            to[k] = i >= k ? notes.multipliers[place] = pivot.multiplier(right) : right;
         }
 #pragma unroll 1
         for (int j = crew.thread; j < width; j += crew.threads)
             if (j == k ? p == k : j != q)
                 tw::detail::swap_if(true, top[j], chosen[j == k ? q : j]);
         if (crew.thread >> 1 == crew.threads / 4 - 1) { // two threads that have least else to do
-            int *order = crew.thread & 1 ? notes.cols : notes.rows;
+            auto *order = crew.thread & 1 ? notes.cols : notes.rows;
             tw::detail::swap_if(true, order[k], order[crew.thread & 1 ? q : p]);
         }
     }

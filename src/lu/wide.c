@@ -14,7 +14,7 @@ enum {
 static const twi_kernel *const CPU_KERNELS[] = {&twi_lu_rows, NULL};
 static const twi_kernel *const GPU_KERNELS[] = {
 #ifdef TW_WITH_CUDA
-    &twi_lu_block, &twi_lu_global,
+    &twi_lu_thread, &twi_lu_block, &twi_lu_global,
 #endif
     NULL};
 static const twi_family WIDE = {CPU_KERNELS, GPU_KERNELS};

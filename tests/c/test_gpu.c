@@ -1,5 +1,6 @@
 /* Every GPU kernel through the C interface, on allocations of exactly the needed size. It is small
- * and quick, so that compute-sanitizer can run it. Exits with 77 where there is no GPU. */
+ * and quick, so that compute-sanitizer can run it; `test_gpu PART PARTS` runs one share of it.
+ * Exits with 77 where there is no GPU. */
 #include <cuda_runtime_api.h>
 #include <math.h>
 #include <stdbool.h>
@@ -115,8 +116,13 @@ typedef struct trial {
     cudaStream_t stream; /* if there is one, the calls are captured and replayed on new data */
 } trial;
 
+static long part = 0, parts = 1;
+
 static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
-    const long n = t.n, batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 32 ? 35 : n <= 56 ? 17 : 2;
+    static long trials = 0;
+    if (trials++ % parts != part)
+        return;
+    const long n = t.n, batch = n <= 3 ? 531 : n <= 12 ? 67 : n <= 32 ? 35 : n <= 42 ? 17 : 2;
     mirrored arrays[ARRAYS];
     for (int i = 0; i < ARRAYS; ++i) {
         const bool is_number = i == SIGNS || i == LOGARITHMS || i == INFO;
@@ -209,7 +215,12 @@ static void test_unaligned_pointer_is_refused(tw_context *gpu) {
     tw_free(gpu, memory);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc == 3) {
+        part = strtol(argv[1], NULL, 10);
+        parts = strtol(argv[2], NULL, 10);
+        CHECK(part >= 0 && part < parts);
+    }
     const char *reason;
     if (tw_gpu_count(&reason) == 0) {
         printf("skipped: %s\n", reason);

@@ -1,12 +1,9 @@
 """Large matrices, large batches and threads, through the usual choice of kernel."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import Cholesky, forced, to_host
+from kernels import Cholesky, against_guard_pages, forced, to_host
 from oracle import assert_factors, assert_solves, random_spd
 
 
@@ -76,16 +73,9 @@ def test_threads_and_streamed_output_change_no_bit(n, offset):
 
 
 def test_nothing_is_read_past_a_buffer():
-    pages = mmap.mmap(-1, 1024 * mmap.PAGESIZE)
-    memory = np.frombuffer(pages, np.uint8)
-    for edge in (0, memory.size - mmap.PAGESIZE):
-        address = ctypes.c_void_p(memory.ctypes.data + edge)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
     for n in (*range(1, 20), 131):
         a = random_spd(np.random.default_rng(n), 32, n, np.float32)
-        for start in (mmap.PAGESIZE, memory.size - mmap.PAGESIZE - a.nbytes):
-            tight = np.ndarray(a.shape, a.dtype, memory, start)
-            tight[...] = a
+        for tight in against_guard_pages(a):
             assert_factors(a, tw.cholesky(tight, out=tight), n)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import LAYOUTS, Fenced, Lu, forced, same_bits, to_host
+from kernels import LAYOUTS, Fenced, Lu, against_guard_pages, forced, same_bits, to_host
 from oracle import assert_lu, assert_solves, random_general, transposed, unimodular
 
 
@@ -90,13 +90,8 @@ def test_large_matrices(kernel, dtype, rng):
         assert_lu(a, lu, n)
         assert np.isnan(x[1]).all()
         assert np.isnan(inverse[1]).all()
-        # The ratio of a solve has no n in it, and LAPACK's own passes 30 at about this size.
-        ordinary = np.linalg.solve(a[::2].astype(np.float64), b[::2])
-        tolerance = (
-            100 * np.finfo(dtype).eps * np.linalg.cond(a[::2]).max() * np.abs(ordinary).max()
-        )
-        assert np.abs(x[::2] - ordinary).max() < tolerance
-        assert np.abs(inverse[::2].astype(np.float64) @ b[::2] - ordinary).max() < tolerance
+        assert_solves(a[::2], b[::2], x[::2], n)
+        assert_solves(a[::2], np.eye(n), inverse[::2], n)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -118,8 +113,7 @@ def test_one_matrix_against_many_gives_the_bits_of_its_copies(kernel, dtype, rng
         ):
             assert info.tolist() == [0] * count
             assert same_bits(transposed(x).reshape(-1, n, 1)[-15:], expected), n
-        if n <= 128:
-            assert_solves(transposed(a), b, x, n)
+        assert_solves(transposed(a), b, x, n)
         x, info = kernel.solve(0 * a, b, layouts=layouts)
         assert info.tolist() == [1] * count
         assert np.isnan(x).all(), n
@@ -184,6 +178,17 @@ def test_more_than_two_to_the_31_elements(device, n, rng):
         del a, lu
         if xp is not np:
             xp.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.mark.parametrize("rhs", [1, 16, 19])
+def test_nothing_is_read_past_a_buffer(dtype, rng, rhs):
+    for n in (*range(1, 20), 33, 47):
+        a, b = random_general(rng, 32, n, dtype), rng.standard_normal((32, n, rhs)).astype(dtype)
+        for matrices, columns in zip(against_guard_pages(a), against_guard_pages(b), strict=True):
+            assert_solves(a, b, tw.solve(matrices, columns), n)
+            assert_solves(a[0], b, tw.solve(matrices[0], columns), n)
+            lu = tw.lu_factor(matrices, out=matrices)
+            assert_solves(a, b, tw.lu_solve(lu, columns, out=columns), n)
 
 
 @pytest.mark.parametrize("n", [1, 3, 16, 33, 130])

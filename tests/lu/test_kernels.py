@@ -17,7 +17,7 @@ from oracle import (
 )
 
 # Both sides of every change of kernel, panel height or number of warps, on any back end.
-BOUNDARIES = [n + side for n in (40, 48, 64, 72, 96, 128, 136) for side in (0, 1)]
+BOUNDARIES = [n + side for n in (40, 48, 56, 64, 72, 80, 96, 112, 128, 136) for side in (0, 1)]
 ALL_SIZES = [*range(1, 34), *BOUNDARIES]
 SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 14, 16, 19, 24, 25, 32, 33, 47, 70]
 

@@ -202,12 +202,12 @@ static int check(bench *b, bool is_peer, double *worst) {
         {.type = b->host_a.type, .rank = 3, .shape = {c->distinct, c->n, out_cols(b)}},
         {.type = {'i', sizeof(int32_t)}, .rank = 2, .shape = {2 * c->distinct + 1, c->n}}};
     twi_error error;
-    int exit_status = twi_array_allocate(&host.out, "bench", &error) &&
-                              twi_array_allocate(&host.orders, "bench", &error)
-                          ? EXIT_DONE
-                          : fail_with(&error);
+    const bool allocated = twi_array_allocate(&host.out, "bench", &error) &&
+                           twi_array_allocate(&host.orders, "bench", &error);
+    int exit_status = allocated ? EXIT_DONE : fail_with(&error);
     *worst = 0;
-    for (int place = 0; place < (c->distinct < c->batch ? 3 : 1) && !exit_status; ++place)
+    for (int place = 0; place < (c->distinct < c->batch ? 3 : 1) && allocated && !exit_status;
+         ++place)
         exit_status = check_stretch(b, is_peer, (c->batch - c->distinct) * place / 2, &host, worst);
     twi_array_free(&host.out);
     twi_array_free(&host.orders);

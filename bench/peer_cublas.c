@@ -39,29 +39,31 @@ static int run(bench *b, void *created) {
     const state *s = created;
     const int n = (int)b->current.n, batch = (int)b->current.batch;
     const bool single = b->current.dtype == TW_F32;
-    void *a = s->pointers.matrices, *out = s->pointers.results;
+    const peer_array a = s->pointers.matrices, out = s->pointers.results;
     int *swaps = b->rows.data, *info = b->info.data, bad_argument;
-    CLI_TRY(check_peer(single ? cublasSgetrfBatched(s->handle, n, a, n, swaps, info, batch)
-                              : cublasDgetrfBatched(s->handle, n, a, n, swaps, info, batch)));
+    CLI_TRY(check_peer(single ? cublasSgetrfBatched(s->handle, n, a.f32, n, swaps, info, batch)
+                              : cublasDgetrfBatched(s->handle, n, a.f64, n, swaps, info, batch)));
     if (b->current.operation == BENCH_FACTOR)
         return EXIT_DONE;
     if (b->current.operation == BENCH_INVERSE)
         return check_peer(
-            single ? cublasSgetriBatched(s->handle, n, a, n, swaps, out, n, info, batch)
-                   : cublasDgetriBatched(s->handle, n, a, n, swaps, out, n, info, batch));
-    return check_peer(single ? cublasSgetrsBatched(s->handle, CUBLAS_OP_N, n, 1, a, n, swaps, out,
-                                                   n, &bad_argument, batch)
-                             : cublasDgetrsBatched(s->handle, CUBLAS_OP_N, n, 1, a, n, swaps, out,
-                                                   n, &bad_argument, batch));
+            single
+                ? cublasSgetriBatched(s->handle, n, a.read_f32, n, swaps, out.f32, n, info, batch)
+                : cublasDgetriBatched(s->handle, n, a.read_f64, n, swaps, out.f64, n, info, batch));
+    return check_peer(single ? cublasSgetrsBatched(s->handle, CUBLAS_OP_N, n, 1, a.read_f32, n,
+                                                   swaps, out.f32, n, &bad_argument, batch)
+                             : cublasDgetrsBatched(s->handle, CUBLAS_OP_N, n, 1, a.read_f64, n,
+                                                   swaps, out.f64, n, &bad_argument, batch));
 }
 
 static int run_matinv(bench *b, void *created) {
     const state *s = created;
     const int n = (int)b->current.n, batch = (int)b->current.batch;
-    void *a = s->pointers.matrices, *out = s->pointers.results;
-    return check_peer(b->current.dtype == TW_F32
-                          ? cublasSmatinvBatched(s->handle, n, a, n, out, n, b->info.data, batch)
-                          : cublasDmatinvBatched(s->handle, n, a, n, out, n, b->info.data, batch));
+    const peer_array a = s->pointers.matrices, out = s->pointers.results;
+    return check_peer(
+        b->current.dtype == TW_F32
+            ? cublasSmatinvBatched(s->handle, n, a.read_f32, n, out.f32, n, b->info.data, batch)
+            : cublasDmatinvBatched(s->handle, n, a.read_f64, n, out.f64, n, b->info.data, batch));
 }
 
 static void tear_down(bench *b, void *created) {

@@ -34,15 +34,17 @@ static int run(bench *b, void *created) {
     const int n = (int)b->current.n, batch = (int)b->current.batch;
     const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
     const bool single = b->current.dtype == TW_F32;
-    void *a = s->pointers.matrices, *out = s->pointers.results;
+    const peer_array a = s->pointers.matrices, out = s->pointers.results;
     int *info = b->info.data;
-    CLI_TRY(check_peer(single ? cusolverDnSpotrfBatched(s->handle, lower, n, a, n, info, batch)
-                              : cusolverDnDpotrfBatched(s->handle, lower, n, a, n, info, batch)));
+    CLI_TRY(check_peer(single
+                           ? cusolverDnSpotrfBatched(s->handle, lower, n, a.f32, n, info, batch)
+                           : cusolverDnDpotrfBatched(s->handle, lower, n, a.f64, n, info, batch)));
     if (!b->current.rhs)
         return EXIT_DONE;
     return check_peer(
-        single ? cusolverDnSpotrsBatched(s->handle, lower, n, 1, a, n, out, n, info, batch)
-               : cusolverDnDpotrsBatched(s->handle, lower, n, 1, a, n, out, n, info, batch));
+        single
+            ? cusolverDnSpotrsBatched(s->handle, lower, n, 1, a.f32, n, out.f32, n, info, batch)
+            : cusolverDnDpotrsBatched(s->handle, lower, n, 1, a.f64, n, out.f64, n, info, batch));
 }
 
 static void tear_down(bench *b, void *created) {

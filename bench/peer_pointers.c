@@ -29,12 +29,12 @@ static int upload_pointers(bench *b, char *first, int64_t elements, void **on_de
 int peer_pointers_make(bench *b, peer_pointers *made) {
     const bench_case *c = &b->current;
     if (c->operation == BENCH_FACTOR)
-        return upload_pointers(b, b->out.data, c->n * c->n, &made->matrices);
-    CLI_TRY(upload_pointers(b, b->out.data, c->n * bench_cols(c), &made->results));
-    return upload_pointers(b, b->spare.data, c->n * c->n, &made->matrices);
+        return upload_pointers(b, b->out.data, c->n * c->n, &made->matrices.memory);
+    CLI_TRY(upload_pointers(b, b->out.data, c->n * bench_cols(c), &made->results.memory));
+    return upload_pointers(b, b->spare.data, c->n * c->n, &made->matrices.memory);
 }
 
 void peer_pointers_free(bench *b, const peer_pointers *made) {
-    tw_free(b->context, made->matrices);
-    tw_free(b->context, made->results);
+    tw_free(b->context, made->matrices.memory);
+    tw_free(b->context, made->results.memory);
 }

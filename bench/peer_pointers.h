@@ -4,9 +4,18 @@
 
 #include "harness.h"
 
+/* One array, in the types that the routines ask for. */
+typedef union peer_array {
+    void *memory;
+    float **f32;
+    double **f64;
+    const float *const *read_f32;
+    const double *const *read_f64;
+} peer_array;
+
 /* On the device. `matrices` point at the copy of A, and `results` at `out` unless that is it. */
 typedef struct peer_pointers {
-    void *matrices, *results;
+    peer_array matrices, results;
 } peer_pointers;
 
 /* Whether such a routine can take the current case. */

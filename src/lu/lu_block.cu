@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int MOST_THREADS = MOST_TILE_WARPS * WARP;
+constexpr int MOST_ON_CHIP_THREADS = 8 * WARP, GLOBAL_THREADS = MOST_TILE_WARPS * WARP;
 constexpr int GLOBAL_COLUMNS = 64; // right-hand sides beside a tile in workspace
 constexpr int GLOBAL_BLOCKS_PER_MULTIPROCESSOR = 1;
 constexpr int64_t GLOBAL_WORKSPACE_GOAL = 1 << 30; // fewer blocks run rather than pass it
@@ -181,15 +181,16 @@ TWI_DEVICE void process(const Job &job, char *shared, T *memory, int64_t item) {
     Work<T, ON_CHIP>{job, job.run, tile, notes, m}.process(int(item - m * job.slices));
 }
 
-// With these registers, shared memory fills before the register file.
+// The bound holds it to 80 or 128 registers, with which shared memory mostly fills first.
 template <typename T>
-__global__ void __maxnreg__(sizeof(T) == 4 ? 80 : 128) lu_block(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(MOST_ON_CHIP_THREADS, sizeof(T) == 4 ? 3 : 2)
+    lu_block(const __grid_constant__ Job job) {
     char *shared = shared_memory<char>();
     process<T, true>(job, shared, (T *)(shared + SCRATCH_BYTES<T>), blockIdx.x);
 }
 
 template <typename T>
-__global__ void __launch_bounds__(MOST_THREADS, GLOBAL_BLOCKS_PER_MULTIPROCESSOR)
+__global__ void __launch_bounds__(GLOBAL_THREADS, GLOBAL_BLOCKS_PER_MULTIPROCESSOR)
     lu_global(const __grid_constant__ Job job) {
     char *shared = shared_memory<char>();
     T *memory = (T *)(job.workspace + blockIdx.x * job.tile_bytes);
@@ -283,7 +284,7 @@ tw_status launch_global(tw_context *context, const twi_run &run, void *workspace
     job.workspace = static_cast<char *>(workspace);
     job.tile_bytes = global_tile_bytes(run.dtype, run.n);
     return launch(context, lu_global<T>, {twi_min(job.matrices * job.slices, blocks), 1},
-                  MOST_THREADS, SCRATCH_BYTES<T>, job);
+                  GLOBAL_THREADS, SCRATCH_BYTES<T>, job);
 }
 
 tw_status run_global(tw_context *context, const twi_run *run, void *workspace) {

@@ -110,8 +110,8 @@ static factors prepare(const twi_run *run, row_matrix *m, int64_t index, int32_t
         f = (factors){m->a, false, n, m->pitch, 1, m->dividers};
     }
     const twi_lists given = run->factored ? run->lists : (twi_lists){0};
-    const bool ordered =
-        take_order(run, given.rows, index, m->rows) & take_order(run, given.cols, index, m->cols);
+    const bool rows_valid = take_order(run, given.rows, index, m->rows);
+    const bool ordered = take_order(run, given.cols, index, m->cols) && rows_valid;
     m->odd = false;
     if (run->factored)
         for (int64_t k = 0; k < n; ++k)
@@ -215,13 +215,14 @@ static void run_wide_range(const void *argument, int thread, int64_t begin, int6
     row_matrix m = matrix_for(work, thread);
     int64_t system = work->across ? 0 : begin / work->groups, group = begin - system * work->groups;
     int32_t info;
-    factors f = prepare(run, &m, system, &info, NULL);
+    traffic idle = traffic_open(work->workspace, 0);
+    factors f = prepare(run, &m, system, &info, &idle);
     for (int64_t item = begin; item < end; ++item, ++group) {
         if (group == work->groups) {
             group = 0;
             ++system;
             if (!twi_lu_shares_factors(run))
-                f = prepare(run, &m, system, &info, NULL);
+                f = prepare(run, &m, system, &info, &idle);
         }
         const int64_t first = group * LANES;
         const int64_t lanes = twi_min((work->across ? run->count : run->rhs) - first, LANES);

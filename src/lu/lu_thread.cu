@@ -79,10 +79,9 @@ __global__ void __launch_bounds__(OWNED_THREADS) lu_thread(const __grid_constant
     if (TASK == SOLVES_FACTORED)
         stage.for_each([&](int q, int m) {
             const int64_t source = stage.first + stage.source_of(m);
-            info[q] = take_order(run, run.lists.rows, source, rows[q]) &
-                              take_order(run, run.lists.cols, source, cols[q])
-                          ? 0
-                          : TWI_BAD_ORDER;
+            const bool rows_valid = take_order(run, run.lists.rows, source, rows[q]);
+            const bool cols_valid = take_order(run, run.lists.cols, source, cols[q]);
+            info[q] = rows_valid && cols_valid ? 0 : TWI_BAD_ORDER;
         });
     stage.template take<false, TASK != FACTORS>(a);
 
@@ -127,7 +126,7 @@ __global__ void __launch_bounds__(OWNED_THREADS) lu_thread(const __grid_constant
 // Partial pivoting, the common case, has kernels for larger sizes too, as far as they beat the
 // next.
 template <typename T> struct Largest {
-    static constexpr int SOLVED = sizeof(T) == 4 ? 13 : 10, FACTORED = sizeof(T) == 4 ? 11 : 10;
+    static constexpr int SOLVED = sizeof(T) == 4 ? 14 : 10, FACTORED = sizeof(T) == 4 ? 11 : 10;
     static constexpr int INVERTED = sizeof(T) == 4 ? 10 : 9; // or with as many right-hand sides
 
     static int64_t for_run(const twi_run &run) {

@@ -46,10 +46,11 @@ TWI_INLINE vec multiplier_of(divider by, vec dividend) {
 }
 
 TWI_INLINE vec quotient_of(divider by, vec dividend) {
-    const vec close = multiplier_of(by, dividend), rough = dividend * by.scale * by.inverse;
-    return FUSES_MULTIPLY_ADD
-               ? vec_choose(vec_greater(vec_splat(INFINITY), vec_abs(rough)), close, rough)
-               : close;
+    const vec close = multiplier_of(by, dividend);
+    if (!FUSES_MULTIPLY_ADD)
+        return close;
+    const vec rough = dividend * by.scale * by.inverse; /* correcting an infinity gives NaN */
+    return vec_choose(vec_greater(vec_splat(INFINITY), vec_abs(rough)), close, rough);
 }
 
 TWI_INLINE vec_mask is_usable(vec pivot) {

@@ -121,7 +121,7 @@ template <typename T, int G, int R, int N> struct PivotRows {
 
     // Skips the first `padding` steps, which are fewer than 4.
     template <bool COMPLETE, bool UNROLLED> TWI_DEVICE void eliminate(int padding) {
-#pragma unroll(UNROLLED ? N / QUAD : 1)
+#pragma unroll UNROLLED ? N / QUAD : 1
         for (int k = 0, live = N / QUAD; live > 0; k += QUAD, --live) {
             if (k > 0 || padding == 0)
                 step<0, COMPLETE>(k, live);

@@ -22,7 +22,7 @@ TWI_BOTH_DEVICES double twi_pivot_size(const twi_run *run, int64_t m, int64_t k)
     float narrow;
     double wide;
     if (run->dtype == TW_F32)
-        return fabs(*(float *)memcpy(&narrow, (char *)run->a.data + at * 4, sizeof narrow));
+        return fabsf(*(float *)memcpy(&narrow, (char *)run->a.data + at * 4, sizeof narrow));
     return fabs(*(double *)memcpy(&wide, (char *)run->a.data + at * 8, sizeof wide));
 #endif
 }

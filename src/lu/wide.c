@@ -88,7 +88,7 @@ tw_status twi_lu_wide(tw_context *context, const twi_family *usual, const twi_ba
     void *workspace = memory ? (char *)memory + kept : NULL;
     for (int64_t index = 0; index < batch->runs; ++index) {
         run = twi_batch_run(batch, index);
-        if (factors.kernel)
+        if (!run.factored && memory)
             TWI_TRY(factor_once(context, factors.kernel, &run, memory, workspace));
         run.wide = true;
         TWI_TRY(solves.kernel->run(context, &run, workspace));

@@ -117,7 +117,8 @@ def run_batched(
         vectors = vectors or b.ndim == 1
         shape = _solution_shape(shape, tuple(b.shape), vectors, name)
         if operation is _operations.LU_SOLVE:
-            keeps_factors = math.prod(shape) >= FEWEST_SHARING * math.prod(own_shape[:-1])
+            many_columns = math.prod(shape) >= FEWEST_SHARING * math.prod(own_shape[:-1])
+            keeps_factors = many_columns or library.is_broadcast(a)
     batch = shape[:-1] if vectors else shape[:-2]
 
     dtype = library.floats[size]

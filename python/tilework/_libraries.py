@@ -53,6 +53,9 @@ class Library(ABC):
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
 
+    def is_broadcast(self, x: Any) -> bool:
+        return 0 in getattr(x, "strides", ())
+
     def dense_int32(self, x: Any, name: str) -> Any:
         """Return indices as a dense int32 array. One that int32 cannot hold stays out of range."""
         if x.dtype.kind not in "iu":
@@ -167,6 +170,9 @@ class Torch(Library):
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)
+
+    def is_broadcast(self, x: Any) -> bool:
+        return 0 in x.stride()
 
     def dense_int32(self, x: Any, name: str) -> Any:
         if x.is_floating_point() or x.is_complex() or x.dtype is self.torch.bool:

@@ -186,8 +186,9 @@ def test_lu_calls_replay_from_a_graph(torch, n):
 
     def calls():
         lu = tw.lu_factor(a)
-        shared = tw.solve(a[0], a[0].expand(a.shape), return_info=True)[0]
-        return tw.lu_solve(lu, a, return_info=True)[0], shared, tw.det(a)
+        copies = a[0].expand(a.shape)
+        shared = [tw.solve(x, copies[..., :1], return_info=True)[0] for x in (a[0], copies)]
+        return tw.lu_solve(lu, a, return_info=True)[0], *shared, tw.det(a)
 
     calls()
     graph = torch.cuda.CUDAGraph()
@@ -195,5 +196,5 @@ def test_lu_calls_replay_from_a_graph(torch, n):
         *solutions, determinants = calls()
     a.copy_(torch.tensor(second))
     graph.replay()
-    assert all(np.abs(x.cpu().numpy() - np.eye(n)).max() < 1e-4 for x in solutions)
+    assert all(np.abs(x.cpu().numpy() - np.eye(n, x.shape[-1])).max() < 1e-4 for x in solutions)
     assert np.abs(determinants.cpu().numpy() - np.linalg.det(second)).max() < 1e-3

@@ -22,7 +22,7 @@ import results
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
-TEST_PROCESSES = 8
+TEST_PROCESSES = 12
 RACECHECK_PARTS = 11  # it is slow, and uses one core
 SOME_SIZES = "3,8,16,23,32,47,64,100,128"
 

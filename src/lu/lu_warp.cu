@@ -27,6 +27,7 @@ template <typename T, int G, int N> struct Group {
 
     static constexpr int SHARED_BYTES = sizeof(T) * PER_BLOCK * Packing::PITCH;
     static_assert(SHARED_BYTES <= 99 * 1024, "every supported card has this much shared memory");
+    static constexpr int LARGEST_UNROLLED = sizeof(T) == 4 ? 28 : 20; // for the instruction cache
     // From here on, whole columns in each lane beat one column at a time.
     static constexpr int FEWEST_WHOLE = 2 + N * R / 16;
 
@@ -55,7 +56,7 @@ template <typename T, int G, int N> struct Group {
         if (run.complete)
             held.template eliminate<true, false>(solver.padding);
         else
-            held.template eliminate<false, N <= 20>(solver.padding);
+            held.template eliminate<false, N <= LARGEST_UNROLLED>(solver.padding);
         __syncwarp();
         for_rows([&](int r, int i) {
             held.put(r, square + held.tags.position(r) * Packing::ROW);

@@ -5,6 +5,21 @@
 #include "lu/quads.cuh"
 #include "lu/row_tags.cuh"
 
+// Takes `next` and its index if it is larger in magnitude. Selects run at half rate and bound the
+// search, so the index is set by a multiply-add, with a 0 that the assembler cannot see through.
+TWI_DEVICE void keep_larger(float &kept, int &where, float next, int index) {
+    asm("{.reg .pred p; .reg .f32 a, b; abs.f32 a, %2; abs.f32 b, %0; setp.gt.f32 p, a, b;"
+        "selp.f32 %0, %2, %0, p; @p mad.lo.s32 %1, %1, %3, %4;}"
+        : "+f"(kept), "+r"(where)
+        : "f"(next), "r"(blockIdx.z), "r"(index));
+}
+
+TWI_DEVICE void keep_larger(double &kept, int &where, double next, int index) {
+    const bool wins = fabs(next) > fabs(kept);
+    kept = wins ? next : kept;
+    where = wins ? index : where;
+}
+
 template <typename T, int G, int R, int N> struct PivotRows {
     using Pivot = tw::detail::Pivot<T>;
 
@@ -67,21 +82,24 @@ template <typename T, int G, int R, int N> struct PivotRows {
             where[r] = K;
         after<K>(live, [&](auto &entries, int w, int j) {
 #pragma unroll
-            for (int r = 0; r < R; ++r) {
-                const bool wins = fabs(entries[r][w]) > fabs(size[r]);
-                size[r] = wins ? entries[r][w] : size[r];
-                where[r] = wins ? j : where[r];
-            }
+            for (int r = 0; r < R; ++r)
+                keep_larger(size[r], where[r], entries[r][w], j);
         });
         const int winner = winner_of(size, pivot);
         const int chosen = from_winner(winner, [&](int r) { return where[r]; }), q = chosen + k - K;
 #pragma unroll
         for (int r = 0; r < R; ++r)
             column[r] = column[r] == k ? q : column[r] == q ? k : column[r];
-        after<K>(live, [&](auto &entries, int w, int j) {
+        // With few groups to a warp, most quads hold no chosen column and can be passed over.
+        const unsigned quads = G >= 16 ? __reduce_or_sync(ALL_LANES, 1U << chosen / QUAD) : ~0U;
+        held.template while_live<0>(live, [&](auto &entries, int quad) {
+            if (!(quads >> quad & 1))
+                return;
 #pragma unroll
-            for (int r = 0; r < R; ++r)
-                tw::detail::swap_if(j == chosen, held.at[0][r][K], entries[r][w]);
+            for (int w = quad > 0 ? 0 : K + 1; w < QUAD; ++w)
+#pragma unroll
+                for (int r = 0; r < R; ++r)
+                    tw::detail::swap_if(quad * QUAD + w == chosen, held.at[0][r][K], entries[r][w]);
         });
         return winner;
     }

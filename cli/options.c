@@ -70,6 +70,7 @@ int choice_index(const char *choices, const char *text) {
 }
 
 static int print_help(const command *chosen) {
+    enum { HELP_COLUMN = 32 };
     printf("usage: tilework %s %s[options]\n\n%s.\n%s\n\noptions:\n", chosen->name,
            chosen->operands, chosen->summary, chosen->details);
     for (const option_id *id = chosen->accepts; *id; ++id) {
@@ -77,7 +78,8 @@ static int print_help(const command *chosen) {
         const int width = (spec->letter ? printf("  -%c, ", spec->letter) : printf("      "));
         const int used =
             width + printf("--%s %s", spec->name, spec->argument ? spec->argument : "");
-        printf("%*s %s\n", used < 32 ? 32 - used : 0, "", spec->help);
+        const bool fits = used <= HELP_COLUMN;
+        printf("%s%*s %s\n", fits ? "" : "\n", HELP_COLUMN - (fits ? used : 0), "", spec->help);
     }
     printf("\nexample:\n  %s\n", chosen->example);
     return EXIT_DONE;

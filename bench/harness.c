@@ -185,8 +185,8 @@ static int check_stretch(bench *b, bool is_peer, int64_t first, const sample *ho
             {&host->out, m * view.strides[0], view.strides[1], view.strides[2]},
             orders_of(c) > 0 ? rows + m * n : NULL,
             orders_of(c) > 1 && !is_peer ? cols + m * n : NULL};
-        if (is_peer && s.rows) {
-            bench_play_exchanges(s.rows, n, played);
+        if (is_peer && orders_of(c) > 0) {
+            bench_play_exchanges(rows + m * n, n, played);
             s.rows = played;
         }
         const double residual = bench_residual(c, &s);

@@ -1,5 +1,6 @@
 /* Built once for the command line, and once more with whichever peers were found. */
 #include "harness.h"
+#include "sparse_harness.h"
 
 extern const contender BENCH_CUSOLVER, BENCH_CUBLAS, BENCH_MATINV, BENCH_MKL_COMPACT,
     BENCH_LAPACK_LOOP;
@@ -15,3 +16,14 @@ const contender *const BENCH_CONTENDERS[] = {&BENCH_TILEWORK,
                                              &BENCH_LAPACK_LOOP,
 #endif
                                              NULL};
+
+extern const sparse_contender SPARSE_CUSPARSE, SPARSE_CUSPARSE_ALG2, SPARSE_CUSPARSE_ALG3, SPARSE_MKL;
+
+const sparse_contender *const SPARSE_CONTENDERS[] = {&SPARSE_TILEWORK, &SPARSE_PLAN,
+#ifdef TW_WITH_NVIDIA
+    &SPARSE_CUSPARSE, &SPARSE_CUSPARSE_ALG2, &SPARSE_CUSPARSE_ALG3,
+#endif
+#ifdef TW_WITH_MKL
+    &SPARSE_MKL,
+#endif
+    NULL};

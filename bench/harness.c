@@ -235,9 +235,21 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(double *values, int count) {
+double bench_median(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, compare);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+int bench_copy_rate(bench *b, double *rate) {
+    enum { COPIES = 9 };
+    const int64_t bytes = bench_standard_bytes(b->context);
+    double seconds[COPIES];
+    CLI_TRY(reserve(b, &b->a, bytes));
+    CLI_TRY(reserve(b, &b->out, bytes));
+    for (int i = 0; i < COPIES; ++i)
+        CLI_TRY(time_once(b, run_copy, NULL, &seconds[i]));
+    *rate = 2 * (double)bytes / bench_median(seconds, COPIES);
+    return EXIT_DONE;
 }
 
 /* The copy and the contenders take turns, since the speed of a shared machine drifts. Round 0 warms
@@ -257,9 +269,9 @@ static int run_rounds(bench *b, void *const *states, bench_outcome *outcome) {
                 CLI_TRY(check(b, is_peer, &result->residual));
         }
     }
-    outcome->copy_rate = 2 * (double)bench_standard_bytes(b->context) / median(copies + 1, trials);
+    outcome->copy_rate = 2 * (double)bench_standard_bytes(b->context) / bench_median(copies + 1, trials);
     for (int i = 0; i < count; ++i)
-        outcome->results[i].seconds = median(seconds[i] + 1, trials);
+        outcome->results[i].seconds = bench_median(seconds[i] + 1, trials);
     return EXIT_DONE;
 }
 

@@ -83,6 +83,12 @@ int64_t bench_standard_bytes(const tw_context *context);
 /* The bytes that the current case must read and write. */
 double bench_traffic(const bench *b);
 
+/* Of a large copy by itself, in bytes read and written per second. */
+int bench_copy_rate(bench *b, double *rate);
+
+/* It sorts the values. */
+double bench_median(double *values, int count);
+
 /* Generates a case, and times every contender that supports it. */
 int bench_measure(bench *b, bench_case next, bench_outcome *outcome);
 void bench_close(bench *b);

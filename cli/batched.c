@@ -6,50 +6,38 @@
 #include <string.h>
 
 #include "cli.h"
-#include "core/clock.h"
 #include "core/internal.h"
 #include "core/numbers.h"
 #include "lists.h"
 #include "output.h"
+#include "stopwatch.h"
 
 enum {
     GPU_CHUNK_BYTES = 1 << 28, /* large enough to hide launches, small enough for any card */
     FAILURES_NAMED = 5
 };
 
-typedef enum phase { READ, START, TRANSFER, COMPUTE, WRITE, PHASES } phase;
-
 typedef struct job {
     const batched_operation *operation;
     const options *given;
     systems systems;
     tw_context *context;
-    double seconds[PHASES], mark;
+    stopwatch watch;
 } job;
-
-/* Charges the time since the last lap to a phase. */
-static void lap(job *work, phase finished) {
-    const double now = twi_now();
-    work->seconds[finished] += now - work->mark;
-    work->mark = now;
-}
 
 /* The rule of --device auto. A GPU must save more than its start-up and the transfers cost, and a
  * matrix occupies only one of its multiprocessors. */
 static bool gpu_pays(const job *work) {
-    const double start_seconds = 0.5, transfer_rate = 1e10, flops_per_processor = 4e10;
-    const double multiprocessors = 100;
+    const double flops_per_processor = 4e10, multiprocessors = 100;
     const systems *s = &work->systems;
-    tw_device_info cpu = {.size = sizeof cpu};
-    tw_device_describe(TW_CPU, &cpu);
     const double n = (double)s->n, count = (double)s->count;
     const bool solves = s->gives == GIVES_SOLUTIONS;
     const double k = solves ? (double)s->x.shape[s->x.rank - 1] : 0;
-    const double threads = (double)value_or(work->given, OPTION_THREADS, cpu.processors);
+    const double threads = cpu_threads(work->given);
     const double alone =
         n * n * (n * work->operation->cubes + 2 * k) * s->a.type.size / 4 / flops_per_processor;
     const double bytes = count * s->a.type.size * n * (solves ? n + 2 * k : 2 * n);
-    return start_seconds + bytes / transfer_rate + alone * ceil(count / multiprocessors) <
+    return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE + alone * ceil(count / multiprocessors) <
            alone * ceil(count / threads);
 }
 
@@ -106,10 +94,10 @@ static int run_chunk(job *work, const tw_view *whole, void *const *buffers, int6
                                                 bytes_of(host[which]))));
     }
     CLI_TRY(check_call(context, tw_context_synchronize(context)));
-    lap(work, TRANSFER);
+    lap(&work->watch, TRANSFER);
     CLI_TRY(check_call(context, work->operation->call(context, work->given, gpu)));
     CLI_TRY(check_call(context, tw_context_synchronize(context)));
-    lap(work, COMPUTE);
+    lap(&work->watch, COMPUTE);
     for (int which = 0; which < PARTS; ++which)
         if (!is_input(&work->systems, which))
             CLI_TRY(check_call(context, tw_copy(context, host[which].data, gpu[which].data,
@@ -130,12 +118,12 @@ static int run_on_gpu(job *work, const tw_view *whole) {
         exit_status = check_call(
             work->context,
             tw_allocate(work->context, bytes_of(slice(whole[which], 0, chunk)), &buffers[which]));
-    lap(work, START);
+    lap(&work->watch, START);
     for (int64_t first = 0; first < items && !exit_status; first += chunk)
         exit_status = run_chunk(work, whole, buffers, first, twi_min(chunk, items - first));
     for (int which = 0; which < PARTS; ++which)
         tw_free(work->context, buffers[which]);
-    lap(work, TRANSFER);
+    lap(&work->watch, TRANSFER);
     return exit_status;
 }
 
@@ -152,7 +140,7 @@ static int compute(job *work) {
     if (tw_context_device(work->context) != TW_CPU)
         return run_on_gpu(work, views);
     const tw_status status = work->operation->call(work->context, work->given, views);
-    lap(work, COMPUTE);
+    lap(&work->watch, COMPUTE);
     return check_call(work->context, status);
 }
 
@@ -175,20 +163,10 @@ static int64_t report_statuses(const job *work) {
 }
 
 static int report(const job *work) {
-    const double *seconds = work->seconds;
     const int64_t flagged = report_statuses(work), failed = work->operation->failure ? flagged : 0;
-    const twi_text device = device_label(tw_context_device(work->context));
-    if (has(work->given, OPTION_TIME))
-        fprintf(stderr,
-                "%s: read %.6f s, start %.6f s, transfer %.6f s, compute %.6f s, write %.6f s\n",
-                device.text, seconds[READ], seconds[START], seconds[TRANSFER], seconds[COMPUTE],
-                seconds[WRITE]);
+    report_times(&work->watch, work->given, tw_context_device(work->context));
     if (has(work->given, OPTION_JSON)) {
-        printf("{\"device\": \"%s\", \"seconds\": %.6f, \"batch\": %" PRId64 ", \"n\": %" PRId64
-               ", \"failed\": %" PRId64,
-               device.text,
-               seconds[READ] + seconds[START] + seconds[TRANSFER] + seconds[COMPUTE] +
-                   seconds[WRITE],
+        printf(", \"batch\": %" PRId64 ", \"n\": %" PRId64 ", \"failed\": %" PRId64,
                work->systems.count, work->systems.n, failed);
         if (!work->operation->failure)
             printf(", \"singular\": %" PRId64, flagged);
@@ -206,8 +184,7 @@ static const option_id LIST_OPTIONS[PARTS] = {[PART_ROWS] = OPTION_ROWS,
                                               [PART_INFO] = OPTION_INFO};
 
 static const char *destination_of(const job *work, int which) {
-    const bool is_read = work->operation->gives == GIVES_SOLUTIONS && which < PART_X;
-    return is_read ? NULL : work->given->text[LIST_OPTIONS[which]];
+    return is_input(&work->systems, which) ? NULL : work->given->text[LIST_OPTIONS[which]];
 }
 
 static int check_destinations(const job *work) {
@@ -254,23 +231,23 @@ static int run_job(job *work) {
     twi_array lists[PARTS];
     CLI_TRY(check_destinations(work));
     CLI_TRY(device_asked(work->given, &device));
-    lap(work, START);
+    lap(&work->watch, START);
     CLI_TRY(load_systems(work->given, work->operation->gives, &work->systems));
     CLI_TRY(prepare_lists(work->given, &work->systems));
     CLI_TRY(plan_outputs(work, lists, outputs, &count));
-    lap(work, READ);
+    lap(&work->watch, READ);
     CLI_TRY(
         open_context(work->given, device, device == DEVICE_AUTO && gpu_pays(work), &work->context));
-    lap(work, START);
+    lap(&work->watch, START);
     CLI_TRY(compute(work));
     pair_signs(&work->systems);
     CLI_TRY(write_outputs(outputs, count, work->given));
-    lap(work, WRITE);
+    lap(&work->watch, WRITE);
     return report(work);
 }
 
 int run_batched(const batched_operation *operation, const options *given) {
-    job work = {.operation = operation, .given = given, .mark = twi_now()};
+    job work = {.operation = operation, .given = given, .systems = {.gives = operation->gives}, .watch = start_stopwatch()};
     const int exit_status = run_job(&work);
     tw_context_destroy(work.context);
     free_systems(&work.systems);

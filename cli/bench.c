@@ -3,14 +3,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "bench.h"
 #include "cli.h"
 #include "core/clock.h"
 #include "core/internal.h"
 #include "core/numbers.h"
 #include "harness.h"
 
-#define OPERATIONS "cholesky|lu|solve|inverse"
-enum { CHOLESKY, LU, SOLVE, INVERSE, OPERATION_COUNT };
+#define OPERATIONS "cholesky|lu|solve|inverse|sparse"
+enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE }; /* the batched ones come first */
 
 static const char *const OPERATION_NAMES[] = {"cholesky", "lu", "solve", "inverse"};
 static const char *const METHOD_NAMES[] = {"partial", "complete", "cholesky"};
@@ -106,14 +107,14 @@ static void print_heading(sweep *s) {
     printf("%s: %s, %s", device_label(device).text, info.name, info.architecture);
     if (device == TW_CPU)
         printf(", %d thread%s", s->bench.threads, s->bench.threads == 1 ? "" : "s");
-    printf("\n%-9s %-8s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "method", "type",
-           "n", "batch", "library", "time, ms", "floor, ms", "memory speed", "worst residual");
+    putchar('\n');
 }
 
-static int run_sweep(sweep *s, const char *sizes, int chosen) {
-    const double start = twi_now();
-    print_heading(s);
-    for (int operation = 0; operation < OPERATION_COUNT; ++operation) {
+static int bench_batched(sweep *s, const char *sizes, int chosen) {
+    if (!has(s->given, OPTION_JSON))
+        printf("%-9s %-8s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "method", "type",
+           "n", "batch", "library", "time, ms", "floor, ms", "memory speed", "worst residual");
+    for (int operation = 0; operation < SPARSE; ++operation) {
         const bool wanted = chosen >= 0
                                 ? operation == chosen
                                 : operation != LU || method_asked(s->given) != METHOD_CHOLESKY;
@@ -122,12 +123,24 @@ static int run_sweep(sweep *s, const char *sizes, int chosen) {
             for (long n = first; n <= last; ++n)
                 CLI_TRY(run_case(s, operation, n));
     }
+    return s->all_right ? EXIT_DONE : EXIT_SOME_FAILED;
+}
+
+static int run_sweep(sweep *s, const char *sizes, int chosen) {
+    const double start = twi_now();
+    print_heading(s);
+    const int exit_status = chosen == SPARSE ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
+                                             : bench_batched(s, sizes, chosen);
+    if (exit_status > EXIT_SOME_FAILED)
+        return exit_status;
     if (has(s->given, OPTION_JSON))
         printf("],\n\"seconds\": %.3f}\n", twi_now() - start);
+    else if (chosen == SPARSE)
+        puts("The floor is the writing of the result's values. An error of up to 1 is right.");
     else
         puts("The floor is a copy of as many bytes. Residuals are LAPACK's ratios: under 30 is "
              "right.");
-    return s->all_right ? EXIT_DONE : fail(EXIT_SOME_FAILED, "a result failed its check");
+    return exit_status ? fail(exit_status, "a result failed its check") : EXIT_DONE;
 }
 
 static int run(const options *given) {
@@ -139,11 +152,13 @@ static int run(const options *given) {
         (method_asked(given) == METHOD_CHOLESKY) != (chosen == CHOLESKY))
         return fail(EXIT_BAD_INPUT, "%s cannot use --method %s", given->operands[0],
                     given->text[OPTION_METHOD]);
+    if (chosen != SPARSE && (has(given, OPTION_CASE) || has(given, OPTION_BLOCKS) || has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
+        return fail(EXIT_BAD_INPUT, "--case, --blocks, --share and --path go with bench sparse");
     if (value_or(given, OPTION_BATCH, 1) == 0)
         return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
     const char *sizes = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "3,6,8,16,32,64,128";
     long first, last;
-    for (const char *list = sizes; *list;)
+    for (const char *list = sizes; *list && chosen != SPARSE;)
         if (!take_range(&list, &first, &last))
             return fail(EXIT_BAD_INPUT,
                         "-n must list sizes from 1 to %d, as in 6 or 1-8,16, not '%s'",
@@ -164,9 +179,10 @@ const command BENCH_COMMAND = {
     .summary = "Time the kernels against the speed of memory",
     .details =
         "The data is already on the device, which by default is a GPU if there is one. -n takes\n"
-        "a list such as 1-8,16. The default batch fills 512 MiB on a GPU and 128 MiB on the CPU.",
+        "a list such as 1-8,16. The default batch fills 512 MiB on a GPU and 128 MiB on the CPU.\n"
+        "sparse multiplies the matrices of --case, or random ones of -n, --blocks and --share.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
-    .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,
+    .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT, OPTION_CASE, OPTION_BLOCKS, OPTION_SHARE, OPTION_PATH,
                 OPTION_TRIALS, OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
     .run = run};

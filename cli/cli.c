@@ -76,6 +76,21 @@ int device_asked(const options *given, int *device) {
     return EXIT_DONE;
 }
 
+int cpu_threads(const options *given) {
+    tw_device_info cpu = {.size = sizeof cpu};
+    tw_device_describe(TW_CPU, &cpu);
+    return (int)value_or(given, OPTION_THREADS, cpu.processors);
+}
+
+int open_device_context(int device, tw_context **context) {
+    const tw_status status = tw_context_create(device, context);
+    if (status != TW_OK)
+        return fail(EXIT_NO_RESOURCE, "cannot use %s: %s", device_label(device).text,
+                    status == TW_ERROR_NO_DEVICE ? "it needs compute capability 8.0 or later"
+                                                 : tw_status_name(status));
+    return EXIT_DONE;
+}
+
 int open_context(const options *given, int device, bool gpu_pays, tw_context **context) {
     if (device == DEVICE_AUTO) {
         for (int gpu = 0; gpu_pays && gpu < tw_gpu_count(NULL); ++gpu)
@@ -83,11 +98,7 @@ int open_context(const options *given, int device, bool gpu_pays, tw_context **c
                 return EXIT_DONE;
         device = TW_CPU;
     }
-    const tw_status status = tw_context_create(device, context);
-    if (status != TW_OK)
-        return fail(EXIT_NO_RESOURCE, "cannot use %s: %s", device_label(device).text,
-                    status == TW_ERROR_NO_DEVICE ? "it needs compute capability 8.0 or later"
-                                                 : tw_status_name(status));
+    CLI_TRY(open_device_context(device, context));
     return check_call(*context,
                       tw_context_set_threads(*context, (int)value_or(given, OPTION_THREADS, 0)));
 }

@@ -16,7 +16,7 @@ enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
     } while (0)
 
 extern const command CHOLESKY_COMMAND, LU_COMMAND, SOLVE_COMMAND, INVERSE_COMMAND, DET_COMMAND,
-    GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND, DEVICES_COMMAND;
+    MATMUL_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND, DEVICES_COMMAND;
 
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -38,8 +38,15 @@ void print_json_string(const char *text);
 enum { DEVICE_AUTO = -2 };
 int device_asked(const options *given, int *device);
 
+/* What the rules of DEVICE_AUTO charge a GPU, in seconds and in bytes per second. */
+static const double GPU_START_SECONDS = 0.5, GPU_TRANSFER_RATE = 1e10;
+
+/* The threads that a CPU would use. */
+int cpu_threads(const options *given);
+
 /* Opens `device`. DEVICE_AUTO takes the first usable GPU if `gpu_pays`, and otherwise the CPU. */
 int open_context(const options *given, int device, bool gpu_pays, tw_context **context);
+int open_device_context(int device, tw_context **context);
 twi_text device_label(int device);
 
 #endif

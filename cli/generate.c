@@ -1,19 +1,14 @@
-#include <string.h>
-
 #include "cli.h"
-#include "io/number.h"
 #include "output.h"
 #include "random.h"
+#include "random_sparse.h"
 
-#define KINDS "spd|general|vectors"
-enum { SPD, GENERAL, VECTORS };
+#define KINDS "spd|general|vectors|blocks"
+enum { SPD, GENERAL, VECTORS, BLOCKS };
 
 static int describe_array(const options *given, int kind, twi_array *array) {
-    const char *text = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "8";
     int64_t n;
-    if (twi_parse_integer((twi_span){text, text + strlen(text)}, &n) != TWI_NUMBER || n < 0)
-        return fail(EXIT_BAD_INPUT, "-n must be a whole number that is not negative, not '%s'",
-                    text);
+    CLI_TRY(size_asked(given, 8, &n));
     if (kind != VECTORS && has(given, OPTION_RHS))
         return fail(EXIT_BAD_INPUT, "--rhs goes with the kind vectors");
     const bool vectors = kind == VECTORS && !has(given, OPTION_RHS);
@@ -25,10 +20,36 @@ static int describe_array(const options *given, int kind, twi_array *array) {
     return EXIT_DONE;
 }
 
+static int generate_blocks(const options *given) {
+    int64_t n;
+    double share;
+    if (has(given, OPTION_BATCH) || has(given, OPTION_RHS))
+        return fail(EXIT_BAD_INPUT, "--batch and --rhs do not go with the kind blocks");
+    CLI_TRY(size_asked(given, 1024, &n));
+    CLI_TRY(share_asked(given, &share));
+    const bool has_floats = has(given, OPTION_DTYPE);
+    tw_context *context = NULL;
+    tw_sparse *matrix = NULL;
+    int exit_status = open_device_context(TW_CPU, &context);
+    if (!exit_status)
+        exit_status = random_blocks(context, has_floats ? float_dtype_asked(given) : TW_U16, n,
+                                    (int)value_or(given, OPTION_BLOCKS, 4), share,
+                                    (uint64_t)value_or(given, OPTION_SEED, 0), &matrix);
+    if (!exit_status)
+        exit_status = write_sparse(given->text[OPTION_OUTPUT], has_floats ? TWI_MATRIX_MARKET : TWI_BLOCKS, matrix, given);
+    tw_sparse_destroy(matrix);
+    tw_context_destroy(context);
+    return exit_status;
+}
+
 static int run(const options *given) {
     const int kind = choice_index(KINDS, given->operands[0]);
     if (kind < 0)
         return fail(EXIT_BAD_INPUT, "the kind must be " KINDS ", not '%s'", given->operands[0]);
+    if (kind == BLOCKS)
+        return generate_blocks(given);
+    if (has(given, OPTION_BLOCKS) || has(given, OPTION_SHARE))
+        return fail(EXIT_BAD_INPUT, "--blocks and --share go with the kind blocks");
     twi_array array;
     output planned;
     twi_error error;
@@ -53,10 +74,11 @@ const command GENERATE_COMMAND = {
     .summary = "Make random matrices or right-hand sides",
     .details =
         "Values are uniform in [-1, 1); spd is symmetric, with a dominant diagonal. vectors are\n"
-        "(B, N), or with --rhs (B, N, K). The defaults are N = 8, B = 1, seed 0 and f32.",
+        "(B, N), or with --rhs (B, N, K). The defaults are N = 8, B = 1, seed 0 and f32.\n"
+        "blocks is one sparse matrix, by default with N = 1024, M = 4 and uint16 values.",
     .example = "tilework generate spd -n 6 --batch 1000000 -o a.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_SEED, OPTION_DTYPE,
+    .accepts = {OPTION_OUTPUT, OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_BLOCKS, OPTION_SHARE, OPTION_SEED, OPTION_DTYPE,
                 OPTION_DIGITS},
     .run = run};

@@ -7,7 +7,7 @@
 #include "core/numbers.h"
 
 static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &LU_COMMAND,    &SOLVE_COMMAND,
-                                          &INVERSE_COMMAND,  &DET_COMMAND,   &GENERATE_COMMAND,
+                                          &INVERSE_COMMAND,  &DET_COMMAND, &MATMUL_COMMAND,   &GENERATE_COMMAND,
                                           &CONVERT_COMMAND,  &BENCH_COMMAND, &DEVICES_COMMAND};
 
 static int print_usage(FILE *to, int exit_status) {

@@ -22,6 +22,11 @@ typedef enum option_id {
     OPTION_TOLERANCE,
     OPTION_LOG,
     OPTION_BLOCKS,
+    OPTION_PATH,
+    OPTION_EXPLAIN,
+    OPTION_PANEL,
+    OPTION_SHARE,
+    OPTION_CASE,
     OPTION_INFO,
     OPTION_SIZE,
     OPTION_BATCH,
@@ -67,6 +72,19 @@ static inline int64_t value_or(const options *given, option_id id, int64_t fallb
 static inline int float_size_asked(const options *given) {
     return has(given, OPTION_DTYPE) ? 4 << given->value[OPTION_DTYPE] : 0;
 }
+
+/* The type that --dtype names, or 0. */
+static inline tw_dtype float_dtype_asked(const options *given) {
+    return (tw_dtype)(has(given, OPTION_DTYPE) ? TW_F32 + given->value[OPTION_DTYPE] : 0);
+}
+
+static inline tw_sparse_path path_asked(const options *given) {
+    return (tw_sparse_path)value_or(given, OPTION_PATH, TW_PATH_AUTO);
+}
+
+/* These read -n as one size, and --share, and return an exit status. */
+int size_asked(const options *given, int64_t fallback, int64_t *n);
+int share_asked(const options *given, double *share);
 
 /* In the order of the choices of --method, which start with those of --pivot. */
 typedef enum method { METHOD_PARTIAL, METHOD_COMPLETE, METHOD_CHOLESKY } method;

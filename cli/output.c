@@ -4,12 +4,20 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "io/sparse_writer.h"
 
 twi_format format_for(const char *path, twi_format usual) {
     if (path && twi_format_of_name(path) != TWI_NO_FORMAT)
         return twi_format_of_name(path);
     const bool needs_text = !path || (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO));
-    return usual == TWI_NPY && needs_text ? TWI_TSV : usual;
+    return (usual == TWI_NPY || usual == TWI_BLOCKS) && needs_text ? TWI_TSV : usual;
+}
+
+twi_format sparse_format_for(const char *path, twi_format usual, const tw_bsr *sizes) {
+    const twi_format format = format_for(path, usual);
+    const bool is_named = path && twi_format_of_name(path) != TWI_NO_FORMAT;
+    twi_error ignored;
+    return is_named || twi_format_holds_sparse(format, sizes, "", &ignored) ? format : TWI_TSV;
 }
 
 int plan_output(const char *path, twi_format usual, const twi_array *array, output *planned) {
@@ -43,4 +51,13 @@ int write_outputs(const output *outputs, int count, const options *given) {
     for (int i = 0; i < opened; ++i)
         twi_writer_close(&writers[i]);
     return ok ? EXIT_DONE : fail_with(&error);
+}
+
+int write_sparse(const char *path, twi_format usual, const tw_sparse *matrix, const options *given) {
+    const tw_bsr sizes = tw_sparse_arrays(matrix);
+    twi_error error;
+    return twi_save_sparse(path ? path : "-", sparse_format_for(path, usual, &sizes), matrix,
+                           (int)value_or(given, OPTION_DIGITS, -1), &error)
+               ? EXIT_DONE
+               : fail_with(&error);
 }

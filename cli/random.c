@@ -7,8 +7,12 @@ static uint64_t scramble(uint64_t bits) {
     return bits ^ bits >> 31;
 }
 
-static double uniform(const twi_array *array, uint64_t seed, int64_t index) {
-    const uint64_t bits = scramble(scramble(seed) + (uint64_t)(index + 1) * 0x9e3779b97f4a7c15);
+uint64_t random_bits(uint64_t seed, int64_t index) {
+    return scramble(scramble(seed) + (uint64_t)(index + 1) * 0x9e3779b97f4a7c15);
+}
+
+double random_uniform(const twi_array *array, uint64_t seed, int64_t index) {
+    const uint64_t bits = random_bits(seed, index);
     /* No more bits than the type holds, or rounding could give 1. */
     return array->type.size == sizeof(float) ? (double)(bits >> 39) * 0x1p-24 - 1
                                              : (double)(bits >> 11) * 0x1p-52 - 1;
@@ -17,7 +21,7 @@ static double uniform(const twi_array *array, uint64_t seed, int64_t index) {
 void fill_uniform(twi_array *array, uint64_t seed) {
     const int64_t count = twi_array_count(array, array->rank);
     for (int64_t index = 0; index < count; ++index)
-        twi_array_set(array, index, uniform(array, seed, index));
+        twi_array_set(array, index, random_uniform(array, seed, index));
 }
 
 void fill_positive_definite(twi_array *array, uint64_t seed) {
@@ -26,7 +30,7 @@ void fill_positive_definite(twi_array *array, uint64_t seed) {
         for (int64_t i = 0; i < n; ++i)
             for (int64_t j = 0; j <= i; ++j) {
                 const double value =
-                    uniform(array, seed, first + i * n + j) + (i == j ? (double)n + 1 : 0);
+                    random_uniform(array, seed, first + i * n + j) + (i == j ? (double)n + 1 : 0);
                 twi_array_set(array, first + i * n + j, value);
                 twi_array_set(array, first + j * n + i, value);
             }

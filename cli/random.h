@@ -4,6 +4,11 @@
 
 #include "io/array.h"
 
+uint64_t random_bits(uint64_t seed, int64_t index);
+
+/* Uniform in [-1, 1), and exact in the array's float type. */
+double random_uniform(const twi_array *array, uint64_t seed, int64_t index);
+
 /* Fills a dense array of floats with values that are uniform in [-1, 1). */
 void fill_uniform(twi_array *array, uint64_t seed);
 

@@ -3,6 +3,9 @@ enable_testing()
 add_executable(test_interface tests/c/test_interface.c)
 target_link_libraries(test_interface PRIVATE tilework m)
 add_test(NAME interface COMMAND test_interface)
+add_executable(test_sparse tests/c/test_sparse.c)
+target_link_libraries(test_sparse PRIVATE tilework)
+add_test(NAME sparse COMMAND test_sparse)
 
 add_executable(tilework-peers EXCLUDE_FROM_ALL bench/contenders.c)
 target_link_libraries(tilework-peers PRIVATE tilework_commands)
@@ -19,11 +22,12 @@ if(TARGET CUDA::cudart_static)
   set_tests_properties(gpu device reactions PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-if(TARGET CUDA::cusolver AND TARGET CUDA::cublas)
+if(TARGET CUDA::cusolver AND TARGET CUDA::cublas AND TARGET CUDA::cusparse)
   target_sources(tilework-peers
-    PRIVATE bench/peer_cublas.c bench/peer_cusolver.c bench/peer_pointers.c)
+    PRIVATE bench/peer_cublas.c bench/peer_cusolver.c bench/peer_cusparse.c bench/peer_pointers.c)
   target_compile_definitions(tilework-peers PRIVATE TW_WITH_NVIDIA)
-  target_link_libraries(tilework-peers PRIVATE CUDA::cublas CUDA::cusolver)
+  target_link_libraries(tilework-peers
+    PRIVATE CUDA::cublas CUDA::cusolver CUDA::cusparse CUDA::cudart_static)
 endif()
 
 # Linked statically, so that the benchmark runs on a machine without MKL.
@@ -31,7 +35,7 @@ find_path(MKL_INCLUDE mkl.h PATH_SUFFIXES mkl)
 find_library(MKL_CORE libmkl_core.a)
 if(MKL_INCLUDE AND MKL_CORE)
   cmake_path(GET MKL_CORE PARENT_PATH mkl)
-  target_sources(tilework-peers PRIVATE bench/peer_mkl.c)
+  target_sources(tilework-peers PRIVATE bench/peer_mkl.c bench/peer_mkl_sparse.c)
   target_compile_definitions(tilework-peers PRIVATE TW_WITH_MKL)
   target_include_directories(tilework-peers SYSTEM PRIVATE ${MKL_INCLUDE})
   target_link_libraries(tilework-peers PRIVATE ${CMAKE_DL_LIBS}

@@ -4,13 +4,21 @@ add_library(tilework SHARED
   src/cpu/processor.c
   src/batched/batch.c src/batched/dispatch.c src/batched/info.c src/batched/share.c
   src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c
-  src/lu/lu.c src/lu/lu_cpu.c src/lu/rank.c src/lu/wide.c)
+  src/lu/lu.c src/lu/lu_cpu.c src/lu/rank.c src/lu/wide.c
+  src/sparse/assemble.c src/sparse/check.c src/sparse/convert.c src/sparse/dense_operand.c
+  src/sparse/extract_cpu.c src/sparse/matrix.c src/sparse/plan.c src/sparse/product.c
+  src/sparse/reblock.c src/sparse/sort.c src/sparse/sparse_cpu.c)
 set(vector_sources
-  src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c)
+  src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c
+  src/sparse/float_blocks.c)
+set(integer_sources src/sparse/dense_cpu.c src/sparse/integer_blocks.c src/sparse/pattern_cpu.c)
 set(gpu_sources
-  src/batched/info_gpu.cu
+  src/cuda/scan.cu src/batched/info_gpu.cu
   src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu
-  src/lu/lu_thread.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu)
+  src/lu/lu_thread.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu
+  src/sparse/apply_gpu.cu src/sparse/dense_gpu.cu src/sparse/dense_mma.cu src/sparse/dense_wgmma.cu
+  src/sparse/extract_gpu.cu src/sparse/pattern_gpu.cu src/sparse/sparse_gpu.cu
+  src/sparse/zeros_gpu.cu)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})
@@ -34,11 +42,12 @@ function(add_instruction_set isa vector_bytes)
     target_compile_options(${name} PRIVATE ${ARGN})
     target_link_libraries(tilework PRIVATE ${name})
   endforeach()
+  target_sources(vectors_f32_${isa} PRIVATE ${integer_sources})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 32 -mavx2 -mfma)
-  add_instruction_set(avx512 64 -mavx512f -mavx512dq -mavx512vl -mfma)
+  add_instruction_set(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
 endif()
 add_instruction_set(portable 16)
 
@@ -52,6 +61,9 @@ if(TILEWORK_CUDA AND CMAKE_CUDA_COMPILER)
   find_package(CUDAToolkit REQUIRED)
   target_sources(tilework PRIVATE src/cuda/runtime.c ${gpu_sources})
   target_compile_definitions(tilework PRIVATE TW_WITH_CUDA)
+  if(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
+    set_source_files_properties(src/sparse/dense_gpu.cu PROPERTIES COMPILE_DEFINITIONS TW_WITH_SM_90A)
+  endif()
   set_target_properties(tilework PROPERTIES
     CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_options(tilework

@@ -1,20 +1,22 @@
 # The file formats, and the command line over them.
 find_package(ZLIB REQUIRED)
 add_library(tilework_io STATIC
-  src/io/array.c src/io/batch_text.c src/io/error.c src/io/file.c src/io/matrix_market.c
-  src/io/npy.c src/io/number.cpp src/io/reader.c src/io/table.c src/io/writer.c)
-target_link_libraries(tilework_io PUBLIC ZLIB::ZLIB m)
+  src/io/array.c src/io/batch_text.c src/io/block_binary.c src/io/error.c src/io/file.c
+  src/io/matrix_market.c src/io/npy.c src/io/number.cpp src/io/reader.c src/io/sparse.c
+  src/io/sparse_writer.c src/io/table.c src/io/writer.c)
+target_link_libraries(tilework_io PUBLIC tilework ZLIB::ZLIB m)
 # <charconv> needs a newer libstdc++ than the machine that runs the build may have.
 target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
 
 add_library(tilework_commands OBJECT
-  cli/batched.c cli/bench.c cli/cholesky.c cli/cli.c cli/convert.c cli/det.c cli/devices.c
-  cli/generate.c cli/inverse.c cli/lists.c cli/lu.c cli/main.c cli/options.c cli/output.c
-  cli/random.c cli/solve.c cli/systems.c
-  bench/harness.c bench/residual.c bench/tilework.c)
+  cli/batched.c cli/bench.c cli/bench_sparse.c cli/cholesky.c cli/cli.c cli/convert.c cli/det.c
+  cli/devices.c cli/factors.c cli/generate.c cli/inverse.c cli/lists.c cli/lu.c cli/main.c
+  cli/matmul.c cli/matmul_dense.c cli/matmul_panels.c cli/options.c cli/output.c cli/random.c
+  cli/random_sparse.c cli/solve.c cli/systems.c
+  bench/harness.c bench/residual.c bench/sparse_harness.c bench/sparse_tilework.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)
 target_link_libraries(tilework_commands
-  PUBLIC tilework tilework_io $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
+  PUBLIC tilework_io Threads::Threads $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 # Option tables leave the fields that they do not use at zero.
 target_compile_options(tilework_commands PRIVATE -Wno-missing-field-initializers)
 

@@ -1,11 +1,12 @@
-# python/tilework in the build folder: real copies, so that it works wherever it is moved.
+# python/tilework in the build folder: real copies, so that the folder works wherever it is moved.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 set(package ${PROJECT_BINARY_DIR}/python/tilework)
 
 Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI
   python/native/calls.c python/native/context.c python/native/device_array.c python/native/files.c
-  python/native/module.c python/native/operand.c)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  python/native/module.c python/native/operand.c python/native/sparse.c)
+set_target_properties(_native PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/../..")
 target_include_directories(_native SYSTEM PRIVATE third_party)
 target_link_libraries(_native PRIVATE tilework tilework_io)
 
@@ -13,7 +14,7 @@ file(GLOB package_files CONFIGURE_DEPENDS
   python/tilework/*.py python/tilework/*.pyi python/tilework/py.typed)
 add_custom_command(OUTPUT python.stamp
   COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${package_files} $<TARGET_FILE:tilework> ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${package_files} ${package}
   COMMAND ${CMAKE_COMMAND} -E touch python.stamp
-  DEPENDS ${package_files} tilework)
+  DEPENDS ${package_files})
 add_custom_target(python_package ALL DEPENDS python.stamp)

@@ -1,4 +1,4 @@
-/* tilework: batched small-matrix kernels for CPUs and CUDA GPUs. docs/c.md is the manual. */
+/* tilework: batched and block-sparse kernels for CPUs and CUDA GPUs. docs/c.md is the manual. */
 #ifndef TILEWORK_H
 #define TILEWORK_H
 
@@ -98,7 +98,8 @@ TW_API tw_status tw_copy(tw_context *context, void *to, const void *from, size_t
 
 /* ---- Views ---- */
 
-typedef enum tw_dtype { TW_F32 = 1, TW_F64 = 2 } tw_dtype;
+/* The integer types are for block-sparse matrices and their dense operands. */
+typedef enum tw_dtype { TW_F32 = 1, TW_F64 = 2, TW_U16 = 3, TW_U32 = 4 } tw_dtype;
 
 enum { TW_MAX_RANK = 8 };
 
@@ -200,6 +201,132 @@ TW_API tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t ba
 /* Waits for the stream and counts the non-zero entries of `info`, which is on the device. */
 TW_API tw_status tw_count_failures(tw_context *context, const int32_t *info, int64_t count,
                                    int64_t *failures);
+
+/* ---- Block-sparse matrices ----
+ *
+ * A matrix lives on the device of the context that made it, and may outlive that context. A call
+ * that makes one waits for the stream, and leaves NULL if it fails. */
+
+typedef struct tw_sparse tw_sparse;
+
+/* Where a call takes a block size, these ask for the one that needs the least memory: of all, or
+ * of those that store no added zero. */
+enum { TW_MAX_BLOCK_SIZE = 32, TW_DETECT_BLOCKS = 0, TW_DETECT_FULL_BLOCKS = -1 };
+
+/* Block compressed rows. Block row i has the blocks from indptr[i] up to indptr[i + 1]. Where the
+ * block size does not divide the shape, the last blocks are padded with zeros. */
+typedef struct tw_bsr {
+    tw_dtype dtype;
+    int32_t block_size;
+    int64_t rows, cols; /* in entries */
+    int64_t blocks;
+    int64_t *indptr;
+    int32_t *indices; /* each block's block column */
+    void *values;     /* block after block, each by rows */
+} tw_bsr;
+
+/* Copies the arrays. A row's blocks may be in any order, but none may be repeated. */
+TW_API tw_status tw_sparse_from_bsr(tw_context *context, tw_bsr arrays, tw_sparse **matrix);
+
+/* Uses the arrays in place. Each row's columns must rise, and only the values may change later. */
+TW_API tw_status tw_sparse_borrow(tw_context *context, tw_bsr arrays, tw_sparse **matrix);
+
+/* Entries may be in any order, and repeated ones add up. Listed zeros are stored. */
+TW_API tw_status tw_sparse_from_coordinates(tw_context *context, tw_dtype dtype, int64_t rows,
+                                            int64_t cols, int64_t count, const int64_t *row_indices,
+                                            const int64_t *col_indices, const void *values,
+                                            int block_size, tw_sparse **matrix);
+TW_API tw_status tw_sparse_from_csr(tw_context *context, tw_dtype dtype, int64_t rows, int64_t cols,
+                                    const int64_t *indptr, const int32_t *indices,
+                                    const void *values, int block_size, tw_sparse **matrix);
+
+/* Stores the blocks of one dense matrix that are not all zero. */
+TW_API tw_status tw_sparse_from_dense(tw_context *context, tw_view dense, int block_size,
+                                      tw_sparse **matrix);
+
+/* Copies a matrix from any device to the context's, with the given type and block size. A block
+ * size of 1 gives CSR. A value that an integer type cannot hold exactly is an error. */
+TW_API tw_status tw_sparse_convert(tw_context *context, const tw_sparse *matrix, tw_dtype dtype,
+                                   int block_size, tw_sparse **converted);
+TW_API tw_status tw_sparse_transpose(tw_context *context, const tw_sparse *matrix,
+                                     tw_sparse **transposed);
+
+/* On a GPU this waits for the device, as cudaFree does. */
+TW_API void tw_sparse_destroy(tw_sparse *matrix);
+
+TW_API int tw_sparse_device(const tw_sparse *matrix);
+
+/* The matrix's own arrays, in which each row's columns rise. The values may be written. */
+TW_API tw_bsr tw_sparse_arrays(const tw_sparse *matrix);
+
+/* Lists the stored entries, less padding, by rows. Each array has room for blocks * block_size^2
+ * entries, and `count`, on the host, gets the number used. */
+TW_API tw_status tw_sparse_to_coordinates(tw_context *context, const tw_sparse *matrix,
+                                          int64_t *row_indices, int64_t *col_indices, void *values,
+                                          int64_t *count);
+
+/* These outputs have the matrix's type. `blocks` is (count, m, m) for any m, and gets the diagonal
+ * blocks of a square matrix, the last one padded with the identity. */
+TW_API tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix, tw_view dense);
+TW_API tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix,
+                                           tw_view blocks);
+
+/* ---- Block-sparse products ----
+ *
+ * The operands have one type and one block size. TW_U16 gives TW_U32, and each entry is the exact
+ * sum or 2^32 - 1, whichever is less. TW_U32 is no operand. */
+
+/* The dense path is for TW_U16. Both paths give the same bytes. */
+typedef enum tw_sparse_path {
+    TW_PATH_AUTO = 0,
+    TW_PATH_SPARSE = 1,
+    TW_PATH_DENSE = 2
+} tw_sparse_path;
+
+/* NULL in place of these options, like zeros after the size, gives the defaults. */
+typedef struct tw_sparse_options {
+    size_t size; /* sizeof(tw_sparse_options) */
+    tw_sparse_path path;
+    int64_t first_block_row, block_rows; /* use only this panel of A; 0 rows means all the rest */
+} tw_sparse_options;
+
+typedef struct tw_sparse_work {
+    size_t size;            /* set to sizeof(tw_sparse_work) before the call */
+    int64_t products;       /* of one block by another */
+    int64_t blocks;         /* in the result's structural pattern */
+    size_t workspace_bytes; /* that the product needs */
+    tw_sparse_path path;    /* that it takes */
+    char rule[256];         /* why, in words */
+} tw_sparse_work;
+
+/* C = A B. A float result has the structural pattern; an integer one leaves out blocks of zeros. */
+TW_API tw_status tw_sparse_multiply(tw_context *context, const tw_sparse *a, const tw_sparse *b,
+                                    const tw_sparse_options *options, tw_sparse **c);
+
+/* Counts a product without making it. `indptr` is NULL, or gets that of its structural pattern. */
+TW_API tw_status tw_sparse_count(tw_context *context, const tw_sparse *a, const tw_sparse *b,
+                                 const tw_sparse_options *options, int64_t *indptr,
+                                 tw_sparse_work *work);
+
+/* The patterns of A, B and their product. It holds its own copies, so A and B may be destroyed. */
+typedef struct tw_sparse_plan tw_sparse_plan;
+
+TW_API tw_status tw_sparse_plan_create(tw_context *context, const tw_sparse *a, const tw_sparse *b,
+                                       const tw_sparse_options *options, tw_sparse_plan **plan);
+TW_API void tw_sparse_plan_destroy(tw_sparse_plan *plan);
+
+/* A new matrix of zeros with the product's structural pattern, whose values a run can write. */
+TW_API tw_status tw_sparse_plan_result(tw_context *context, const tw_sparse_plan *plan,
+                                       tw_sparse **c);
+
+/* Multiplies values that are laid out like those of A and B. On the context that made the plan it
+ * allocates nothing; on a GPU it is asynchronous, and can be captured in a graph. */
+TW_API tw_status tw_sparse_plan_run(tw_context *context, const tw_sparse_plan *plan,
+                                    const void *a_values, const void *b_values, void *c_values);
+
+/* Y = A X for one dense matrix X, of which a vector is one column. On a GPU it is asynchronous. */
+TW_API tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_view x,
+                                          tw_view y);
 
 #ifdef __cplusplus
 }

@@ -30,11 +30,12 @@ def flags_by_file(build: Path) -> list[tuple[str, list[str]]]:
         elif target in VECTOR_BUILDS or not target.startswith("vectors_"):
             flags = [word for word in command[1 : command.index("-o")] if word != "-fopenmp"]
             jobs[source, target if target in VECTOR_BUILDS else ""] = flags
-    # These two are left out of most builds.
+    # These are left out of most builds.
     plain = ["-std=c11", "-Iinclude", "-Isrc", "-Icli", "-isystem", f"{sys.prefix}/include"]
     jobs.setdefault((str(Path("src/cuda/runtime_absent.c").resolve()), ""), plain)
     if Path(sys.prefix, "include", "mkl.h").exists():
-        jobs.setdefault((str(Path("bench/peer_mkl.c").resolve()), ""), plain)
+        for peer in Path("bench").glob("peer_mkl*.c"):
+            jobs.setdefault((str(peer.resolve()), ""), plain)
     return [(source, flags) for (source, _), flags in jobs.items()]
 
 

@@ -9,7 +9,7 @@ import pytest
 import tilework as tw
 from tilework import _devices, _operations
 
-FENCE, FENCE_VALUE = 64, -777.0
+FENCE, FENCE_VALUE = 64, -777
 
 # Each gives the size of a buffer, and the view of it, for a batch of b matrices of r by c.
 LAYOUTS = {
@@ -50,7 +50,7 @@ class Fenced:
     def __init__(self, xp, values, layout):
         size, view = LAYOUTS[layout](*values.shape)
         self.select = lambda memory: view(memory[FENCE : FENCE + size])
-        self.before = np.full(size + 2 * FENCE, FENCE_VALUE, values.dtype)
+        self.before = np.full(size + 2 * FENCE, FENCE_VALUE).astype(values.dtype)
         self.select(self.before)[...] = values
         self.memory = xp.array(self.before)
         self.view = self.select(self.memory)

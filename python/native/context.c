@@ -3,6 +3,8 @@
 
 #include "core/internal.h"
 
+enum { WORKSPACE_ALIGNMENT = 64 };
+
 bool check_status(const tw_context *context, tw_status status) {
     if (status != TW_OK)
         PyErr_SetString(status == TW_ERROR_ARGUMENT ? PyExc_ValueError
@@ -71,11 +73,39 @@ static PyObject *copy_host_statuses(PyObject *self, PyObject *destination) {
 static PyObject *set_workspace(PyObject *self, PyObject *source) {
     operand memory;
     const bool ok = operand_borrow(source, true, false, &memory);
-    const size_t bytes = bytes_of(&memory.view);
+    char *start = memory.view.data;
+    const size_t bytes = bytes_of(&memory.view), skipped = -(uintptr_t)start % WORKSPACE_ALIGNMENT;
     operand_release(&memory);
-    return ok ? none_or_raise(self,
-                              tw_context_set_workspace(context_of(self), memory.view.data, bytes))
-              : NULL;
+    if (!ok)
+        return NULL;
+    return none_or_raise(self, bytes > skipped ? tw_context_set_workspace(context_of(self), start + skipped, bytes - skipped)
+                                               : tw_context_set_workspace(context_of(self), NULL, 0));
+}
+
+static PyObject *set_threads(PyObject *self, PyObject *arguments) {
+    int threads;
+    if (!PyArg_ParseTuple(arguments, "i", &threads))
+        return NULL;
+    return none_or_raise(self, tw_context_set_threads(context_of(self), threads));
+}
+
+/* Between two dense arrays of one size and type. It waits. */
+static PyObject *copy(PyObject *self, PyObject *arguments) {
+    PyObject *destination, *source;
+    operand to = {0}, from = {0};
+    bool ok = PyArg_ParseTuple(arguments, "OO", &destination, &source) &&
+              operand_borrow(destination, true, false, &to) && operand_borrow(source, false, false, &from);
+    if (ok) {
+        PyThreadState *saved = PyEval_SaveThread();
+        tw_status status = tw_copy(context_of(self), to.view.data, from.view.data, bytes_of(&to.view));
+        if (status == TW_OK)
+            status = tw_context_synchronize(context_of(self));
+        PyEval_RestoreThread(saved);
+        ok = check_status(context_of(self), status);
+    }
+    operand_release(&to);
+    operand_release(&from);
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *synchronize(PyObject *self, PyObject *unused) {
@@ -107,7 +137,18 @@ static PyMethodDef methods[] = {{"run", context_run, METH_VARARGS, NULL},
                                 {"is_idle", is_idle, METH_NOARGS, NULL},
                                 {"force_kernel", force_kernel, METH_VARARGS, NULL},
                                 {"kernel", context_kernel, METH_VARARGS, NULL},
-                                {0}};
+{"set_threads", set_threads, METH_VARARGS, NULL},
+{"copy", copy, METH_VARARGS, NULL},
+{"sparse_check", sparse_check, METH_O, NULL},
+{"sparse_convert", sparse_convert, METH_VARARGS, NULL},
+{"sparse_from_dense", sparse_from_dense, METH_VARARGS, NULL},
+{"sparse_count_workspace", sparse_count_workspace, METH_VARARGS, NULL},
+{"sparse_count", sparse_count, METH_VARARGS, NULL},
+{"sparse_indices", sparse_indices, METH_VARARGS, NULL},
+{"sparse_values", sparse_values, METH_VARARGS, NULL},
+{"sparse_write_dense", sparse_write_dense, METH_VARARGS, NULL},
+{"sparse_save", sparse_save, METH_VARARGS, NULL},
+{0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)destroy}, {Py_tp_methods, methods}, {0}};

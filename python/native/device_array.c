@@ -1,5 +1,5 @@
 /* DeviceArray: GPU memory of our own, handed over through DLPack. JAX needs it for results, since
- * its own arrays may never be written. Work on it runs on the legacy default stream. */
+ * its own arrays may never be written, and NumPy has none there. Work on it runs on the legacy default stream. */
 #include "native.h"
 
 #include <dlpack/dlpack.h>
@@ -51,14 +51,14 @@ static bool allocate(allocation *memory, int device, PyObject *shape, DLDataType
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
-    int device, item_size, is_float;
+    int device, item_size, kind;
     PyObject *shape;
-    if (!PyArg_ParseTuple(arguments, "iOip", &device, &shape, &item_size, &is_float))
+    if (!PyArg_ParseTuple(arguments, "iOiC", &device, &shape, &item_size, &kind))
         return NULL;
     allocation *memory = calloc(1, sizeof *memory);
     if (!memory)
         return PyErr_NoMemory();
-    const DLDataType element = {is_float ? kDLFloat : kDLInt, (uint8_t)(8 * item_size), 1};
+    const DLDataType element = {kind == 'f' ? kDLFloat : kind == 'u' ? kDLUInt : kDLInt, (uint8_t)(8 * item_size), 1};
     device_array *self =
         allocate(memory, device, shape, element) ? PyObject_New(device_array, type) : NULL;
     if (!self) {
@@ -91,6 +91,12 @@ static PyObject *lend(PyObject *self, PyObject *unused) {
     return owned ? PyCapsule_New(&owned->managed, "dltensor", NULL) : NULL;
 }
 
+static PyObject *address(PyObject *self, PyObject *unused) {
+    (void)unused;
+    allocation *owned = still_owned(self);
+    return owned ? PyLong_FromVoidPtr(owned->managed.dl_tensor.data) : NULL;
+}
+
 static void drop_unconsumed(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, "dltensor"))
         free_allocation(PyCapsule_GetPointer(capsule, "dltensor"));
@@ -119,6 +125,7 @@ static PyObject *dlpack_device(PyObject *self, PyObject *unused) {
 }
 
 static PyMethodDef methods[] = {
+    {"address", address, METH_NOARGS, NULL},
     {"lend", lend, METH_NOARGS, NULL},
     {"__dlpack__", (PyCFunction)(void (*)(void))hand_over, METH_VARARGS | METH_KEYWORDS, NULL},
     {"__dlpack_device__", dlpack_device, METH_NOARGS, NULL},

@@ -1,24 +1,26 @@
 /* Loading and saving, through the same readers and writers as the command line. */
 #include "native.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-#include "io/file.h"
+#include "io/sparse.h"
+#include "io/sparse_writer.h"
 
-/* The bytes of a loaded array, which NumPy then uses in place. */
+/* Bytes that were loaded or converted, which NumPy then uses in place. */
 typedef struct file_data {
     PyObject base;
-    twi_array array;
+    void *memory;
+    int64_t bytes;
 } file_data;
 
 static int get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
-    const twi_array *array = &((file_data *)self)->array;
-    return PyBuffer_FillInfo(buffer, self, array->data,
-                             twi_array_count(array, array->rank) * array->type.size, 0, flags);
+    file_data *data = (file_data *)self;
+    void *start = data->memory ? data->memory : &data->bytes; /* NumPy takes no NULL */
+    return PyBuffer_FillInfo(buffer, self, start, data->bytes, 0, flags);
 }
 
 static void destroy(PyObject *self) {
-    twi_array_free(&((file_data *)self)->array);
+    free(((file_data *)self)->memory);
     free_instance(self);
 }
 
@@ -27,6 +29,17 @@ static PyType_Slot slots[] = {
 
 PyType_Spec FILE_DATA_SPEC = {"tilework._native.FileData", sizeof(file_data), 0,
                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+
+PyObject *own_bytes(PyTypeObject *type, void *memory, int64_t bytes) {
+    file_data *data = PyObject_New(file_data, type);
+    if (!data) {
+        free(memory);
+        return NULL;
+    }
+    data->memory = memory;
+    data->bytes = bytes;
+    return (PyObject *)data;
+}
 
 static PyObject *raise_error(const twi_error *error) {
     PyObject *message = PyUnicode_DecodeFSDefault(error->message);
@@ -54,24 +67,48 @@ static PyObject *shape_of(const twi_array *array) {
     return shape;
 }
 
+static bool make_sparse(twi_array *array, const char *path, tw_sparse **matrix, twi_error *error) {
+    tw_context *context;
+    const bool ok = twi_succeeded(tw_context_create(TW_CPU, &context), NULL, path, error) &&
+                    twi_array_to_sparse(array, context, path, matrix, error) &&
+                    (array->block_size || twi_sparse_recast(matrix, context, TW_F64, TW_DETECT_FULL_BLOCKS, path, error));
+    twi_array_free(array);
+    tw_context_destroy(context);
+    return ok;
+}
+
 PyObject *load_file(PyObject *module, PyObject *arguments) {
     const char *path;
     if (!PyArg_ParseTuple(arguments, "y", &path))
         return NULL;
-    file_data *data = PyObject_New(file_data, *(PyTypeObject **)PyModule_GetState(module));
-    if (!data)
-        return NULL;
-    twi_array *array = &data->array;
+    PyTypeObject *type = *(PyTypeObject **)PyModule_GetState(module);
+    twi_array array;
+    tw_sparse *matrix = NULL;
     twi_format format;
     twi_error error;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok = twi_load(path, (twi_load_options){0}, array, &format, &error) &&
-                    (!array->sparse || twi_array_to_floats(array, array->type.size, path, &error));
+    const bool ok = twi_load(path, (twi_load_options){.keeps_blocks = true}, &array, &format, &error) &&
+                    (!array.sparse || make_sparse(&array, path, &matrix, &error));
     PyEval_RestoreThread(saved);
-    if (ok)
-        return Py_BuildValue("NCiN", data, array->type.kind, array->type.size, shape_of(array));
-    Py_DECREF((PyObject *)data);
-    return raise_error(&error);
+    if (!ok)
+        return raise_error(&error);
+    if (matrix)
+        return Py_BuildValue("ON", Py_True, sparse_to_python(type, matrix));
+    const int64_t bytes = twi_array_count(&array, array.rank) * array.type.size;
+    return Py_BuildValue("O(NCiN)", Py_False, own_bytes(type, array.data, bytes), array.type.kind,
+                         array.type.size, shape_of(&array));
+}
+
+PyObject *save_sparse_file(const char *path, const tw_sparse *matrix) {
+    const tw_bsr sizes = tw_sparse_arrays(matrix);
+    twi_error error;
+    twi_format format = twi_format_of_name(path);
+    if (!format)
+        format = twi_format_holds_sparse(TWI_BLOCKS, &sizes, path, &error) ? TWI_BLOCKS : TWI_MATRIX_MARKET;
+    PyThreadState *saved = PyEval_SaveThread();
+    const bool ok = twi_save_sparse(path, format, matrix, -1, &error);
+    PyEval_RestoreThread(saved);
+    return ok ? Py_NewRef(Py_None) : raise_error(&error);
 }
 
 static bool save(const char *path, twi_array *array, twi_error *error) {

@@ -29,7 +29,7 @@ static PyObject *describe_device(PyObject *module, PyObject *arguments) {
 
 /* The module's attribute keeps the type alive. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
-    PyObject *type = PyType_FromSpec(spec);
+    PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
     const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
     Py_XDECREF(type);
     return added ? (PyTypeObject *)type : NULL;

@@ -41,6 +41,20 @@ PyObject *context_rank(PyObject *self, PyObject *arguments);
 PyObject *context_workspace(PyObject *self, PyObject *arguments);
 PyObject *context_kernel(PyObject *self, PyObject *arguments);
 
+/* Those for sparse matrices. */
+PyObject *sparse_check(PyObject *self, PyObject *source);
+PyObject *sparse_convert(PyObject *self, PyObject *arguments);
+PyObject *sparse_from_dense(PyObject *self, PyObject *arguments);
+PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments);
+PyObject *sparse_count(PyObject *self, PyObject *arguments);
+PyObject *sparse_indices(PyObject *self, PyObject *arguments);
+PyObject *sparse_values(PyObject *self, PyObject *arguments);
+PyObject *sparse_write_dense(PyObject *self, PyObject *arguments);
+PyObject *sparse_save(PyObject *self, PyObject *arguments);
+
+/* Turns a matrix in host memory into a tuple that owns its arrays. */
+PyObject *sparse_to_python(PyTypeObject *file_data, tw_sparse *matrix);
+
 static inline int64_t element_count(const tw_view *view, int axes) {
     int64_t count = 1;
     for (int axis = 0; axis < axes; ++axis)
@@ -59,5 +73,9 @@ extern PyType_Spec CONTEXT_SPEC, DEVICE_ARRAY_SPEC, FILE_DATA_SPEC;
 /* The module's state is the type made from FILE_DATA_SPEC. */
 PyObject *load_file(PyObject *module, PyObject *arguments);
 PyObject *save_file(PyObject *module, PyObject *arguments);
+PyObject *save_sparse_file(const char *path, const tw_sparse *matrix);
+
+/* A buffer that takes over memory from malloc, even if this fails. */
+PyObject *own_bytes(PyTypeObject *file_data, void *memory, int64_t bytes);
 
 #endif

@@ -10,6 +10,11 @@ static bool refuse(const char *cause) {
     return false;
 }
 
+/* Only the width is known here. */
+static tw_dtype dtype_of_size(int64_t size) {
+    return size == sizeof(uint16_t) ? TW_U16 : twi_float_dtype(size);
+}
+
 static bool set_rank(tw_view *view, Py_ssize_t rank) {
     view->rank = (int32_t)rank;
     return rank <= TW_MAX_RANK ||
@@ -43,7 +48,7 @@ static bool from_tuple(PyObject *source, tw_view *view) {
     if (!PyArg_ParseTuple(source, "OnOOn", &address, &item_size, &shape, &strides, &unit))
         return false;
     view->data = PyLong_AsVoidPtr(address);
-    view->dtype = twi_float_dtype(item_size);
+    view->dtype = dtype_of_size(item_size);
     view->rank = read_sizes(shape, view->shape);
     return view->rank >= 0 && read_sizes(strides, view->strides) >= 0 &&
            rescale_strides(view, unit);
@@ -53,7 +58,7 @@ static bool from_tensor(const DLTensor *tensor, tw_view *view) {
     if (!set_rank(view, tensor->ndim))
         return false;
     view->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
-    view->dtype = twi_float_dtype(tensor->dtype.bits / 8);
+    view->dtype = dtype_of_size(tensor->dtype.bits / 8);
     int64_t dense = 1;
     for (int axis = view->rank - 1; axis >= 0; dense *= view->shape[axis--]) {
         view->shape[axis] = tensor->shape[axis];
@@ -109,7 +114,7 @@ static bool from_buffer(PyObject *source, bool writes, operand *borrowed) {
     if (writes && buffer->readonly)
         return refuse("out is read-only");
     view->data = buffer->buf;
-    view->dtype = twi_float_dtype(buffer->itemsize);
+    view->dtype = dtype_of_size(buffer->itemsize);
     for (int axis = 0; axis < view->rank; ++axis) {
         view->shape[axis] = buffer->shape[axis];
         view->strides[axis] = buffer->strides[axis];

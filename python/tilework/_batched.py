@@ -40,7 +40,10 @@ def _solution_shape(a: Shape, b: Shape, vectors: bool, name: str) -> Shape:
     raise ValueError(f"{name} has shape {a} and b has shape {b}: {fault}")
 
 
-def _check_out(library: Library, out: Any, shape: Shape, dtype: Any) -> None:
+def check_out(
+    library: Library, place: _devices.Place, out: Any, shape: Shape, dtype: Any, first: str
+) -> None:
+    _check_fellow(library, place, out, "out", first)
     library.check_out(out)
     if tuple(out.shape) != shape:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
@@ -127,8 +130,7 @@ def run_batched(
     if out is None:
         out = library.empty(a, shape, dtype)
     else:
-        _check_fellow(library, place, out, "out", name)
-        _check_out(library, out, shape, dtype)
+        check_out(library, place, out, shape, dtype, name)
     on_gpu = place[0] != _devices.CPU
     needs_info = return_info or not on_gpu or math.prod(batch) > _native.HOST_STATUSES
     info = library.empty(a, batch, None) if needs_info else None
@@ -177,8 +179,7 @@ def run_listing(operation: Operation, pivoting: int, a: Any, out: Any, lists: in
     library, a, shape = _matrices(a, "a")
     place, factors = library.place(a), operation is _operations.LU
     if out is not None:
-        _check_fellow(library, place, out, "out", "a")
-        _check_out(library, out, shape, a.dtype)
+        check_out(library, place, out, shape, a.dtype, "a")
     elif factors:
         out = library.empty(a, shape, a.dtype)
     kind = (shape[:-1], None) if factors else (shape[:-2], a.dtype)

@@ -1,6 +1,7 @@
 """Devices, the thread count, and the context that each thread keeps for each stream."""
 
 import operator
+import re
 import threading
 from dataclasses import dataclass
 
@@ -29,6 +30,15 @@ class Device:
 
 def label(device: int) -> str:
     return "cpu" if device == CPU else f"cuda:{device}"
+
+
+def number(name: str) -> int:
+    """Undo `label`. "cuda" is the first GPU."""
+    if name == "cpu":
+        return CPU
+    if not re.fullmatch(r"cuda(:\d+)?", name):
+        raise ValueError(f'the device must be "cpu", "cuda" or "cuda:N", not {name!r}')
+    return int(name.partition(":")[2] or 0)
 
 
 def devices() -> list[Device]:

@@ -4,30 +4,40 @@ import os
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
 from ._libraries import library_of
+from ._sparse import BlockSparse, wrap
+from ._storage import adopt_made, context_at
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 
-def load(path: Path, *, kind: None = None) -> NDArray[Any]:
-    """Read a .npy, batch text, Matrix Market, CSV or TSV file, gzipped or not, as a dense array.
+def load(path: Path, *, kind: None = None) -> Any:
+    """Read a file, gzipped or not, in any format; that is recognised by content.
 
-    The format is recognised by content. A bad file raises ValueError with its line and the cause.
+    Block binary and Matrix Market coordinates give a BlockSparse with just the file's entries, and
+    the others a NumPy array. A bad file raises ValueError with its line and the cause.
     """
     if kind is not None:
         raise ValueError(f"kind must be None in this version, not {kind!r}")
-    data, letter, size, shape = _native.load(os.fsencode(path))
+    is_sparse, content = _native.load(os.fsencode(path))
+    if is_sparse:
+        return wrap(adopt_made(content))
+    data, letter, size, shape = content
     return np.ndarray(shape, np.dtype(f"{letter}{size}"), data)
 
 
 def save(path: Path, x: object) -> None:
-    """Write an array in the format that the extension names, or else as .npy.
+    """Write an array or a BlockSparse in the format that the extension names.
 
-    The file appears whole or not at all.
+    With any other name, an array is written as .npy, and a sparse matrix as block binary if that
+    holds it, or else as Matrix Market. The file appears whole or not at all.
     """
+    if isinstance(x, BlockSparse):
+        host = x._storage.on_host()
+        context_at(host.place).sparse_save(os.fsencode(path), host.export())
+        return
     array = library_of(x).to_numpy(x)
     dtype = array.dtype
     if dtype.kind not in "fiub" or dtype.itemsize > 8:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._devices import CPU, Place
+from ._devices import CPU, Place, label
 
 Shape = tuple[int, ...]
 
@@ -35,6 +35,7 @@ class Library(ABC):
     name: str
     floats: Mapping[int, Any] = _FLOATS  # by their bytes
     lends_workspace = False  # its GPU allocator follows streams and graph captures
+    has_cpu_arrays = True
 
     def adopt(self, x: Any, name: str) -> Any:
         """Return x as an array that a call can read, or raise."""
@@ -52,6 +53,30 @@ class Library(ABC):
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
+
+    def dtype_for(self, dtype: np.dtype[Any]) -> Any:
+        """Return the library's own name for one of NumPy's types."""
+        return dtype
+
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return True
+
+    def contiguous(self, x: Any) -> Any:
+        """Return x if it is dense in row-major order, and otherwise such a copy."""
+        return x
+
+    def is_writable(self, x: Any) -> bool:
+        return True
+
+    def flatten(self, x: Any) -> Any:
+        return x.reshape(-1)
+
+    def shorten(self, x: Any, count: int) -> Any:
+        """Return the first items of an array that nothing else refers to."""
+        return x[:count]
+
+    @abstractmethod
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any: ...
 
     def is_broadcast(self, x: Any) -> bool:
         return 0 in getattr(x, "strides", ())
@@ -111,8 +136,17 @@ class NumPy(Library):
         usable = x.flags.aligned or not any(stride % x.itemsize for stride in x.strides)
         return x if usable and x.dtype == dtype else x.astype(dtype)
 
+    def contiguous(self, x: Any) -> Any:
+        return np.require(x, requirements=["C", "A"])
+
+    def is_writable(self, x: Any) -> bool:
+        return bool(x.flags.writeable)
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        return array
+
     def dense_int32(self, x: Any, name: str) -> Any:
-        return np.require(super().dense_int32(x, name), requirements=["C", "A"])
+        return self.contiguous(super().dense_int32(x, name))
 
     def identity_order(self, like: Any) -> Any:
         shape = np.shape(like)
@@ -171,6 +205,18 @@ class Torch(Library):
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)
 
+    def dtype_for(self, dtype: np.dtype[Any]) -> Any:
+        return getattr(self.torch, dtype.name, None)
+
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return self.dtype_for(dtype) is not None
+
+    def contiguous(self, x: Any) -> Any:
+        return x.contiguous()
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        return self.torch.from_numpy(np.require(array, requirements="W")).to(label(device))
+
     def is_broadcast(self, x: Any) -> bool:
         return 0 in x.stride()
 
@@ -210,6 +256,7 @@ class Torch(Library):
 class CuPy(Library):
     name = "CuPy"
     lends_workspace = True
+    has_cpu_arrays = False
 
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
@@ -220,9 +267,17 @@ class CuPy(Library):
         with x.device:
             return x.astype(dtype)
 
+    def contiguous(self, x: Any) -> Any:
+        with x.device:
+            return x if x.flags.c_contiguous else x.copy("C")
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        with self.cupy.cuda.Device(device):
+            return self.cupy.array(array, blocking=True)
+
     def dense_int32(self, x: Any, name: str) -> Any:
         with x.device:
-            return self.cupy.ascontiguousarray(super().dense_int32(x, name))
+            return self.contiguous(super().dense_int32(x, name))
 
     def identity_order(self, like: Any) -> Any:
         with like.device:
@@ -275,6 +330,13 @@ class Jax(Library):
         super().precision(x, name)
         return int(self.jax.dtypes.canonicalize_dtype(np.float64).itemsize)
 
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return bool(self.jax.dtypes.canonicalize_dtype(dtype) == dtype)
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        target = self.jax.devices("cpu")[0] if device == CPU else self.jax.devices("cuda")[device]
+        return self.jax.device_put(array, target)
+
     def identity_order(self, like: Any) -> Any:
         jnp = self.jax.numpy
         return jnp.broadcast_to(
@@ -293,7 +355,7 @@ class Jax(Library):
         dtype = _INT32 if dtype is None else dtype
         device, _ = self.place(like)
         if device != CPU:
-            return _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind == "f")
+            return _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind)
         memory = np.empty(int(np.prod(shape)) * dtype.itemsize + self.ALIGNMENT, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % self.ALIGNMENT)
 
@@ -319,9 +381,13 @@ class Jax(Library):
                 del self.held[idle]
 
 
-_NUMPY = NumPy()
-_by_type: dict[type, Library] = {np.ndarray: _NUMPY}
+NUMPY = NumPy()
+_by_type: dict[type, Library] = {np.ndarray: NUMPY}
 _by_module: dict[str, Library] = {}
+
+
+def register(array_type: type, library: Library) -> None:
+    _by_type[array_type] = library
 
 
 def library_of(x: object) -> Library:
@@ -338,4 +404,4 @@ def library_of(x: object) -> Library:
         if module is not None and isinstance(x, getattr(module, array_type, ())):
             library = _by_type[type(x)] = _by_module.setdefault(name, adapter(module))
             return library
-    return _NUMPY
+    return NUMPY

@@ -10,6 +10,9 @@ static int64_t cols_of(const tw_view *view) { return view->shape[view->rank - 1]
 static tw_status check_operand(tw_context *context, const twi_call *call, const tw_view *view,
                                const char *name) {
     TWI_TRY(twi_view_check(context, view, name));
+    if (!twi_is_float(view->dtype))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but must be f32 or f64", name,
+                        twi_dtype_name(view->dtype));
     if (view->dtype != call->a->dtype)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s but %s is %s", call->a_name,
                         twi_dtype_name(call->a->dtype), name, twi_dtype_name(view->dtype));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "batched/info.h"
+#include "core/view.h"
 
 /* One matrix of this size fills 4 TiB; beyond it, workspace sizes could overflow. */
 static const int64_t MAX_SIZE = INT64_C(1) << 20;
@@ -74,8 +75,8 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
         return TW_ERROR_ARGUMENT;
     if (!bytes)
         return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
-    if (tw_dtype_size(dtype) == 0)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is unknown", (int)dtype);
+    if (!twi_is_float(dtype))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is neither f32 nor f64", (int)dtype);
     if (count < 0 || n < 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");
     TWI_TRY(check_size(context, n));

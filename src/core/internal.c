@@ -1,6 +1,8 @@
 #include "core/internal.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/context.h"
@@ -41,6 +43,18 @@ tw_status tw_internal_host_statuses(tw_context *context, int32_t **info) {
                                  : twi_fail(context, TW_ERROR_ARGUMENT, "this needs a GPU context");
     *info = (int32_t *)slots;
     return status;
+}
+
+int64_t tw_internal_memory_in_use(tw_context *context) {
+    if (twi_on_gpu(context))
+        return twi_cuda_memory_in_use(context);
+    char line[256] = "", *resident;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return 0;
+    const bool has_size = fgets(line, sizeof line, file) && strtoll(line, &resident, 10) > 0;
+    fclose(file);
+    return has_size ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 int tw_internal_is_idle(tw_context *context) {

@@ -33,6 +33,9 @@ TW_API void tw_internal_trust_pointers(tw_context *context);
 enum { TW_INTERNAL_HOST_STATUSES = 1024 };
 TW_API tw_status tw_internal_host_statuses(tw_context *context, int32_t **info);
 
+/* The bytes in use on the context's GPU, or on the CPU those that this process has resident. */
+TW_API int64_t tw_internal_memory_in_use(tw_context *context);
+
 /* 1 if the context's stream has no work left, else 0. */
 TW_API int tw_internal_is_idle(tw_context *context);
 

@@ -1,11 +1,25 @@
 /* Memory on a context's device, and the workspace made from it. */
+#include "core/memory.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "core/context.h"
 #include "cuda/runtime.h"
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
+
+static tw_status allocate_on_host(tw_context *context, size_t bytes, void **memory) {
+    /* The system would promise more than it has, and end the process when that was used. */
+    const bool fits = bytes / (size_t)sysconf(_SC_PAGESIZE) <= (size_t)sysconf(_SC_PHYS_PAGES);
+    const bool is_large = bytes >= 2 * HUGE_PAGE;
+    if (!fits || posix_memalign(memory, is_large ? HUGE_PAGE : ALIGNMENT, bytes) != 0)
+        return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
+    if (is_large) /* faulting small pages in would take longer than filling them */
+        madvise(*memory, bytes, MADV_HUGEPAGE);
+    return TW_OK;
+}
 
 tw_status tw_allocate(tw_context *context, size_t bytes, void **memory) {
     if (!context)
@@ -15,11 +29,7 @@ tw_status tw_allocate(tw_context *context, size_t bytes, void **memory) {
     *memory = NULL;
     if (bytes == 0)
         return TW_OK;
-    if (twi_on_gpu(context))
-        return twi_cuda_allocate(context, bytes, memory);
-    if (posix_memalign(memory, ALIGNMENT, bytes) != 0)
-        return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
-    return TW_OK;
+    return (twi_on_gpu(context) ? twi_cuda_allocate : allocate_on_host)(context, bytes, memory);
 }
 
 void tw_free(tw_context *context, void *memory) {
@@ -42,6 +52,30 @@ tw_status tw_copy(tw_context *context, void *to, const void *from, size_t bytes)
         return twi_cuda_copy(context, to, from, bytes);
     memcpy(to, from, bytes);
     return TW_OK;
+}
+
+tw_status twi_zero(tw_context *context, void *memory, int64_t bytes) {
+    if (bytes == 0)
+        return TW_OK;
+    if (twi_on_gpu(context))
+        return twi_cuda_zero(context, memory, (size_t)bytes);
+    memset(memory, 0, (size_t)bytes);
+    return TW_OK;
+}
+
+tw_status twi_allocate_on(tw_context *context, int device, int64_t bytes, void **memory) {
+    *memory = NULL;
+    if (bytes == 0)
+        return TW_OK;
+    return (device == TW_CPU ? allocate_on_host : twi_cuda_pool_allocate)(context, (size_t)bytes,
+                                                                             memory);
+}
+
+void twi_free_on(int device, void *memory) {
+    if (device == TW_CPU)
+        free(memory);
+    else if (memory)
+        twi_cuda_pool_free(device, memory);
 }
 
 void twi_workspace_release(tw_context *context) {

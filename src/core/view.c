@@ -10,10 +10,15 @@
 static const int64_t MAX_SPAN = INT64_C(1) << 53;
 
 size_t tw_dtype_size(tw_dtype dtype) {
-    return dtype == TW_F32 ? sizeof(float) : dtype == TW_F64 ? sizeof(double) : 0;
+    static const size_t SIZES[] = {[TW_F32] = 4, [TW_F64] = 8, [TW_U16] = 2, [TW_U32] = 4};
+    return (unsigned)dtype < (unsigned)TWI_COUNT_OF(SIZES) ? SIZES[dtype] : 0;
 }
 
-const char *twi_dtype_name(tw_dtype dtype) { return dtype == TW_F32 ? "f32" : "f64"; }
+const char *twi_dtype_name(tw_dtype dtype) {
+    static const char *const NAMES[] = {
+        [TW_F32] = "f32", [TW_F64] = "f64", [TW_U16] = "uint16", [TW_U32] = "uint32"};
+    return NAMES[dtype];
+}
 
 tw_view tw_row_major(const void *data, tw_dtype dtype, int64_t batch, int64_t rows, int64_t cols) {
     return (tw_view){

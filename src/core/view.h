@@ -12,6 +12,8 @@ typedef struct twi_shape_text {
 twi_shape_text twi_shape_of(const tw_view *view);
 const char *twi_dtype_name(tw_dtype dtype);
 
+static inline bool twi_is_float(tw_dtype dtype) { return dtype == TW_F32 || dtype == TW_F64; }
+
 bool twi_view_is_empty(const tw_view *view);
 
 /* Checks that a view of matrices is well formed and that the context's device can reach it. */

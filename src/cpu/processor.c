@@ -17,7 +17,7 @@ static const char *const ISA_NAMES[TWI_ISA_COUNT] = {"portable", "avx2", "avx512
 twi_isa twi_cpu_best_isa(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
         return TWI_AVX512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return TWI_AVX2;

@@ -4,7 +4,11 @@
 #include <stdio.h>
 
 /* A block gets more shared memory than this only after its kernel opts in. */
-enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 8 };
+enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 80 };
+
+/* A pool keeps freed memory, up to this share of the device's, since mapping it anew takes longer
+ * than most products. */
+enum { POOL_KEEPS_ONE_IN = 8 };
 
 /* Makes the context's device current, and returns the one to go back to. */
 static int enter(const tw_context *context) {
@@ -62,7 +66,9 @@ tw_status twi_cuda_describe(int device, tw_device_info *info) {
 
 tw_status twi_cuda_open(tw_context *context) {
     const int device = context->device;
-    if (attribute(cudaDevAttrComputeCapabilityMajor, device) < OLDEST_CAPABILITY)
+    context->gpu.capability = 10 * attribute(cudaDevAttrComputeCapabilityMajor, device) +
+                              attribute(cudaDevAttrComputeCapabilityMinor, device);
+    if (context->gpu.capability < OLDEST_CAPABILITY)
         return TW_ERROR_NO_DEVICE;
     context->gpu.multiprocessors = attribute(cudaDevAttrMultiProcessorCount, device);
     context->gpu.shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
@@ -74,6 +80,8 @@ void twi_cuda_close(tw_context *context) {
     const int previous = enter(context);
     if (context->gpu.mailbox)
         cudaFreeHost(context->gpu.mailbox);
+    if (context->gpu.pool) /* what is still allocated from it stays valid */
+        cudaMemPoolDestroy(context->gpu.pool);
     for (int i = 0; i < 2; ++i)
         if (context->gpu.timer_events[i])
             cudaEventDestroy(context->gpu.timer_events[i]);
@@ -97,6 +105,51 @@ tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t 
     const int previous = enter(context);
     return leave(context, previous,
                  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, context->gpu.stream), "copy");
+}
+
+tw_status twi_cuda_zero(tw_context *context, void *memory, size_t bytes) {
+    const int previous = enter(context);
+    return leave(context, previous, cudaMemsetAsync(memory, 0, bytes, context->gpu.stream),
+                 "clear memory");
+}
+
+static cudaError_t create_pool(tw_context *context) {
+    const struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = context->device}};
+    size_t available, total;
+    cudaMemPool_t pool;
+    cudaError_t error = cudaMemGetInfo(&available, &total);
+    if (error == cudaSuccess)
+        error = cudaMemPoolCreate(&pool, &properties);
+    if (error != cudaSuccess)
+        return error;
+    context->gpu.pool = pool;
+    uint64_t kept = total / POOL_KEEPS_ONE_IN;
+    return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
+}
+
+tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory) {
+    const int previous = enter(context);
+    cudaError_t error = context->gpu.pool ? cudaSuccess : create_pool(context);
+    if (error == cudaSuccess)
+        error = cudaMallocFromPoolAsync(memory, bytes, context->gpu.pool, context->gpu.stream);
+    return leave(context, previous, error, "allocate a result");
+}
+
+void twi_cuda_pool_free(int device, void *memory) {
+    tw_context owner = {.device = device};
+    const int previous = enter(&owner);
+    cudaDeviceSynchronize(); /* cudaFree does not wait for the users of pooled memory */
+    cudaFree(memory);
+    leave(&owner, previous, cudaSuccess, "free memory");
+}
+
+int64_t twi_cuda_memory_in_use(tw_context *context) {
+    size_t available = 0, total = 0;
+    const int previous = enter(context);
+    leave(context, previous, cudaMemGetInfo(&available, &total), "measure memory");
+    return (int64_t)(total - available);
 }
 
 tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,

@@ -19,6 +19,14 @@ void twi_cuda_free(tw_context *context, void *memory) {}
 tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t bytes) {
     return TW_ERROR_NO_DEVICE;
 }
+tw_status twi_cuda_zero(tw_context *context, void *memory, size_t bytes) {
+    return TW_ERROR_NO_DEVICE;
+}
+tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory) {
+    return TW_ERROR_NO_DEVICE;
+}
+void twi_cuda_pool_free(int device, void *memory) {}
+int64_t twi_cuda_memory_in_use(tw_context *context) { return 0; }
 tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,
                                  const char *name) {
     return TW_ERROR_NO_DEVICE;

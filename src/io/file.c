@@ -4,6 +4,7 @@
 
 #include "core/numbers.h"
 #include "io/formats.h"
+#include "io/sparse.h"
 
 enum { SNIFF_BYTES = 1 << 16 };
 
@@ -12,7 +13,8 @@ twi_format twi_format_of_name(const char *path) {
                                              [TWI_BATCH_TEXT] = ".txt",
                                              [TWI_MATRIX_MARKET] = ".mtx",
                                              [TWI_CSV] = ".csv",
-                                             [TWI_TSV] = ".tsv"};
+                                             [TWI_TSV] = ".tsv",
+[TWI_BLOCKS] = ".blk"};
     for (int format = TWI_NPY; format < TWI_COUNT_OF(EXTENSIONS); ++format)
         if (twi_has_extension(path, EXTENSIONS[format]))
             return (twi_format)format;
@@ -50,13 +52,18 @@ static bool recognise(twi_reader *reader, const char *path, twi_format *format) 
     *format = TWI_NPY;
     if (starts_with(text, TWI_NPY_MAGIC))
         return true;
+    *format = TWI_BLOCKS;
+    if (twi_is_block_binary(text, -1) || (named == TWI_BLOCKS && twi_span_find(text, '\0')) ||
+        (reader->size_is_exact && twi_is_block_binary(text, reader->most_bytes)))
+        return true;
     if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
         return TWI_REJECT(reader, "byte 0: the text is UTF-16; save it as UTF-8");
     if (starts_with(text, "PK\x03\x04"))
         return TWI_REJECT(reader, "byte 0: this is a zip archive, such as .npz or .xlsx; save the "
                                   "array alone, as .npy or .csv");
     if (twi_span_find(text, '\0'))
-        return TWI_REJECT(reader, "byte 0: the file is neither text nor a .npy array");
+        return TWI_REJECT(reader, "byte 0: the file is neither text nor a .npy array, and as block "
+                                  "binary its header is truncated or damaged");
     if (starts_with(text, "\xef\xbb\xbf")) {
         char mark[3];
         text.begin += twi_reader_bytes(reader, mark, sizeof mark);
@@ -79,13 +86,16 @@ static bool read_as(twi_reader *reader, twi_format format, twi_load_options opti
         return twi_read_batch_text(reader, options.content, size, array);
     case TWI_MATRIX_MARKET:
         return twi_read_matrix_market(reader, size, array);
+    case TWI_BLOCKS:
+        return twi_read_block_binary(reader, array) &&
+               (options.keeps_blocks || reader->failed || twi_array_list_entries(array, reader->name, reader->error));
     default:
         return twi_read_table(reader, size, array);
     }
 }
 
 bool twi_source_open(twi_source *source, const char *path, twi_error *error) {
-    if (!twi_reader_open(&source->reader, path, error))
+    if (!twi_reader_open(&source->reader, path, twi_is_block_binary, error))
         return false;
     if (recognise(&source->reader, path, &source->format))
         return true;
@@ -116,7 +126,9 @@ bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_
 bool twi_format_holds(twi_format format, const twi_array *array, const char *name,
                       twi_error *error) {
     const char *limit = NULL;
-    if (format == TWI_BATCH_TEXT)
+    if (format == TWI_BLOCKS)
+        limit = "block binary holds a sparse matrix of integers";
+    else if (format == TWI_BATCH_TEXT)
         limit = twi_batch_text_holds(array) ? NULL : "batch text holds square matrices or vectors";
     else if (format != TWI_NPY && twi_array_count(array, array->rank - 2) != 1)
         limit = "this format holds one matrix";

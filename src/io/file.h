@@ -12,7 +12,8 @@ typedef enum twi_format {
     TWI_BATCH_TEXT,
     TWI_MATRIX_MARKET,
     TWI_CSV,
-    TWI_TSV
+    TWI_TSV,
+    TWI_BLOCKS
 } twi_format;
 
 /* Batch text has one header for both matrices and vectors. */
@@ -21,6 +22,7 @@ typedef enum twi_content { TWI_EITHER, TWI_MATRICES, TWI_VECTORS } twi_content;
 typedef struct twi_load_options {
     twi_content content;
     int float_size; /* that text is parsed to, or 0 for the format's default */
+    bool keeps_blocks; /* a block binary file gives its records, and not a list of entries */
 } twi_load_options;
 
 /* A file whose format has been recognised by its content. */
@@ -45,7 +47,7 @@ bool twi_format_holds(twi_format format, const twi_array *array, const char *nam
                       twi_error *error);
 
 /* Writes an array that the format holds; TSV also takes any dense one, as its rows. Only Matrix
- * Market takes a sparse array. */
+ * Market takes a list of entries. See sparse_writer.h for block binary. */
 void twi_write(twi_writer *writer, twi_format format, const twi_array *array, int digits);
 
 #endif

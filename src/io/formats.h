@@ -4,6 +4,7 @@
 
 #include "io/file.h"
 #include "io/reader.h"
+#include "tilework.h"
 
 #define TWI_NPY_MAGIC "\x93NUMPY"
 
@@ -16,6 +17,18 @@ void twi_write_batch_text(twi_writer *writer, const twi_array *array, int digits
 
 bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array);
 void twi_write_matrix_market(twi_writer *writer, const twi_array *array, int digits);
+
+void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries);
+void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits);
+
+enum { TWI_RECORD_HEAD = 2 * sizeof(int32_t) };
+
+/* Whether a file's header is a block binary's: a plausible one, or unless `size` is negative one
+ * that accounts for exactly that many bytes. */
+bool twi_is_block_binary(twi_span start, int64_t size);
+bool twi_read_block_binary(twi_reader *reader, twi_array *array);
+void twi_write_block_header(twi_writer *writer, const tw_bsr *sizes, int64_t blocks, bool again);
+void twi_write_block_records(twi_writer *writer, const tw_bsr *panel, int64_t first_row);
 
 bool twi_read_table(twi_reader *reader, int size, twi_array *array);
 void twi_write_table(twi_writer *writer, const twi_array *array, char separator, int digits);

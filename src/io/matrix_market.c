@@ -172,28 +172,29 @@ bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array) {
     return p.coordinate || twi_array_to_floats(array, size, reader->name, reader->error);
 }
 
-static void write_coordinates(twi_writer *writer, const twi_array *array, int digits) {
-    twi_writer_print(writer, "%%%%MatrixMarket matrix coordinate real general\n");
-    twi_writer_print(writer, "%" PRId64 " %" PRId64 " %" PRId64 "\n", array->shape[0],
-                     array->shape[1], array->entries);
-    const twi_entry *entries = array->data;
-    for (int64_t k = 0; k < array->entries && !writer->failed; ++k) {
-        char value[TWI_NUMBER_ROOM];
-        const char *end = twi_print_real(value, entries[k].value, array->type.size, digits);
-        twi_writer_print(writer, "%" PRId64 " %" PRId64 " ", entries[k].row + 1,
-                         entries[k].col + 1);
-        twi_writer_print(writer, "%.*s\n", (int)(end - value), value);
-    }
+static const char *field_of(twi_type type) { return type.kind == 'f' ? "real" : "integer"; }
+
+void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries) {
+    twi_writer_print(writer, "%%%%MatrixMarket matrix coordinate %s general\n", field_of(sizes->type));
+    twi_writer_print(writer, "%" PRId64 " %" PRId64 " %" PRId64 "\n", sizes->shape[0], sizes->shape[1], entries);
+}
+
+void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits) {
+    twi_writer_integer(writer, entry.row + 1, ' ');
+    twi_writer_integer(writer, entry.col + 1, ' ');
+    twi_writer_real(writer, type, entry.value, digits, '\n');
 }
 
 void twi_write_matrix_market(twi_writer *writer, const twi_array *array, int digits) {
     if (array->sparse) {
-        write_coordinates(writer, array, digits);
+        twi_write_coordinate_header(writer, array, array->entries);
+        for (int64_t k = 0; k < array->entries && !writer->failed; ++k)
+            twi_write_coordinate(writer, array->type, ((const twi_entry *)array->data)[k], digits);
         return;
     }
     const int64_t rows = twi_matrix_rows(array), cols = twi_matrix_cols(array);
     twi_writer_print(writer, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
-                     array->type.kind == 'f' ? "real" : "integer", rows, cols);
+                     field_of(array->type), rows, cols);
     for (int64_t j = 0; j < cols && rows > 0 && !writer->failed; ++j)
         for (int64_t i = 0; i < rows; ++i)
             twi_writer_value(writer, array, i * cols + j, digits, '\n');

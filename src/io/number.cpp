@@ -67,3 +67,7 @@ char *twi_print_real(char *to, double value, int size, int digits) {
         return std::to_chars(to, end, float(value)).ptr;
     return std::to_chars(to, end, value).ptr;
 }
+
+char *twi_print_integer(char *to, int64_t value) {
+    return std::to_chars(to, to + TWI_NUMBER_ROOM, value).ptr;
+}

@@ -25,6 +25,7 @@ enum { TWI_MAX_DIGITS = 100, TWI_NUMBER_ROOM = 320 + TWI_MAX_DIGITS };
 /* Writes `digits` decimals, or if that is negative the shortest text that reads back to the same
  * float of `size` bytes. `to` has TWI_NUMBER_ROOM bytes. Returns the end of the text. */
 char *twi_print_real(char *to, double value, int size, int digits);
+char *twi_print_integer(char *to, int64_t value);
 
 #ifdef __cplusplus
 }

@@ -26,7 +26,7 @@ static void fail(twi_reader *reader, twi_fault fault, const char *cause) {
     reader->failed = reader->exhausted = true;
 }
 
-bool twi_reader_open(twi_reader *reader, const char *path, twi_error *error) {
+bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain, twi_error *error) {
     const bool piped = strcmp(path, "-") == 0;
     *reader = (twi_reader){.name = piped ? "standard input" : path,
                            .error = error,
@@ -38,41 +38,49 @@ bool twi_reader_open(twi_reader *reader, const char *path, twi_error *error) {
         fail(reader, TWI_UNREADABLE, strerror(errno));
         return false;
     }
+    reader->descriptor = descriptor;
     reader->at = reader->end = reader->buffer = malloc(BUFFER_BYTES);
-    reader->file = reader->buffer ? gzdopen(descriptor, "rb") : NULL;
-    if (!reader->file) {
+    struct stat status;
+    const int64_t size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    const ssize_t seen = reader->buffer && size > 0 ? pread(descriptor, reader->buffer, 64, 0) : 0;
+    const bool direct = seen > 0 && is_plain((twi_span){reader->buffer, reader->buffer + seen}, size);
+    reader->file = reader->buffer && !direct ? gzdopen(descriptor, "rb") : NULL;
+    if (!reader->file && !direct) {
         fail(reader, TWI_NO_MEMORY, "not enough memory");
-        free(reader->buffer);
-        close(descriptor);
+        twi_reader_close(reader);
         return false;
     }
-    gzbuffer(reader->file, BUFFER_BYTES / 4);
-    struct stat status;
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-        reader->size_is_exact = gzdirect(reader->file);
-        reader->most_bytes =
-            twi_product(status.st_size, reader->size_is_exact ? 1 : GZIP_MOST_RATIO);
+    if (reader->file)
+        gzbuffer(reader->file, BUFFER_BYTES / 4);
+    if (size > 0) {
+        reader->size_is_exact = direct || gzdirect(reader->file);
+        reader->most_bytes = twi_product(size, reader->size_is_exact ? 1 : GZIP_MOST_RATIO);
     }
     return true;
 }
 
 void twi_reader_close(twi_reader *reader) {
-    gzclose(reader->file);
+    if (reader->file)
+        gzclose(reader->file);
+    else
+        close(reader->descriptor);
     free(reader->buffer);
 }
 
 static int64_t read_file(twi_reader *reader, char *to, int64_t bytes) {
     int64_t total = 0;
     while (total < bytes && !reader->exhausted) {
-        const int got =
-            gzread(reader->file, to + total, (unsigned)twi_min(bytes - total, LARGEST_READ));
+        const unsigned piece = (unsigned)twi_min(bytes - total, LARGEST_READ);
+        const ssize_t got = reader->file ? gzread(reader->file, to + total, piece)
+                                         : read(reader->descriptor, to + total, piece);
         if (got > 0) {
             total += got;
             continue;
         }
         reader->exhausted = true;
-        int code;
-        gzerror(reader->file, &code);
+        int code = got < 0 ? Z_ERRNO : Z_OK;
+        if (reader->file)
+            gzerror(reader->file, &code);
         if (code == Z_ERRNO)
             fail(reader, TWI_UNREADABLE, strerror(errno));
         else if (code == Z_MEM_ERROR)

@@ -13,15 +13,19 @@ typedef struct twi_reader {
     int64_t most_bytes; /* a bound on the content, or INT64_MAX for a pipe */
     bool size_is_exact;
 
-    struct gzFile_s *file;
+    int descriptor;
+    struct gzFile_s *file; /* NULL where the descriptor is read directly */
     char *buffer, *at, *end;
     size_t capacity;
     int64_t next_line;
     bool exhausted;
 } twi_reader;
 
+/* Says from a file's first bytes and its size that it is not gzip, whatever they look like. */
+typedef bool twi_plain_test(twi_span start, int64_t size);
+
 /* "-" is standard input. */
-bool twi_reader_open(twi_reader *reader, const char *path, twi_error *error);
+bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain, twi_error *error);
 void twi_reader_close(twi_reader *reader);
 
 /* The next `bytes` or more, or all that is left, without consuming them. */

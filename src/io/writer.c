@@ -178,6 +178,35 @@ void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count) {
     write_through(writer, bytes, count);
 }
 
+char *twi_writer_claim(twi_writer *writer, size_t count) {
+    if (BUFFER_BYTES - writer->used < count)
+        flush(writer);
+    writer->used += count;
+    return writer->buffer + writer->used - count;
+}
+
+void twi_writer_rewrite_start(twi_writer *writer, const void *bytes, size_t count) {
+    flush(writer);
+    if (!writer->failed && pwrite(writer->descriptor, bytes, count, 0) != (ssize_t)count)
+        fail(writer);
+}
+
+static void end_number(twi_writer *writer, char *end, char after) {
+    *end++ = after;
+    writer->used = (size_t)(end - writer->buffer);
+}
+
+void twi_writer_integer(twi_writer *writer, int64_t value, char after) {
+    end_number(writer, twi_print_integer(room(writer), value), after);
+}
+
+void twi_writer_real(twi_writer *writer, twi_type type, double value, int digits, char after) {
+    if (type.kind == 'f')
+        end_number(writer, twi_print_real(room(writer), value, type.size, digits), after);
+    else
+        twi_writer_integer(writer, (int64_t)value, after);
+}
+
 void twi_writer_print(twi_writer *writer, const char *format, ...) {
     char *to = room(writer);
     va_list arguments;
@@ -191,14 +220,11 @@ void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index,
                       char after) {
     const twi_type type = array->type;
     if (type.kind == 'i' && type.size == sizeof(int64_t)) {
-        twi_writer_print(writer, "%" PRId64 "%c", ((const int64_t *)array->data)[index], after);
+        twi_writer_integer(writer, ((const int64_t *)array->data)[index], after);
     } else if (type.kind == 'u' && type.size == sizeof(uint64_t)) {
         twi_writer_print(writer, "%" PRIu64 "%c", ((const uint64_t *)array->data)[index], after);
     } else {
-        char *end = twi_print_real(room(writer), twi_array_get(array, index), type.size,
-                                   type.kind == 'f' ? digits : 0);
-        *end++ = after;
-        writer->used = (size_t)(end - writer->buffer);
+        twi_writer_real(writer, type, twi_array_get(array, index), digits, after);
     }
 }
 

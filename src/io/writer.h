@@ -31,6 +31,18 @@ void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count);
 void twi_writer_print(twi_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Room for at most 64 KiB, which the caller fills at once. */
+char *twi_writer_claim(twi_writer *writer, size_t count);
+
+/* Overwrites the first bytes, which only an uncompressed file allows. */
+static inline bool twi_writer_can_rewrite(const twi_writer *writer) {
+    return *writer->target && !writer->gzip;
+}
+void twi_writer_rewrite_start(twi_writer *writer, const void *bytes, size_t count);
+
+void twi_writer_integer(twi_writer *writer, int64_t value, char after);
+void twi_writer_real(twi_writer *writer, twi_type type, double value, int digits, char after);
+
 /* One element of a dense array, then the character `after`. See twi_print_real for `digits`. */
 void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index, int digits,
                       char after);

@@ -19,9 +19,14 @@ def npy_bytes(array):
     return buffer.getvalue()
 
 
+def load_dense(path):
+    loaded = tw.load(path)
+    return loaded.to_dense() if isinstance(loaded, tw.BlockSparse) else loaded
+
+
 def load_bytes(folder, name, content):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tw.load(folder / name)
+    return load_dense(folder / name)
 
 
 def test_sample_files_match_their_answers(data):
@@ -34,7 +39,7 @@ def test_sample_files_match_their_answers(data):
             with pytest.raises(ValueError, match=rf"{name}: (line|byte) \d+: "):
                 tw.load(data / "formats" / name)
             continue
-        array = tw.load(data / "formats" / name)
+        array = load_dense(data / "formats" / name)
         assert ("x".join(map(str, array.shape)) or "()") == answer["shape"], name
         values = array.astype(np.float64).ravel()
         with np.errstate(invalid="ignore"):

@@ -1,0 +1,10 @@
+/* The tables of tilework bench that have a file of their own. */
+#ifndef TW_CLI_BENCH_H
+#define TW_CLI_BENCH_H
+
+#include "options.h"
+
+/* Prints the rows of its table, and returns EXIT_SOME_FAILED if a result was wrong. */
+int bench_sparse(const options *given, int device, int threads);
+
+#endif

@@ -1,0 +1,35 @@
+/* The operands of matmul: read side by side, given one type and block size, and checked. */
+#ifndef TW_CLI_FACTORS_H
+#define TW_CLI_FACTORS_H
+
+#include <pthread.h>
+
+#include "io/file.h"
+#include "options.h"
+
+/* Either a sparse matrix, or a dense one of one or two axes. */
+typedef struct factor {
+    const char *path, *name;
+    twi_load_options how;
+    tw_context *host;
+    twi_format format;
+    twi_array array; /* of a sparse one, only the sizes */
+    tw_sparse *sparse;
+    double seconds;
+    bool ok, has_thread;
+    pthread_t thread;
+    twi_error error;
+} factor;
+
+typedef struct factors {
+    factor a, own_b;
+    factor *b; /* a, where one file is squared */
+    tw_dtype dtype;
+} factors;
+
+/* Once reading has started, free the factors whatever else fails. */
+void start_reading(const options *given, factors *loading);
+int finish_reading(const options *given, factors *loading);
+void free_factors(factors *loaded);
+
+#endif

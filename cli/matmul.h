@@ -1,0 +1,42 @@
+/* A run of tilework matmul, as its parts share it. */
+#ifndef TW_CLI_MATMUL_H
+#define TW_CLI_MATMUL_H
+
+#include "factors.h"
+#include "stopwatch.h"
+
+typedef struct multiplication {
+    const options *given;
+    factors operands;
+    tw_context *context;
+    stopwatch watch;
+    int64_t blocks, saturated; /* of the result; the second only for --json */
+} multiplication;
+
+static inline bool writes_result(const options *given) {
+    return has(given, OPTION_OUTPUT) || !has(given, OPTION_JSON);
+}
+
+/* The block products that one block row of A, on the host, takes part in. */
+static inline int64_t products_in_row(const tw_bsr *a, const tw_bsr *b, int64_t row) {
+    int64_t products = 0;
+    for (int64_t block = a->indptr[row]; block < a->indptr[row + 1]; ++block)
+        products += b->indptr[a->indices[block] + 1] - b->indptr[a->indices[block]];
+    return products;
+}
+
+static inline int64_t count_saturated(const uint32_t *values, int64_t count) {
+    int64_t saturated = 0;
+    for (int64_t at = 0; at < count; ++at)
+        saturated += values[at] == UINT32_MAX;
+    return saturated;
+}
+
+/* Moves a sparse operand to the context's device. */
+int place_factor(multiplication *work, factor *operand);
+
+/* These compute and write: two sparse operands, and one sparse and one dense. */
+int multiply_in_panels(multiplication *work);
+int multiply_with_dense(multiplication *work);
+
+#endif

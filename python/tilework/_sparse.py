@@ -1,0 +1,340 @@
+"""Block-sparse matrices, and plans for their products."""
+
+import importlib
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _devices, _products
+from ._devices import CPU
+from ._libraries import NUMPY, library_of
+from ._storage import (
+    DETECT_BLOCKS,
+    DTYPES,
+    INDEX,
+    INDPTR,
+    Source,
+    Storage,
+    adopt_made,
+    context_at,
+    dense_values,
+    host_indices,
+    number_of,
+    pattern_library,
+)
+from ._types import ArrayLike
+
+Path = Literal["auto", "sparse", "dense"]
+MOST_BLOCK_SIZE = 32
+
+
+def _matrix_shape(shape: Sequence[int]) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(f"a sparse matrix has two axes, not shape {tuple(shape)}")
+    rows, cols = map(operator.index, shape)
+    if min(rows, cols) < 0 or max(rows, cols) > np.iinfo(INDEX).max:
+        raise ValueError(f"a sparse matrix has 0 to 2^31 - 1 rows and columns, not {(rows, cols)}")
+    return rows, cols
+
+
+def _size_asked(block_size: int | None) -> int:
+    if block_size is None:
+        return DETECT_BLOCKS
+    if not 1 <= operator.index(block_size) <= MOST_BLOCK_SIZE:
+        raise ValueError(f"the block size must be 1 to {MOST_BLOCK_SIZE}, not {block_size}")
+    return operator.index(block_size)
+
+
+def _check_length(name: str, array: Any, length: int) -> None:
+    if array.shape != (length,):
+        raise ValueError(f"{name} has shape {array.shape}, but must have {length} entries")
+
+
+def _from_entries(
+    source: Source, first: Any, second: Any, values: Any, shape: tuple[int, int], size: int | None
+) -> "BlockSparse":
+    library, dtype, values = dense_values(values, "values")
+    host = library.to_numpy(values)
+    _check_length("values", host, len(second))
+    entries = Storage(NUMPY, dtype, 1, shape, first, second, host)
+    made = entries.converted(source, dtype, _size_asked(size))
+    return wrap(made.moved(library, library.place(values)[0]))
+
+
+class BlockSparse:
+    """A matrix of square blocks in compressed rows (BSR): uint16, uint32, float32 or float64.
+
+    `data` is (blocks, m, m), and gives the matrix its library and device. It is used in place if it
+    is contiguous, of one of those types, and each row's `indices` rise. Where m does not divide the
+    shape, the last blocks are padded with zeros.
+    """
+
+    __array_ufunc__ = None  # so that NumPy leaves x @ a to us
+    __array_priority__ = 1000
+
+    def __init__(
+        self, data: ArrayLike, indices: ArrayLike, indptr: ArrayLike, shape: Sequence[int]
+    ) -> None:
+        library, dtype, values = dense_values(data, "data")
+        sizes, device = tuple(values.shape), library.place(values)[0]
+        if len(sizes) != 3 or sizes[1] != sizes[2]:
+            raise ValueError(f"data must hold square blocks, (blocks, m, m), but has shape {sizes}")
+        m, (rows, cols) = _size_asked(sizes[1]), _matrix_shape(shape)
+        pattern = host_indices(indptr, "indptr", INDPTR), host_indices(indices, "indices", INDEX)
+        _check_length("indptr", pattern[0], -(-rows // m) + 1)
+        _check_length("indices", pattern[1], sizes[0])
+        placed = (pattern_library(library, device).from_numpy(x, device) for x in pattern)
+        storage = Storage(library, dtype, m, (rows, cols), next(placed), next(placed), values)
+        is_sorted = context_at(storage.place).sparse_check(storage.export())
+        self._storage = storage if is_sorted else storage.converted(Source.BSR, dtype, m)
+
+    @staticmethod
+    def from_coordinates(
+        rows: ArrayLike,
+        cols: ArrayLike,
+        values: ArrayLike,
+        shape: Sequence[int],
+        *,
+        block_size: int | None = None,
+    ) -> "BlockSparse":
+        """Repeated entries add up. Here and below, a block size that is not given is the one that
+        needs the least memory."""
+        first, second = host_indices(rows, "rows", INDPTR), host_indices(cols, "cols", INDPTR)
+        _check_length("cols", second, len(first))
+        sizes = _matrix_shape(shape)
+        return _from_entries(Source.COORDINATES, first, second, values, sizes, block_size)
+
+    @staticmethod
+    def from_csr(
+        data: ArrayLike,
+        indices: ArrayLike,
+        indptr: ArrayLike,
+        shape: Sequence[int],
+        *,
+        block_size: int | None = None,
+    ) -> "BlockSparse":
+        starts, columns = host_indices(indptr, "indptr", INDPTR), host_indices(indices, "indices", INDEX)
+        sizes = _matrix_shape(shape)
+        _check_length("indptr", starts, sizes[0] + 1)
+        _check_length("indices", columns, starts[-1])
+        return _from_entries(Source.CSR, starts, columns, data, sizes, block_size)
+
+    @staticmethod
+    def from_dense(a: ArrayLike, *, block_size: int | None = None) -> "BlockSparse":
+        """Store the blocks that are not all zero."""
+        library, dtype, values = dense_values(a, "a")
+        _matrix_shape(values.shape)
+        made = context_at((CPU, 0)).sparse_from_dense(
+            library.to_numpy(values), number_of(dtype), _size_asked(block_size)
+        )
+        return wrap(adopt_made(made).moved(library, library.place(values)[0]))
+
+    @staticmethod
+    def from_scipy(a: Any, *, block_size: int | None = None) -> "BlockSparse":
+        """Take any SciPy sparse array or matrix. A BSR one with square blocks keeps them."""
+        if not hasattr(a, "tocoo"):
+            raise TypeError(f"a must be a SciPy sparse array, not {type(a).__name__}")
+        if a.format == "bsr" and a.has_canonical_format:
+            height, width = a.blocksize
+            if height == width <= MOST_BLOCK_SIZE and block_size in (None, height):
+                count = a.indptr[-1]
+                return BlockSparse(a.data[:count], a.indices[:count], a.indptr, a.shape)
+        entries = a.tocoo()
+        return BlockSparse.from_coordinates(
+            entries.row, entries.col, entries.data, a.shape, block_size=block_size
+        )
+
+    @staticmethod
+    def from_torch(a: Any, *, block_size: int | None = None) -> "BlockSparse":
+        """Take a tensor of any layout. A BSR one with square blocks keeps them."""
+        torch = sys.modules.get("torch")
+        if torch is None or not isinstance(a, torch.Tensor):
+            raise TypeError(f"a must be a tensor, not {type(a).__name__}")
+        shape = _matrix_shape(a.shape)
+        if a.layout is torch.strided:
+            return BlockSparse.from_dense(a, block_size=block_size)
+        if a.layout is torch.sparse_csr:
+            arrays = a.values(), a.col_indices(), a.crow_indices()
+            return BlockSparse.from_csr(*arrays, shape, block_size=block_size)
+        if a.layout is torch.sparse_bsr:
+            _, height, width = a.values().shape
+            if height == width <= MOST_BLOCK_SIZE:
+                own = BlockSparse(a.values(), a.col_indices(), a.crow_indices(), shape)
+                return own if block_size is None else own.with_block_size(block_size)
+        entries = a.to_sparse_coo().coalesce()
+        rows, cols = entries.indices()
+        return BlockSparse.from_coordinates(rows, cols, entries.values(), shape, block_size=block_size)
+
+    @property
+    def data(self) -> Any:
+        """The blocks, (blocks, m, m). They may be written."""
+        return self._storage.data
+
+    @property
+    def indices(self) -> Any:
+        """Each block's block column, as int32, rising within a row. They must not be written."""
+        return _read_only(self._storage.indices)
+
+    @property
+    def indptr(self) -> Any:
+        """Where each block row starts, as int64. It must not be written."""
+        return _read_only(self._storage.indptr)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._storage.shape
+
+    @property
+    def block_size(self) -> int:
+        return self._storage.block_size
+
+    @property
+    def blocks(self) -> int:
+        return self._storage.blocks
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._storage.dtype
+
+    @property
+    def device(self) -> str:
+        return _devices.label(self._storage.place[0])
+
+    @property
+    def T(self) -> "BlockSparse":
+        """The transpose, as a copy."""
+        return wrap(self._storage.converted(Source.TRANSPOSE, self.dtype, self.block_size))
+
+    def __repr__(self) -> str:
+        return (
+            f"<BlockSparse {self.shape} of {self.dtype}, {self.blocks} blocks of {self.block_size}, "
+            f"on {self.device}>"
+        )
+
+    def to(self, device: object) -> "BlockSparse":
+        """Return the matrix on "cpu", "cuda" or "cuda:N"; itself if it is there."""
+        moved = self._storage.moved(self._storage.library, _devices.number(str(device)))
+        return self if moved is self._storage else wrap(moved)
+
+    def astype(self, dtype: Any) -> "BlockSparse":
+        """Return a copy. A value that an integer type cannot hold exactly raises ValueError."""
+        wanted = np.dtype(str(dtype).removeprefix("torch.") if "torch." in str(dtype) else dtype)
+        if wanted not in DTYPES:
+            raise TypeError(f"dtype must be uint16, uint32, float32 or float64, not {wanted}")
+        return wrap(self._storage.converted(Source.MATRIX, wanted, self.block_size))
+
+    def with_block_size(self, block_size: int | None = None) -> "BlockSparse":
+        if block_size == self.block_size:
+            return self
+        return wrap(self._storage.converted(Source.MATRIX, self.dtype, _size_asked(block_size)))
+
+    def to_csr(self) -> tuple[Any, Any, Any]:
+        """Return (data, indices, indptr) of every stored entry."""
+        csr = self.with_block_size(1)
+        library = csr._storage.library
+        return library.flatten(csr.data), csr.indices, csr.indptr
+
+    def to_coordinates(self) -> tuple[Any, Any, Any]:
+        """Return (rows, cols, values) of every stored entry, by rows."""
+        values, cols, indptr = self.to_csr()
+        library, device = library_of(indptr), self._storage.place[0]
+        rows = np.repeat(np.arange(self.shape[0], dtype=INDEX), np.diff(library.to_numpy(indptr)))
+        return library.from_numpy(rows, device), cols, values
+
+    def to_dense(self) -> Any:
+        return _products.write_dense(self._storage, self.shape)
+
+    def diagonal_blocks(self, m: int) -> Any:
+        """Return the m by m blocks on the diagonal, the last one padded with the identity."""
+        if operator.index(m) < 1:
+            raise ValueError(f"m must be at least 1, not {m}")
+        return _products.write_dense(self._storage, (-(-self.shape[0] // m), m, m))
+
+    def _unpadded(self) -> Storage:
+        """Other libraries have no padding."""
+        is_whole = self.shape[0] % self.block_size == self.shape[1] % self.block_size == 0
+        return (self if is_whole else self.with_block_size(1))._storage
+
+    def to_scipy(self) -> Any:
+        """Return a bsr_array, with blocks of 1 if the block size does not divide the shape."""
+        host = self._unpadded().on_host()
+        arrays = host.data, host.indices.copy(), host.indptr.copy()
+        return importlib.import_module("scipy.sparse").bsr_array(arrays, self.shape)
+
+    def to_torch(self) -> Any:
+        """Return a sparse BSR tensor on the same device, with blocks as in to_scipy."""
+        torch = importlib.import_module("torch")
+        own = self._unpadded()
+        own = own.moved(library_of(torch.empty(0)), own.place[0])
+        return torch.sparse_bsr_tensor(own.indptr.clone(), own.indices.long(), own.data, self.shape)
+
+    def matmul(self, other: Any, *, path: Path = "auto", out: Any = None) -> Any:
+        """Multiply by a BlockSparse, or by a dense matrix or vector.
+
+        uint16 by uint16 gives uint32: the exact sums, or 2^32 - 1 where they are larger, without
+        blocks of zeros. Its `path` can be forced, and changes no byte. Anything else is multiplied
+        in floats. `out` is for a dense result.
+        """
+        if not isinstance(other, BlockSparse):
+            if hasattr(other, "tocoo"):
+                raise TypeError("convert a SciPy sparse array with BlockSparse.from_scipy first")
+            if path != "auto":
+                raise ValueError("path is for a product of two sparse matrices")
+            return _products.multiply_dense(self._storage, other, out)
+        if out is not None:
+            raise ValueError("out is for a dense result; a plan can write to kept values")
+        return wrap(_products.multiply_sparse(self._storage, other._storage, path))
+
+    def __matmul__(self, other: Any) -> Any:
+        return self.matmul(other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        library = library_of(other)
+        x = library.adopt(other, "x")
+        if x.ndim not in (1, 2) or x.shape[-1] != self.shape[0]:
+            raise _products.mismatch(tuple(x.shape), self.shape)
+        return self.T @ x if x.ndim == 1 else (self.T @ x.T).T
+
+    def plan(self, other: "BlockSparse", *, path: Path = "auto") -> "SparsePlan":
+        """Find the pattern of self @ other, to be filled for any values."""
+        if not isinstance(other, BlockSparse):
+            raise TypeError(f"a plan needs two BlockSparse matrices, not {type(other).__name__}")
+        a, b = _products.matched(self._storage, other._storage, may_reblock=False)
+        pattern = _products.find_pattern(a, b, path)
+        _products.fill_indices(pattern)
+        return SparsePlan(pattern)
+
+
+class SparsePlan:
+    """The pattern of a product, from BlockSparse.plan. One thread runs it at a time."""
+
+    def __init__(self, pattern: _products.Pattern) -> None:
+        self._pattern = pattern
+        self.products = pattern.products  # of one block by another
+        self.blocks = pattern.c.blocks
+        self.path = _products.PATHS[pattern.path]
+        self.rule = pattern.rule  # why that path, in words
+
+    def __repr__(self) -> str:
+        return f"<SparsePlan: {self.rule}>"
+
+    def run(self, a: ArrayLike, b: ArrayLike, *, out: Any = None) -> BlockSparse:
+        """Multiply new values, each shaped like its matrix's `data`. The result keeps blocks of
+        zeros. With `out`, such as an earlier result's `data`, no array is allocated."""
+        return wrap(_products.plan_values(self._pattern, a, b, out))
+
+
+def _read_only(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        array = array.view()
+        array.flags.writeable = False
+    return array
+
+
+def wrap(storage: Storage) -> BlockSparse:
+    matrix = object.__new__(BlockSparse)
+    matrix._storage = storage
+    return matrix

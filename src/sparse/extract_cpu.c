@@ -1,0 +1,42 @@
+/* Dense windows on a sparse matrix, a row at a time. */
+#include "cpu/processor.h"
+#include "sparse/dense_operand.h"
+#include "sparse/element.h"
+#include "sparse/matrix.h"
+
+enum { ROWS_AT_ONCE = 64 };
+
+static void extract_row(const twi_extraction *job, int64_t row) {
+    const tw_bsr *matrix = &job->matrix;
+    const twi_dense *window = &job->window;
+    const tw_dtype dtype = matrix->dtype;
+    const int64_t m = matrix->block_size, which = row / window->rows, left = which * window->cols;
+    const int64_t start = which * job->window_stride + row % window->rows * window->row_stride;
+    for (int64_t j = 0; j < window->cols; ++j)
+        twi_set_element(window->data, dtype, start + j * window->col_stride,
+                        row >= matrix->rows && row == left + j);
+    if (row >= matrix->rows)
+        return;
+    const int64_t right = twi_min(left + window->cols, matrix->cols),
+                  end = matrix->indptr[row / m + 1];
+    for (int64_t block = twi_lower_bound(matrix->indices, matrix->indptr[row / m], end, left / m);
+         block < end && matrix->indices[block] * m < right; ++block) {
+        const int64_t first = matrix->indices[block] * m, source = (block * m + row % m) * m;
+        for (int64_t col = twi_max(first, left); col < twi_min(first + m, right); ++col)
+            twi_set_element(window->data, dtype, start + (col - left) * window->col_stride,
+                            twi_element(matrix->values, dtype, source + col - first));
+    }
+}
+
+static void extract_rows(const void *job, int thread, int64_t first, int64_t last) {
+    (void)thread;
+    for (int64_t row = first; row < last; ++row)
+        extract_row(job, row);
+}
+
+tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job) {
+    const int64_t rows = job->windows * job->window.rows;
+    const int64_t bytes = rows * job->window.cols * (int64_t)tw_dtype_size(job->matrix.dtype);
+    twi_parallel_for(twi_threads_for_bytes(context, bytes), rows, ROWS_AT_ONCE, extract_rows, job);
+    return TW_OK;
+}

@@ -1,0 +1,108 @@
+/* Float blocks on the CPU. A block of C is cut into vectors as it lies in memory, across its rows, so
+ * that odd sizes waste no lanes and touch nothing outside it. Multiply-adds and the cache bound it. */
+#include "cpu/vector.h"
+
+typedef real operand;
+typedef real wide_sum;
+typedef real outcome;
+TWI_INLINE outcome outcome_of(wide_sum sum) { return sum; }
+
+#include "sparse/row_loops.h"
+
+/* 64-byte vectors would be longer than the smallest blocks. */
+enum { CHUNK_BYTES = TWI_VECTOR_BYTES < 32 ? TWI_VECTOR_BYTES : 32, WIDTH = CHUNK_BYTES / sizeof(real) };
+enum { LARGEST_TUNED = 8 };
+typedef real chunk __attribute__((vector_size(CHUNK_BYTES), aligned(sizeof(real)), may_alias));
+typedef real_bits chunk_lanes __attribute__((vector_size(CHUNK_BYTES)));
+
+/* Lane l gets the entry of `block` that multiplies into entry first + l of C in step k: from row k of
+ * B, or from column k of A. It loads two windows that lie inside the block, and picks from them. */
+TWI_INLINE chunk factors(const real *block, int m, int first, int k, bool of_b) {
+    const int least = of_b ? k * m + (m % WIDTH ? 0 : first % m) : first / m * m + k;
+    const int most = of_b ? least + (m % WIDTH ? m : WIDTH) - 1 : (first + WIDTH - 1) / m * m + k;
+    if (least == most)
+        return block[least] - (chunk){0};
+    const int front = least + WIDTH <= m * m ? least : m * m - WIDTH;
+    const int back = most >= front + WIDTH ? most + 1 - WIDTH : front;
+    chunk_lanes lanes = {0};
+    chunk picked = {0};
+#pragma GCC unroll 8
+    for (int lane = 0; lane < WIDTH; ++lane) {
+        const int at = of_b ? k * m + (first + lane) % m : (first + lane) / m * m + k;
+        lanes[lane] = at < front + WIDTH ? at - front : at - back + WIDTH;
+        picked[lane] = block[at];
+    }
+#ifndef __clang__
+    picked = __builtin_shuffle(*(const chunk *)(block + front), *(const chunk *)(block + back), lanes);
+#endif
+    return picked;
+}
+
+TWI_INLINE void add_tuned(const real *restrict a, row_targets targets, int m, bool unused) {
+    (void)unused;
+    const int whole = m * m / WIDTH * WIDTH;
+    /* A's vectors are made once, unless each is one value, which loads as fast as a vector. */
+    const int prepared = m % WIDTH ? whole : 0;
+    chunk left[LARGEST_TUNED * LARGEST_TUNED / WIDTH][LARGEST_TUNED];
+#pragma GCC unroll 32
+    for (int first = 0; first < prepared; first += WIDTH)
+#pragma GCC unroll 8
+        for (int k = 0; k < m; ++k)
+            left[first / WIDTH][k] = factors(a, m, first, k, false);
+    for (int64_t which = 0; which < targets.count; ++which) {
+        const real *restrict b = targets.values + which * m * m;
+        real *restrict c = target_of(targets, which, m);
+        __asm__("" : "+r"(a)); /* or the compiler hoists A's loads, only to spill them */
+        chunk sums[LARGEST_TUNED * LARGEST_TUNED / WIDTH];
+#pragma GCC unroll 32
+        for (int first = 0; first < whole; first += WIDTH)
+            sums[first / WIDTH] = *(chunk *)(c + first);
+#pragma GCC unroll 8
+        for (int k = 0; k < m; ++k)
+#pragma GCC unroll 32
+            for (int first = 0; first < whole; first += WIDTH)
+                sums[first / WIDTH] += (m % WIDTH ? left[first / WIDTH][k] : factors(a, m, first, k, false)) *
+                                       factors(b, m, first, k, true);
+#pragma GCC unroll 8
+        for (int at = whole; at < m * m; ++at) {
+            real sum = c[at];
+#pragma GCC unroll 8
+            for (int k = 0; k < m; ++k)
+                sum += a[at / m * m + k] * b[k * m + at % m];
+            c[at] = sum;
+        }
+#pragma GCC unroll 32
+        for (int first = 0; first < whole; first += WIDTH)
+            *(chunk *)(c + first) = sums[first / WIDTH];
+    }
+}
+
+void TWI_VARIANT(twi_multiply_floats)(const twi_factors *job, int32_t *slots, int64_t first,
+                                      int64_t last) {
+    switch (job->a.block_size) {
+    case 1:
+        multiply_rows(job, slots, first, last, 1, add_tuned, false);
+        break;
+    case 2:
+        multiply_rows(job, slots, first, last, 2, add_tuned, false);
+        break;
+    case 3:
+        multiply_rows(job, slots, first, last, 3, add_tuned, false);
+        break;
+    case 4:
+        multiply_rows(job, slots, first, last, 4, add_tuned, false);
+        break;
+    case 6:
+        multiply_rows(job, slots, first, last, 6, add_tuned, false);
+        break;
+    case 8:
+        multiply_rows(job, slots, first, last, 8, add_tuned, false);
+        break;
+    default:
+        multiply_rows(job, slots, first, last, job->a.block_size, add_any, false);
+    }
+}
+
+void TWI_VARIANT(twi_apply_floats)(const twi_application *job, int64_t first, int64_t last) {
+    apply_rows(job, first, last);
+}

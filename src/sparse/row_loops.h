@@ -1,0 +1,159 @@
+/* The loops over a block row that the float and the integer kernels share. A file that includes this
+ * first defines the types `operand`, `wide_sum` and `outcome`, and outcome_of(wide_sum). */
+#ifndef TW_SPARSE_ROW_LOOPS_H
+#define TW_SPARSE_ROW_LOOPS_H
+
+#include "cpu/vector.h"
+#include "sparse/cpu.h"
+
+/* The blocks of one row of B, and where their products go in the row of C. */
+typedef struct row_targets {
+    const operand *values;
+    const int32_t *indices, *slots;
+    int64_t count;
+    outcome *row;
+} row_targets;
+
+TWI_INLINE outcome *target_of(row_targets targets, int64_t which, int m) {
+    return targets.row + (int64_t)targets.slots[targets.indices[which]] * m * m;
+}
+
+/* Adds one block of A times each of the targets. */
+typedef void row_adder(const operand *a, row_targets targets, int m, bool option);
+
+/* Gustavson's order: a row of C stays in the cache while the rows of B are added to it. */
+TWI_INLINE void multiply_rows(const twi_factors *job, int32_t *slots, int64_t first, int64_t last,
+                              int m, row_adder *add, bool option) {
+    const tw_bsr a = job->a, b = job->b, c = job->c;
+    for (int64_t row = first; row < last; ++row) {
+        const int64_t start = c.indptr[row], count = c.indptr[row + 1] - start;
+        if (count == 0)
+            continue;
+        outcome *sums = (outcome *)c.values + start * m * m;
+        memset(sums, 0, (size_t)(count * m * m) * sizeof *sums);
+        for (int32_t slot = 0; slot < count; ++slot)
+            slots[c.indices[start + slot]] = slot;
+        for (int64_t source = a.indptr[row], end = a.indptr[row + 1]; source < end; ++source) {
+            const int64_t *range = b.indptr + a.indices[source];
+            const int64_t ahead = b.indptr[a.indices[twi_min(source + 1, end - 1)]];
+            __builtin_prefetch(b.indices + ahead);
+            __builtin_prefetch((const operand *)b.values + ahead * m * m);
+            if (range[0] < range[1])
+                add((const operand *)a.values + source * m * m,
+                    (row_targets){(const operand *)b.values + range[0] * m * m,
+                                  b.indices + range[0], slots, range[1] - range[0], sums},
+                    m, option);
+        }
+    }
+}
+
+/* For any size. The compiler vectorises along a block's rows. */
+TWI_INLINE void add_any(const operand *a, row_targets targets, int m, bool unused) {
+    (void)unused;
+    for (int64_t which = 0; which < targets.count; ++which) {
+        const operand *b = targets.values + which * m * m;
+        outcome *c = target_of(targets, which, m);
+        for (int i = 0; i < m; ++i) {
+            wide_sum sums[TW_MAX_BLOCK_SIZE];
+            for (int j = 0; j < m; ++j)
+                sums[j] = (wide_sum)c[i * m + j] + (wide_sum)a[i * m] * b[j];
+            for (int k = 1; k < m; ++k)
+                for (int j = 0; j < m; ++j)
+                    sums[j] += (wide_sum)a[i * m + k] * b[k * m + j];
+            for (int j = 0; j < m; ++j)
+                c[i * m + j] = outcome_of(sums[j]);
+        }
+    }
+}
+
+typedef operand loose_operand __attribute__((aligned(1), may_alias));
+typedef outcome loose_outcome __attribute__((aligned(1), may_alias));
+
+TWI_INLINE void store_entry(const twi_dense *y, int64_t i, int64_t j, wide_sum sum) {
+    ((loose_outcome *)y->data)[i * y->row_stride + j * y->col_stride] = outcome_of(sum);
+}
+
+/* One column of X. Each entry of the blocks has its own sum, so nothing crosses lanes until the end. */
+TWI_INLINE void apply_to_column(const twi_application *job, int64_t row, int64_t col, int m) {
+    const tw_bsr a = job->a;
+    const int64_t stride = job->x.row_stride;
+    wide_sum sums[TW_MAX_BLOCK_SIZE * TW_MAX_BLOCK_SIZE];
+    for (int at = 0; at < m * m; ++at)
+        sums[at] = 0;
+    for (int64_t block = a.indptr[row], end = a.indptr[row + 1]; block < end; ++block) {
+        const operand *values = (const operand *)a.values + block * m * m;
+        const int64_t first = (int64_t)a.indices[block] * m;
+        const loose_operand *x = (const loose_operand *)job->x.data + first * stride + col * job->x.col_stride;
+        operand right[TW_MAX_BLOCK_SIZE];
+        if (stride == 1 && first + m <= a.cols)
+            memcpy(right, x, (size_t)m * sizeof *right);
+        else
+            for (int k = 0; k < m; ++k)
+                right[k] = first + k < a.cols ? x[k * stride] : 0;
+#pragma GCC unroll 8
+        for (int i = 0; i < m; ++i)
+            for (int k = 0; k < m; ++k)
+                sums[i * m + k] += (wide_sum)values[i * m + k] * right[k];
+    }
+    for (int i = 0; i < m && row * m + i < a.rows; ++i) {
+        wide_sum sum = 0;
+        for (int k = 0; k < m; ++k)
+            sum += sums[i * m + k];
+        store_entry(&job->y, row * m + i, col, sum);
+    }
+}
+
+/* `width` neighbouring columns of X, for one row of A. */
+TWI_INLINE void apply_to_strip(const twi_application *job, int64_t row, int i, int64_t col, int m,
+                               int width) {
+    const tw_bsr a = job->a;
+    wide_sum sums[4 * LANES] = {0};
+    for (int64_t block = a.indptr[row], end = a.indptr[row + 1]; block < end; ++block) {
+        const operand *values = (const operand *)a.values + (block * m + i) * m;
+        const int64_t first = (int64_t)a.indices[block] * m;
+        for (int k = 0; k < m && first + k < a.cols; ++k) {
+            const loose_operand *x = (const loose_operand *)job->x.data + (first + k) * job->x.row_stride + col;
+            for (int j = 0; j < width; ++j)
+                sums[j] += (wide_sum)values[k] * x[j];
+        }
+    }
+    for (int j = 0; j < width; ++j)
+        store_entry(&job->y, row * m + i, col + j, sums[j]);
+}
+
+TWI_INLINE int64_t apply_to_strips(const twi_application *job, int64_t row, int64_t col, int m,
+                                   int width) {
+    for (; job->x.col_stride == 1 && col + width <= job->x.cols; col += width)
+        for (int i = 0; i < m && row * m + i < job->a.rows; ++i)
+            apply_to_strip(job, row, i, col, m, width);
+    return col;
+}
+
+static void apply_rows(const twi_application *job, int64_t first, int64_t last) {
+    const int m = job->a.block_size;
+    for (int64_t row = first; row < last; ++row) {
+        int64_t col = apply_to_strips(job, row, 0, m, 4 * LANES);
+        for (col = apply_to_strips(job, row, col, m, LANES); col < job->x.cols; ++col)
+            switch (m) {
+            case 1:
+                apply_to_column(job, row, col, 1);
+                break;
+            case 3:
+                apply_to_column(job, row, col, 3);
+                break;
+            case 4:
+                apply_to_column(job, row, col, 4);
+                break;
+            case 6:
+                apply_to_column(job, row, col, 6);
+                break;
+            case 8:
+                apply_to_column(job, row, col, 8);
+                break;
+            default:
+                apply_to_column(job, row, col, m);
+            }
+    }
+}
+
+#endif

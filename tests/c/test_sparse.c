@@ -1,0 +1,195 @@
+/* The block-sparse calls, on the CPU and on a GPU if there is one. It reaches every GPU kernel at a
+ * small size, for the sanitizers. */
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check.h"
+#include "core/internal.h"
+#include "core/numbers.h"
+#include "tilework.h"
+
+static tw_context *host, *context;
+
+static void *upload(const void *from, size_t bytes) {
+    void *memory = NULL;
+    CHECK(tw_allocate(context, bytes, &memory) == TW_OK);
+    CHECK(tw_copy(context, memory, from, bytes) == TW_OK);
+    return memory;
+}
+
+static bool holds(const void *memory, const void *expected, size_t bytes) {
+    void *found = malloc(bytes + 1);
+    const bool same = found && tw_copy(context, found, memory, bytes) == TW_OK &&
+                      tw_context_synchronize(context) == TW_OK &&
+                      (bytes == 0 || memcmp(found, expected, bytes) == 0);
+    free(found);
+    return same;
+}
+
+/* `expected` is on the host. */
+static bool equals(const tw_sparse *matrix, const tw_sparse *expected) {
+    const tw_bsr x = tw_sparse_arrays(matrix), y = tw_sparse_arrays(expected);
+    const size_t m = (size_t)y.block_size, blocks = (size_t)y.blocks;
+    return matrix && expected && x.dtype == y.dtype && x.blocks == y.blocks &&
+           holds(x.indptr, y.indptr, (((size_t)y.rows + m - 1) / m + 1) * sizeof *y.indptr) &&
+           holds(x.indices, y.indices, blocks * sizeof *y.indices) &&
+           holds(x.values, y.values, blocks * m * m * tw_dtype_size(y.dtype));
+}
+
+static void test_conversions(void) {
+    static const float DENSE[] = {1, 0, 2, 0, 0, 0, 0, 3, 4}, VALUES[] = {1, 2, 3, 4};
+    static const int64_t ROWS[] = {0, 0, 2, 2}, COLS[] = {0, 2, 1, 2}, INDPTR[] = {0, 2, 2, 4};
+    static const int32_t INDICES[] = {0, 2, 1, 2};
+    float *dense = upload(DENSE, sizeof DENSE), *values = upload(VALUES, sizeof VALUES);
+    int64_t *rows = upload(ROWS, sizeof ROWS), *cols = upload(COLS, sizeof COLS);
+    const tw_bsr csr = {TW_F32, 1, 3, 3, 4, upload(INDPTR, sizeof INDPTR), upload(INDICES, sizeof INDICES), values};
+    const tw_view view = tw_row_major(dense, TW_F32, 1, 3, 3);
+    tw_sparse *made[7] = {0};
+    CHECK(tw_sparse_borrow(context, csr, &made[0]) == TW_OK);
+    CHECK(tw_sparse_arrays(made[0]).values == values);
+    CHECK(tw_sparse_from_bsr(context, csr, &made[1]) == TW_OK);
+    CHECK(tw_sparse_from_csr(context, TW_F32, 3, 3, csr.indptr, csr.indices, values, 2, &made[2]) == TW_OK);
+    CHECK(tw_sparse_from_coordinates(context, TW_F32, 3, 3, 4, rows, cols, values, TW_DETECT_BLOCKS, &made[3]) == TW_OK);
+    CHECK(tw_sparse_from_dense(context, view, 2, &made[4]) == TW_OK);
+    CHECK(tw_sparse_from_dense(context, tw_column_major(dense, TW_F32, 1, 3, 3), 2, &made[6]) == TW_OK);
+    CHECK(tw_sparse_transpose(context, made[6], &made[5]) == TW_OK);
+    for (int i = 0; i < 6; ++i) {
+        CHECK(tw_sparse_to_dense(context, made[6], view) == TW_OK && !holds(dense, DENSE, sizeof DENSE));
+        CHECK(tw_sparse_to_dense(context, made[i], view) == TW_OK && holds(dense, DENSE, sizeof DENSE));
+    }
+    int64_t count = 0;
+    CHECK(tw_sparse_to_coordinates(context, made[1], cols, rows, dense, &count) == TW_OK && count == 4);
+    CHECK(holds(cols, ROWS, sizeof ROWS) && holds(rows, COLS, sizeof COLS) && holds(dense, VALUES, sizeof VALUES));
+    CHECK(tw_sparse_diagonal_blocks(context, made[2], tw_row_major(dense, TW_F32, 2, 2, 2)) == TW_OK);
+    CHECK(holds(dense, (const float[]){1, 0, 0, 0, 4, 0, 0, 1}, 8 * sizeof(float)));
+
+    tw_sparse *refused = made[0];
+    CHECK(tw_sparse_multiply(context, made[1], made[2], NULL, &refused) == TW_ERROR_ARGUMENT && !refused);
+    CHECK(strstr(tw_context_message(context), "blocks of 2") != NULL);
+    CHECK(tw_sparse_multiply(context, NULL, made[2], NULL, &refused) == TW_ERROR_ARGUMENT);
+    CHECK(tw_sparse_from_dense(context, view, 33, &refused) == TW_ERROR_ARGUMENT);
+    CHECK(tw_sparse_to_dense(context, made[1], tw_row_major(dense, TW_F32, 1, 3, 2)) == TW_ERROR_ARGUMENT);
+    CHECK(tw_cholesky(context, tw_row_major(dense, TW_U32, 1, 3, 3), view, TW_LOWER, NULL) == TW_ERROR_ARGUMENT);
+    for (int i = 0; i < TWI_COUNT_OF(made); ++i)
+        tw_sparse_destroy(made[i]);
+    void *buffers[] = {dense, values, rows, cols, csr.indptr, csr.indices};
+    for (int i = 0; i < TWI_COUNT_OF(buffers); ++i)
+        tw_free(context, buffers[i]);
+}
+
+/* Small whole numbers, so that floats are exact and the devices agree to the bit. */
+static tw_sparse *scattered(tw_dtype dtype, int m, int64_t rows, int64_t cols, int64_t count) {
+    static uint64_t state = 1;
+    int64_t *places = malloc(2 * (size_t)count * sizeof *places);
+    double *values = malloc((size_t)count * sizeof *values);
+    tw_sparse *wide = NULL, *matrix = NULL;
+    for (int64_t at = 0; places && values && at < count; ++at) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        places[at] = (int64_t)(state >> 44) % rows;
+        places[count + at] = (int64_t)(state >> 20 & 0xffffff) % cols;
+        values[at] = (double)(at % 3 + 1) * (dtype == TW_U16 ? 700 : 1);
+    }
+    CHECK(places && tw_sparse_from_coordinates(host, TW_F64, rows, cols, count, places, places + count, values, m, &wide) == TW_OK);
+    CHECK(tw_sparse_convert(host, wide, dtype, m, &matrix) == TW_OK);
+    tw_sparse_destroy(wide);
+    free(places);
+    free(values);
+    return matrix;
+}
+
+/* After the plan is made, the workspace is fixed, so a run that allocated would fail. */
+static void check_plan(const tw_sparse *a, const tw_sparse *b, const tw_sparse_options *options,
+                       const tw_sparse *expected) {
+    tw_sparse_plan *plan = NULL;
+    tw_sparse *c = NULL;
+    tw_sparse_work work = {.size = sizeof work};
+    CHECK(tw_sparse_count(context, a, b, options, NULL, &work) == TW_OK && work.path == options->path);
+    CHECK(tw_sparse_plan_create(context, a, b, options, &plan) == TW_OK);
+    CHECK(tw_sparse_plan_result(context, plan, &c) == TW_OK && tw_sparse_arrays(c).blocks == work.blocks);
+    CHECK(tw_context_reserve_workspace(context, work.workspace_bytes) == TW_OK);
+    CHECK(tw_sparse_plan_run(context, plan, tw_sparse_arrays(a).values, tw_sparse_arrays(b).values,
+                             tw_sparse_arrays(c).values) == TW_OK);
+    CHECK(work.blocks > tw_sparse_arrays(expected).blocks || equals(c, expected));
+    CHECK(tw_context_synchronize(context) == TW_OK);
+    CHECK(tw_context_set_workspace(context, NULL, 0) == TW_OK);
+    tw_sparse_destroy(c);
+    tw_sparse_plan_destroy(plan);
+}
+
+static void check_dense_operand(const tw_sparse *own, const tw_sparse *placed, int64_t cols) {
+    const tw_bsr a = tw_sparse_arrays(own);
+    const tw_dtype result = a.dtype == TW_U16 ? TW_U32 : a.dtype;
+    const size_t x_bytes = (size_t)(a.cols * cols) * tw_dtype_size(a.dtype), y_bytes = (size_t)(a.rows * cols) * tw_dtype_size(result);
+    tw_sparse *source = scattered(a.dtype, 1, a.cols, cols, a.cols);
+    void *x = NULL, *y = NULL, *y_placed = NULL;
+    CHECK(tw_allocate(host, x_bytes, &x) == TW_OK && tw_allocate(host, y_bytes, &y) == TW_OK);
+    CHECK(tw_sparse_to_dense(host, source, tw_row_major(x, a.dtype, 1, a.cols, cols)) == TW_OK);
+    void *x_placed = upload(x, x_bytes);
+    CHECK(tw_allocate(context, y_bytes, &y_placed) == TW_OK);
+    CHECK(tw_sparse_multiply_dense(host, own, tw_row_major(x, a.dtype, 1, a.cols, cols), tw_row_major(y, result, 1, a.rows, cols)) == TW_OK);
+    CHECK(tw_sparse_multiply_dense(context, placed, tw_row_major(x_placed, a.dtype, 1, a.cols, cols), tw_row_major(y_placed, result, 1, a.rows, cols)) == TW_OK);
+    CHECK(holds(y_placed, y, y_bytes));
+    tw_sparse_destroy(source);
+    tw_free(host, x);
+    tw_free(host, y);
+    tw_free(context, x_placed);
+    tw_free(context, y_placed);
+}
+
+typedef struct shape {
+    int64_t rows, inner, cols, in_a, in_b;
+} shape;
+
+/* Against the portable kernels, on all but the first block row. */
+static void test_product(tw_dtype dtype, int m, shape s, bool has_dense_path) {
+    tw_sparse *left = scattered(dtype, m, s.rows, s.inner, s.in_a), *right = scattered(dtype, m, s.inner, s.cols, s.in_b);
+    tw_sparse *a = NULL, *b = NULL, *expected = NULL;
+    tw_sparse_options options = {sizeof options, TW_PATH_SPARSE, 1, 0};
+    CHECK(tw_sparse_multiply(host, left, right, &options, &expected) == TW_OK);
+    CHECK(tw_sparse_arrays(expected).rows == s.rows - m && tw_sparse_arrays(expected).blocks > 0);
+    CHECK(tw_sparse_convert(context, left, dtype, m, &a) == TW_OK);
+    CHECK(tw_sparse_convert(context, right, dtype, m, &b) == TW_OK);
+    for (int way = 0; way < (has_dense_path ? 3 : 1); ++way) {
+        tw_sparse *c = NULL;
+        options.path = way ? TW_PATH_DENSE : TW_PATH_SPARSE;
+        tw_internal_force_kernel(context, way == 2 ? "mma" : NULL, NULL);
+        CHECK(tw_sparse_multiply(context, a, b, &options, &c) == TW_OK && equals(c, expected));
+        tw_sparse_destroy(c);
+        check_plan(a, b, &options, expected);
+    }
+    tw_internal_force_kernel(context, NULL, NULL);
+    check_dense_operand(left, a, 1);
+    check_dense_operand(left, a, 9);
+    tw_sparse *all[] = {left, right, a, b, expected};
+    for (int i = 0; i < TWI_COUNT_OF(all); ++i)
+        tw_sparse_destroy(all[i]);
+}
+
+static void test_device(int device) {
+    static const int SIZES[] = {1, 2, 3, 4, 5, 6, 8};
+    CHECK(tw_context_create(device, &context) == TW_OK);
+    test_conversions();
+    for (int i = 0; i < TWI_COUNT_OF(SIZES); ++i)
+        for (int dtype = TW_F32; dtype <= TW_U16; ++dtype) {
+            const int64_t m = SIZES[i];
+            test_product((tw_dtype)dtype, (int)m, (shape){4 * m - 1, 150 * m + 1, 40 * m - 1, 1500, 900}, dtype == TW_U16);
+        }
+    test_product(TW_F32, 1, (shape){12, 100, 1000000, 40, 500}, false);  /* sorted */
+    test_product(TW_F32, 1, (shape){4, 100, 200000, 200, 4000}, false);  /* several windows */
+    test_product(TW_F32, 1, (shape){2, 6000, 700000, 9000, 3000}, false); /* heavy */
+    test_product(TW_F32, 1, (shape){20000, 50, 900, 500, 100}, false);    /* a long scan */
+    tw_context_destroy(context);
+}
+
+int main(void) {
+    CHECK(tw_context_create(TW_CPU, &host) == TW_OK);
+    tw_internal_force_kernel(host, NULL, "portable");
+    test_device(TW_CPU);
+    if (tw_gpu_count(NULL) > 0)
+        test_device(0);
+    else
+        puts("the GPU's part is skipped: there is no GPU");
+    tw_context_destroy(host);
+    return EXIT_SUCCESS;
+}

@@ -17,13 +17,17 @@ const contender *const BENCH_CONTENDERS[] = {&BENCH_TILEWORK,
 #endif
                                              NULL};
 
-extern const sparse_contender SPARSE_CUSPARSE, SPARSE_CUSPARSE_ALG2, SPARSE_CUSPARSE_ALG3, SPARSE_MKL;
+extern const sparse_contender SPARSE_CUSPARSE, SPARSE_CUSPARSE_ALG2, SPARSE_CUSPARSE_ALG3,
+    SPARSE_MKL;
 
-const sparse_contender *const SPARSE_CONTENDERS[] = {&SPARSE_TILEWORK, &SPARSE_PLAN,
+const sparse_contender *const SPARSE_CONTENDERS[] = {&SPARSE_TILEWORK,
+                                                     &SPARSE_PLAN,
 #ifdef TW_WITH_NVIDIA
-    &SPARSE_CUSPARSE, &SPARSE_CUSPARSE_ALG2, &SPARSE_CUSPARSE_ALG3,
+                                                     &SPARSE_CUSPARSE,
+                                                     &SPARSE_CUSPARSE_ALG2,
+                                                     &SPARSE_CUSPARSE_ALG3,
 #endif
 #ifdef TW_WITH_MKL
-    &SPARSE_MKL,
+                                                     &SPARSE_MKL,
 #endif
-    NULL};
+                                                     NULL};

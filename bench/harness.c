@@ -269,7 +269,8 @@ static int run_rounds(bench *b, void *const *states, bench_outcome *outcome) {
                 CLI_TRY(check(b, is_peer, &result->residual));
         }
     }
-    outcome->copy_rate = 2 * (double)bench_standard_bytes(b->context) / bench_median(copies + 1, trials);
+    outcome->copy_rate =
+        2 * (double)bench_standard_bytes(b->context) / bench_median(copies + 1, trials);
     for (int i = 0; i < count; ++i)
         outcome->results[i].seconds = bench_median(seconds[i] + 1, trials);
     return EXIT_DONE;

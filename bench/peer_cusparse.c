@@ -36,7 +36,8 @@ static int give_up(sparse_bench *b, const char *cause) {
 }
 
 static int called(sparse_bench *b, cusparseStatus_t status) {
-    return status == CUSPARSE_STATUS_SUCCESS ? EXIT_DONE : give_up(b, cusparseGetErrorString(status));
+    return status == CUSPARSE_STATUS_SUCCESS ? EXIT_DONE
+                                             : give_up(b, cusparseGetErrorString(status));
 }
 
 static int allocate(sparse_bench *b, const state *s, void **memory, size_t bytes) {
@@ -55,20 +56,23 @@ static double entry_products(const sparse_bench *b) {
     return (double)b->products * m * m * m;
 }
 
-static bool supports(const sparse_bench *b) { return b->device != TW_CPU && entry_products(b) <= MOST_PRODUCTS; }
+static bool supports(const sparse_bench *b) {
+    return b->device != TW_CPU && entry_products(b) <= MOST_PRODUCTS;
+}
 
 static cudaDataType type_of(const sparse_bench *b) {
     return sparse_peer_dtype(b) == TW_F64 ? CUDA_R_64F : CUDA_R_32F;
 }
 
 static int describe(sparse_bench *b, operand *matrix, tw_bsr csr) {
-    return called(b, cusparseCreateCsr(&matrix->descriptor, csr.rows, csr.cols, csr.blocks, matrix->indptr,
-                                       csr.indices, csr.values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                                       CUSPARSE_INDEX_BASE_ZERO, type_of(b)));
+    return called(b, cusparseCreateCsr(&matrix->descriptor, csr.rows, csr.cols, csr.blocks,
+                                       matrix->indptr, csr.indices, csr.values, CUSPARSE_INDEX_32I,
+                                       CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, type_of(b)));
 }
 
 static int upload(sparse_bench *b, const state *s, const tw_sparse *matrix, operand *to) {
-    CLI_TRY(check_call(b->context, tw_sparse_convert(b->context, matrix, sparse_peer_dtype(b), 1, &to->csr)));
+    CLI_TRY(check_call(b->context,
+                       tw_sparse_convert(b->context, matrix, sparse_peer_dtype(b), 1, &to->csr)));
     const tw_bsr csr = tw_sparse_arrays(to->csr);
     CLI_TRY(allocate(b, s, (void **)&to->indptr, (size_t)(csr.rows + 1) * sizeof(int32_t)));
     cudaMemcpy2D(to->indptr, sizeof(int32_t), csr.indptr, sizeof(int64_t), sizeof(int32_t),
@@ -79,8 +83,9 @@ static int upload(sparse_bench *b, const state *s, const tw_sparse *matrix, oper
 static int set_up(sparse_bench *b, void *memory) {
     state *s = memory;
     uint64_t kept = UINT64_MAX;
-    const struct cudaMemPoolProps properties = {.allocType = cudaMemAllocationTypePinned,
-                                                .location = {.type = cudaMemLocationTypeDevice, .id = b->device}};
+    const struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = b->device}};
     cudaSetDevice(b->device);
     cudaMemPoolCreate(&s->pool, &properties);
     cudaMemPoolSetAttribute(s->pool, cudaMemPoolAttrReleaseThreshold, &kept);
@@ -107,22 +112,27 @@ static int run(sparse_bench *b, void *memory) {
         (cusparseSpGEMMAlg_t)b->variant, s->product
     CLI_TRY(called(b, cusparseSpGEMM_workEstimation(OPERANDS, &bytes[ESTIMATE], NULL)));
     CLI_TRY(allocate(b, s, &s->buffers[ESTIMATE], bytes[ESTIMATE]));
-    CLI_TRY(called(b, cusparseSpGEMM_workEstimation(OPERANDS, &bytes[ESTIMATE], s->buffers[ESTIMATE])));
+    CLI_TRY(
+        called(b, cusparseSpGEMM_workEstimation(OPERANDS, &bytes[ESTIMATE], s->buffers[ESTIMATE])));
     if (b->variant == CUSPARSE_SPGEMM_DEFAULT) {
         CLI_TRY(called(b, cusparseSpGEMM_compute(OPERANDS, &bytes[COMPUTE], NULL)));
     } else {
         const float chunk = (float)(PRODUCTS_PER_CHUNK / (PRODUCTS_PER_CHUNK + entry_products(b)));
-        CLI_TRY(called(b, cusparseSpGEMM_estimateMemory(OPERANDS, chunk, &bytes[MEMORY], NULL, NULL)));
+        CLI_TRY(
+            called(b, cusparseSpGEMM_estimateMemory(OPERANDS, chunk, &bytes[MEMORY], NULL, NULL)));
         CLI_TRY(allocate(b, s, &s->buffers[MEMORY], bytes[MEMORY]));
-        CLI_TRY(called(b, cusparseSpGEMM_estimateMemory(OPERANDS, chunk, &bytes[MEMORY], s->buffers[MEMORY], &bytes[COMPUTE])));
+        CLI_TRY(called(b, cusparseSpGEMM_estimateMemory(OPERANDS, chunk, &bytes[MEMORY],
+                                                        s->buffers[MEMORY], &bytes[COMPUTE])));
         discard(&s->buffers[MEMORY]);
     }
     CLI_TRY(allocate(b, s, &s->buffers[COMPUTE], bytes[COMPUTE]));
     CLI_TRY(called(b, cusparseSpGEMM_compute(OPERANDS, &bytes[COMPUTE], s->buffers[COMPUTE])));
     CLI_TRY(called(b, cusparseSpMatGetSize(s->c.descriptor, &c.rows, &c.cols, &s->entries)));
     CLI_TRY(allocate(b, s, &s->buffers[INDICES], (size_t)s->entries * sizeof(int32_t)));
-    CLI_TRY(allocate(b, s, &s->buffers[VALUES], (size_t)s->entries * tw_dtype_size(sparse_peer_dtype(b))));
-    CLI_TRY(called(b, cusparseCsrSetPointers(s->c.descriptor, s->c.indptr, s->buffers[INDICES], s->buffers[VALUES])));
+    CLI_TRY(allocate(b, s, &s->buffers[VALUES],
+                     (size_t)s->entries * tw_dtype_size(sparse_peer_dtype(b))));
+    CLI_TRY(called(b, cusparseCsrSetPointers(s->c.descriptor, s->c.indptr, s->buffers[INDICES],
+                                             s->buffers[VALUES])));
     return called(b, cusparseSpGEMM_copy(OPERANDS));
 #undef OPERANDS
 }
@@ -170,7 +180,9 @@ static void tear_down(sparse_bench *b, void *memory) {
     cudaMemPoolDestroy(s->pool);
 }
 
-#define CONTENDER(name, algorithm) {name, true, algorithm, sizeof(state), supports, set_up, run, read_row, entries, release, tear_down}
+#define CONTENDER(name, algorithm)                                                                 \
+    {name, true,     algorithm, sizeof(state), supports, set_up,                                   \
+     run,  read_row, entries,   release,       tear_down}
 const sparse_contender SPARSE_CUSPARSE = CONTENDER("cuSPARSE", CUSPARSE_SPGEMM_DEFAULT);
 const sparse_contender SPARSE_CUSPARSE_ALG2 = CONTENDER("cuSPARSE ALG2", CUSPARSE_SPGEMM_ALG2);
 const sparse_contender SPARSE_CUSPARSE_ALG3 = CONTENDER("cuSPARSE ALG3", CUSPARSE_SPGEMM_ALG3);

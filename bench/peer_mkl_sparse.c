@@ -21,7 +21,8 @@ typedef struct state {
 
 static bool supports(const sparse_bench *b) {
     const double m = tw_sparse_arrays(b->a).block_size, most_products = 2e10; /* of entries */
-    return b->device == TW_CPU && b->threads == 1 && (double)b->products * m * m * m <= most_products;
+    return b->device == TW_CPU && b->threads == 1 &&
+           (double)b->products * m * m * m <= most_products;
 }
 
 static int called(sparse_bench *b, sparse_status_t status) {
@@ -33,14 +34,19 @@ static int called(sparse_bench *b, sparse_status_t status) {
 
 static int describe(sparse_bench *b, const tw_sparse *matrix, operand *to) {
     const int m = tw_sparse_arrays(matrix).block_size;
-    CLI_TRY(check_call(b->host, tw_sparse_convert(b->host, matrix, sparse_peer_dtype(b), m, &to->floats)));
+    CLI_TRY(check_call(b->host,
+                       tw_sparse_convert(b->host, matrix, sparse_peer_dtype(b), m, &to->floats)));
     const tw_bsr own = tw_sparse_arrays(to->floats);
     const MKL_INT rows = (MKL_INT)twi_block_rows(&own), cols = (MKL_INT)twi_block_cols(&own);
-    CLI_TRY(check_call(b->host, tw_allocate(b->host, (size_t)(rows + 1) * sizeof(MKL_INT), (void **)&to->indptr)));
+    CLI_TRY(check_call(
+        b->host, tw_allocate(b->host, (size_t)(rows + 1) * sizeof(MKL_INT), (void **)&to->indptr)));
     for (MKL_INT row = 0; row <= rows; ++row)
         to->indptr[row] = (MKL_INT)own.indptr[row];
-#define ARGUMENTS &to->handle, SPARSE_INDEX_BASE_ZERO, SPARSE_LAYOUT_ROW_MAJOR, rows, cols, m, to->indptr, to->indptr + 1, own.indices, own.values
-    return called(b, own.dtype == TW_F64 ? mkl_sparse_d_create_bsr(ARGUMENTS) : mkl_sparse_s_create_bsr(ARGUMENTS));
+#define ARGUMENTS                                                                                  \
+    &to->handle, SPARSE_INDEX_BASE_ZERO, SPARSE_LAYOUT_ROW_MAJOR, rows, cols, m, to->indptr,       \
+        to->indptr + 1, own.indices, own.values
+    return called(b, own.dtype == TW_F64 ? mkl_sparse_d_create_bsr(ARGUMENTS)
+                                         : mkl_sparse_s_create_bsr(ARGUMENTS));
 #undef ARGUMENTS
 }
 
@@ -52,14 +58,18 @@ static int set_up(sparse_bench *b, void *memory) {
 
 static int run(sparse_bench *b, void *memory) {
     state *s = memory;
-    CLI_TRY(called(b, mkl_sparse_spmm(SPARSE_OPERATION_NON_TRANSPOSE, s->a.handle, s->b.handle, &s->c)));
+    CLI_TRY(called(
+        b, mkl_sparse_spmm(SPARSE_OPERATION_NON_TRANSPOSE, s->a.handle, s->b.handle, &s->c)));
     sparse_index_base_t base;
     sparse_layout_t layout;
     MKL_INT rows, cols;
     tw_bsr *c = &s->result;
     *c = (tw_bsr){.dtype = sparse_peer_dtype(b), .cols = tw_sparse_arrays(b->b).cols};
-#define ARGUMENTS s->c, &base, &layout, &rows, &cols, &c->block_size, &s->starts, &s->ends, &c->indices, (void *)&c->values
-    CLI_TRY(called(b, c->dtype == TW_F64 ? mkl_sparse_d_export_bsr(ARGUMENTS) : mkl_sparse_s_export_bsr(ARGUMENTS)));
+#define ARGUMENTS                                                                                  \
+    s->c, &base, &layout, &rows, &cols, &c->block_size, &s->starts, &s->ends, &c->indices
+    CLI_TRY(called(b, c->dtype == TW_F64
+                          ? mkl_sparse_d_export_bsr(ARGUMENTS, (double **)&c->values)
+                          : mkl_sparse_s_export_bsr(ARGUMENTS, (float **)&c->values)));
 #undef ARGUMENTS
     c->blocks = s->ends[rows - 1];
     return EXIT_DONE;
@@ -68,7 +78,8 @@ static int run(sparse_bench *b, void *memory) {
 static int read_row(sparse_bench *b, void *memory, int64_t row, double *dense) {
     const state *s = memory;
     const int m = s->result.block_size;
-    return sparse_add_row(b, &s->result, s->starts[row / m], s->ends[row / m], (int)(row % m), dense);
+    return sparse_add_row(b, &s->result, s->starts[row / m], s->ends[row / m], (int)(row % m),
+                          dense);
 }
 
 static int64_t entries(const void *memory) {
@@ -96,4 +107,5 @@ static void tear_down(sparse_bench *b, void *memory) {
     free_operand(b, &((state *)memory)->b);
 }
 
-const sparse_contender SPARSE_MKL = {"MKL", true, 0, sizeof(state), supports, set_up, run, read_row, entries, release, tear_down};
+const sparse_contender SPARSE_MKL = {"MKL", true,     0,       sizeof(state), supports, set_up,
+                                     run,   read_row, entries, release,       tear_down};

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import report_cholesky
 import report_lu
-from results import FOLDER, Results, median_copy_rate, table
+import report_sparse
+from results import FOLDER, Results, median_copy_rate, table, where_measured
 
 BENCH = Path(__file__).resolve().parent
 PAGE = BENCH.parent / "docs" / "performance.md"
@@ -15,11 +16,9 @@ FAMILIES = {"cholesky": ("cholesky", report_cholesky.tables), "lu": ("partial", 
 
 
 def describe(results: Results) -> str:
-    machine = results.machine
-    cpu = "{name} ({architecture}, {processors} threads)".format(**machine["cpu"])
     return (
-        f"Measured on {machine['date']} on one {machine['gpu']['name']} and its host, {cpu}, a "
-        f"virtual machine. The copy ran at {median_copy_rate(results.by_size('gpu'))} GB/s on the "
+        f"{where_measured(results.machine)} The copy ran at "
+        f"{median_copy_rate(results.by_size('gpu'))} GB/s on the "
         f"GPU and {median_copy_rate(results.by_size('cpu'))} GB/s on one core. The worst of "
         f"LAPACK's ratios in any result, the peers' too, was {results.worst_residual:.1f}."
     )
@@ -33,6 +32,7 @@ def render() -> str:
         results = Results(family, usual_method)
         own = tables(results) | {"machine": describe(results)}
         fields |= {f"{family}_{name}": text for name, text in own.items()}
+    fields |= {f"sparse_{name}": text for name, text in report_sparse.tables().items()}
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).resolve().parent / "results"
 DTYPES = ("f32", "f64")
@@ -88,6 +89,14 @@ class Results:
             if (case.suite, case.operation, case.method, case.dtype, case.layout) == wanted
             and threads in (None, case.threads)
         }
+
+
+def where_measured(machine: dict[str, Any]) -> str:
+    cpu = "{name} ({architecture}, {processors} threads)".format(**machine["cpu"])
+    return (
+        f"Measured on {machine['date']} on one {machine['gpu']['name']} and its host, {cpu}, a "
+        "virtual machine."
+    )
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

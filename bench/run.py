@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,14 +20,12 @@ from typing import Any
 
 import report
 import results
+import run_sparse
+from programs import BUILD, ROOT, Row, output_of, spare_cores, thread_counts
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
 TEST_PROCESSES = 12
 RACECHECK_PARTS = 11  # it is slow, and uses one core
 SOME_SIZES = "3,8,16,23,32,47,64,100,128"
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,10 @@ class Sweep:
 
 
 def thread_sweeps(operation: str) -> list[Sweep]:
-    cores = len(os.sched_getaffinity(0))
-    counts = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
-    return [Sweep("threads", operation, "3,8,16,32,64,128", threads=t, trials=5) for t in counts]
+    return [
+        Sweep("threads", operation, "3,8,16,32,64,128", threads=t, trials=5)
+        for t in thread_counts()
+    ]
 
 
 def cholesky_sweeps() -> dict[str, list[Sweep]]:
@@ -113,14 +113,6 @@ def lu_sweeps() -> dict[str, list[Sweep]]:
     }
 
 
-FAMILIES = {"cholesky": cholesky_sweeps, "lu": lu_sweeps}
-
-
-def output_of(*command: object) -> str:
-    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
-    return subprocess.check_output([str(word) for word in command], text=True, env=environment)
-
-
 def command_for(sweep: Sweep) -> tuple[object, ...]:
     if sweep.suite == "numpy":
         script = ROOT / "bench" / "numpy_solve.py"
@@ -149,8 +141,7 @@ def measure(sweep: Sweep) -> list[Row]:
 
 def measure_family(sweeps: dict[str, list[Sweep]]) -> list[Row]:
     """The one-core sweeps share the machine with the GPU's; the threaded ones have it alone."""
-    spare_cores = max(len(os.sched_getaffinity(0)) // 3, 1)
-    with ThreadPoolExecutor(spare_cores) as pool:
+    with ThreadPoolExecutor(spare_cores()) as pool:
         one_core = pool.map(measure, sweeps["one core"])
         tables = [*map(measure, sweeps["gpu"]), *one_core]
     return [row for table in [*tables, *map(measure, sweeps["threads"])] for row in table]
@@ -181,6 +172,8 @@ def run_tests() -> Row:
         "Device functions": [str(BUILD / "test_device")],
         "Example": [str(BUILD / "reactions")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
+        "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
+        "racecheck, sparse": [*sanitizer, "racecheck", str(BUILD / "test_sparse")],
     }
     races = [
         [*sanitizer, "racecheck", str(BUILD / "test_gpu"), str(part), str(RACECHECK_PARTS)]
@@ -203,6 +196,14 @@ def describe_machine() -> Row:
 
 def time_python_call() -> Any:
     return json.loads(output_of(sys.executable, ROOT / "bench" / "python_call.py"))
+
+
+# Each gives its table, and what else it has measured.
+FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
+    "cholesky": lambda: (measure_family(cholesky_sweeps()), {"python_call": time_python_call()}),
+    "lu": lambda: (measure_family(lu_sweeps()), {}),
+    "sparse": run_sparse.measure_all,
+}
 
 
 def write_json(path: Path, content: Row) -> None:
@@ -236,8 +237,8 @@ def main() -> int:
         print(json.dumps(tests, indent=2), flush=True)
     if options.only != "tests":
         for family in options.families or FAMILIES:
-            write_table(options.out / f"{family}.tsv", measure_family(FAMILIES[family]()))
-            extras = {"python_call": time_python_call()} if family == "cholesky" else {}
+            rows, extras = FAMILIES[family]()
+            write_table(options.out / f"{family}.tsv", rows)
             write_json(options.out / f"{family}.json", machine | extras)
     if options.out == results.FOLDER:
         report.main()

@@ -27,26 +27,32 @@ int sparse_add_row(sparse_bench *b, const tw_bsr *matrix, int64_t first, int64_t
     const int64_t m = matrix->block_size, bytes = twi_block_bytes(matrix), count = end - first;
     int32_t *indices = NULL;
     void *values = NULL;
-    int exit_status = fetch(b, matrix->indices + first, count * (int64_t)sizeof *indices, (void **)&indices);
+    int exit_status =
+        fetch(b, matrix->indices + first, count * (int64_t)sizeof *indices, (void **)&indices);
     if (!exit_status)
         exit_status = fetch(b, (char *)matrix->values + first * bytes, count * bytes, &values);
     for (int64_t block = 0; block < count && !exit_status; ++block)
         for (int64_t j = 0; j < m && indices[block] * m + j < matrix->cols; ++j)
-            dense[indices[block] * m + j] += twi_element(values, matrix->dtype, (block * m + i) * m + j);
+            dense[indices[block] * m + j] +=
+                twi_element(values, matrix->dtype, (block * m + i) * m + j);
     tw_free(b->host, indices);
     tw_free(b->host, values);
     return exit_status;
 }
 
 /* One row of the product and of |A| |B|, by the definition. A double holds the integer sums. */
-static void reference_row(const tw_bsr *a, const tw_bsr *b, int64_t row, double *sums, double *sizes) {
+static void reference_row(const tw_bsr *a, const tw_bsr *b, int64_t row, double *sums,
+                          double *sizes) {
     const int64_t m = a->block_size;
     for (int64_t left = a->indptr[row / m]; left < a->indptr[row / m + 1]; ++left)
-        for (int64_t right = b->indptr[a->indices[left]]; right < b->indptr[a->indices[left] + 1]; ++right)
+        for (int64_t right = b->indptr[a->indices[left]]; right < b->indptr[a->indices[left] + 1];
+             ++right)
             for (int64_t k = 0; k < m; ++k) {
-                const double factor = twi_element(a->values, a->dtype, (left * m + row % m) * m + k);
+                const double factor =
+                    twi_element(a->values, a->dtype, (left * m + row % m) * m + k);
                 for (int64_t j = 0, col = b->indices[right] * m; j < m; ++j, ++col) {
-                    const double term = factor * twi_element(b->values, b->dtype, (right * m + k) * m + j);
+                    const double term =
+                        factor * twi_element(b->values, b->dtype, (right * m + k) * m + j);
                     sums[col] += term;
                     sizes[col] += fabs(term);
                 }
@@ -64,16 +70,20 @@ static int check(sparse_bench *b, const sparse_contender *who, void *state, spar
     CLI_TRY(check_call(b->host, tw_allocate(b->host, bytes, (void **)&found)));
     double *sums = found + width, *sizes = sums + width;
     int exit_status = EXIT_DONE;
-    const int64_t terms = b->products / twi_max(twi_block_rows(&left), 1) * left.block_size * left.block_size;
+    const int64_t terms =
+        b->products / twi_max(twi_block_rows(&left), 1) * left.block_size * left.block_size;
     const int64_t rows = twi_min(twi_min(CHECKED_TERMS / (terms + 1) + 3, CHECKED_ROWS), left.rows);
     for (int i = 0; i < rows && !exit_status; ++i) {
-        const int64_t row = i < 2 ? i * (left.rows - 1) : (int64_t)(random_bits(0, i) % (uint64_t)left.rows);
+        const int64_t row =
+            i < 2 ? i * (left.rows - 1) : (int64_t)(random_bits(0, i) % (uint64_t)left.rows);
         memset(found, 0, bytes);
         reference_row(&left, &right, row, sums, sizes);
         exit_status = who->read_row(b, state, row, found);
         for (int64_t col = 0; col < right.cols; ++col) {
             const double gap = fabs(found[col] - (exact ? fmin(sums[col], UINT32_MAX) : sums[col]));
-            const double error = gap == 0 ? 0 : isnan(gap) ? INFINITY : gap / (tolerance * sizes[col]);
+            const double error = gap == 0     ? 0
+                                 : isnan(gap) ? INFINITY
+                                              : gap / (tolerance * sizes[col]);
             result->error = fmax(result->error, error);
             stored += sizes[col] > 0;
             saturated += exact && sums[col] >= UINT32_MAX;
@@ -95,15 +105,18 @@ static int time_run(sparse_bench *b, const sparse_contender *who, void *state, d
     return EXIT_DONE;
 }
 
-static int measure(sparse_bench *b, const sparse_contender *who, void *state, sparse_result *result) {
+static int measure(sparse_bench *b, const sparse_contender *who, void *state,
+                   sparse_result *result) {
     const int64_t memory_before = tw_internal_memory_in_use(b->context);
     CLI_TRY(who->set_up(b, state));
     CLI_TRY(time_run(b, who, state, &result->first_seconds));
     result->memory_bytes = tw_internal_memory_in_use(b->context) - memory_before;
     double times[MOST_TRIALS], spent = who->is_peer ? result->first_seconds : 0;
     int count = 0;
-    for (; count < b->trials && spent < LONGEST_TRIALS; spent += times[count++])
+    for (; count < b->trials && spent < LONGEST_TRIALS; ++count) {
         CLI_TRY(time_run(b, who, state, &times[count]));
+        spent += times[count];
+    }
     result->seconds = count ? bench_median(times, count) : result->first_seconds;
     result->entries = who->entries(state);
     return check(b, who, state, result);

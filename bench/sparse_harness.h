@@ -18,8 +18,8 @@ typedef struct sparse_bench {
 
 enum { BENCH_GAVE_UP = -1 }; /* in place of an exit status, with the cause in the note */
 
-/* One implementation, whose state starts as zeros. Set-up is outside the time. `read_row` adds a row
- * of the result to a dense one, and `release` frees the result. */
+/* One implementation, whose state starts as zeros. Set-up is outside the time. `read_row` adds a
+ * row of the result to a dense one, and `release` frees the result. */
 typedef struct sparse_contender {
     const char *name;
     bool is_peer;

@@ -247,7 +247,10 @@ static int run_job(job *work) {
 }
 
 int run_batched(const batched_operation *operation, const options *given) {
-    job work = {.operation = operation, .given = given, .systems = {.gives = operation->gives}, .watch = start_stopwatch()};
+    job work = {.operation = operation,
+                .given = given,
+                .systems = {.gives = operation->gives},
+                .watch = start_stopwatch()};
     const int exit_status = run_job(&work);
     tw_context_destroy(work.context);
     free_systems(&work.systems);

@@ -113,7 +113,7 @@ static void print_heading(sweep *s) {
 static int bench_batched(sweep *s, const char *sizes, int chosen) {
     if (!has(s->given, OPTION_JSON))
         printf("%-9s %-8s %-4s %4s %10s  %-12s %9s %9s %12s %14s\n", "operation", "method", "type",
-           "n", "batch", "library", "time, ms", "floor, ms", "memory speed", "worst residual");
+               "n", "batch", "library", "time, ms", "floor, ms", "memory speed", "worst residual");
     for (int operation = 0; operation < SPARSE; ++operation) {
         const bool wanted = chosen >= 0
                                 ? operation == chosen
@@ -129,8 +129,10 @@ static int bench_batched(sweep *s, const char *sizes, int chosen) {
 static int run_sweep(sweep *s, const char *sizes, int chosen) {
     const double start = twi_now();
     print_heading(s);
-    const int exit_status = chosen == SPARSE ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
-                                             : bench_batched(s, sizes, chosen);
+    const int exit_status =
+        chosen == SPARSE
+            ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
+            : bench_batched(s, sizes, chosen);
     if (exit_status > EXIT_SOME_FAILED)
         return exit_status;
     if (has(s->given, OPTION_JSON))
@@ -152,7 +154,8 @@ static int run(const options *given) {
         (method_asked(given) == METHOD_CHOLESKY) != (chosen == CHOLESKY))
         return fail(EXIT_BAD_INPUT, "%s cannot use --method %s", given->operands[0],
                     given->text[OPTION_METHOD]);
-    if (chosen != SPARSE && (has(given, OPTION_CASE) || has(given, OPTION_BLOCKS) || has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
+    if (chosen != SPARSE && (has(given, OPTION_CASE) || has(given, OPTION_BLOCKS) ||
+                             has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
         return fail(EXIT_BAD_INPUT, "--case, --blocks, --share and --path go with bench sparse");
     if (value_or(given, OPTION_BATCH, 1) == 0)
         return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
@@ -183,6 +186,7 @@ const command BENCH_COMMAND = {
         "sparse multiplies the matrices of --case, or random ones of -n, --blocks and --share.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
-    .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT, OPTION_CASE, OPTION_BLOCKS, OPTION_SHARE, OPTION_PATH,
-                OPTION_TRIALS, OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
+    .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,
+                OPTION_CASE, OPTION_BLOCKS, OPTION_SHARE, OPTION_PATH, OPTION_TRIALS, OPTION_DEVICE,
+                OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
     .run = run};

@@ -45,9 +45,10 @@ static int load_operand(session *s, const char *path, tw_dtype dtype) {
         twi_array_free(&array);
         return fail(EXIT_BAD_INPUT, "%s does not hold a sparse matrix", path);
     }
-    const bool ok = twi_array_to_sparse(&array, s->bench.host, path, &s->a, &error) &&
-                    twi_sparse_recast(&s->a, s->bench.host, dtype ? dtype : tw_sparse_arrays(s->a).dtype,
-                                      (int)value_or(s->given, OPTION_BLOCKS, own_size), path, &error);
+    const bool ok =
+        twi_array_to_sparse(&array, s->bench.host, path, &s->a, &error) &&
+        twi_sparse_recast(&s->a, s->bench.host, dtype ? dtype : tw_sparse_arrays(s->a).dtype,
+                          (int)value_or(s->given, OPTION_BLOCKS, own_size), path, &error);
     return ok ? EXIT_DONE : fail_with(&error);
 }
 
@@ -64,7 +65,8 @@ static int make_operands(session *s, sparse_case chosen) {
 }
 
 static double bytes_of(tw_bsr matrix) {
-    return (double)(twi_indptr_bytes(&matrix) + twi_index_bytes(&matrix) + twi_value_bytes(&matrix));
+    return (double)(twi_indptr_bytes(&matrix) + twi_index_bytes(&matrix) +
+                    twi_value_bytes(&matrix));
 }
 
 static void print_row(session *s, const char *name, const sparse_contender *who,
@@ -73,10 +75,11 @@ static void print_row(session *s, const char *name, const sparse_contender *who,
     const tw_bsr a = tw_sparse_arrays(s->bench.a);
     const double floor_seconds = (double)twi_value_bytes(&c) / s->copy_rate;
     if (!has(s->given, OPTION_JSON)) {
-        printf("%-8s %-4s %8" PRId64 " %2d  %-13s ", name, TYPES[a.dtype], a.rows, a.block_size, who->name);
+        printf("%-8s %-4s %8" PRId64 " %2d  %-13s ", name, TYPES[a.dtype], a.rows, a.block_size,
+               who->name);
         if (!result->gave_up)
-            printf("%10.3f %10.3f %10.3f %6.2f  ", 1e3 * result->seconds, 1e3 * result->first_seconds,
-                   1e3 * floor_seconds, result->error);
+            printf("%10.3f %10.3f %10.3f %6.2f  ", 1e3 * result->seconds,
+                   1e3 * result->first_seconds, 1e3 * floor_seconds, result->error);
         printf("%s\n", who == &SPARSE_PLAN ? "" : s->bench.note);
         fflush(stdout);
         return;
@@ -130,8 +133,9 @@ static int run_cases(session *s) {
         sparse_case custom = {"random", 0, 4, 0};
         CLI_TRY(size_asked(given, 8192, &custom.n));
         CLI_TRY(share_asked(given, &custom.share));
-        return custom.n && custom.share > 0 ? run_case(s, custom)
-                                            : fail(EXIT_BAD_INPUT, "-n and --share must be above 0");
+        return custom.n && custom.share > 0
+                   ? run_case(s, custom)
+                   : fail(EXIT_BAD_INPUT, "-n and --share must be above 0");
     }
     const char *list = has(given, OPTION_CASE) ? given->text[OPTION_CASE] : "S1,S2,M2,D1";
     for (char name[PATH_MAX]; *list; list += *list == ',') {

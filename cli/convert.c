@@ -29,7 +29,8 @@ static int convert_blocks(const options *given, twi_array *array, twi_format for
     const tw_dtype dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
                            : to_blocks              ? integer_dtype(*matrix)
                                                     : tw_sparse_arrays(*matrix).dtype;
-    if (!twi_sparse_recast(matrix, context, dtype, (int)value_or(given, OPTION_BLOCKS, own_size), from, &error))
+    if (!twi_sparse_recast(matrix, context, dtype, (int)value_or(given, OPTION_BLOCKS, own_size),
+                           from, &error))
         return fail_with(&error);
     return write_sparse(to, format, *matrix, given);
 }

@@ -10,7 +10,8 @@ static void *read_factor(void *argument) {
     factor *f = argument;
     const double start = twi_now();
     f->ok = twi_load(f->path, f->how, &f->array, &f->format, &f->error) &&
-            (!f->array.sparse || twi_array_to_sparse(&f->array, f->host, f->name, &f->sparse, &f->error));
+            (!f->array.sparse ||
+             twi_array_to_sparse(&f->array, f->host, f->name, &f->sparse, &f->error));
     f->seconds = twi_now() - start;
     return NULL;
 }
@@ -18,7 +19,8 @@ static void *read_factor(void *argument) {
 static void start_factor(const options *given, const char *path, factor *f) {
     *f = (factor){.path = path,
                   .name = strcmp(path, "-") == 0 ? "standard input" : path,
-                  .how = {.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given) : (int)sizeof(double),
+                  .how = {.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given)
+                                                                 : (int)sizeof(double),
                           .keeps_blocks = true}};
     if (!twi_succeeded(tw_context_create(TW_CPU, &f->host), NULL, f->name, &f->error))
         return;
@@ -54,46 +56,61 @@ static int check_factor(const options *given, factor *f) {
         array->rank = 2;
     }
     if (f->sparse && twi_dtype_of(array->type) == TW_U32 && !has(given, OPTION_DTYPE))
-        return fail(EXIT_BAD_INPUT,
-                    "%s holds uint32, and only uint16 has an exact product; choose --dtype f32 or f64",
-                    f->name);
+        return fail(
+            EXIT_BAD_INPUT,
+            "%s holds uint32, and only uint16 has an exact product; choose --dtype f32 or f64",
+            f->name);
     return EXIT_DONE;
 }
 
 static int check_shapes(const options *given, const factor *a, const factor *b) {
     if (!a->sparse && !b->sparse)
-        return fail(EXIT_BAD_INPUT, "%s and %s are both dense: one must be sparse, in block binary "
-                                    "or Matrix Market coordinates", a->name, b->name);
+        return fail(EXIT_BAD_INPUT,
+                    "%s and %s are both dense: one must be sparse, in block binary "
+                    "or Matrix Market coordinates",
+                    a->name, b->name);
     if (a->array.shape[a->array.rank - 1] != b->array.shape[0])
         return fail(EXIT_BAD_INPUT,
-                    "%s has shape %s and %s has shape %s: the second needs a row for each column of the first",
-                    a->name, twi_array_shape(&a->array).text, b->name, twi_array_shape(&b->array).text);
+                    "%s has shape %s and %s has shape %s: the second needs a row for each column "
+                    "of the first",
+                    a->name, twi_array_shape(&a->array).text, b->name,
+                    twi_array_shape(&b->array).text);
     const int left = a->array.block_size, right = b->array.block_size;
     if (left && right && left != right && !has(given, OPTION_BLOCKS))
-        return fail(EXIT_BAD_INPUT, "%s has blocks of %d, but %s has blocks of %d; --blocks M converts both",
+        return fail(EXIT_BAD_INPUT,
+                    "%s has blocks of %d, but %s has blocks of %d; --blocks M converts both",
                     a->name, left, b->name, right);
     return EXIT_DONE;
 }
 
 static int recast(factor *f, tw_dtype dtype, int block_size) {
-    const bool ok = f->sparse ? twi_sparse_recast(&f->sparse, f->host, dtype, block_size, f->name, &f->error)
-                              : dtype == TW_U16 || twi_array_to_floats(&f->array, (int)tw_dtype_size(dtype), f->name, &f->error);
+    const bool ok =
+        f->sparse ? twi_sparse_recast(&f->sparse, f->host, dtype, block_size, f->name, &f->error)
+                  : dtype == TW_U16 || twi_array_to_floats(&f->array, (int)tw_dtype_size(dtype),
+                                                           f->name, &f->error);
     return ok ? EXIT_DONE : fail_with(&f->error);
 }
 
-static int greatest_common_divisor(int x, int y) { return y ? greatest_common_divisor(y, x % y) : x; }
+static int greatest_common_divisor(int x, int y) {
+    return y ? greatest_common_divisor(y, x % y) : x;
+}
 
 /* A size that was not given adds no zeros, so that the result's pattern never rests on a guess. */
 static int unify(const options *given, factors *loaded) {
     factor *a = &loaded->a, *b = loaded->b;
-    const bool integers = twi_dtype_of(a->array.type) == TW_U16 && twi_dtype_of(b->array.type) == TW_U16;
-    loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given) : integers ? TW_U16 : TW_F64;
-    int size = (int)value_or(given, OPTION_BLOCKS, a->array.block_size ? a->array.block_size : b->array.block_size);
+    const bool integers =
+        twi_dtype_of(a->array.type) == TW_U16 && twi_dtype_of(b->array.type) == TW_U16;
+    loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
+                    : integers               ? TW_U16
+                                             : TW_F64;
+    int size = (int)value_or(given, OPTION_BLOCKS,
+                             a->array.block_size ? a->array.block_size : b->array.block_size);
     if (size == 0) {
         CLI_TRY(recast(a, loaded->dtype, TW_DETECT_FULL_BLOCKS));
         if (b != a)
             CLI_TRY(recast(b, loaded->dtype, TW_DETECT_FULL_BLOCKS));
-        size = greatest_common_divisor(tw_sparse_arrays(a->sparse).block_size, tw_sparse_arrays(b->sparse).block_size);
+        size = greatest_common_divisor(tw_sparse_arrays(a->sparse).block_size,
+                                       tw_sparse_arrays(b->sparse).block_size);
     }
     CLI_TRY(recast(a, loaded->dtype, size));
     return recast(b, loaded->dtype, size);

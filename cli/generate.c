@@ -36,7 +36,8 @@ static int generate_blocks(const options *given) {
                                     (int)value_or(given, OPTION_BLOCKS, 4), share,
                                     (uint64_t)value_or(given, OPTION_SEED, 0), &matrix);
     if (!exit_status)
-        exit_status = write_sparse(given->text[OPTION_OUTPUT], has_floats ? TWI_MATRIX_MARKET : TWI_BLOCKS, matrix, given);
+        exit_status = write_sparse(given->text[OPTION_OUTPUT],
+                                   has_floats ? TWI_MATRIX_MARKET : TWI_BLOCKS, matrix, given);
     tw_sparse_destroy(matrix);
     tw_context_destroy(context);
     return exit_status;
@@ -79,6 +80,6 @@ const command GENERATE_COMMAND = {
     .example = "tilework generate spd -n 6 --batch 1000000 -o a.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_BLOCKS, OPTION_SHARE, OPTION_SEED, OPTION_DTYPE,
-                OPTION_DIGITS},
+    .accepts = {OPTION_OUTPUT, OPTION_SIZE, OPTION_BATCH, OPTION_RHS, OPTION_BLOCKS, OPTION_SHARE,
+                OPTION_SEED, OPTION_DTYPE, OPTION_DIGITS},
     .run = run};

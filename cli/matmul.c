@@ -26,7 +26,8 @@ static bool gpu_pays(const multiplication *work) {
     }
     entries += (double)(a.blocks + b.blocks) * m * m;
     const double bytes = entries * (double)tw_dtype_size(twi_result_dtype(work->operands.dtype));
-    return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE < terms / terms_per_thread / cpu_threads(work->given);
+    return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE <
+           terms / terms_per_thread / cpu_threads(work->given);
 }
 
 int place_factor(multiplication *work, factor *operand) {
@@ -42,7 +43,9 @@ static int multiply(multiplication *work, int device) {
     factors *operands = &work->operands;
     if (device != DEVICE_AUTO) /* a GPU starts while the files are read */
         CLI_TRY(open_context(given, device, false, &work->context));
-    CLI_TRY(device == DEVICE_AUTO ? EXIT_DONE : check_call(work->context, tw_context_synchronize(work->context)));
+    CLI_TRY(device == DEVICE_AUTO
+                ? EXIT_DONE
+                : check_call(work->context, tw_context_synchronize(work->context)));
     lap(&work->watch, START);
     CLI_TRY(finish_reading(given, operands));
     work->watch.seconds[READ] = fmax(operands->a.seconds, operands->b->seconds);
@@ -51,17 +54,20 @@ static int multiply(multiplication *work, int device) {
         CLI_TRY(open_context(given, device, gpu_pays(work), &work->context));
     lap(&work->watch, START);
     const bool both_sparse = operands->a.sparse && operands->b->sparse;
-    if (!both_sparse && (has(given, OPTION_PATH) || has(given, OPTION_EXPLAIN) || has(given, OPTION_PANEL)))
+    if (!both_sparse &&
+        (has(given, OPTION_PATH) || has(given, OPTION_EXPLAIN) || has(given, OPTION_PANEL)))
         return fail(EXIT_BAD_INPUT, "--path, --explain and --panel need two sparse operands");
     CLI_TRY(both_sparse ? multiply_in_panels(work) : multiply_with_dense(work));
     report_times(&work->watch, given, tw_context_device(work->context));
     if (has(given, OPTION_JSON))
-        printf(", \"blocks\": %" PRId64 ", \"saturated\": %" PRId64 "}\n", work->blocks, work->saturated);
+        printf(", \"blocks\": %" PRId64 ", \"saturated\": %" PRId64 "}\n", work->blocks,
+               work->saturated);
     return EXIT_DONE;
 }
 
 static int run(const options *given) {
-    if (has(given, OPTION_JSON) && has(given, OPTION_OUTPUT) && strcmp(given->text[OPTION_OUTPUT], "-") == 0)
+    if (has(given, OPTION_JSON) && has(given, OPTION_OUTPUT) &&
+        strcmp(given->text[OPTION_OUTPUT], "-") == 0)
         return fail(EXIT_BAD_INPUT, "only one of the result and --json can use standard output");
     if (value_or(given, OPTION_BLOCKS, 1) > TW_MAX_BLOCK_SIZE)
         return fail(EXIT_BAD_INPUT, "--blocks must be 1 to %d in a product", TW_MAX_BLOCK_SIZE);
@@ -86,6 +92,7 @@ const command MATMUL_COMMAND = {
     .example = "tilework matmul a.blk b.blk -o c.blk",
     .fewest_operands = 2,
     .most_operands = 2,
-    .accepts = {OPTION_OUTPUT, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL, OPTION_DEVICE,
-                OPTION_DTYPE, OPTION_THREADS, OPTION_DIGITS, OPTION_TIME, OPTION_JSON},
+    .accepts = {OPTION_OUTPUT, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL,
+                OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_DIGITS, OPTION_TIME,
+                OPTION_JSON},
     .run = run};

@@ -5,14 +5,19 @@
 #include "sparse/bsr.h"
 
 static tw_view transposed(tw_view view) {
-    return (tw_view){view.data, view.dtype, 2, {view.shape[1], view.shape[0]}, {view.strides[1], view.strides[0]}};
+    return (tw_view){view.data,
+                     view.dtype,
+                     2,
+                     {view.shape[1], view.shape[0]},
+                     {view.strides[1], view.strides[0]}};
 }
 
 static size_t bytes_of(tw_view view) {
     return (size_t)(view.shape[0] * view.shape[1]) * tw_dtype_size(view.dtype);
 }
 
-static int apply_on_gpu(multiplication *work, const tw_sparse *a, tw_view x, tw_view y, void **buffers) {
+static int apply_on_gpu(multiplication *work, const tw_sparse *a, tw_view x, tw_view y,
+                        void **buffers) {
     tw_context *context = work->context;
     const void *x_host = x.data;
     void *y_host = y.data;
@@ -29,7 +34,8 @@ static int apply_on_gpu(multiplication *work, const tw_sparse *a, tw_view x, tw_
     return check_call(context, tw_context_synchronize(context));
 }
 
-static int apply(multiplication *work, factor *sparse, const twi_array *dense, const twi_array *result) {
+static int apply(multiplication *work, factor *sparse, const twi_array *dense,
+                 const twi_array *result) {
     tw_view x = twi_view_of(dense), y = twi_view_of(result);
     if (sparse != &work->operands.a) {
         tw_sparse *own = sparse->sparse;

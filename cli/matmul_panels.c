@@ -35,8 +35,8 @@ static bool cut_panels(pipeline *line, const tw_bsr *a, const tw_bsr *b, const t
         const int64_t own = twi_min(products_in_row(a, b, row), cols);
         if (row == 0 || (blocks > 0 && blocks + own > most)) {
             blocks = 0;
-            if (!twi_array_grow(&line->ends, &capacity, ++line->panels * (int64_t)sizeof row, INT64_MAX,
-                                "matmul", &line->error))
+            if (!twi_array_grow(&line->ends, &capacity, ++line->panels * (int64_t)sizeof row,
+                                INT64_MAX, "matmul", &line->error))
                 return false;
         }
         blocks += own;
@@ -55,7 +55,8 @@ static void *consume(void *argument) {
     } else {
         work->blocks += panel.blocks;
         if (panel.dtype == TW_U32 && has(work->given, OPTION_JSON))
-            work->saturated += count_saturated(panel.values, panel.blocks * panel.block_size * panel.block_size);
+            work->saturated +=
+                count_saturated(panel.values, panel.blocks * panel.block_size * panel.block_size);
         line->ok = !writes_result(work->given) || twi_sparse_writer_add(&line->writer, line->panel);
     }
     tw_sparse_destroy(line->panel);
@@ -73,8 +74,9 @@ static int await_writer(pipeline *line) {
 
 static int explain(const multiplication *work, const tw_sparse_options *rows) {
     tw_sparse_work counted = {.size = sizeof counted};
-    CLI_TRY(check_call(work->context, tw_sparse_count(work->context, work->operands.a.sparse,
-                                                      work->operands.b->sparse, rows, NULL, &counted)));
+    CLI_TRY(
+        check_call(work->context, tw_sparse_count(work->context, work->operands.a.sparse,
+                                                  work->operands.b->sparse, rows, NULL, &counted)));
     fprintf(stderr, "block rows %" PRId64 " to %" PRId64 ": %s\n", rows->first_block_row,
             rows->first_block_row + rows->block_rows - 1, counted.rule);
     return EXIT_DONE;
@@ -84,7 +86,8 @@ static int explain(const multiplication *work, const tw_sparse_options *rows) {
 static int make_panel(pipeline *line, int64_t which, tw_sparse **panel) {
     multiplication *work = line->work;
     const int64_t *ends = line->ends.data, first = which ? ends[which - 1] : 0;
-    const tw_sparse_options rows = {sizeof rows, path_asked(work->given), first, ends[which] - first};
+    const tw_sparse_options rows = {sizeof rows, path_asked(work->given), first,
+                                    ends[which] - first};
     if (has(work->given, OPTION_EXPLAIN) && !line->only_counts)
         CLI_TRY(explain(work, &rows));
     CLI_TRY(check_call(work->context, tw_sparse_multiply(work->context, work->operands.a.sparse,
@@ -92,7 +95,8 @@ static int make_panel(pipeline *line, int64_t which, tw_sparse **panel) {
     lap(&work->watch, COMPUTE);
     const tw_bsr made = tw_sparse_arrays(*panel);
     twi_error error;
-    const bool ok = twi_sparse_recast(panel, work->operands.a.host, made.dtype, made.block_size, "matmul", &error);
+    const bool ok = twi_sparse_recast(panel, work->operands.a.host, made.dtype, made.block_size,
+                                      "matmul", &error);
     lap(&work->watch, TRANSFER);
     return ok ? EXIT_DONE : fail_with(&error);
 }
@@ -134,7 +138,8 @@ static int produce(pipeline *line) {
 
 int multiply_in_panels(multiplication *work) {
     const options *given = work->given;
-    const tw_bsr a = tw_sparse_arrays(work->operands.a.sparse), b = tw_sparse_arrays(work->operands.b->sparse);
+    const tw_bsr a = tw_sparse_arrays(work->operands.a.sparse),
+                 b = tw_sparse_arrays(work->operands.b->sparse);
     const tw_bsr c = {twi_result_dtype(a.dtype), a.block_size, a.rows, b.cols};
     const char *path = given->text[OPTION_OUTPUT];
     pipeline line = {.work = work, .writer = {.file = {.descriptor = -1}}, .ok = true};

@@ -31,11 +31,14 @@ static const option_spec SPECS[OPTION_COUNT] = {
     [OPTION_RANK] = {"rank", "FILE", "write each matrix's numerical rank; needs complete pivoting"},
     [OPTION_TOLERANCE] = {"tolerance", "X", "pivots no larger do not count towards the rank"},
     [OPTION_LOG] = {"log", NULL, "give the sign and the logarithm of the magnitude"},
-    [OPTION_BLOCKS] = {"blocks", "M", "the block size; a batch is then one matrix's diagonal blocks",
-                       .least = 1, .most = INT32_MAX},
-    [OPTION_PATH] = {"path", "auto|sparse|dense", "how to multiply integers; the bytes are the same", .is_choice = true},
+    [OPTION_BLOCKS] = {"blocks", "M",
+                       "the block size; a batch is then one matrix's diagonal blocks", .least = 1,
+                       .most = INT32_MAX},
+    [OPTION_PATH] = {"path", "auto|sparse|dense",
+                     "how to multiply integers; the bytes are the same", .is_choice = true},
     [OPTION_EXPLAIN] = {"explain", NULL, "print which path is taken, and why, on standard error"},
-    [OPTION_PANEL] = {"panel", "MIB", "make at most this much of the result at a time", .least = 1, .most = INT32_MAX},
+    [OPTION_PANEL] = {"panel", "MIB", "make at most this much of the result at a time", .least = 1,
+                      .most = INT32_MAX},
     [OPTION_SHARE] = {"share", "X", "the share of the blocks that is present; by default, 0.01"},
     [OPTION_CASE] = {"case", "LIST", "of S1, S2, M1, M2, D1, D2, D3, mesh, and files to square"},
     [OPTION_INFO] = {"info", "FILE", "write each matrix's status: 0, or its first bad pivot"},
@@ -77,8 +80,10 @@ int choice_index(const char *choices, const char *text) {
 int size_asked(const options *given, int64_t fallback, int64_t *n) {
     const char *text = given->text[OPTION_SIZE];
     *n = fallback;
-    if (text && (twi_parse_integer((twi_span){text, text + strlen(text)}, n) != TWI_NUMBER || *n < 0))
-        return fail(EXIT_BAD_INPUT, "-n must be a whole number that is not negative, not '%s'", text);
+    if (text &&
+        (twi_parse_integer((twi_span){text, text + strlen(text)}, n) != TWI_NUMBER || *n < 0))
+        return fail(EXIT_BAD_INPUT, "-n must be a whole number that is not negative, not '%s'",
+                    text);
     return EXIT_DONE;
 }
 

@@ -53,7 +53,8 @@ int write_outputs(const output *outputs, int count, const options *given) {
     return ok ? EXIT_DONE : fail_with(&error);
 }
 
-int write_sparse(const char *path, twi_format usual, const tw_sparse *matrix, const options *given) {
+int write_sparse(const char *path, twi_format usual, const tw_sparse *matrix,
+                 const options *given) {
     const tw_bsr sizes = tw_sparse_arrays(matrix);
     twi_error error;
     return twi_save_sparse(path ? path : "-", sparse_format_for(path, usual, &sizes), matrix,

@@ -51,9 +51,11 @@ static void fill_row(const recipe *how, int64_t row) {
     for (int64_t block = arrays->indptr[row]; block < arrays->indptr[row + 1]; ++block)
         for (int64_t i = 0, at = block * m * m; i < m; ++i)
             for (int64_t j = 0; j < m; ++j, ++at) {
-                const bool inside = row * m + i < arrays->rows && arrays->indices[block] * m + j < arrays->cols;
+                const bool inside =
+                    row * m + i < arrays->rows && arrays->indices[block] * m + j < arrays->cols;
                 if (arrays->dtype == TW_U16)
-                    ((uint16_t *)values.data)[at] = (uint16_t)(inside * (random_bits(how->seed, at) >> 32) * bound >> 32);
+                    ((uint16_t *)values.data)[at] =
+                        (uint16_t)(inside * (random_bits(how->seed, at) >> 32) * bound >> 32);
                 else
                     twi_array_set(&values, at, inside ? random_uniform(&values, how->seed, at) : 0);
             }
@@ -64,10 +66,12 @@ static int fill(tw_context *context, recipe *how, tw_sparse **matrix) {
     const int64_t rows = twi_block_rows(arrays);
     /* The expected size is tried first, since counting a hopeless one would take hours. */
     arrays->blocks = (int64_t)(how->share * (double)rows * (double)rows);
-    CLI_TRY(check_call(context, tw_allocate(context, (size_t)twi_value_bytes(arrays), &arrays->values)));
+    CLI_TRY(check_call(context,
+                       tw_allocate(context, (size_t)twi_value_bytes(arrays), &arrays->values)));
     tw_free(context, arrays->values);
     arrays->values = NULL;
-    CLI_TRY(check_call(context, tw_allocate(context, (size_t)twi_indptr_bytes(arrays), (void **)&arrays->indptr)));
+    CLI_TRY(check_call(
+        context, tw_allocate(context, (size_t)twi_indptr_bytes(arrays), (void **)&arrays->indptr)));
     arrays->indptr[0] = 0;
 #pragma omp parallel for
     for (int64_t row = 0; row < rows; ++row)
@@ -75,8 +79,10 @@ static int fill(tw_context *context, recipe *how, tw_sparse **matrix) {
     for (int64_t row = 0; row < rows; ++row)
         arrays->indptr[row + 1] += arrays->indptr[row];
     arrays->blocks = arrays->indptr[rows];
-    CLI_TRY(check_call(context, tw_allocate(context, (size_t)twi_value_bytes(arrays), &arrays->values)));
-    CLI_TRY(check_call(context, tw_allocate(context, (size_t)twi_index_bytes(arrays), (void **)&arrays->indices)));
+    CLI_TRY(check_call(context,
+                       tw_allocate(context, (size_t)twi_value_bytes(arrays), &arrays->values)));
+    CLI_TRY(check_call(
+        context, tw_allocate(context, (size_t)twi_index_bytes(arrays), (void **)&arrays->indices)));
 #pragma omp parallel for
     for (int64_t row = 0; row < (arrays->blocks ? rows : 0); ++row)
         fill_row(how, row);
@@ -94,8 +100,8 @@ static int make(tw_context *context, recipe how, tw_sparse **matrix) {
     return exit_status;
 }
 
-int random_blocks(tw_context *context, tw_dtype dtype, int64_t n, int m, double share, uint64_t seed,
-                  tw_sparse **matrix) {
+int random_blocks(tw_context *context, tw_dtype dtype, int64_t n, int m, double share,
+                  uint64_t seed, tw_sparse **matrix) {
     const double terms = m + (double)n * share * share;
     return make(context, (recipe){{dtype, m, n, n}, scattered_row, share, terms, 0, seed}, matrix);
 }

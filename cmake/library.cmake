@@ -18,7 +18,7 @@ set(gpu_sources
   src/lu/lu_thread.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu
   src/sparse/apply_gpu.cu src/sparse/dense_gpu.cu src/sparse/dense_mma.cu src/sparse/dense_wgmma.cu
   src/sparse/extract_gpu.cu src/sparse/pattern_gpu.cu src/sparse/sparse_gpu.cu
-  src/sparse/zeros_gpu.cu)
+  src/sparse/sparse_pull.cu src/sparse/sparse_push.cu src/sparse/zeros_gpu.cu)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})

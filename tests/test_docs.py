@@ -32,9 +32,10 @@ def test_command_line_examples(page, build, tmp_path):
 
 
 @pytest.mark.parametrize(("compiler", "suffix"), [("cc", "c"), ("c++", "cpp")])
-def test_c_example(build, tmp_path, compiler, suffix):
+@pytest.mark.parametrize("which", range(len(examples("docs/c.md", "c"))))
+def test_c_example(build, tmp_path, compiler, suffix, which):
     source, program = tmp_path / f"example.{suffix}", tmp_path / "example"
-    source.write_text(examples("docs/c.md", "c")[0])
+    source.write_text(examples("docs/c.md", "c")[which])
     flags = ["-Wall", "-Werror", "-pedantic", f"-I{ROOT / 'include'}", f"-L{build}", "-ltilework"]
     subprocess.run([compiler, source, "-o", program, *flags, f"-Wl,-rpath,{build}"], check=True)
     assert subprocess.run([program], check=False).returncode == 0

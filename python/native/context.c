@@ -78,8 +78,10 @@ static PyObject *set_workspace(PyObject *self, PyObject *source) {
     operand_release(&memory);
     if (!ok)
         return NULL;
-    return none_or_raise(self, bytes > skipped ? tw_context_set_workspace(context_of(self), start + skipped, bytes - skipped)
-                                               : tw_context_set_workspace(context_of(self), NULL, 0));
+    return none_or_raise(
+        self, bytes > skipped
+                  ? tw_context_set_workspace(context_of(self), start + skipped, bytes - skipped)
+                  : tw_context_set_workspace(context_of(self), NULL, 0));
 }
 
 static PyObject *set_threads(PyObject *self, PyObject *arguments) {
@@ -94,10 +96,12 @@ static PyObject *copy(PyObject *self, PyObject *arguments) {
     PyObject *destination, *source;
     operand to = {0}, from = {0};
     bool ok = PyArg_ParseTuple(arguments, "OO", &destination, &source) &&
-              operand_borrow(destination, true, false, &to) && operand_borrow(source, false, false, &from);
+              operand_borrow(destination, true, false, &to) &&
+              operand_borrow(source, false, false, &from);
     if (ok) {
         PyThreadState *saved = PyEval_SaveThread();
-        tw_status status = tw_copy(context_of(self), to.view.data, from.view.data, bytes_of(&to.view));
+        tw_status status =
+            tw_copy(context_of(self), to.view.data, from.view.data, bytes_of(&to.view));
         if (status == TW_OK)
             status = tw_context_synchronize(context_of(self));
         PyEval_RestoreThread(saved);
@@ -128,27 +132,28 @@ static PyObject *force_kernel(PyObject *self, PyObject *arguments) {
     return none_or_raise(self, tw_internal_force_kernel(context_of(self), kernel, isa));
 }
 
-static PyMethodDef methods[] = {{"run", context_run, METH_VARARGS, NULL},
-                                {"rank", context_rank, METH_VARARGS, NULL},
-                                {"workspace", context_workspace, METH_VARARGS, NULL},
-                                {"copy_host_statuses", copy_host_statuses, METH_O, NULL},
-                                {"set_workspace", set_workspace, METH_O, NULL},
-                                {"synchronize", synchronize, METH_NOARGS, NULL},
-                                {"is_idle", is_idle, METH_NOARGS, NULL},
-                                {"force_kernel", force_kernel, METH_VARARGS, NULL},
-                                {"kernel", context_kernel, METH_VARARGS, NULL},
-{"set_threads", set_threads, METH_VARARGS, NULL},
-{"copy", copy, METH_VARARGS, NULL},
-{"sparse_check", sparse_check, METH_O, NULL},
-{"sparse_convert", sparse_convert, METH_VARARGS, NULL},
-{"sparse_from_dense", sparse_from_dense, METH_VARARGS, NULL},
-{"sparse_count_workspace", sparse_count_workspace, METH_VARARGS, NULL},
-{"sparse_count", sparse_count, METH_VARARGS, NULL},
-{"sparse_indices", sparse_indices, METH_VARARGS, NULL},
-{"sparse_values", sparse_values, METH_VARARGS, NULL},
-{"sparse_write_dense", sparse_write_dense, METH_VARARGS, NULL},
-{"sparse_save", sparse_save, METH_VARARGS, NULL},
-{0}};
+static PyMethodDef methods[] = {
+    {"run", context_run, METH_VARARGS, NULL},
+    {"rank", context_rank, METH_VARARGS, NULL},
+    {"workspace", context_workspace, METH_VARARGS, NULL},
+    {"copy_host_statuses", copy_host_statuses, METH_O, NULL},
+    {"set_workspace", set_workspace, METH_O, NULL},
+    {"synchronize", synchronize, METH_NOARGS, NULL},
+    {"is_idle", is_idle, METH_NOARGS, NULL},
+    {"force_kernel", force_kernel, METH_VARARGS, NULL},
+    {"kernel", context_kernel, METH_VARARGS, NULL},
+    {"set_threads", set_threads, METH_VARARGS, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
+    {"sparse_check", sparse_check, METH_O, NULL},
+    {"sparse_convert", sparse_convert, METH_VARARGS, NULL},
+    {"sparse_from_dense", sparse_from_dense, METH_VARARGS, NULL},
+    {"sparse_count_workspace", sparse_count_workspace, METH_VARARGS, NULL},
+    {"sparse_count", sparse_count, METH_VARARGS, NULL},
+    {"sparse_indices", sparse_indices, METH_VARARGS, NULL},
+    {"sparse_values", sparse_values, METH_VARARGS, NULL},
+    {"sparse_write_dense", sparse_write_dense, METH_VARARGS, NULL},
+    {"sparse_save", sparse_save, METH_VARARGS, NULL},
+    {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)destroy}, {Py_tp_methods, methods}, {0}};

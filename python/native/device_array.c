@@ -1,5 +1,6 @@
 /* DeviceArray: GPU memory of our own, handed over through DLPack. JAX needs it for results, since
- * its own arrays may never be written, and NumPy has none there. Work on it runs on the legacy default stream. */
+ * its own arrays may never be written, and NumPy has none there. Work on it runs on the legacy
+ * default stream. */
 #include "native.h"
 
 #include <dlpack/dlpack.h>
@@ -58,7 +59,10 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     allocation *memory = calloc(1, sizeof *memory);
     if (!memory)
         return PyErr_NoMemory();
-    const DLDataType element = {kind == 'f' ? kDLFloat : kind == 'u' ? kDLUInt : kDLInt, (uint8_t)(8 * item_size), 1};
+    const DLDataType element = {kind == 'f'   ? kDLFloat
+                                : kind == 'u' ? kDLUInt
+                                              : kDLInt,
+                                (uint8_t)(8 * item_size), 1};
     device_array *self =
         allocate(memory, device, shape, element) ? PyObject_New(device_array, type) : NULL;
     if (!self) {

@@ -71,7 +71,8 @@ static bool make_sparse(twi_array *array, const char *path, tw_sparse **matrix, 
     tw_context *context;
     const bool ok = twi_succeeded(tw_context_create(TW_CPU, &context), NULL, path, error) &&
                     twi_array_to_sparse(array, context, path, matrix, error) &&
-                    (array->block_size || twi_sparse_recast(matrix, context, TW_F64, TW_DETECT_FULL_BLOCKS, path, error));
+                    (array->block_size || twi_sparse_recast(matrix, context, TW_F64,
+                                                            TW_DETECT_FULL_BLOCKS, path, error));
     twi_array_free(array);
     tw_context_destroy(context);
     return ok;
@@ -87,8 +88,9 @@ PyObject *load_file(PyObject *module, PyObject *arguments) {
     twi_format format;
     twi_error error;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok = twi_load(path, (twi_load_options){.keeps_blocks = true}, &array, &format, &error) &&
-                    (!array.sparse || make_sparse(&array, path, &matrix, &error));
+    const bool ok =
+        twi_load(path, (twi_load_options){.keeps_blocks = true}, &array, &format, &error) &&
+        (!array.sparse || make_sparse(&array, path, &matrix, &error));
     PyEval_RestoreThread(saved);
     if (!ok)
         return raise_error(&error);
@@ -104,7 +106,8 @@ PyObject *save_sparse_file(const char *path, const tw_sparse *matrix) {
     twi_error error;
     twi_format format = twi_format_of_name(path);
     if (!format)
-        format = twi_format_holds_sparse(TWI_BLOCKS, &sizes, path, &error) ? TWI_BLOCKS : TWI_MATRIX_MARKET;
+        format = twi_format_holds_sparse(TWI_BLOCKS, &sizes, path, &error) ? TWI_BLOCKS
+                                                                           : TWI_MATRIX_MARKET;
     PyThreadState *saved = PyEval_SaveThread();
     const bool ok = twi_save_sparse(path, format, matrix, -1, &error);
     PyEval_RestoreThread(saved);

@@ -79,8 +79,8 @@ static tw_status convert(tw_context *context, source_kind kind, tw_bsr from, tw_
                                   from.indices, from.values, block_size, result);
     if (kind == COORDINATES)
         return tw_sparse_from_coordinates(context, from.dtype, from.rows, from.cols, from.blocks,
-                                          from.indptr, (void *)from.indices, from.values, block_size,
-                                          result);
+                                          from.indptr, (void *)from.indices, from.values,
+                                          block_size, result);
     tw_sparse *matrix;
     tw_status status = tw_internal_sparse_wrap(context, from, &matrix);
     if (status == TW_OK)
@@ -126,7 +126,8 @@ PyObject *sparse_count(PyObject *self, PyObject *arguments) {
     tw_bsr left, right;
     int64_t *indptr;
     int path;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&i", to_bsr, &left, to_bsr, &right, to_pointer, &indptr, &path))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&i", to_bsr, &left, to_bsr, &right, to_pointer, &indptr,
+                          &path))
         return NULL;
     const tw_sparse_options options = {.size = sizeof options, .path = (tw_sparse_path)path};
     tw_sparse_work work = {.size = sizeof work};
@@ -157,12 +158,13 @@ PyObject *sparse_indices(PyObject *self, PyObject *arguments) {
 PyObject *sparse_values(PyObject *self, PyObject *arguments) {
     tw_bsr a, b, c;
     int path, drops_zeros;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&ip", to_bsr, &a, to_bsr, &b, to_bsr, &c, &path, &drops_zeros))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&ip", to_bsr, &a, to_bsr, &b, to_bsr, &c, &path,
+                          &drops_zeros))
         return NULL;
     int64_t kept = c.blocks;
     PyThreadState *saved = PyEval_SaveThread();
-    const tw_status status = tw_internal_sparse_values(context_of(self), a, b, c, (tw_sparse_path)path,
-                                                       drops_zeros ? &kept : NULL);
+    const tw_status status = tw_internal_sparse_values(
+        context_of(self), a, b, c, (tw_sparse_path)path, drops_zeros ? &kept : NULL);
     return succeeded(self, saved, status) ? PyLong_FromLongLong(kept) : NULL;
 }
 

@@ -27,7 +27,13 @@ class GpuArray:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         data = self._memory.address(), False
-        return {"shape": self.shape, "typestr": self.dtype.str, "data": data, "version": 3, "stream": 1}
+        return {
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "data": data,
+            "version": 3,
+            "stream": 1,
+        }
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         host = np.empty(self.shape, self.dtype)

@@ -1,9 +1,10 @@
 """Products of sparse matrices. Results and workspace come from the operands' own library."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import gcd
+from math import gcd, prod
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from ._storage import (
 )
 
 PATHS = ("auto", "sparse", "dense")  # as tw_sparse_path
+HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 WORKSPACE_SLACK = 64  # bytes, for aligning it
 
 
@@ -73,13 +75,16 @@ def matched(a: Storage, b: Storage, may_reblock: bool) -> tuple[Storage, Storage
     return a, b
 
 
-def _empty_beside(matrix: Storage, count: int, dtype: np.dtype[Any]) -> Any:
-    library = library_of(matrix.indptr)
-    return library.empty(matrix.indptr, (count,), library.dtype_for(dtype))
+def _empty(like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
+    """The host may promise more memory than it has, and end the process when that is used."""
+    library, size = library_of(like), prod(shape) * dtype.itemsize
+    if size > HOST_BYTES and library.place(like)[0] == _devices.CPU:
+        raise MemoryError(f"a result of shape {shape} needs {size / 2**30:.4g} GiB")
+    return library.empty(like, shape, library.dtype_for(dtype))
 
 
 def _workspace(matrix: Storage, size: int) -> Any:
-    return _empty_beside(matrix, (size + WORKSPACE_SLACK) // INDEX.itemsize + 1, INDEX)
+    return _empty(matrix.indptr, ((size + WORKSPACE_SLACK) // INDEX.itemsize + 1,), INDEX)
 
 
 @contextlib.contextmanager
@@ -111,7 +116,7 @@ def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
         raise ValueError(f'path must be "auto", "sparse" or "dense", not {path!r}')
     a, b = replace(a, data=None), replace(b, data=None)
     left, right = a.export(), b.export()
-    indptr = _empty_beside(a, a.indptr.shape[0], INDPTR)
+    indptr = _empty(a.indptr, a.indptr.shape, INDPTR)
     first_size = context_at(a.place).sparse_count_workspace(left, right)
     workspace = _workspace(a, first_size)
     with _context_with(workspace) as context:
@@ -124,7 +129,7 @@ def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
         if path != "auto" or PATHS[taken] != "dense":
             raise
         return find_pattern(a, b, "sparse")
-    shape, indices = (a.shape[0], b.shape[1]), _empty_beside(a, blocks, INDEX)
+    shape, indices = (a.shape[0], b.shape[1]), _empty(indptr, (blocks,), INDEX)
     c = replace(a, dtype=result_dtype(a.dtype), shape=shape, indptr=indptr, indices=indices)
     return Pattern(a, b, c, products, taken, rule, workspace)
 
@@ -132,11 +137,6 @@ def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
 def fill_indices(pattern: Pattern) -> None:
     with _context_with(pattern.workspace) as context:
         context.sparse_indices(pattern.a.export(), pattern.b.export(), pattern.c.export())
-
-
-def empty_values(pattern: Pattern, like: Any) -> Any:
-    library = pattern.c.library
-    return library.empty(like, pattern.c.data_shape, library.dtype_for(pattern.c.dtype))
 
 
 def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zeros: bool) -> Storage:
@@ -158,7 +158,9 @@ def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zero
 def multiply_sparse(a: Storage, b: Storage, path: str) -> Storage:
     a, b = matched(a, b, may_reblock=True)
     pattern = find_pattern(a, b, path)
-    out = empty_values(pattern, a.data)  # first, since it is what may not fit
+    out = _empty(
+        a.data, pattern.c.data_shape, pattern.c.dtype
+    )  # first, since it is what may not fit
     fill_indices(pattern)
     return fill_values(pattern, a.data, b.data, out, drops_zeros=True)
 
@@ -167,11 +169,11 @@ def write_dense(matrix: Storage, shape: Shape, x: Any = None, out: Any = None) -
     """Return the product with x, or without one the matrix or its diagonal blocks."""
     like = matrix.data if x is None else x
     library = library_of(like)
-    dtype = library.dtype_for(matrix.dtype if x is None else result_dtype(matrix.dtype))
+    dtype = matrix.dtype if x is None else result_dtype(matrix.dtype)
     if out is None:
-        out = library.empty(like, shape, dtype)
+        out = _empty(like, shape, dtype)
     else:
-        check_out(library, library.place(like), out, shape, dtype, "x")
+        check_out(library, library.place(like), out, shape, library.dtype_for(dtype), "x")
         if not library.is_writable(out):
             raise ValueError("out is read-only")
     context = context_at(library.place(like))
@@ -218,7 +220,7 @@ def plan_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any) -> Storage
         own.precision(data, name)
         operands.append(own.contiguous(own.cast(data, own.dtype_for(matrix.dtype))))
     if out is None:
-        out = empty_values(pattern, operands[0])
+        out = _empty(operands[0], pattern.c.data_shape, pattern.c.dtype)
     else:
         dtype = library.dtype_for(pattern.c.dtype)
         check_out(library, pattern.c.place, out, pattern.c.data_shape, dtype, "a")

@@ -116,7 +116,10 @@ class BlockSparse:
         *,
         block_size: int | None = None,
     ) -> "BlockSparse":
-        starts, columns = host_indices(indptr, "indptr", INDPTR), host_indices(indices, "indices", INDEX)
+        starts, columns = (
+            host_indices(indptr, "indptr", INDPTR),
+            host_indices(indices, "indices", INDEX),
+        )
         sizes = _matrix_shape(shape)
         _check_length("indptr", starts, sizes[0] + 1)
         _check_length("indices", columns, starts[-1])
@@ -166,7 +169,9 @@ class BlockSparse:
                 return own if block_size is None else own.with_block_size(block_size)
         entries = a.to_sparse_coo().coalesce()
         rows, cols = entries.indices()
-        return BlockSparse.from_coordinates(rows, cols, entries.values(), shape, block_size=block_size)
+        return BlockSparse.from_coordinates(
+            rows, cols, entries.values(), shape, block_size=block_size
+        )
 
     @property
     def data(self) -> Any:
@@ -210,8 +215,8 @@ class BlockSparse:
 
     def __repr__(self) -> str:
         return (
-            f"<BlockSparse {self.shape} of {self.dtype}, {self.blocks} blocks of {self.block_size}, "
-            f"on {self.device}>"
+            f"<BlockSparse {self.shape} of {self.dtype}, {self.blocks} blocks of "
+            f"{self.block_size}, on {self.device}>"
         )
 
     def to(self, device: object) -> "BlockSparse":

@@ -76,7 +76,8 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
     if (!bytes)
         return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
     if (!twi_is_float(dtype))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is neither f32 nor f64", (int)dtype);
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is neither f32 nor f64",
+                        (int)dtype);
     if (count < 0 || n < 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");
     TWI_TRY(check_size(context, n));

@@ -68,7 +68,7 @@ tw_status twi_allocate_on(tw_context *context, int device, int64_t bytes, void *
     if (bytes == 0)
         return TW_OK;
     return (device == TW_CPU ? allocate_on_host : twi_cuda_pool_allocate)(context, (size_t)bytes,
-                                                                             memory);
+                                                                          memory);
 }
 
 void twi_free_on(int device, void *memory) {

@@ -28,7 +28,10 @@ struct Barrier {
     }
 
     TWI_DEVICE void arrive() {
-        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(shared_address(this)) : "memory");
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];"
+                     :
+                     : "r"(shared_address(this))
+                     : "memory");
     }
 
     TWI_DEVICE void arrive_expecting(int bytes) {
@@ -59,15 +62,17 @@ TWI_DEVICE void copy_bulk(void *shared, const void *global, int bytes, Barrier &
         : "memory");
 }
 
-// An unswizzled operand, made of squares of 8 lines by 16 bytes. The strides lead to the next square
-// along the terms, and to that of the next lines.
+// An unswizzled operand, made of squares of 8 lines by 16 bytes. The strides lead to the next
+// square along the terms, and to that of the next lines.
 TWI_DEVICE uint64_t operand_descriptor(unsigned address, int term_stride, int line_stride) {
     return (address & 0x3ffff) >> 4 | uint64_t(term_stride >> 4) << 16 |
            uint64_t(line_stride >> 4) << 32;
 }
 
 TWI_DEVICE void warpgroup_begin() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
-TWI_DEVICE void warpgroup_commit() { asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory"); }
+TWI_DEVICE void warpgroup_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
 
 template <int PENDING> TWI_DEVICE void warpgroup_await() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(PENDING) : "memory");
@@ -80,20 +85,20 @@ template <int COUNT> TWI_DEVICE void pin(uint32_t (&sums)[COUNT]) {
         asm volatile("" : "+r"(sum) : : "memory");
 }
 
-#define TWI_FOUR(at) "+r"(sums[at]), "+r"(sums[(at) + 1]), "+r"(sums[(at) + 2]), "+r"(sums[(at) + 3])
+#define TWI_FOUR(at)                                                                               \
+    "+r"(sums[at]), "+r"(sums[(at) + 1]), "+r"(sums[(at) + 2]), "+r"(sums[(at) + 3])
 #define TWI_SIXTEEN(at) TWI_FOUR(at), TWI_FOUR((at) + 4), TWI_FOUR((at) + 8), TWI_FOUR((at) + 12)
 
 // Adds the product of 64 lines by 128, of 32 unsigned bytes each.
 TWI_DEVICE void warpgroup_multiply_bytes(uint32_t (&sums)[64], uint64_t a, uint64_t b) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.u8 "
-        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "
-        "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, "
-        "%34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, "
-        "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
-        "%64, %65, 1;"
-        : TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48)
-        : "l"(a), "l"(b));
+    asm volatile("wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.u8 "
+                 "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "
+                 "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, "
+                 "%34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, "
+                 "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
+                 "%64, %65, 1;"
+                 : TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48)
+                 : "l"(a), "l"(b));
 }
 
 #undef TWI_SIXTEEN

@@ -1,5 +1,5 @@
-// A block owns a stretch of the values. One launch sums each stretch, and a second scans them. CUB's
-// device-wide scan would make the library need the C++ runtime.
+// A block owns a stretch of the values. One launch sums each stretch, and a second scans them.
+// CUB's device-wide scan would make the library need the C++ runtime.
 #include "cuda/scan.h"
 
 #include "cuda/team.cuh"

@@ -4,7 +4,7 @@
 
 #include "cuda/kernel.cuh"
 
-TWI_DEVICE unsigned lanes_before(int lane) { return (1U << lane) - 1; }
+TWI_DEVICE unsigned lanes_before(int lane) { return (1U << (lane & (WARP - 1))) - 1; }
 
 // The sum over this lane and those before it.
 template <typename T> TWI_DEVICE T warp_running_sum(T value) {

@@ -26,8 +26,8 @@ typedef struct twi_array {
     twi_type type;
     int rank;
     int64_t shape[TWI_ARRAY_RANK];
-    bool vectors; /* the last axis is a vector, not a matrix's row */
-    bool sparse;  /* data holds `entries` of twi_entry, in any order; repeated ones add up */
+    bool vectors;   /* the last axis is a vector, not a matrix's row */
+    bool sparse;    /* data holds `entries` of twi_entry, in any order; repeated ones add up */
     int block_size; /* or, if this is not 0, that many records of a block binary file */
     int64_t entries;
     void *data;

@@ -12,11 +12,13 @@ typedef struct header {
 } header;
 
 static int64_t body_bytes(header sizes, int value_size) {
-    return twi_product(sizes.k, TWI_RECORD_HEAD + twi_product((int64_t)sizes.m * sizes.m, value_size));
+    return twi_product(sizes.k,
+                       TWI_RECORD_HEAD + twi_product((int64_t)sizes.m * sizes.m, value_size));
 }
 
 static bool has_size(header sizes, int64_t body) {
-    return body == body_bytes(sizes, sizeof(uint16_t)) || body == body_bytes(sizes, sizeof(uint32_t));
+    return body == body_bytes(sizes, sizeof(uint16_t)) ||
+           body == body_bytes(sizes, sizeof(uint32_t));
 }
 
 bool twi_is_block_binary(twi_span start, int64_t size) {
@@ -30,12 +32,16 @@ bool twi_is_block_binary(twi_span start, int64_t size) {
 }
 
 static bool reject_size(twi_reader *reader, header sizes, int64_t body, bool or_more) {
-    const int64_t narrow = body_bytes(sizes, sizeof(uint16_t)), wide = body_bytes(sizes, sizeof(uint32_t));
+    const int64_t narrow = body_bytes(sizes, sizeof(uint16_t)),
+                  wide = body_bytes(sizes, sizeof(uint32_t));
     return TWI_REJECT(reader,
                       "byte %" PRId64 ": the file is %s: %d blocks of %d need %" PRId64
-                      " bytes after the header as uint16, or %" PRId64 " as uint32, not %" PRId64 "%s",
+                      " bytes after the header as uint16, or %" PRId64 " as uint32, not %" PRId64
+                      "%s",
                       (int64_t)sizeof sizes + twi_min(body, wide),
-                      body < narrow ? "truncated" : body < wide ? "truncated or too long" : "too long",
+                      body < narrow ? "truncated"
+                      : body < wide ? "truncated or too long"
+                                    : "too long",
                       sizes.k, sizes.m, narrow, wide, body, or_more ? " or more" : "");
 }
 

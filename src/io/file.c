@@ -9,12 +9,9 @@
 enum { SNIFF_BYTES = 1 << 16 };
 
 twi_format twi_format_of_name(const char *path) {
-    static const char *const EXTENSIONS[] = {[TWI_NPY] = ".npy",
-                                             [TWI_BATCH_TEXT] = ".txt",
-                                             [TWI_MATRIX_MARKET] = ".mtx",
-                                             [TWI_CSV] = ".csv",
-                                             [TWI_TSV] = ".tsv",
-[TWI_BLOCKS] = ".blk"};
+    static const char *const EXTENSIONS[] = {
+        [TWI_NPY] = ".npy", [TWI_BATCH_TEXT] = ".txt", [TWI_MATRIX_MARKET] = ".mtx",
+        [TWI_CSV] = ".csv", [TWI_TSV] = ".tsv",        [TWI_BLOCKS] = ".blk"};
     for (int format = TWI_NPY; format < TWI_COUNT_OF(EXTENSIONS); ++format)
         if (twi_has_extension(path, EXTENSIONS[format]))
             return (twi_format)format;
@@ -88,7 +85,8 @@ static bool read_as(twi_reader *reader, twi_format format, twi_load_options opti
         return twi_read_matrix_market(reader, size, array);
     case TWI_BLOCKS:
         return twi_read_block_binary(reader, array) &&
-               (options.keeps_blocks || reader->failed || twi_array_list_entries(array, reader->name, reader->error));
+               (options.keeps_blocks || reader->failed ||
+                twi_array_list_entries(array, reader->name, reader->error));
     default:
         return twi_read_table(reader, size, array);
     }

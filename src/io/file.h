@@ -21,7 +21,7 @@ typedef enum twi_content { TWI_EITHER, TWI_MATRICES, TWI_VECTORS } twi_content;
 
 typedef struct twi_load_options {
     twi_content content;
-    int float_size; /* that text is parsed to, or 0 for the format's default */
+    int float_size;    /* that text is parsed to, or 0 for the format's default */
     bool keeps_blocks; /* a block binary file gives its records, and not a list of entries */
 } twi_load_options;
 

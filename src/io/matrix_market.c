@@ -175,8 +175,10 @@ bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array) {
 static const char *field_of(twi_type type) { return type.kind == 'f' ? "real" : "integer"; }
 
 void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries) {
-    twi_writer_print(writer, "%%%%MatrixMarket matrix coordinate %s general\n", field_of(sizes->type));
-    twi_writer_print(writer, "%" PRId64 " %" PRId64 " %" PRId64 "\n", sizes->shape[0], sizes->shape[1], entries);
+    twi_writer_print(writer, "%%%%MatrixMarket matrix coordinate %s general\n",
+                     field_of(sizes->type));
+    twi_writer_print(writer, "%" PRId64 " %" PRId64 " %" PRId64 "\n", sizes->shape[0],
+                     sizes->shape[1], entries);
 }
 
 void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits) {

@@ -26,7 +26,8 @@ static void fail(twi_reader *reader, twi_fault fault, const char *cause) {
     reader->failed = reader->exhausted = true;
 }
 
-bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain, twi_error *error) {
+bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain,
+                     twi_error *error) {
     const bool piped = strcmp(path, "-") == 0;
     *reader = (twi_reader){.name = piped ? "standard input" : path,
                            .error = error,
@@ -41,9 +42,11 @@ bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_pl
     reader->descriptor = descriptor;
     reader->at = reader->end = reader->buffer = malloc(BUFFER_BYTES);
     struct stat status;
-    const int64_t size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    const int64_t size =
+        fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     const ssize_t seen = reader->buffer && size > 0 ? pread(descriptor, reader->buffer, 64, 0) : 0;
-    const bool direct = seen > 0 && is_plain((twi_span){reader->buffer, reader->buffer + seen}, size);
+    const bool direct =
+        seen > 0 && is_plain((twi_span){reader->buffer, reader->buffer + seen}, size);
     reader->file = reader->buffer && !direct ? gzdopen(descriptor, "rb") : NULL;
     if (!reader->file && !direct) {
         fail(reader, TWI_NO_MEMORY, "not enough memory");

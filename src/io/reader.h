@@ -25,7 +25,8 @@ typedef struct twi_reader {
 typedef bool twi_plain_test(twi_span start, int64_t size);
 
 /* "-" is standard input. */
-bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain, twi_error *error);
+bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain,
+                     twi_error *error);
 void twi_reader_close(twi_reader *reader);
 
 /* The next `bytes` or more, or all that is left, without consuming them. */

@@ -22,10 +22,11 @@ tw_view twi_view_of(const twi_array *array) {
     return (tw_view){array->data, twi_dtype_of(array->type), 2, {array->shape[0], cols}, {cols, 1}};
 }
 
-bool twi_succeeded(tw_status status, const tw_context *context, const char *name, twi_error *error) {
+bool twi_succeeded(tw_status status, const tw_context *context, const char *name,
+                   twi_error *error) {
     return status == TW_OK ||
-           TWI_RAISE(error, status == TW_ERROR_ARGUMENT ? TWI_BAD_INPUT : TWI_NO_MEMORY, "%s: %s", name,
-                     context ? tw_context_message(context) : tw_status_name(status));
+           TWI_RAISE(error, status == TW_ERROR_ARGUMENT ? TWI_BAD_INPUT : TWI_NO_MEMORY, "%s: %s",
+                     name, context ? tw_context_message(context) : tw_status_name(status));
 }
 
 static twi_block_list list_of(const twi_array *array) {
@@ -45,18 +46,19 @@ static twi_block_list list_of(const twi_array *array) {
     return list;
 }
 
-bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name, tw_sparse **matrix,
-                         twi_error *error) {
+bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name,
+                         tw_sparse **matrix, twi_error *error) {
     const bool is_narrow = array->type.kind == 'f' && array->type.size <= (int)sizeof(float);
     bool ok;
     if (array->sparse) {
         const twi_block_list list = list_of(array);
-        ok = twi_succeeded(tw_internal_sparse_assemble(context, &list, matrix), context, name, error) &&
+        ok = twi_succeeded(tw_internal_sparse_assemble(context, &list, matrix), context, name,
+                           error) &&
              (!is_narrow || twi_sparse_recast(matrix, context, TW_F32, 1, name, error));
     } else {
         ok = twi_array_to_floats(array, is_narrow ? sizeof(float) : sizeof(double), name, error) &&
-             twi_succeeded(tw_sparse_from_dense(context, twi_view_of(array), 1, matrix), context, name,
-                           error);
+             twi_succeeded(tw_sparse_from_dense(context, twi_view_of(array), 1, matrix), context,
+                           name, error);
     }
     twi_array_free(array);
     return ok;

@@ -18,8 +18,8 @@ bool twi_succeeded(tw_status status, const tw_context *context, const char *name
 /* Makes a matrix, on a CPU context, of a list or a dense array of two axes, and frees the array. A
  * block file keeps its type and block size. Anything else has blocks of 1, and is f64 unless it is
  * f32. */
-bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name, tw_sparse **matrix,
-                         twi_error *error);
+bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name,
+                         tw_sparse **matrix, twi_error *error);
 
 /* Replaces a matrix by one with this type and block size, unless it has them. */
 bool twi_sparse_recast(tw_sparse **matrix, tw_context *context, tw_dtype dtype, int block_size,

@@ -7,12 +7,15 @@
 #include "sparse/bsr.h"
 
 static twi_array dense_like(const tw_bsr *sizes) {
-    twi_array dense = {.type = twi_type_of(sizes->dtype), .rank = 2, .shape = {sizes->rows, sizes->cols}};
+    twi_array dense = {
+        .type = twi_type_of(sizes->dtype), .rank = 2, .shape = {sizes->rows, sizes->cols}};
     twi_array_infer_vectors(&dense);
     return dense;
 }
 
-static bool is_streamed(twi_format format) { return format == TWI_BLOCKS || format == TWI_MATRIX_MARKET; }
+static bool is_streamed(twi_format format) {
+    return format == TWI_BLOCKS || format == TWI_MATRIX_MARKET;
+}
 
 bool twi_format_holds_sparse(twi_format format, const tw_bsr *sizes, const char *name,
                              twi_error *error) {
@@ -79,10 +82,11 @@ static void write_entries(twi_sparse_writer *writer, const tw_bsr *panel) {
         for (int64_t block = panel->indptr[i / m]; block < panel->indptr[i / m + 1]; ++block) {
             const int64_t left = panel->indices[block] * m;
             for (int64_t j = 0; j < twi_min(m, panel->cols - left); ++j)
-                twi_write_coordinate(&writer->file, values.type,
-                                     (twi_entry){writer->rows_written + i, left + j,
-                                                 twi_array_get(&values, (block * m + i % m) * m + j)},
-                                     writer->digits);
+                twi_write_coordinate(
+                    &writer->file, values.type,
+                    (twi_entry){writer->rows_written + i, left + j,
+                                twi_array_get(&values, (block * m + i % m) * m + j)},
+                    writer->digits);
         }
 }
 

@@ -1,6 +1,6 @@
-// A sparse matrix times a dense one. For a few columns, a team of lanes owns a block row and reads it
-// in order, which memory bounds. For many, the lanes own a column each and share A's values, and the
-// cache traffic of X bounds it.
+// A sparse matrix times a dense one. For a few columns, a team of lanes owns a block row and reads
+// it in order, which memory bounds. For many, the lanes own a column each and share A's values, and
+// the cache traffic of X bounds it.
 #include "sparse/block_math.cuh"
 #include "sparse/bsr.h"
 #include "sparse/dense_operand.h"
@@ -24,7 +24,8 @@ template <typename T> TWI_DEVICE T entry(const twi_dense &x, int64_t i, int64_t 
 
 template <typename T> TWI_DEVICE void store(const twi_dense &y, int64_t i, int64_t j, Sum<T> sum) {
     if (i < y.rows)
-        static_cast<typename Sum<T>::Out *>(y.data)[i * y.row_stride + j * y.col_stride] = sum.result();
+        static_cast<typename Sum<T>::Out *>(y.data)[i * y.row_stride + j * y.col_stride] =
+            sum.result();
 }
 
 // M is the block size, or 0 for any. A lane takes one row of every few blocks.
@@ -63,7 +64,8 @@ template <typename T, int M> __global__ void __launch_bounds__(THREADS) apply_wi
     constexpr int ROWS = M ? M : 1;
     const tw_bsr &a = job.operands.a;
     const int m = M ? M : a.block_size;
-    const int64_t top = ((int64_t(blockIdx.x) * THREADS + threadIdx.x) >> (__ffs(job.team) - 1)) * ROWS;
+    const int64_t top =
+        ((int64_t(blockIdx.x) * THREADS + threadIdx.x) >> (__ffs(job.team) - 1)) * ROWS;
     if (top >= a.rows)
         return;
     const int64_t row = top / m, end = a.indptr[row + 1];
@@ -122,7 +124,9 @@ template <typename T> tw_status run(tw_context *context, const twi_application *
         if (tuned_size == 6)
             return run<T, 6>(context, operands);
     }
-    return (tuned_size == 4 ? run<T, 4> : tuned_size == 8 ? run<T, 8> : run<T, 0>)(context, operands);
+    return (tuned_size == 4   ? run<T, 4>
+            : tuned_size == 8 ? run<T, 8>
+                              : run<T, 0>)(context, operands);
 }
 
 } // namespace

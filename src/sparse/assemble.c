@@ -79,8 +79,8 @@ static void sort_rows(const void *argument, int thread, int64_t first, int64_t l
 /* Where the run of keys with one column ends. */
 static int64_t run_end(const assembly *job, int64_t at, int64_t end) {
     const int64_t col = col_of(job->keys[at]);
-    while (++at < end && col_of(job->keys[at]) == col) {
-    }
+    while (at < end && col_of(job->keys[at]) == col)
+        ++at;
     return at;
 }
 

@@ -24,6 +24,7 @@ template <typename T, int COUNT> union Packet {
 
     T at[COUNT];
     Unit units[UNITS];
+    unsigned words[BYTES / sizeof(unsigned)];
 
     static TWI_DEVICE Packet read_only(const void *global) {
         Packet packet;
@@ -34,26 +35,32 @@ template <typename T, int COUNT> union Packet {
     }
 };
 
+// A slice of a block of A, and a block of B.
+template <typename T, int M, int ROWS> struct SliceTerms {
+    Packet<T, ROWS * M> left;
+    Packet<T, M * M> right;
+
+    static TWI_DEVICE SliceTerms load(const T *a, const T *b) {
+        return {Packet<T, ROWS * M>::read_only(a), Packet<T, M * M>::read_only(b)};
+    }
+};
+
 template <typename T, int M, int ROWS> struct FloatSlice {
     using In = T;
     using Out = T;
-    static constexpr int SIZE = M, HEIGHT = ROWS, STEP = M % 2 ? 1 : 2;
+    using Terms = SliceTerms<T, M, ROWS>;
+    static constexpr int SIZE = M, HEIGHT = ROWS;
     Packet<T, ROWS * M> sums;
 
     TWI_DEVICE void start(int at, T value) { sums.at[at] = value; }
 
-    TWI_DEVICE void add(const T *a, const T *b) {
-        const auto left = Packet<T, ROWS * M>::read_only(a);
+    TWI_DEVICE void add(const Terms &terms) {
 #pragma unroll
-        for (int first = 0; first < M; first += STEP) {
-            const auto right = Packet<T, STEP * M>::read_only(b + first * M);
+        for (int k = 0; k < M; ++k)
 #pragma unroll
-            for (int k = 0; k < STEP; ++k)
-#pragma unroll
-                for (int at = 0; at < ROWS * M; ++at)
-                    sums.at[at] = fma(left.at[at / M * M + first + k], right.at[k * M + at % M],
-                                      sums.at[at]);
-        }
+            for (int at = 0; at < ROWS * M; ++at)
+                sums.at[at] =
+                    fma(terms.left.at[at / M * M + k], terms.right.at[k * M + at % M], sums.at[at]);
     }
 
     TWI_DEVICE Packet<T, ROWS * M> result() const { return sums; }
@@ -69,6 +76,7 @@ TWI_DEVICE uint32_t saturate(uint32_t high, uint32_t low) {
 template <int M, int ROWS> struct IntegerSlice {
     using In = uint16_t;
     using Out = uint32_t;
+    using Terms = SliceTerms<uint16_t, M, ROWS>;
     static constexpr int SIZE = M, HEIGHT = ROWS, PRODUCTS_PER_CARRY = 128 / M;
     uint32_t low[ROWS * M], high[ROWS * M];
     int products = 0;
@@ -78,19 +86,19 @@ template <int M, int ROWS> struct IntegerSlice {
         high[at] = value >> 8;
     }
 
-    TWI_DEVICE void add(const uint16_t *a, const uint16_t *b) {
-        const auto left = Packet<unsigned, ROWS * M / 2>::read_only(a);
+    TWI_DEVICE void add(const Terms &terms) {
+        const unsigned *left = terms.left.words;
 #pragma unroll
         for (int k = 0; k < M; k += 2) {
-            const auto right = Packet<unsigned, M>::read_only(b + k * M);
+            const unsigned *right = terms.right.words + k * M / 2;
 #pragma unroll
             for (int j = 0; j < M; ++j) {
                 const unsigned bytes = // the low ones of rows k and k + 1, and then the high ones
-                    __byte_perm(right.at[j / 2], right.at[(M + j) / 2], j % 2 ? 0x7362 : 0x5140);
+                    __byte_perm(right[j / 2], right[(M + j) / 2], j % 2 ? 0x7362 : 0x5140);
 #pragma unroll
                 for (int i = 0; i < ROWS; ++i) {
-                    low[i * M + j] = __dp2a_lo(left.at[(i * M + k) / 2], bytes, low[i * M + j]);
-                    high[i * M + j] = __dp2a_hi(left.at[(i * M + k) / 2], bytes, high[i * M + j]);
+                    low[i * M + j] = __dp2a_lo(left[(i * M + k) / 2], bytes, low[i * M + j]);
+                    high[i * M + j] = __dp2a_hi(left[(i * M + k) / 2], bytes, high[i * M + j]);
                 }
             }
         }

@@ -39,9 +39,9 @@ static inline int64_t twi_value_bytes(const tw_bsr *matrix) {
 static inline int64_t twi_row_entries(const tw_bsr *matrix, int64_t block_row) {
     const int64_t m = matrix->block_size, first = matrix->indptr[block_row],
                   end = matrix->indptr[block_row + 1];
-    return first == end ? 0
-                        : (end - first - 1) * m +
-                              twi_min(m, matrix->cols - matrix->indices[end - 1] * m);
+    return first == end
+               ? 0
+               : (end - first - 1) * m + twi_min(m, matrix->cols - matrix->indices[end - 1] * m);
 }
 
 static inline tw_view twi_values_view(const tw_bsr *matrix) {

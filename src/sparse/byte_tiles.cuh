@@ -1,7 +1,7 @@
 // What the kernels of the dense path share. A uint16 product is four products of bytes, kept in
-// three sums. A and the transpose of B are packed into tiles of 128 lines by 64 terms: the low bytes
-// and then the high ones, each as four slabs of 16 terms for every line. Tensor cores read that
-// order from shared memory without bank conflicts, so a tile is copied there as it stands.
+// three sums. A and the transpose of B are packed into tiles of 128 lines by 64 terms: the low
+// bytes and then the high ones, each as four slabs of 16 terms for every line. Tensor cores read
+// that order from shared memory without bank conflicts, so a tile is copied there as it stands.
 #ifndef TW_SPARSE_BYTE_TILES_CUH
 #define TW_SPARSE_BYTE_TILES_CUH
 
@@ -43,8 +43,8 @@ struct TilePlace {
     }
 };
 
-// A warp's sums for 16 rows by 8 * WIDTH columns. Of each eight columns, a lane holds two neighbours
-// in row lane / 4, and the same two eight rows below.
+// A warp's sums for 16 rows by 8 * WIDTH columns. Of each eight columns, a lane holds two
+// neighbours in row lane / 4, and the same two eight rows below.
 template <int WIDTH> struct ByteSums {
     uint32_t low[4 * WIDTH] = {}, middle[4 * WIDTH] = {}, high[4 * WIDTH] = {};
 

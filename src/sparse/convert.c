@@ -313,7 +313,8 @@ tw_status tw_sparse_to_coordinates(tw_context *context, const tw_sparse *matrix,
         return twi_fail(context, TW_ERROR_ARGUMENT, "count is NULL");
     TWI_TRY(twi_check_array(context, row_indices, blocks, sizeof(int64_t), "row_indices"));
     TWI_TRY(twi_check_array(context, col_indices, blocks, sizeof(int64_t), "col_indices"));
-    TWI_TRY(twi_check_array(context, values, blocks, tw_dtype_size(matrix->arrays.dtype), "values"));
+    TWI_TRY(
+        twi_check_array(context, values, blocks, tw_dtype_size(matrix->arrays.dtype), "values"));
     chain c = {.context = context};
     take(&c, matrix);
     set_block_size(&c, 1);

@@ -9,7 +9,8 @@
 #include "sparse/phases.h"
 
 /* Makes C's values in some block rows. `slots` has room for each of B's block columns. */
-typedef void twi_row_multiplier(const twi_factors *job, int32_t *slots, int64_t first, int64_t last);
+typedef void twi_row_multiplier(const twi_factors *job, int32_t *slots, int64_t first,
+                                int64_t last);
 
 /* Makes the rows of Y that belong to some block rows. */
 typedef void twi_row_applier(const twi_application *job, int64_t first, int64_t last);
@@ -30,7 +31,8 @@ static inline int twi_threads_with_scratch(const tw_context *context, int64_t by
 /* Of those, as many as pay for being woken, if each of the products takes about `nanoseconds`. */
 static inline int twi_threads_for_product(const twi_factors *job, int most, double nanoseconds) {
     const double sources = (double)(job->a.indptr[twi_block_rows(&job->a)] - job->a.indptr[0]);
-    const double products = sources * (double)job->b.blocks / (double)twi_max(twi_block_rows(&job->b), 1);
+    const double products =
+        sources * (double)job->b.blocks / (double)twi_max(twi_block_rows(&job->b), 1);
     const double worthwhile = (sources + products) * nanoseconds / 5e4 + 1;
     return worthwhile < most ? (int)worthwhile : most;
 }

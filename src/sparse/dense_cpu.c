@@ -1,5 +1,6 @@
-/* The dense path on the CPU. B is packed once, into strips whose words pair two rows. A thread owns a
- * tile of C, and unpacks the part of A that it needs 256 terms at a time. Dot products bound it. */
+/* The dense path on the CPU. B is packed once, into strips whose words pair two rows. A thread owns
+ * a tile of C, and unpacks the part of A that it needs 256 terms at a time. Dot products bound it.
+ */
 #include "sparse/cpu.h"
 #include "sparse/integer_dots.h"
 
@@ -65,8 +66,8 @@ static void pack_b(const void *argument, int thread, int64_t first, int64_t last
             }
 }
 
-/* Copies between a rectangle of a matrix and the parts of its blocks that lie there. Returns whether
- * there were any. */
+/* Copies between a rectangle of a matrix and the parts of its blocks that lie there. Returns
+ * whether there were any. */
 TWI_INLINE bool copy_blocks(const tw_bsr *matrix, int64_t top, int64_t bottom, int64_t left,
                             int64_t width, char *dense, int64_t size, bool to_dense) {
     const int64_t m = matrix->block_size, right = left + width;
@@ -78,7 +79,8 @@ TWI_INLINE bool copy_blocks(const tw_bsr *matrix, int64_t top, int64_t bottom, i
             const int64_t col = matrix->indices[block] * m, first = twi_max(col, left);
             const size_t bytes = (size_t)((twi_min(col + m, right) - first) * size);
             for (int64_t i = twi_max(row * m, top); i < twi_min(row * m + m, bottom); ++i) {
-                char *stored = (char *)matrix->values + ((block * m + i - row * m) * m + first - col) * size;
+                char *stored =
+                    (char *)matrix->values + ((block * m + i - row * m) * m + first - col) * size;
                 char *spread = dense + ((i - top) * width + first - left) * size;
                 char *to = to_dense ? spread : stored, *from = to_dense ? stored : spread;
                 if (bytes == (size_t)(4 * size)) /* the tuned sizes need no call */
@@ -123,8 +125,8 @@ TWI_INLINE void multiply_strip(const byte_rows *a, const words *b, int64_t pairs
 #pragma GCC unroll 32
         for (int at = 0; at < 2 * ROWS * VECTORS; ++at)
             sums[at / VECTORS][at % VECTORS] =
-                words_dot(sums[at / VECTORS][at % VECTORS], a->pairs[at / VECTORS][pair] + (words){0},
-                          b[at % VECTORS], fused);
+                words_dot(sums[at / VECTORS][at % VECTORS],
+                          a->pairs[at / VECTORS][pair] + (words){0}, b[at % VECTORS], fused);
 #pragma GCC unroll 16
     for (int at = 0; at < ROWS * VECTORS; ++at) {
         const int i = at / VECTORS, v = at % VECTORS;
@@ -133,11 +135,13 @@ TWI_INLINE void multiply_strip(const byte_rows *a, const words *b, int64_t pairs
     }
 }
 
-static void multiply_terms(const tiling *job, scratch *own, int64_t rows, int64_t left, int64_t pair) {
+static void multiply_terms(const tiling *job, scratch *own, int64_t rows, int64_t left,
+                           int64_t pair) {
     const int64_t pairs = twi_min(PAIRS, job->pairs - pair);
     const bool fused = can_fuse_dots();
     for (int64_t j = 0; j < twi_min(TILE_COLS, job->cols - left); j += STRIP) {
-        const words *b = (const words *)(job->packed + ((left + j) / STRIP * job->pairs + pair) * STRIP);
+        const words *b =
+            (const words *)(job->packed + ((left + j) / STRIP * job->pairs + pair) * STRIP);
         for (int64_t i = 0; i < rows; i += ROWS)
             if (fused)
                 multiply_strip(&own->bytes[i / ROWS], b, pairs, &own->sums[i][j], true);
@@ -150,8 +154,10 @@ static void multiply_tiles(const void *argument, int thread, int64_t first, int6
     const tiling *job = argument;
     scratch *own = job->scratch + thread;
     for (int64_t tile = first; tile < last; ++tile) {
-        const int64_t top = tile % job->tile_rows * TILE_ROWS, left = tile / job->tile_rows * TILE_COLS;
-        const int64_t bottom = twi_min(top + TILE_ROWS, job->rows), rows = twi_round_up(bottom - top, ROWS);
+        const int64_t top = tile % job->tile_rows * TILE_ROWS,
+                      left = tile / job->tile_rows * TILE_COLS;
+        const int64_t bottom = twi_min(top + TILE_ROWS, job->rows),
+                      rows = twi_round_up(bottom - top, ROWS);
         memset(own->sums, 0, (size_t)rows * sizeof own->sums[0]);
         for (int64_t pair = 0; pair < job->pairs; pair += PAIRS) {
             memset(own->values, 0, (size_t)rows * sizeof own->values[0]);
@@ -174,10 +180,13 @@ static int threads_for(const tw_context *context, const tiling *job) {
 static int64_t workspace(const tw_context *context, const twi_factors *factors) {
     const tiling job = tiling_of(factors);
     const int64_t own = threads_for(context, &job) * (int64_t)sizeof(scratch);
-    return twi_min(twi_product(job.strips * job.pairs, STRIP * sizeof *job.packed), INT64_MAX - own) + own;
+    return twi_min(twi_product(job.strips * job.pairs, STRIP * sizeof *job.packed),
+                   INT64_MAX - own) +
+           own;
 }
 
-static tw_status run(tw_context *context, const twi_factors *factors, void *memory, bool *saw_zeros) {
+static tw_status run(tw_context *context, const twi_factors *factors, void *memory,
+                     bool *saw_zeros) {
     tiling job = tiling_of(factors);
     const int threads = threads_for(context, &job);
     const int64_t pieces = twi_divide_up(twi_block_rows(&factors->b), 2);
@@ -193,11 +202,12 @@ static tw_status run(tw_context *context, const twi_factors *factors, void *memo
 static double seconds(const tw_context *context, const twi_factors *factors, int64_t products) {
     (void)products;
     /* Fitted on a Xeon with AVX-512 and an EPYC with AVX2, for one thread. */
-    const double per_dot = can_fuse_dots() ? 2.6e-10 : TWI_VECTOR_BYTES == 64 ? 5e-10 : 2.6e-10;
+    const double per_dot = can_fuse_dots() ? 3e-10 : TWI_VECTOR_BYTES == 64 ? 5e-10 : 2.6e-10;
     const double per_value = 1e-9;
     const tiling job = tiling_of(factors);
     const double terms = 2 * (double)job.pairs, cols = (double)(job.strips * STRIP);
-    const double values = terms * (cols + (double)(job.rows * job.tile_cols) / 8) + (double)job.rows * cols;
+    const double values =
+        terms * (cols + (double)(job.rows * job.tile_cols) / 8) + (double)job.rows * cols;
     return ((double)job.rows * cols * terms / LANES * per_dot + values * per_value) /
            threads_for(context, &job);
 }

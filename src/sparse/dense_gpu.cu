@@ -1,4 +1,5 @@
-// The dense path: packs both operands into tiles of bytes, and picks the kernel that multiplies them.
+// The dense path: packs both operands into tiles of bytes, and picks the kernel that multiplies
+// them.
 #include <string.h>
 
 #include "sparse/byte_tiles.cuh"
@@ -15,8 +16,8 @@ struct PackJob {
     int steps;
 };
 
-// A block for each block row, and a thread for each square of SIDE by SIDE values. A's lines are its
-// rows, and B's are its columns.
+// A block for each block row, and a thread for each square of SIDE by SIDE values. A's lines are
+// its rows, and B's are its columns.
 template <int SIDE, bool IS_B> __global__ void __launch_bounds__(PACK_THREADS) pack(PackJob job) {
     const int m = job.matrix.block_size, across = m / SIDE, squares = across * across;
     const int64_t first = job.matrix.indptr[blockIdx.x];
@@ -24,9 +25,12 @@ template <int SIDE, bool IS_B> __global__ void __launch_bounds__(PACK_THREADS) p
     for (int64_t task = int64_t(blockIdx.y) * PACK_THREADS + threadIdx.x; task < tasks;
          task += int64_t(gridDim.y) * PACK_THREADS) {
         const int64_t block = first + task / squares;
-        const int square = int(task % squares), i = square / across * SIDE, j = square % across * SIDE;
-        const uint16_t *from = static_cast<const uint16_t *>(job.matrix.values) + (block * m + i) * m + j;
-        const int64_t row = int64_t(blockIdx.x) * m + i, col = int64_t(job.matrix.indices[block]) * m + j;
+        const int square = int(task % squares), i = square / across * SIDE,
+                  j = square % across * SIDE;
+        const uint16_t *from =
+            static_cast<const uint16_t *>(job.matrix.values) + (block * m + i) * m + j;
+        const int64_t row = int64_t(blockIdx.x) * m + i,
+                      col = int64_t(job.matrix.indices[block]) * m + j;
         const int64_t line = IS_B ? col : row, term = IS_B ? row : col;
         uint8_t *to = job.tiles + (line / TILE * job.steps + term / TILE_TERMS) * TILE_BYTES +
                       term % TILE_TERMS / SLAB_TERMS * SLAB_BYTES + line % TILE * SLAB_TERMS +
@@ -57,7 +61,8 @@ template <int SIDE, bool IS_B> __global__ void __launch_bounds__(PACK_THREADS) p
 }
 
 template <bool IS_B> tw_status run_pack(tw_context *context, const PackJob &job) {
-    constexpr int FEWEST_BLOCKS = 4096, MOST_SLICES = 256; // so that a few long rows fill the device
+    constexpr int FEWEST_BLOCKS = 4096,
+                  MOST_SLICES = 256; // so that a few long rows fill the device
     const int64_t rows = twi_block_rows(&job.matrix);
     const bool in_fours = job.matrix.block_size % 4 == 0 && is_wide_aligned(job.matrix.values);
     return launch(context, in_fours ? pack<4, IS_B> : pack<1, IS_B>,
@@ -94,19 +99,25 @@ int64_t workspace(const tw_context *, const twi_factors *factors) {
 tw_status run(tw_context *context, const twi_factors *factors, void *memory, bool *saw_zeros) {
     const Tiling tiling(factors);
     uint8_t *a = static_cast<uint8_t *>(memory) + FLAG_BYTES, *b = a + tiling.bytes(tiling.rows);
-    const TileJob job = {a, b, factors->c, int(tiling.rows), int(tiling.cols), int(tiling.steps),
+    const TileJob job = {a,
+                         b,
+                         factors->c,
+                         int(tiling.rows),
+                         int(tiling.cols),
+                         int(tiling.steps),
                          static_cast<int *>(memory)};
     TWI_TRY(twi_zero(context, a, tiling.bytes(tiling.rows + tiling.cols)));
     TWI_TRY(run_pack<false>(context, {factors->a, a, job.steps}));
     TWI_TRY(run_pack<true>(context, {factors->b, b, job.steps}));
     return with_zero_flag(context, job.flag, saw_zeros, [&] {
-        return (has_wgmma(context) ? twi_multiply_tiles_wgmma : twi_multiply_tiles_mma)(context, job);
+        return (has_wgmma(context) ? twi_multiply_tiles_wgmma : twi_multiply_tiles_mma)(context,
+                                                                                        job);
     });
 }
 
 double seconds(const tw_context *context, const twi_factors *factors, int64_t) {
-    // Fitted on an H100. A tile's steps, and its writing, keep one multiprocessor busy.
-    constexpr double PER_WGMMA_STEP = 7e-7, PER_MMA_STEP = 1.2e-6, PER_TILE = 1e-5;
+    // Fitted on an H200. A tile's steps, and its writing, keep one multiprocessor busy.
+    constexpr double PER_WGMMA_STEP = 6.2e-7, PER_MMA_STEP = 1.2e-6, PER_TILE = 1e-5;
     constexpr double PER_PACKED_BYTE = 1e-12;
     const Tiling tiling(factors);
     const int64_t waves = twi_divide_up(tiling.rows * tiling.cols, context->gpu.multiprocessors);

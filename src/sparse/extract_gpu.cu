@@ -16,14 +16,18 @@ template <typename T> __global__ void extract(twi_extraction job) {
         return;
     T value = row == col && row >= matrix.rows;
     if (row < matrix.rows && col < matrix.cols) {
-        const unsigned m = matrix.block_size, block_row = unsigned(row) / m, block_col = unsigned(col) / m;
+        const unsigned m = matrix.block_size, block_row = unsigned(row) / m,
+                       block_col = unsigned(col) / m;
         const int64_t end = matrix.indptr[block_row + 1];
-        const int64_t block = twi_lower_bound(matrix.indices, matrix.indptr[block_row], end, block_col);
+        const int64_t block =
+            twi_lower_bound(matrix.indices, matrix.indptr[block_row], end, block_col);
         if (block < end && unsigned(matrix.indices[block]) == block_col)
-            value = static_cast<const T *>(matrix.values)[(block * m + unsigned(row) % m) * m + unsigned(col) % m];
+            value = static_cast<const T *>(
+                matrix.values)[(block * m + unsigned(row) % m) * m + unsigned(col) % m];
     }
-    static_cast<T *>(window.data)[which * job.window_stride + row % window.rows * window.row_stride +
-                                  j * window.col_stride] = value;
+    static_cast<T *>(window.data)[which * job.window_stride +
+                                  row % window.rows * window.row_stride + j * window.col_stride] =
+        value;
 }
 
 } // namespace

@@ -1,5 +1,6 @@
-/* Float blocks on the CPU. A block of C is cut into vectors as it lies in memory, across its rows, so
- * that odd sizes waste no lanes and touch nothing outside it. Multiply-adds and the cache bound it. */
+/* Float blocks on the CPU. A block of C is cut into vectors as it lies in memory, across its rows,
+ * so that odd sizes waste no lanes and touch nothing outside it. Multiply-adds and the cache bound
+ * it. */
 #include "cpu/vector.h"
 
 typedef real operand;
@@ -10,13 +11,14 @@ TWI_INLINE outcome outcome_of(wide_sum sum) { return sum; }
 #include "sparse/row_loops.h"
 
 /* 64-byte vectors would be longer than the smallest blocks. */
-enum { CHUNK_BYTES = TWI_VECTOR_BYTES < 32 ? TWI_VECTOR_BYTES : 32, WIDTH = CHUNK_BYTES / sizeof(real) };
+enum { CHUNK_BYTES = TWI_VECTOR_BYTES > 16 ? 32 : 16, WIDTH = CHUNK_BYTES / sizeof(real) };
 enum { LARGEST_TUNED = 8 };
 typedef real chunk __attribute__((vector_size(CHUNK_BYTES), aligned(sizeof(real)), may_alias));
 typedef real_bits chunk_lanes __attribute__((vector_size(CHUNK_BYTES)));
 
-/* Lane l gets the entry of `block` that multiplies into entry first + l of C in step k: from row k of
- * B, or from column k of A. It loads two windows that lie inside the block, and picks from them. */
+/* Lane l gets the entry of `block` that multiplies into entry first + l of C in step k: from row k
+ * of B, or from column k of A. It loads two windows that lie inside the block, and picks from them.
+ */
 TWI_INLINE chunk factors(const real *block, int m, int first, int k, bool of_b) {
     const int least = of_b ? k * m + (m % WIDTH ? 0 : first % m) : first / m * m + k;
     const int most = of_b ? least + (m % WIDTH ? m : WIDTH) - 1 : (first + WIDTH - 1) / m * m + k;
@@ -33,47 +35,69 @@ TWI_INLINE chunk factors(const real *block, int m, int first, int k, bool of_b) 
         picked[lane] = block[at];
     }
 #ifndef __clang__
-    picked = __builtin_shuffle(*(const chunk *)(block + front), *(const chunk *)(block + back), lanes);
+    picked =
+        __builtin_shuffle(*(const chunk *)(block + front), *(const chunk *)(block + back), lanes);
 #endif
     return picked;
 }
 
-TWI_INLINE void add_tuned(const real *restrict a, row_targets targets, int m, bool unused) {
-    (void)unused;
+/* The vectors of A that each vector of C needs in each step. */
+typedef chunk spread_block[LARGEST_TUNED * LARGEST_TUNED / WIDTH][LARGEST_TUNED];
+
+TWI_INLINE void add_product(const real *restrict a, spread_block left, const real *restrict b,
+                            real *restrict c, int m) {
     const int whole = m * m / WIDTH * WIDTH;
+    __asm__("" : "+r"(a)); /* or the compiler hoists A's loads, only to spill them */
+    chunk sums[LARGEST_TUNED * LARGEST_TUNED / WIDTH];
+#pragma GCC unroll 32
+    for (int first = 0; first < whole; first += WIDTH)
+        sums[first / WIDTH] = *(chunk *)(c + first);
+#pragma GCC unroll 8
+    for (int k = 0; k < m; ++k)
+#pragma GCC unroll 32
+        for (int first = 0; first < whole; first += WIDTH)
+            sums[first / WIDTH] +=
+                (m % WIDTH ? left[first / WIDTH][k] : factors(a, m, first, k, false)) *
+                factors(b, m, first, k, true);
+#pragma GCC unroll 8
+    for (int at = whole; at < m * m; ++at) {
+        real sum = c[at];
+#pragma GCC unroll 8
+        for (int k = 0; k < m; ++k)
+            sum += a[at / m * m + k] * b[k * m + at % m];
+        c[at] = sum;
+    }
+#pragma GCC unroll 32
+    for (int first = 0; first < whole; first += WIDTH)
+        *(chunk *)(c + first) = sums[first / WIDTH];
+}
+
+TWI_INLINE void add_tuned(const real *a, row_targets targets, int m, bool unused) {
+    enum {
+        BATCH = 3,
+        LARGEST_BATCHED = 4
+    }; /* small products overlap once their addresses are known */
+    (void)unused;
     /* A's vectors are made once, unless each is one value, which loads as fast as a vector. */
-    const int prepared = m % WIDTH ? whole : 0;
-    chunk left[LARGEST_TUNED * LARGEST_TUNED / WIDTH][LARGEST_TUNED];
+    const int prepared = m % WIDTH ? m * m / WIDTH * WIDTH : 0;
+    spread_block left;
 #pragma GCC unroll 32
     for (int first = 0; first < prepared; first += WIDTH)
 #pragma GCC unroll 8
         for (int k = 0; k < m; ++k)
             left[first / WIDTH][k] = factors(a, m, first, k, false);
-    for (int64_t which = 0; which < targets.count; ++which) {
-        const real *restrict b = targets.values + which * m * m;
-        real *restrict c = target_of(targets, which, m);
-        __asm__("" : "+r"(a)); /* or the compiler hoists A's loads, only to spill them */
-        chunk sums[LARGEST_TUNED * LARGEST_TUNED / WIDTH];
-#pragma GCC unroll 32
-        for (int first = 0; first < whole; first += WIDTH)
-            sums[first / WIDTH] = *(chunk *)(c + first);
-#pragma GCC unroll 8
-        for (int k = 0; k < m; ++k)
-#pragma GCC unroll 32
-            for (int first = 0; first < whole; first += WIDTH)
-                sums[first / WIDTH] += (m % WIDTH ? left[first / WIDTH][k] : factors(a, m, first, k, false)) *
-                                       factors(b, m, first, k, true);
-#pragma GCC unroll 8
-        for (int at = whole; at < m * m; ++at) {
-            real sum = c[at];
-#pragma GCC unroll 8
-            for (int k = 0; k < m; ++k)
-                sum += a[at / m * m + k] * b[k * m + at % m];
-            c[at] = sum;
-        }
-#pragma GCC unroll 32
-        for (int first = 0; first < whole; first += WIDTH)
-            *(chunk *)(c + first) = sums[first / WIDTH];
+    int64_t which = 0;
+    for (; m <= LARGEST_BATCHED && which + BATCH <= targets.count; which += BATCH) {
+        real *sums[BATCH] = {targets.sums[which], targets.sums[which + 1], targets.sums[which + 2]};
+        __asm__("" : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]));
+#pragma GCC unroll 3
+        for (int i = 0; i < BATCH; ++i)
+            add_product(a, left, targets.values + (which + i) * m * m, sums[i], m);
+    }
+    for (; which < targets.count; ++which) {
+        if (m > LARGEST_BATCHED)
+            prefetch_after(targets, which, m);
+        add_product(a, left, targets.values + which * m * m, targets.sums[which], m);
     }
 }
 

@@ -1,5 +1,6 @@
-/* uint16 blocks on the CPU. A block of C is cut into vectors as it lies in memory, and each product is
- * added to it with saturation, which gives the same result in any order. Vector instructions bound it. */
+/* uint16 blocks on the CPU. A block of C is cut into vectors as it lies in memory, and each product
+ * is added to it with saturation, which gives the same result in any order. Vector instructions
+ * bound it. */
 #include "sparse/integer_dots.h"
 
 typedef uint16_t operand;
@@ -39,7 +40,8 @@ TWI_INLINE void spread(const uint16_t *a, int m, spread_bytes *left) {
 /* Two rows of B from column j on, paired, and repeated for every row of C that a vector holds. */
 TWI_INLINE words paired_rows(const uint16_t *b, int m, int j) {
     const four_words first = interleave_four(b + j, b + m + j);
-    return words_alternating(first, m > 4 ? interleave_four(b + 4, b + m + 4) : first) ^ BOTH_OFFSETS;
+    return words_alternating(first, m > 4 ? interleave_four(b + 4, b + m + 4) : first) ^
+           BOTH_OFFSETS;
 }
 
 TWI_INLINE void add_tuned(const uint16_t *a, row_targets targets, int m, bool fused) {
@@ -47,7 +49,8 @@ TWI_INLINE void add_tuned(const uint16_t *a, row_targets targets, int m, bool fu
     spread(a, m, &left);
     for (int64_t which = 0; which < targets.count; ++which) {
         const uint16_t *b = targets.values + which * m * m;
-        loose_words *c = (loose_words *)target_of(targets, which, m);
+        loose_words *c = (loose_words *)targets.sums[which];
+        prefetch_after(targets, which, m);
         words right[2][LARGEST_TUNED / 2];
 #pragma GCC unroll 2
         for (int j = 0; j < m; j += LANES)

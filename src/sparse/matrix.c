@@ -14,8 +14,10 @@ int twi_threads_for_bytes(const tw_context *context, int64_t bytes) {
 
 static tw_status new_matrix(tw_context *context, tw_sparse content, tw_sparse **matrix) {
     *matrix = malloc(sizeof **matrix);
-    if (!*matrix)
-        return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate a matrix");
+    if (!*matrix) {
+        twi_fail(context, TW_ERROR_MEMORY, "cannot allocate a matrix");
+        return TW_ERROR_MEMORY;
+    }
     **matrix = content;
     return TW_OK;
 }
@@ -35,7 +37,8 @@ tw_status twi_sparse_create(tw_context *context, int device, const tw_bsr *like,
                            (void **)&(*matrix)->arrays.indptr);
 }
 
-tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64_t blocks, bool with_values) {
+tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64_t blocks,
+                                   bool with_values) {
     tw_bsr *arrays = &matrix->arrays;
     arrays->blocks = blocks;
     const int64_t value_bytes = with_values ? twi_value_bytes(arrays) : 0;
@@ -62,7 +65,8 @@ static tw_status copy_arrays(tw_context *context, const tw_bsr *to, const tw_bsr
 tw_status twi_sparse_copy(tw_context *context, const tw_sparse *from, int device,
                           tw_sparse **copy) {
     TWI_TRY(twi_sparse_create(context, device, &from->arrays, copy));
-    TWI_TRY(twi_sparse_reserve_parts(context, *copy, from->arrays.blocks, from->arrays.values != NULL));
+    TWI_TRY(
+        twi_sparse_reserve_parts(context, *copy, from->arrays.blocks, from->arrays.values != NULL));
     if (twi_on_gpu(context) || from->device == TW_CPU)
         return copy_arrays(context, &(*copy)->arrays, &from->arrays);
     tw_context gpu = {.device = from->device}; /* a CPU context cannot reach the source */

@@ -18,7 +18,8 @@ struct tw_sparse {
 /* A matrix with the type and sizes of `like`, room for its indptr, and no blocks. */
 tw_status twi_sparse_create(tw_context *context, int device, const tw_bsr *like,
                             tw_sparse **matrix);
-tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64_t blocks, bool with_values);
+tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64_t blocks,
+                                   bool with_values);
 
 static inline tw_status twi_sparse_reserve(tw_context *context, tw_sparse *matrix, int64_t blocks) {
     return twi_sparse_reserve_parts(context, matrix, blocks, true);

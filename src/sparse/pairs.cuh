@@ -1,7 +1,7 @@
 // Finds, for a segment of 32 blocks in a row of C, the pairs of blocks whose products land in each.
-// A warp does so for up to 128 of A's blocks at a time, the sources. A lane walks along the row of B
-// that a source names, and notes the slots of the segment that it hits. Transposing those bits gives
-// each slot its sources, in rising order, which is why float sums are reproducible.
+// A warp does so for up to 128 of A's blocks at a time, the sources. A lane walks along the row of
+// B that a source names, and notes the slots of the segment that it hits. Transposing those bits
+// gives each slot its sources, in rising order, which is why float sums are reproducible.
 #ifndef TW_SPARSE_PAIRS_CUH
 #define TW_SPARSE_PAIRS_CUH
 
@@ -9,6 +9,7 @@
 #include "sparse/bsr.h"
 
 constexpr int GROUPS = 4, SOURCES = GROUPS * WARP;
+constexpr int SECTOR = 32; // bytes; smaller blocks are not worth fetching ahead
 constexpr int NO_COLUMN = INT32_MAX;
 
 // Bit j of lane i becomes bit i of lane j.
@@ -64,12 +65,14 @@ struct Pairs {
     }
 
     // Moves one source past the columns up to `right`, and returns the slots that it hits.
-    template <int BLOCK_BYTES, bool HAS_TABLE> TWI_DEVICE unsigned walk(const tw_bsr &b, int source, int right) {
-        constexpr int AHEAD = 2; // loads in flight
+    template <int BLOCK_BYTES, bool HAS_TABLE>
+    TWI_DEVICE unsigned walk(const tw_bsr &b, int source, int right) {
+        constexpr int AHEAD = 4; // loads in flight
         Cursor cursor = cursors[source];
         const int passed = __popc(cursor.hits);
         cursor = {cursor.first + passed, 0, cursor.remaining - passed};
         const int32_t *indices = b.indices + cursor.first;
+        const char *values = static_cast<const char *>(b.values) + cursor.first * BLOCK_BYTES;
         int column = next[source];
         for (int at = 1; column <= right; at += AHEAD) {
             int later[AHEAD];
@@ -79,8 +82,10 @@ struct Pairs {
 #pragma unroll
             for (int i = 0; i < AHEAD; ++i)
                 if (column <= right) {
-                    cursor.hits |= 1U << (HAS_TABLE ? slots[column % unsigned(TABLE)]
-                                                    : search_slot(column));
+                    cursor.hits |=
+                        1U << (HAS_TABLE ? slots[column % unsigned(TABLE)] : search_slot(column));
+                    if (BLOCK_BYTES >= SECTOR)
+                        prefetch_line(values + int64_t(at + i - 1) * BLOCK_BYTES);
                     column = later[i];
                 }
         }
@@ -90,13 +95,15 @@ struct Pairs {
     }
 
     // Each lane brings its slot's column, or NO_COLUMN. Returns the least column after the segment.
-    template <int BLOCK_BYTES> TWI_DEVICE int find(const tw_bsr &b, int count, int column, int lane) {
+    template <int BLOCK_BYTES>
+    TWI_DEVICE int find(const tw_bsr &b, int count, int column, int lane) {
         const bool exists = column != NO_COLUMN;
         const int right = __reduce_max_sync(ALL_LANES, exists ? column : 0);
         const int left = __reduce_min_sync(ALL_LANES, column);
         const unsigned key = exists ? column % unsigned(TABLE) : TABLE + lane;
         const bool has_table =
-            right - left < TABLE || __all_sync(ALL_LANES, __match_any_sync(ALL_LANES, key) == 1U << lane);
+            right - left < TABLE ||
+            __all_sync(ALL_LANES, __match_any_sync(ALL_LANES, key) == 1U << lane);
         __syncwarp();
         if (!has_table)
             columns[lane] = column;
@@ -106,10 +113,11 @@ struct Pairs {
         __syncwarp();
         int least = NO_COLUMN;
         for (int source = lane; source - lane < count; source += WARP) {
-            const unsigned hits =
-                has_table ? walk<BLOCK_BYTES, true>(b, source, right) : walk<BLOCK_BYTES, false>(b, source, right);
+            const unsigned hits = has_table ? walk<BLOCK_BYTES, true>(b, source, right)
+                                            : walk<BLOCK_BYTES, false>(b, source, right);
             least = min(least, next[source]);
-            reinterpret_cast<unsigned *>(&sources[lane])[source / WARP] = transpose_bits(hits, lane);
+            reinterpret_cast<unsigned *>(&sources[lane])[source / WARP] =
+                transpose_bits(hits, lane);
         }
         __syncwarp();
         return __reduce_min_sync(ALL_LANES, least);

@@ -1,5 +1,5 @@
-// The pattern of a product: run once to count each row's blocks, and again to list them. A warp owns
-// a row, and joins the rows of B that it names in one of three ways:
+// The pattern of a product: run once to count each row's blocks, and again to list them. A warp
+// owns a row, and joins the rows of B that it names in one of three ways:
 //   bit rows  where B is dense enough, by OR-ing a bitmap of each;
 //   sorting   for a few products that lie far apart;
 //   windows   otherwise, by marking each product in a bitmap of some columns, in shared memory.
@@ -11,7 +11,8 @@
 
 namespace {
 
-constexpr int WARPS = 4, WINDOW_WORDS = 1024, HEAVY_WARPS = 32, HEAVY_WINDOW_WORDS = 10240;
+constexpr int WARPS = 4, WINDOW_WORDS = 1024, HEAVY_WARPS = 32, HEAVY_WINDOW_WORDS = 8192;
+constexpr int SWEEP = WARP * Wide<unsigned>::SIZE; // words that a warp reads at once
 constexpr int HEAVY_SOURCES = 2048, HEAVY_PRODUCTS = 1 << 15;
 constexpr int SORTED_SPREAD = 256; // columns for each product, beyond which sorting beats a bitmap
 
@@ -196,25 +197,37 @@ TWI_DEVICE int mark_window(const Job &job, Sources sources, Extent extent, int l
 template <int TEAM, int CAPACITY>
 TWI_DEVICE int join_by_windows(const Job &job, Sources sources, Extent extent, unsigned *bitmap,
                                int32_t *to) {
+    static_assert(CAPACITY % (TEAM * SWEEP) == 0 && CAPACITY / TEAM <= WARP * WARP,
+                  "a share is whole sweeps, and one word can say which parts of it are occupied");
     const int lane = int(threadIdx.x % WARP);
     int count = 0;
     for (int left = extent.least, next; left <= extent.most; left = next) {
         // Each warp reads back an equal share of the words.
         const int needed = min((extent.most - left) / WARP + 1, CAPACITY);
-        const int share = (needed + TEAM * WARP - 1) / (TEAM * WARP) * WARP;
+        const int share = (needed + TEAM * SWEEP - 1) / (TEAM * SWEEP) * SWEEP;
         const int first = Team<TEAM>::warp() * share;
-        for (int word = first + lane; word < first + share; word += WARP)
-            bitmap[word] = 0;
+        auto *own_words = reinterpret_cast<uint4 *>(bitmap + first) + lane;
+        for (int sweep = 0; sweep < share / SWEEP; ++sweep)
+            own_words[sweep * WARP] = {0, 0, 0, 0};
         Team<TEAM>::sync();
         next = mark_window<TEAM>(job, sources, extent, left, int64_t(left) + needed * WARP, bitmap);
         Team<TEAM>::sync();
         int own = 0, total;
-        for (int word = first + lane; word < first + share; word += WARP)
-            own += __popc(bitmap[word]);
-        int place = count + Team<TEAM>::sum_before(__reduce_add_sync(ALL_LANES, own), total);
-        for (int word = first; to && word < first + share; word += WARP)
+        unsigned occupied = 0; // a bit for each 32 words
+        for (int sweep = 0; sweep < share / SWEEP; ++sweep) {
+            const uint4 words = own_words[sweep * WARP];
+            const int marks = __popc(words.x) + __popc(words.y) + __popc(words.z) + __popc(words.w);
+            own += marks;
+            occupied |= unsigned(marks > 0) << (sweep * SWEEP + lane * 4) / WARP;
+        }
+        int place = count + Team<TEAM>::sum_before(int(__reduce_add_sync(ALL_LANES, own)), total);
+        for (occupied = to ? __reduce_or_sync(ALL_LANES, occupied) : 0; occupied;
+             occupied &= occupied - 1) {
+            const int word = first + (__ffs(occupied) - 1) * WARP;
             place += list_words(bitmap[word + lane], left + word * WARP, to + place);
+        }
         count += total;
+        Team<TEAM>::sync(); // the next window may be shared out differently
     }
     return count;
 }
@@ -224,7 +237,7 @@ TWI_DEVICE int32_t *destination(const Job &job, int64_t row) {
 }
 
 __global__ void __launch_bounds__(WARPS *WARP) join_rows(Job job) {
-    __shared__ unsigned memory[WARPS][WINDOW_WORDS];
+    __shared__ __align__(16) unsigned memory[WARPS][WINDOW_WORDS];
     unsigned *own = memory[warp_index()];
     const bool leads = threadIdx.x % WARP == 0;
     unsigned long long products = 0;
@@ -258,8 +271,7 @@ __global__ void __launch_bounds__(WARPS *WARP) join_rows(Job job) {
 }
 
 __global__ void __launch_bounds__(HEAVY_WARPS *WARP, 1) join_heavy_rows(Job job) {
-    static_assert(HEAVY_WINDOW_WORDS % (HEAVY_WARPS * WARP) == 0, "shares are whole");
-    __shared__ unsigned bitmap[HEAVY_WINDOW_WORDS];
+    __shared__ __align__(16) unsigned bitmap[HEAVY_WINDOW_WORDS];
     for (unsigned which = blockIdx.x; which < job.counters->heavy_rows; which += gridDim.x) {
         const int64_t row = job.heavy[which];
         const Sources sources = {job.a.indptr[row], job.a.indptr[row + 1]};
@@ -303,7 +315,8 @@ tw_status join(tw_context *context, const twi_factors *factors, void *memory, bo
     auto *bits = words ? reinterpret_cast<unsigned *>(heavy + rows) : nullptr;
     const Job job = {factors->a, factors->b, factors->c, rows,  counters,
                      heavy,      bits,       int(words), counts};
-    TWI_TRY(twi_zero(context, memory, bits ? workspace(context, factors) : offsetof(Counters, blocks)));
+    TWI_TRY(
+        twi_zero(context, memory, bits ? workspace(context, factors) : offsetof(Counters, blocks)));
     if (rows == 0)
         return TW_OK;
     if (bits)

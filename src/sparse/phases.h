@@ -41,7 +41,8 @@ twi_zero_dropper twi_drop_zeros_on_cpu, twi_drop_zeros_on_gpu;
 /* Where a bit for each place in B takes no more room than its indices, the pattern phase joins
  * whole rows of bits, and no longer visits every product. */
 static inline bool twi_uses_bit_rows(const tw_bsr *b) {
-    return b->blocks > 0 && twi_block_rows(b) * twi_divide_up(twi_block_cols(b), 64) <= b->blocks / 2;
+    return b->blocks > 0 &&
+           twi_block_rows(b) * twi_divide_up(twi_block_cols(b), 64) <= b->blocks / 2;
 }
 
 #ifdef __cplusplus

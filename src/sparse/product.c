@@ -21,8 +21,9 @@ static device_phases phases_of(const tw_context *context) {
 #endif
     static const twi_pattern_phase *const PATTERNS[] = TWI_ISA_TABLE(TWI_CPU_PATTERN);
     static const twi_value_phase *const DENSE[] = TWI_ISA_TABLE(TWI_CPU_DENSE);
-    return (device_phases){
-        PATTERNS[context->isa], {NULL, &TWI_CPU_SPARSE, DENSE[context->isa]}, twi_drop_zeros_on_cpu};
+    return (device_phases){PATTERNS[context->isa],
+                           {NULL, &TWI_CPU_SPARSE, DENSE[context->isa]},
+                           twi_drop_zeros_on_cpu};
 }
 
 static tw_status check_operands(tw_context *context, const tw_bsr *a, const tw_bsr *b) {
@@ -97,12 +98,14 @@ static void apply_rule(const tw_context *context, const twi_factors *job, tw_spa
         const double sparse = phases.values[TW_PATH_SPARSE]->seconds(context, job, work->products);
         const double dense = phases.values[TW_PATH_DENSE]->seconds(context, job, work->products);
         work->path = dense < sparse ? TW_PATH_DENSE : TW_PATH_SPARSE;
-        snprintf(reason, sizeof reason, "about %.3g ms block by block, and %.3g ms as dense matrices",
-                 1e3 * sparse, 1e3 * dense);
+        snprintf(reason, sizeof reason,
+                 "about %.3g ms block by block, and %.3g ms as dense matrices", 1e3 * sparse,
+                 1e3 * dense);
     }
     snprintf(work->rule, sizeof work->rule,
              "%s path for %" PRId64 " block products into %" PRId64 " blocks: %s",
-             work->path == TW_PATH_DENSE ? "dense" : "sparse", work->products, work->blocks, reason);
+             work->path == TW_PATH_DENSE ? "dense" : "sparse", work->products, work->blocks,
+             reason);
     work->workspace_bytes = (size_t)twi_max(phases.pattern->workspace(context, job),
                                             phases.values[work->path]->workspace(context, job));
 }
@@ -194,7 +197,8 @@ tw_status tw_sparse_multiply(tw_context *context, const tw_sparse *a, const tw_s
     TWI_TRY(twi_factors_of(context, a, b, options, &job));
     tw_status status = twi_find_pattern(context, &job, options, true, &path, &made);
     if (status == TW_OK)
-        status = tw_internal_sparse_values(context, job.a, job.b, job.c, path, &made->arrays.blocks);
+        status =
+            tw_internal_sparse_values(context, job.a, job.b, job.c, path, &made->arrays.blocks);
     if (status == TW_OK)
         status = tw_context_synchronize(context);
     return twi_sparse_deliver(status, made, c);

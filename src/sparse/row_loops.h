@@ -1,21 +1,31 @@
-/* The loops over a block row that the float and the integer kernels share. A file that includes this
- * first defines the types `operand`, `wide_sum` and `outcome`, and outcome_of(wide_sum). */
+/* The loops over a block row that the float and the integer kernels share. A file that includes
+ * this first defines the types `operand`, `wide_sum` and `outcome`, and outcome_of(wide_sum). */
 #ifndef TW_SPARSE_ROW_LOOPS_H
 #define TW_SPARSE_ROW_LOOPS_H
 
 #include "cpu/vector.h"
 #include "sparse/cpu.h"
 
-/* The blocks of one row of B, and where their products go in the row of C. */
+enum { TARGETS = 256 }; /* looked up at a time, so that no store waits for its address */
+
+/* Blocks of one row of B, and where their products go in the row of C. */
 typedef struct row_targets {
     const operand *values;
-    const int32_t *indices, *slots;
+    outcome *const *sums;
     int64_t count;
-    outcome *row;
 } row_targets;
 
-TWI_INLINE outcome *target_of(row_targets targets, int64_t which, int m) {
-    return targets.row + (int64_t)targets.slots[targets.indices[which]] * m * m;
+/* Large blocks are spread over more cache than the first level, in an order that it cannot foresee.
+ */
+TWI_INLINE void prefetch_after(row_targets targets, int64_t which, int m) {
+    enum { AHEAD = 3 };
+    const int64_t later = twi_min(which + AHEAD, targets.count - 1);
+#pragma GCC unroll 8
+    for (int at = 0; at < m * m; at += CACHE_LINE / sizeof(outcome))
+        __builtin_prefetch(targets.sums[later] + at, 1);
+#pragma GCC unroll 8
+    for (int at = 0; at < m * m; at += CACHE_LINE / sizeof(operand))
+        __builtin_prefetch(targets.values + (which + 2 * AHEAD) * m * m + at);
 }
 
 /* Adds one block of A times each of the targets. */
@@ -38,11 +48,19 @@ TWI_INLINE void multiply_rows(const twi_factors *job, int32_t *slots, int64_t fi
             const int64_t ahead = b.indptr[a.indices[twi_min(source + 1, end - 1)]];
             __builtin_prefetch(b.indices + ahead);
             __builtin_prefetch((const operand *)b.values + ahead * m * m);
-            if (range[0] < range[1])
+            for (int64_t block = range[0], stop = range[1]; block < stop; block += TARGETS) {
+                outcome *targets[TARGETS];
+                const int64_t length = twi_min(stop - block, TARGETS);
+#pragma GCC unroll 4
+                for (int64_t i = 0; i < length; ++i) {
+                    int64_t slot = slots[b.indices[block + i]];
+                    __asm__("" : "+r"(slot)); /* vectorised, this loop is slower */
+                    targets[i] = sums + slot * m * m;
+                }
                 add((const operand *)a.values + source * m * m,
-                    (row_targets){(const operand *)b.values + range[0] * m * m,
-                                  b.indices + range[0], slots, range[1] - range[0], sums},
-                    m, option);
+                    (row_targets){(const operand *)b.values + block * m * m, targets, length}, m,
+                    option);
+            }
         }
     }
 }
@@ -52,7 +70,7 @@ TWI_INLINE void add_any(const operand *a, row_targets targets, int m, bool unuse
     (void)unused;
     for (int64_t which = 0; which < targets.count; ++which) {
         const operand *b = targets.values + which * m * m;
-        outcome *c = target_of(targets, which, m);
+        outcome *c = targets.sums[which];
         for (int i = 0; i < m; ++i) {
             wide_sum sums[TW_MAX_BLOCK_SIZE];
             for (int j = 0; j < m; ++j)
@@ -73,17 +91,18 @@ TWI_INLINE void store_entry(const twi_dense *y, int64_t i, int64_t j, wide_sum s
     ((loose_outcome *)y->data)[i * y->row_stride + j * y->col_stride] = outcome_of(sum);
 }
 
-/* One column of X. Each entry of the blocks has its own sum, so nothing crosses lanes until the end. */
+/* One column of X. Each entry of the blocks has its own sum, so nothing crosses lanes until the
+ * end. */
 TWI_INLINE void apply_to_column(const twi_application *job, int64_t row, int64_t col, int m) {
     const tw_bsr a = job->a;
     const int64_t stride = job->x.row_stride;
     wide_sum sums[TW_MAX_BLOCK_SIZE * TW_MAX_BLOCK_SIZE];
-    for (int at = 0; at < m * m; ++at)
-        sums[at] = 0;
+    memset(sums, 0, (size_t)(m * m) * sizeof *sums);
     for (int64_t block = a.indptr[row], end = a.indptr[row + 1]; block < end; ++block) {
         const operand *values = (const operand *)a.values + block * m * m;
         const int64_t first = (int64_t)a.indices[block] * m;
-        const loose_operand *x = (const loose_operand *)job->x.data + first * stride + col * job->x.col_stride;
+        const loose_operand *x =
+            (const loose_operand *)job->x.data + first * stride + col * job->x.col_stride;
         operand right[TW_MAX_BLOCK_SIZE];
         if (stride == 1 && first + m <= a.cols)
             memcpy(right, x, (size_t)m * sizeof *right);
@@ -112,7 +131,8 @@ TWI_INLINE void apply_to_strip(const twi_application *job, int64_t row, int i, i
         const operand *values = (const operand *)a.values + (block * m + i) * m;
         const int64_t first = (int64_t)a.indices[block] * m;
         for (int k = 0; k < m && first + k < a.cols; ++k) {
-            const loose_operand *x = (const loose_operand *)job->x.data + (first + k) * job->x.row_stride + col;
+            const loose_operand *x =
+                (const loose_operand *)job->x.data + (first + k) * job->x.row_stride + col;
             for (int j = 0; j < width; ++j)
                 sums[j] += (wide_sum)values[k] * x[j];
         }
@@ -133,7 +153,9 @@ static void apply_rows(const twi_application *job, int64_t first, int64_t last) 
     const int m = job->a.block_size;
     for (int64_t row = first; row < last; ++row) {
         int64_t col = apply_to_strips(job, row, 0, m, 4 * LANES);
-        for (col = apply_to_strips(job, row, col, m, LANES); col < job->x.cols; ++col)
+        col = apply_to_strips(job, row, col, m, LANES);
+        for (col = apply_to_strips(job, row, col, m, LANES > 4 ? LANES / 2 : LANES);
+             col < job->x.cols; ++col)
             switch (m) {
             case 1:
                 apply_to_column(job, row, col, 1);

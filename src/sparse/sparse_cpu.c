@@ -1,4 +1,5 @@
-/* The sparse path on the CPU, and the product with a dense matrix: they share out the block rows. */
+/* The sparse path on the CPU, and the product with a dense matrix: they share out the block rows.
+ */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -54,10 +55,10 @@ static void multiply_rows(const void *argument, int thread, int64_t first, int64
 
 /* Fitted on a Xeon with AVX-512 and an EPYC with AVX2, for one thread. */
 static double nanoseconds_per_product(const tw_context *context, const tw_bsr *a) {
-    static const double PER_TUNED_TERM[] = {0.12, 0.05, 0.035};
+    static const double PER_TUNED_TERM[] = {0.15, 0.06, 0.055};
     const double m = a->block_size;
     const bool is_tuned = m == 4 || m == 8;
-    return 2 + m * m * m * (is_tuned ? PER_TUNED_TERM[context->isa] : 0.2 + 1.5 / m);
+    return 3 + m * m * m * (is_tuned ? PER_TUNED_TERM[context->isa] : 0.2 + 1.5 / m);
 }
 
 static int64_t workspace(const tw_context *context, const twi_factors *factors) {
@@ -69,7 +70,8 @@ static int threads_for(const tw_context *context, const twi_factors *factors) {
                                    nanoseconds_per_product(context, &factors->a));
 }
 
-static tw_status run(tw_context *context, const twi_factors *factors, void *memory, bool *saw_zeros) {
+static tw_status run(tw_context *context, const twi_factors *factors, void *memory,
+                     bool *saw_zeros) {
     const tw_dtype dtype = factors->a.dtype;
     atomic_bool seen = false;
     const multiplying job = {factors,
@@ -101,7 +103,8 @@ tw_status twi_drop_zeros_on_cpu(tw_context *context, tw_bsr *c) {
                 continue;
             if (kept < block) {
                 c->indices[kept] = c->indices[block];
-                memcpy((char *)c->values + kept * bytes, (char *)c->values + block * bytes, (size_t)bytes);
+                memcpy((char *)c->values + kept * bytes, (char *)c->values + block * bytes,
+                       (size_t)bytes);
             }
             ++kept;
         }
@@ -122,8 +125,9 @@ static void apply_rows(const void *argument, int thread, int64_t first, int64_t 
 
 tw_status twi_apply_on_cpu(tw_context *context, const twi_application *operands) {
     const tw_dtype dtype = operands->a.dtype;
-    const applying job = {operands, dtype == TW_U16 ? INTEGER_APPLIERS[context->isa]
-                                                    : FLOAT_APPLIERS[context->isa][dtype == TW_F64]};
+    const applying job = {operands, dtype == TW_U16
+                                        ? INTEGER_APPLIERS[context->isa]
+                                        : FLOAT_APPLIERS[context->isa][dtype == TW_F64]};
     const int64_t rows = twi_block_rows(&operands->a);
     const int threads = twi_threads_for_bytes(
         context, twi_product(twi_value_bytes(&operands->a) + operands->a.rows, operands->x.cols));

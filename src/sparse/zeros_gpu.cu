@@ -1,6 +1,6 @@
-// Leaves out the integer blocks that came out all zero. A bit marks each block that stays, and a scan
-// of the bits gives its place. Blocks then move down through a small buffer, a stretch at a time, so
-// that the result is never held twice.
+// Leaves out the integer blocks that came out all zero. A bit marks each block that stays, and a
+// scan of the bits gives its place. Blocks then move down through a small buffer, a stretch at a
+// time, so that the result is never held twice.
 #include "core/memory.h"
 #include "cuda/scan.h"
 #include "cuda/team.cuh"
@@ -74,8 +74,7 @@ tw_status move_array(tw_context *context, Job job, void *array, int width, void 
     return TW_OK;
 }
 
-tw_status drop_zeros(tw_context *context, tw_bsr *c, int64_t words,
-                     void *memory) {
+tw_status drop_zeros(tw_context *context, tw_bsr *c, int64_t words, void *memory) {
     auto *scratch = static_cast<int64_t *>(memory);
     Job job = {*c, twi_block_rows(c)};
     job.places = scratch + TWI_SCAN_SCRATCH;
@@ -98,9 +97,9 @@ tw_status drop_zeros(tw_context *context, tw_bsr *c, int64_t words,
 
 tw_status twi_drop_zeros_on_gpu(tw_context *context, tw_bsr *c) {
     const int64_t words = c->blocks / WARP + 1;
-    const int64_t bytes = int64_t((TWI_SCAN_SCRATCH + words + 1) * sizeof(int64_t) +
-                                  words * sizeof(unsigned)) +
-                          twi_min(twi_value_bytes(c), BUFFER_BYTES);
+    const int64_t bytes =
+        int64_t((TWI_SCAN_SCRATCH + words + 1) * sizeof(int64_t) + words * sizeof(unsigned)) +
+        twi_min(twi_value_bytes(c), BUFFER_BYTES);
     void *memory;
     TWI_TRY(twi_allocate_on(context, context->device, bytes, &memory));
     const tw_status status = drop_zeros(context, c, words, memory);

@@ -43,34 +43,46 @@ static void test_conversions(void) {
     static const int32_t INDICES[] = {0, 2, 1, 2};
     float *dense = upload(DENSE, sizeof DENSE), *values = upload(VALUES, sizeof VALUES);
     int64_t *rows = upload(ROWS, sizeof ROWS), *cols = upload(COLS, sizeof COLS);
-    const tw_bsr csr = {TW_F32, 1, 3, 3, 4, upload(INDPTR, sizeof INDPTR), upload(INDICES, sizeof INDICES), values};
+    const tw_bsr csr = {
+        TW_F32, 1, 3, 3, 4, upload(INDPTR, sizeof INDPTR), upload(INDICES, sizeof INDICES), values};
     const tw_view view = tw_row_major(dense, TW_F32, 1, 3, 3);
     tw_sparse *made[7] = {0};
     CHECK(tw_sparse_borrow(context, csr, &made[0]) == TW_OK);
     CHECK(tw_sparse_arrays(made[0]).values == values);
     CHECK(tw_sparse_from_bsr(context, csr, &made[1]) == TW_OK);
-    CHECK(tw_sparse_from_csr(context, TW_F32, 3, 3, csr.indptr, csr.indices, values, 2, &made[2]) == TW_OK);
-    CHECK(tw_sparse_from_coordinates(context, TW_F32, 3, 3, 4, rows, cols, values, TW_DETECT_BLOCKS, &made[3]) == TW_OK);
+    CHECK(tw_sparse_from_csr(context, TW_F32, 3, 3, csr.indptr, csr.indices, values, 2, &made[2]) ==
+          TW_OK);
+    CHECK(tw_sparse_from_coordinates(context, TW_F32, 3, 3, 4, rows, cols, values, TW_DETECT_BLOCKS,
+                                     &made[3]) == TW_OK);
     CHECK(tw_sparse_from_dense(context, view, 2, &made[4]) == TW_OK);
-    CHECK(tw_sparse_from_dense(context, tw_column_major(dense, TW_F32, 1, 3, 3), 2, &made[6]) == TW_OK);
+    CHECK(tw_sparse_from_dense(context, tw_column_major(dense, TW_F32, 1, 3, 3), 2, &made[6]) ==
+          TW_OK);
     CHECK(tw_sparse_transpose(context, made[6], &made[5]) == TW_OK);
     for (int i = 0; i < 6; ++i) {
-        CHECK(tw_sparse_to_dense(context, made[6], view) == TW_OK && !holds(dense, DENSE, sizeof DENSE));
-        CHECK(tw_sparse_to_dense(context, made[i], view) == TW_OK && holds(dense, DENSE, sizeof DENSE));
+        CHECK(tw_sparse_to_dense(context, made[6], view) == TW_OK &&
+              !holds(dense, DENSE, sizeof DENSE));
+        CHECK(tw_sparse_to_dense(context, made[i], view) == TW_OK &&
+              holds(dense, DENSE, sizeof DENSE));
     }
     int64_t count = 0;
-    CHECK(tw_sparse_to_coordinates(context, made[1], cols, rows, dense, &count) == TW_OK && count == 4);
-    CHECK(holds(cols, ROWS, sizeof ROWS) && holds(rows, COLS, sizeof COLS) && holds(dense, VALUES, sizeof VALUES));
-    CHECK(tw_sparse_diagonal_blocks(context, made[2], tw_row_major(dense, TW_F32, 2, 2, 2)) == TW_OK);
+    CHECK(tw_sparse_to_coordinates(context, made[1], cols, rows, dense, &count) == TW_OK &&
+          count == 4);
+    CHECK(holds(cols, ROWS, sizeof ROWS) && holds(rows, COLS, sizeof COLS) &&
+          holds(dense, VALUES, sizeof VALUES));
+    CHECK(tw_sparse_diagonal_blocks(context, made[2], tw_row_major(dense, TW_F32, 2, 2, 2)) ==
+          TW_OK);
     CHECK(holds(dense, (const float[]){1, 0, 0, 0, 4, 0, 0, 1}, 8 * sizeof(float)));
 
     tw_sparse *refused = made[0];
-    CHECK(tw_sparse_multiply(context, made[1], made[2], NULL, &refused) == TW_ERROR_ARGUMENT && !refused);
+    CHECK(tw_sparse_multiply(context, made[1], made[2], NULL, &refused) == TW_ERROR_ARGUMENT &&
+          !refused);
     CHECK(strstr(tw_context_message(context), "blocks of 2") != NULL);
     CHECK(tw_sparse_multiply(context, NULL, made[2], NULL, &refused) == TW_ERROR_ARGUMENT);
     CHECK(tw_sparse_from_dense(context, view, 33, &refused) == TW_ERROR_ARGUMENT);
-    CHECK(tw_sparse_to_dense(context, made[1], tw_row_major(dense, TW_F32, 1, 3, 2)) == TW_ERROR_ARGUMENT);
-    CHECK(tw_cholesky(context, tw_row_major(dense, TW_U32, 1, 3, 3), view, TW_LOWER, NULL) == TW_ERROR_ARGUMENT);
+    CHECK(tw_sparse_to_dense(context, made[1], tw_row_major(dense, TW_F32, 1, 3, 2)) ==
+          TW_ERROR_ARGUMENT);
+    CHECK(tw_cholesky(context, tw_row_major(dense, TW_U32, 1, 3, 3), view, TW_LOWER, NULL) ==
+          TW_ERROR_ARGUMENT);
     for (int i = 0; i < TWI_COUNT_OF(made); ++i)
         tw_sparse_destroy(made[i]);
     void *buffers[] = {dense, values, rows, cols, csr.indptr, csr.indices};
@@ -90,7 +102,8 @@ static tw_sparse *scattered(tw_dtype dtype, int m, int64_t rows, int64_t cols, i
         places[count + at] = (int64_t)(state >> 20 & 0xffffff) % cols;
         values[at] = (double)(at % 3 + 1) * (dtype == TW_U16 ? 700 : 1);
     }
-    CHECK(places && tw_sparse_from_coordinates(host, TW_F64, rows, cols, count, places, places + count, values, m, &wide) == TW_OK);
+    CHECK(places && tw_sparse_from_coordinates(host, TW_F64, rows, cols, count, places,
+                                               places + count, values, m, &wide) == TW_OK);
     CHECK(tw_sparse_convert(host, wide, dtype, m, &matrix) == TW_OK);
     tw_sparse_destroy(wide);
     free(places);
@@ -104,9 +117,11 @@ static void check_plan(const tw_sparse *a, const tw_sparse *b, const tw_sparse_o
     tw_sparse_plan *plan = NULL;
     tw_sparse *c = NULL;
     tw_sparse_work work = {.size = sizeof work};
-    CHECK(tw_sparse_count(context, a, b, options, NULL, &work) == TW_OK && work.path == options->path);
+    CHECK(tw_sparse_count(context, a, b, options, NULL, &work) == TW_OK &&
+          work.path == options->path);
     CHECK(tw_sparse_plan_create(context, a, b, options, &plan) == TW_OK);
-    CHECK(tw_sparse_plan_result(context, plan, &c) == TW_OK && tw_sparse_arrays(c).blocks == work.blocks);
+    CHECK(tw_sparse_plan_result(context, plan, &c) == TW_OK &&
+          tw_sparse_arrays(c).blocks == work.blocks);
     CHECK(tw_context_reserve_workspace(context, work.workspace_bytes) == TW_OK);
     CHECK(tw_sparse_plan_run(context, plan, tw_sparse_arrays(a).values, tw_sparse_arrays(b).values,
                              tw_sparse_arrays(c).values) == TW_OK);
@@ -120,15 +135,19 @@ static void check_plan(const tw_sparse *a, const tw_sparse *b, const tw_sparse_o
 static void check_dense_operand(const tw_sparse *own, const tw_sparse *placed, int64_t cols) {
     const tw_bsr a = tw_sparse_arrays(own);
     const tw_dtype result = a.dtype == TW_U16 ? TW_U32 : a.dtype;
-    const size_t x_bytes = (size_t)(a.cols * cols) * tw_dtype_size(a.dtype), y_bytes = (size_t)(a.rows * cols) * tw_dtype_size(result);
+    const size_t x_bytes = (size_t)(a.cols * cols) * tw_dtype_size(a.dtype),
+                 y_bytes = (size_t)(a.rows * cols) * tw_dtype_size(result);
     tw_sparse *source = scattered(a.dtype, 1, a.cols, cols, a.cols);
     void *x = NULL, *y = NULL, *y_placed = NULL;
     CHECK(tw_allocate(host, x_bytes, &x) == TW_OK && tw_allocate(host, y_bytes, &y) == TW_OK);
     CHECK(tw_sparse_to_dense(host, source, tw_row_major(x, a.dtype, 1, a.cols, cols)) == TW_OK);
     void *x_placed = upload(x, x_bytes);
     CHECK(tw_allocate(context, y_bytes, &y_placed) == TW_OK);
-    CHECK(tw_sparse_multiply_dense(host, own, tw_row_major(x, a.dtype, 1, a.cols, cols), tw_row_major(y, result, 1, a.rows, cols)) == TW_OK);
-    CHECK(tw_sparse_multiply_dense(context, placed, tw_row_major(x_placed, a.dtype, 1, a.cols, cols), tw_row_major(y_placed, result, 1, a.rows, cols)) == TW_OK);
+    CHECK(tw_sparse_multiply_dense(host, own, tw_row_major(x, a.dtype, 1, a.cols, cols),
+                                   tw_row_major(y, result, 1, a.rows, cols)) == TW_OK);
+    CHECK(tw_sparse_multiply_dense(context, placed,
+                                   tw_row_major(x_placed, a.dtype, 1, a.cols, cols),
+                                   tw_row_major(y_placed, result, 1, a.rows, cols)) == TW_OK);
     CHECK(holds(y_placed, y, y_bytes));
     tw_sparse_destroy(source);
     tw_free(host, x);
@@ -142,18 +161,20 @@ typedef struct shape {
 } shape;
 
 /* Against the portable kernels, on all but the first block row. */
-static void test_product(tw_dtype dtype, int m, shape s, bool has_dense_path) {
-    tw_sparse *left = scattered(dtype, m, s.rows, s.inner, s.in_a), *right = scattered(dtype, m, s.inner, s.cols, s.in_b);
+static void test_product(tw_dtype dtype, int m, shape s) {
+    static const char *const KERNELS[] = {"pull", "push", "mma"}; /* in one path or the other */
+    tw_sparse *left = scattered(dtype, m, s.rows, s.inner, s.in_a),
+              *right = scattered(dtype, m, s.inner, s.cols, s.in_b);
     tw_sparse *a = NULL, *b = NULL, *expected = NULL;
     tw_sparse_options options = {sizeof options, TW_PATH_SPARSE, 1, 0};
     CHECK(tw_sparse_multiply(host, left, right, &options, &expected) == TW_OK);
     CHECK(tw_sparse_arrays(expected).rows == s.rows - m && tw_sparse_arrays(expected).blocks > 0);
     CHECK(tw_sparse_convert(context, left, dtype, m, &a) == TW_OK);
     CHECK(tw_sparse_convert(context, right, dtype, m, &b) == TW_OK);
-    for (int way = 0; way < (has_dense_path ? 3 : 1); ++way) {
+    for (int way = 0; way < (dtype == TW_U16 ? 3 : 2); ++way) {
         tw_sparse *c = NULL;
-        options.path = way ? TW_PATH_DENSE : TW_PATH_SPARSE;
-        tw_internal_force_kernel(context, way == 2 ? "mma" : NULL, NULL);
+        options.path = way && dtype == TW_U16 ? TW_PATH_DENSE : TW_PATH_SPARSE;
+        tw_internal_force_kernel(context, KERNELS[way], NULL);
         CHECK(tw_sparse_multiply(context, a, b, &options, &c) == TW_OK && equals(c, expected));
         tw_sparse_destroy(c);
         check_plan(a, b, &options, expected);
@@ -167,18 +188,19 @@ static void test_product(tw_dtype dtype, int m, shape s, bool has_dense_path) {
 }
 
 static void test_device(int device) {
-    static const int SIZES[] = {1, 2, 3, 4, 5, 6, 8};
+    static const int SIZES[] = {1, 2, 3, 4, 5, 6, 8, 12};
     CHECK(tw_context_create(device, &context) == TW_OK);
     test_conversions();
     for (int i = 0; i < TWI_COUNT_OF(SIZES); ++i)
         for (int dtype = TW_F32; dtype <= TW_U16; ++dtype) {
             const int64_t m = SIZES[i];
-            test_product((tw_dtype)dtype, (int)m, (shape){4 * m - 1, 150 * m + 1, 40 * m - 1, 1500, 900}, dtype == TW_U16);
+            test_product((tw_dtype)dtype, (int)m,
+                         (shape){4 * m - 1, 150 * m + 1, 40 * m - 1, 1500, 900});
         }
-    test_product(TW_F32, 1, (shape){12, 100, 1000000, 40, 500}, false);  /* sorted */
-    test_product(TW_F32, 1, (shape){4, 100, 200000, 200, 4000}, false);  /* several windows */
-    test_product(TW_F32, 1, (shape){2, 6000, 700000, 9000, 3000}, false); /* heavy */
-    test_product(TW_F32, 1, (shape){20000, 50, 900, 500, 100}, false);    /* a long scan */
+    test_product(TW_F32, 1, (shape){12, 100, 1000000, 40, 500});   /* sorted */
+    test_product(TW_F32, 1, (shape){4, 100, 200000, 200, 4000});   /* several windows */
+    test_product(TW_F32, 1, (shape){2, 6000, 700000, 9000, 3000}); /* heavy */
+    test_product(TW_F32, 1, (shape){20000, 50, 900, 500, 100});    /* a long scan */
     tw_context_destroy(context);
 }
 

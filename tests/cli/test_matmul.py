@@ -47,7 +47,9 @@ def test_the_sample_matches(cli, data, device):
 def test_block_files_by_every_path_and_in_panels(cli, device, rng, n, m, share):
     product = write_operands(rng, n, m, share)
     for options in (("--path", "sparse"), ("--path", "dense", "--panel", 1), ("--panel", 1)):
-        result = cli("matmul", "a", "b", "-o", "c", "--json", "--explain", "--device", device, *options)
+        result = cli(
+            "matmul", "a", "b", "-o", "c", "--json", "--explain", "--device", device, *options
+        )
         assert Path("c").read_bytes() == block_file_of(n, *product)
         summary = json.loads(result.stdout)
         assert summary["blocks"] == len(product[0])
@@ -59,7 +61,9 @@ def test_pipes_gzip_and_other_formats(cli, rng):
     product = write_operands(rng, 602, 4, 0.1)
     expected = block_file_of(602, *product)
     piped = gzip.compress(Path("a").read_bytes())
-    assert cli("matmul", "-", "b", "-o", "-", "--panel", 1, input=piped, text=False).stdout == expected
+    assert (
+        cli("matmul", "-", "b", "-o", "-", "--panel", 1, input=piped, text=False).stdout == expected
+    )
     for name in ("c.blk.gz", "c.mtx", "c.npy"):
         cli("matmul", "a", "b", "-o", name, "--panel", 1)
     assert gzip.decompress(Path("c.blk.gz").read_bytes()) == expected
@@ -83,7 +87,9 @@ def test_squares_of_the_sample_matrices(cli, data, device):
         assert entries.nnz == int(answer["nnz_AA_structural"]), path
         blocked = tw.load(path).with_block_size().to(device)
         for values in (entries.data, arrays_of(blocked @ blocked)[0].ravel()):
-            assert abs(values.sum() - float(answer["sum_AA"])) <= 1e-14 * float(answer["sum_absA_absA"])
+            assert abs(values.sum() - float(answer["sum_AA"])) <= 1e-14 * float(
+                answer["sum_absA_absA"]
+            )
             assert np.linalg.norm(values) == pytest.approx(float(answer["frobenius_AA"]), rel=1e-12)
 
 
@@ -159,7 +165,10 @@ def test_a_result_larger_than_memory_is_streamed(cli):
     options = ("--device", "cpu", "--threads", 2)
     result = cli("matmul", "a", "b", "-o", "/dev/null", "--json", *options, preexec_fn=cap)
     assert json.loads(result.stdout)["blocks"] == (n // 8) ** 2
-    assert "needs 1 GiB" in cli("matmul", "a", "b", "-o", "c.npy", *options, preexec_fn=cap, status=3).stderr
+    assert (
+        "needs 1 GiB"
+        in cli("matmul", "a", "b", "-o", "c.npy", *options, preexec_fn=cap, status=3).stderr
+    )
 
 
 def test_a_failed_write_leaves_nothing(cli, rng):
@@ -168,7 +177,10 @@ def test_a_failed_write_leaves_nothing(cli, rng):
     def cap():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 21, 1 << 21))
 
-    assert "cannot write" in cli("matmul", "a", "b", "-o", "c", "--panel", 1, preexec_fn=cap, status=3).stderr
+    assert (
+        "cannot write"
+        in cli("matmul", "a", "b", "-o", "c", "--panel", 1, preexec_fn=cap, status=3).stderr
+    )
     assert sorted(path.name for path in Path().iterdir()) == ["a", "b"]
 
 

@@ -25,7 +25,9 @@ def test_conversions_agree(device, rng, dtype, m):
         BlockSparse.from_dense(dense.T, block_size=m).T,
         BlockSparse.from_scipy(csr.tocsc(), block_size=1).with_block_size(m),
         BlockSparse.from_csr(csr.data, csr.indices, csr.indptr, csr.shape, block_size=m),
-        BlockSparse.from_coordinates(rows[order], cols[order], csr.data[order], csr.shape, block_size=m),
+        BlockSparse.from_coordinates(
+            rows[order], cols[order], csr.data[order], csr.shape, block_size=m
+        ),
     ):
         a = made.to(device)
         assert (a.shape, a.block_size, a.dtype, a.device[:3]) == ((70, 45), m, dtype, device[:3])
@@ -73,11 +75,16 @@ def test_diagonal_blocks(device, rng, size):
     whole = np.eye(-(-50 // size) * size, dtype=np.float32)
     whole[:50, :50] = dense_of(a)
     expected = [whole[i : i + size, i : i + size] for i in range(0, 50, size)]
-    np.testing.assert_array_equal(np.asarray(a.to(device).diagonal_blocks(size)), expected, strict=True)
+    np.testing.assert_array_equal(
+        np.asarray(a.to(device).diagonal_blocks(size)), expected, strict=True
+    )
 
 
 def test_types_and_block_sizes_are_reconciled(device, rng):
-    a, b = random_matrix(rng, 24, 36, 6, 0.5, bound=9), random_matrix(rng, 36, 20, 4, 0.5, np.float32)
+    a, b = (
+        random_matrix(rng, 24, 36, 6, 0.5, bound=9),
+        random_matrix(rng, 36, 20, 4, 0.5, np.float32),
+    )
     c = a.to(device) @ b.to(device)
     assert (c.dtype, c.block_size) == (np.float64, 2)
     np.testing.assert_allclose(dense_of(c), dense_of(a) @ dense_of(b).astype(float), atol=1e-12)
@@ -125,8 +132,13 @@ def test_refusals(call, error, cause):
 
 def test_a_result_too_large_is_refused_with_its_size():
     n = 2**22
-    a = BlockSparse(np.ones((n // 32, 32, 32), np.uint16), np.zeros(n // 32, int), np.arange(n // 32 + 1), (n, 32))
-    with pytest.raises(MemoryError, match=r"[\d.]+ [GT]iB"):
+    a = BlockSparse(
+        np.ones((n // 32, 32, 32), np.uint16),
+        np.zeros(n // 32, int),
+        np.arange(n // 32 + 1),
+        (n, 32),
+    )
+    with pytest.raises(MemoryError, match=r"needs [\d.e+]+ GiB"):
         a @ a.T
 
 
@@ -145,7 +157,10 @@ def test_files_round_trip(tmp_path, rng, name, dtype):
 def test_sizes_that_look_like_other_formats(tmp_path, n):
     a = BlockSparse.from_coordinates([n - 1], [3], np.uint16([7]), (n, n), block_size=2)
     tw.save(tmp_path / "a", a)
-    assert all(np.array_equal(x, y) for x, y in zip(arrays_of(tw.load(tmp_path / "a")), arrays_of(a), strict=True))
+    assert all(
+        np.array_equal(x, y)
+        for x, y in zip(arrays_of(tw.load(tmp_path / "a")), arrays_of(a), strict=True)
+    )
 
 
 def converter(library, device):
@@ -189,7 +204,13 @@ def test_results_stay_in_their_library(rng, library, where, dtype):
 def test_torch_layouts(device, rng):
     torch = pytest.importorskip("torch")
     dense = torch.from_numpy(dense_of(random_matrix(rng, 24, 36, 3, 0.2, np.float32))).to(device)
-    for tensor in (dense, dense.to_sparse_coo(), dense.to_sparse_csr(), dense.to_sparse_csc(), dense.to_sparse_bsr((3, 3))):
+    for tensor in (
+        dense,
+        dense.to_sparse_coo(),
+        dense.to_sparse_csr(),
+        dense.to_sparse_csc(),
+        dense.to_sparse_bsr((3, 3)),
+    ):
         a = BlockSparse.from_torch(tensor)
         assert (a.block_size, a.data.device) == (3, dense.device)
         assert torch.equal(a.to_torch().to_dense(), dense)

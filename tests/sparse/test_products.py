@@ -20,9 +20,13 @@ from sparse_oracle import (
 from tilework import _devices
 
 TYPES = [np.uint16, np.float32, np.float64]
+# Naming a kernel of the dense path also makes the sparse path pull, whatever the matrices.
 BACK_ENDS = [
     *(pytest.param(("cpu", None, isa), id=isa) for isa in ("portable", "avx2", "avx512")),
-    *(pytest.param(("cuda", k, None), id=k or "cuda", marks=pytest.mark.gpu) for k in (None, "mma")),
+    *(
+        pytest.param(("cuda", k, None), id=k or "cuda", marks=pytest.mark.gpu)
+        for k in (None, "mma", "push")
+    ),
 ]
 
 
@@ -44,7 +48,9 @@ def check(place, a, b, dense=True):
     c = left.matmul(right, path="sparse")
     assert_product(a, b, c)
     if dense and a.dtype == np.uint16:
-        for found, wanted in zip(arrays_of(left.matmul(right, path="dense")), arrays_of(c), strict=True):
+        for found, wanted in zip(
+            arrays_of(left.matmul(right, path="dense")), arrays_of(c), strict=True
+        ):
             np.testing.assert_array_equal(found, wanted, strict=True)
     return arrays_of(c)[0]
 
@@ -64,7 +70,9 @@ def test_every_block_size(place, rng, dtype):
 
 
 @pytest.mark.parametrize("share", [0.002, 0.02, 0.15, 0.6, 1])
-@pytest.mark.parametrize(("m", "dtype"), [(4, np.uint16), (8, np.uint16), (3, np.float32), (6, np.float64)])
+@pytest.mark.parametrize(
+    ("m", "dtype"), [(4, np.uint16), (8, np.uint16), (3, np.float32), (6, np.float64)]
+)
 def test_from_nearly_empty_to_full(place, rng, share, m, dtype):
     inner = 290 * m
     bound = half_saturating(m + inner * share**2)
@@ -84,7 +92,7 @@ def test_exact_and_saturated_sums(place, m):
 
 
 @pytest.mark.parametrize("terms", [257, 16_513, 33_026, 66_052, 140_000])
-@pytest.mark.parametrize("m", [4, 7, 8])
+@pytest.mark.parametrize("m", [4, 7, 8, 32])
 def test_sums_of_bytes_never_wrap(place, terms, m):
     values = np.array([1, 255, 256, 257, 0xFF00, 0xFFFF, 0x8000, 181], np.uint16)
     a = tw.BlockSparse.from_dense(np.repeat(values[:, None], terms, axis=1), block_size=m)
@@ -128,7 +136,9 @@ def test_empty_operands(place, rng, dtype):
 @pytest.mark.parametrize(("m", "dtype"), [(1, np.float64), (4, np.uint16), (3, np.uint16)])
 def test_one_very_long_row(place, rng, m, dtype):
     n = 400_000 // m**2
-    pattern = scipy.sparse.vstack([random_pattern(rng, 40, n, 3 / n), np.ones((1, n)), random_pattern(rng, 2, n, 0.02)])
+    pattern = scipy.sparse.vstack(
+        [random_pattern(rng, 40, n, 3 / n), np.ones((1, n)), random_pattern(rng, 2, n, 0.02)]
+    )
     a = from_pattern(rng, pattern, m, dtype, bound=40_000)
     b = from_pattern(rng, random_pattern(rng, n, n, 2 / n), m, dtype, bound=40_000)
     check(place, a, b, dense=False)
@@ -142,11 +152,15 @@ def test_columns_far_apart(place, rng, length):
     rows = np.repeat(np.arange(300), length)
     chosen = rng.choice(np.append(rng.integers(0, cols, 40 * length**2), [0, cols - 1]), rows.size)
     columns, narrow = np.unique(chosen, return_inverse=True)
-    b = tw.BlockSparse.from_coordinates(rows, narrow, rng.random(rows.size), (300, columns.size), block_size=1)
+    b = tw.BlockSparse.from_coordinates(
+        rows, narrow, rng.random(rows.size), (300, columns.size), block_size=1
+    )
     wide = tw.BlockSparse(b.data, columns[b.indices], b.indptr, (300, cols))
     data, indices, indptr = arrays_of(a.to(place) @ wide.to(place))
     assert np.isin(indices, columns).all()
-    assert_product(a, b, tw.BlockSparse(data, np.searchsorted(columns, indices), indptr, (24, columns.size)))
+    assert_product(
+        a, b, tw.BlockSparse(data, np.searchsorted(columns, indices), indptr, (24, columns.size))
+    )
 
 
 def test_a_huge_identity(place):
@@ -166,7 +180,9 @@ def test_more_than_2_to_the_31_entries():
     for path in ("sparse", "dense"):
         c = a.matmul(a.T, path=path)
         assert c.blocks == 2_147_488_281 == int(c.indptr[-1])
-        assert all(int(part.min()) == int(part.max()) == 1 for part in cupy.array_split(c.data.ravel(), 4))
+        assert all(
+            int(part.min()) == int(part.max()) == 1 for part in cupy.array_split(c.data.ravel(), 4)
+        )
         assert bool((c.indices[-n:] == cupy.arange(n)).all())
         del c
     cupy.get_default_memory_pool().free_all_blocks()
@@ -175,7 +191,7 @@ def test_more_than_2_to_the_31_entries():
 @pytest.mark.parametrize("offset", ["rows", "unaligned"])
 @pytest.mark.parametrize(
     ("m", "dtype", "path"),
-    [(m, dtype, "sparse") for m in (1, 3, 4, 5, 6, 8) for dtype in TYPES]
+    [(m, dtype, "sparse") for m in (1, 3, 4, 5, 6, 8, 12) for dtype in TYPES]
     + [(m, np.uint16, "dense") for m in (3, 4, 8)],
 )
 def test_a_plan_writes_all_of_a_fenced_result(place, rng, m, dtype, path, offset):
@@ -230,7 +246,9 @@ def test_times_a_dense_matrix(place, rng, dtype, m):
         bound = half_saturating(share * 40 * m)
         a = random_matrix(rng, 30 * m - m // 2, 40 * m - m // 3, m, share, dtype, bound)
         x = rng.uniform(0 if exact else -bound, bound, (a.shape[1], cols)).astype(dtype)
-        poison = np.full((1, a.shape[0], cols), 7 if exact else np.nan, np.uint32 if exact else dtype)
+        poison = np.full(
+            (1, a.shape[0], cols), 7 if exact else np.nan, np.uint32 if exact else dtype
+        )
         given, out = Fenced(xp, x[None], layout), Fenced(xp, poison, layout)
         index = np.s_[0, :, 0] if cols == 1 else 0
         a.to(place).matmul(given.view[index], out=out.view[index])

@@ -175,8 +175,6 @@ static int report(const job *work) {
     return failed ? EXIT_SOME_FAILED : EXIT_DONE;
 }
 
-static bool is_standard_output(const char *path) { return path && strcmp(path, "-") == 0; }
-
 /* The options that name a file for a list. */
 static const option_id LIST_OPTIONS[PARTS] = {[PART_ROWS] = OPTION_ROWS,
                                               [PART_COLS] = OPTION_COLS,
@@ -189,9 +187,9 @@ static const char *destination_of(const job *work, int which) {
 
 static int check_destinations(const job *work) {
     const char *result = work->given->text[OPTION_OUTPUT];
-    int users = (has(work->given, OPTION_JSON) || !result) + is_standard_output(result);
+    int users = (has(work->given, OPTION_JSON) || !result) + is_standard_stream(result);
     for (int which = 0; which < PARTS; ++which)
-        users += is_standard_output(destination_of(work, which));
+        users += is_standard_stream(destination_of(work, which));
     if (users > 1)
         return fail(EXIT_BAD_INPUT, "only one of the result, --json and the lists such as --info "
                                     "can use standard output");

@@ -2,6 +2,8 @@
 #ifndef TW_CLI_CLI_H
 #define TW_CLI_CLI_H
 
+#include <string.h>
+
 #include "io/array.h"
 #include "options.h"
 #include "tilework.h"
@@ -30,6 +32,12 @@ static inline int fail_with(const twi_error *error) {
 
 /* EXIT_DONE for TW_OK. */
 int check_call(const tw_context *context, tw_status status);
+
+/* "-" names standard input or output. */
+static inline bool is_standard_stream(const char *path) { return path && strcmp(path, "-") == 0; }
+static inline const char *input_name(const char *path) {
+    return is_standard_stream(path) ? "standard input" : path;
+}
 
 int print_version(void);
 void print_json_string(const char *text);

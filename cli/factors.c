@@ -18,7 +18,7 @@ static void *read_factor(void *argument) {
 
 static void start_factor(const options *given, const char *path, factor *f) {
     *f = (factor){.path = path,
-                  .name = strcmp(path, "-") == 0 ? "standard input" : path,
+                  .name = input_name(path),
                   .how = {.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given)
                                                                  : (int)sizeof(double),
                           .keeps_blocks = true}};

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "io/sparse.h"
 #include "sparse/bsr.h"
@@ -41,11 +40,10 @@ int place_factor(multiplication *work, factor *operand) {
 static int multiply(multiplication *work, int device) {
     const options *given = work->given;
     factors *operands = &work->operands;
-    if (device != DEVICE_AUTO) /* a GPU starts while the files are read */
+    if (device != DEVICE_AUTO) { /* the first wait starts a GPU, while the files are being read */
         CLI_TRY(open_context(given, device, false, &work->context));
-    CLI_TRY(device == DEVICE_AUTO
-                ? EXIT_DONE
-                : check_call(work->context, tw_context_synchronize(work->context)));
+        CLI_TRY(check_call(work->context, tw_context_synchronize(work->context)));
+    }
     lap(&work->watch, START);
     CLI_TRY(finish_reading(given, operands));
     work->watch.seconds[READ] = fmax(operands->a.seconds, operands->b->seconds);
@@ -66,8 +64,7 @@ static int multiply(multiplication *work, int device) {
 }
 
 static int run(const options *given) {
-    if (has(given, OPTION_JSON) && has(given, OPTION_OUTPUT) &&
-        strcmp(given->text[OPTION_OUTPUT], "-") == 0)
+    if (has(given, OPTION_JSON) && is_standard_stream(given->text[OPTION_OUTPUT]))
         return fail(EXIT_BAD_INPUT, "only one of the result and --json can use standard output");
     if (value_or(given, OPTION_BLOCKS, 1) > TW_MAX_BLOCK_SIZE)
         return fail(EXIT_BAD_INPUT, "--blocks must be 1 to %d in a product", TW_MAX_BLOCK_SIZE);

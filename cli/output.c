@@ -1,6 +1,5 @@
 #include "output.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -9,7 +8,7 @@
 twi_format format_for(const char *path, twi_format usual) {
     if (path && twi_format_of_name(path) != TWI_NO_FORMAT)
         return twi_format_of_name(path);
-    const bool needs_text = !path || (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO));
+    const bool needs_text = !path || (is_standard_stream(path) && isatty(STDOUT_FILENO));
     return (usual == TWI_NPY || usual == TWI_BLOCKS) && needs_text ? TWI_TSV : usual;
 }
 

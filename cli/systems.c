@@ -6,7 +6,7 @@
 #include "core/numbers.h"
 
 static const char *name_of(const options *given, int operand) {
-    return strcmp(given->operands[operand], "-") == 0 ? "standard input" : given->operands[operand];
+    return input_name(given->operands[operand]);
 }
 
 static int64_t from_end(const twi_array *array, int back) {

@@ -15,7 +15,7 @@ FEWEST_SHARING = 16  # columns for each matrix, below which a solve keeps no fac
 BAD_ORDER = -1
 
 
-def _check_fellow(library: Library, place: _devices.Place, x: Any, name: str, first: str) -> None:
+def check_fellow(library: Library, place: _devices.Place, x: Any, name: str, first: str) -> None:
     other = library_of(x)
     if other is not library:
         raise TypeError(f"{first} is a {library.name} array, but {name} is a {type(x).__name__}")
@@ -43,7 +43,7 @@ def _solution_shape(a: Shape, b: Shape, vectors: bool, name: str) -> Shape:
 def check_out(
     library: Library, place: _devices.Place, out: Any, shape: Shape, dtype: Any, first: str
 ) -> None:
-    _check_fellow(library, place, out, "out", first)
+    check_fellow(library, place, out, "out", first)
     library.check_out(out)
     if tuple(out.shape) != shape:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
@@ -64,7 +64,7 @@ def _dense_orders(
     dense = []
     for name, given in zip(("lu.rows", "lu.cols"), orders, strict=False):
         order = library_of(given).adopt(given, name)
-        _check_fellow(library, place, order, name, "lu.factors")
+        check_fellow(library, place, order, name, "lu.factors")
         if tuple(order.shape) != factors[:-1]:
             raise ValueError(
                 f"lu.factors has shape {factors} and {name} has shape {tuple(order.shape)}: "
@@ -115,7 +115,7 @@ def run_batched(
     keeps_factors = False
     if solves:
         b = library_of(b).adopt(b, "b")
-        _check_fellow(library, place, b, "b", name)
+        check_fellow(library, place, b, "b", name)
         size = max(size, library.precision(b, "b"))
         vectors = vectors or b.ndim == 1
         shape = _solution_shape(shape, tuple(b.shape), vectors, name)

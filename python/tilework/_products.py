@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _devices, _native
-from ._batched import check_out
+from ._batched import check_fellow, check_out
 from ._gpu_array import OWN
 from ._libraries import NUMPY, Library, Shape, library_of
 from ._storage import (
@@ -48,21 +48,13 @@ def _as_operand(matrix: Storage, dtype: np.dtype[Any]) -> Storage:
     return replace(matrix, dtype=dtype, data=library.cast(matrix.data, library.dtype_for(dtype)))
 
 
-def _check_fellow(a: Storage, library: Library, device: int, name: str) -> None:
-    if library is not a.library:
-        raise TypeError(f"the matrix holds {a.library.name} arrays, but {name} is {library.name}'s")
-    if device != a.place[0]:
-        where, other = _devices.label(a.place[0]), _devices.label(device)
-        raise ValueError(f"the matrix is on {where}, but {name} is on {other}")
-
-
 def mismatch(a: Shape, b: Shape) -> ValueError:
     return ValueError(f"shapes {a} and {b} do not fit: the second needs a row for each column")
 
 
 def matched(a: Storage, b: Storage, may_reblock: bool) -> tuple[Storage, Storage]:
     """Give two operands one type, and the largest block size that adds no zeros to either."""
-    _check_fellow(a, b.library, b.place[0], "the other")
+    check_fellow(a.library, a.place, b.data, "b.data", "a.data")
     if a.shape[1] != b.shape[0]:
         raise mismatch(a.shape, b.shape)
     dtype, size = _common_dtype(a.library, a.dtype, b.dtype), gcd(a.block_size, b.block_size)
@@ -201,29 +193,32 @@ def multiply_dense(a: Storage, x: Any, out: Any) -> Any:
         return result if out is None else out
     # Arrays of our own, and NumPy's, follow no stream, and so serve any library on their device.
     serves_any = a.library in (OWN, NUMPY)
-    _check_fellow(a, a.library if serves_any else library, library.place(x)[0], "x")
+    check_fellow(library if serves_any else a.library, a.place, x, "x", "a.data")
     return write_dense(a, shape, x, out)
 
 
+def _new_values(matrix: Storage, given: Any, name: str) -> Any:
+    library = library_of(given)
+    data = library.adopt(given, name)
+    if tuple(data.shape) != matrix.data_shape:
+        raise ValueError(f"{name} has shape {tuple(data.shape)}, not {matrix.data_shape}")
+    if stored_dtype(library, data, name) != U16 and matrix.dtype == U16:
+        raise TypeError(f"{name} has dtype {data.dtype}, but the plan is for uint16")
+    data = library.contiguous(library.cast(data, library.dtype_for(matrix.dtype)))
+    if library is NUMPY and matrix.library is OWN:
+        return OWN.from_numpy(data, matrix.place[0])
+    check_fellow(matrix.library, matrix.place, data, name, "the planned data")
+    return data
+
+
 def plan_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any) -> Storage:
-    library, operands = pattern.c.library, []
-    for name, matrix, given in (("a", pattern.a, a_data), ("b", pattern.b, b_data)):
-        own = library_of(given)
-        data = own.adopt(given, name)
-        if own is NUMPY and library is OWN:
-            own, data = OWN, OWN.from_numpy(data, matrix.place[0])
-        _check_fellow(matrix, own, own.place(data)[0], name)
-        if tuple(data.shape) != matrix.data_shape:
-            raise ValueError(f"{name} has shape {tuple(data.shape)}, not {matrix.data_shape}")
-        if matrix.dtype == U16 and stored_dtype(own, data, name) != U16:
-            raise TypeError(f"{name} has dtype {data.dtype}, but the plan is for uint16")
-        own.precision(data, name)
-        operands.append(own.contiguous(own.cast(data, own.dtype_for(matrix.dtype))))
+    library = pattern.c.library
+    a_data, b_data = _new_values(pattern.a, a_data, "a"), _new_values(pattern.b, b_data, "b")
     if out is None:
-        out = _empty(operands[0], pattern.c.data_shape, pattern.c.dtype)
+        out = _empty(a_data, pattern.c.data_shape, pattern.c.dtype)
     else:
         dtype = library.dtype_for(pattern.c.dtype)
         check_out(library, pattern.c.place, out, pattern.c.data_shape, dtype, "a")
         if library.contiguous(out) is not out or not library.is_writable(out):
             raise ValueError("out must be contiguous and writable")
-    return fill_values(pattern, operands[0], operands[1], out, drops_zeros=False)
+    return fill_values(pattern, a_data, b_data, out, drops_zeros=False)

@@ -4,7 +4,7 @@ import importlib
 import operator
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -218,6 +218,9 @@ class BlockSparse:
             f"<BlockSparse {self.shape} of {self.dtype}, {self.blocks} blocks of "
             f"{self.block_size}, on {self.device}>"
         )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("a BlockSparse is no array; use to_dense() or diagonal_blocks(m)")
 
     def to(self, device: object) -> "BlockSparse":
         """Return the matrix on "cpu", "cuda" or "cuda:N"; itself if it is there."""

@@ -10,11 +10,14 @@
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
 
+bool twi_host_can_hold(double bytes) {
+    return bytes <= (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
 static tw_status allocate_on_host(tw_context *context, size_t bytes, void **memory) {
-    /* The system would promise more than it has, and end the process when that was used. */
-    const bool fits = bytes / (size_t)sysconf(_SC_PAGESIZE) <= (size_t)sysconf(_SC_PHYS_PAGES);
     const bool is_large = bytes >= 2 * HUGE_PAGE;
-    if (!fits || posix_memalign(memory, is_large ? HUGE_PAGE : ALIGNMENT, bytes) != 0)
+    if ((is_large && !twi_host_can_hold((double)bytes)) ||
+        posix_memalign(memory, is_large ? HUGE_PAGE : ALIGNMENT, bytes) != 0)
         return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
     if (is_large) /* faulting small pages in would take longer than filling them */
         madvise(*memory, bytes, MADV_HUGEPAGE);

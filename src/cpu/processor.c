@@ -58,6 +58,11 @@ int twi_thread_limit(const tw_context *context) {
     return context->threads ? context->threads : default_threads();
 }
 
+int twi_threads_for_bytes(const tw_context *context, int64_t bytes) {
+    enum { BYTES_PER_THREAD = 1 << 19 }; /* less would not pay for waking it */
+    return (int)twi_min(twi_thread_limit(context), bytes / BYTES_PER_THREAD + 1);
+}
+
 void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *body,
                       const void *job) {
 #ifdef _OPENMP

@@ -20,6 +20,9 @@ void twi_cpu_describe(tw_device_info *info);
 /* The most threads that a call on this context may use. */
 int twi_thread_limit(const tw_context *context);
 
+/* Threads for a pass over this many bytes. */
+int twi_threads_for_bytes(const tw_context *context, int64_t bytes);
+
 /* Runs body(job, thread, first, last) over [0, count) in pieces of `grain` items. */
 typedef void twi_loop_body(const void *job, int thread, int64_t first, int64_t last);
 void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *body,

@@ -160,6 +160,15 @@ tw_status twi_assemble(tw_context *context, const twi_block_list *list, tw_spars
     TWI_TRY(twi_check_sizes(context, &list->arrays));
     if ((uint64_t)list->arrays.blocks > PLACE_MASK)
         return twi_fail(context, TW_ERROR_ARGUMENT, "cannot sort 2^%d or more blocks", PLACE_BITS);
+    const double bytes =
+        2 * (double)twi_indptr_bytes(&list->arrays) +
+        (double)list->arrays.blocks * (double)(sizeof(uint64_t) + sizeof(int32_t)) +
+        (double)twi_value_bytes(&list->arrays);
+    if (!twi_host_can_hold(bytes))
+        return twi_fail(context, TW_ERROR_MEMORY,
+                        "not enough memory: sorting %" PRId64 " blocks into %" PRId64
+                        " rows needs %.4g GiB",
+                        list->arrays.blocks, twi_block_rows(&list->arrays), bytes / (1 << 30));
     TWI_TRY(twi_sparse_create(context, TW_CPU, &list->arrays, matrix));
     assembly job = {.list = list, .matrix = &(*matrix)->arrays};
     const tw_status status = assemble(context, &job, *matrix);

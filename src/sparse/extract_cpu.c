@@ -1,8 +1,8 @@
 /* Dense windows on a sparse matrix, a row at a time. */
 #include "cpu/processor.h"
+#include "sparse/bsr.h"
 #include "sparse/dense_operand.h"
 #include "sparse/element.h"
-#include "sparse/matrix.h"
 
 enum { ROWS_AT_ONCE = 64 };
 

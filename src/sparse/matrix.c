@@ -5,12 +5,6 @@
 #include <stdlib.h>
 
 #include "core/memory.h"
-#include "cpu/processor.h"
-
-int twi_threads_for_bytes(const tw_context *context, int64_t bytes) {
-    enum { BYTES_PER_THREAD = 1 << 19 }; /* less would not pay for waking it */
-    return (int)twi_min(twi_thread_limit(context), bytes / BYTES_PER_THREAD + 1);
-}
 
 static tw_status new_matrix(tw_context *context, tw_sparse content, tw_sparse **matrix) {
     *matrix = malloc(sizeof **matrix);
@@ -42,7 +36,10 @@ tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64
     tw_bsr *arrays = &matrix->arrays;
     arrays->blocks = blocks;
     const int64_t value_bytes = with_values ? twi_value_bytes(arrays) : 0;
-    tw_status status = twi_allocate_on(context, matrix->device, value_bytes, &arrays->values);
+    const double bytes = (double)value_bytes + (double)twi_index_bytes(arrays);
+    tw_status status = matrix->device != TW_CPU || twi_host_can_hold(bytes)
+                           ? twi_allocate_on(context, matrix->device, value_bytes, &arrays->values)
+                           : TW_ERROR_MEMORY;
     if (status == TW_OK)
         status = twi_allocate_on(context, matrix->device, twi_index_bytes(arrays),
                                  (void **)&arrays->indices);
@@ -50,8 +47,7 @@ tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64
         return status;
     return twi_fail(context, status,
                     "not enough memory: a matrix of %" PRId64 " blocks of size %d needs %.4g GiB",
-                    blocks, arrays->block_size,
-                    ((double)value_bytes + (double)twi_index_bytes(arrays)) / (1 << 30));
+                    blocks, arrays->block_size, bytes / (1 << 30));
 }
 
 static tw_status copy_arrays(tw_context *context, const tw_bsr *to, const tw_bsr *from) {

@@ -56,7 +56,4 @@ tw_status twi_split_blocks(tw_context *context, const tw_bsr *from, tw_sparse **
 tw_status twi_group_blocks(tw_context *context, const tw_bsr *csr, int block_size,
                            tw_sparse **grouped);
 
-/* Threads for a pass over this many bytes. */
-int twi_threads_for_bytes(const tw_context *context, int64_t bytes);
-
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "sparse/cpu.h"
-#include "sparse/matrix.h"
 
 static twi_row_multiplier *const FLOAT_MULTIPLIERS[][2] = TWI_VARIANT_TABLE(twi_multiply_floats);
 static twi_row_multiplier *const INTEGER_MULTIPLIERS[] = TWI_ISA_TABLE(twi_multiply_integers);

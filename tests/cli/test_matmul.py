@@ -171,6 +171,13 @@ def test_a_result_larger_than_memory_is_streamed(cli):
     )
 
 
+def test_rows_that_cannot_fit_are_refused_at_once(cli):
+    if tw.devices()[0].memory_bytes > 30 << 30:
+        pytest.skip("this machine could hold them")
+    Path("a").write_bytes(block_file(2**31 - 1, 1, [], 0))
+    assert "needs 32 GiB" in cli("matmul", "a", "a", "-o", "c", status=3).stderr
+
+
 def test_a_failed_write_leaves_nothing(cli, rng):
     write_operands(rng, 1000, 4, 0.1)
 

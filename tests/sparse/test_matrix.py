@@ -80,6 +80,21 @@ def test_diagonal_blocks(device, rng, size):
     )
 
 
+def test_block_jacobi_and_a_plan_need_only_numpy(device):
+    a = BlockSparse.from_dense(np.diag([2.0, 4, 8, 16, 32]), block_size=2).to(device)
+    inverses = np.asarray(tw.inv(a.diagonal_blocks(3)))
+    assert np.einsum("bii->bi", inverses).ravel().tolist() == [
+        1 / 2,
+        1 / 4,
+        1 / 8,
+        1 / 16,
+        1 / 32,
+        1,
+    ]
+    c = a.plan(a).run(np.asarray(a.data).astype(np.int8), a.data)
+    assert np.diag(np.asarray(c.to_dense())).tolist() == [4, 16, 64, 256, 1024]
+
+
 def test_types_and_block_sizes_are_reconciled(device, rng):
     a, b = (
         random_matrix(rng, 24, 36, 6, 0.5, bound=9),
@@ -122,6 +137,7 @@ SQUARE = BlockSparse(ONE.astype(np.uint16), [0], [0, 1], (2, 2))
         (lambda: SQUARE.plan(SQUARE).run(ONE[0], ONE), ValueError, r"not \(1, 2, 2\)"),
         (lambda: SQUARE.plan(SQUARE.astype("f8")).run(ONE, ONE, out=ONE), ValueError, "overlap"),
         (lambda: SQUARE.matmul(ONE[0], out=ONE[0]), ValueError, "overlaps"),
+        (lambda: tw.inv(SQUARE), TypeError, "to_dense"),
         (lambda: SQUARE.to("gpu"), ValueError, "the device must be"),
     ],
 )

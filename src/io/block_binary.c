@@ -12,8 +12,9 @@ typedef struct header {
 } header;
 
 static int64_t body_bytes(header sizes, int value_size) {
-    return twi_product(sizes.k,
-                       TWI_RECORD_HEAD + twi_product((int64_t)sizes.m * sizes.m, value_size));
+    const int64_t values =
+        twi_min((int64_t)sizes.m * sizes.m, INT64_MAX / 8); /* m may be anything */
+    return twi_product(sizes.k, TWI_RECORD_HEAD + values * value_size);
 }
 
 static bool has_size(header sizes, int64_t body) {

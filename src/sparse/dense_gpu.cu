@@ -116,8 +116,8 @@ tw_status run(tw_context *context, const twi_factors *factors, void *memory, boo
 }
 
 double seconds(const tw_context *context, const twi_factors *factors, int64_t) {
-    // Fitted on an H200. A tile's steps, and its writing, keep one multiprocessor busy.
-    constexpr double PER_WGMMA_STEP = 6.2e-7, PER_MMA_STEP = 1.2e-6, PER_TILE = 1e-5;
+    // Fitted on an H100. A tile's steps, and its writing, keep one multiprocessor busy.
+    constexpr double PER_WGMMA_STEP = 6.4e-7, PER_MMA_STEP = 1.25e-6, PER_TILE = 1e-5;
     constexpr double PER_PACKED_BYTE = 1e-12;
     const Tiling tiling(factors);
     const int64_t waves = twi_divide_up(tiling.rows * tiling.cols, context->gpu.multiprocessors);

@@ -73,10 +73,8 @@ TWI_INLINE void add_product(const real *restrict a, spread_block left, const rea
 }
 
 TWI_INLINE void add_tuned(const real *a, row_targets targets, int m, bool unused) {
-    enum {
-        BATCH = 3,
-        LARGEST_BATCHED = 4
-    }; /* small products overlap once their addresses are known */
+    /* Small products overlap once their addresses are known. */
+    enum { BATCH = 3, LARGEST_BATCHED = 4 };
     (void)unused;
     /* A's vectors are made once, unless each is one value, which loads as fast as a vector. */
     const int prepared = m % WIDTH ? m * m / WIDTH * WIDTH : 0;
@@ -101,6 +99,50 @@ TWI_INLINE void add_tuned(const real *a, row_targets targets, int m, bool unused
     }
 }
 
+/* A row of a block of 3, and one lane that is never used. */
+typedef real quad __attribute__((vector_size(4 * sizeof(real)), may_alias));
+typedef real loose_quad
+    __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
+
+TWI_INLINE void add_to_quads(const real *restrict a, row_targets targets, int m, bool unused) {
+    (void)m;
+    (void)unused;
+    enum { AHEAD = 8 }; /* blocks */
+    quad left[9];
+#pragma GCC unroll 9
+    for (int at = 0; at < 9; ++at)
+        left[at] = a[at] - (quad){0};
+    const real *b = targets.values;
+    quad *following = (quad *)targets.sums[0];
+    for (int64_t which = 0; which < targets.count; ++which, b += 9) {
+        __builtin_prefetch(b + 9 * AHEAD);
+        quad *sums = following;
+        following = (quad *)targets.sums[twi_min(which + 1, targets.count - 1)];
+        const quad first = *(const loose_quad *)b, second = *(const loose_quad *)(b + 3);
+        const quad end = *(const loose_quad *)(b + 5), third = {end[1], end[2], end[3], end[3]};
+#pragma GCC unroll 3
+        for (int i = 0; i < 3; ++i)
+            sums[i] =
+                sums[i] + left[3 * i] * first + left[3 * i + 1] * second + left[3 * i + 2] * third;
+    }
+}
+
+/* Short rows are summed apart, with aligned blocks, and so need no shuffles. */
+static void multiply_threes(const twi_factors *job, int32_t *slots, int64_t first, int64_t last) {
+    enum { LONGEST_APART = 256 };
+    quad sums[3 * LONGEST_APART];
+    for (int64_t row = first; row < last; ++row) {
+        const int64_t start = job->c.indptr[row], count = job->c.indptr[row + 1] - start;
+        if (count > LONGEST_APART) {
+            multiply_rows(job, slots, row, row + 1, 3, add_tuned, false);
+            continue;
+        }
+        sum_row(job, slots, row, (real *)sums, 3 * 4, 3, add_to_quads, false);
+        for (int64_t line = 0; line < 3 * count; ++line)
+            memcpy((real *)job->c.values + (3 * start + line) * 3, &sums[line], 3 * sizeof(real));
+    }
+}
+
 void TWI_VARIANT(twi_multiply_floats)(const twi_factors *job, int32_t *slots, int64_t first,
                                       int64_t last) {
     switch (job->a.block_size) {
@@ -111,7 +153,7 @@ void TWI_VARIANT(twi_multiply_floats)(const twi_factors *job, int32_t *slots, in
         multiply_rows(job, slots, first, last, 2, add_tuned, false);
         break;
     case 3:
-        multiply_rows(job, slots, first, last, 3, add_tuned, false);
+        multiply_threes(job, slots, first, last);
         break;
     case 4:
         multiply_rows(job, slots, first, last, 4, add_tuned, false);

@@ -8,14 +8,12 @@
 
 enum { WORD = 64, SCANNED_SPREAD = 8 }; /* words per touched one, up to which a scan beats a sort */
 
-enum {
-    MOST_BYTES = 1 << 17
-}; /* columns that are marked in bytes, which should stay in the cache */
+/* Columns that are marked in bytes, which should stay in the cache. */
+enum { MOST_BYTES = 1 << 17 };
 
 typedef struct joining {
     const twi_factors *factors;
-    uint64_t
-        *scratch; /* for each thread: the bytes, its products, the bitmap, and the touched words */
+    uint64_t *scratch;  /* each thread's bytes, count of products, bitmap and touched words */
     uint64_t *bit_rows; /* of B, or NULL */
     int64_t words;
     bool counts; /* or else lists */

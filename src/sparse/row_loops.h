@@ -31,38 +31,43 @@ TWI_INLINE void prefetch_after(row_targets targets, int64_t which, int m) {
 /* Adds one block of A times each of the targets. */
 typedef void row_adder(const operand *a, row_targets targets, int m, bool option);
 
-/* Gustavson's order: a row of C stays in the cache while the rows of B are added to it. */
-TWI_INLINE void multiply_rows(const twi_factors *job, int32_t *slots, int64_t first, int64_t last,
-                              int m, row_adder *add, bool option) {
+/* Gustavson's order: the sums of a row of C, `pitch` to a block, stay in the cache while the rows
+ * of B are added to them. */
+TWI_INLINE void sum_row(const twi_factors *job, int32_t *slots, int64_t row, outcome *sums,
+                        int pitch, int m, row_adder *add, bool option) {
     const tw_bsr a = job->a, b = job->b, c = job->c;
-    for (int64_t row = first; row < last; ++row) {
-        const int64_t start = c.indptr[row], count = c.indptr[row + 1] - start;
-        if (count == 0)
-            continue;
-        outcome *sums = (outcome *)c.values + start * m * m;
-        memset(sums, 0, (size_t)(count * m * m) * sizeof *sums);
-        for (int32_t slot = 0; slot < count; ++slot)
-            slots[c.indices[start + slot]] = slot;
-        for (int64_t source = a.indptr[row], end = a.indptr[row + 1]; source < end; ++source) {
-            const int64_t *range = b.indptr + a.indices[source];
-            const int64_t ahead = b.indptr[a.indices[twi_min(source + 1, end - 1)]];
-            __builtin_prefetch(b.indices + ahead);
-            __builtin_prefetch((const operand *)b.values + ahead * m * m);
-            for (int64_t block = range[0], stop = range[1]; block < stop; block += TARGETS) {
-                outcome *targets[TARGETS];
-                const int64_t length = twi_min(stop - block, TARGETS);
+    const int64_t start = c.indptr[row], count = c.indptr[row + 1] - start;
+    if (count == 0)
+        return;
+    memset(sums, 0, (size_t)(count * pitch) * sizeof *sums);
+    for (int32_t slot = 0; slot < count; ++slot)
+        slots[c.indices[start + slot]] = slot;
+    for (int64_t source = a.indptr[row], end = a.indptr[row + 1]; source < end; ++source) {
+        const int64_t *range = b.indptr + a.indices[source];
+        const int64_t ahead = b.indptr[a.indices[twi_min(source + 1, end - 1)]];
+        __builtin_prefetch(b.indices + ahead);
+        __builtin_prefetch((const operand *)b.values + ahead * m * m);
+        for (int64_t block = range[0], stop = range[1]; block < stop; block += TARGETS) {
+            outcome *targets[TARGETS];
+            const int64_t length = twi_min(stop - block, TARGETS);
 #pragma GCC unroll 4
-                for (int64_t i = 0; i < length; ++i) {
-                    int64_t slot = slots[b.indices[block + i]];
-                    __asm__("" : "+r"(slot)); /* vectorised, this loop is slower */
-                    targets[i] = sums + slot * m * m;
-                }
-                add((const operand *)a.values + source * m * m,
-                    (row_targets){(const operand *)b.values + block * m * m, targets, length}, m,
-                    option);
+            for (int64_t i = 0; i < length; ++i) {
+                int64_t slot = slots[b.indices[block + i]];
+                __asm__("" : "+r"(slot)); /* vectorised, this loop is slower */
+                targets[i] = sums + slot * pitch;
             }
+            add((const operand *)a.values + source * m * m,
+                (row_targets){(const operand *)b.values + block * m * m, targets, length}, m,
+                option);
         }
     }
+}
+
+TWI_INLINE void multiply_rows(const twi_factors *job, int32_t *slots, int64_t first, int64_t last,
+                              int m, row_adder *add, bool option) {
+    for (int64_t row = first; row < last; ++row)
+        sum_row(job, slots, row, (outcome *)job->c.values + job->c.indptr[row] * m * m, m * m, m,
+                add, option);
 }
 
 /* For any size. The compiler vectorises along a block's rows. */

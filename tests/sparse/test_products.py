@@ -133,7 +133,9 @@ def test_empty_operands(place, rng, dtype):
             assert len(check(place, a, random_matrix(rng, inner, cols, 4, right, dtype))) == 0
 
 
-@pytest.mark.parametrize(("m", "dtype"), [(1, np.float64), (4, np.uint16), (3, np.uint16)])
+@pytest.mark.parametrize(
+    ("m", "dtype"), [(1, np.float64), (4, np.uint16), (3, np.uint16), (3, np.float32)]
+)
 def test_one_very_long_row(place, rng, m, dtype):
     n = 400_000 // m**2
     pattern = scipy.sparse.vstack(

@@ -71,7 +71,8 @@ def _empty(like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
     """The host may promise more memory than it has, and end the process when that is used."""
     library, size = library_of(like), prod(shape) * dtype.itemsize
     if size > HOST_BYTES and library.place(like)[0] == _devices.CPU:
-        raise MemoryError(f"a result of shape {shape} needs {size / 2**30:.4g} GiB")
+        needed = f"{size / 2**30:.4g} GiB" if size < 2**40 else f"{size / 2**40:.4g} TiB"
+        raise MemoryError(f"a result of shape {shape} needs {needed}")
     return library.empty(like, shape, library.dtype_for(dtype))
 
 

@@ -30,6 +30,13 @@ static tw_status leave(tw_context *context, int previous, cudaError_t error, con
                     "cannot %s on cuda:%d: %s", action, context->device, cudaGetErrorString(error));
 }
 
+/* A garbage collector frees at any time, and that must not spoil a graph that is being captured.
+ * Pass the result in again to go back. */
+static enum cudaStreamCaptureMode exchange_capture_mode(enum cudaStreamCaptureMode mode) {
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
 static int attribute(enum cudaDeviceAttr which, int device) {
     int value = 0;
     cudaDeviceGetAttribute(&value, which, device);
@@ -78,6 +85,7 @@ tw_status twi_cuda_open(tw_context *context) {
 
 void twi_cuda_close(tw_context *context) {
     const int previous = enter(context);
+    const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     if (context->gpu.mailbox)
         cudaFreeHost(context->gpu.mailbox);
     if (context->gpu.pool) /* what is still allocated from it stays valid */
@@ -85,6 +93,7 @@ void twi_cuda_close(tw_context *context) {
     for (int i = 0; i < 2; ++i)
         if (context->gpu.timer_events[i])
             cudaEventDestroy(context->gpu.timer_events[i]);
+    exchange_capture_mode(mode);
     leave(context, previous, cudaSuccess, "close");
 }
 
@@ -97,7 +106,9 @@ tw_status twi_cuda_allocate(tw_context *context, size_t bytes, void **memory) {
 
 void twi_cuda_free(tw_context *context, void *memory) {
     const int previous = enter(context);
+    const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaFree(memory);
+    exchange_capture_mode(mode);
     leave(context, previous, cudaSuccess, "free memory");
 }
 

@@ -154,7 +154,7 @@ def test_a_result_too_large_is_refused_with_its_size():
         np.arange(n // 32 + 1),
         (n, 32),
     )
-    with pytest.raises(MemoryError, match=r"needs [\d.e+]+ GiB"):
+    with pytest.raises(MemoryError, match=r"needs 64 [GT]iB"):
         a @ a.T
 
 
@@ -248,3 +248,15 @@ def test_a_plan_replays_from_a_graph(rng):
     host.data[:] *= 2
     graph.replay()
     assert_product(host, host, c)
+
+
+@GPU
+def test_a_matrix_may_be_collected_while_a_graph_is_captured(rng):
+    torch = pytest.importorskip("torch")
+    garbage = [random_matrix(rng, 30, 30, 3, 0.5).to("cuda")]
+    ones, graph = torch.ones(4, device="cuda") + 0, torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        twos = ones + 1
+        garbage.clear()
+    graph.replay()
+    assert twos.tolist() == [2] * 4

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "cli.h"
 #include "core/internal.h"
@@ -45,13 +44,8 @@ static int reserve(bench *b, bench_buffer *buffer, int64_t bytes) {
     *buffer = (bench_buffer){0};
     CLI_TRY(check_call(b->context, tw_allocate(b->context, (size_t)bytes, &buffer->data)));
     buffer->bytes = (size_t)bytes;
-    if (on_cpu(b)) {
-#ifdef MADV_HUGEPAGE /* as NumPy asks for its arrays */
-        madvise((char *)buffer->data - (uintptr_t)buffer->data % PAGE, buffer->bytes,
-                MADV_HUGEPAGE);
-#endif
+    if (on_cpu(b))
         memset(buffer->data, 1, buffer->bytes);
-    }
     return EXIT_DONE;
 }
 

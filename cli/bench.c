@@ -95,8 +95,7 @@ static void print_heading(sweep *s) {
     const int device = tw_context_device(s->bench.context);
     tw_device_info info = {.size = sizeof info};
     tw_device_describe(device, &info);
-    s->bench.threads =
-        device == TW_CPU ? (int)value_or(s->given, OPTION_THREADS, info.processors) : 0;
+    s->bench.threads = device == TW_CPU ? cpu_threads(s->given) : 0;
     if (has(s->given, OPTION_JSON)) {
         printf("{\"device\": \"%s\", \"name\": ", device_label(device).text);
         print_json_string(info.name);

@@ -4,15 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "core/host_memory.h"
 #include "cuda/runtime.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
-
-bool twi_host_can_hold(double bytes) {
-    return bytes <= (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-}
 
 static tw_status allocate_on_host(tw_context *context, size_t bytes, void **memory) {
     const bool is_large = bytes >= 2 * HUGE_PAGE;

@@ -13,9 +13,6 @@ extern "C" {
 tw_status twi_allocate_on(tw_context *context, int device, int64_t bytes, void **memory);
 void twi_free_on(int device, void *memory);
 
-/* The system would promise more than this, and end the process when it was used. */
-bool twi_host_can_hold(double bytes);
-
 /* Sets memory on the context's device to zero, in stream order. */
 tw_status twi_zero(tw_context *context, void *memory, int64_t bytes);
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "core/host_memory.h"
 #include "core/numbers.h"
 
 twi_text twi_array_shape(const twi_array *array) {
@@ -35,16 +35,11 @@ int64_t twi_array_count(const twi_array *array, int axes) {
     return count;
 }
 
-/* The system would promise more than this, and end the process when it was used. */
-static bool fits_in_memory(double bytes) {
-    return bytes <= (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-}
-
 bool twi_array_allocate(twi_array *array, const char *name, twi_error *error) {
     double bytes = array->type.size;
     for (int axis = 0; axis < array->rank; ++axis)
         bytes *= (double)array->shape[axis];
-    array->data = fits_in_memory(bytes) ? calloc((size_t)bytes + 1, 1) : NULL;
+    array->data = twi_host_can_hold(bytes) ? calloc((size_t)bytes + 1, 1) : NULL;
     if (!array->data)
         return TWI_RAISE(error, TWI_NO_MEMORY, "%s: not enough memory: shape %s needs %s", name,
                          twi_array_shape(array).text, twi_byte_size(bytes).text);
@@ -61,7 +56,7 @@ bool twi_array_grow(twi_array *array, int64_t *capacity, int64_t needed, int64_t
     if (needed <= *capacity && array->data)
         return true;
     const int64_t bytes = twi_max(twi_max(needed, twi_min(2 * *capacity, most)), 1);
-    void *grown = fits_in_memory((double)needed) ? realloc(array->data, (size_t)bytes) : NULL;
+    void *grown = twi_host_can_hold((double)needed) ? realloc(array->data, (size_t)bytes) : NULL;
     if (!grown)
         return TWI_RAISE(error, TWI_NO_MEMORY, "%s: not enough memory: its data needs %s%s", name,
                          most == INT64_MAX ? "at least " : "",

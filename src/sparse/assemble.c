@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/host_memory.h"
 #include "core/memory.h"
 #include "core/view.h"
 #include "cpu/processor.h"

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/host_memory.h"
 #include "core/memory.h"
 
 static tw_status new_matrix(tw_context *context, tw_sparse content, tw_sparse **matrix) {

@@ -119,6 +119,11 @@ def test_zeros_are_dropped_from_a_large_result(place, rng):
     check(place, a, b)
 
 
+def test_256_true_terms_do_not_wrap_to_false(place):
+    a = tw.BlockSparse.from_dense(np.ones((1, 256), bool), block_size=1)
+    assert check(place, a, a.T).tolist() == [[[256]]]
+
+
 def test_float_products_keep_cancelled_blocks(place):
     a = tw.BlockSparse.from_dense([[1.0, 1.0]], block_size=1)
     b = tw.BlockSparse.from_dense([[1.0], [-1.0]], block_size=1)

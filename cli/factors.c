@@ -25,9 +25,7 @@ static void start_factor(const options *given, const char *path, factor *f) {
     if (!twi_succeeded(tw_context_create(TW_CPU, &f->host), NULL, f->name, &f->error))
         return;
     tw_context_set_threads(f->host, (int)value_or(given, OPTION_THREADS, 0));
-    f->has_thread = pthread_create(&f->thread, NULL, read_factor, f) == 0;
-    if (!f->has_thread)
-        read_factor(f);
+    start_background(&f->reading, read_factor, f);
 }
 
 void start_reading(const options *given, factors *loading) {
@@ -36,12 +34,6 @@ void start_reading(const options *given, factors *loading) {
     start_factor(given, given->operands[0], &loading->a);
     if (!squares)
         start_factor(given, given->operands[1], &loading->own_b);
-}
-
-static void await_factor(factor *f) {
-    if (f->has_thread)
-        pthread_join(f->thread, NULL);
-    f->has_thread = false;
 }
 
 static int check_factor(const options *given, factor *f) {
@@ -117,8 +109,8 @@ static int unify(const options *given, factors *loaded) {
 }
 
 int finish_reading(const options *given, factors *loading) {
-    await_factor(&loading->a);
-    await_factor(loading->b);
+    await_background(&loading->a.reading);
+    await_background(&loading->b->reading);
     CLI_TRY(check_factor(given, &loading->a));
     CLI_TRY(check_factor(given, loading->b));
     CLI_TRY(check_shapes(given, &loading->a, loading->b));
@@ -126,7 +118,7 @@ int finish_reading(const options *given, factors *loading) {
 }
 
 static void free_factor(factor *f) {
-    await_factor(f);
+    await_background(&f->reading);
     twi_array_free(&f->array);
     tw_sparse_destroy(f->sparse);
     tw_context_destroy(f->host);

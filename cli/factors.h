@@ -2,8 +2,7 @@
 #ifndef TW_CLI_FACTORS_H
 #define TW_CLI_FACTORS_H
 
-#include <pthread.h>
-
+#include "background.h"
 #include "io/file.h"
 #include "options.h"
 
@@ -16,8 +15,8 @@ typedef struct factor {
     twi_array array; /* of a sparse one, only the sizes */
     tw_sparse *sparse;
     double seconds;
-    bool ok, has_thread;
-    pthread_t thread;
+    bool ok;
+    background reading;
     twi_error error;
 } factor;
 

@@ -29,12 +29,12 @@ static bool gpu_pays(const multiplication *work) {
            terms / terms_per_thread / cpu_threads(work->given);
 }
 
-int place_factor(multiplication *work, factor *operand) {
-    const tw_bsr arrays = tw_sparse_arrays(operand->sparse);
-    return twi_sparse_recast(&operand->sparse, work->context, arrays.dtype, arrays.block_size,
-                             operand->name, &operand->error)
+int move_matrix(tw_sparse **matrix, tw_context *to, const char *name) {
+    const tw_bsr arrays = tw_sparse_arrays(*matrix);
+    twi_error error;
+    return twi_sparse_recast(matrix, to, arrays.dtype, arrays.block_size, name, &error)
                ? EXIT_DONE
-               : fail_with(&operand->error);
+               : fail_with(&error);
 }
 
 static int multiply(multiplication *work, int device) {

@@ -32,8 +32,12 @@ static inline int64_t count_saturated(const uint32_t *values, int64_t count) {
     return saturated;
 }
 
-/* Moves a sparse operand to the context's device. */
-int place_factor(multiplication *work, factor *operand);
+/* Moves a matrix to a context's device, unless it is there. */
+int move_matrix(tw_sparse **matrix, tw_context *to, const char *name);
+
+static inline int place_factor(const multiplication *work, factor *operand) {
+    return move_matrix(&operand->sparse, work->context, operand->name);
+}
 
 /* These compute and write: two sparse operands, and one sparse and one dense. */
 int multiply_in_panels(multiplication *work);

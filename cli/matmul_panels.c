@@ -2,7 +2,6 @@
  * the result need never fit in memory. */
 #include <inttypes.h>
 
-#include "io/sparse.h"
 #include "io/sparse_writer.h"
 #include "matmul.h"
 #include "output.h"
@@ -18,8 +17,8 @@ typedef struct pipeline {
     twi_error error;
     /* What the writing thread has in hand. */
     tw_sparse *panel;
-    bool only_counts, ok, has_thread;
-    pthread_t thread;
+    bool only_counts, ok;
+    background writing;
     int64_t items;
 } pipeline;
 
@@ -65,9 +64,7 @@ static void *consume(void *argument) {
 }
 
 static int await_writer(pipeline *line) {
-    if (line->has_thread)
-        pthread_join(line->thread, NULL);
-    line->has_thread = false;
+    await_background(&line->writing);
     skip_lap(&line->work->watch);
     return line->ok ? EXIT_DONE : fail_with(&line->error);
 }
@@ -93,12 +90,9 @@ static int make_panel(pipeline *line, int64_t which, tw_sparse **panel) {
     CLI_TRY(check_call(work->context, tw_sparse_multiply(work->context, work->operands.a.sparse,
                                                          work->operands.b->sparse, &rows, panel)));
     lap(&work->watch, COMPUTE);
-    const tw_bsr made = tw_sparse_arrays(*panel);
-    twi_error error;
-    const bool ok = twi_sparse_recast(panel, work->operands.a.host, made.dtype, made.block_size,
-                                      "matmul", &error);
+    const int exit_status = move_matrix(panel, work->operands.a.host, "matmul");
     lap(&work->watch, TRANSFER);
-    return ok ? EXIT_DONE : fail_with(&error);
+    return exit_status;
 }
 
 static int run_panels(pipeline *line, bool only_counts) {
@@ -111,9 +105,7 @@ static int run_panels(pipeline *line, bool only_counts) {
             return making ? making : writing;
         }
         line->panel = panel;
-        line->has_thread = pthread_create(&line->thread, NULL, consume, line) == 0;
-        if (!line->has_thread)
-            consume(line);
+        start_background(&line->writing, consume, line);
     }
     return await_writer(line);
 }

@@ -72,13 +72,10 @@ static int fill(tw_context *context, recipe *how, tw_sparse **matrix) {
     arrays->values = NULL;
     CLI_TRY(check_call(
         context, tw_allocate(context, (size_t)twi_indptr_bytes(arrays), (void **)&arrays->indptr)));
-    arrays->indptr[0] = 0;
 #pragma omp parallel for
     for (int64_t row = 0; row < rows; ++row)
         arrays->indptr[row + 1] = how->row(how, row, NULL);
-    for (int64_t row = 0; row < rows; ++row)
-        arrays->indptr[row + 1] += arrays->indptr[row];
-    arrays->blocks = arrays->indptr[rows];
+    arrays->blocks = twi_sum_row_counts(arrays);
     CLI_TRY(check_call(context,
                        tw_allocate(context, (size_t)twi_value_bytes(arrays), &arrays->values)));
     CLI_TRY(check_call(

@@ -81,11 +81,8 @@ def _run_with_workspace(
     size = library.precision(a, "a")
     needed = context.workspace(arguments[0], size, count, a.shape[-1])
     workspace = library.empty(a, (needed // size,), a.dtype)
-    context.set_workspace(library.export(workspace))
-    try:
+    with _devices.lending(context, library.export(workspace)):
         return context.run(*arguments)
-    finally:
-        context.set_workspace(None)
 
 
 def _error_for(library: Library, info: Any, fault: str) -> Exception:

@@ -1,8 +1,10 @@
 """Devices, the thread count, and the context that each thread keeps for each stream."""
 
+import contextlib
 import operator
 import re
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import _native
@@ -71,3 +73,13 @@ def context_for(place: Place) -> _native.Context:
             del contexts[next(iter(contexts))]
         context = contexts[place] = _native.Context(*place)
     return context
+
+
+@contextlib.contextmanager
+def lending(context: _native.Context, workspace: object) -> Iterator[_native.Context]:
+    """Let the context use an exported array as its workspace."""
+    context.set_workspace(workspace)
+    try:
+        yield context
+    finally:
+        context.set_workspace(None)

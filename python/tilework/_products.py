@@ -1,8 +1,7 @@
 """Products of sparse matrices. Results and workspace come from the operands' own library."""
 
-import contextlib
 import os
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Any
@@ -80,15 +79,9 @@ def _workspace(matrix: Storage, size: int) -> Any:
     return _empty(matrix.indptr, ((size + WORKSPACE_SLACK) // INDEX.itemsize + 1,), INDEX)
 
 
-@contextlib.contextmanager
-def _context_with(workspace: Any) -> Iterator[_native.Context]:
+def _context_with(workspace: Any) -> AbstractContextManager[_native.Context]:
     library = library_of(workspace)
-    context = context_at(library.place(workspace))
-    context.set_workspace(library.export(workspace))
-    try:
-        yield context
-    finally:
-        context.set_workspace(None)
+    return _devices.lending(context_at(library.place(workspace)), library.export(workspace))
 
 
 @dataclass(frozen=True)
@@ -151,9 +144,8 @@ def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zero
 def multiply_sparse(a: Storage, b: Storage, path: str) -> Storage:
     a, b = matched(a, b, may_reblock=True)
     pattern = find_pattern(a, b, path)
-    out = _empty(
-        a.data, pattern.c.data_shape, pattern.c.dtype
-    )  # first, since it is what may not fit
+    # The values come first, since they are what may not fit.
+    out = _empty(a.data, pattern.c.data_shape, pattern.c.dtype)
     fill_indices(pattern)
     return fill_values(pattern, a.data, b.data, out, drops_zeros=True)
 

@@ -93,11 +93,11 @@ class Storage:
         library = library_on(library, device)
         if library is self.library and device == self.place[0]:
             return self
+        if not library.keeps(self.dtype):
+            raise TypeError(f"{library.name} does not keep {self.dtype} as it is set up")
         indptr, indices, data = (
             library_of(x).to_numpy(x) for x in (self.indptr, self.indices, self.data)
         )
-        if not library.keeps(self.dtype):
-            raise TypeError(f"{library.name} does not keep {self.dtype} as it is set up")
         pattern = pattern_library(library, device)
         return replace(
             self,

@@ -44,6 +44,15 @@ static inline int64_t twi_row_entries(const tw_bsr *matrix, int64_t block_row) {
                : (end - first - 1) * m + twi_min(m, matrix->cols - matrix->indices[end - 1] * m);
 }
 
+/* Turns each block row's count, at indptr[row + 1] on the host, into indptr. Returns the total. */
+static inline int64_t twi_sum_row_counts(const tw_bsr *matrix) {
+    const int64_t rows = twi_block_rows(matrix);
+    matrix->indptr[0] = 0;
+    for (int64_t row = 0; row < rows; ++row)
+        matrix->indptr[row + 1] += matrix->indptr[row];
+    return matrix->indptr[rows];
+}
+
 static inline tw_view twi_values_view(const tw_bsr *matrix) {
     return tw_row_major(matrix->values, matrix->dtype, matrix->blocks, matrix->block_size,
                         matrix->block_size);

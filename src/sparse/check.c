@@ -1,6 +1,7 @@
 /* Checks on the matrices and arrays that callers bring. */
 #include <inttypes.h>
 
+#include "core/view.h"
 #include "cuda/runtime.h"
 #include "sparse/element.h"
 #include "sparse/matrix.h"
@@ -22,6 +23,15 @@ tw_status twi_check_matrix(tw_context *context, const tw_sparse *matrix, const c
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "%s is not on the context's device; copy it with tw_sparse_convert", name);
     return TW_OK;
+}
+
+tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype other,
+                                  const char *name) {
+    if (a == other && a != TW_U32)
+        return TW_OK;
+    return twi_fail(context, TW_ERROR_ARGUMENT,
+                    "a is %s and %s is %s: both must be uint16, f32 or f64", twi_dtype_name(a),
+                    name, twi_dtype_name(other));
 }
 
 tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays) {

@@ -51,10 +51,7 @@ tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_v
     twi_application job = {.a = a->arrays};
     TWI_TRY(twi_dense_of(context, &x, "x", &job.x));
     TWI_TRY(twi_dense_of(context, &y, "y", &job.y));
-    if (x.dtype != job.a.dtype || x.dtype == TW_U32)
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "a is %s and x is %s: both must be uint16, f32 or f64",
-                        twi_dtype_name(job.a.dtype), twi_dtype_name(x.dtype));
+    TWI_TRY(twi_check_operand_types(context, job.a.dtype, x.dtype, "x"));
     if (job.x.rows != job.a.cols)
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "a has shape (%" PRId64 ", %" PRId64 ") and x has shape %s: x needs a row "

@@ -35,6 +35,8 @@ tw_status twi_sparse_deliver(tw_status status, tw_sparse *made, tw_sparse **resu
 
 tw_status twi_check_result(tw_context *context, tw_sparse **result);
 tw_status twi_check_matrix(tw_context *context, const tw_sparse *matrix, const char *name);
+tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype other,
+                                  const char *name);
 tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays);
 tw_status twi_check_array(tw_context *context, const void *array, int64_t count, size_t item_bytes,
                           const char *name);

@@ -144,6 +144,14 @@ static int64_t mark_bytes(const tw_bsr *a, const tw_bsr *b, int64_t row, extent 
     return list_touched(bitmap, first, first + words, touched);
 }
 
+static void order_touched(const uint64_t *bitmap, int64_t first, int64_t words, uint64_t *touched,
+                          int64_t count) {
+    if (words < SCANNED_SPREAD * count)
+        list_touched(bitmap, first, first + words, touched);
+    else
+        twi_sort_distinct(touched, count);
+}
+
 static void join_rows(const void *argument, int thread, int64_t first, int64_t last) {
     const joining *job = argument;
     const tw_bsr a = job->factors->a, b = job->factors->b, c = job->factors->c;
@@ -154,12 +162,15 @@ static void join_rows(const void *argument, int thread, int64_t first, int64_t l
         const extent span = survey(&a, &b, row);
         const int64_t words = span.most / WORD + 1 - span.least / WORD;
         int64_t count = 0;
-        if (span.products > 0 && job->bit_rows)
+        if (span.products > 0 && job->bit_rows) {
             count = mark_bit_rows(job, row, bitmap, touched);
-        else if (span.products > 0 && words <= twi_min(span.products, MOST_BYTES / WORD))
+        } else if (span.products > 0 && words <= twi_min(span.products, MOST_BYTES / WORD)) {
             count = mark_bytes(&a, &b, row, span, bytes, bitmap, touched);
-        else if (span.products > 0)
+        } else if (span.products > 0) {
             count = mark_bits(&a, &b, row, bitmap, touched);
+            if (!job->counts) /* the other two list them in order */
+                order_touched(bitmap, span.least / WORD, words, touched, count);
+        }
         *products += (uint64_t)span.products;
         if (job->counts) {
             int64_t blocks = 0;
@@ -168,10 +179,6 @@ static void join_rows(const void *argument, int thread, int64_t first, int64_t l
             c.indptr[row + 1] = blocks;
             continue;
         }
-        if (count > 0 && words < SCANNED_SPREAD * count)
-            list_touched(bitmap, span.least / WORD, span.least / WORD + words, touched);
-        else
-            twi_sort_distinct(touched, count);
         int32_t *to = c.indices + c.indptr[row];
         for (int64_t i = 0; i < count; bitmap[touched[i++]] = 0)
             for (uint64_t bits = bitmap[touched[i]]; bits; bits &= bits - 1)
@@ -206,13 +213,8 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
 }
 
 static tw_status count(tw_context *context, twi_factors *factors, void *memory, int64_t *products) {
-    const int64_t rows = twi_block_rows(&factors->c);
-    int64_t *indptr = factors->c.indptr;
     *products = join(context, factors, memory, true);
-    indptr[0] = 0;
-    for (int64_t row = 0; row < rows; ++row)
-        indptr[row + 1] += indptr[row];
-    factors->c.blocks = indptr[rows];
+    factors->c.blocks = twi_sum_row_counts(&factors->c);
     return TW_OK;
 }
 

@@ -27,10 +27,7 @@ static device_phases phases_of(const tw_context *context) {
 }
 
 static tw_status check_operands(tw_context *context, const tw_bsr *a, const tw_bsr *b) {
-    if (a->dtype != b->dtype || a->dtype == TW_U32)
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "a is %s and b is %s: both must be uint16, f32 or f64",
-                        twi_dtype_name(a->dtype), twi_dtype_name(b->dtype));
+    TWI_TRY(twi_check_operand_types(context, a->dtype, b->dtype, "b"));
     if (a->cols != b->rows)
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "a has shape (%" PRId64 ", %" PRId64 ") and b has shape (%" PRId64

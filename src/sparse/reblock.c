@@ -129,13 +129,9 @@ tw_status twi_group_blocks(tw_context *context, const tw_bsr *csr, int block_siz
     const reblocking job = {csr, &(*grouped)->arrays};
     const int64_t rows = twi_block_rows(&like);
     const int threads = twi_threads_for_bytes(context, twi_value_bytes(csr));
-    int64_t *indptr = job.to->indptr;
     twi_parallel_for(threads, rows, ROWS_AT_ONCE, group_rows, &job);
-    indptr[0] = 0;
-    for (int64_t row = 0; row < rows; ++row)
-        indptr[row + 1] += indptr[row];
-    TWI_TRY(twi_sparse_reserve(context, *grouped, indptr[rows]));
-    if (indptr[rows] > 0)
+    TWI_TRY(twi_sparse_reserve(context, *grouped, twi_sum_row_counts(job.to)));
+    if (job.to->blocks > 0)
         twi_parallel_for(threads, rows, ROWS_AT_ONCE, group_rows, &job);
     return TW_OK;
 }

@@ -10,7 +10,7 @@
 #include "random.h"
 #include "residual.h"
 
-enum { PAGE = 4096, MOST_TRIALS = 1000 };
+enum { PAGE = 4096 };
 
 static bool on_cpu(const bench *b) { return tw_context_device(b->context) == TW_CPU; }
 static int64_t element_of(const bench *b) { return (int64_t)tw_dtype_size(b->current.dtype); }

@@ -1,12 +1,16 @@
-"""The built programs, as the benchmark's scripts run them."""
+"""The built programs and the sample data, as the benchmark's scripts use and time them."""
 
 import os
+import statistics
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
+DATA = Path(os.environ.get("TILEWORK_DATA", ROOT.parent / "shared" / "data"))
 
 Row = dict[str, Any]
 
@@ -24,3 +28,16 @@ def thread_counts() -> list[int]:
 def spare_cores() -> int:
     """How many one-core runs may share the machine with the GPU's."""
     return max(len(os.sched_getaffinity(0)) // 3, 1)
+
+
+def timed(call: Callable[[], Any], wait: Callable[[], object] = int) -> tuple[float, Any]:
+    """The median of as many as nine runs that start within a second, and the last result."""
+    seconds: list[float] = []
+    while len(seconds) < 9 and sum(seconds) < 1:
+        result = None
+        wait()
+        start = time.perf_counter()
+        result = call()
+        wait()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result

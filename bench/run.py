@@ -20,6 +20,7 @@ from typing import Any
 
 import report
 import results
+import run_graph
 import run_sparse
 from programs import BUILD, ROOT, Row, output_of, spare_cores, thread_counts
 
@@ -173,6 +174,8 @@ def run_tests() -> Row:
         "Example": [str(BUILD / "reactions")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
+        "memcheck, graphs": [*sanitizer, "memcheck", str(BUILD / "test_graph")],
+        "racecheck, graphs": [*sanitizer, "racecheck", str(BUILD / "test_graph")],
         "racecheck, sparse": [*sanitizer, "racecheck", str(BUILD / "test_sparse")],
     }
     races = [
@@ -203,6 +206,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "cholesky": lambda: (measure_family(cholesky_sweeps()), {"python_call": time_python_call()}),
     "lu": lambda: (measure_family(lu_sweeps()), {}),
     "sparse": run_sparse.measure_all,
+    "graph": run_graph.measure_all,
 }
 
 

@@ -1,7 +1,6 @@
 """The block-sparse benchmarks of run.py."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -12,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from programs import BUILD, ROOT, Row, output_of, spare_cores, thread_counts
+from programs import BUILD, DATA, ROOT, Row, output_of, spare_cores, thread_counts
 
-DATA = Path(os.environ.get("TILEWORK_DATA", ROOT.parent / "shared" / "data"))
 STIFFNESS = DATA / "matrices" / "bcsstk16.mtx.gz"
 FILE_CASES = {"S1": (4, 0.001), "M2": (8, 0.01)}
 FILE_TRIALS = 3

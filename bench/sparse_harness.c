@@ -13,7 +13,7 @@
 #include "sparse/bsr.h"
 #include "sparse/element.h"
 
-enum { CHECKED_ROWS = 24, CHECKED_TERMS = 1 << 26, MOST_TRIALS = 1000 };
+enum { CHECKED_ROWS = 24, CHECKED_TERMS = 1 << 26 };
 static const double LONGEST_TRIALS = 1.5; /* seconds, after which no more are started */
 
 static int fetch(sparse_bench *b, const void *from, int64_t bytes, void **to) {

@@ -5,35 +5,20 @@ Its argument is S2, M2 or D1, for that product on one core, or "dense" for dense
 
 import importlib
 import json
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from operator import matmul
 from typing import Any
 
 import numpy as np
 import tilework as tw
+from programs import timed
 
 sparse = importlib.import_module("scipy.sparse")
 
 CASES = {"S2": (32768, 0.001), "M2": (32768, 0.01), "D1": (8192, 0.1)}
 BLOCK, SIDE = 8, 70
 RNG = np.random.default_rng(1)
-
-
-def timed(call: Callable[[], Any], wait: Callable[[], object] = int) -> tuple[float, Any]:
-    """The median of as many as nine runs that start within a second, and the last result."""
-    seconds: list[float] = []
-    while len(seconds) < 9 and sum(seconds) < 1:
-        result = None
-        wait()
-        start = time.perf_counter()
-        result = call()
-        wait()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), result
 
 
 def random_blocks(n: int, share: float, dtype: str) -> Any:

@@ -10,8 +10,8 @@
 #include "core/numbers.h"
 #include "harness.h"
 
-#define OPERATIONS "cholesky|lu|solve|inverse|sparse"
-enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE }; /* the batched ones come first */
+#define OPERATIONS "cholesky|lu|solve|inverse|sparse|graph"
+enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE, GRAPH }; /* the batched ones come first */
 
 static const char *const OPERATION_NAMES[] = {"cholesky", "lu", "solve", "inverse"};
 static const char *const METHOD_NAMES[] = {"partial", "complete", "cholesky"};
@@ -131,14 +131,15 @@ static int run_sweep(sweep *s, const char *sizes, int chosen) {
     const int exit_status =
         chosen == SPARSE
             ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
-            : bench_batched(s, sizes, chosen);
+        : chosen == GRAPH ? bench_graph(s->given, s->bench.context)
+                          : bench_batched(s, sizes, chosen);
     if (exit_status > EXIT_SOME_FAILED)
         return exit_status;
     if (has(s->given, OPTION_JSON))
         printf("],\n\"seconds\": %.3f}\n", twi_now() - start);
     else if (chosen == SPARSE)
         puts("The floor is the writing of the result's values. An error of up to 1 is right.");
-    else
+    else if (chosen != GRAPH)
         puts("The floor is a copy of as many bytes. Residuals are LAPACK's ratios: under 30 is "
              "right.");
     return exit_status ? fail(exit_status, "a result failed its check") : EXIT_DONE;
@@ -153,14 +154,15 @@ static int run(const options *given) {
         (method_asked(given) == METHOD_CHOLESKY) != (chosen == CHOLESKY))
         return fail(EXIT_BAD_INPUT, "%s cannot use --method %s", given->operands[0],
                     given->text[OPTION_METHOD]);
-    if (chosen != SPARSE && (has(given, OPTION_CASE) || has(given, OPTION_BLOCKS) ||
-                             has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
+    if (chosen != SPARSE &&
+        ((has(given, OPTION_CASE) && chosen != GRAPH) || has(given, OPTION_BLOCKS) ||
+         has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
         return fail(EXIT_BAD_INPUT, "--case, --blocks, --share and --path go with bench sparse");
     if (value_or(given, OPTION_BATCH, 1) == 0)
         return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
     const char *sizes = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "3,6,8,16,32,64,128";
     long first, last;
-    for (const char *list = sizes; *list && chosen != SPARSE;)
+    for (const char *list = sizes; *list && chosen < SPARSE;)
         if (!take_range(&list, &first, &last))
             return fail(EXIT_BAD_INPUT,
                         "-n must list sizes from 1 to %d, as in 6 or 1-8,16, not '%s'",
@@ -182,7 +184,11 @@ const command BENCH_COMMAND = {
     .details =
         "The data is already on the device, which by default is a GPU if there is one. -n takes\n"
         "a list such as 1-8,16. The default batch fills 512 MiB on a GPU and 128 MiB on the CPU.\n"
-        "sparse multiplies the matrices of --case, or random ones of -n, --blocks and --share.",
+        "sparse multiplies the matrices of --case (S1, S2, M1, M2, D1, D2, D3, mesh, or files), "
+        "or\n"
+        "random ones of -n, --blocks and --share. graph finds the components of the graphs of "
+        "--case\n"
+        "(uniform, rmat, grid, path or cycle), of -n nodes.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
     .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,

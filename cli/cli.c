@@ -23,6 +23,12 @@ int check_call(const tw_context *context, tw_status status) {
                 tw_context_message(context));
 }
 
+int check_json_alone(const options *given, option_id id) {
+    return has(given, OPTION_JSON) && is_standard_stream(given->text[id])
+               ? fail(EXIT_BAD_INPUT, "only one of the result and --json can use standard output")
+               : EXIT_DONE;
+}
+
 int print_version(void) {
     printf("tilework %s\n", tw_version());
     return EXIT_DONE;

@@ -18,7 +18,8 @@ enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
     } while (0)
 
 extern const command CHOLESKY_COMMAND, LU_COMMAND, SOLVE_COMMAND, INVERSE_COMMAND, DET_COMMAND,
-    MATMUL_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND, DEVICES_COMMAND;
+    MATMUL_COMMAND, SCC_COMMAND, CLOSURE_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND,
+    DEVICES_COMMAND;
 
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -36,8 +37,15 @@ int check_call(const tw_context *context, tw_status status);
 /* "-" names standard input or output. */
 static inline bool is_standard_stream(const char *path) { return path && strcmp(path, "-") == 0; }
 static inline const char *input_name(const char *path) {
-    return is_standard_stream(path) ? "standard input" : path;
+    return strcmp(path, "-") == 0 ? "standard input" : path;
 }
+
+static inline bool writes_result(const options *given) {
+    return has(given, OPTION_OUTPUT) || !has(given, OPTION_JSON);
+}
+
+/* Refuses an output option that names standard output beside --json. */
+int check_json_alone(const options *given, option_id id);
 
 int print_version(void);
 void print_json_string(const char *text);

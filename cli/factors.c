@@ -38,8 +38,6 @@ void start_reading(const options *given, factors *loading) {
 
 static int check_factor(const options *given, factor *f) {
     twi_array *array = &f->array;
-    if (!f->ok)
-        return fail_with(&f->error);
     if (array->rank == 0 || twi_array_count(array, array->rank - 2) != 1)
         return fail(EXIT_BAD_INPUT, "%s has shape %s: it must hold one matrix or vector", f->name,
                     twi_array_shape(array).text);
@@ -58,8 +56,8 @@ static int check_factor(const options *given, factor *f) {
 static int check_shapes(const options *given, const factor *a, const factor *b) {
     if (!a->sparse && !b->sparse)
         return fail(EXIT_BAD_INPUT,
-                    "%s and %s are both dense: one must be sparse, in block binary "
-                    "or Matrix Market coordinates",
+                    "%s and %s are both dense: both must be Boolean, or one must be sparse, in "
+                    "block binary or Matrix Market coordinates",
                     a->name, b->name);
     if (a->array.shape[a->array.rank - 1] != b->array.shape[0])
         return fail(EXIT_BAD_INPUT,
@@ -111,6 +109,13 @@ static int unify(const options *given, factors *loaded) {
 int finish_reading(const options *given, factors *loading) {
     await_background(&loading->a.reading);
     await_background(&loading->b->reading);
+    if (!loading->a.ok || !loading->b->ok)
+        return fail_with(loading->a.ok ? &loading->b->error : &loading->a.error);
+    if (loading->a.array.type.kind == 'b' && loading->b->array.type.kind == 'b' &&
+        !has(given, OPTION_DTYPE)) {
+        loading->dtype = TW_BOOL;
+        return EXIT_DONE;
+    }
     CLI_TRY(check_factor(given, &loading->a));
     CLI_TRY(check_factor(given, loading->b));
     CLI_TRY(check_shapes(given, &loading->a, loading->b));

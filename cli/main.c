@@ -6,9 +6,10 @@
 #include "cli.h"
 #include "core/numbers.h"
 
-static const command *const COMMANDS[] = {
-    &CHOLESKY_COMMAND, &LU_COMMAND,       &SOLVE_COMMAND,   &INVERSE_COMMAND, &DET_COMMAND,
-    &MATMUL_COMMAND,   &GENERATE_COMMAND, &CONVERT_COMMAND, &BENCH_COMMAND,   &DEVICES_COMMAND};
+static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &LU_COMMAND,      &SOLVE_COMMAND,
+                                          &INVERSE_COMMAND,  &DET_COMMAND,     &MATMUL_COMMAND,
+                                          &SCC_COMMAND,      &CLOSURE_COMMAND, &GENERATE_COMMAND,
+                                          &CONVERT_COMMAND,  &BENCH_COMMAND,   &DEVICES_COMMAND};
 
 static int print_usage(FILE *to, int exit_status) {
     fputs("usage: tilework COMMAND [arguments]\n\ncommands:\n", to);

@@ -49,23 +49,28 @@ static int multiply(multiplication *work, int device) {
     work->watch.seconds[READ] = fmax(operands->a.seconds, operands->b->seconds);
     skip_lap(&work->watch);
     if (device == DEVICE_AUTO)
-        CLI_TRY(open_context(given, device, gpu_pays(work), &work->context));
+        CLI_TRY(open_context(given, device,
+                             operands->dtype == TW_BOOL ? boolean_gpu_pays(work) : gpu_pays(work),
+                             &work->context));
     lap(&work->watch, START);
     const bool both_sparse = operands->a.sparse && operands->b->sparse;
     if (!both_sparse &&
         (has(given, OPTION_PATH) || has(given, OPTION_EXPLAIN) || has(given, OPTION_PANEL)))
         return fail(EXIT_BAD_INPUT, "--path, --explain and --panel need two sparse operands");
-    CLI_TRY(both_sparse ? multiply_in_panels(work) : multiply_with_dense(work));
+    CLI_TRY(both_sparse                  ? multiply_in_panels(work)
+            : operands->dtype == TW_BOOL ? multiply_booleans(work)
+                                         : multiply_with_dense(work));
     report_times(&work->watch, given, tw_context_device(work->context));
-    if (has(given, OPTION_JSON))
+    if (has(given, OPTION_JSON) && operands->dtype == TW_BOOL)
+        puts("}");
+    else if (has(given, OPTION_JSON))
         printf(", \"blocks\": %" PRId64 ", \"saturated\": %" PRId64 "}\n", work->blocks,
                work->saturated);
     return EXIT_DONE;
 }
 
 static int run(const options *given) {
-    if (has(given, OPTION_JSON) && is_standard_stream(given->text[OPTION_OUTPUT]))
-        return fail(EXIT_BAD_INPUT, "only one of the result and --json can use standard output");
+    CLI_TRY(check_json_alone(given, OPTION_OUTPUT));
     if (value_or(given, OPTION_BLOCKS, 1) > TW_MAX_BLOCK_SIZE)
         return fail(EXIT_BAD_INPUT, "--blocks must be 1 to %d in a product", TW_MAX_BLOCK_SIZE);
     multiplication work = {.given = given, .watch = start_stopwatch()};
@@ -75,6 +80,7 @@ static int run(const options *given) {
     if (!exit_status)
         exit_status = multiply(&work, device);
     free_factors(&work.operands);
+    free_staged(&work.staged, work.context);
     tw_context_destroy(work.context);
     return exit_status;
 }
@@ -82,10 +88,12 @@ static int run(const options *given) {
 const command MATMUL_COMMAND = {
     .name = "matmul",
     .operands = "A B ",
-    .summary = "Multiply a sparse matrix by a sparse or dense one",
+    .summary = "Multiply sparse or Boolean matrices",
     .details =
         "Two block binary files of uint16 give uint32, exact up to 2^32 - 1, where sums saturate.\n"
-        "Anything else is multiplied in f64, or in the type of --dtype.",
+        "Two Boolean .npy arrays give the Boolean product. Anything else needs a sparse operand, "
+        "and\n"
+        "is multiplied in f64, or in the type of --dtype.",
     .example = "tilework matmul a.blk b.blk -o c.blk",
     .fewest_operands = 2,
     .most_operands = 2,

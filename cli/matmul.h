@@ -3,19 +3,16 @@
 #define TW_CLI_MATMUL_H
 
 #include "factors.h"
-#include "stopwatch.h"
+#include "staging.h"
 
 typedef struct multiplication {
     const options *given;
     factors operands;
     tw_context *context;
+    staging staged;
     stopwatch watch;
     int64_t blocks, saturated; /* of the result; the second only for --json */
 } multiplication;
-
-static inline bool writes_result(const options *given) {
-    return has(given, OPTION_OUTPUT) || !has(given, OPTION_JSON);
-}
 
 /* The block products that one block row of A, on the host, takes part in. */
 static inline int64_t products_in_row(const tw_bsr *a, const tw_bsr *b, int64_t row) {
@@ -39,8 +36,11 @@ static inline int place_factor(const multiplication *work, factor *operand) {
     return move_matrix(&operand->sparse, work->context, operand->name);
 }
 
-/* These compute and write: two sparse operands, and one sparse and one dense. */
+/* These compute and write: two sparse operands, one sparse and one dense, and two Boolean ones. */
 int multiply_in_panels(multiplication *work);
 int multiply_with_dense(multiplication *work);
+int multiply_booleans(multiplication *work);
+
+bool boolean_gpu_pays(const multiplication *work);
 
 #endif

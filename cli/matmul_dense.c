@@ -16,24 +16,6 @@ static size_t bytes_of(tw_view view) {
     return (size_t)(view.shape[0] * view.shape[1]) * tw_dtype_size(view.dtype);
 }
 
-static int apply_on_gpu(multiplication *work, const tw_sparse *a, tw_view x, tw_view y,
-                        void **buffers) {
-    tw_context *context = work->context;
-    const void *x_host = x.data;
-    void *y_host = y.data;
-    CLI_TRY(check_call(context, tw_allocate(context, bytes_of(x), &buffers[0])));
-    CLI_TRY(check_call(context, tw_allocate(context, bytes_of(y), &buffers[1])));
-    x.data = buffers[0];
-    y.data = buffers[1];
-    CLI_TRY(check_call(context, tw_copy(context, x.data, x_host, bytes_of(x))));
-    lap(&work->watch, TRANSFER);
-    CLI_TRY(check_call(context, tw_sparse_multiply_dense(context, a, x, y)));
-    CLI_TRY(check_call(context, tw_context_synchronize(context)));
-    lap(&work->watch, COMPUTE);
-    CLI_TRY(check_call(context, tw_copy(context, y_host, y.data, bytes_of(y))));
-    return check_call(context, tw_context_synchronize(context));
-}
-
 static int apply(multiplication *work, factor *sparse, const twi_array *dense,
                  const twi_array *result) {
     tw_view x = twi_view_of(dense), y = twi_view_of(result);
@@ -46,17 +28,13 @@ static int apply(multiplication *work, factor *sparse, const twi_array *dense,
         y = dense->rank > 1 ? transposed(y) : y;
     }
     CLI_TRY(place_factor(work, sparse));
-    if (tw_context_device(work->context) == TW_CPU) {
-        const tw_status status = tw_sparse_multiply_dense(work->context, sparse->sparse, x, y);
-        lap(&work->watch, COMPUTE);
-        return check_call(work->context, status);
-    }
-    void *buffers[2] = {0};
-    const int exit_status = apply_on_gpu(work, sparse->sparse, x, y, buffers);
-    tw_free(work->context, buffers[0]);
-    tw_free(work->context, buffers[1]);
+    const tw_view host = y;
+    CLI_TRY(stage(&work->staged, work->context, bytes_of(x), true, &x.data));
+    CLI_TRY(stage(&work->staged, work->context, bytes_of(y), false, &y.data));
     lap(&work->watch, TRANSFER);
-    return exit_status;
+    return finish_staged(work->context, &work->watch,
+                         tw_sparse_multiply_dense(work->context, sparse->sparse, x, y), host.data,
+                         y.data, bytes_of(y));
 }
 
 static int produce(multiplication *work, factor *sparse, const factor *dense, twi_array *result) {

@@ -27,6 +27,17 @@ typedef enum option_id {
     OPTION_PANEL,
     OPTION_SHARE,
     OPTION_CASE,
+    OPTION_MATRIX,
+    OPTION_STEPS,
+    OPTION_REFLEXIVE,
+    OPTION_DOT,
+    OPTION_MEMORY,
+    OPTION_INPUT,
+    OPTION_HEADER,
+    OPTION_NO_HEADER,
+    OPTION_COLUMNS,
+    OPTION_SHAPE,
+    OPTION_DEGREE,
     OPTION_INFO,
     OPTION_SIZE,
     OPTION_BATCH,
@@ -44,7 +55,10 @@ typedef enum option_id {
     OPTION_COUNT
 } option_id;
 
-enum { MOST_OPERANDS = 2 };
+#define GRAPH_SHAPES "uniform|rmat|grid|path|cycle"
+typedef enum graph_shape { UNIFORM, RMAT, GRID, PATH, CYCLE } graph_shape;
+
+enum { MOST_OPERANDS = 2, MOST_TRIALS = 1000 };
 
 typedef struct options {
     const char *operands[MOST_OPERANDS];

@@ -7,6 +7,10 @@ add_executable(test_sparse tests/c/test_sparse.c)
 target_link_libraries(test_sparse PRIVATE tilework)
 add_test(NAME sparse COMMAND test_sparse)
 
+add_executable(test_graph tests/c/test_graph.c)
+target_link_libraries(test_graph PRIVATE tilework)
+add_test(NAME graph COMMAND test_graph)
+
 add_executable(tilework-peers EXCLUDE_FROM_ALL bench/contenders.c)
 target_link_libraries(tilework-peers PRIVATE tilework_commands)
 

@@ -3,7 +3,9 @@ find_package(ZLIB REQUIRED)
 add_library(tilework_io STATIC
   src/io/array.c src/io/batch_text.c src/io/block_binary.c src/io/error.c src/io/file.c
   src/io/matrix_market.c src/io/npy.c src/io/number.cpp src/io/reader.c src/io/sparse.c
-  src/io/sparse_writer.c src/io/table.c src/io/writer.c)
+  src/io/sparse_writer.c src/io/table.c src/io/writer.c
+  src/io/edge_list.c src/io/fields.c src/io/graph.c src/io/graph_writer.c src/io/names.c
+  src/io/text_layout.c)
 target_link_libraries(tilework_io PUBLIC tilework ZLIB::ZLIB m)
 # <charconv> needs a newer libstdc++ than the machine that runs the build may have.
 target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
@@ -13,6 +15,7 @@ add_library(tilework_commands OBJECT
   cli/devices.c cli/factors.c cli/generate.c cli/inverse.c cli/lists.c cli/lu.c cli/main.c
   cli/matmul.c cli/matmul_dense.c cli/matmul_panels.c cli/options.c cli/output.c cli/random.c
   cli/random_sparse.c cli/solve.c cli/systems.c
+  cli/bench_graph.c cli/closure.c cli/graph_run.c cli/matmul_boolean.c cli/random_graph.c cli/scc.c
   bench/harness.c bench/residual.c bench/sparse_harness.c bench/sparse_tilework.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)
 target_link_libraries(tilework_commands

@@ -1,4 +1,4 @@
-/* tilework: batched and block-sparse kernels for CPUs and CUDA GPUs. docs/c.md is the manual. */
+/* tilework: batched, block-sparse and graph kernels for CPUs and GPUs. docs/c.md is the manual. */
 #ifndef TILEWORK_H
 #define TILEWORK_H
 
@@ -98,8 +98,9 @@ TW_API tw_status tw_copy(tw_context *context, void *to, const void *from, size_t
 
 /* ---- Views ---- */
 
-/* The integer types are for block-sparse matrices and their dense operands. */
-typedef enum tw_dtype { TW_F32 = 1, TW_F64 = 2, TW_U16 = 3, TW_U32 = 4 } tw_dtype;
+/* The integer types are for block-sparse matrices and their dense operands. A Boolean is one byte:
+ * any but 0 is true, and results are 0 or 1. */
+typedef enum tw_dtype { TW_F32 = 1, TW_F64 = 2, TW_U16 = 3, TW_U32 = 4, TW_BOOL = 5 } tw_dtype;
 
 enum { TW_MAX_RANK = 8 };
 
@@ -327,6 +328,120 @@ TW_API tw_status tw_sparse_plan_run(tw_context *context, const tw_sparse_plan *p
 /* Y = A X for one dense matrix X, of which a vector is one column. On a GPU it is asynchronous. */
 TW_API tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_view x,
                                           tw_view y);
+
+/* ---- Boolean matrices ----
+ *
+ * Products are an OR of ANDs, and their results may not overlap an operand. On a GPU these calls
+ * are asynchronous. */
+
+/* Entry (i, j) is bit j % 64 of words[i * stride + j / 64]. The bits of a row's last word that are
+ * past its end are ignored in an input, and cleared in an output. */
+typedef struct tw_bits {
+    uint64_t *words;
+    int64_t rows, cols, stride;
+} tw_bits;
+
+/* Rows of (cols + 63) / 64 words, without gaps. */
+TW_API TW_READS_NO_DATA tw_bits tw_bit_rows(const uint64_t *words, int64_t rows, int64_t cols);
+
+/* Packing takes one matrix of any type, and marks what is not zero. Unpacking gives TW_BOOL. */
+TW_API tw_status tw_bits_pack(tw_context *context, tw_view dense, tw_bits bits);
+TW_API tw_status tw_bits_unpack(tw_context *context, tw_bits bits, tw_view dense);
+
+/* C = A B, on packed matrices and on views of TW_BOOL, whose batch axes broadcast. */
+TW_API tw_status tw_bits_multiply(tw_context *context, tw_bits a, tw_bits b, tw_bits c);
+TW_API tw_status tw_boolean_multiply(tw_context *context, tw_view a, tw_view b, tw_view c);
+
+/* Workspace that is enough for either product of m by k and k by n. */
+TW_API tw_status tw_boolean_workspace(tw_context *context, int64_t m, int64_t n, int64_t k,
+                                      size_t *bytes);
+
+/* ---- Directed graphs ----
+ *
+ * Graphs and closures live on the device of the context that made them, and may outlive it. Arrays
+ * are on that device, and single numbers on the host. Every call here waits for the stream, and one
+ * that makes an object leaves NULL if it fails. */
+
+typedef struct tw_graph tw_graph;
+
+/* Node v has an edge to each of indices[indptr[v]] up to indices[indptr[v + 1]]. There may be
+ * 2^31 - 1 nodes and 2^32 - 1 edges. */
+typedef struct tw_csr {
+    int64_t nodes, edges;
+    int64_t *indptr;
+    int32_t *indices;
+} tw_csr;
+
+/* These copy. Edges may be in any order and repeated; the graph has each once, in rising order. */
+TW_API tw_status tw_graph_from_csr(tw_context *context, tw_csr arrays, tw_graph **graph);
+TW_API tw_status tw_graph_from_edges(tw_context *context, int64_t nodes, int64_t count,
+                                     const int32_t *tails, const int32_t *heads, tw_graph **graph);
+
+/* Each entry (i, j) of a square matrix that is not zero is an edge from i to j. */
+TW_API tw_status tw_graph_from_sparse(tw_context *context, const tw_sparse *matrix,
+                                      tw_graph **graph);
+TW_API tw_status tw_graph_from_dense(tw_context *context, tw_view dense, tw_graph **graph);
+
+/* Checks the arrays and uses them in place, with their order and repeats. They must not change. */
+TW_API tw_status tw_graph_borrow(tw_context *context, tw_csr arrays, tw_graph **graph);
+
+/* Copies a graph from any device to the context's. */
+TW_API tw_status tw_graph_copy(tw_context *context, const tw_graph *graph, tw_graph **copy);
+
+TW_API void tw_graph_destroy(tw_graph *graph);
+TW_API int tw_graph_device(const tw_graph *graph);
+TW_API tw_csr tw_graph_arrays(const tw_graph *graph);
+
+/* Gives each node the least node of its strongly connected component. */
+TW_API tw_status tw_strong_components(tw_context *context, const tw_graph *graph, int32_t *labels);
+
+/* The graph of the components, without loops. They are numbered by the longest path that leads to
+ * them, and then by their least nodes, so every edge rises. `components` is NULL, or gets each
+ * node's. */
+TW_API tw_status tw_condensation(tw_context *context, const tw_graph *graph, int32_t *components,
+                                 tw_graph **condensed);
+
+/* Where a call takes the most edges of a path, this lifts the bound. */
+enum { TW_ANY_STEPS = -1 };
+
+/* Marks, in a square view of TW_BOOL, the pairs that reach each other by 0 to `steps` edges. */
+TW_API tw_status tw_mutual_reach(tw_context *context, const tw_graph *graph, int64_t steps,
+                                 tw_view dense);
+
+/* The pairs (u, v) for which a path of 1 to `steps` edges leads from u to v. It needs its graph no
+ * longer. One thread uses it at a time. */
+typedef struct tw_closure tw_closure;
+
+/* NULL in place of these options, like zeros after the size, gives the defaults. */
+typedef struct tw_closure_options {
+    size_t size;         /* sizeof(tw_closure_options) */
+    int reflexive;       /* not 0 adds every (u, u) */
+    tw_sparse_path path; /* along the edges, or by Boolean products; the pairs are the same */
+    size_t memory_bytes; /* for bits; a closure that needs more is worked out a strip at a time */
+} tw_closure_options;
+
+TW_API tw_status tw_closure_create(tw_context *context, const tw_graph *graph, int64_t steps,
+                                   const tw_closure_options *options, tw_closure **closure);
+TW_API void tw_closure_destroy(tw_closure *closure);
+
+/* Counts the pairs with first <= u < end. */
+TW_API tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t first,
+                                  int64_t end, int64_t *pairs);
+
+/* Sets answers[i] to whether (from[i], to[i]) is a pair. */
+TW_API tw_status tw_closure_reaches(tw_context *context, tw_closure *closure, int64_t count,
+                                    const int32_t *from, const int32_t *to, uint8_t *answers);
+
+/* Lists `room` pairs, or all that are left, after the first `skipped` in order of u and then v. A
+ * call that goes on where the last one ended repeats no work. */
+TW_API tw_status tw_closure_pairs(tw_context *context, tw_closure *closure, int64_t skipped,
+                                  int64_t room, int32_t *from, int32_t *to, int64_t *listed);
+
+/* Fill their outputs with the rows of the closure's matrix, from row `first` on. */
+TW_API tw_status tw_closure_to_bits(tw_context *context, tw_closure *closure, int64_t first,
+                                    tw_bits rows);
+TW_API tw_status tw_closure_to_dense(tw_context *context, tw_closure *closure, int64_t first,
+                                     tw_view rows);
 
 #ifdef __cplusplus
 }

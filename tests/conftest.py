@@ -35,6 +35,47 @@ def rng():
     return np.random.default_rng(1)
 
 
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(
+    params=[
+        ("torch", "cpu"),
+        ("jax", "cpu"),
+        *(pytest.param((name, "cuda"), marks=pytest.mark.gpu) for name in ("torch", "cupy", "jax")),
+    ],
+    ids="-".join,
+)
+def transfers(request):
+    """Functions to take a NumPy array to the library and back."""
+    name, device = request.param
+    module = pytest.importorskip(name)
+    if name == "torch":
+        return lambda x: module.tensor(x, device=device), lambda x: x.cpu().numpy()
+    if name == "cupy":
+        return module.array, module.asnumpy
+    return lambda x: module.device_put(x, module.devices(device)[0]), np.asarray
+
+
+@pytest.fixture
+def force(device):
+    """Names a kernel or an instruction set for the rest of the test."""
+    from tilework import _devices
+
+    context = _devices.context_for((_devices.number(device), 0))
+
+    def choose(kernel=None, isa=None):
+        try:
+            context.force_kernel(kernel, isa)
+        except RuntimeError as error:
+            pytest.skip(str(error))
+
+    yield choose
+    context.force_kernel(None, None)
+
+
 @pytest.fixture(scope="session")
 def build():
     return BUILD

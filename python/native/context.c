@@ -18,6 +18,11 @@ static PyObject *none_or_raise(PyObject *self, tw_status status) {
     return check_status(context_of(self), status) ? Py_NewRef(Py_None) : NULL;
 }
 
+bool succeeded(PyObject *self, PyThreadState *saved, tw_status status) {
+    PyEval_RestoreThread(saved);
+    return check_status(context_of(self), status);
+}
+
 tw_context *open_context(int device, void *stream) {
     tw_context *context;
     const char *reason = "it is absent, or older than compute capability 8.0";
@@ -153,6 +158,23 @@ static PyMethodDef methods[] = {
     {"sparse_values", sparse_values, METH_VARARGS, NULL},
     {"sparse_write_dense", sparse_write_dense, METH_VARARGS, NULL},
     {"sparse_save", sparse_save, METH_VARARGS, NULL},
+    {"bits_convert", bits_convert, METH_VARARGS, NULL},
+    {"bits_multiply", bits_multiply, METH_VARARGS, NULL},
+    {"boolean_multiply", boolean_multiply, METH_VARARGS, NULL},
+    {"boolean_workspace", boolean_workspace, METH_VARARGS, NULL},
+    {"graph_from_arrays", graph_from_arrays, METH_VARARGS, NULL},
+    {"graph_from_sparse", graph_from_sparse, METH_VARARGS, NULL},
+    {"graph_from_dense", graph_from_dense, METH_VARARGS, NULL},
+    {"graph_copy", graph_copy, METH_VARARGS, NULL},
+    {"graph_arrays", graph_arrays, METH_VARARGS, NULL},
+    {"graph_components", graph_components, METH_VARARGS, NULL},
+    {"graph_condense", graph_condense, METH_VARARGS, NULL},
+    {"graph_mutual", graph_mutual, METH_VARARGS, NULL},
+    {"closure_create", closure_create, METH_VARARGS, NULL},
+    {"closure_count", closure_count, METH_VARARGS, NULL},
+    {"closure_reaches", closure_reaches, METH_VARARGS, NULL},
+    {"closure_pairs", closure_pairs, METH_VARARGS, NULL},
+    {"closure_rows", closure_rows, METH_VARARGS, NULL},
     {0}};
 
 static PyType_Slot slots[] = {

@@ -61,6 +61,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
         return PyErr_NoMemory();
     const DLDataType element = {kind == 'f'   ? kDLFloat
                                 : kind == 'u' ? kDLUInt
+                                : kind == 'b' ? kDLBool
                                               : kDLInt,
                                 (uint8_t)(8 * item_size), 1};
     device_array *self =

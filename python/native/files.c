@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "io/graph_writer.h"
 #include "io/sparse.h"
 #include "io/sparse_writer.h"
 
@@ -150,5 +151,56 @@ PyObject *save_file(PyObject *module, PyObject *arguments) {
     ok = ok && save(path, &array, &error);
     PyEval_RestoreThread(saved);
     PyBuffer_Release(&buffer);
+    return ok ? Py_NewRef(Py_None) : raise_error(&error);
+}
+
+/* (the first number, None, None), (0, the numbers, None) or (0, the starts, the text). */
+static PyObject *names_to_python(PyTypeObject *type, twi_names names) {
+    const int64_t bytes = names.count * (int64_t)sizeof(int64_t);
+    if (names.text) {
+        const int64_t length = names.starts[names.count];
+        return Py_BuildValue("iNN", 0, own_bytes(type, names.starts, bytes + 8),
+                             own_bytes(type, names.text, length));
+    }
+    return Py_BuildValue("LNO", (long long)names.first,
+                         names.numbers ? own_bytes(type, names.numbers, bytes) : Py_NewRef(Py_None),
+                         Py_None);
+}
+
+PyObject *load_graph(PyObject *module, PyObject *arguments) {
+    const char *path;
+    PyObject *context;
+    int input, header;
+    long long tails, heads;
+    if (!PyArg_ParseTuple(arguments, "Oyii(LL)", &context, &path, &input, &header, &tails, &heads))
+        return NULL;
+    const twi_graph_options options = {(twi_graph_input)input, (twi_header)header, {tails, heads}};
+    twi_named_graph loaded;
+    twi_error error;
+    PyThreadState *saved = PyEval_SaveThread();
+    const bool ok = twi_load_graph(path, options, context_of(context), &loaded, &error);
+    PyEval_RestoreThread(saved);
+    if (ok)
+        return Py_BuildValue(
+            "NNs", graph_to_python(loaded.graph),
+            names_to_python(*(PyTypeObject **)PyModule_GetState(module), loaded.names),
+            loaded.warning);
+    twi_named_graph_free(&loaded);
+    return raise_error(&error);
+}
+
+PyObject *save_edges(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *path;
+    tw_graph *graph;
+    twi_names names = {0};
+    if (!PyArg_ParseTuple(arguments, "yO&O&O&O&", &path, to_graph, &graph, to_pointer,
+                          &names.numbers, to_pointer, &names.starts, to_pointer, &names.text))
+        return NULL;
+    twi_error error;
+    names.count = tw_graph_arrays(graph).nodes;
+    PyThreadState *saved = PyEval_SaveThread();
+    const bool ok = twi_save_edges(path, tw_graph_arrays(graph), &names, &error);
+    PyEval_RestoreThread(saved);
     return ok ? Py_NewRef(Py_None) : raise_error(&error);
 }

@@ -1,6 +1,7 @@
 #include "native.h"
 
 #include "core/internal.h"
+#include "io/names.h"
 
 static PyObject *version(PyObject *module, PyObject *unused) {
     (void)module;
@@ -36,7 +37,8 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 }
 
 static int add_members(PyObject *module) {
-    if (PyModule_AddIntConstant(module, "HOST_STATUSES", TW_INTERNAL_HOST_STATUSES) != 0)
+    if (PyModule_AddIntConstant(module, "HOST_STATUSES", TW_INTERNAL_HOST_STATUSES) != 0 ||
+        PyModule_AddIntConstant(module, "LONGEST_NAME", TWI_LONGEST_NAME) != 0)
         return -1;
     PyTypeObject *file_data = add_type(module, &FILE_DATA_SPEC);
     *(PyTypeObject **)PyModule_GetState(module) = file_data;
@@ -51,6 +53,8 @@ static PyMethodDef functions[] = {{"version", version, METH_NOARGS, NULL},
                                   {"can_exchange", can_exchange, METH_O, NULL},
                                   {"load", load_file, METH_VARARGS, NULL},
                                   {"save", save_file, METH_VARARGS, NULL},
+                                  {"load_graph", load_graph, METH_VARARGS, NULL},
+                                  {"save_edges", save_edges, METH_VARARGS, NULL},
                                   {0}};
 
 static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_members}, {0}};

@@ -21,12 +21,25 @@ bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand
 void operand_release(operand *borrowed);
 PyObject *can_exchange(PyObject *module, PyObject *capsule);
 
+/* Converters for PyArg_ParseTuple, to a tw_view, a pointer and a tw_bsr. The caller's references
+ * keep the memory alive. */
+int to_view(PyObject *source, void *view);
+int to_pointer(PyObject *source, void *pointer);
+int to_bsr(PyObject *source, void *result);
+
 /* Reads a sequence of at most TW_MAX_RANK integers. Returns their number, or -1. */
 int read_sizes(PyObject *sequence, int64_t *sizes);
 
 /* These set an exception where they fail. */
 tw_context *open_context(int device, void *stream);
 bool check_status(const tw_context *context, tw_status status);
+
+/* Takes the GIL back after a call on a Context, and checks its status. */
+bool succeeded(PyObject *self, PyThreadState *saved, tw_status status);
+
+static inline PyObject *none_if_succeeded(PyObject *self, PyThreadState *saved, tw_status status) {
+    return succeeded(self, saved, status) ? Py_NewRef(Py_None) : NULL;
+}
 
 typedef struct context_object {
     PyObject base;
@@ -52,6 +65,30 @@ PyObject *sparse_values(PyObject *self, PyObject *arguments);
 PyObject *sparse_write_dense(PyObject *self, PyObject *arguments);
 PyObject *sparse_save(PyObject *self, PyObject *arguments);
 
+/* Those for Boolean matrices. A packed one crosses as (its words, rows, columns). */
+int to_bits(PyObject *source, void *bits);
+PyObject *bits_convert(PyObject *self, PyObject *arguments);
+PyObject *bits_multiply(PyObject *self, PyObject *arguments);
+PyObject *boolean_multiply(PyObject *self, PyObject *arguments);
+PyObject *boolean_workspace(PyObject *self, PyObject *arguments);
+
+/* Those for graphs and closures, which cross in capsules that own them. */
+int to_graph(PyObject *capsule, void *graph);
+PyObject *graph_to_python(tw_graph *graph);
+PyObject *graph_from_arrays(PyObject *self, PyObject *arguments);
+PyObject *graph_from_sparse(PyObject *self, PyObject *arguments);
+PyObject *graph_from_dense(PyObject *self, PyObject *arguments);
+PyObject *graph_copy(PyObject *self, PyObject *arguments);
+PyObject *graph_arrays(PyObject *self, PyObject *arguments);
+PyObject *graph_components(PyObject *self, PyObject *arguments);
+PyObject *graph_condense(PyObject *self, PyObject *arguments);
+PyObject *graph_mutual(PyObject *self, PyObject *arguments);
+PyObject *closure_create(PyObject *self, PyObject *arguments);
+PyObject *closure_count(PyObject *self, PyObject *arguments);
+PyObject *closure_reaches(PyObject *self, PyObject *arguments);
+PyObject *closure_pairs(PyObject *self, PyObject *arguments);
+PyObject *closure_rows(PyObject *self, PyObject *arguments);
+
 /* Turns a matrix in host memory into a tuple that owns its arrays. */
 PyObject *sparse_to_python(PyTypeObject *file_data, tw_sparse *matrix);
 
@@ -73,6 +110,8 @@ extern PyType_Spec CONTEXT_SPEC, DEVICE_ARRAY_SPEC, FILE_DATA_SPEC;
 /* The module's state is the type made from FILE_DATA_SPEC. */
 PyObject *load_file(PyObject *module, PyObject *arguments);
 PyObject *save_file(PyObject *module, PyObject *arguments);
+PyObject *load_graph(PyObject *module, PyObject *arguments);
+PyObject *save_edges(PyObject *module, PyObject *arguments);
 PyObject *save_sparse_file(const char *path, const tw_sparse *matrix);
 
 /* A buffer that takes over memory from malloc, even if this fails. */

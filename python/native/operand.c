@@ -12,7 +12,7 @@ static bool refuse(const char *cause) {
 
 /* Only the width is known here. */
 static tw_dtype dtype_of_size(int64_t size) {
-    return size == sizeof(uint16_t) ? TW_U16 : twi_float_dtype(size);
+    return size == 1 ? TW_BOOL : size == sizeof(uint16_t) ? TW_U16 : twi_float_dtype(size);
 }
 
 static bool set_rank(tw_view *view, Py_ssize_t rank) {
@@ -145,4 +145,34 @@ bool operand_borrow(PyObject *source, bool writes, bool add_column_axis, operand
 void operand_release(operand *borrowed) {
     if (borrowed->buffer.obj)
         PyBuffer_Release(&borrowed->buffer);
+}
+
+int to_view(PyObject *source, void *view) {
+    operand borrowed;
+    const bool ok = operand_borrow(source, false, false, &borrowed);
+    *(tw_view *)view = borrowed.view;
+    operand_release(&borrowed);
+    return ok;
+}
+
+int to_pointer(PyObject *source, void *pointer) {
+    tw_view view;
+    const int ok = to_view(source, &view);
+    *(void **)pointer = view.data;
+    return ok;
+}
+
+int to_bsr(PyObject *source, void *result) {
+    tw_bsr *arrays = result;
+    int dtype;
+    long long rows, cols, blocks;
+    if (!PyArg_ParseTuple(source, "iiLLLO&O&O&", &dtype, &arrays->block_size, &rows, &cols, &blocks,
+                          to_pointer, &arrays->indptr, to_pointer, &arrays->indices, to_pointer,
+                          &arrays->values))
+        return 0;
+    arrays->dtype = (tw_dtype)dtype;
+    arrays->rows = rows;
+    arrays->cols = cols;
+    arrays->blocks = blocks;
+    return 1;
 }

@@ -5,43 +5,6 @@
 #include "sparse/bsr.h"
 #include "sparse/internal.h"
 
-/* Converters for PyArg_ParseTuple. The caller's references keep the memory alive. */
-
-static int to_view(PyObject *source, void *view) {
-    operand borrowed;
-    const bool ok = operand_borrow(source, false, false, &borrowed);
-    *(tw_view *)view = borrowed.view;
-    operand_release(&borrowed);
-    return ok;
-}
-
-static int to_pointer(PyObject *source, void *pointer) {
-    tw_view view;
-    const int ok = to_view(source, &view);
-    *(void **)pointer = view.data;
-    return ok;
-}
-
-static int to_bsr(PyObject *source, void *result) {
-    tw_bsr *arrays = result;
-    int dtype;
-    long long rows, cols, blocks;
-    if (!PyArg_ParseTuple(source, "iiLLLO&O&O&", &dtype, &arrays->block_size, &rows, &cols, &blocks,
-                          to_pointer, &arrays->indptr, to_pointer, &arrays->indices, to_pointer,
-                          &arrays->values))
-        return 0;
-    arrays->dtype = (tw_dtype)dtype;
-    arrays->rows = rows;
-    arrays->cols = cols;
-    arrays->blocks = blocks;
-    return 1;
-}
-
-static bool succeeded(PyObject *self, PyThreadState *saved, tw_status status) {
-    PyEval_RestoreThread(saved);
-    return check_status(context_of(self), status);
-}
-
 PyObject *sparse_to_python(PyTypeObject *file_data, tw_sparse *matrix) {
     const tw_bsr arrays = tw_internal_sparse_release(matrix);
     return Py_BuildValue("iiLLNNN", (int)arrays.dtype, arrays.block_size, (long long)arrays.rows,
@@ -152,7 +115,7 @@ PyObject *sparse_indices(PyObject *self, PyObject *arguments) {
         return NULL;
     PyThreadState *saved = PyEval_SaveThread();
     const tw_status status = tw_internal_sparse_indices(context_of(self), a, b, c);
-    return succeeded(self, saved, status) ? Py_NewRef(Py_None) : NULL;
+    return none_if_succeeded(self, saved, status);
 }
 
 PyObject *sparse_values(PyObject *self, PyObject *arguments) {
@@ -190,7 +153,7 @@ PyObject *sparse_write_dense(PyObject *self, PyObject *arguments) {
                  : out.rank == 3 ? tw_sparse_diagonal_blocks(context, matrix, out)
                                  : tw_sparse_to_dense(context, matrix, out);
     tw_sparse_destroy(matrix);
-    return succeeded(self, saved, status) ? Py_NewRef(Py_None) : NULL;
+    return none_if_succeeded(self, saved, status);
 }
 
 PyObject *sparse_save(PyObject *self, PyObject *arguments) {

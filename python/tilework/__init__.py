@@ -1,32 +1,45 @@
-"""Batched and block-sparse kernels for NumPy, PyTorch, CuPy and JAX, on CPUs and CUDA GPUs."""
+"""Batched, block-sparse and graph kernels for NumPy, PyTorch, CuPy and JAX, on CPUs and GPUs."""
 
 from . import _native
+from ._boolean import BitMatrix
+from ._closure import Closure, closure
 from ._devices import Device, devices, set_threads
 from ._errors import LinAlgError
 from ._files import load, save
+from ._graph import Condensation, Graph, condensation, mutual_reach, strong_components
 from ._linalg import cho_solve, cholesky, inv, solve
 from ._lu import LU, det, lu_factor, lu_solve, slogdet
+from ._matmul import matmul
 from ._sparse import BlockSparse, SparsePlan
 
 __version__ = _native.version()
 
 __all__ = [
     "LU",
+    "BitMatrix",
     "BlockSparse",
+    "Closure",
+    "Condensation",
     "Device",
+    "Graph",
     "LinAlgError",
     "SparsePlan",
     "__version__",
     "cho_solve",
     "cholesky",
+    "closure",
+    "condensation",
     "det",
     "devices",
     "inv",
     "load",
     "lu_factor",
     "lu_solve",
+    "matmul",
+    "mutual_reach",
     "save",
     "set_threads",
     "slogdet",
     "solve",
+    "strong_components",
 ]

@@ -1,11 +1,13 @@
 """Arrays from and to the files that the command line reads and writes."""
 
 import os
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from . import _native
+from ._graph import Graph
+from ._graph_files import load_graph, save_edges
 from ._libraries import library_of
 from ._sparse import BlockSparse, wrap
 from ._storage import adopt_made, context_at
@@ -13,14 +15,29 @@ from ._storage import adopt_made, context_at
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 
-def load(path: Path, *, kind: None = None) -> Any:
+def load(
+    path: Path,
+    *,
+    kind: Literal["graph"] | None = None,
+    input: Literal["matrix", "edges"] | None = None,
+    header: bool | None = None,
+    columns: tuple[int, int] | None = None,
+) -> Any:
     """Read a file, gzipped or not, in any format; that is recognised by content.
 
     Block binary and Matrix Market coordinates give a BlockSparse with just the file's entries, and
     the others a NumPy array. A bad file raises ValueError with its line and the cause.
+
+    With kind="graph", an edge list or a square matrix gives a Graph with its nodes' names. The other
+    arguments settle what a text holds, whether it has a header, and which columns, from 0, have the
+    tails and the heads.
     """
+    if kind == "graph":
+        return load_graph(os.fsencode(path), input, header, columns)
     if kind is not None:
-        raise ValueError(f"kind must be None in this version, not {kind!r}")
+        raise ValueError(f'kind must be None or "graph", not {kind!r}')
+    if (input, header, columns) != (None, None, None):
+        raise ValueError('input, header and columns need kind="graph"')
     is_sparse, content = _native.load(os.fsencode(path))
     if is_sparse:
         return wrap(adopt_made(content))
@@ -29,11 +46,16 @@ def load(path: Path, *, kind: None = None) -> Any:
 
 
 def save(path: Path, x: object) -> None:
-    """Write an array or a BlockSparse in the format that the extension names.
+    """Write an array, a BlockSparse or a Graph in the format that the extension names.
 
-    With any other name, an array is written as .npy, and a sparse matrix as block binary if that
-    holds it, or else as Matrix Market. The file appears whole or not at all.
+    With any other name, an array is written as .npy, a graph as an edge list, and a sparse matrix as
+    block binary if that holds it, or else as Matrix Market. The file appears whole or not at all.
     """
+    if isinstance(x, Graph):
+        if not os.fsencode(path).lower().removesuffix(b".gz").endswith((b".npy", b".blk")):
+            save_edges(os.fsencode(path), x)
+            return
+        x = x.to("cpu").to_sparse()
     if isinstance(x, BlockSparse):
         host = x._storage.on_host()
         context_at(host.place).sparse_save(os.fsencode(path), host.export())

@@ -1,9 +1,8 @@
 """Products of sparse matrices. Results and workspace come from the operands' own library."""
 
-import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from math import gcd, prod
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from . import _devices, _native
 from ._batched import check_fellow, check_out
 from ._gpu_array import OWN
+from ._home import empty_like, workspace_like
 from ._libraries import NUMPY, Library, Shape, library_of
 from ._storage import (
     F32,
@@ -26,8 +26,6 @@ from ._storage import (
 )
 
 PATHS = ("auto", "sparse", "dense")  # as tw_sparse_path
-HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
-WORKSPACE_SLACK = 64  # bytes, for aligning it
 
 
 def result_dtype(operands: np.dtype[Any]) -> np.dtype[Any]:
@@ -66,19 +64,6 @@ def matched(a: Storage, b: Storage, may_reblock: bool) -> tuple[Storage, Storage
     return a, b
 
 
-def _empty(like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
-    """The host may promise more memory than it has, and end the process when that is used."""
-    library, size = library_of(like), prod(shape) * dtype.itemsize
-    if size > HOST_BYTES and library.place(like)[0] == _devices.CPU:
-        needed = f"{size / 2**30:.4g} GiB" if size < 2**40 else f"{size / 2**40:.4g} TiB"
-        raise MemoryError(f"a result of shape {shape} needs {needed}")
-    return library.empty(like, shape, library.dtype_for(dtype))
-
-
-def _workspace(matrix: Storage, size: int) -> Any:
-    return _empty(matrix.indptr, ((size + WORKSPACE_SLACK) // INDEX.itemsize + 1,), INDEX)
-
-
 def _context_with(workspace: Any) -> AbstractContextManager[_native.Context]:
     library = library_of(workspace)
     return _devices.lending(context_at(library.place(workspace)), library.export(workspace))
@@ -97,25 +82,29 @@ class Pattern:
     workspace: Any
 
 
-def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
+def path_number(path: str) -> int:
     if path not in PATHS:
         raise ValueError(f'path must be "auto", "sparse" or "dense", not {path!r}')
+    return PATHS.index(path)
+
+
+def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
     a, b = replace(a, data=None), replace(b, data=None)
     left, right = a.export(), b.export()
-    indptr = _empty(a.indptr, a.indptr.shape, INDPTR)
+    indptr = empty_like(a.indptr, a.indptr.shape, INDPTR)
     first_size = context_at(a.place).sparse_count_workspace(left, right)
-    workspace = _workspace(a, first_size)
+    workspace = workspace_like(a.indptr, first_size)
     with _context_with(workspace) as context:
         products, blocks, size, taken, rule = context.sparse_count(
-            left, right, library_of(indptr).export(indptr), PATHS.index(path)
+            left, right, library_of(indptr).export(indptr), path_number(path)
         )
     try:
-        workspace = _workspace(a, size) if size > first_size else workspace
+        workspace = workspace_like(a.indptr, size) if size > first_size else workspace
     except (MemoryError, RuntimeError):  # PyTorch's is the second kind
         if path != "auto" or PATHS[taken] != "dense":
             raise
         return find_pattern(a, b, "sparse")
-    shape, indices = (a.shape[0], b.shape[1]), _empty(indptr, (blocks,), INDEX)
+    shape, indices = (a.shape[0], b.shape[1]), empty_like(indptr, (blocks,), INDEX)
     c = replace(a, dtype=result_dtype(a.dtype), shape=shape, indptr=indptr, indices=indices)
     return Pattern(a, b, c, products, taken, rule, workspace)
 
@@ -145,7 +134,7 @@ def multiply_sparse(a: Storage, b: Storage, path: str) -> Storage:
     a, b = matched(a, b, may_reblock=True)
     pattern = find_pattern(a, b, path)
     # The values come first, since they are what may not fit.
-    out = _empty(a.data, pattern.c.data_shape, pattern.c.dtype)
+    out = empty_like(a.data, pattern.c.data_shape, pattern.c.dtype)
     fill_indices(pattern)
     return fill_values(pattern, a.data, b.data, out, drops_zeros=True)
 
@@ -156,7 +145,7 @@ def write_dense(matrix: Storage, shape: Shape, x: Any = None, out: Any = None) -
     library = library_of(like)
     dtype = matrix.dtype if x is None else result_dtype(matrix.dtype)
     if out is None:
-        out = _empty(like, shape, dtype)
+        out = empty_like(like, shape, dtype)
     else:
         check_out(library, library.place(like), out, shape, library.dtype_for(dtype), "x")
         if not library.is_writable(out):
@@ -208,7 +197,7 @@ def plan_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any) -> Storage
     library = pattern.c.library
     a_data, b_data = _new_values(pattern.a, a_data, "a"), _new_values(pattern.b, b_data, "b")
     if out is None:
-        out = _empty(a_data, pattern.c.data_shape, pattern.c.dtype)
+        out = empty_like(a_data, pattern.c.data_shape, pattern.c.dtype)
     else:
         dtype = library.dtype_for(pattern.c.dtype)
         check_out(library, pattern.c.place, out, pattern.c.data_shape, dtype, "a")

@@ -19,12 +19,6 @@ static tw_status check_operand(tw_context *context, const twi_call *call, const 
     return TW_OK;
 }
 
-static tw_status mismatch(tw_context *context, const char *name, const tw_view *view,
-                          const char *other_name, const tw_view *other, const char *rule) {
-    return twi_fail(context, TW_ERROR_ARGUMENT, "%s has shape %s and %s has shape %s: %s", name,
-                    twi_shape_of(view).text, other_name, twi_shape_of(other).text, rule);
-}
-
 static tw_status check_matrices(tw_context *context, const twi_call *call) {
     const tw_view *a = call->a, *b = call->b, *out = call->out;
     TWI_TRY(check_operand(context, call, a, call->a_name));
@@ -37,13 +31,14 @@ static tw_status check_matrices(tw_context *context, const twi_call *call) {
                         "%s must hold square matrices, but has shape %s", call->a_name,
                         twi_shape_of(a).text);
     if (b && rows_of(b) != rows_of(a))
-        return mismatch(context, call->a_name, a, "b", b, "their matrices need as many rows");
+        return twi_shape_mismatch(context, call->a_name, a, "b", b,
+                                  "their matrices need as many rows");
     if (!out)
         return TW_OK;
     const tw_view *model = b ? b : a;
     if (rows_of(out) != rows_of(model) || cols_of(out) != cols_of(model))
-        return mismatch(context, b ? "b" : call->a_name, model, call->out_name, out,
-                        "their matrices must be of one size");
+        return twi_shape_mismatch(context, b ? "b" : call->a_name, model, call->out_name, out,
+                                  "their matrices must be of one size");
     if (twi_view_overlaps_itself(out))
         return twi_fail(context, TW_ERROR_ARGUMENT, "the strides of %s make its elements overlap",
                         call->out_name);
@@ -53,32 +48,13 @@ static tw_status check_matrices(tw_context *context, const twi_call *call) {
 /* Gives `input` the batch axes of the output, and checks that writing cannot spoil it. */
 static tw_status broadcast(tw_context *context, const twi_call *call, const tw_view *input,
                            const char *name, tw_view *wide) {
-    static const char RULE[] = "the batch axes of the first must broadcast to the second";
     const tw_view *out = call->out;
-    *wide = *input;
-    wide->rank = out->rank;
-    for (int back = 1; back <= twi_max(input->rank, out->rank); ++back) {
-        const int from = input->rank - back, to = out->rank - back;
-        const int64_t extent = from >= 0 ? input->shape[from] : 1;
-        if (back > 2 && extent != 1 && (to < 0 || extent != out->shape[to]))
-            return mismatch(context, name, input, call->out_name, out, RULE);
-        if (to >= 0) {
-            wide->shape[to] = back > 2 ? out->shape[to] : extent;
-            wide->strides[to] = extent == 1 ? 0 : input->strides[from];
-        }
-    }
+    TWI_TRY(twi_view_broadcast(context, input, name, out, call->out_name, wide));
     if (!twi_views_coincide(wide, out) && twi_views_overlap(input, out))
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "%s overlaps %s without being exactly the same array", call->out_name,
                         name);
     return TW_OK;
-}
-
-static int64_t matrices_in(const tw_view *view) {
-    int64_t count = 1;
-    for (int axis = 0; axis < view->rank - 2; ++axis)
-        count *= view->shape[axis];
-    return count;
 }
 
 typedef struct list_view {
@@ -95,7 +71,7 @@ static bool clash(const list_view *one, const list_view *other) {
 /* Integer lists are viewed as f32, which is as wide. */
 static tw_status check_lists(tw_context *context, const twi_call *call, int64_t count) {
     const twi_lists *lists = &call->lists;
-    const int64_t n = rows_of(call->a), orders = call->factored ? matrices_in(call->a) : count;
+    const int64_t n = rows_of(call->a), orders = call->factored ? twi_matrices_in(call->a) : count;
     const tw_dtype real = call->a->dtype;
     const char *first_name = call->out || lists->determinants ? "info" : "the array of ranks";
     enum { LISTS = 5 };

@@ -77,6 +77,38 @@ void twi_free_on(int device, void *memory) {
         twi_cuda_pool_free(device, memory);
 }
 
+tw_status twi_hold(tw_context *context, twi_holdings *held, int device, int64_t bytes,
+                   void **memory) {
+    if (held->count == TWI_MOST_HOLDINGS)
+        return twi_fail(context, TW_ERROR_MEMORY, "cannot keep track of another allocation");
+    TWI_TRY(twi_allocate_on(context, device, twi_max(bytes, 1), memory));
+    held->memory[held->count] = *memory;
+    held->devices[held->count++] = device;
+    return TW_OK;
+}
+
+void twi_release(twi_holdings *held) {
+    for (; held->count > 0; --held->count)
+        twi_free_on(held->devices[held->count - 1], held->memory[held->count - 1]);
+}
+
+static tw_status hold_copy(tw_context *context, twi_holdings *held, int device, int64_t bytes,
+                           void **array) {
+    const void *original = *array;
+    TWI_TRY(twi_hold(context, held, device, bytes, array));
+    return tw_copy(context, *array, original, (size_t)bytes);
+}
+
+tw_status twi_fetch(tw_context *context, twi_holdings *held, int64_t bytes, void **array) {
+    if (twi_on_gpu(context))
+        TWI_TRY(hold_copy(context, held, TW_CPU, bytes, array));
+    return tw_context_synchronize(context);
+}
+
+tw_status twi_send(tw_context *context, twi_holdings *held, int64_t bytes, void **array) {
+    return twi_on_gpu(context) ? hold_copy(context, held, context->device, bytes, array) : TW_OK;
+}
+
 void twi_workspace_release(tw_context *context) {
     if (!context->workspace.borrowed)
         tw_free(context, context->workspace.memory);

@@ -10,13 +10,17 @@
 static const int64_t MAX_SPAN = INT64_C(1) << 53;
 
 size_t tw_dtype_size(tw_dtype dtype) {
-    static const size_t SIZES[] = {[TW_F32] = 4, [TW_F64] = 8, [TW_U16] = 2, [TW_U32] = 4};
+    static const size_t SIZES[] = {
+        [TW_F32] = 4, [TW_F64] = 8, [TW_U16] = 2, [TW_U32] = 4, [TW_BOOL] = 1};
     return (unsigned)dtype < (unsigned)TWI_COUNT_OF(SIZES) ? SIZES[dtype] : 0;
 }
 
 const char *twi_dtype_name(tw_dtype dtype) {
-    static const char *const NAMES[] = {
-        [TW_F32] = "f32", [TW_F64] = "f64", [TW_U16] = "uint16", [TW_U32] = "uint32"};
+    static const char *const NAMES[] = {[TW_F32] = "f32",
+                                        [TW_F64] = "f64",
+                                        [TW_U16] = "uint16",
+                                        [TW_U32] = "uint32",
+                                        [TW_BOOL] = "bool"};
     return NAMES[dtype];
 }
 
@@ -88,4 +92,51 @@ tw_status twi_view_check(tw_context *context, const tw_view *view, const char *n
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s has shape %s but its data is NULL", name,
                         twi_shape_of(view).text);
     return twi_on_gpu(context) ? twi_cuda_check_pointer(context, view->data, element, name) : TW_OK;
+}
+
+tw_status twi_dense_of(tw_context *context, const tw_view *view, const char *name,
+                       twi_dense *dense) {
+    TWI_TRY(twi_view_check(context, view, name));
+    *dense = twi_last_axes(view);
+    for (int axis = 0; axis < view->rank - 2; ++axis)
+        if (view->shape[axis] != 1)
+            return twi_fail(context, TW_ERROR_ARGUMENT, "%s must be one matrix, but has shape %s",
+                            name, twi_shape_of(view).text);
+    return TW_OK;
+}
+
+tw_status twi_check_array(tw_context *context, const void *array, int64_t count, size_t item_bytes,
+                          const char *name) {
+    if (count == 0)
+        return TW_OK;
+    if (!array)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is NULL", name);
+    if ((uintptr_t)array % item_bytes != 0)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is not aligned to its %zu-byte elements",
+                        name, item_bytes);
+    return twi_on_gpu(context) ? twi_cuda_check_pointer(context, array, item_bytes, name) : TW_OK;
+}
+
+tw_status twi_shape_mismatch(tw_context *context, const char *name, const tw_view *view,
+                             const char *other_name, const tw_view *other, const char *rule) {
+    return twi_fail(context, TW_ERROR_ARGUMENT, "%s has shape %s and %s has shape %s: %s", name,
+                    twi_shape_of(view).text, other_name, twi_shape_of(other).text, rule);
+}
+
+tw_status twi_view_broadcast(tw_context *context, const tw_view *input, const char *name,
+                             const tw_view *out, const char *out_name, tw_view *wide) {
+    static const char RULE[] = "the batch axes of the first must broadcast to the second";
+    *wide = *input;
+    wide->rank = out->rank;
+    for (int back = 1; back <= twi_max(input->rank, out->rank); ++back) {
+        const int from = input->rank - back, to = out->rank - back;
+        const int64_t extent = from >= 0 ? input->shape[from] : 1;
+        if (back > 2 && extent != 1 && (to < 0 || extent != out->shape[to]))
+            return twi_shape_mismatch(context, name, input, out_name, out, RULE);
+        if (to >= 0) {
+            wide->shape[to] = back > 2 ? out->shape[to] : extent;
+            wide->strides[to] = extent == 1 ? 0 : input->strides[from];
+        }
+    }
+    return TW_OK;
 }

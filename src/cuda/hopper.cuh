@@ -101,6 +101,29 @@ TWI_DEVICE void warpgroup_multiply_bytes(uint32_t (&sums)[64], uint64_t a, uint6
                  : "l"(a), "l"(b));
 }
 
+// The product of 64 lines by 256, of 256 bits each: counts of common bits. It replaces the sums
+// unless it `adds`.
+TWI_DEVICE void warpgroup_multiply_bits(uint32_t (&sums)[128], uint64_t a, uint64_t b, bool adds) {
+    asm volatile(
+        "{\n"
+        ".reg .pred adds;\n"
+        "setp.ne.b32 adds, %130, 0;\n"
+        "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc "
+        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "
+        "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, "
+        "%37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, "
+        "%55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, %70, %71, %72, "
+        "%73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, "
+        "%91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, "
+        "%107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, "
+        "%122, %123, %124, %125, %126, %127}, "
+        "%128, %129, adds;\n"
+        "}"
+        : TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48), TWI_SIXTEEN(64),
+          TWI_SIXTEEN(80), TWI_SIXTEEN(96), TWI_SIXTEEN(112)
+        : "l"(a), "l"(b), "r"(int(adds)));
+}
+
 #undef TWI_SIXTEEN
 #undef TWI_FOUR
 

@@ -3,6 +3,8 @@
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 
+#include "core/numbers.h"
+
 /* A block gets more shared memory than this only after its kernel opts in. */
 enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 80 };
 
@@ -242,7 +244,7 @@ tw_status twi_cuda_timer_stop(tw_context *context, double *seconds) {
 tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
     if (twi_cuda_is_capturing(context))
         return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "cannot wait for the statuses while a graph is being captured");
+                        "cannot wait for an answer while a graph is being captured");
     if (!context->gpu.mailbox) {
         void *memory;
         const int previous = enter(context);
@@ -268,5 +270,19 @@ tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid
         error = cudaLaunchKernel(kernel, (dim3){(unsigned)grid.blocks, (unsigned)grid.slices, 1},
                                  (dim3){(unsigned)threads, 1, 1}, &argument, shared_bytes,
                                  context->gpu.stream);
+    return leave(context, previous, error, "launch a kernel");
+}
+
+tw_status twi_cuda_launch_together(tw_context *context, const void *kernel, int64_t most_blocks,
+                                   int threads, void *argument) {
+    const int previous = enter(context);
+    int resident = 0;
+    cudaError_t error =
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0);
+    const int64_t blocks = twi_min(most_blocks, resident * context->gpu.multiprocessors);
+    if (error == cudaSuccess)
+        error = cudaLaunchCooperativeKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
+                                            (dim3){(unsigned)threads, 1, 1}, &argument, 0,
+                                            context->gpu.stream);
     return leave(context, previous, error, "launch a kernel");
 }

@@ -53,6 +53,10 @@ typedef struct twi_grid {
 tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
                           size_t shared_bytes, void *argument);
 
+/* The same, with no more blocks than can run at once, so that they may wait for each other. */
+tw_status twi_cuda_launch_together(tw_context *context, const void *kernel, int64_t most_blocks,
+                                   int threads, void *argument);
+
 #ifdef __cplusplus
 }
 #endif

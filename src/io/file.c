@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/numbers.h"
+#include "io/fields.h"
 #include "io/formats.h"
 #include "io/sparse.h"
 
@@ -43,7 +44,23 @@ static twi_format recognise_text(twi_span text, twi_format named) {
     return counted && !twi_span_find(twi_span_trim(line), '\t') ? TWI_BATCH_TEXT : TWI_TSV;
 }
 
-static bool recognise(twi_reader *reader, const char *path, twi_format *format) {
+/* An edge list may start with a comment, and so Matrix Market needs its banner or its name. */
+static twi_format recognise_graph_text(twi_span text, twi_format named) {
+    twi_span count, size;
+    int64_t value;
+    if (twi_span_word(&text, &count) && *count.begin == '%') {
+        count.begin += 1 + starts_with(count, "%%");
+        count.end = count.begin + twi_min(count.end - count.begin, sizeof "matrix" - 1);
+        return named == TWI_MATRIX_MARKET || twi_span_is(count, "matrix") ? TWI_MATRIX_MARKET
+                                                                          : TWI_TSV;
+    }
+    const bool is_batch = twi_span_is(count, "1") && twi_span_word(&text, &size) &&
+                          twi_parse_integer(size, &value) == TWI_NUMBER && size.end < text.end &&
+                          twi_is_line_end(*count.end) && twi_is_line_end(*size.end);
+    return is_batch ? TWI_BATCH_TEXT : named == TWI_MATRIX_MARKET ? named : TWI_TSV;
+}
+
+static bool recognise(twi_reader *reader, const char *path, bool is_graph, twi_format *format) {
     twi_span text = twi_reader_peek(reader, SNIFF_BYTES);
     const twi_format named = twi_format_of_name(path);
     *format = TWI_NPY;
@@ -66,9 +83,11 @@ static bool recognise(twi_reader *reader, const char *path, twi_format *format) 
         text.begin += twi_reader_bytes(reader, mark, sizeof mark);
     }
     text = twi_span_trim(text);
-    if (text.begin == text.end)
+    const bool may_be_edges =
+        is_graph && named != TWI_NPY && named != TWI_MATRIX_MARKET && named != TWI_BLOCKS;
+    if (text.begin == text.end && !may_be_edges)
         return TWI_REJECT(reader, "the file is empty");
-    *format = recognise_text(text, named);
+    *format = (is_graph ? recognise_graph_text : recognise_text)(text, named);
     return true;
 }
 
@@ -92,13 +111,21 @@ static bool read_as(twi_reader *reader, twi_format format, twi_load_options opti
     }
 }
 
-bool twi_source_open(twi_source *source, const char *path, twi_error *error) {
+static bool open_source(twi_source *source, const char *path, bool is_graph, twi_error *error) {
     if (!twi_reader_open(&source->reader, path, twi_is_block_binary, error))
         return false;
-    if (recognise(&source->reader, path, &source->format))
+    if (recognise(&source->reader, path, is_graph, &source->format))
         return true;
     twi_reader_close(&source->reader);
     return false;
+}
+
+bool twi_source_open(twi_source *source, const char *path, twi_error *error) {
+    return open_source(source, path, false, error);
+}
+
+bool twi_graph_source_open(twi_source *source, const char *path, twi_error *error) {
+    return open_source(source, path, true, error);
 }
 
 bool twi_source_read(twi_source *source, twi_load_options options, twi_array *array) {

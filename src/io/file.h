@@ -36,6 +36,9 @@ typedef struct twi_source {
 bool twi_source_open(twi_source *source, const char *path, twi_error *error);
 bool twi_source_read(twi_source *source, twi_load_options options, twi_array *array);
 
+/* The same for a graph. Any text that could be a list of edges, even an empty one, is TWI_TSV. */
+bool twi_graph_source_open(twi_source *source, const char *path, twi_error *error);
+
 /* Opens, reads and closes. */
 bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_format *format,
               twi_error *error);

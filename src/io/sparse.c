@@ -5,8 +5,11 @@
 #include "sparse/bsr.h"
 #include "sparse/internal.h"
 
-static const twi_type TYPES[] = {
-    [TW_F32] = {'f', 4}, [TW_F64] = {'f', 8}, [TW_U16] = {'u', 2}, [TW_U32] = {'u', 4}};
+static const twi_type TYPES[] = {[TW_F32] = {'f', 4},
+                                 [TW_F64] = {'f', 8},
+                                 [TW_U16] = {'u', 2},
+                                 [TW_U32] = {'u', 4},
+                                 [TW_BOOL] = {'b', 1}};
 
 tw_dtype twi_dtype_of(twi_type type) {
     for (int dtype = TW_F32; dtype < TWI_COUNT_OF(TYPES); ++dtype)

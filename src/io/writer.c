@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -145,6 +148,29 @@ bool twi_writers_collide(const twi_writer *a, const twi_writer *b) {
            stat(folder_of(a->target).text, &first) == 0 &&
            stat(folder_of(b->target).text, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+static double room_in_file(int descriptor) {
+    struct statvfs disk;
+    struct rlimit limit;
+    const double available = fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0
+                                 ? (double)disk.f_bavail * (double)disk.f_frsize
+                                 : INFINITY;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? fmin(available, (double)limit.rlim_cur)
+                                                : available;
+}
+
+bool twi_writer_has_room(const twi_writer *writer, double bytes, const char *what) {
+    const double largest_stream = 0x1p37;
+    struct stat status;
+    const bool is_file = fstat(writer->descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    const double room = fmax(is_file ? room_in_file(writer->descriptor) : 0,
+                             is_file && !writer->gzip ? 0 : largest_stream);
+    return bytes <= room || TWI_RAISE(writer->error, TWI_NO_MEMORY,
+                                      "cannot write %s: %s would take about %s, but %s %s",
+                                      writer->name, what, twi_byte_size(bytes).text,
+                                      is_file ? "there is room for" : "a stream is limited to",
+                                      twi_byte_size(room).text);
 }
 
 static void write_through(twi_writer *writer, const char *bytes, size_t count) {

@@ -27,6 +27,10 @@ bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error);
 /* Whether two open writers would commit to one file, however their paths are spelled. */
 bool twi_writers_collide(const twi_writer *a, const twi_writer *b);
 
+/* Refuses an output of about that size if the disk, or a limit on files, has no room for it. A pipe
+ * or a compressed file takes at least 128 GiB. */
+bool twi_writer_has_room(const twi_writer *writer, double bytes, const char *what);
+
 void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count);
 void twi_writer_print(twi_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -2,14 +2,9 @@
 #ifndef TW_SPARSE_BSR_H
 #define TW_SPARSE_BSR_H
 
+#include "core/anywhere.h"
 #include "core/numbers.h"
 #include "tilework.h"
-
-#ifdef __CUDACC__
-#define TWI_SHARED_INLINE static inline __host__ __device__
-#else
-#define TWI_SHARED_INLINE static inline
-#endif
 
 static inline int64_t twi_block_rows(const tw_bsr *matrix) {
     return twi_divide_up(matrix->rows, matrix->block_size);

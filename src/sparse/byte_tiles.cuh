@@ -5,7 +5,7 @@
 #ifndef TW_SPARSE_BYTE_TILES_CUH
 #define TW_SPARSE_BYTE_TILES_CUH
 
-#include "cuda/kernel.cuh"
+#include "cuda/tensor_tiles.cuh"
 #include "sparse/bsr.h"
 
 constexpr int TILE = 128, TILE_TERMS = 64, SLAB_TERMS = 16, MMA_TERMS = 32;
@@ -26,21 +26,13 @@ struct TileJob {
 tw_status twi_multiply_tiles_mma(tw_context *context, const TileJob &job);
 tw_status twi_multiply_tiles_wgmma(tw_context *context, const TileJob &job);
 
-// Blocks that run together cover a square of C, so that they share their tiles in the cache.
-struct TilePlace {
-    int row, col;
+struct TilePlace : TileIndex {
     const uint8_t *a, *b;
 
-    TWI_DEVICE explicit TilePlace(const TileJob &job) {
-        constexpr int BAND = 12;
-        const unsigned band = blockIdx.x / (BAND * job.tile_cols),
-                       within = blockIdx.x % (BAND * job.tile_cols);
-        const int height = min(BAND, job.tile_rows - int(band) * BAND);
-        row = int(band * BAND + within % height);
-        col = int(within / height);
-        a = job.a + int64_t(row) * job.steps * TILE_BYTES;
-        b = job.b + int64_t(col) * job.steps * TILE_BYTES;
-    }
+    TWI_DEVICE explicit TilePlace(const TileJob &job)
+        : TileIndex(blockIdx.x, job.tile_rows, job.tile_cols),
+          a(job.a + int64_t(row) * job.steps * TILE_BYTES),
+          b(job.b + int64_t(col) * job.steps * TILE_BYTES) {}
 };
 
 // A warp's sums for 16 rows by 8 * WIDTH columns. Of each eight columns, a lane holds two

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "core/view.h"
-#include "cuda/runtime.h"
 #include "sparse/element.h"
 #include "sparse/matrix.h"
 
@@ -37,6 +36,8 @@ tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype othe
 tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays) {
     if (tw_dtype_size(arrays->dtype) == 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is unknown", (int)arrays->dtype);
+    if (arrays->dtype == TW_BOOL)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "a block-sparse matrix cannot be of bool");
     if (arrays->block_size < 1 || arrays->block_size > TW_MAX_BLOCK_SIZE)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the block size must be 1 to %d, not %d",
                         TW_MAX_BLOCK_SIZE, arrays->block_size);
@@ -49,18 +50,6 @@ tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays) {
         return twi_fail(context, TW_ERROR_ARGUMENT, "the count %" PRId64 " is negative",
                         arrays->blocks);
     return TW_OK;
-}
-
-tw_status twi_check_array(tw_context *context, const void *array, int64_t count, size_t item_bytes,
-                          const char *name) {
-    if (count == 0)
-        return TW_OK;
-    if (!array)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is NULL", name);
-    if ((uintptr_t)array % item_bytes != 0)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is not aligned to its %zu-byte elements",
-                        name, item_bytes);
-    return twi_on_gpu(context) ? twi_cuda_check_pointer(context, array, item_bytes, name) : TW_OK;
 }
 
 tw_status twi_check_arrays(tw_context *context, const tw_bsr *arrays) {

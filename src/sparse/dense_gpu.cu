@@ -2,6 +2,7 @@
 // them.
 #include <string.h>
 
+#include "cuda/has_wgmma.cuh"
 #include "sparse/byte_tiles.cuh"
 #include "sparse/phases.h"
 #include "sparse/zero_flag.cuh"
@@ -81,15 +82,6 @@ struct Tiling {
 
     int64_t bytes(int64_t lines) const { return twi_product(lines * steps, TILE_BYTES); }
 };
-
-bool has_wgmma(const tw_context *context) {
-#ifdef TW_WITH_SM_90A
-    return context->gpu.capability == 90 && strcmp(context->forced_kernel, "mma") != 0;
-#else
-    (void)context;
-    return false;
-#endif
-}
 
 int64_t workspace(const tw_context *, const twi_factors *factors) {
     const Tiling tiling(factors);

@@ -7,16 +7,6 @@ namespace {
 constexpr int STAGES = 3, WIDTH = 8;
 using Sums = ByteSums<WIDTH>;
 
-// Four squares of 8 lines by 16 bytes; each lane names one line.
-TWI_DEVICE uint4 load_squares(const uint8_t *line) {
-    uint4 squares;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(squares.x), "=r"(squares.y), "=r"(squares.z), "=r"(squares.w)
-                 : "r"(unsigned(__cvta_generic_to_shared(line)))
-                 : "memory");
-    return squares;
-}
-
 TWI_DEVICE void mma(uint32_t *sums, uint4 a, unsigned b0, unsigned b1) {
     asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
         "{%8, %9}, {%0, %1, %2, %3};"

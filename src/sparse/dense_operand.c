@@ -12,26 +12,10 @@
 #define ON_DEVICE(context, name) name##_on_cpu
 #endif
 
-static twi_dense last_axes(const tw_view *view) {
-    const int64_t *shape = view->shape + view->rank - 2, *strides = view->strides + view->rank - 2;
-    return (twi_dense){view->data, shape[0], shape[1], strides[0], strides[1]};
-}
-
-tw_status twi_dense_of(tw_context *context, const tw_view *view, const char *name,
-                       twi_dense *dense) {
-    TWI_TRY(twi_view_check(context, view, name));
-    *dense = last_axes(view);
-    for (int axis = 0; axis < view->rank - 2; ++axis)
-        if (view->shape[axis] != 1)
-            return twi_fail(context, TW_ERROR_ARGUMENT, "%s must be one matrix, but has shape %s",
-                            name, twi_shape_of(view).text);
-    return TW_OK;
-}
-
 /* Checks a well-formed view as the output of a call that reads `matrix`. */
 static tw_status check_output(tw_context *context, const tw_view *view, const char *name,
                               const tw_bsr *matrix, tw_dtype dtype, int64_t rows, int64_t cols) {
-    const twi_dense dense = last_axes(view);
+    const twi_dense dense = twi_last_axes(view);
     const tw_view values = twi_values_view(matrix);
     if (view->dtype != dtype)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but the result is %s", name,
@@ -78,7 +62,8 @@ tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix
     TWI_TRY(twi_check_matrix(context, matrix, "matrix"));
     TWI_TRY(twi_view_check(context, &blocks, "blocks"));
     const tw_bsr *arrays = &matrix->arrays;
-    const twi_extraction job = {*arrays, last_axes(&blocks), blocks.shape[0], blocks.strides[0]};
+    const twi_extraction job = {*arrays, twi_last_axes(&blocks), blocks.shape[0],
+                                blocks.strides[0]};
     const int64_t m = job.window.rows;
     if (arrays->rows != arrays->cols)
         return twi_fail(context, TW_ERROR_ARGUMENT,

@@ -2,20 +2,11 @@
 #ifndef TW_SPARSE_DENSE_OPERAND_H
 #define TW_SPARSE_DENSE_OPERAND_H
 
-#include "core/context.h"
+#include "core/view.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef struct twi_dense {
-    void *data;
-    int64_t rows, cols, row_stride, col_stride;
-} twi_dense;
-
-/* Checks a view of one matrix. */
-tw_status twi_dense_of(tw_context *context, const tw_view *view, const char *name,
-                       twi_dense *dense);
 
 /* Y = A X. */
 typedef struct twi_application {

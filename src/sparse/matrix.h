@@ -3,7 +3,7 @@
 #ifndef TW_SPARSE_MATRIX_H
 #define TW_SPARSE_MATRIX_H
 
-#include "core/context.h"
+#include "core/view.h"
 #include "sparse/bsr.h"
 #include "sparse/internal.h"
 
@@ -38,8 +38,6 @@ tw_status twi_check_matrix(tw_context *context, const tw_sparse *matrix, const c
 tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype other,
                                   const char *name);
 tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays);
-tw_status twi_check_array(tw_context *context, const void *array, int64_t count, size_t item_bytes,
-                          const char *name);
 tw_status twi_check_arrays(tw_context *context, const tw_bsr *arrays);
 
 /* These read host memory. */

@@ -7,25 +7,7 @@
 #include "check.h"
 #include "core/internal.h"
 #include "core/numbers.h"
-#include "tilework.h"
-
-static tw_context *host, *context;
-
-static void *upload(const void *from, size_t bytes) {
-    void *memory = NULL;
-    CHECK(tw_allocate(context, bytes, &memory) == TW_OK);
-    CHECK(tw_copy(context, memory, from, bytes) == TW_OK);
-    return memory;
-}
-
-static bool holds(const void *memory, const void *expected, size_t bytes) {
-    void *found = malloc(bytes + 1);
-    const bool same = found && tw_copy(context, found, memory, bytes) == TW_OK &&
-                      tw_context_synchronize(context) == TW_OK &&
-                      (bytes == 0 || memcmp(found, expected, bytes) == 0);
-    free(found);
-    return same;
-}
+#include "device_arrays.h"
 
 /* `expected` is on the host. */
 static bool equals(const tw_sparse *matrix, const tw_sparse *expected) {

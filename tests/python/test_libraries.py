@@ -13,30 +13,6 @@ BUSY_CYCLES = 500_000_000  # about a quarter of a second
 gpu = pytest.mark.gpu
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture(
-    params=[
-        ("torch", "cpu"),
-        ("jax", "cpu"),
-        *(pytest.param((name, "cuda"), marks=gpu) for name in ("torch", "cupy", "jax")),
-    ],
-    ids="-".join,
-)
-def transfers(request):
-    """Functions to take a NumPy array to the library and back."""
-    name, device = request.param
-    module = pytest.importorskip(name)
-    if name == "torch":
-        return lambda x: module.tensor(x, device=device), lambda x: x.cpu().numpy()
-    if name == "cupy":
-        return module.array, module.asnumpy
-    return lambda x: module.device_put(x, module.devices(device)[0]), np.asarray
-
-
 def test_results_stay_in_the_library(transfers):
     send, fetch = transfers
     a, b = send(A), send(B)

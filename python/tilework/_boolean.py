@@ -1,0 +1,128 @@
+"""Boolean matrices: packed ones, and products."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import _devices, _native
+from ._batched import check_fellow, check_out
+from ._home import BOOL, Home, as_booleans, empty_like, workspace_like
+from ._libraries import Shape, library_of
+from ._products import mismatch
+from ._storage import INDPTR, context_at
+from ._types import ArrayLike
+
+
+@contextlib.contextmanager
+def _product_context(like: Any, m: int, n: int, k: int) -> Iterator[_native.Context]:
+    """A library that can lends the workspace, which then follows its streams and graphs."""
+    library = library_of(like)
+    place = library.place(like)
+    context = context_at(place)
+    if place[0] == _devices.CPU or not library.lends_workspace:
+        yield context
+        return
+    workspace = workspace_like(like, context.boolean_workspace(m, n, k))
+    with _devices.lending(context, library.export(workspace)):
+        yield context
+
+
+class BitMatrix:
+    """The entries of a matrix that are not zero, packed 64 to a word. `a @ b` is an OR of ANDs."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, a: ArrayLike) -> None:
+        library, dense = as_booleans(a, "a")
+        if dense.ndim != 2:
+            raise ValueError(f"a must be a matrix, but has shape {tuple(dense.shape)}")
+        self._allocate(Home.of(dense), *dense.shape)
+        context, exported = self._home.context, library.export(dense)
+        context.bits_convert(exported, self._export(), True)
+        library.hold(context, exported)
+
+    def _allocate(self, home: Home, rows: int, cols: int) -> None:
+        self._home, self.shape = home, (rows, cols)
+        self._words = home.for_patterns().empty((rows, -(-cols // 64)), INDPTR)
+
+    def _export(self) -> tuple[object, int, int]:
+        return library_of(self._words).export(self._words), *self.shape
+
+    @property
+    def words(self) -> Any:
+        """Entry (i, j) is bit j % 64 of words[i, j // 64], an int64."""
+        return library_of(self._words).finish(self._words, self._words)
+
+    @property
+    def device(self) -> str:
+        return _devices.label(self._home.device)
+
+    def __repr__(self) -> str:
+        return f"<BitMatrix {self.shape} on {self.device}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("a BitMatrix is no array; use to_dense()")
+
+    def to(self, device: object) -> "BitMatrix":
+        """Return the matrix on "cpu", "cuda" or "cuda:N"; itself if it is there."""
+        number = _devices.number(str(device))
+        if number == self._home.device:
+            return self
+        moved = object.__new__(BitMatrix)
+        moved._home, moved.shape = Home(self._home.library, number), self.shape
+        words = library_of(self._words).to_numpy(self._words)
+        moved._words = moved._home.for_patterns().library.from_numpy(words, number)
+        return moved
+
+    def to_dense(self) -> Any:
+        out = self._home.empty(self.shape, BOOL)
+        self._home.context.bits_convert(self._home.export(out), self._export(), False)
+        return self._home.finish(out)
+
+    def __matmul__(self, other: "BitMatrix") -> "BitMatrix":
+        if not isinstance(other, BitMatrix):
+            raise TypeError(f"a BitMatrix multiplies another, not a {type(other).__name__}")
+        home, (m, k), n = self._home, self.shape, other.shape[1]
+        check_fellow(home.library, (home.device, 0), other._home.like, "b", "a")
+        if other.shape[0] != k:
+            raise mismatch(self.shape, other.shape)
+        product = blank_bits(home, m, n)
+        with _product_context(home.like, m, n, k) as context:
+            context.bits_multiply(self._export(), other._export(), product._export())
+        return product
+
+
+def blank_bits(home: Home, rows: int, cols: int) -> BitMatrix:
+    matrix = object.__new__(BitMatrix)
+    matrix._allocate(home, rows, cols)
+    return matrix
+
+
+def _product_shape(a: Shape, b: Shape) -> Shape:
+    if not a or not b or a[-1] != b[max(len(b) - 2, 0)]:
+        raise mismatch(a, b)
+    try:
+        return np.broadcast_shapes(a[:-2], b[:-2]) + a[-2:-1] + b[1:][-1:]
+    except ValueError:
+        raise ValueError(f"the batch axes of shapes {a} and {b} do not broadcast") from None
+
+
+def multiply_booleans(a: Any, b: Any, out: Any) -> Any:
+    library = library_of(a)
+    place = library.place(a)
+    check_fellow(library, place, b, "b", "a")
+    left, right = tuple(a.shape), tuple(b.shape)
+    shape = _product_shape(left, right)
+    if out is None:
+        out = empty_like(a, shape, BOOL)
+    else:
+        check_out(library, place, out, shape, library.dtype_for(BOOL), "a")
+        if not library.is_writable(out):
+            raise ValueError("out is read-only")
+    exports = library.export(a), library.export(b)
+    with _product_context(a, (1, *left)[-2], (1, *right[1:])[-1], left[-1]) as context:
+        context.boolean_multiply(*exports, library.export(out))
+    library.hold(context, exports)
+    return library.finish(out, a)

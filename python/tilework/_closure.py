@@ -1,0 +1,124 @@
+"""Transitive closures."""
+
+import operator
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._boolean import BitMatrix, blank_bits
+from ._gpu_array import OWN
+from ._graph import as_graph, steps_asked
+from ._home import BOOL, export
+from ._libraries import NUMPY, library_of
+from ._products import path_number
+from ._sparse import Path
+from ._storage import INDEX
+
+
+class Closure:
+    """The pairs (u, v) for which a path leads from u to v, from `closure`."""
+
+    def __init__(
+        self, graph: Any, steps: int | None, reflexive: bool, path: Path, memory: int | None
+    ) -> None:
+        if memory is not None and operator.index(memory) <= 0:
+            raise ValueError(f"memory must be a positive number of bytes, not {memory}")
+        own = as_graph(graph)
+        self.node_count, self.names, self.device = own.node_count, own.names, own.device
+        self._home, self._lock = own._home, threading.Lock()
+        options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
+        self._native = self._home.context.closure_create(own._native, steps_asked(steps), *options)
+
+    def __repr__(self) -> str:
+        return f"<Closure of {self.node_count} nodes, on {self.device}>"
+
+    def _span(self, sources: range | None) -> tuple[int, int]:
+        if sources is None:
+            return 0, self.node_count
+        if not isinstance(sources, range) or sources.step != 1:
+            raise TypeError(f"sources must be a range with a step of 1, not {sources!r}")
+        if not 0 <= sources.start <= sources.stop <= self.node_count:
+            raise ValueError(f"sources, {sources}, is not within the {self.node_count} nodes")
+        return sources.start, sources.stop
+
+    def count(self, sources: range | None = None) -> int:
+        """Return the number of pairs, or of those whose u is in a range."""
+        with self._lock:
+            return self._home.context.closure_count(self._native, *self._span(sources))
+
+    def _answer(self, u: Any, v: Any) -> Any:
+        home = self._home
+        ends = home.indices(u, "u", INDEX), home.indices(v, "v", INDEX)
+        answers = home.empty((ends[0].shape[0],), BOOL)
+        with self._lock:
+            home.context.closure_reaches(
+                self._native, ends[0].shape[0], *map(export, ends), home.export(answers)
+            )
+        return home.finish(answers)
+
+    def reaches(self, u: Any, v: Any) -> Any:
+        """Return whether (u, v) is a pair. Arrays of nodes broadcast, and give an array."""
+        home = self._home
+        given = [library_of(x).adopt(x, name) for x, name in ((u, "u"), (v, "v"))]
+        if all(home.holds(x) and x.ndim == 1 and x.shape == given[0].shape for x in given):
+            return self._answer(*given)
+        wide = np.broadcast_arrays(*(library_of(x).to_numpy(x) for x in given))
+        answers = home.library.to_numpy(self._answer(*(x.ravel() for x in wide)))
+        if wide[0].ndim == 0:
+            return bool(answers[0])
+        like = next((x for x in given if library_of(x) is not NUMPY), given[0])
+        library = library_of(like)
+        return library.from_numpy(answers.reshape(wide[0].shape), library.place(like)[0])
+
+    def pairs(self, chunk: int = 1 << 22) -> Iterator[Any]:
+        """Yield the pairs in order, as int32 arrays of shape (count, 2), `chunk` at a time."""
+        if operator.index(chunk) < 1:
+            raise ValueError(f"chunk must be at least 1, not {chunk}")
+        return self._chunks(min(chunk, self.node_count**2))
+
+    def _chunks(self, room: int) -> Iterator[Any]:
+        home, skipped, listed = self._home, 0, room
+        while listed == room > 0:
+            out = home.empty((2, room), INDEX)
+            with self._lock:
+                listed = home.context.closure_pairs(self._native, skipped, room, home.export(out))
+            skipped += listed
+            if listed:
+                both = np.asarray(out) if home.library is OWN else home.finish(out)
+                yield both[:, :listed].T
+
+    def to_dense(self, sources: range | None = None) -> Any:
+        """Return the Boolean matrix, or a range of its rows."""
+        home, (first, end) = self._home, self._span(sources)
+        out = home.empty((end - first, self.node_count), BOOL)
+        with self._lock:
+            home.context.closure_rows(self._native, first, False, home.export(out))
+        return home.finish(out)
+
+    def to_bits(self, sources: range | None = None) -> BitMatrix:
+        """Return the same, packed."""
+        first, end = self._span(sources)
+        out = blank_bits(self._home, end - first, self.node_count)
+        with self._lock:
+            self._home.context.closure_rows(self._native, first, True, out._export())
+        return out
+
+
+def closure(
+    graph: Any,
+    *,
+    steps: int | None = None,
+    reflexive: bool = False,
+    memory: int | None = None,
+    path: Path = "auto",
+) -> Closure:
+    """Return the pairs (u, v) for which a path of 1 to `steps` edges leads from u to v.
+
+    So (u, u) is a pair only on a cycle, unless `reflexive`. A closure whose bits need more than
+    `memory` bytes is worked out again, a strip at a time, for each question. `path` forces it to
+    follow edges or to take Boolean products, and changes no pair.
+    """
+    return Closure(graph, steps, reflexive, path, memory)

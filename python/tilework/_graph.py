@@ -1,0 +1,222 @@
+"""Directed graphs and their strong components."""
+
+import operator
+import sys
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _devices
+from ._boolean import BitMatrix
+from ._devices import CPU
+from ._home import BOOL, Home, as_booleans, export
+from ._libraries import NUMPY, library_of
+from ._sparse import BlockSparse
+from ._storage import INDEX, INDPTR, context_at
+from ._types import ArrayLike
+
+ANY_STEPS = -1
+Made = tuple[object, int, int]  # the extension module's graph, its nodes and its edges
+
+
+class Graph:
+    """A directed graph in compressed rows: v leads to indices[indptr[v] : indptr[v + 1]].
+
+    It copies the arrays, and takes its library and device from `indices`. Edges may be in any order
+    and repeated; it keeps each once.
+    """
+
+    names: NDArray[Any] | None = None  # in rising order, if the graph was loaded from a file
+
+    def __init__(self, indices: ArrayLike, indptr: ArrayLike) -> None:
+        home = Home.of(indices)
+        heads, starts = (
+            home.indices(indices, "indices", INDEX),
+            home.indices(indptr, "indptr", INDPTR),
+        )
+        if starts.shape[0] == 0:
+            raise ValueError("indptr is empty, but must have one entry more than there are nodes")
+        sizes = starts.shape[0] - 1, heads.shape[0]
+        self._adopt(
+            home, home.context.graph_from_arrays(True, *sizes, export(starts), export(heads))
+        )
+
+    def _adopt(self, home: Home, made: Made) -> None:
+        self._home = home
+        self._native, self._nodes, self._edges = made
+
+    @staticmethod
+    def from_edges(tails: ArrayLike, heads: ArrayLike, node_count: int | None = None) -> "Graph":
+        """Nodes count from 0, and by default up to the largest that is named."""
+        host = Home(NUMPY, CPU)
+        ends = host.indices(tails, "tails", INDEX), host.indices(heads, "heads", INDEX)
+        if len(ends[0]) != len(ends[1]):
+            raise ValueError(f"there are {len(ends[0])} tails, but {len(ends[1])} heads")
+        if node_count is None:
+            node_count = max(int(x.max(initial=-1)) for x in ends) + 1
+        made = host.context.graph_from_arrays(
+            False, operator.index(node_count), len(ends[0]), *ends
+        )
+        return wrap(host, made)._moved(Home.of(tails))
+
+    @staticmethod
+    def from_matrix(a: Any) -> "Graph":
+        """Each entry (i, j) of a square matrix that is not zero is an edge from i to j.
+
+        It takes dense arrays, SciPy's and PyTorch's sparse ones, BlockSparse and BitMatrix.
+        """
+        torch = sys.modules.get("torch")
+        if torch is not None and isinstance(a, torch.Tensor) and a.layout is not torch.strided:
+            a = BlockSparse.from_torch(a, block_size=1)
+        if isinstance(a, BlockSparse):
+            storage = a._storage
+            made = context_at(storage.place).graph_from_sparse(storage.export())
+            return wrap(Home(storage.library, storage.place[0]), made)
+        if hasattr(a, "tocsr"):
+            return _from_scipy(a)
+        library, dense = as_booleans(a.to_dense() if isinstance(a, BitMatrix) else a, "a")
+        _check_square(dense.shape)
+        home = Home.of(dense)
+        return wrap(home, home.context.graph_from_dense(library.export(dense)))
+
+    @property
+    def node_count(self) -> int:
+        return self._nodes
+
+    @property
+    def edge_count(self) -> int:
+        """The number of distinct edges."""
+        return self._edges
+
+    @property
+    def device(self) -> str:
+        return _devices.label(self._home.device)
+
+    def _array(self, is_indptr: bool) -> Any:
+        home = self._home.for_patterns()
+        out = (
+            home.empty((self._nodes + 1,), INDPTR)
+            if is_indptr
+            else home.empty((self._edges,), INDEX)
+        )
+        home.context.graph_arrays(self._native, is_indptr, home.export(out))
+        return out
+
+    @property
+    def indices(self) -> Any:
+        """A copy of the heads, as int32, rising within each node's edges."""
+        return self._array(False)
+
+    @property
+    def indptr(self) -> Any:
+        """A copy of where each node's edges start, as int64."""
+        return self._array(True)
+
+    def __repr__(self) -> str:
+        return f"<Graph of {self._nodes} nodes and {self._edges} edges, on {self.device}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError("a Graph is no array; use its indices and indptr, or to_sparse()")
+
+    def _moved(self, home: Home) -> "Graph":
+        made = self._native, self._nodes, self._edges
+        moved = wrap(
+            home, made if home.device == self._home.device else home.context.graph_copy(made[0])
+        )
+        moved.names = self.names
+        return moved
+
+    def to(self, device: object) -> "Graph":
+        """Return the graph on "cpu", "cuda" or "cuda:N"; itself if it is there."""
+        number = _devices.number(str(device))
+        return (
+            self if number == self._home.device else self._moved(Home(self._home.library, number))
+        )
+
+    def to_sparse(self) -> BlockSparse:
+        """Return the graph's matrix, with a uint16 1 for each edge."""
+        ones = np.ones((self._edges, 1, 1), np.uint16)
+        data = self._home.library.from_numpy(ones, self._home.device)
+        return BlockSparse(data, self.indices, self.indptr, (self._nodes, self._nodes))
+
+    def node(self, name: int | str) -> int:
+        """Return the node of a loaded graph that has this name."""
+        found = [] if self.names is None else np.flatnonzero(self.names == name)
+        if len(found) == 0:
+            raise KeyError(f"no node is named {name!r}")
+        return int(found[0])
+
+
+def wrap(home: Home, made: Made) -> Graph:
+    graph = object.__new__(Graph)
+    graph._adopt(home, made)
+    return graph
+
+
+def _check_square(shape: Any) -> None:
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise ValueError(f"a graph's matrix must be square, not {tuple(shape)}")
+
+
+def _from_scipy(a: Any) -> Graph:
+    """CuPy's sparse matrices have the same methods."""
+    _check_square(a.shape)
+    rows = a.tocsr()
+    library_of(rows.data).precision(rows.data, "a")
+    if not rows.has_canonical_format or not rows.data.all():
+        rows = rows.copy()
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    return Graph(rows.indices[: int(rows.indptr[-1])], rows.indptr)
+
+
+def as_graph(graph: Any) -> Graph:
+    return graph if isinstance(graph, Graph) else Graph.from_matrix(graph)
+
+
+def steps_asked(steps: int | None) -> int:
+    if steps is not None and operator.index(steps) < 0:
+        raise ValueError(f"steps must be None or at least 0, not {steps}")
+    return ANY_STEPS if steps is None else min(operator.index(steps), sys.maxsize)
+
+
+def strong_components(graph: Any) -> Any:
+    """Return the least node of each node's strongly connected component, as int32.
+
+    Like the other graph functions, it takes a Graph or anything that Graph.from_matrix does.
+    """
+    own = as_graph(graph)
+    home = own._home
+    labels = home.empty((own.node_count,), INDEX)
+    home.context.graph_components(own._native, home.export(labels))
+    return home.finish(labels)
+
+
+class Condensation(NamedTuple):
+    graph: Graph  # of the components; every edge leads to a higher number
+    components: Any  # each node's
+
+
+def condensation(graph: Any) -> Condensation:
+    """Return the graph of the strong components in topological order, and each node's component.
+
+    They are ordered by the longest path that leads to them, and then by their least nodes.
+    """
+    own = as_graph(graph)
+    home = own._home
+    components = home.empty((own.node_count,), INDEX)
+    made = home.context.graph_condense(own._native, home.export(components))
+    return Condensation(wrap(home, made), home.finish(components))
+
+
+def mutual_reach(graph: Any, *, steps: int | None = None) -> Any:
+    """Return the Boolean matrix of the pairs that reach each other by at most `steps` edges.
+
+    That is D & D.T, where D = I + A + ... + A^steps. Without a bound it marks the components.
+    """
+    own, most = as_graph(graph), steps_asked(steps)
+    home = own._home
+    out = home.empty((own.node_count, own.node_count), BOOL)
+    home.context.graph_mutual(own._native, most, home.export(out))
+    return home.finish(out)

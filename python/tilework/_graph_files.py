@@ -1,0 +1,65 @@
+"""Graphs from and to files, with their nodes' names."""
+
+import operator
+import warnings
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._devices import CPU
+from ._graph import Graph, wrap
+from ._home import Home
+from ._libraries import NUMPY
+from ._storage import INDPTR
+
+INPUTS, HEADERS = (None, "matrix", "edges"), (None, True, False)  # as in src/io/graph.h
+ENCODING = "utf-8", "surrogateescape"  # which keeps any bytes
+
+
+def _names(count: int, first: int, numbers: Any, text: Any) -> NDArray[Any]:
+    if numbers is None:
+        return np.arange(first, first + count, dtype=INDPTR)
+    values = np.frombuffer(numbers, INDPTR)
+    if text is None:
+        return values
+    joined = bytes(text)
+    return np.array([joined[i:j].decode(*ENCODING) for i, j in pairwise(values.tolist())], object)
+
+
+def load_graph(
+    path: bytes, content: str | None, header: bool | None, columns: tuple[int, int] | None
+) -> Graph:
+    if content not in INPUTS:
+        raise ValueError(f'input must be "matrix", "edges" or None, not {content!r}')
+    if header not in HEADERS:
+        raise ValueError(f"header must be True, False or None, not {header!r}")
+    counted = (0, 0) if columns is None else tuple(operator.index(c) + 1 for c in columns)
+    if columns is not None and (len(counted) != 2 or min(counted) < 1 or len(set(counted)) < 2):
+        raise ValueError(f"columns must be two different indices from 0, not {columns!r}")
+    home = Home(NUMPY, CPU)
+    made, names, warning = _native.load_graph(
+        home.context, path, INPUTS.index(content), HEADERS.index(header), counted
+    )
+    if warning:
+        warnings.warn(f"{path.decode(*ENCODING)}: {warning}", stacklevel=3)
+    graph = wrap(home, made)
+    graph.names = _names(graph.node_count, *names)
+    return graph
+
+
+def save_edges(path: bytes, graph: Graph) -> None:
+    names, numbers, starts, text = graph.names, None, None, None
+    if names is not None and len(names) != graph.node_count:
+        raise ValueError(f"the graph has {graph.node_count} nodes, but {len(names)} names")
+    if names is not None and np.asarray(names).dtype.kind == "i":
+        numbers = np.ascontiguousarray(names, INDPTR)
+    elif names is not None:
+        encoded = [str(name).encode(*ENCODING) for name in names]
+        for name in encoded:
+            if not 0 < len(name) <= _native.LONGEST_NAME or b"\n" in name or b"\r" in name:
+                raise ValueError(f"the name {name[:40]!r} is empty, too long or has a line end")
+        starts, text = np.cumsum([0, *map(len, encoded)], dtype=INDPTR), b"".join(encoded)
+    _native.save_edges(path, graph.to("cpu")._native, numbers, starts, text)

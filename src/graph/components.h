@@ -1,0 +1,38 @@
+/* The methods that find strong components. Each gives a node its component's least. */
+#ifndef TW_GRAPH_COMPONENTS_H
+#define TW_GRAPH_COMPONENTS_H
+
+#include "graph/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* On the CPU, a node's mark is this until it is its label with the top bit set. */
+enum { TWI_UNSEEN = INT32_MAX };
+#define TWI_LABELLED 0x80000000U
+
+/* Marks the nodes of one large and shallow component, if it finds one, and the nodes that then
+ * lead nowhere. All the others become unseen. */
+int64_t twi_pivot_scratch(const tw_context *context, tw_csr graph);
+void twi_search_from_pivot(tw_context *context, tw_csr graph, uint32_t *marks, void *scratch);
+
+/* Finds the components of the unseen nodes, and turns every mark into a label. */
+int64_t twi_tarjan_scratch(int64_t nodes);
+void twi_tarjan(tw_context *context, tw_csr graph, uint32_t *marks, void *scratch);
+
+/* Both, on a graph in host memory, whichever the context's device. */
+int64_t twi_host_components_scratch(const tw_context *context, tw_csr graph);
+void twi_label_on_host(tw_context *context, tw_csr graph, int32_t *labels, void *scratch);
+
+tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels);
+
+/* Labels on the host the listed nodes of a graph on a GPU. They are whole components. */
+tw_status twi_label_remainder(tw_context *context, tw_csr graph, const int32_t *nodes,
+                              int64_t count, int32_t *labels);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,97 @@
+/* Reachability as each device works it out. There is a row of bits for each component, or for each
+ * node where steps are bounded, and a column for each source. A bit says that the source reaches
+ * the row. Columns do not depend on each other, so they are worked out in tiles, and a strip of
+ * tiles at a time. A source without edges has no column, and those of a large component share one.
+ */
+#ifndef TW_GRAPH_REACH_H
+#define TW_GRAPH_REACH_H
+
+#include "boolean/boolean.h"
+#include "graph/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TWI_TILE_WORDS = 8, TWI_TILE_COLUMNS = 64 * TWI_TILE_WORDS, TWI_NO_COLUMN = -1 };
+
+/* Bounded steps need a copy of a tile's rows, two lists of them, and a stamp for each. */
+enum { TWI_ROUND_BYTES = 8 * TWI_TILE_WORDS + 3 * sizeof(int32_t) };
+
+/* Every array is on the context's device. */
+typedef struct twi_reach {
+    int64_t nodes, steps;
+    bool reflexive;
+    tw_csr rows;             /* in topological order, unless steps are bounded */
+    int32_t *row_of, *sizes; /* of each node, and of each row in nodes */
+    int32_t *tails;          /* of each edge; these three are for a GPU and any steps */
+    uint32_t *level_edges;   /* where each level's edges start, and then their number */
+    int64_t levels;
+
+    int64_t first, end, columns;      /* the strip's sources, and their columns */
+    int32_t *column_of;               /* each node's */
+    int32_t *row_of_column, *weights; /* a column's weight is the number of its sources */
+    uint64_t *shared;                 /* a bit for each column whose weight is above 1 */
+    uint64_t *words;
+    int64_t tile_stride, row_stride;
+    uint8_t *touched; /* on a CPU, by tile and row; the other rows are zero whatever they hold */
+} twi_reach;
+
+TWI_SHARED_INLINE uint64_t *twi_tile_row(const twi_reach *reach, int64_t tile, int64_t row) {
+    return reach->words + tile * reach->tile_stride + row * reach->row_stride;
+}
+
+TWI_SHARED_INLINE bool twi_is_touched(const twi_reach *reach, int64_t tile, int64_t row) {
+    return !reach->touched || reach->touched[tile * reach->rows.nodes + row];
+}
+
+TWI_SHARED_INLINE bool twi_column_reaches(const twi_reach *reach, int32_t column, int32_t row) {
+    const int64_t tile = column / TWI_TILE_COLUMNS;
+    return column != TWI_NO_COLUMN && twi_is_touched(reach, tile, row) &&
+           twi_has_bit(twi_tile_row(reach, tile, row), column % TWI_TILE_COLUMNS);
+}
+
+/* The pairs that a column has with its own sources. */
+TWI_SHARED_INLINE int64_t twi_column_loops(const twi_reach *reach, int32_t column) {
+    return twi_column_reaches(reach, column, reach->row_of_column[column]) ? reach->weights[column]
+                                                                           : 0;
+}
+
+typedef struct twi_queries {
+    int64_t count;
+    const int32_t *from, *to;
+    uint8_t *answers;
+} twi_queries;
+
+/* Answers a query if its source is in the strip. False if it names something other than nodes. */
+TWI_SHARED_INLINE bool twi_answer(const twi_reach *reach, const twi_queries *queries, int64_t at) {
+    const int32_t from = queries->from[at], to = queries->to[at];
+    if (from < 0 || from >= reach->nodes || to < 0 || to >= reach->nodes)
+        return false;
+    if (from >= reach->first && from < reach->end)
+        queries->answers[at] = (reach->reflexive && from == to) ||
+                               twi_column_reaches(reach, reach->column_of[from], reach->row_of[to]);
+    return true;
+}
+
+typedef struct twi_reach_kernels {
+    /* Works the strip out, and waits. In a reflexive closure the count leaves out the diagonal. */
+    tw_status (*fill)(tw_context *context, const twi_reach *reach, int64_t *pairs);
+    tw_status (*answer)(tw_context *context, const twi_reach *reach, twi_queries queries,
+                        bool *all_nodes);
+
+    /* Transposes the columns of the sources from `first` on into rows of the closure's matrix. */
+    tw_status (*write_rows)(tw_context *context, const twi_reach *reach, int64_t first,
+                            tw_bits rows);
+
+    /* Writes the transpose of a graph's matrix, with or without adding the identity. */
+    tw_status (*mark_edges)(tw_context *context, tw_csr graph, bool with_identity, tw_bits bits);
+} twi_reach_kernels;
+
+extern const twi_reach_kernels TWI_GPU_REACH;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

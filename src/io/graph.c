@@ -1,0 +1,123 @@
+/* Reads a graph from text, or from a matrix in any format. */
+#include "io/graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/numbers.h"
+#include "io/graph_text.h"
+#include "io/sparse.h"
+
+/* Ends the text with a line end, and one more byte that can be looked at. */
+static bool read_whole(twi_reader *reader, twi_array *bytes, twi_span *text) {
+    int64_t capacity = 0, length = 0;
+    for (int64_t room = reader->size_is_exact ? reader->most_bytes + 1 : 1 << 20, got = room;
+         got == room; length += got) {
+        if (!twi_array_grow(bytes, &capacity, length + room + 2, INT64_MAX, reader->name,
+                            reader->error))
+            return false;
+        got = twi_reader_bytes(reader, (char *)bytes->data + length, room);
+    }
+    char *content = bytes->data;
+    content[length] = '\n';
+    content[length + 1] = '\0';
+    *text = (twi_span){content, content + length + 1};
+    return !reader->failed;
+}
+
+static bool assemble(tw_context *context, const twi_reader *reader, twi_array *ends,
+                     twi_named_graph *loaded) {
+    const int64_t edges = ends->entries / 2, *nodes = ends->data;
+    int32_t *tails;
+    if (!twi_succeeded(
+            tw_allocate(context, (size_t)(2 * edges + 1) * sizeof *tails, (void **)&tails), context,
+            reader->name, reader->error))
+        return false;
+    for (int64_t edge = 0; edge < edges; ++edge) {
+        tails[edge] = (int32_t)nodes[2 * edge];
+        tails[edges + edge] = (int32_t)nodes[2 * edge + 1];
+    }
+    twi_array_free(ends);
+    const tw_status status = tw_graph_from_edges(context, loaded->names.count, edges, tails,
+                                                 tails + edges, &loaded->graph);
+    tw_free(context, tails);
+    return twi_succeeded(status, context, reader->name, reader->error);
+}
+
+static bool read_text(twi_graph_text *text, tw_context *context) {
+    twi_array bytes = {0}, ends = {0};
+    bool ok = read_whole(text->reader, &bytes, &text->all);
+    const char *zero = ok ? twi_span_find(text->all, '\0') : NULL;
+    ok = ok && (!zero || TWI_REJECT_AT(text, zero, "the text has a zero byte")) &&
+         twi_find_layout(text) &&
+         (text->is_matrix ? twi_read_adjacency : twi_read_edge_list)(text, &ends);
+    twi_array_free(&bytes);
+    ok = ok && assemble(context, text->reader, &ends, text->loaded);
+    twi_array_free(&ends);
+    return ok;
+}
+
+/* Each Boolean takes the place of a part of its own element, or of an earlier one. */
+static void mark_non_zeros(twi_array *array) {
+    const int64_t count = array->type.size > 1 ? twi_array_count(array, 2) : 0;
+    for (int64_t at = 0; at < count; ++at)
+        ((uint8_t *)array->data)[at] = twi_array_get(array, at) != 0;
+    array->type = (twi_type){'b', 1};
+}
+
+static bool from_matrix(const twi_reader *reader, twi_array *array, tw_context *context,
+                        twi_named_graph *loaded) {
+    if (array->rank == 3 && array->shape[0] == 1) { /* batch text has no other way to hold one */
+        memmove(array->shape, array->shape + 1, 2 * sizeof *array->shape);
+        array->rank = 2;
+    }
+    if (array->rank != 2 || array->shape[0] != array->shape[1])
+        return TWI_RAISE(reader->error, TWI_BAD_INPUT,
+                         "%s: a graph's matrix must be square, not %s", reader->name,
+                         twi_array_shape(array).text);
+    loaded->names =
+        (twi_names){.count = array->shape[0], .first = loaded->format == TWI_MATRIX_MARKET};
+    if (!array->sparse) {
+        mark_non_zeros(array);
+        return twi_succeeded(tw_graph_from_dense(context, twi_view_of(array), &loaded->graph),
+                             context, reader->name, reader->error);
+    }
+    tw_sparse *matrix = NULL;
+    const bool ok = twi_array_to_sparse(array, context, reader->name, &matrix, reader->error) &&
+                    twi_succeeded(tw_graph_from_sparse(context, matrix, &loaded->graph), context,
+                                  reader->name, reader->error);
+    tw_sparse_destroy(matrix);
+    return ok;
+}
+
+static bool read_matrix(twi_source *source, twi_graph_options options, tw_context *context,
+                        twi_named_graph *loaded) {
+    if (options.input == TWI_EDGE_INPUT || options.header || options.columns[0])
+        return TWI_REJECT(&source->reader, "the file holds a matrix, not a list of edges with "
+                                           "columns or a header");
+    twi_array array;
+    const bool ok =
+        twi_source_read(source, (twi_load_options){TWI_MATRICES, sizeof(double), true}, &array) &&
+        from_matrix(&source->reader, &array, context, loaded);
+    twi_array_free(&array);
+    return ok;
+}
+
+bool twi_load_graph(const char *path, twi_graph_options options, tw_context *context,
+                    twi_named_graph *loaded, twi_error *error) {
+    twi_source source;
+    *loaded = (twi_named_graph){0};
+    if (!twi_graph_source_open(&source, path, error))
+        return false;
+    loaded->format = source.format;
+    twi_graph_text text = {.reader = &source.reader, .options = options, .loaded = loaded};
+    const bool ok = source.format == TWI_TSV ? read_text(&text, context)
+                                             : read_matrix(&source, options, context, loaded);
+    twi_reader_close(&source.reader);
+    return ok;
+}
+
+void twi_named_graph_free(twi_named_graph *loaded) {
+    tw_graph_destroy(loaded->graph);
+    twi_names_free(&loaded->names);
+}

@@ -1,0 +1,144 @@
+"""Closures and mutual reach against the power series, by every path and in strips."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tilework as tw
+from graph_oracle import SAMPLES, SHAPES, graph_on, path, power_series, published, uniform
+
+WAYS = [{"path": "sparse"}, {"path": "dense"}, {"path": "sparse", "memory": 1}]
+
+
+def assert_is(closure, expected, rng, chunk=100_003):
+    n = len(expected)
+    first, end = sorted(rng.integers(0, n + 1, 2).tolist())
+    u, v = rng.integers(0, max(n, 1), (2, 3 * n))
+    chunks = list(closure.pairs(chunk))
+    assert closure.count() == expected.sum()
+    assert [len(x) for x in chunks[:-1]] == [chunk] * (len(chunks) - 1)
+    assert np.array_equal(np.vstack([np.empty((0, 2)), *chunks]), np.argwhere(expected))
+    assert np.array_equal(closure.reaches(u, v), expected[u, v])
+    assert closure.count(range(first, end)) == expected[first:end].sum()
+    assert np.asarray(closure.to_dense()).tobytes() == expected.tobytes()
+    assert np.array_equal(closure.to_bits(range(first, end)).to_dense(), expected[first:end])
+    assert closure.count() == expected.sum()
+
+
+@pytest.mark.parametrize("steps", [None, 0, 1, 2, 7])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_closure_is_the_power_series(device, rng, shape, steps):
+    n = 1100
+    edges = SHAPES[shape](rng, n)
+    graph, expected = graph_on(device, edges, n), power_series(edges, n, steps)
+    with_identity = expected | np.eye(n, dtype=bool)
+    for way in WAYS:
+        assert_is(tw.closure(graph, steps=steps, **way), expected, rng)
+        reflexive = tw.closure(graph, steps=steps, reflexive=True, **way)
+        assert reflexive.count() == with_identity.sum()
+        assert np.array_equal(reflexive.to_dense(), with_identity)
+    assert np.array_equal(tw.mutual_reach(graph, steps=steps), with_identity & with_identity.T)
+
+
+def test_small_graphs_at_every_bound(device, rng):
+    for n in (0, 1, 2, 3, 5, 9, 63, 64, 65):
+        edges = uniform(rng, n, 1.4)
+        graph = graph_on(device, edges, n)
+        for steps in (*range(min(n, 10) + 2), None, 2**70):
+            expected = power_series(edges, n, steps)
+            with_identity = expected | np.eye(n, dtype=bool)
+            for way in WAYS[:2]:
+                assert_is(tw.closure(graph, steps=steps, **way), expected, rng, 97)
+            assert_is(tw.closure(graph, steps=steps, reflexive=True), with_identity, rng, 97)
+            mutual = tw.mutual_reach(graph, steps=steps)
+            assert np.array_equal(mutual, with_identity & with_identity.T)
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("device", ["cpu"])
+def test_instruction_sets(force, rng, isa):
+    force(isa=isa)
+    edges = SHAPES["large rings"](rng, 1500)
+    for steps in (None, 4):
+        for way in WAYS:
+            closure = tw.closure(graph_on("cpu", edges, 1500), steps=steps, **way)
+            assert_is(closure, power_series(edges, 1500, steps), rng)
+
+
+def test_all_six_edges_give_nine_pairs(device):
+    closure = tw.closure(tw.Graph.from_matrix(1 - np.eye(3)).to(device))
+    assert closure.count() == 9
+    assert closure.reaches(1, 1) is True
+
+
+@pytest.mark.parametrize("steps", [None, 1000])
+def test_long_path(device, steps):
+    n, most = 40_000, steps or 39_999
+    closure = tw.closure(graph_on(device, path(np.arange(n)), n), steps=steps, memory=2**24)
+    assert closure.count() == most * n - most * (most + 1) // 2
+    assert closure.reaches([[0], [n - 1]], [0, most, n - 1]).tolist() == [
+        [False, True, steps is None],
+        [False, False, False],
+    ]
+    assert np.flatnonzero(closure.to_dense(range(20_000, 20_001)))[[0, -1]].tolist() == [
+        20_001,
+        min(20_000 + most, n - 1),
+    ]
+
+
+def test_cycle_of_ten_million_is_counted(device):
+    n = 10_000_000
+    assert tw.closure(graph_on(device, path(np.arange(n + 1) % n), n)).count() == n * n
+
+
+def test_dense_graph(device, rng):
+    a = np.triu(rng.random((1500, 1500)) < 0.2, 1)
+    graph = tw.Graph.from_matrix(a).to(device)
+    for steps in (2, None):
+        assert_is(tw.closure(graph, steps=steps), power_series(np.argwhere(a).T, 1500, steps), rng)
+
+
+def test_listings_and_threads_share_a_closure(device, rng):
+    edges = uniform(rng, 1200)
+    expected = power_series(edges, 1200)
+    closure = tw.closure(graph_on(device, edges, 1200), memory=1)
+    with ThreadPoolExecutor(3) as pool:
+        list(
+            pool.map(
+                lambda seed: assert_is(closure, expected, np.random.default_rng(seed)), range(3)
+            )
+        )
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_samples(device, data, name):
+    columns = (1, 2) if "original" in name else None
+    graph = tw.load(data / "graphs" / name, kind="graph", columns=columns).to(device)
+    sizes = np.unique(np.asarray(tw.strong_components(graph)), return_counts=True)[1]
+    found = [graph.node_count, graph.edge_count, len(sizes), sizes.max()]
+    for memory in (None, 2**22):
+        assert [*found, tw.closure(graph, memory=memory).count()] == published(data, name)
+
+
+def test_bad_questions(device):
+    graph = graph_on(device, path(np.arange(3)), 3)
+    for way in WAYS:
+        with pytest.raises(ValueError, match="outside 0 to 2"):
+            tw.closure(graph, **way).reaches([0, 3], 1)
+    for call, cause in [
+        (lambda: tw.closure(graph, steps=-1), "at least 0"),
+        (lambda: tw.mutual_reach(graph, steps=-1), "at least 0"),
+        (lambda: tw.closure(graph, memory=0), "positive"),
+        (lambda: tw.closure(graph, path="fast"), "path must be"),
+        (lambda: tw.closure(graph).pairs(0), "at least 1"),
+        (lambda: tw.closure(graph).count(range(4)), "within the 3 nodes"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
+
+
+def test_matrix_too_large_is_refused():
+    graph = tw.Graph.from_edges([], [], 5_000_000)
+    for call in (tw.closure(graph).to_dense, lambda: tw.mutual_reach(graph)):
+        with pytest.raises(MemoryError, match=r"22\.74 TiB"):
+            call()

@@ -222,9 +222,10 @@ def product() -> None:
 
 
 def reading() -> None:
+    """The lines are shuffled, which leaves us the most sorting to do."""
     pandas = importlib.import_module("pandas")
     for case, shape, nodes in (
-        ("rmat", "rmat", 2**20),
+        ("rmat", "rmat", 2**19),
         ("uniform", "uniform", 2**22),
         ("64-bit names", "uniform", 2**21),
     ):
@@ -233,6 +234,8 @@ def reading() -> None:
             renamed = tw.load(path, kind="graph", header=False)
             renamed.names = RNG.integers(0, 2**63, renamed.node_count)
             tw.save(path, renamed)
+        lines = path.read_bytes().splitlines(keepends=True)
+        path.write_bytes(b"".join(map(lines.__getitem__, RNG.permutation(len(lines)).tolist())))
         for count in ONE_AND_ALL:
             tw.set_threads(count)
             seconds, graph = timed(partial(tw.load, path, kind="graph", header=False))

@@ -5,6 +5,7 @@ add_library(tilework_io STATIC
   src/io/matrix_market.c src/io/npy.c src/io/number.cpp src/io/reader.c src/io/sparse.c
   src/io/sparse_writer.c src/io/table.c src/io/writer.c
   src/io/edge_list.c src/io/fields.c src/io/graph.c src/io/graph_writer.c src/io/names.c
+  src/io/adjacency.c src/io/graph_text.c src/io/integer_rows.c src/io/name_table.c
   src/io/text_layout.c)
 target_link_libraries(tilework_io PUBLIC tilework ZLIB::ZLIB m)
 # <charconv> needs a newer libstdc++ than the machine that runs the build may have.

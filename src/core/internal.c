@@ -60,3 +60,8 @@ int64_t tw_internal_memory_in_use(tw_context *context) {
 int tw_internal_is_idle(tw_context *context) {
     return !twi_on_gpu(context) || twi_cuda_is_idle(context);
 }
+
+void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count, int64_t grain,
+                              twi_loop_body *body, const void *job) {
+    twi_parallel_for(twi_threads_for_bytes(context, bytes), count, grain, body, job);
+}

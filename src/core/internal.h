@@ -36,6 +36,11 @@ TW_API tw_status tw_internal_host_statuses(tw_context *context, int32_t **info);
 /* The bytes in use on the context's GPU, or on the CPU those that this process has resident. */
 TW_API int64_t tw_internal_memory_in_use(tw_context *context);
 
+/* Runs body(job, thread, first, last) over [0, count), on enough threads for that many bytes. */
+TW_API void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count, int64_t grain,
+                                     void (*body)(const void *, int, int64_t, int64_t),
+                                     const void *job);
+
 /* 1 if the context's stream has no work left, else 0. */
 TW_API int tw_internal_is_idle(tw_context *context);
 

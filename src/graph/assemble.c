@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 enum {
-    BUCKET_EDGES = 1 << 15,
+    BUCKET_EDGES = 1 << 14,
     MOST_BUCKETS = 1 << 11, /* more streams of writes than this overflow the caches */
     MOST_DIGIT_BITS = 11
 };
@@ -52,22 +52,31 @@ static void deal_parts(const void *argument, int thread, int64_t first, int64_t 
     }
 }
 
-/* By the lowest `bits`. Returns whichever array ends with the keys. */
+/* By the lowest `bits`. Returns whichever array ends with the keys. Each pass counts the digits of
+ * the next while it moves the keys. */
 static uint64_t *radix_sort(uint64_t *keys, uint64_t *spare, int64_t count, int bits) {
     const int passes = (int)twi_divide_up(bits, MOST_DIGIT_BITS);
     const int width = passes ? (int)twi_divide_up(bits, passes) : 0;
     const uint64_t mask = (UINT64_C(1) << width) - 1;
-    int64_t places[1 << MOST_DIGIT_BITS];
-    for (int shift = 0; shift < bits && count > 1; shift += width) {
-        memset(places, 0, sizeof *places << width);
-        for (int64_t at = 0; at < count; ++at)
-            ++places[keys[at] >> shift & mask];
-        for (int64_t digit = 0, total = 0; digit <= (int64_t)mask; ++digit) {
-            total += places[digit];
-            places[digit] = total - places[digit];
+    uint32_t places[1 << MOST_DIGIT_BITS], counts[1 << MOST_DIGIT_BITS];
+    bool rises = true;
+    for (int64_t at = 1; rises && at < count; ++at)
+        rises = keys[at - 1] <= keys[at];
+    if (rises)
+        return keys;
+    memset(counts, 0, sizeof *counts << width);
+    for (int64_t at = 0; at < count; ++at)
+        ++counts[keys[at] & mask];
+    for (int shift = 0; shift < bits; shift += width) {
+        for (uint32_t digit = 0, total = 0; digit <= mask; counts[digit++] = 0) {
+            places[digit] = total;
+            total += counts[digit];
         }
-        for (int64_t at = 0; at < count; ++at)
-            spare[places[keys[at] >> shift & mask]++] = keys[at];
+        for (int64_t at = 0; at < count; ++at) {
+            const uint64_t key = keys[at], digits = key >> shift;
+            spare[places[digits & mask]++] = key;
+            counts[digits >> width & mask] += shift + width < bits;
+        }
         uint64_t *sorted = spare;
         spare = keys;
         keys = sorted;

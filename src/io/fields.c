@@ -110,8 +110,13 @@ twi_span twi_unescape(twi_field field) {
 }
 
 int64_t twi_line_of(twi_span text, const char *at) {
+    enum { BLOCK = 240 };
     int64_t line = 1;
-    for (const char *c = text.begin; c < at; ++c)
-        line += *c == '\n' || (*c == '\r' && c[1] != '\n');
+    for (const char *block = text.begin; block < at; block += BLOCK) {
+        uint8_t ends = 0; /* narrow, so that the loop is vectorised well */
+        for (int i = 0, count = at - block < BLOCK ? (int)(at - block) : BLOCK; i < count; ++i)
+            ends += (block[i] == '\n') | ((block[i] == '\r') & (block[i + 1] != '\n'));
+        line += ends;
+    }
     return line;
 }

@@ -1,61 +1,10 @@
 /* Reads a graph from text, or from a matrix in any format. */
 #include "io/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/numbers.h"
 #include "io/graph_text.h"
 #include "io/sparse.h"
-
-/* Ends the text with a line end, and one more byte that can be looked at. */
-static bool read_whole(twi_reader *reader, twi_array *bytes, twi_span *text) {
-    int64_t capacity = 0, length = 0;
-    for (int64_t room = reader->size_is_exact ? reader->most_bytes + 1 : 1 << 20, got = room;
-         got == room; length += got) {
-        if (!twi_array_grow(bytes, &capacity, length + room + 2, INT64_MAX, reader->name,
-                            reader->error))
-            return false;
-        got = twi_reader_bytes(reader, (char *)bytes->data + length, room);
-    }
-    char *content = bytes->data;
-    content[length] = '\n';
-    content[length + 1] = '\0';
-    *text = (twi_span){content, content + length + 1};
-    return !reader->failed;
-}
-
-static bool assemble(tw_context *context, const twi_reader *reader, twi_array *ends,
-                     twi_named_graph *loaded) {
-    const int64_t edges = ends->entries / 2, *nodes = ends->data;
-    int32_t *tails;
-    if (!twi_succeeded(
-            tw_allocate(context, (size_t)(2 * edges + 1) * sizeof *tails, (void **)&tails), context,
-            reader->name, reader->error))
-        return false;
-    for (int64_t edge = 0; edge < edges; ++edge) {
-        tails[edge] = (int32_t)nodes[2 * edge];
-        tails[edges + edge] = (int32_t)nodes[2 * edge + 1];
-    }
-    twi_array_free(ends);
-    const tw_status status = tw_graph_from_edges(context, loaded->names.count, edges, tails,
-                                                 tails + edges, &loaded->graph);
-    tw_free(context, tails);
-    return twi_succeeded(status, context, reader->name, reader->error);
-}
-
-static bool read_text(twi_graph_text *text, tw_context *context) {
-    twi_array bytes = {0}, ends = {0};
-    bool ok = read_whole(text->reader, &bytes, &text->all);
-    const char *zero = ok ? twi_span_find(text->all, '\0') : NULL;
-    ok = ok && (!zero || TWI_REJECT_AT(text, zero, "the text has a zero byte")) &&
-         twi_find_layout(text) &&
-         (text->is_matrix ? twi_read_adjacency : twi_read_edge_list)(text, &ends);
-    twi_array_free(&bytes);
-    ok = ok && assemble(context, text->reader, &ends, text->loaded);
-    twi_array_free(&ends);
-    return ok;
-}
 
 /* Each Boolean takes the place of a part of its own element, or of an earlier one. */
 static void mark_non_zeros(twi_array *array) {
@@ -110,8 +59,8 @@ bool twi_load_graph(const char *path, twi_graph_options options, tw_context *con
     if (!twi_graph_source_open(&source, path, error))
         return false;
     loaded->format = source.format;
-    twi_graph_text text = {.reader = &source.reader, .options = options, .loaded = loaded};
-    const bool ok = source.format == TWI_TSV ? read_text(&text, context)
+    twi_graph_text text = {.context = context, .reader = &source.reader, .options = options, .loaded = loaded};
+    const bool ok = source.format == TWI_TSV ? twi_read_graph_text(&text)
                                              : read_matrix(&source, options, context, loaded);
     twi_reader_close(&source.reader);
     return ok;

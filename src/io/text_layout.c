@@ -136,12 +136,13 @@ static bool has_separator(twi_span row, char separator) {
     return false;
 }
 
-static void find_separator(twi_graph_text *text) {
+static void find_separator(twi_graph_text *text, int64_t most_rows) {
+    text->odd_row = NULL;
     for (const char *choice = "\t;,"; *choice; ++choice) {
         twi_span rest = text->data = after_titles(text->all, *choice), row;
         int64_t rows = 0;
         bool has_all = true;
-        while (has_all && twi_take_row(&rest, &row))
+        while (has_all && rows < most_rows && twi_take_row(&rest, &row))
             rows += has_all = has_separator(row, *choice);
         text->separator = *choice;
         if (has_all) {
@@ -245,9 +246,13 @@ static void describe(const twi_graph_text *text) {
         give_notice(text, text->header, text->has_labels ? "the header of a matrix" : role);
 }
 
-bool twi_find_layout(twi_graph_text *text) {
+bool twi_find_layout(twi_graph_text *text, bool is_thorough) {
+    text->columns[0] = 0;
     text->columns[1] = 1;
-    find_separator(text);
+    text->header = (twi_span){0};
+    text->has_labels = false;
+    *text->loaded->notices = '\0';
+    find_separator(text, is_thorough ? INT64_MAX : SAMPLE_ROWS);
     const twi_span with_header = text->data;
     const bool is_named = find_header(text);
     for (int end = 0; end < 2 && text->options.columns[0]; ++end)

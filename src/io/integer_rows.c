@@ -1,0 +1,160 @@
+/* Reads an edge list of 64-bit integers. Threads share out parts of the text, and take a row of the
+ * usual kind eight digits at a time. */
+#include <string.h>
+
+#include "core/internal.h"
+#include "core/numbers.h"
+#include "io/graph_text.h"
+
+enum { PARTS = 256, SMALLEST_PART = 1 << 18 };
+
+/* From the least serious. */
+typedef enum outcome { ALL_READ, NEEDS_WIDTH, NOT_INTEGERS } outcome;
+
+typedef struct part {
+    twi_span text;
+    int64_t first, edges; /* where its edges go, and how many: at first a bound */
+    outcome found;
+} part;
+
+typedef struct reading {
+    const twi_graph_text *text;
+    part *parts;
+    twi_mentions ends;
+} reading;
+
+/* Appends up to eight digits to a value, and returns how many there were. */
+static inline int take_eight(const char *at, uint64_t *value) {
+    static const uint32_t POWERS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    uint64_t digits;
+    memcpy(&digits, at, sizeof digits);
+    digits ^= 0x3030303030303030;
+    const uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
+    const int count = others ? __builtin_ctzll(others) / 8 : 8;
+    digits = digits << (32 - 4 * count) << (32 - 4 * count);
+    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
+    *value = *value * POWERS[count] + ((digits * (UINT64_C(10000) << 32 | 1)) >> 32);
+    return count;
+}
+
+/* Returns the end of a plain integer that is not negative, or NULL. */
+static inline const char *take_digits(const char *first, int64_t *value) {
+    uint64_t sum = 0;
+    int length = take_eight(first, &sum);
+    if (length == 8)
+        length += take_eight(first + length, &sum);
+    if (length == 16)
+        length += take_eight(first + length, &sum);
+    *value = (int64_t)sum;
+    return length == 0 || length > 19 || *value < 0 || (*first == '0' && length > 1)
+               ? NULL
+               : first + length;
+}
+
+/* Returns what follows a row of the usual kind, or NULL for any other. */
+static inline const char *take_simple_row(const char *at, char separator, int64_t ends[2]) {
+    at = take_digits(at, &ends[0]);
+    at = at && *at == separator ? take_digits(at + 1, &ends[1]) : NULL;
+    if (at && *at == '\n')
+        return at + 1;
+    if (!at || (*at != separator && *at != '\r'))
+        return NULL;
+    while (!twi_is_line_end(*at))
+        ++at;
+    return at + 1 + (*at == '\r' && at[1] == '\n');
+}
+
+bool twi_integer_name(twi_span name, int64_t *value) {
+    return twi_is_plain_integer(name) && twi_parse_integer(name, value) == TWI_NUMBER;
+}
+
+static bool has_integers(const twi_graph_text *text, twi_span row, int64_t ends[2]) {
+    return twi_integer_name(twi_field_at(row, text->separator, text->columns[0]).text, &ends[0]) &&
+           twi_integer_name(twi_field_at(row, text->separator, text->columns[1]).text, &ends[1]);
+}
+
+static outcome read_part(const twi_graph_text *text, twi_mentions ends, part *own) {
+    const bool is_usual = text->columns[0] == 0 && text->columns[1] == 1;
+    const char separator = text->separator;
+    int64_t edge = own->first, names[2];
+    for (const char *at = own->text.begin, *end = own->text.end; at < end; ++edge) {
+        const char *next = is_usual ? take_simple_row(at, separator, names) : NULL;
+        if (!next) {
+            twi_span rest = {at, end}, row;
+            int64_t found[2];
+            if (!twi_take_row(&rest, &row))
+                break;
+            if (!has_integers(text, row, found))
+                return NOT_INTEGERS;
+            memcpy(names, found, sizeof found);
+            next = rest.begin;
+        }
+        if (!ends.highs && (uint64_t)(names[0] | names[1]) >> 32)
+            return NEEDS_WIDTH;
+        twi_set_key(ends, edge, names[0]);
+        twi_set_key(ends, ends.count / 2 + edge, names[1]);
+        at = next;
+    }
+    own->edges = edge - own->first;
+    return ALL_READ;
+}
+
+static void read_parts(const void *argument, int thread, int64_t first, int64_t last) {
+    (void)thread;
+    const reading *job = argument;
+    for (part *own = job->parts + first; own < job->parts + last; ++own)
+        own->found = read_part(job->text, job->ends, own);
+}
+
+static void count_parts(const void *argument, int thread, int64_t first, int64_t last) {
+    (void)thread;
+    const reading *job = argument;
+    for (part *own = job->parts + first; own < job->parts + last; ++own)
+        own->edges = twi_line_of(own->text, own->text.end) - 1;
+}
+
+/* Each part ends just after a whole line end. */
+static int split(twi_span text, part *parts) {
+    const int64_t size = twi_max(twi_span_length(text) / PARTS + 1, SMALLEST_PART);
+    int count = 0;
+    for (const char *end; text.begin < text.end; text.begin = end) {
+        end = text.begin + twi_min(size, twi_span_length(text));
+        while (!twi_is_line_end(end[-1]) || (end[-1] == '\r' && *end == '\n'))
+            ++end;
+        parts[count++] = (part){.text = {text.begin, end}};
+    }
+    return count;
+}
+
+static outcome read_all(const reading *job, int count) {
+    outcome worst = ALL_READ;
+    tw_internal_parallel_for(job->text->context, twi_span_length(job->text->data), count, 1,
+                             read_parts, job);
+    for (int at = 0; at < count; ++at)
+        worst = job->parts[at].found > worst ? job->parts[at].found : worst;
+    return worst;
+}
+
+bool twi_read_integer_rows(twi_graph_text *text, bool *are_all) {
+    part parts[PARTS];
+    reading job = {text, parts, {0}};
+    const int count = split(text->data, parts);
+    int64_t room = 0, mentions = 0;
+    tw_internal_parallel_for(text->context, twi_span_length(text->data), count, 1, count_parts, &job);
+    for (int at = 0; at < count; room += parts[at++].edges)
+        parts[at].first = room;
+    outcome found = NEEDS_WIDTH;
+    for (int is_wide = 0; found == NEEDS_WIDTH; ++is_wide) {
+        if (!twi_reserve_ends(text, room, is_wide))
+            return false;
+        job.ends = text->ends;
+        found = read_all(&job, count);
+    }
+    *are_all = found == ALL_READ;
+    for (int end = 0; *are_all && end < 2; ++end)
+        for (int at = 0; at < count; mentions += parts[at++].edges)
+            twi_move_keys(text->ends, mentions, end * room + parts[at].first, parts[at].edges);
+    text->ends.count = mentions;
+    return true;
+}

@@ -106,7 +106,7 @@ def components() -> None:
             expected = np.full(count, nodes)
             np.minimum.at(expected, numbers, np.arange(nodes))
             expected = expected[numbers]
-        if WITH_PEERS and graph_peers.ECL_SCC and (shape, nodes) in cases[:3]:
+        if WITH_PEERS and HAS_GPU and graph_peers.ECL_SCC and (shape, nodes) in cases[:3]:
             seconds, found = graph_peers.ecl_scc(graph.indptr, graph.indices, Path(FOLDER.name))
             assert found == count
             record(shape, sizes(graph), "labels", "ECL-SCC", 0, seconds)
@@ -120,6 +120,20 @@ def components() -> None:
             else ()
         ):
             assert condensed.node_count == (expected == np.arange(nodes)).sum()
+
+
+def building() -> None:
+    for shape in ("rmat", "uniform"):
+        graph = generated(shape, 2**22)
+        shuffle = RNG.permutation(graph.edge_count)
+        ends = [x.astype(np.int32)[shuffle] for x in edges_of(graph)]
+        places = [(0, importlib.import_module("cupy").array)] * HAS_GPU
+        for threads, send in places + [(count, np.asarray) for count in ONE_AND_ALL * WITH_CPU]:
+            tw.set_threads(threads)
+            build = partial(tw.Graph.from_edges, *map(send, ends), graph.node_count)
+            seconds, built = (timed if threads else on_gpu)(build)
+            assert all(map(np.array_equal, edges_of(built.to("cpu")), edges_of(graph)))
+            record(shape, sizes(graph), "from shuffled edges", "tilework", threads, seconds)
 
 
 def count_by_squaring(a: Any) -> int:
@@ -248,6 +262,6 @@ def reading() -> None:
 
 
 if __name__ == "__main__":
-    {suite.__name__: suite for suite in (components, closure, steps, product, reading)}[
+    {suite.__name__: suite for suite in (components, building, closure, steps, product, reading)}[
         sys.argv[1]
     ]()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import report_cholesky
+import report_graph
 import report_lu
 import report_sparse
 from results import FOLDER, Results, median_copy_rate, table, where_measured
@@ -32,7 +33,8 @@ def render() -> str:
         results = Results(family, usual_method)
         own = tables(results) | {"machine": describe(results)}
         fields |= {f"{family}_{name}": text for name, text in own.items()}
-    fields |= {f"sparse_{name}": text for name, text in report_sparse.tables().items()}
+    for family, module in (("sparse", report_sparse), ("graph", report_graph)):
+        fields |= {f"{family}_{name}": text for name, text in module.tables().items()}
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)
 
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from results import FOLDER, table, where_measured
+from results import FOLDER, milliseconds, table, targets_table, where_measured
 
 MIB = 1 << 20
 TYPE_NAMES = {"u2": "u16", "f4": "f32"}
@@ -51,10 +51,6 @@ class Product:
         """Of what is allowed. Each of the dense path's packed operands has n² values of 2 bytes."""
         packed = 4 * self["n"] ** 2 if self.path == "dense" else 0
         return self["memory_bytes"] / (1.5 * self["operand_bytes"] + 256 * MIB + packed)
-
-
-def milliseconds(seconds: float) -> str:
-    return f"{1e3 * seconds:.3g}" if seconds < 1 else f"{1e3 * seconds:,.0f}"
 
 
 def ratio(value: float | None) -> str:
@@ -118,15 +114,7 @@ def targets(gpu: list[Product], cpu: list[Product], extras: dict[str, Any]) -> s
             max(product.memory_share for product in gpu + cpu),
         ),
     ]
-    rows = [
-        (f"{goal}: at least {least}", found or 0, (found or 0) >= least)
-        for goal, least, found in gains
-    ]
-    rows += [(f"{goal}: at most {most:g}", found, found <= most) for goal, most, found in limits]
-    return table(
-        ["Target", "Measured", "Met"],
-        ([goal, f"{found:.3g}", "yes" if met else "no"] for goal, found, met in rows),
-    )
+    return targets_table(gains, limits)
 
 
 def products_table(products: list[Product], *peers: str) -> str:

@@ -104,6 +104,25 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.3g}" if seconds < 1 else f"{1e3 * seconds:,.0f}"
+
+
+def targets_table(
+    floors: Iterable[tuple[str, float, float | None]], ceilings: Iterable[tuple[str, float, float]]
+) -> str:
+    """Each target has its words, its bound and its figure."""
+    rows = [
+        (f"{goal}: at least {least}", found or 0, (found or 0) >= least)
+        for goal, least, found in floors
+    ]
+    rows += [(f"{goal}: at most {most:g}", found, found <= most) for goal, most, found in ceilings]
+    return table(
+        ["Target", "Measured", "Met"],
+        ([goal, f"{found:.3g}", "yes" if met else "no"] for goal, found, met in rows),
+    )
+
+
 def verdict(
     goal: str,
     sizes: range,

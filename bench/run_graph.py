@@ -5,7 +5,7 @@ import sys
 
 from programs import ROOT, Row, output_of
 
-SUITES = ("components", "closure", "steps", "product", "reading")
+SUITES = ("components", "building", "closure", "steps", "product", "reading")
 
 
 def measure_all() -> tuple[list[Row], Row]:

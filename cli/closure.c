@@ -5,24 +5,37 @@
 
 enum { CHUNK = 1 << 21 }; /* pairs */
 
-static int count_pairs(graph_run *run, int64_t *pairs) {
-    CLI_TRY(check_call(run->context,
-                       tw_closure_count(run->context, run->closure, 0, run->nodes, pairs)));
+/* Adds those from a range of sources. */
+static int count_pairs(graph_run *run, int64_t first, int64_t end, int64_t *pairs) {
+    int64_t some;
+    CLI_TRY(
+        check_call(run->context, tw_closure_count(run->context, run->closure, first, end, &some)));
+    *pairs += some;
     lap(&run->watch, COMPUTE);
     return EXIT_DONE;
 }
 
-/* Counting can take as long as listing, so it is left out where every pair would fit. */
+/* Counting in strips can take as long as listing. So it is left out where every pair would fit, and
+ * on a large graph it stops once the output is known to be too large. */
 static int check_room(graph_run *run, int64_t *pairs) {
-    const double most = twi_pair_bytes(&run->pairs, (double)run->nodes * (double)run->nodes);
+    enum { FIRST_SOURCES = 1 << 12, LARGE = 1 << 18 };
+    const int64_t nodes = run->nodes;
+    const double most = twi_pair_bytes(&run->pairs, (double)nodes * (double)nodes);
     if (run->format != TWI_MATRIX_MARKET && twi_writer_has_room(&run->result, most, ""))
         return EXIT_DONE;
-    char what[64];
-    CLI_TRY(count_pairs(run, pairs));
-    snprintf(what, sizeof what, "%" PRId64 " pairs", *pairs);
-    return twi_writer_has_room(&run->result, twi_pair_bytes(&run->pairs, (double)*pairs), what)
-               ? EXIT_DONE
-               : fail_with(&run->error);
+    const bool is_quick = nodes <= LARGE || tw_closure_is_whole(run->closure);
+    for (int64_t first = 0, end = is_quick ? nodes : FIRST_SOURCES; first < nodes;
+         first = end, end = twi_min(2 * end, nodes)) {
+        char what[128];
+        CLI_TRY(count_pairs(run, first, end, pairs));
+        const int length = snprintf(what, sizeof what, "%" PRId64 " pairs", *pairs);
+        if (end < nodes)
+            snprintf(what + length, sizeof what - (size_t)length,
+                     " from only the first %" PRId64 " of %" PRId64 " nodes", end, nodes);
+        if (!twi_writer_has_room(&run->result, twi_pair_bytes(&run->pairs, (double)*pairs), what))
+            return fail_with(&run->error);
+    }
+    return EXIT_DONE;
 }
 
 static int list_pairs(graph_run *run, int64_t *pairs) {
@@ -61,7 +74,7 @@ static int find_closure(graph_run *run) {
     if (run->path && !writes_matrix)
         CLI_TRY(list_pairs(run, &pairs));
     else if (has(given, OPTION_JSON))
-        CLI_TRY(count_pairs(run, &pairs));
+        CLI_TRY(count_pairs(run, 0, run->nodes, &pairs));
     snprintf(run->counts, sizeof run->counts, "\"pairs\": %" PRId64, pairs);
     return EXIT_DONE;
 }

@@ -9,9 +9,10 @@ add_library(tilework SHARED
   src/sparse/extract_cpu.c src/sparse/matrix.c src/sparse/plan.c src/sparse/product.c
   src/sparse/reblock.c src/sparse/sort.c src/sparse/sparse_cpu.c
   src/boolean/boolean.c src/boolean/small_cpu.c
-  src/graph/assemble.c src/graph/build.c src/graph/closure.c src/graph/closure_answers.c
+  src/graph/assemble_cpu.c src/graph/build.c src/graph/closure.c src/graph/closure_answers.c
   src/graph/components.c src/graph/condense.c src/graph/graph.c src/graph/graph_cpu.c
-  src/graph/mutual.c src/graph/pivot_cpu.c src/graph/powers.c src/graph/strips.c src/graph/tarjan.c)
+  src/graph/mutual.c src/graph/order_cpu.c
+  src/graph/pivot_cpu.c src/graph/powers.c src/graph/strips.c src/graph/tarjan.c)
 set(vector_sources
   src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c
   src/sparse/float_blocks.c)
@@ -28,7 +29,7 @@ set(gpu_sources
   src/boolean/bits_gpu.cu src/boolean/product_gpu.cu src/boolean/product_warps.cu
   src/boolean/product_wgmma.cu
   src/graph/components_gpu.cu src/graph/graph_gpu.cu src/graph/reach_gpu.cu
-  src/graph/remainder_gpu.cu)
+  src/graph/assemble_gpu.cu src/graph/bypass_gpu.cu src/graph/order_gpu.cu)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(tilework PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})
@@ -69,7 +70,7 @@ if(TILEWORK_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_ARCHITECTURES "80-real;90a-real;80-virtual" CACHE STRING "GPUs to build for")
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
-  target_sources(tilework PRIVATE src/cuda/runtime.c ${gpu_sources})
+  target_sources(tilework PRIVATE src/cuda/pool.c src/cuda/runtime.c ${gpu_sources})
   target_compile_definitions(tilework PRIVATE TW_WITH_CUDA)
   if(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
     set_source_files_properties(src/sparse/dense_gpu.cu src/boolean/product_gpu.cu

@@ -388,7 +388,9 @@ TW_API tw_status tw_graph_borrow(tw_context *context, tw_csr arrays, tw_graph **
 /* Copies a graph from any device to the context's. */
 TW_API tw_status tw_graph_copy(tw_context *context, const tw_graph *graph, tw_graph **copy);
 
+/* It does not wait: any work of the caller's on the graph's arrays must have finished. */
 TW_API void tw_graph_destroy(tw_graph *graph);
+
 TW_API int tw_graph_device(const tw_graph *graph);
 TW_API tw_csr tw_graph_arrays(const tw_graph *graph);
 
@@ -423,6 +425,9 @@ typedef struct tw_closure_options {
 TW_API tw_status tw_closure_create(tw_context *context, const tw_graph *graph, int64_t steps,
                                    const tw_closure_options *options, tw_closure **closure);
 TW_API void tw_closure_destroy(tw_closure *closure);
+
+/* 1 if it is held whole, and 0 if each question has to work strips out. */
+TW_API int tw_closure_is_whole(const tw_closure *closure);
 
 /* Counts the pairs with first <= u < end. */
 TW_API tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t first,

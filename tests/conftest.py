@@ -60,6 +60,11 @@ def transfers(request):
 
 
 @pytest.fixture
+def xp(device):
+    return np if device == "cpu" else pytest.importorskip("cupy")
+
+
+@pytest.fixture
 def force(device):
     """Names a kernel or an instruction set for the rest of the test."""
     from tilework import _devices

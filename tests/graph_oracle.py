@@ -67,6 +67,14 @@ def star(rng, n):
     return np.hstack([[0 * leaves, leaves], [back, 0 * back]])
 
 
+def chains(rng, n):
+    """A path with a few branches, loops and short cycles."""
+    some = rng.integers(0, n, n // 12)
+    steps = rng.choice([-3, -1, 0, 70], len(some), p=[0.3, 0.3, 0.3, 0.1])
+    extra = [some, np.clip(some + steps, 0, n - 1)]
+    return rng.permutation(n)[np.hstack([path(np.arange(n)), extra])]
+
+
 SHAPES = {
     "uniform": uniform,
     "critical": lambda rng, n: uniform(rng, n, 1.05),
@@ -79,6 +87,7 @@ SHAPES = {
     "cycle": lambda rng, n: rings(rng, n, n, 0),
     "small rings": lambda rng, n: rings(rng, n, 3, 0.5),
     "large rings": lambda rng, n: rings(rng, n, min(70, n), 0.02),
+    "chains": chains,
     "fan": fan_into_giant,
     "star": star,
 }

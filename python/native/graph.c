@@ -128,6 +128,7 @@ PyObject *graph_mutual(PyObject *self, PyObject *arguments) {
     return none_if_succeeded(self, saved, tw_mutual_reach(context_of(self), graph, steps, dense));
 }
 
+/* The capsule, and whether the closure is whole. */
 PyObject *closure_create(PyObject *self, PyObject *arguments) {
     tw_graph *graph;
     long long steps, bytes;
@@ -141,9 +142,10 @@ PyObject *closure_create(PyObject *self, PyObject *arguments) {
     const tw_status status = tw_closure_create(context_of(self), graph, steps, &options, &closure);
     PyObject *capsule =
         succeeded(self, saved, status) ? PyCapsule_New(closure, CLOSURE, destroy_closure) : NULL;
-    if (!capsule)
-        tw_closure_destroy(closure);
-    return capsule;
+    if (capsule)
+        return Py_BuildValue("NN", capsule, PyBool_FromLong(tw_closure_is_whole(closure)));
+    tw_closure_destroy(closure);
+    return NULL;
 }
 
 PyObject *closure_count(PyObject *self, PyObject *arguments) {

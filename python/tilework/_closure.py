@@ -30,7 +30,9 @@ class Closure:
         self.node_count, self.names, self.device = own.node_count, own.names, own.device
         self._home, self._lock = own._home, threading.Lock()
         options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
-        self._native = self._home.context.closure_create(own._native, steps_asked(steps), *options)
+        self._native, self.is_whole = self._home.context.closure_create(
+            own._native, steps_asked(steps), *options
+        )
 
     def __repr__(self) -> str:
         return f"<Closure of {self.node_count} nodes, on {self.device}>"

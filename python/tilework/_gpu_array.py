@@ -56,6 +56,9 @@ class Own(Library):
     def dense_int32(self, x: Any, name: str) -> Any:
         return self.from_numpy(super().dense_int32(np.asarray(x), name), x.device)
 
+    def extremes(self, x: Any) -> tuple[int, int]:
+        return super().extremes(np.asarray(x))
+
     def identity_order(self, like: Any) -> Any:
         indices = np.broadcast_to(np.arange(like.shape[-1], dtype=np.int32), like.shape)
         return self.from_numpy(indices, like.device)

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from . import _devices
 from ._boolean import BitMatrix
-from ._devices import CPU
 from ._home import BOOL, Home, as_booleans, export
-from ._libraries import NUMPY, library_of
+from ._libraries import library_of
 from ._sparse import BlockSparse
 from ._storage import INDEX, INDPTR, context_at
 from ._types import ArrayLike
@@ -49,16 +48,15 @@ class Graph:
     @staticmethod
     def from_edges(tails: ArrayLike, heads: ArrayLike, node_count: int | None = None) -> "Graph":
         """Nodes count from 0, and by default up to the largest that is named."""
-        host = Home(NUMPY, CPU)
-        ends = host.indices(tails, "tails", INDEX), host.indices(heads, "heads", INDEX)
-        if len(ends[0]) != len(ends[1]):
-            raise ValueError(f"there are {len(ends[0])} tails, but {len(ends[1])} heads")
+        home = Home.of(tails)
+        ends = home.indices(tails, "tails", INDEX), home.indices(heads, "heads", INDEX)
+        count = ends[0].shape[0]
+        if ends[1].shape[0] != count:
+            raise ValueError(f"there are {count} tails, but {ends[1].shape[0]} heads")
         if node_count is None:
-            node_count = max(int(x.max(initial=-1)) for x in ends) + 1
-        made = host.context.graph_from_arrays(
-            False, operator.index(node_count), len(ends[0]), *ends
-        )
-        return wrap(host, made)._moved(Home.of(tails))
+            node_count = max(library_of(x).extremes(x)[1] for x in ends) + 1 if count else 0
+        sizes = operator.index(node_count), count
+        return wrap(home, home.context.graph_from_arrays(False, *sizes, *map(export, ends)))
 
     @staticmethod
     def from_matrix(a: Any) -> "Graph":
@@ -119,20 +117,15 @@ class Graph:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError("a Graph is no array; use its indices and indptr, or to_sparse()")
 
-    def _moved(self, home: Home) -> "Graph":
-        made = self._native, self._nodes, self._edges
-        moved = wrap(
-            home, made if home.device == self._home.device else home.context.graph_copy(made[0])
-        )
-        moved.names = self.names
-        return moved
-
     def to(self, device: object) -> "Graph":
         """Return the graph on "cpu", "cuda" or "cuda:N"; itself if it is there."""
         number = _devices.number(str(device))
-        return (
-            self if number == self._home.device else self._moved(Home(self._home.library, number))
-        )
+        if number == self._home.device:
+            return self
+        home = Home(self._home.library, number)
+        moved = wrap(home, home.context.graph_copy(self._native))
+        moved.names = self.names
+        return moved
 
     def to_sparse(self) -> BlockSparse:
         """Return the graph's matrix, with a uint16 1 for each edge."""

@@ -91,15 +91,20 @@ class Library(ABC):
             else x.astype(np.float32).clip(-1, _PAST_ANY_INDEX).astype(_INT32)
         )
 
+    def extremes(self, x: Any) -> tuple[int, int]:
+        """Return the least and the largest of some integers."""
+        return int(x.min()), int(x.max())
+
     def exact_integers(self, x: Any, dtype: np.dtype[Any]) -> Any:
         """Return x as int32 or int64 if that is sure to change no value, and otherwise None."""
         wanted = self.dtype_for(dtype)
         if x.dtype == wanted:
             return x
         narrow, wide = self.dtype_for(_INT32), self.dtype_for(np.dtype(np.int64))
-        fits = x.dtype == narrow or (
-            x.dtype == wide and hasattr(x, "max") and len(x) and 0 <= x.min() <= x.max() < 2**31
-        )
+        fits = x.dtype == narrow
+        if x.dtype == wide and x.shape[0] > 0:
+            least, most = self.extremes(x)
+            fits = least >= 0 and most < 2**31
         return self.cast(x, wanted) if fits and self.keeps(dtype) else None
 
     @abstractmethod

@@ -37,7 +37,8 @@ TW_API tw_status tw_internal_host_statuses(tw_context *context, int32_t **info);
 TW_API int64_t tw_internal_memory_in_use(tw_context *context);
 
 /* Runs body(job, thread, first, last) over [0, count), on enough threads for that many bytes. */
-TW_API void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count, int64_t grain,
+TW_API void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count,
+                                     int64_t grain,
                                      void (*body)(const void *, int, int64_t, int64_t),
                                      const void *job);
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "core/host_memory.h"
+#include "cuda/pool.h"
 #include "cuda/runtime.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
@@ -74,7 +75,16 @@ void twi_free_on(int device, void *memory) {
     if (device == TW_CPU)
         free(memory);
     else if (memory)
-        twi_cuda_pool_free(device, memory);
+        twi_cuda_pool_free(device, memory, true);
+}
+
+void twi_give_back(tw_context *context, int device, void *memory) {
+    if (device == TW_CPU)
+        free(memory);
+    else if (memory && context)
+        twi_cuda_pool_return(context, memory);
+    else if (memory)
+        twi_cuda_pool_free(device, memory, false);
 }
 
 tw_status twi_hold(tw_context *context, twi_holdings *held, int device, int64_t bytes,
@@ -87,9 +97,15 @@ tw_status twi_hold(tw_context *context, twi_holdings *held, int device, int64_t 
     return TW_OK;
 }
 
-void twi_release(twi_holdings *held) {
+void twi_release(tw_context *context, twi_holdings *held) {
     for (; held->count > 0; --held->count)
-        twi_free_on(held->devices[held->count - 1], held->memory[held->count - 1]);
+        twi_give_back(context, held->devices[held->count - 1], held->memory[held->count - 1]);
+}
+
+tw_status twi_finish(tw_context *context, tw_status status, twi_holdings *held) {
+    twi_release(context, held);
+    const tw_status waited = tw_context_synchronize(context);
+    return status == TW_OK ? waited : status;
 }
 
 static tw_status hold_copy(tw_context *context, twi_holdings *held, int device, int64_t bytes,

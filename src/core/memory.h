@@ -14,6 +14,10 @@ extern "C" {
 tw_status twi_allocate_on(tw_context *context, int device, int64_t bytes, void **memory);
 void twi_free_on(int device, void *memory);
 
+/* Frees it without waiting: in the order of the context's stream, which the call must then wait
+ * for, or with NULL at once, if no kernel is using it. */
+void twi_give_back(tw_context *context, int device, void *memory);
+
 /* Allocations of that kind that are freed together. It starts as zeros. */
 enum { TWI_MOST_HOLDINGS = 24 };
 typedef struct twi_holdings {
@@ -23,7 +27,10 @@ typedef struct twi_holdings {
 
 tw_status twi_hold(tw_context *context, twi_holdings *held, int device, int64_t bytes,
                    void **memory);
-void twi_release(twi_holdings *held);
+
+/* Gives them all back. The second also waits, and returns the first failure. */
+void twi_release(tw_context *context, twi_holdings *held);
+tw_status twi_finish(tw_context *context, tw_status status, twi_holdings *held);
 
 #define TWI_HOLD(context, held, device, count, array)                                              \
     twi_hold(context, held, device, twi_product(count, sizeof *(array)), (void **)&(array))

@@ -4,40 +4,11 @@
 #include <stdio.h>
 
 #include "core/numbers.h"
+#include "cuda/current.h"
+#include "cuda/pool.h"
 
 /* A block gets more shared memory than this only after its kernel opts in. */
 enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 80 };
-
-/* A pool keeps freed memory, up to this share of the device's, since mapping it anew takes longer
- * than most products. */
-enum { POOL_KEEPS_ONE_IN = 8 };
-
-/* Makes the context's device current, and returns the one to go back to. */
-static int enter(const tw_context *context) {
-    int previous = context->device;
-    cudaGetDevice(&previous);
-    if (previous != context->device)
-        cudaSetDevice(context->device);
-    return previous;
-}
-
-/* Goes back to the previous device, and turns a CUDA error into a status and a message. */
-static tw_status leave(tw_context *context, int previous, cudaError_t error, const char *action) {
-    if (previous != context->device)
-        cudaSetDevice(previous);
-    if (error == cudaSuccess)
-        return TW_OK;
-    cudaGetLastError();
-    return twi_fail(context, error == cudaErrorMemoryAllocation ? TW_ERROR_MEMORY : TW_ERROR_DEVICE,
-                    "cannot %s on cuda:%d: %s", action, context->device, cudaGetErrorString(error));
-}
-
-/* A garbage collector frees at any time, and that must not spoil a graph that is being captured.
- * Pass the result in again to go back. */
-static enum cudaStreamCaptureMode exchange_capture_mode(enum cudaStreamCaptureMode mode) {
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
 
 static int attribute(enum cudaDeviceAttr which, int device) {
     int value = 0;
@@ -90,8 +61,8 @@ void twi_cuda_close(tw_context *context) {
     const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     if (context->gpu.mailbox)
         cudaFreeHost(context->gpu.mailbox);
-    if (context->gpu.pool) /* what is still allocated from it stays valid */
-        cudaMemPoolDestroy(context->gpu.pool);
+    if (context->gpu.pool)
+        twi_cuda_pool_close(context);
     for (int i = 0; i < 2; ++i)
         if (context->gpu.timer_events[i])
             cudaEventDestroy(context->gpu.timer_events[i]);
@@ -124,38 +95,6 @@ tw_status twi_cuda_zero(tw_context *context, void *memory, size_t bytes) {
     const int previous = enter(context);
     return leave(context, previous, cudaMemsetAsync(memory, 0, bytes, context->gpu.stream),
                  "clear memory");
-}
-
-static cudaError_t create_pool(tw_context *context) {
-    const struct cudaMemPoolProps properties = {
-        .allocType = cudaMemAllocationTypePinned,
-        .location = {.type = cudaMemLocationTypeDevice, .id = context->device}};
-    size_t available, total;
-    cudaMemPool_t pool;
-    cudaError_t error = cudaMemGetInfo(&available, &total);
-    if (error == cudaSuccess)
-        error = cudaMemPoolCreate(&pool, &properties);
-    if (error != cudaSuccess)
-        return error;
-    context->gpu.pool = pool;
-    uint64_t kept = total / POOL_KEEPS_ONE_IN;
-    return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
-}
-
-tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory) {
-    const int previous = enter(context);
-    cudaError_t error = context->gpu.pool ? cudaSuccess : create_pool(context);
-    if (error == cudaSuccess)
-        error = cudaMallocFromPoolAsync(memory, bytes, context->gpu.pool, context->gpu.stream);
-    return leave(context, previous, error, "allocate a result");
-}
-
-void twi_cuda_pool_free(int device, void *memory) {
-    tw_context owner = {.device = device};
-    const int previous = enter(&owner);
-    cudaDeviceSynchronize(); /* cudaFree does not wait for the users of pooled memory */
-    cudaFree(memory);
-    leave(&owner, previous, cudaSuccess, "free memory");
 }
 
 int64_t twi_cuda_memory_in_use(tw_context *context) {

@@ -20,9 +20,6 @@ void twi_cuda_free(tw_context *context, void *memory);
 tw_status twi_cuda_copy(tw_context *context, void *to, const void *from, size_t bytes);
 tw_status twi_cuda_zero(tw_context *context, void *memory, size_t bytes);
 
-tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory);
-void twi_cuda_pool_free(int device, void *memory);
-
 /* The bytes of the device's memory that any process has taken. */
 int64_t twi_cuda_memory_in_use(tw_context *context);
 

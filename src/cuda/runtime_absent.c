@@ -1,5 +1,6 @@
 /* The runtime boundary of a build without CUDA. It finds no GPU, so no GPU context can exist and
  * the other functions are never reached. */
+#include "cuda/pool.h"
 #include "cuda/runtime.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -25,7 +26,8 @@ tw_status twi_cuda_zero(tw_context *context, void *memory, size_t bytes) {
 tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory) {
     return TW_ERROR_NO_DEVICE;
 }
-void twi_cuda_pool_free(int device, void *memory) {}
+void twi_cuda_pool_free(int device, void *memory, bool waits) {}
+void twi_cuda_pool_return(tw_context *context, void *memory) {}
 int64_t twi_cuda_memory_in_use(tw_context *context) { return 0; }
 tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_t alignment,
                                  const char *name) {

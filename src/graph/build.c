@@ -1,4 +1,4 @@
-/* Graphs from lists of edges and from matrices. Lists and sparse matrices go through the host. */
+/* Graphs from lists of edges and from matrices. Sparse matrices go through the host. */
 #include <inttypes.h>
 
 #include "boolean/boolean.h"
@@ -7,18 +7,16 @@
 
 static tw_status finish(tw_context *context, tw_status status, twi_holdings *held, tw_graph *made,
                         tw_graph **graph) {
-    twi_release(held);
+    twi_release(context, held);
     return twi_graph_deliver(context, status, made, graph);
 }
 
-static tw_status fetch_ends(tw_context *context, twi_holdings *held, int64_t nodes, int64_t count,
-                            int32_t **ends, const char *name) {
-    TWI_TRY(twi_check_array(context, *ends, count, sizeof **ends, name));
-    TWI_TRY(TWI_FETCH(context, held, count, *ends));
-    const int32_t *values = *ends;
-    uint32_t most = 0;
-    for (int64_t at = 0; at < count; ++at)
-        most = (uint32_t)values[at] > most ? (uint32_t)values[at] : most;
+static tw_status check_ends(tw_context *context, int64_t nodes, int64_t count, const int32_t *ends,
+                            const char *name) {
+    int64_t most;
+    TWI_TRY(twi_check_array(context, ends, count, sizeof *ends, name));
+    TWI_TRY(
+        twi_graph_kernels_of(context)->find_largest(context, (const uint32_t *)ends, count, &most));
     if (count > 0 && most >= nodes)
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "%s holds %d, which is not one of the %" PRId64 " nodes from 0", name,
@@ -26,22 +24,16 @@ static tw_status fetch_ends(tw_context *context, twi_holdings *held, int64_t nod
     return TW_OK;
 }
 
-static tw_status from_edges(tw_context *context, twi_holdings *held, int64_t nodes, twi_edges edges,
-                            tw_graph **graph) {
-    TWI_TRY(twi_check_graph_sizes(context, nodes, edges.count));
-    TWI_TRY(fetch_ends(context, held, nodes, edges.count, &edges.tails, "tails"));
-    TWI_TRY(fetch_ends(context, held, nodes, edges.count, &edges.heads, "heads"));
-    return twi_graph_assemble(context, nodes, edges, graph);
-}
-
 tw_status tw_graph_from_edges(tw_context *context, int64_t nodes, int64_t count,
                               const int32_t *tails, const int32_t *heads, tw_graph **graph) {
     TWI_TRY(twi_check_graph_result(context, graph));
-    twi_holdings held = {0};
+    TWI_TRY(twi_check_graph_sizes(context, nodes, count));
+    TWI_TRY(check_ends(context, nodes, count, tails, "tails"));
+    TWI_TRY(check_ends(context, nodes, count, heads, "heads"));
     tw_graph *made = NULL;
-    const tw_status status = from_edges(
-        context, &held, nodes, (twi_edges){(int32_t *)tails, (int32_t *)heads, count}, &made);
-    return finish(context, status, &held, made, graph);
+    const tw_status status = twi_graph_kernels_of(context)->assemble(
+        context, nodes, (twi_edges){(int32_t *)tails, (int32_t *)heads, count}, &made);
+    return twi_graph_deliver(context, status, made, graph);
 }
 
 static tw_status check_square(tw_context *context, int64_t rows, int64_t cols) {
@@ -111,8 +103,7 @@ static tw_status from_dense(tw_context *context, twi_holdings *held, const tw_vi
     TWI_TRY(twi_graph_reserve(context, *graph, listing.end));
     listing.starts = (*graph)->arrays.indptr;
     listing.cols = (*graph)->arrays.indices;
-    TWI_TRY(kernels->list(context, &listing));
-    return tw_context_synchronize(context);
+    return kernels->list(context, &listing);
 }
 
 tw_status tw_graph_from_dense(tw_context *context, tw_view dense, tw_graph **graph) {

@@ -24,15 +24,15 @@ const twi_reach_kernels *twi_reach_kernels_of(const tw_context *context) {
 }
 
 /* About how long it takes to follow the edges: once for each tile, and for bounded steps as often
- * as a shallow graph needs. Otherwise they are those between components, which the host sorts. */
+ * as a shallow graph needs. Otherwise they are those between components, which are sorted first. */
 static double edge_seconds(const tw_context *context, const twi_reach *reach, int64_t edges) {
     const bool is_bounded = reach->steps != TW_ANY_STEPS;
     const int64_t tiles = twi_divide_up(reach->nodes, TWI_TILE_COLUMNS),
                   workers = twi_on_gpu(context) ? 2 * context->gpu.multiprocessors
                                                 : twi_thread_limit(context);
     const double passes = is_bounded ? (double)twi_min(reach->steps - 1, 4) : 1;
-    return (double)edges *
-           (passes * (double)twi_divide_up(tiles, workers) * 3e-9 + (is_bounded ? 0 : 2e-8));
+    return (double)edges * (passes * (double)twi_divide_up(tiles, workers) * 3e-9 +
+                            (is_bounded || twi_on_gpu(context) ? 0 : 2e-8));
 }
 
 static tw_status give_each_node_a_row(tw_context *context, tw_closure *closure) {
@@ -49,38 +49,32 @@ static tw_status give_each_node_a_row(tw_context *context, tw_closure *closure) 
     return TWI_SEND(context, &closure->held, host->nodes, closure->reach.sizes);
 }
 
-static tw_status plan_on_nodes(tw_context *context, const tw_graph *graph, tw_closure *closure) {
-    TWI_TRY(twi_graph_copy(context, graph, context->device, &closure->condensed.graph));
-    closure->reach.rows = closure->host.rows = closure->condensed.graph->arrays;
-    return TWI_FETCH(context, &closure->held, graph->arrays.nodes + 1, closure->host.rows.indptr);
-}
-
-static tw_status send_levels(tw_context *context, tw_closure *closure) {
-    const twi_condensation *condensed = &closure->condensed;
-    const tw_csr rows = closure->host.rows;
-    twi_reach *reach = &closure->reach;
-    reach->levels = condensed->levels;
-    reach->level_edges = (uint32_t *)condensed->level_starts;
-    for (int64_t level = 0; level <= reach->levels; ++level)
-        reach->level_edges[level] = (uint32_t)rows.indptr[condensed->level_starts[level]];
-    TWI_TRY(TWI_HOLD(context, &closure->held, TW_CPU, rows.edges, reach->tails));
-    twi_list_tails(rows, reach->tails);
-    TWI_TRY(TWI_SEND(context, &closure->held, rows.edges, reach->tails));
-    return TWI_SEND(context, &closure->held, reach->levels + 1, reach->level_edges);
-}
-
 static tw_status plan_on_components(tw_context *context, tw_closure *closure) {
     twi_condensation *condensed = &closure->condensed;
     twi_reach *reach = &closure->reach, *host = &closure->host;
-    TWI_TRY(twi_order_components(context, true, condensed));
-    reach->rows = host->rows = condensed->graph->arrays;
+    TWI_TRY(twi_order_components(context, condensed));
+    const tw_csr rows = condensed->graph->arrays;
+    TWI_TRY(TWI_HOLD(context, &closure->held, context->device, rows.nodes, reach->sizes));
+    TWI_TRY(twi_count_sizes(context, condensed, reach->sizes));
     reach->row_of = host->row_of = condensed->components;
-    reach->sizes = host->sizes = condensed->sizes;
-    TWI_TRY(TWI_SEND(context, &closure->held, reach->rows.nodes + 1, reach->rows.indptr));
-    TWI_TRY(TWI_SEND(context, &closure->held, reach->rows.edges, reach->rows.indices));
-    TWI_TRY(TWI_SEND(context, &closure->held, reach->nodes, reach->row_of));
-    TWI_TRY(TWI_SEND(context, &closure->held, reach->rows.nodes, reach->sizes));
-    return twi_on_gpu(context) ? send_levels(context, closure) : TW_OK;
+    host->sizes = reach->sizes;
+    reach->level_starts = condensed->order.level_starts;
+    reach->levels = condensed->order.levels;
+    if (twi_on_gpu(context)) {
+        TWI_TRY(TWI_HOLD(context, &closure->held, context->device, rows.edges, reach->tails));
+        TWI_TRY(twi_graph_kernels_of(context)->list_tails(context, rows, reach->tails));
+    }
+    TWI_TRY(TWI_FETCH(context, &closure->held, reach->nodes, host->row_of));
+    return TWI_FETCH(context, &closure->held, rows.nodes, host->sizes);
+}
+
+static tw_status plan_rows(tw_context *context, const tw_graph *graph, tw_closure *closure) {
+    TWI_TRY(closure->reach.steps == TW_ANY_STEPS
+                ? plan_on_components(context, closure)
+                : twi_graph_copy(context, graph, context->device, &closure->condensed.graph));
+    tw_csr *rows = &closure->host.rows;
+    closure->reach.rows = *rows = closure->condensed.graph->arrays;
+    return TWI_FETCH(context, &closure->held, rows->nodes + 1, rows->indptr);
 }
 
 static tw_status choose_path(tw_context *context, const tw_graph *graph, tw_sparse_path asked,
@@ -88,7 +82,7 @@ static tw_status choose_path(tw_context *context, const tw_graph *graph, tw_spar
     const twi_reach *reach = &closure->reach;
     int64_t edges = graph->arrays.edges;
     if (reach->steps == TW_ANY_STEPS && asked != TW_PATH_DENSE) {
-        TWI_TRY(twi_find_crossings(context, graph, &closure->condensed));
+        TWI_TRY(twi_find_crossings(context, graph, true, &closure->condensed));
         edges = closure->condensed.crossings.count;
     }
     const bool pays = twi_powers_bytes(reach->nodes) <= budget &&
@@ -111,13 +105,12 @@ static tw_status build(tw_context *context, const tw_graph *graph, tw_closure_op
     closure->panel.room = tw_bit_rows(NULL, panel_rows, nodes);
     TWI_TRY(choose_path(context, graph, options.path, budget, closure));
     if (closure->is_dense)
-        twi_release_condensation(&closure->condensed);
+        twi_release_condensation(context, &closure->condensed);
     if (closure->is_dense || closure->reach.steps != TW_ANY_STEPS)
         TWI_TRY(give_each_node_a_row(context, closure));
     if (closure->is_dense)
         return twi_close_by_powers(context, graph->arrays, closure);
-    TWI_TRY(closure->reach.steps == TW_ANY_STEPS ? plan_on_components(context, closure)
-                                                 : plan_on_nodes(context, graph, closure));
+    TWI_TRY(plan_rows(context, graph, closure));
     return twi_plan_strips(context, closure, budget - panel_rows * row_bytes);
 }
 
@@ -150,8 +143,7 @@ tw_status tw_closure_create(tw_context *context, const tw_graph *graph, int64_t 
                                            .steps = steps >= nodes ? TW_ANY_STEPS : steps,
                                            .reflexive = options && options->reflexive};
     tw_status status = build(context, graph, options ? *options : (tw_closure_options){0}, made);
-    if (status == TW_OK)
-        status = tw_context_synchronize(context);
+    status = twi_finish(context, status, &made->condensed.scratch);
     if (status == TW_OK)
         *closure = made;
     else
@@ -161,8 +153,8 @@ tw_status tw_closure_create(tw_context *context, const tw_graph *graph, int64_t 
 
 void tw_closure_destroy(tw_closure *closure) {
     if (closure) {
-        twi_release(&closure->held);
-        twi_release_condensation(&closure->condensed);
+        twi_release(NULL, &closure->held);
+        twi_release_condensation(NULL, &closure->condensed);
         tw_graph_destroy(closure->condensed.graph);
     }
     free(closure);

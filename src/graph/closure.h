@@ -2,6 +2,7 @@
 #ifndef TW_GRAPH_CLOSURE_H
 #define TW_GRAPH_CLOSURE_H
 
+#include "graph/condense.h"
 #include "graph/reach.h"
 
 /* Rows of the closure's matrix, through which pairs are listed. */
@@ -11,6 +12,11 @@ typedef struct twi_panel {
     int64_t first, rows;   /* that it holds for a listing */
     int64_t before, pairs; /* of earlier sources, and its own */
 } twi_panel;
+
+/* Where a component leads while each has but one successor. */
+typedef struct twi_chain {
+    int32_t end, nodes; /* the first with more or none, and the nodes before it */
+} twi_chain;
 
 struct tw_closure {
     int device;
@@ -22,7 +28,10 @@ struct tw_closure {
     twi_reach host;         /* the arrays that strips are planned with */
     int32_t *column_of_row; /* for a large component; right only if that column agrees */
     int64_t most_columns;
-    int64_t pairs; /* of the strip, or -1 if that lacks some of its sources */
+    int64_t pairs;     /* of the strip */
+    bool is_partial;   /* the strip was made for one question, and lacks some sources' columns */
+    bool is_whole;     /* the strip has every source, and stays */
+    twi_chain *chains; /* by row, on the host; made by the first count in strips */
     twi_panel panel;
 };
 
@@ -35,6 +44,10 @@ tw_status twi_plan_strips(tw_context *context, tw_closure *closure, int64_t byte
 /* Works out as many sources from `first` up to `end` as fit: all, or those marked in `wanted`. */
 tw_status twi_load_strip(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
                          const uint64_t *wanted);
+
+/* The same for counting alone, where a long chain needs no columns but its end's. */
+tw_status twi_count_strip(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
+                          int64_t *sources, int64_t *pairs);
 
 /* powers.c. The first two say what the last takes. */
 int64_t twi_powers_bytes(int64_t nodes);

@@ -20,12 +20,10 @@ static tw_status check_sources(tw_context *context, const tw_closure *closure, i
 }
 
 static bool holds_source(const tw_closure *closure, int64_t source) {
-    return closure->pairs >= 0 && source >= closure->reach.first && source < closure->reach.end;
+    return !closure->is_partial && source >= closure->reach.first && source < closure->reach.end;
 }
 
-static bool is_whole(const tw_closure *closure) {
-    return holds_source(closure, 0) && closure->reach.end == closure->reach.nodes;
-}
+int tw_closure_is_whole(const tw_closure *closure) { return closure && closure->is_whole; }
 
 /* A strip that has to be worked out goes on as far as `horizon`, for the calls that will follow. */
 static tw_status write_rows(tw_context *context, tw_closure *closure, int64_t first, tw_bits rows,
@@ -63,28 +61,17 @@ static tw_status count_panel(tw_context *context, tw_closure *closure, int64_t f
     return twi_bit_kernels_of(context)->count(context, rows, closure->panel.starts, pairs);
 }
 
-static tw_status count_some(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
-                            int64_t *sources, int64_t *pairs) {
-    const twi_reach *reach = &closure->reach;
-    const bool is_counted = holds_source(closure, first) && reach->first == first &&
-                            reach->end <= end && !closure->is_dense;
-    if (!is_counted && is_whole(closure))
-        return count_panel(context, closure, first, end, sources, pairs);
-    if (!is_counted)
-        TWI_TRY(twi_load_strip(context, closure, first, end, NULL));
-    *sources = reach->end - first;
-    *pairs = closure->pairs;
-    return TW_OK;
-}
-
 tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
                            int64_t *pairs) {
     TWI_TRY(check_sources(context, closure, first, first < 0 || end < 0 ? -1 : end - first));
     if (!pairs)
         return twi_fail(context, TW_ERROR_ARGUMENT, "pairs is NULL");
-    *pairs = 0;
-    for (int64_t sources, some; first < end; first += sources, *pairs += some)
-        TWI_TRY(count_some(context, closure, first, end, &sources, &some));
+    const bool is_counted =
+        closure->is_whole && !closure->is_dense && end - first == closure->reach.nodes;
+    *pairs = is_counted ? closure->pairs : 0;
+    for (int64_t sources, some; !is_counted && first < end; first += sources, *pairs += some)
+        TWI_TRY((closure->is_whole ? count_panel : twi_count_strip)(context, closure, first, end,
+                                                                    &sources, &some));
     return TW_OK;
 }
 
@@ -125,11 +112,11 @@ tw_status tw_closure_reaches(tw_context *context, tw_closure *closure, int64_t c
     TWI_TRY(twi_check_array(context, answers, count, sizeof *answers, "answers"));
     const twi_queries queries = {count, from, to, answers};
     TWI_TRY(answer(context, &(twi_reach){.nodes = closure->reach.nodes}, queries)); /* checks */
-    if (is_whole(closure) || count == 0)
+    if (closure->is_whole || count == 0)
         return answer(context, &closure->reach, queries);
     twi_holdings held = {0};
     const tw_status status = answer_in_strips(context, &held, closure, queries);
-    twi_release(&held);
+    twi_release(context, &held);
     return status;
 }
 

@@ -27,7 +27,8 @@ void twi_label_on_host(tw_context *context, tw_csr graph, int32_t *labels, void 
 
 tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels);
 
-/* Labels on the host the listed nodes of a graph on a GPU. They are whole components. */
+/* Labels the listed nodes of a graph on a GPU, which are whole components. The list may be in the
+ * workspace. */
 tw_status twi_label_remainder(tw_context *context, tw_csr graph, const int32_t *nodes,
                               int64_t count, int32_t *labels);
 

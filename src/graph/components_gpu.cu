@@ -4,21 +4,21 @@
 //   colour  each node takes the least node that it reaches, where a pivot counts as the least
 //   claim   a node that kept its colour searches forward within it, and that is its component
 // The pivot has the most edges, so the first pass takes a giant component. Every step has a budget,
-// and what is too deep for it goes to the host. Random reads from the second-level cache bound the
-// speed, and on deep graphs the barriers.
-#include <cooperative_groups.h>
+// and what is too deep for it is left to bypass_gpu.cu. Random reads from the second-level cache
+// bound the speed, and on deep graphs the barriers.
+#include <string.h>
 
 #include "graph/components.h"
-#include "graph/edges.cuh"
+#include "graph/rounds.cuh"
 
 namespace {
 
 constexpr int DONE = INT32_MAX, PIVOT = -1; // colours
 constexpr int OWN_EDGES = 4;                // that a thread walks before it asks its block
-constexpr int MOST_PASSES = 16, MOST_COLOUR_ROUNDS = 96;
+constexpr int MOST_PASSES = 16, MOST_COLOUR_ROUNDS = 48;
 
 struct Counters {
-    unsigned tallies[3];
+    unsigned tallies[Rounds::TALLIES];
     unsigned least_unlike;    // the complement of the least node of the pivot's component
     unsigned long long pivot; // its number of edges, above the node
 };
@@ -29,49 +29,17 @@ struct Job {
     int *links; // the end of a chain of nodes with one live successor, or the node itself
     int *lists[2];
     Counters *counters;
+    int most_passes;
     int64_t *answer; // the number of nodes left, and their list
 };
 
-struct Search {
+struct Search : Rounds {
     const Job &job;
-    Outbox<int> &outbox;
     int *best, *other; // for each thread, in shared memory
-    int side = 0, count, turn = 0;
+    int side = 0, count;
 
     TWI_DEVICE const int *live() const { return job.lists[side]; }
     TWI_DEVICE int *spare() const { return job.lists[side ^ 1]; }
-
-    // What the blocks add up in a round. The one that the round after next will use is cleared.
-    TWI_DEVICE unsigned *tally() const { return job.counters->tallies + turn; }
-    TWI_DEVICE int end_round() {
-        cooperative_groups::this_grid().sync();
-        const int sum = int(__ldcg(tally()));
-        if (grid_thread() == 0)
-            job.counters->tallies[(turn + 2) % 3] = 0;
-        turn = (turn + 1) % 3;
-        return sum;
-    }
-
-    TWI_DEVICE void push(int *list, int node) {
-        outbox.push(node, tally(), [&](unsigned at, int item) { list[at] = item; });
-    }
-    TWI_DEVICE void flush(int *list) {
-        outbox.flush(tally(), [&](unsigned at, int item) { list[at] = item; });
-    }
-
-    // Gives each thread a node of the list, or -1, and collects what it pushes onto `next`.
-    template <typename Body>
-    TWI_DEVICE int round(const int *list, int length, int *next, Body body) {
-        int held = 0;
-        for_each_index(length, [&](int at) {
-            body(at < 0 ? -1 : __ldcs(list + at));
-            if (next && ++held % 4 == 0)
-                flush(next);
-        });
-        if (next)
-            flush(next);
-        return end_round();
-    }
 
     // Keeps the live nodes for which `stays`, which every thread calls, is true.
     template <typename Stays> TWI_DEVICE void filter(Stays stays) {
@@ -213,22 +181,17 @@ struct Search {
                     [&](int owner, int head, int colour) { visit(head, colour, best[owner]); });
     }
 
-    // If it gives up, the live list is as it was, and the host writes all its labels again.
+    // If it gives up, the live list is as it was, and all its labels will be written again.
     TWI_DEVICE bool claim(int pivot) {
         int least = DONE, *level = spare();
-        int width = round(live(), count, level, [&](int node) {
+        const int width = round(live(), count, level, [&](int node) {
             if (node >= 0 && (node == pivot || job.colours[node] == node)) {
                 job.colours[node] = DONE;
                 take(node, node == pivot ? PIVOT : node, level, least);
             }
         });
-        for (int levels_left = 64 + count / 256; width > 0; --levels_left) {
-            if (levels_left == 0)
-                return false;
-            int *next = level + width;
-            width = round(level, width, next, [&](int node) { expand(node, next, least); });
-            level = next;
-        }
+        if (!search(level, width, [&](int node, int *next) { expand(node, next, least); }))
+            return false;
         least = __reduce_min_sync(ALL_LANES, least);
         if (threadIdx.x % WARP == 0 && least != DONE)
             atomicMax(&job.counters->least_unlike, ~unsigned(least));
@@ -253,7 +216,7 @@ struct Search {
         for (int64_t node = grid_thread(); node < count; node += grid_threads())
             job.colours[node] = job.links[node] = job.lists[0][node] = int(node);
         end_round();
-        for (int pass = 0, poor_passes = 0; pass < MOST_PASSES && poor_passes < 2; ++pass) {
+        for (int pass = 0, poor_passes = 0; pass < job.most_passes && poor_passes < 2; ++pass) {
             const int before = count;
             trim();
             if (count == 0)
@@ -274,7 +237,7 @@ struct Search {
 __global__ void __launch_bounds__(THREADS, 3) find_components(const __grid_constant__ Job job) {
     __shared__ Outbox<int> outbox;
     __shared__ int best[THREADS], other[THREADS];
-    Search{job, outbox, best, other, 0, int(job.graph.nodes)}.run();
+    Search{{job.counters->tallies, outbox}, job, best, other, 0, int(job.graph.nodes)}.run();
 }
 
 } // namespace
@@ -291,10 +254,10 @@ tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
                memory + n,
                {memory + 2 * n, memory + 3 * n},
                reinterpret_cast<Counters *>(memory + 4 * n),
+               strcmp(context->forced_kernel, "bypass") == 0 ? 0 : MOST_PASSES,
                answer};
     TWI_TRY(twi_zero(context, job.counters, sizeof(Counters)));
-    TWI_TRY(twi_cuda_launch_together(context, (const void *)find_components,
-                                     (graph.nodes + graph.edges / 8) / THREADS + 1, THREADS, &job));
+    TWI_TRY(launch_rounds(context, find_components, graph, job));
     TWI_TRY(twi_cuda_synchronize(context));
     return answer[0] ? twi_label_remainder(context, graph, job.lists[answer[1]], answer[0], labels)
                      : TW_OK;

@@ -87,6 +87,7 @@ tw_status twi_graph_deliver(tw_context *context, tw_status status, tw_graph *mad
         tw_graph_destroy(made);
         made = moved;
     }
+    status = twi_finish(context, status, &(twi_holdings){0});
     *result = status == TW_OK ? made : NULL;
     if (status != TW_OK)
         tw_graph_destroy(made);
@@ -127,12 +128,11 @@ tw_status tw_graph_borrow(tw_context *context, tw_csr arrays, tw_graph **graph) 
 
 static tw_status sort_rows(tw_context *context, twi_holdings *held, tw_csr arrays,
                            tw_graph **graph) {
+    const twi_graph_kernels *kernels = twi_graph_kernels_of(context);
     twi_edges edges = {NULL, arrays.indices, arrays.edges};
-    TWI_TRY(TWI_FETCH(context, held, arrays.nodes + 1, arrays.indptr));
-    TWI_TRY(TWI_FETCH(context, held, edges.count, edges.heads));
-    TWI_TRY(TWI_HOLD(context, held, TW_CPU, edges.count, edges.tails));
-    twi_list_tails(arrays, edges.tails);
-    return twi_graph_assemble(context, arrays.nodes, edges, graph);
+    TWI_TRY(TWI_HOLD(context, held, context->device, edges.count, edges.tails));
+    TWI_TRY(kernels->list_tails(context, arrays, edges.tails));
+    return kernels->assemble(context, arrays.nodes, edges, graph);
 }
 
 tw_status tw_graph_from_csr(tw_context *context, tw_csr arrays, tw_graph **graph) {
@@ -144,17 +144,19 @@ tw_status tw_graph_from_csr(tw_context *context, tw_csr arrays, tw_graph **graph
     twi_holdings held = {0};
     tw_graph *made = NULL;
     const tw_status status = sort_rows(context, &held, arrays, &made);
-    twi_release(&held);
+    twi_release(context, &held);
     return twi_graph_deliver(context, status, made, graph);
 }
 
-void tw_graph_destroy(tw_graph *graph) {
+void twi_graph_release(tw_context *context, tw_graph *graph) {
     if (graph && !graph->borrowed) {
-        twi_free_on(graph->device, graph->arrays.indptr);
-        twi_free_on(graph->device, graph->arrays.indices);
+        twi_give_back(context, graph->device, graph->arrays.indptr);
+        twi_give_back(context, graph->device, graph->arrays.indices);
     }
     free(graph);
 }
+
+void tw_graph_destroy(tw_graph *graph) { twi_graph_release(NULL, graph); }
 
 int tw_graph_device(const tw_graph *graph) { return graph ? graph->device : TW_CPU; }
 

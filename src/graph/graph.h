@@ -21,23 +21,26 @@ typedef struct twi_edges {
     int64_t count;
 } twi_edges;
 
-/* The arrays are on the host. */
-static inline void twi_list_tails(tw_csr arrays, int32_t *tails) {
-    for (int32_t node = 0; node < arrays.nodes; ++node)
-        for (int64_t edge = arrays.indptr[node]; edge < arrays.indptr[node + 1]; ++edge)
-            tails[edge] = node;
+/* The bits that tell that many things apart. */
+static inline int twi_bits_for(int64_t count) {
+    return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
 /* What a look at untrusted arrays can find, from the least serious. */
 typedef enum twi_flaw { TWI_NO_FLAW, TWI_UNSORTED, TWI_BAD_INDEX, TWI_BAD_INDPTR } twi_flaw;
 
-/* Passes over the edges, on arrays of the context's device. Each waits for the stream. */
+/* Sorts edges whose ends are known to be nodes, and drops repeats. */
+typedef tw_status twi_assembler(tw_context *context, int64_t nodes, twi_edges edges,
+                                tw_graph **graph);
+twi_assembler twi_assemble_on_cpu, twi_assemble_on_gpu;
+
+/* Passes over arrays of the context's device. Those with an answer for the host wait for it. */
 typedef struct twi_graph_kernels {
     tw_status (*inspect)(tw_context *context, tw_csr arrays, twi_flaw *worst);
-
-    /* Lists, in any order, the labels of the edges between components, and of the loops. */
-    tw_status (*find_crossings)(tw_context *context, tw_csr arrays, const int32_t *labels,
-                                twi_edges *crossings);
+    tw_status (*find_largest)(tw_context *context, const uint32_t *values, int64_t count,
+                              int64_t *largest);
+    tw_status (*list_tails)(tw_context *context, tw_csr arrays, int32_t *tails);
+    twi_assembler *assemble;
 
     /* Writes whether each two nodes have one label. */
     tw_status (*mark_fellows)(tw_context *context, const int32_t *labels, twi_dense dense);
@@ -57,34 +60,12 @@ tw_status twi_graph_create(tw_context *context, int device, int64_t nodes, tw_gr
 tw_status twi_graph_reserve(tw_context *context, tw_graph *graph, int64_t edges);
 tw_status twi_graph_copy(tw_context *context, const tw_graph *from, int device, tw_graph **copy);
 
+/* Destroys a graph, whose memory goes back as with twi_give_back. */
+void twi_graph_release(tw_context *context, tw_graph *graph);
+
 /* Ends a public call: gives the caller `made` on the context's device, or destroys it. */
 tw_status twi_graph_deliver(tw_context *context, tw_status status, tw_graph *made,
                             tw_graph **result);
-
-/* assemble.c: sorts edges in host memory, whose ends are known to be nodes, and drops repeats. */
-tw_status twi_graph_assemble(tw_context *context, int64_t nodes, twi_edges edges, tw_graph **graph);
-
-/* condense.c, in two steps. The arrays are held, and end in host memory. */
-
-typedef struct twi_condensation {
-    twi_holdings held, scratch;
-    int64_t nodes, levels;
-    int32_t *components;   /* each node's: its label after the first step, and then its number */
-    twi_edges crossings;   /* after the first step, on the context's device */
-    int32_t *sizes;        /* of each component */
-    int32_t *level_starts; /* the first component of each level, and then their number */
-    tw_graph *graph;       /* the caller destroys it */
-} twi_condensation;
-
-static inline void twi_release_condensation(twi_condensation *found) {
-    twi_release(&found->held);
-    twi_release(&found->scratch);
-}
-
-tw_status twi_find_crossings(tw_context *context, const tw_graph *graph, twi_condensation *found);
-
-/* With `keeps_loops`, each component that holds a cycle has a loop. */
-tw_status twi_order_components(tw_context *context, bool keeps_loops, twi_condensation *found);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,4 @@
 /* Single passes over a graph on the CPU. Threads share out the nodes. */
-#include <string.h>
-
 #include "cpu/processor.h"
 #include "graph/graph.h"
 
@@ -10,7 +8,7 @@ typedef struct pass {
     tw_csr graph;
     int *flaws; /* a bit for each that was found */
     const int32_t *labels;
-    twi_edges *crossings;
+    int32_t *tails;
     twi_dense dense;
 } pass;
 
@@ -55,34 +53,26 @@ static tw_status inspect(tw_context *context, tw_csr graph, twi_flaw *worst) {
     return TW_OK;
 }
 
-static void append(twi_edges *all, twi_edges *some) {
-    const int64_t at = __atomic_fetch_add(&all->count, some->count, __ATOMIC_RELAXED);
-    memcpy(all->tails + at, some->tails, (size_t)some->count * sizeof *some->tails);
-    memcpy(all->heads + at, some->heads, (size_t)some->count * sizeof *some->heads);
-    some->count = 0;
+static tw_status find_largest(tw_context *context, const uint32_t *values, int64_t count,
+                              int64_t *largest) {
+    (void)context;
+    uint32_t most = 0;
+    for (int64_t at = 0; at < count; ++at)
+        most = values[at] > most ? values[at] : most;
+    *largest = most;
+    return TW_OK;
 }
 
-static void cross_rows(const void *argument, int thread, int64_t first, int64_t last) {
+static void list_rows(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
     const pass job = *(const pass *)argument;
-    int32_t tails[GRAIN], heads[GRAIN];
-    twi_edges found = {tails, heads, 0};
     for (int64_t node = first; node < last; ++node)
-        for (int64_t edge = job.graph.indptr[node]; edge < job.graph.indptr[node + 1]; ++edge) {
-            const int32_t head = job.graph.indices[edge];
-            tails[found.count] = job.labels[node];
-            heads[found.count] = job.labels[head];
-            found.count += (job.labels[head] != job.labels[node]) | (head == node);
-            if (found.count == GRAIN)
-                append(job.crossings, &found);
-        }
-    append(job.crossings, &found);
+        for (int64_t edge = job.graph.indptr[node]; edge < job.graph.indptr[node + 1]; ++edge)
+            job.tails[edge] = (int32_t)node;
 }
 
-static tw_status find_crossings(tw_context *context, tw_csr graph, const int32_t *labels,
-                                twi_edges *crossings) {
-    crossings->count = 0;
-    for_nodes(context, cross_rows, &(pass){graph, .labels = labels, .crossings = crossings});
+static tw_status list_tails(tw_context *context, tw_csr graph, int32_t *tails) {
+    for_nodes(context, list_rows, &(pass){graph, .tails = tails});
     return TW_OK;
 }
 
@@ -103,4 +93,5 @@ static tw_status mark_fellows(tw_context *context, const int32_t *labels, twi_de
     return TW_OK;
 }
 
-const twi_graph_kernels TWI_CPU_GRAPH = {inspect, find_crossings, mark_fellows};
+const twi_graph_kernels TWI_CPU_GRAPH = {inspect, find_largest, list_tails, twi_assemble_on_cpu,
+                                         mark_fellows};

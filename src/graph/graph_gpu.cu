@@ -4,6 +4,8 @@
 
 namespace {
 
+int64_t resident_threads(const tw_context *context) { return 2048 * context->gpu.multiprocessors; }
+
 // Sorted edges fall only where a row starts, so the first counter adds each fall, and takes off
 // those at the starts. The second is the worst other flaw.
 struct Inspect {
@@ -39,47 +41,51 @@ struct Inspect {
 tw_status inspect(tw_context *context, tw_csr graph, twi_flaw *worst) {
     int64_t halves = 0;
     TWI_TRY(add_up(context, 0, &halves, [&](void *sum, char *) {
-        return spread(context, 2048 * context->gpu.multiprocessors,
+        return spread(context, resident_threads(context),
                       Inspect{graph, static_cast<unsigned *>(sum)});
     }));
     *worst = halves >> 32 ? twi_flaw(halves >> 32) : halves ? TWI_UNSORTED : TWI_NO_FLAW;
     return TW_OK;
 }
 
-struct Crossing {
-    tw_csr graph;
-    const int32_t *labels;
-    twi_edges found;
-    unsigned *length;
+struct FindLargest {
+    const uint32_t *values;
+    int64_t count;
+    unsigned *largest;
+
+    TWI_DEVICE void operator()(int64_t thread) const {
+        unsigned most = 0;
+        for (int64_t at = thread; at < count; at += grid_threads())
+            most = max(most, values[at]);
+        most = __reduce_max_sync(ALL_LANES, most);
+        if (most && thread % WARP == 0)
+            atomicMax(largest, most);
+    }
 };
 
-__global__ void __launch_bounds__(THREADS) list_crossings(Crossing job) {
-    __shared__ Outbox<int2> outbox;
-    __shared__ int2 tails[THREADS]; // each thread's node and its label
-    const auto write = [&](unsigned at, int2 edge) {
-        job.found.tails[at] = edge.x;
-        job.found.heads[at] = edge.y;
-    };
-    outbox.open();
-    for_each_index(int(job.graph.nodes), [&](int node) {
-        tails[threadIdx.x] = {node, node < 0 ? 0 : job.labels[node]};
-        share_edges(
-            job.graph, node < 0 ? EdgeRun() : EdgeRun::of(job.graph, node),
-            [&](int head) { return job.labels[head]; },
-            [&](int owner, int head, int label) {
-                if (label != tails[owner].y || head == tails[owner].x)
-                    outbox.push({tails[owner].y, label}, job.length, write);
-            });
-        outbox.flush(job.length, write);
+tw_status find_largest(tw_context *context, const uint32_t *values, int64_t count,
+                       int64_t *largest) {
+    return add_up(context, 0, largest, [&](void *sum, char *) {
+        return spread(context, resident_threads(context),
+                      FindLargest{values, count, static_cast<unsigned *>(sum)});
     });
 }
 
-tw_status find_crossings(tw_context *context, tw_csr graph, const int32_t *labels,
-                         twi_edges *crossings) {
-    return add_up(context, 0, &crossings->count, [&](void *sum, char *) {
-        return launch(context, list_crossings, grid_for(context, graph.nodes), THREADS, 0,
-                      Crossing{graph, labels, *crossings, static_cast<unsigned *>(sum)});
-    });
+// A thread finds an edge's tail by bisection, along much the same way as its neighbours.
+struct ListTails {
+    tw_csr graph;
+    int32_t *tails;
+
+    TWI_DEVICE void operator()(int64_t edge) const {
+        int tail = 0;
+        for (int span = int(graph.nodes); span > 1; span -= span / 2)
+            tail += __ldg(graph.indptr + tail + span / 2) <= edge ? span / 2 : 0;
+        tails[edge] = tail;
+    }
+};
+
+tw_status list_tails(tw_context *context, tw_csr graph, int32_t *tails) {
+    return spread(context, graph.edges, ListTails{graph, tails});
 }
 
 // A thread owns a column of a band of rows.
@@ -98,11 +104,11 @@ struct MarkFellows {
 };
 
 tw_status mark_fellows(tw_context *context, const int32_t *labels, twi_dense dense) {
-    TWI_TRY(spread(context, twi_divide_up(dense.rows, MarkFellows::BAND) * dense.cols,
-                   MarkFellows{labels, dense}));
-    return twi_cuda_synchronize(context);
+    return spread(context, twi_divide_up(dense.rows, MarkFellows::BAND) * dense.cols,
+                  MarkFellows{labels, dense});
 }
 
 } // namespace
 
-const twi_graph_kernels TWI_GPU_GRAPH = {inspect, find_crossings, mark_fellows};
+const twi_graph_kernels TWI_GPU_GRAPH = {inspect, find_largest, list_tails, twi_assemble_on_gpu,
+                                         mark_fellows};

@@ -23,8 +23,7 @@ static tw_status mark_within(tw_context *context, twi_holdings *held, const tw_g
     tw_closure_destroy(closure);
     TWI_TRY(status);
     TWI_TRY(kernels->keep_mutual(context, bits));
-    TWI_TRY(kernels->unpack(context, bits, dense));
-    return tw_context_synchronize(context);
+    return kernels->unpack(context, bits, dense);
 }
 
 tw_status tw_mutual_reach(tw_context *context, const tw_graph *graph, int64_t steps, tw_view view) {
@@ -40,6 +39,5 @@ tw_status tw_mutual_reach(tw_context *context, const tw_graph *graph, int64_t st
     const tw_status status = steps == TW_ANY_STEPS || steps >= twi_max(nodes - 1, 0)
                                  ? mark_components(context, &held, graph, dense)
                                  : mark_within(context, &held, graph, steps, dense);
-    twi_release(&held);
-    return status;
+    return twi_finish(context, status, &held);
 }

@@ -71,6 +71,7 @@ tw_status twi_close_by_powers(tw_context *context, tw_csr graph, tw_closure *clo
     TWI_TRY(TWI_HOLD(context, &closure->held, context->device, result.rows * result.stride,
                      result.words));
     reach->rows.nodes = reach->end = reach->columns = graph.nodes;
+    closure->is_whole = true;
     reach->column_of = reach->row_of;
     reach->words = result.words;
     reach->tile_stride = TWI_TILE_WORDS;
@@ -79,6 +80,6 @@ tw_status twi_close_by_powers(tw_context *context, tw_csr graph, tw_closure *clo
         return twi_reach_kernels_of(context)->mark_edges(context, graph, false, result);
     twi_holdings held = {0};
     const tw_status status = take_powers(context, &held, graph, exponent, result);
-    twi_release(&held);
+    twi_release(context, &held);
     return status;
 }

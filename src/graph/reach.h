@@ -25,7 +25,7 @@ typedef struct twi_reach {
     tw_csr rows;             /* in topological order, unless steps are bounded */
     int32_t *row_of, *sizes; /* of each node, and of each row in nodes */
     int32_t *tails;          /* of each edge; these three are for a GPU and any steps */
-    uint32_t *level_edges;   /* where each level's edges start, and then their number */
+    int64_t *level_starts;   /* each level's first row, and then the number of rows */
     int64_t levels;
 
     int64_t first, end, columns;      /* the strip's sources, and their columns */

@@ -69,13 +69,20 @@ struct Tile {
         seed([](int) {});
         const int top =
             Block::least(__reduce_min_sync(ALL_LANES, source() < 0 ? INT32_MAX : source()));
-        const unsigned first = EdgeRun::of(reach.rows, top).first;
-        for (int64_t level = 0; level < reach.levels; ++level) {
-            const unsigned end = __ldg(reach.level_edges + level + 1);
-            if (end <= first)
-                continue;
-            follow_edges(max(__ldg(reach.level_edges + level), first), end);
+        int64_t level = 0;
+        for (int64_t span = reach.levels; span > 1; span -= span / 2)
+            level += reach.level_starts[level + span / 2] <= top ? span / 2 : 0;
+        const auto edge_after = [&](int64_t last) {
+            return __ldg(reach.rows.indptr +
+                         __ldg(reach.level_starts + min(last + 1, reach.levels)));
+        };
+        for (int64_t first = reach.rows.indptr[top], end = edge_after(level);
+             level < reach.levels;) {
+            const int64_t next = edge_after(++level);
+            follow_edges(first, end);
             __syncthreads();
+            first = end;
+            end = next;
         }
     }
 

@@ -7,11 +7,11 @@
 /* A shared column is counted bit by bit, which costs a word's worth of the others. */
 enum { SMALLEST_SHARER = 64 };
 
-static int32_t find_column(tw_closure *closure, int32_t row) {
+static int32_t find_column(tw_closure *closure, int32_t row, bool is_shared) {
     twi_reach *host = &closure->host;
     if (host->steps == 0 || host->rows.indptr[row] == host->rows.indptr[row + 1])
         return TWI_NO_COLUMN;
-    if (host->sizes[row] >= SMALLEST_SHARER) {
+    if (is_shared || host->sizes[row] >= SMALLEST_SHARER) {
         const int32_t column = closure->column_of_row[row];
         if (column < host->columns && host->row_of_column[column] == row) {
             ++host->weights[column];
@@ -27,20 +27,36 @@ static int32_t find_column(tw_closure *closure, int32_t row) {
     return (int32_t)host->columns++;
 }
 
-/* Stops before a source that would need one column too many. */
-static void assign_columns(tw_closure *closure, int64_t first, int64_t end,
-                           const uint64_t *wanted) {
+/* Successors come after their rows, so a loop is a row's first edge. */
+static bool has_loop(tw_csr rows, int32_t row) {
+    return rows.indptr[row] < rows.indptr[row + 1] && rows.indices[rows.indptr[row]] == row;
+}
+
+/* The pairs of a source on a chain that the column of the chain's end does not count. */
+static int64_t pairs_on_chain(const twi_reach *host, int32_t row, twi_chain chain) {
+    return chain.nodes +
+           (host->reflexive ? 0 : has_loop(host->rows, row) - has_loop(host->rows, chain.end));
+}
+
+/* Stops before a source that would need one column too many. Returns the pairs along any chains. */
+static int64_t assign_columns(tw_closure *closure, int64_t first, int64_t end,
+                              const uint64_t *wanted, const twi_chain *chains) {
     twi_reach *host = &closure->host;
-    host->columns = 0;
+    int64_t pairs = host->columns = 0;
     for (host->first = host->end = first; host->end < end; ++host->end) {
-        const bool is_wanted = !wanted || twi_has_bit(wanted, host->end);
+        const int32_t row = host->row_of[host->end];
+        const bool is_chained = chains && chains[row].nodes >= SMALLEST_SHARER;
         host->column_of[host->end] =
-            is_wanted ? find_column(closure, host->row_of[host->end]) : TWI_NO_COLUMN;
+            !wanted || twi_has_bit(wanted, host->end)
+                ? find_column(closure, is_chained ? chains[row].end : row, is_chained)
+                : TWI_NO_COLUMN;
         if (host->columns > closure->most_columns) {
             --host->columns;
             break;
         }
+        pairs += is_chained ? pairs_on_chain(host, row, chains[row]) : 0;
     }
+    return pairs;
 }
 
 static tw_status send(tw_context *context, void *to, const void *from, int64_t bytes) {
@@ -68,9 +84,38 @@ static tw_status fill_strip(tw_context *context, tw_closure *closure) {
 
 tw_status twi_load_strip(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
                          const uint64_t *wanted) {
-    assign_columns(closure, first, end, wanted);
+    assign_columns(closure, first, end, wanted, NULL);
+    closure->is_partial = wanted;
+    return fill_strip(context, closure);
+}
+
+static tw_status find_chains(tw_context *context, tw_closure *closure) {
+    twi_reach *host = &closure->host;
+    int32_t *heads = closure->reach.rows.indices;
+    TWI_TRY(TWI_FETCH(context, &closure->held, host->rows.edges, heads));
+    host->rows.indices = heads;
+    TWI_TRY(TWI_HOLD(context, &closure->held, TW_CPU, host->rows.nodes, closure->chains));
+    for (int32_t row = (int32_t)host->rows.nodes - 1; row >= 0; --row) {
+        const int64_t first = host->rows.indptr[row] + has_loop(host->rows, row);
+        twi_chain chain = {row, 0};
+        if (first + 1 == host->rows.indptr[row + 1]) {
+            chain = closure->chains[heads[first]];
+            chain.nodes += host->sizes[row];
+        }
+        closure->chains[row] = chain;
+    }
+    return TW_OK;
+}
+
+tw_status twi_count_strip(tw_context *context, tw_closure *closure, int64_t first, int64_t end,
+                          int64_t *sources, int64_t *pairs) {
+    if (closure->reach.steps == TW_ANY_STEPS && !closure->chains)
+        TWI_TRY(find_chains(context, closure));
+    *pairs = assign_columns(closure, first, end, NULL, closure->chains);
+    closure->is_partial = true;
     TWI_TRY(fill_strip(context, closure));
-    closure->pairs = wanted ? -1 : closure->pairs;
+    *sources = closure->reach.end - first;
+    *pairs += closure->pairs;
     return TW_OK;
 }
 
@@ -114,7 +159,7 @@ tw_status twi_plan_strips(tw_context *context, tw_closure *closure, int64_t byte
     TWI_TRY(TWI_HOLD(context, &closure->held, TW_CPU, rows, closure->column_of_row));
     memset(closure->column_of_row, 0, (size_t)rows * sizeof *closure->column_of_row);
     closure->most_columns = reach->nodes;
-    assign_columns(closure, 0, reach->nodes, NULL);
+    assign_columns(closure, 0, reach->nodes, NULL, NULL);
 
     const int64_t row_bytes = 8 * TWI_TILE_WORDS + 1 + (reach->steps > 1 ? TWI_ROUND_BYTES : 0);
     const int64_t needed = twi_divide_up(host->columns, TWI_TILE_COLUMNS);
@@ -122,5 +167,6 @@ tw_status twi_plan_strips(tw_context *context, tw_closure *closure, int64_t byte
     if (tiles < needed && !twi_on_gpu(context)) /* more would only take longer to fault in */
         tiles = twi_min(tiles, 4 * twi_thread_limit(context));
     TWI_TRY(hold_tiles(context, closure, tiles));
-    return host->columns <= closure->most_columns ? fill_strip(context, closure) : TW_OK;
+    closure->is_whole = host->columns <= closure->most_columns;
+    return closure->is_whole ? fill_strip(context, closure) : TW_OK;
 }

@@ -17,8 +17,8 @@ static bool read_row(twi_graph_text *text, twi_span row, int32_t tail, twi_array
                                  twi_span_excerpt(field.text).text, head + 1);
         if (value == 0)
             continue;
-        if (!twi_array_grow(edges, capacity, 8 * (edges->entries + 1), INT64_MAX, text->reader->name,
-                            text->reader->error))
+        if (!twi_array_grow(edges, capacity, 8 * (edges->entries + 1), INT64_MAX,
+                            text->reader->name, text->reader->error))
             return false;
         int32_t *edge = (int32_t *)edges->data + 2 * edges->entries++;
         edge[0] = tail;
@@ -42,8 +42,9 @@ static bool read_rows(twi_graph_text *text, twi_array *edges) {
     if (rows == 0)
         return TWI_REJECT(text->reader, "the file is empty");
     return rows == width ||
-           TWI_REJECT(text->reader, "a graph's matrix must be square, not (%" PRId64 ", %" PRId64 ")",
-                      rows, width);
+           TWI_REJECT(text->reader,
+                      "a graph's matrix must be square, not (%" PRId64 ", %" PRId64 ")", rows,
+                      width);
 }
 
 static bool apply_labels(twi_graph_text *text, twi_array *edges) {
@@ -55,8 +56,8 @@ static bool apply_labels(twi_graph_text *text, twi_array *edges) {
     for (int pass = 0; pass < 2; ++pass) {
         twi_span header = text->header;
         twi_take_field(&header, text->separator, &field);
-        for (int64_t at = 0, value = 0; at < count && twi_take_field(&header, text->separator, &field);
-             ++at)
+        for (int64_t at = 0, value = 0;
+             at < count && twi_take_field(&header, text->separator, &field); ++at)
             if (pass == 0) {
                 are_integers &= twi_integer_name(field.text, &value);
                 twi_set_key(text->ends, at, value);

@@ -59,7 +59,8 @@ bool twi_load_graph(const char *path, twi_graph_options options, tw_context *con
     if (!twi_graph_source_open(&source, path, error))
         return false;
     loaded->format = source.format;
-    twi_graph_text text = {.context = context, .reader = &source.reader, .options = options, .loaded = loaded};
+    twi_graph_text text = {
+        .context = context, .reader = &source.reader, .options = options, .loaded = loaded};
     const bool ok = source.format == TWI_TSV ? twi_read_graph_text(&text)
                                              : read_matrix(&source, options, context, loaded);
     twi_reader_close(&source.reader);

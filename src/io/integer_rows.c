@@ -25,7 +25,8 @@ typedef struct reading {
 
 /* Appends up to eight digits to a value, and returns how many there were. */
 static inline int take_eight(const char *at, uint64_t *value) {
-    static const uint32_t POWERS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint32_t POWERS[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     uint64_t digits;
     memcpy(&digits, at, sizeof digits);
     digits ^= 0x3030303030303030;
@@ -141,7 +142,8 @@ bool twi_read_integer_rows(twi_graph_text *text, bool *are_all) {
     reading job = {text, parts, {0}};
     const int count = split(text->data, parts);
     int64_t room = 0, mentions = 0;
-    tw_internal_parallel_for(text->context, twi_span_length(text->data), count, 1, count_parts, &job);
+    tw_internal_parallel_for(text->context, twi_span_length(text->data), count, 1, count_parts,
+                             &job);
     for (int at = 0; at < count; room += parts[at++].edges)
         parts[at].first = room;
     outcome found = NEEDS_WIDTH;

@@ -60,7 +60,8 @@ static bool grow(table *t) {
     const table old = *t;
     t->bits = old.slots ? old.bits + 1 : 10;
     t->slots = NULL;
-    if (t->bits <= 32 && tw_allocate(t->context, sizeof(slot) << t->bits, (void **)&t->slots) == TW_OK)
+    if (t->bits <= 32 &&
+        tw_allocate(t->context, sizeof(slot) << t->bits, (void **)&t->slots) == TW_OK)
         memset(t->slots, 0, sizeof(slot) << t->bits);
     for (int64_t at = 0; t->slots && old.slots && at < INT64_C(1) << old.bits; ++at)
         if (old.slots[at].number)
@@ -163,8 +164,8 @@ static void sort_names(table *t) {
     uint32_t *nodes = (uint32_t *)(t->slots + t->used);
     for (int64_t node = 0; node < t->used; ++node)
         nodes[t->slots[node].number - 1] = (uint32_t)node;
-    tw_internal_parallel_for(t->context, 4 * t->mentions.count, t->mentions.count, 1 << 16, renumber,
-                             t);
+    tw_internal_parallel_for(t->context, 4 * t->mentions.count, t->mentions.count, 1 << 16,
+                             renumber, t);
 }
 
 bool twi_number_by_hashing(tw_context *context, twi_mentions mentions, twi_names *names) {

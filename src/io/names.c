@@ -62,7 +62,8 @@ static bool rank_integers(tw_context *context, twi_mentions mentions, int64_t le
         count += occurs;
     }
     names->count = count;
-    tw_internal_parallel_for(context, 4 * mentions.count, mentions.count, GRAIN, rank_mentions, &job);
+    tw_internal_parallel_for(context, 4 * mentions.count, mentions.count, GRAIN, rank_mentions,
+                             &job);
     tw_free(context, job.table);
     return true;
 }

@@ -1,5 +1,7 @@
 /* The graph and Boolean calls, on the CPU and on a GPU if there is one. It reaches every GPU kernel
  * at a small size, in buffers of exactly the needed size, for the sanitizers. */
+#include <malloc.h>
+
 #include "core/internal.h"
 #include "device_arrays.h"
 
@@ -74,6 +76,19 @@ static tw_graph *random_graph(int32_t nodes) {
     CHECK(tw_graph_from_edges(host, nodes, count, tails, heads, &graph) == TW_OK);
     tw_free(host, tails);
     return graph;
+}
+
+static void test_labels(int32_t nodes) {
+    const size_t bytes = (size_t)nodes * sizeof(int32_t);
+    int32_t *expected = allocate(host, bytes), *found = allocate(context, bytes);
+    tw_graph *on_host = random_graph(nodes), *graph;
+    CHECK(tw_graph_copy(context, on_host, &graph) == TW_OK);
+    CHECK(tw_strong_components(host, on_host, expected) == TW_OK && expected[nodes / 4 - 1] == 0);
+    CHECK(tw_strong_components(context, graph, found) == TW_OK && holds(found, expected, bytes));
+    tw_graph_destroy(on_host);
+    tw_graph_destroy(graph);
+    tw_free(host, expected);
+    tw_free(context, found);
 }
 
 static void test_closure(const tw_graph *on_host, const tw_graph *graph, int64_t steps,
@@ -165,6 +180,33 @@ static void test_packed_rows(void) {
     tw_free(context, c.words);
 }
 
+/* A pool that is destroyed too early spoils the heap, which M_PERTURB makes show at once. */
+static void test_outliving_contexts(int device) {
+    const float one = 1;
+    tw_sparse *on_host;
+    CHECK(tw_sparse_from_dense(host, tw_row_major(&one, TW_F32, 1, 1, 1), 1, &on_host) == TW_OK);
+    for (int round = 0; round < 20; ++round) {
+        tw_context *brief;
+        tw_sparse *matrix;
+        tw_graph *graph, *condensed;
+        CHECK(tw_context_create(device, &brief) == TW_OK);
+        CHECK(tw_sparse_convert(brief, on_host, TW_F32, 1, &matrix) == TW_OK);
+        CHECK(tw_graph_from_sparse(brief, matrix, &graph) == TW_OK);
+        CHECK(tw_condensation(brief, graph, NULL, &condensed) == TW_OK);
+        tw_graph_destroy(condensed);
+        if (round % 2)
+            tw_context_destroy(brief);
+        CHECK(tw_condensation(context, graph, NULL, &condensed) == TW_OK);
+        CHECK(holds(tw_sparse_arrays(matrix).values, &one, sizeof one));
+        tw_graph_destroy(condensed);
+        tw_sparse_destroy(matrix);
+        tw_graph_destroy(graph);
+        if (round % 2 == 0)
+            tw_context_destroy(brief);
+    }
+    tw_sparse_destroy(on_host);
+}
+
 static void test_device(int device) {
     static const char *const KERNELS[] = {"plain", "mma", NULL};
     CHECK(tw_context_create(device, &context) == TW_OK);
@@ -174,12 +216,16 @@ static void test_device(int device) {
         test_product(5, 7, 90);
         test_product(200, 300, 5000);
     }
+    test_outliving_contexts(device);
     test_small_graph();
     test_closures();
+    tw_internal_force_kernel(context, "bypass", NULL);
+    test_labels(30000);
     tw_context_destroy(context);
 }
 
 int main(void) {
+    mallopt(M_PERTURB, 0xa5);
     CHECK(tw_context_create(TW_CPU, &host) == TW_OK);
     tw_internal_force_kernel(host, NULL, "portable");
     test_device(TW_CPU);

@@ -2,7 +2,7 @@
 
 import io
 import json
-import resource
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +63,7 @@ def test_every_output_of_a_matrix(run, rng):
     assert np.load("c.npy").tobytes() == near.tobytes()
     assert json.loads(counted.stdout)["pairs"] == near.sum()
     run("closure", "a.npy", "--path", "dense", "-o", "c.mtx")
-    assert (scipy.io.mmread("c.mtx").toarray() == reach).all()
+    assert (scipy.io.mmread("c.mtx", spmatrix=False).toarray() == reach).all()
 
 
 def test_listing_goes_on_past_a_chunk(run, cli):
@@ -118,18 +118,22 @@ def test_bad_input_leaves_the_output(cli, arguments, cause):
     assert Path("kept").read_text() == "old"
 
 
-def test_output_too_large_is_refused_beforehand(cli):
+def test_output_too_large_is_refused_beforehand(cli, build):
     cli("generate", "graph", "--shape", "cycle", "-n", 1_000_000, "-o", "g.txt")
     refused = cli("closure", "g.txt", status=3)
     assert "1000000000000 pairs would take about 12.53 TiB" in refused.stderr
     assert refused.stdout == ""
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+    cli("generate", "graph", "--shape", "path", "-n", 3_000_000, "-o", "g.txt")
+    assert "pairs from only the first 4096 of 3000000" in cli("closure", "g.txt", status=3).stderr
 
-    for command in (["closure"], ["scc", "--matrix"]):
-        refused = cli(*command, "g.txt", "-o", "m.npy", status=3, preexec_fn=limit)
-        assert "931.3 GiB, but there is room for 1 MiB" in refused.stderr
+    for command in ("closure", "scc --matrix"):
+        limited = f'ulimit -f 1024; "$0" {command} g.txt -o m.npy'
+        refused = subprocess.run(
+            ["bash", "-c", limited, build / "tilework"], capture_output=True, check=False
+        )
+        assert refused.returncode == 3
+        assert b"8.185 TiB, but there is room for 1 MiB" in refused.stderr
     assert [path.name for path in Path().iterdir()] == ["g.txt"]
 
 

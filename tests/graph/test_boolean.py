@@ -18,11 +18,6 @@ SIZES = [
 ]
 
 
-@pytest.fixture
-def xp(device):
-    return np if device == "cpu" else pytest.importorskip("cupy")
-
-
 def operands(rng, left, right, share=None):
     """By default about half of the product is true."""
     share = share or (0.7 / max(left[-1], 1)) ** 0.5
@@ -110,7 +105,9 @@ def test_product_can_be_captured(torch, rng):
     a, b = operands(rng, (300, 300), (300, 300))
     left, right = torch.tensor(~a, device="cuda"), torch.tensor(b, device="cuda")
     tw.matmul(left, right)
+    garbage = [tw.Graph.from_matrix(left), tw.closure(left)]
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        garbage.clear()  # freeing must not spoil the capture
         c = tw.matmul(left, right)
     left.logical_not_()
     graph.replay()

@@ -86,9 +86,12 @@ def test_long_path(device, steps):
     ]
 
 
-def test_cycle_of_ten_million_is_counted(device):
+@pytest.mark.parametrize("is_cycle", [False, True])
+def test_ten_million_nodes_in_a_line_are_counted(device, is_cycle):
     n = 10_000_000
-    assert tw.closure(graph_on(device, path(np.arange(n + 1) % n), n)).count() == n * n
+    closure = tw.closure(graph_on(device, path(np.arange(n + is_cycle) % n), n))
+    assert closure.count() == (n * n if is_cycle else n * (n - 1) // 2)
+    assert closure.is_whole == is_cycle
 
 
 def test_dense_graph(device, rng):

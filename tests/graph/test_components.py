@@ -58,6 +58,17 @@ def test_components_agree_with_scipy(device, rng, shape, n):
         tw.set_threads(None)
 
 
+@pytest.mark.parametrize(
+    ("device", "kernel"), [("cpu", "tarjan"), pytest.param("cuda", "bypass", marks=pytest.mark.gpu)]
+)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_method_for_deep_graphs_takes_any(device, force, rng, kernel, shape):
+    force(kernel)
+    for n in (4, 9, 40, 200, 50_000):
+        edges = SHAPES[shape](rng, n)
+        assert (labels_of(graph_on(device, edges, n)) == least_fellows(edges, n)).all()
+
+
 @pytest.mark.parametrize("is_cycle", [False, True])
 def test_ten_million_nodes_in_a_line(device, is_cycle):
     n = 10_000_000
@@ -86,13 +97,16 @@ def test_condensation(device, rng, shape):
 
 
 @pytest.mark.parametrize(("n", "degree"), [(1, 3), (5, 9), (700, 300), (200_000, 3), (2**20, 0.01)])
-def test_edges_are_sorted_and_distinct(device, rng, n, degree):
+def test_edges_are_sorted_and_distinct(xp, rng, n, degree):
     edges = uniform(rng, n, degree)
     expected = matrix_of(edges, n)
     order = np.argsort(edges[0], kind="stable")
-    unsorted = tw.Graph(edges[1, order], np.searchsorted(edges[0, order], np.arange(n + 1)))
-    for graph in (graph_on(device, edges, n), unsorted.to(device)):
-        assert rows_of(graph) == (expected.indptr.tolist(), expected.indices.tolist())
+    indptr = np.searchsorted(edges[0, order], np.arange(n + 1))
+    for graph in (
+        tw.Graph.from_edges(*xp.array(edges), n),
+        tw.Graph(xp.array(edges[1, order]), xp.array(indptr)),
+    ):
+        assert rows_of(graph.to("cpu")) == (expected.indptr.tolist(), expected.indices.tolist())
 
 
 def test_matrices_are_graphs(device, rng):

@@ -1,5 +1,5 @@
-/* From a list of edges to compressed rows. One pass deals the edges into buckets of neighbouring
- * tails, small enough for the cache; a thread then sorts a bucket by radix. */
+/* From a list of edges to compressed rows on the CPU. One pass deals the edges into buckets of
+ * neighbouring tails, small enough for the cache; a thread then sorts a bucket by radix. */
 #include <string.h>
 
 #include "cpu/processor.h"
@@ -20,10 +20,6 @@ typedef struct assembly {
     uint64_t *keys, *spare; /* tail above head */
     tw_csr graph;
 } assembly;
-
-static int bits_for(int64_t count) {
-    return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
-}
 
 static void count_parts(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
@@ -137,9 +133,9 @@ static tw_status assemble(tw_context *context, twi_holdings *held, twi_edges edg
     const int64_t nodes = graph->arrays.nodes;
     const int threads = twi_threads_for_bytes(context, 8 * edges.count);
     assembly job = {edges, .share = twi_divide_up(edges.count, threads),
-                    .node_bits = bits_for(nodes)};
+                    .node_bits = twi_bits_for(nodes)};
     job.shift = (int)twi_max(
-        job.node_bits - bits_for(twi_min(edges.count / BUCKET_EDGES, MOST_BUCKETS)), 0);
+        job.node_bits - twi_bits_for(twi_min(edges.count / BUCKET_EDGES, MOST_BUCKETS)), 0);
     job.buckets = twi_divide_up(nodes, INT64_C(1) << job.shift);
     TWI_TRY(TWI_HOLD(context, held, TW_CPU, threads * job.buckets, job.places));
     TWI_TRY(TWI_HOLD(context, held, TW_CPU, job.buckets + 1, job.starts));
@@ -161,11 +157,11 @@ static tw_status assemble(tw_context *context, twi_holdings *held, twi_edges edg
     return TW_OK;
 }
 
-tw_status twi_graph_assemble(tw_context *context, int64_t nodes, twi_edges edges,
-                             tw_graph **graph) {
+tw_status twi_assemble_on_cpu(tw_context *context, int64_t nodes, twi_edges edges,
+                              tw_graph **graph) {
     TWI_TRY(twi_graph_create(context, TW_CPU, nodes, graph));
     twi_holdings held = {0};
     const tw_status status = assemble(context, &held, edges, *graph);
-    twi_release(&held);
+    twi_release(context, &held);
     return status;
 }

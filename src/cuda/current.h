@@ -1,0 +1,37 @@
+/* What the files that call the CUDA runtime do around each call. */
+#ifndef TW_CUDA_CURRENT_H
+#define TW_CUDA_CURRENT_H
+
+#include <cuda_runtime_api.h>
+
+#include "core/context.h"
+
+/* Makes the context's device current, and returns the one to go back to. */
+static inline int enter(const tw_context *context) {
+    int previous = context->device;
+    cudaGetDevice(&previous);
+    if (previous != context->device)
+        cudaSetDevice(context->device);
+    return previous;
+}
+
+/* Goes back to the previous device, and turns a CUDA error into a status and a message. */
+static inline tw_status leave(tw_context *context, int previous, cudaError_t error,
+                              const char *action) {
+    if (previous != context->device)
+        cudaSetDevice(previous);
+    if (error == cudaSuccess)
+        return TW_OK;
+    cudaGetLastError();
+    return twi_fail(context, error == cudaErrorMemoryAllocation ? TW_ERROR_MEMORY : TW_ERROR_DEVICE,
+                    "cannot %s on cuda:%d: %s", action, context->device, cudaGetErrorString(error));
+}
+
+/* A garbage collector frees at any time, and that must not spoil a graph that is being captured.
+ * Pass the result in again to go back. */
+static inline enum cudaStreamCaptureMode exchange_capture_mode(enum cudaStreamCaptureMode mode) {
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+#endif

@@ -1,0 +1,90 @@
+#include "cuda/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "cuda/current.h"
+
+/* A pool keeps freed memory, up to this share of the device's, since mapping it anew takes longer
+ * than most products. */
+enum { POOL_KEEPS_ONE_IN = 8 };
+
+/* The driver corrupts the host's heap if a pool is destroyed while memory from it is in use, though
+ * its manual allows that. So a pool that outlives its context waits here until it is empty. */
+typedef struct orphan {
+    cudaMemPool_t pool;
+    struct orphan *next;
+} orphan;
+
+static orphan *orphans;
+static pthread_mutex_t orphans_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static cudaError_t create_pool(tw_context *context) {
+    const struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = context->device}};
+    size_t available, total;
+    cudaMemPool_t pool;
+    cudaError_t error = cudaMemGetInfo(&available, &total);
+    if (error == cudaSuccess)
+        error = cudaMemPoolCreate(&pool, &properties);
+    if (error != cudaSuccess)
+        return error;
+    context->gpu.pool = pool;
+    uint64_t kept = total / POOL_KEEPS_ONE_IN;
+    return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
+}
+
+tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memory) {
+    const int previous = enter(context);
+    cudaError_t error = context->gpu.pool ? cudaSuccess : create_pool(context);
+    if (error == cudaSuccess)
+        error = cudaMallocFromPoolAsync(memory, bytes, context->gpu.pool, context->gpu.stream);
+    return leave(context, previous, error, "allocate a result");
+}
+
+void twi_cuda_pool_return(tw_context *context, void *memory) {
+    const int previous = enter(context);
+    leave(context, previous, cudaFreeAsync(memory, context->gpu.stream), "free memory");
+}
+
+static bool destroy_if_empty(cudaMemPool_t pool) {
+    uint64_t used = 1;
+    cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used);
+    if (used == 0)
+        cudaMemPoolDestroy(pool);
+    else
+        cudaMemPoolTrimTo(pool, 0);
+    return used == 0;
+}
+
+void twi_cuda_pool_free(int device, void *memory, bool waits) {
+    tw_context owner = {.device = device};
+    const int previous = enter(&owner);
+    if (waits) /* cudaFree does not, for pooled memory */
+        cudaDeviceSynchronize();
+    const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
+    pthread_mutex_lock(&orphans_lock);
+    cudaFree(memory);
+    for (orphan **link = &orphans, *own; (own = *link);) {
+        if (destroy_if_empty(own->pool)) {
+            *link = own->next;
+            free(own);
+        } else {
+            link = &own->next;
+        }
+    }
+    pthread_mutex_unlock(&orphans_lock);
+    exchange_capture_mode(mode);
+    leave(&owner, previous, cudaSuccess, "free memory");
+}
+
+void twi_cuda_pool_close(tw_context *context) {
+    pthread_mutex_lock(&orphans_lock);
+    orphan *left = destroy_if_empty(context->gpu.pool) ? NULL : malloc(sizeof *left);
+    if (left) {
+        *left = (orphan){context->gpu.pool, orphans};
+        orphans = left;
+    }
+    pthread_mutex_unlock(&orphans_lock);
+}

@@ -130,7 +130,7 @@ def building() -> None:
         places = [(0, importlib.import_module("cupy").array)] * HAS_GPU
         for threads, send in places + [(count, np.asarray) for count in ONE_AND_ALL * WITH_CPU]:
             tw.set_threads(threads)
-            build = partial(tw.Graph.from_edges, *map(send, ends), graph.node_count)
+            build = partial(tw.Graph.from_edges, send(ends[0]), send(ends[1]), graph.node_count)
             seconds, built = (timed if threads else on_gpu)(build)
             assert all(map(np.array_equal, edges_of(built.to("cpu")), edges_of(graph)))
             record(shape, sizes(graph), "from shuffled edges", "tilework", threads, seconds)
@@ -192,7 +192,7 @@ def steps() -> None:
         ),
     ]
     for name, graph, most in cases:
-        counts = set()
+        counts: set[int] = set()
         for path in ("auto", "sparse", "dense"):
             threads = [1] if path != "dense" or graph.node_count <= 8192 else []
             call = partial(count_pairs, steps=most, path=path)

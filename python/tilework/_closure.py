@@ -57,7 +57,11 @@ class Closure:
         answers = home.empty((ends[0].shape[0],), BOOL)
         with self._lock:
             home.context.closure_reaches(
-                self._native, ends[0].shape[0], *map(export, ends), home.export(answers)
+                self._native,
+                ends[0].shape[0],
+                export(ends[0]),
+                export(ends[1]),
+                home.export(answers),
             )
         return home.finish(answers)
 

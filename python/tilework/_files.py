@@ -28,9 +28,9 @@ def load(
     Block binary and Matrix Market coordinates give a BlockSparse with just the file's entries, and
     the others a NumPy array. A bad file raises ValueError with its line and the cause.
 
-    With kind="graph", an edge list or a square matrix gives a Graph with its nodes' names. The other
-    arguments settle what a text holds, whether it has a header, and which columns, from 0, have the
-    tails and the heads.
+    With kind="graph", an edge list or a square matrix gives a Graph with its nodes' names. The
+    other arguments settle what a text holds, whether it has a header, and which columns, from 0,
+    have the tails and the heads.
     """
     if kind == "graph":
         return load_graph(os.fsencode(path), input, header, columns)
@@ -48,8 +48,9 @@ def load(
 def save(path: Path, x: object) -> None:
     """Write an array, a BlockSparse or a Graph in the format that the extension names.
 
-    With any other name, an array is written as .npy, a graph as an edge list, and a sparse matrix as
-    block binary if that holds it, or else as Matrix Market. The file appears whole or not at all.
+    With any other name, an array is written as .npy, a graph as an edge list, and a sparse matrix
+    as block binary if that holds it, or else as Matrix Market. The file appears whole or not at
+    all.
     """
     if isinstance(x, Graph):
         if not os.fsencode(path).lower().removesuffix(b".gz").endswith((b".npy", b".blk")):

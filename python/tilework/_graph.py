@@ -135,7 +135,7 @@ class Graph:
 
     def node(self, name: int | str) -> int:
         """Return the node of a loaded graph that has this name."""
-        found = [] if self.names is None else np.flatnonzero(self.names == name)
+        found = np.flatnonzero(self.names is not None and self.names == name)
         if len(found) == 0:
             raise KeyError(f"no node is named {name!r}")
         return int(found[0])

@@ -72,7 +72,7 @@ tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t fir
     for (int64_t sources, some; !is_counted && first < end; first += sources, *pairs += some)
         TWI_TRY((closure->is_whole ? count_panel : twi_count_strip)(context, closure, first, end,
                                                                     &sources, &some));
-    return TW_OK;
+    return tw_context_synchronize(context);
 }
 
 static tw_status answer(tw_context *context, const twi_reach *reach, twi_queries queries) {

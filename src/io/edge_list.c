@@ -32,6 +32,11 @@ static bool read_names(twi_graph_text *text) {
             names[end] = twi_field_at(row, text->separator, text->columns[end]);
             if (twi_span_length(names[end].text) == 0)
                 return reject_row(text, row, text->columns[end]);
+            if (names[end].is_unclosed && text->separator != '\t')
+                return TWI_REJECT_AT(text, row.begin,
+                                     "the quote in '%s' is not closed on its line, and a name "
+                                     "cannot hold a line end",
+                                     twi_span_excerpt(names[end].text).text);
         }
         if (!twi_mention(text, edges, names[0]) || !twi_mention(text, room + edges, names[1]))
             return false;

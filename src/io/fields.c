@@ -37,7 +37,7 @@ static const char *skip_padding(const char *at, const char *end, char separator)
 
 /* Returns where a well-formed quoted field ends, or NULL, for then its quote is a character. */
 static const char *take_quoted(twi_span row, char separator, twi_field *field) {
-    *field = (twi_field){{row.begin + 1, row.begin + 1}, false};
+    *field = (twi_field){.text = {row.begin + 1, row.begin + 1}};
     const char *at = field->text.begin;
     for (; at < row.end && (*at != '"' || (at + 1 < row.end && at[1] == '"')); ++at)
         if (*at == '"') {
@@ -60,17 +60,20 @@ bool twi_take_field(twi_span *row, char separator, twi_field *field) {
     if (!end) {
         for (end = row->begin; end < row->end && !separates(*end, separator);)
             ++end;
-        *field = (twi_field){twi_span_trim((twi_span){row->begin, end}), false};
+        *field =
+            (twi_field){.text = twi_span_trim((twi_span){row->begin, end}),
+                        .is_unclosed = row->begin < end && *row->begin == '"' &&
+                                       !twi_span_find((twi_span){row->begin + 1, row->end}, '"')};
     }
     row->begin = end + 1;
     return true;
 }
 
 twi_field twi_field_at(twi_span row, char separator, int64_t index) {
-    twi_field field = {{row.begin, row.begin}, false};
+    twi_field field = {.text = {row.begin, row.begin}};
     for (; index >= 0; --index)
         if (!twi_take_field(&row, separator, &field))
-            return (twi_field){{row.end, row.end}, false};
+            return (twi_field){.text = {row.end, row.end}};
     return field;
 }
 

@@ -13,6 +13,7 @@ bool twi_take_row(twi_span *text, twi_span *row);
 typedef struct twi_field {
     twi_span text;    /* without quotes, or the spaces around it */
     bool has_escapes; /* each quote within it is doubled */
+    bool is_unclosed; /* it starts with a quote, and no other follows in the row */
 } twi_field;
 
 /* Takes the next field off a row; false after the last. */

@@ -1,8 +1,8 @@
-/* Numbers the names in a file. Integers in a narrow range index a table. */
+/* Numbers the names in a file. Integers in a narrow range are ranked in a bitmap, which stays in
+ * the cache. */
 #include "io/names.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/internal.h"
 #include "core/numbers.h"
@@ -23,49 +23,61 @@ bool twi_is_plain_integer(twi_span text) {
     return digit == text.end;
 }
 
+typedef struct ranked_word {
+    uint32_t bits, before;
+} ranked_word;
+
 /* Within a range of less than 2^32, low halves tell keys apart. */
 typedef struct ranking {
     uint32_t *lows, least;
-    uint32_t *table; /* for each value: whether it occurs, and then its node */
+    ranked_word *words;
 } ranking;
 
-static void mark_mentions(const void *argument, int thread, int64_t first, int64_t last) {
-    (void)thread;
-    const ranking job = *(const ranking *)argument;
-    for (int64_t at = first; at < last; ++at)
-        __atomic_store_n(&job.table[job.lows[at] - job.least], 1, __ATOMIC_RELAXED);
+static inline uint32_t count_bits(uint32_t bits) { /* the baseline processor has no instruction */
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0f;
+    bits += bits >> 8;
+    return (bits + (bits >> 16)) & 0x3f;
 }
 
+/* The counting has a loop to itself, so that it is vectorised. */
 static void rank_mentions(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
+    enum { AT_ONCE = 256 };
     const ranking job = *(const ranking *)argument;
-    for (int64_t at = first; at < last; ++at)
-        job.lows[at] = job.table[job.lows[at] - job.least];
+    for (uint32_t earlier[AT_ONCE]; first < last; first += AT_ONCE) {
+        const int count = (int)twi_min(AT_ONCE, last - first);
+        uint32_t *lows = job.lows + first;
+        for (int at = 0; at < count; ++at) {
+            const uint32_t offset = lows[at] - job.least;
+            earlier[at] = job.words[offset / 32].bits << (31 - offset % 32);
+            lows[at] = job.words[offset / 32].before - 1;
+        }
+        for (int at = 0; at < count; ++at)
+            lows[at] += count_bits(earlier[at]);
+    }
 }
 
-static bool rank_integers(tw_context *context, twi_mentions mentions, int64_t least, int64_t values,
+static bool rank_integers(tw_context *context, twi_mentions mentions, int64_t least, int64_t words,
                           twi_names *names) {
-    enum { GRAIN = 1 << 16 };
-    ranking job = {mentions.lows, (uint32_t)least, NULL};
-    const int64_t room = twi_min(values, mentions.count) + 1;
-    if (tw_allocate(context, (size_t)room * sizeof(int64_t), (void **)&names->numbers) != TW_OK ||
-        tw_allocate(context, (size_t)values * sizeof *job.table, (void **)&job.table) != TW_OK)
+    const ranking job = {mentions.lows, (uint32_t)least, calloc((size_t)words, sizeof *job.words)};
+    if (!job.words)
         return false;
-    memset(job.table, 0, (size_t)values * sizeof *job.table);
-    /* Threads that marked a small table would fight over its lines. */
-    tw_internal_parallel_for(context, values / 8, mentions.count, GRAIN, mark_mentions, &job);
-    int64_t count = 0;
-    for (int64_t value = 0; value < values; ++value) {
-        const uint32_t occurs = job.table[value];
-        names->numbers[count] = least + value;
-        job.table[value] = (uint32_t)count;
-        count += occurs;
+    for (int64_t at = 0; at < mentions.count; ++at) {
+        const uint32_t offset = job.lows[at] - job.least;
+        job.words[offset / 32].bits |= 1U << offset % 32;
     }
-    names->count = count;
-    tw_internal_parallel_for(context, 4 * mentions.count, mentions.count, GRAIN, rank_mentions,
+    for (int64_t word = 0; word < words; names->count += count_bits(job.words[word++].bits))
+        job.words[word].before = (uint32_t)names->count;
+    tw_allocate(context, (size_t)(names->count + 1) * sizeof(int64_t), (void **)&names->numbers);
+    for (int64_t word = 0, node = 0; names->numbers && word < words; ++word)
+        for (uint32_t bits = job.words[word].bits; bits; bits &= bits - 1)
+            names->numbers[node++] = least + (32 * word + __builtin_ctz(bits));
+    tw_internal_parallel_for(context, 4 * mentions.count, mentions.count, 1 << 16, rank_mentions,
                              &job);
-    tw_free(context, job.table);
-    return true;
+    free(job.words);
+    return names->numbers;
 }
 
 static void find_extremes(twi_mentions mentions, int64_t *least, int64_t *most) {
@@ -89,7 +101,7 @@ bool twi_number_nodes(tw_context *context, twi_mentions mentions, twi_names *nam
         return twi_number_by_hashing(context, mentions, names);
     find_extremes(mentions, &least, &most);
     const uint64_t range = (uint64_t)most - (uint64_t)least;
-    return range <= (uint64_t)twi_min(4 * mentions.count, INT32_MAX)
-               ? rank_integers(context, mentions, least, (int64_t)range + 1, names)
+    return range <= (uint64_t)twi_min(32 * mentions.count, UINT32_MAX)
+               ? rank_integers(context, mentions, least, (int64_t)range / 32 + 1, names)
                : twi_number_by_hashing(context, mentions, names);
 }

@@ -128,6 +128,7 @@ def test_many_names(load, rng, kind):
         ("a,b\r\n\r\nc\r\nc,d\r\n", {}, "line 3: 'c' has one name"),
         ("a,b\nNew York\n", {}, "line 2: 'New York' has one name, with no comma"),
         ("a\tb\nc\t\n", {}, "line 2: 'c' has one name"),
+        ('a,b\nb,"two\nlines",1\n', {}, "line 2: the quote in .* is not closed"),
         ("a,b\n,c\n", {}, "line 2: ',c' has no name in column 1"),
         ("1 2 3\n1 2\n", {"columns": (0, 2)}, "line 2: '1 2' has no name in column 3"),
         ("a " + "b" * 16384, {}, "longer than 16383 bytes"),

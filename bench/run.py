@@ -229,7 +229,8 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.families) - set(FAMILIES):
         parser.error(f"there is no family {unknown.pop()}")
-    if options.only != "tests" and not (BUILD / "tilework-peers").exists():
+    needs_peers = set(options.families or FAMILIES) & {"cholesky", "lu", "sparse"}
+    if options.only != "tests" and needs_peers and not (BUILD / "tilework-peers").exists():
         parser.error("the peers are not built; run `make peers` first")
     options.out.mkdir(parents=True, exist_ok=True)
     machine = describe_machine()

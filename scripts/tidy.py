@@ -17,6 +17,7 @@ def cuda_flags(command: list[str]) -> list[str]:
     toolkit = Path(command[0]).parent.parent
     shared = [word for word in command if word.startswith(("-I", "-D"))]
     own = ["-xcuda", "--cuda-host-only", "-nocudalib", "-std=c++17", "-Wno-unknown-cuda-version"]
+    own += ["-isystem", f"{toolkit}/include/cccl"]
     return [*shared, *own, f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90"]
 
 

@@ -13,7 +13,7 @@ TWI_SHARED_INLINE int64_t twi_words_for(int64_t bits) { return (bits + 63) / 64;
 
 /* The bits of a row's word that are entries. */
 TWI_SHARED_INLINE uint64_t twi_word_mask(int64_t cols, int64_t word) {
-    return cols - 64 * word >= 64 ? UINT64_MAX : (UINT64_C(1) << (cols - 64 * word)) - 1;
+    return word < cols / 64 ? UINT64_MAX : (UINT64_C(1) << (cols & 63)) - 1;
 }
 
 TWI_SHARED_INLINE bool twi_has_bit(const uint64_t *words, int64_t bit) {

@@ -58,7 +58,7 @@ static void multiply_matrices(const void *argument, int thread, int64_t first, i
         const twi_dense a = twi_boolean_matrix(job->a, index),
                         b = twi_boolean_matrix(job->b, index),
                         c = twi_boolean_matrix(job->c, index);
-        for (int64_t left = 0; left < c.cols; left += 64)
+        for (int64_t left = 0; c.data && left < c.cols; left += 64)
             for (int64_t term = 0; term == 0 || term < a.cols; term += 64)
                 multiply_block(a, b, c, left, term);
     }

@@ -2,6 +2,7 @@
  * finds what a pivot reaches, and sweeps over those nodes find which of them reach the pivot, so
  * the graph is never transposed. Sets of nodes are bitmaps, which stay in the cache where Tarjan's
  * marks would not. Each step gives up once it stops paying. */
+#include <math.h>
 #include <string.h>
 
 #include "boolean/boolean.h"
@@ -118,7 +119,7 @@ static int64_t reach_forward(const search *s, int64_t pivot) {
     twi_set_bit(s->reached, pivot);
     twi_set_bit(s->frontier, pivot);
     int64_t reached = 1;
-    for (double least = 1; (double)reached >= least; least *= LEAST_GROWTH) {
+    for (int level = 0; (double)reached >= pow(LEAST_GROWTH, level); ++level) {
         for_words(s, expand_frontier);
         const int64_t fresh = for_words(s, merge_found).nodes;
         if (fresh == 0)

@@ -4,7 +4,7 @@
 #include "cpu/processor.h"
 #include "graph/reach.h"
 
-_Static_assert((int)LINE_WORDS == (int)TWI_TILE_WORDS, "a tile's row is a line");
+_Static_assert(CACHE_LINE == TWI_TILE_WORDS * sizeof(uint64_t), "a tile's row is a line");
 
 static const uint64_t NO_BITS[LINE_WORDS];
 

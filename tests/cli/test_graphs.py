@@ -46,6 +46,8 @@ def test_labels_keep_the_numbers_of_the_file(run):
     run("scc", "g.txt", "-o", "labels.npy")
     assert np.load("labels.npy").tolist() == [9, 9, 100]
     scipy.io.mmwrite("g.mtx", np.array([[0, 1], [1, 0]]))
+    run("scc", "g.mtx", "--matrix", "-o", "m.txt")
+    assert tw.load("m.txt").tolist() == [[[1, 1], [1, 1]]]
     assert run("scc", "g.mtx").stdout == "1\t1\n2\t1\n"
 
 

@@ -118,6 +118,32 @@ def test_many_names(load, rng, kind):
     assert graph.names[graph.node(edges[7, 1].item())] == edges[7, 1]
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("late", "edge"),
+    [
+        ("# a comment", (1, 2)),
+        ("5 77", (5, 77)),
+        ("-5\t77", (-5, 77)),
+        (f"5\t{2**63 - 1}\textra", (5, 2**63 - 1)),
+        ("5\t077", ("5", "077")),
+    ],
+)
+def test_a_late_row_changes_how_all_are_read(load, line_end, late, edge):
+    edges = [(node, node + 1) for node in range(80_000)]
+    rows = [f"{tail}\t{head}" for tail, head in edges]
+    graph = load(line_end.join([*rows[:50_000], late, *rows[50_000:]]))
+    name = type(edge[0])
+    assert edges_of(graph) == {(name(tail), name(head)) for tail, head in [*edges, edge]}
+
+
+def test_integers_of_every_length(load):
+    names = sorted(
+        {*(10**k - 1 for k in range(19)), *(10**k for k in range(19)), 1234567890123456789}
+    )
+    assert load("".join(f"{name} {name}\n" for name in names), header=False).names.tolist() == names
+
+
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [

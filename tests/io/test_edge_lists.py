@@ -37,7 +37,7 @@ def edges_of(graph):
         ("1;2;0,5\r2;3;1,5\r", NUMBERS),
         ("% comment, with a comma\n\n# another\n1 2\n  # and more\n2 3\n", NUMBERS),
         ('\ufeff"1", "2"\n,,\n2 , 3\n', NUMBERS),
-        (gzip.compress(b"1 2\n2 3\n"), NUMBERS),
+        (gzip.compress(b"1 2\n2 3\n", mtime=0), NUMBERS),
         ("u v\n1 2\n2 3\n", NUMBERS),
         ("My small graph\n\nu v\n1 2\n2 3\n", NUMBERS),
         ("Roads of 2024\n1,2\n2,3\n", NUMBERS),
@@ -165,7 +165,7 @@ def test_integers_of_every_length(load):
         ("", {"input": "matrix"}, "empty"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 3 0\n", {}, "must be square"),
         ("%%MatrixMarket matrix array real general\n1 1\n1\n", {"header": True}, "holds a matrix"),
-        (gzip.compress(b"1 2\n" * 99999)[:-9], {}, "truncated"),
+        (gzip.compress(b"1 2\n" * 99999, mtime=0)[:-9], {}, "truncated"),
     ],
     ids=lambda value: str(value)[:24],
 )

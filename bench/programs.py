@@ -15,8 +15,8 @@ DATA = Path(os.environ.get("TILEWORK_DATA", ROOT.parent / "shared" / "data"))
 Row = dict[str, Any]
 
 
-def output_of(*command: object) -> str:
-    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python")}
+def output_of(*command: object, **variables: str) -> str:
+    environment = {**os.environ, **variables, "PYTHONPATH": str(BUILD / "python")}
     return subprocess.check_output([str(word) for word in command], text=True, env=environment)
 
 
@@ -30,10 +30,10 @@ def spare_cores() -> int:
     return max(len(os.sched_getaffinity(0)) // 3, 1)
 
 
-def timed(call: Callable[[], Any], wait: Callable[[], object] = int) -> tuple[float, Any]:
-    """The median of as many as nine runs that start within a second, and the last result."""
+def timed(call: Callable[[], Any], wait: Callable[[], object] = int, most: int = 9, within: float = 1) -> tuple[float, Any]:
+    """The median of the runs that start within so many seconds, and the last result."""
     seconds: list[float] = []
-    while len(seconds) < 9 and sum(seconds) < 1:
+    while len(seconds) < most and sum(seconds) < within:
         result = None
         wait()
         start = time.perf_counter()

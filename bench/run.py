@@ -20,6 +20,7 @@ from typing import Any
 
 import report
 import results
+import run_gemm
 import run_graph
 import run_sparse
 from programs import BUILD, ROOT, Row, output_of, spare_cores, thread_counts
@@ -175,6 +176,8 @@ def run_tests() -> Row:
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
         "memcheck, graphs": [*sanitizer, "memcheck", str(BUILD / "test_graph")],
+        "memcheck, dense": [*sanitizer, "memcheck", str(BUILD / "test_gemm")],
+        "racecheck, dense": [*sanitizer, "racecheck", str(BUILD / "test_gemm")],
         "racecheck, graphs": [*sanitizer, "racecheck", str(BUILD / "test_graph")],
         "racecheck, sparse": [*sanitizer, "racecheck", str(BUILD / "test_sparse")],
     }
@@ -207,6 +210,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "lu": lambda: (measure_family(lu_sweeps()), {}),
     "sparse": run_sparse.measure_all,
     "graph": run_graph.measure_all,
+    "gemm": run_gemm.measure_all,
 }
 
 

@@ -10,8 +10,8 @@
 #include "core/numbers.h"
 #include "harness.h"
 
-#define OPERATIONS "cholesky|lu|solve|inverse|sparse|graph"
-enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE, GRAPH }; /* the batched ones come first */
+#define OPERATIONS "cholesky|lu|solve|inverse|sparse|graph|matmul"
+enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE, GRAPH, MATMUL }; /* the batched ones come first */
 
 static const char *const OPERATION_NAMES[] = {"cholesky", "lu", "solve", "inverse"};
 static const char *const METHOD_NAMES[] = {"partial", "complete", "cholesky"};
@@ -91,16 +91,21 @@ static int run_case(sweep *s, int chosen, int64_t n) {
     return EXIT_DONE;
 }
 
-static void print_heading(sweep *s) {
+static void print_heading(sweep *s, bool in_full) {
     const int device = tw_context_device(s->bench.context);
     tw_device_info info = {.size = sizeof info};
     tw_device_describe(device, &info);
     s->bench.threads = device == TW_CPU ? cpu_threads(s->given) : 0;
     if (has(s->given, OPTION_JSON)) {
-        printf("{\"device\": \"%s\", \"name\": ", device_label(device).text);
-        print_json_string(info.name);
-        printf(", \"architecture\": \"%s\", \"threads\": %d, \"results\": [", info.architecture,
-               s->bench.threads);
+        putchar('{');
+        print_device_fields(device, &info);
+        printf(", \"threads\": %d, \"results\": [", s->bench.threads);
+        return;
+    }
+    if (in_full) {
+        print_device(device, &info);
+        if (device == TW_CPU)
+            printf("threads in use: %d\n", s->bench.threads);
         return;
     }
     printf("%s: %s, %s", device_label(device).text, info.name, info.architecture);
@@ -127,10 +132,11 @@ static int bench_batched(sweep *s, const char *sizes, int chosen) {
 
 static int run_sweep(sweep *s, const char *sizes, int chosen) {
     const double start = twi_now();
-    print_heading(s);
+    print_heading(s, chosen == MATMUL);
     const int exit_status =
         chosen == SPARSE
             ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
+        : chosen == MATMUL ? bench_matmul(s->given, s->bench.context)
         : chosen == GRAPH ? bench_graph(s->given, s->bench.context)
                           : bench_batched(s, sizes, chosen);
     if (exit_status > EXIT_SOME_FAILED)
@@ -139,6 +145,8 @@ static int run_sweep(sweep *s, const char *sizes, int chosen) {
         printf("],\n\"seconds\": %.3f}\n", twi_now() - start);
     else if (chosen == SPARSE)
         puts("The floor is the writing of the result's values. An error of up to 1 is right.");
+    else if (chosen == MATMUL)
+        puts("The error is the largest |C - exact| / (|A||B|) in the rows that were checked.");
     else if (chosen != GRAPH)
         puts("The floor is a copy of as many bytes. Residuals are LAPACK's ratios: under 30 is "
              "right.");
@@ -188,7 +196,7 @@ const command BENCH_COMMAND = {
         "or\n"
         "random ones of -n, --blocks and --share. graph finds the components of the graphs of "
         "--case\n"
-        "(uniform, rmat, grid, path or cycle), of -n nodes.",
+        "(uniform, rmat, grid, path or cycle), of -n nodes. matmul multiplies two matrices of size -n\nwith plain kernels and with tuned ones, ten times each.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
     .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,

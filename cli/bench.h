@@ -7,5 +7,6 @@
 /* Each prints the rows of its table, and returns EXIT_SOME_FAILED if a result was wrong. */
 int bench_sparse(const options *given, int device, int threads);
 int bench_graph(const options *given, tw_context *context);
+int bench_matmul(const options *given, tw_context *context);
 
 #endif

@@ -50,6 +50,10 @@ int check_json_alone(const options *given, option_id id);
 int print_version(void);
 void print_json_string(const char *text);
 
+/* A device's properties, as a line of text and as the fields of a JSON object. */
+void print_device(int device, const tw_device_info *info);
+void print_device_fields(int device, const tw_device_info *info);
+
 /* DEVICE_AUTO, TW_CPU, or the index of a GPU that exists. */
 enum { DEVICE_AUTO = -2 };
 int device_asked(const options *given, int *device);

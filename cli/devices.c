@@ -3,7 +3,7 @@
 
 #include "cli.h"
 
-static void print_as_text(int device, const tw_device_info *info) {
+void print_device(int device, const tw_device_info *info) {
     printf("%-7s %s: %s, %" PRId64 " %s, %s of memory", device_label(device).text, info->name,
            info->architecture, info->processors, device == TW_CPU ? "threads" : "multiprocessors",
            twi_byte_size((double)info->memory_bytes).text);
@@ -14,15 +14,21 @@ static void print_as_text(int device, const tw_device_info *info) {
     putchar('\n');
 }
 
-static void print_as_json(int device, const tw_device_info *info) {
-    printf("%s{\"device\": \"%s\", \"name\": ", device == TW_CPU ? "" : ", ",
+void print_device_fields(int device, const tw_device_info *info) {
+    printf("\"device\": \"%s\", \"name\": ",
            device_label(device).text);
     print_json_string(info->name);
     printf(", \"architecture\": \"%s\", \"processors\": %" PRId64 ", \"memory_bytes\": %" PRId64
            ", \"shared_memory_bytes\": %" PRId64 ", \"clock_khz\": %" PRId64
-           ", \"memory_clock_khz\": %" PRId64 "}",
+           ", \"memory_clock_khz\": %" PRId64,
            info->architecture, info->processors, info->memory_bytes, info->shared_memory_bytes,
            info->clock_khz, info->memory_clock_khz);
+}
+
+static void print_as_json(int device, const tw_device_info *info) {
+    printf(device == TW_CPU ? "{" : ", {");
+    print_device_fields(device, info);
+    putchar('}');
 }
 
 static int run(const options *given) {
@@ -37,7 +43,7 @@ static int run(const options *given) {
         if (status != TW_OK)
             return fail(EXIT_NO_RESOURCE, "%s: %s", device_label(device).text,
                         tw_status_name(status));
-        (json ? print_as_json : print_as_text)(device, &info);
+        (json ? print_as_json : print_device)(device, &info);
     }
     if (json) {
         printf(gpus ? "]" : "], \"no_gpu\": ");

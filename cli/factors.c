@@ -10,18 +10,15 @@ static void *read_factor(void *argument) {
     factor *f = argument;
     const double start = twi_now();
     f->ok = twi_load(f->path, f->how, &f->array, &f->format, &f->error) &&
-            (!f->array.sparse ||
+            (!f->array.sparse || !f->how.keeps_blocks ||
              twi_array_to_sparse(&f->array, f->host, f->name, &f->sparse, &f->error));
     f->seconds = twi_now() - start;
     return NULL;
 }
 
-static void start_factor(const options *given, const char *path, factor *f) {
-    *f = (factor){.path = path,
-                  .name = input_name(path),
-                  .how = {.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given)
-                                                                 : (int)sizeof(double),
-                          .keeps_blocks = true}};
+static void start_factor(const options *given, const char *path, twi_load_options how, factor *f) {
+    *f = (factor){.path = path, .name = input_name(path), .how = how};
+    f->how.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given) : (int)sizeof(double);
     if (!twi_succeeded(tw_context_create(TW_CPU, &f->host), NULL, f->name, &f->error))
         return;
     tw_context_set_threads(f->host, (int)value_or(given, OPTION_THREADS, 0));
@@ -30,10 +27,13 @@ static void start_factor(const options *given, const char *path, factor *f) {
 
 void start_reading(const options *given, factors *loading) {
     const bool squares = strcmp(given->operands[0], given->operands[1]) == 0;
+    const twi_load_options operand = {.keeps_blocks = true};
     *loading = (factors){.b = squares ? &loading->a : &loading->own_b};
-    start_factor(given, given->operands[0], &loading->a);
+    start_factor(given, given->operands[0], operand, &loading->a);
     if (!squares)
-        start_factor(given, given->operands[1], &loading->own_b);
+        start_factor(given, given->operands[1], operand, &loading->own_b);
+    if (has(given, OPTION_ADD))
+        start_factor(given, given->text[OPTION_ADD], (twi_load_options){0}, &loading->addend);
 }
 
 static int check_factor(const options *given, factor *f) {
@@ -54,11 +54,6 @@ static int check_factor(const options *given, factor *f) {
 }
 
 static int check_shapes(const options *given, const factor *a, const factor *b) {
-    if (!a->sparse && !b->sparse)
-        return fail(EXIT_BAD_INPUT,
-                    "%s and %s are both dense: both must be Boolean, or one must be sparse, in "
-                    "block binary or Matrix Market coordinates",
-                    a->name, b->name);
     if (a->array.shape[a->array.rank - 1] != b->array.shape[0])
         return fail(EXIT_BAD_INPUT,
                     "%s has shape %s and %s has shape %s: the second needs a row for each column "
@@ -106,16 +101,33 @@ static int unify(const options *given, factors *loaded) {
     return recast(b, loaded->dtype, size);
 }
 
-int finish_reading(const options *given, factors *loading) {
-    await_background(&loading->a.reading);
-    await_background(&loading->b->reading);
-    if (!loading->a.ok || !loading->b->ok)
-        return fail_with(loading->a.ok ? &loading->b->error : &loading->a.error);
-    if (loading->a.array.type.kind == 'b' && loading->b->array.type.kind == 'b' &&
-        !has(given, OPTION_DTYPE)) {
-        loading->dtype = TW_BOOL;
+/* Text was read in f64, in case the other operand needs that. */
+static bool is_single(const factor *f) {
+    return f->format == TWI_BATCH_TEXT || (f->array.type.kind == 'f' && f->array.type.size <= 4);
+}
+
+static int unify_dense(const options *given, factors *loaded) {
+    factor *a = &loaded->a, *b = loaded->b, *addend = &loaded->addend;
+    if (a->array.type.kind == 'b' && b->array.type.kind == 'b' && !has(given, OPTION_DTYPE)) {
+        loaded->dtype = TW_BOOL;
         return EXIT_DONE;
     }
+    loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
+                    : is_single(a) && is_single(b) && (!addend->path || is_single(addend)) ? TW_F32 : TW_F64;
+    CLI_TRY(recast(a, loaded->dtype, 0));
+    CLI_TRY(recast(b, loaded->dtype, 0));
+    return addend->path ? recast(addend, loaded->dtype, 0) : EXIT_DONE;
+}
+
+int finish_reading(const options *given, factors *loading) {
+    factor *const all[] = {&loading->a, loading->b, &loading->addend};
+    for (int i = 0; i < 2 + has(given, OPTION_ADD); ++i) {
+        await_background(&all[i]->reading);
+        if (!all[i]->ok)
+            return fail_with(&all[i]->error);
+    }
+    if (are_dense(loading))
+        return unify_dense(given, loading);
     CLI_TRY(check_factor(given, &loading->a));
     CLI_TRY(check_factor(given, loading->b));
     CLI_TRY(check_shapes(given, &loading->a, loading->b));
@@ -132,4 +144,5 @@ static void free_factor(factor *f) {
 void free_factors(factors *loaded) {
     free_factor(&loaded->a);
     free_factor(&loaded->own_b);
+    free_factor(&loaded->addend);
 }

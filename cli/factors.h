@@ -6,7 +6,7 @@
 #include "io/file.h"
 #include "options.h"
 
-/* Either a sparse matrix, or a dense one of one or two axes. */
+/* A sparse matrix, or a dense array. Beside a sparse one that has one or two axes. */
 typedef struct factor {
     const char *path, *name;
     twi_load_options how;
@@ -21,10 +21,12 @@ typedef struct factor {
 } factor;
 
 typedef struct factors {
-    factor a, own_b;
+    factor a, own_b, addend; /* the last has a path only with --add */
     factor *b; /* a, where one file is squared */
     tw_dtype dtype;
 } factors;
+
+static inline bool are_dense(const factors *loaded) { return !loaded->a.sparse && !loaded->b->sparse; }
 
 /* Once reading has started, free the factors whatever else fails. */
 void start_reading(const options *given, factors *loading);

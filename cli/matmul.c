@@ -50,18 +50,22 @@ static int multiply(multiplication *work, int device) {
     skip_lap(&work->watch);
     if (device == DEVICE_AUTO)
         CLI_TRY(open_context(given, device,
-                             operands->dtype == TW_BOOL ? boolean_gpu_pays(work) : gpu_pays(work),
+                             are_dense(operands) ? gpu_pays_for_arrays(work) : gpu_pays(work),
                              &work->context));
     lap(&work->watch, START);
     const bool both_sparse = operands->a.sparse && operands->b->sparse;
     if (!both_sparse &&
         (has(given, OPTION_PATH) || has(given, OPTION_EXPLAIN) || has(given, OPTION_PANEL)))
         return fail(EXIT_BAD_INPUT, "--path, --explain and --panel need two sparse operands");
+    if ((!are_dense(operands) || operands->dtype == TW_BOOL) && (has(given, OPTION_ALPHA) || has(given, OPTION_ADD)))
+        return fail(EXIT_BAD_INPUT, "--alpha, --beta and --add are for dense numbers, not for Boolean or sparse operands");
+    if (!are_dense(operands) && has(given, OPTION_VECTORS))
+        return fail(EXIT_BAD_INPUT, "--vectors needs two dense operands");
     CLI_TRY(both_sparse                  ? multiply_in_panels(work)
-            : operands->dtype == TW_BOOL ? multiply_booleans(work)
+            : are_dense(operands) ? multiply_arrays(work)
                                          : multiply_with_dense(work));
     report_times(&work->watch, given, tw_context_device(work->context));
-    if (has(given, OPTION_JSON) && operands->dtype == TW_BOOL)
+    if (has(given, OPTION_JSON) && are_dense(operands))
         puts("}");
     else if (has(given, OPTION_JSON))
         printf(", \"blocks\": %" PRId64 ", \"saturated\": %" PRId64 "}\n", work->blocks,
@@ -74,6 +78,12 @@ static int run(const options *given) {
     if (value_or(given, OPTION_BLOCKS, 1) > TW_MAX_BLOCK_SIZE)
         return fail(EXIT_BAD_INPUT, "--blocks must be 1 to %d in a product", TW_MAX_BLOCK_SIZE);
     multiplication work = {.given = given, .watch = start_stopwatch()};
+    if (has(given, OPTION_BETA) && !has(given, OPTION_ADD))
+        return fail(EXIT_BAD_INPUT, "--beta scales the array of --add, which is missing");
+    if (is_standard_stream(given->text[OPTION_ADD]) && (is_standard_stream(given->operands[0]) || is_standard_stream(given->operands[1])))
+        return fail(EXIT_BAD_INPUT, "standard input cannot give both an operand and --add");
+    CLI_TRY(real_asked(given, OPTION_ALPHA, 1, &work.alpha));
+    CLI_TRY(real_asked(given, OPTION_BETA, has(given, OPTION_ADD), &work.beta));
     int device;
     start_reading(given, &work.operands);
     int exit_status = device_asked(given, &device);
@@ -88,16 +98,16 @@ static int run(const options *given) {
 const command MATMUL_COMMAND = {
     .name = "matmul",
     .operands = "A B ",
-    .summary = "Multiply sparse or Boolean matrices",
+    .summary = "Multiply dense, sparse or Boolean matrices",
     .details =
+        "Two dense arrays give alpha A B + beta C, with vectors and batches as in numpy.matmul.\n"
         "Two block binary files of uint16 give uint32, exact up to 2^32 - 1, where sums saturate.\n"
-        "Two Boolean .npy arrays give the Boolean product. Anything else needs a sparse operand, "
-        "and\n"
-        "is multiplied in f64, or in the type of --dtype.",
-    .example = "tilework matmul a.blk b.blk -o c.blk",
+        "Two Boolean .npy arrays give the Boolean product. Any other product with a sparse operand\n"
+        "is in f64, or in the type of --dtype.",
+    .example = "tilework matmul a.npy b.npy -o c.npy",
     .fewest_operands = 2,
     .most_operands = 2,
-    .accepts = {OPTION_OUTPUT, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL,
+    .accepts = {OPTION_OUTPUT, OPTION_PRECISION, OPTION_ALPHA, OPTION_BETA, OPTION_ADD, OPTION_VECTORS, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL,
                 OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_DIGITS, OPTION_TIME,
                 OPTION_JSON},
     .run = run};

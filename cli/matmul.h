@@ -11,6 +11,7 @@ typedef struct multiplication {
     tw_context *context;
     staging staged;
     stopwatch watch;
+    double alpha, beta;
     int64_t blocks, saturated; /* of the result; the second only for --json */
 } multiplication;
 
@@ -36,11 +37,11 @@ static inline int place_factor(const multiplication *work, factor *operand) {
     return move_matrix(&operand->sparse, work->context, operand->name);
 }
 
-/* These compute and write: two sparse operands, one sparse and one dense, and two Boolean ones. */
+/* These compute and write: two sparse operands, one sparse and one dense, and two dense ones. */
 int multiply_in_panels(multiplication *work);
 int multiply_with_dense(multiplication *work);
-int multiply_booleans(multiplication *work);
+int multiply_arrays(multiplication *work);
 
-bool boolean_gpu_pays(const multiplication *work);
+bool gpu_pays_for_arrays(const multiplication *work);
 
 #endif

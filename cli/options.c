@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,6 +32,10 @@ static const option_spec SPECS[OPTION_COUNT] = {
     [OPTION_RANK] = {"rank", "FILE", "write each matrix's numerical rank; needs complete pivoting"},
     [OPTION_TOLERANCE] = {"tolerance", "X", "pivots no larger do not count towards the rank"},
     [OPTION_LOG] = {"log", NULL, "give the sign and the logarithm of the magnitude"},
+    [OPTION_PRECISION] = {"precision", "auto|native|tf32", "how a GPU multiplies dense f32; auto is as accurate as native", .is_choice = true},
+    [OPTION_ALPHA] = {"alpha", "X", "scale a dense product; by default, 1"},
+    [OPTION_BETA] = {"beta", "Y", "scale what --add gives; by default, 1"},
+    [OPTION_ADD] = {"add", "FILE", "add this array to a dense product"},
     [OPTION_BLOCKS] = {"blocks", "M",
                        "the block size; a batch is then one matrix's diagonal blocks", .least = 1,
                        .most = INT32_MAX},
@@ -106,6 +111,14 @@ int share_asked(const options *given, double *share) {
     if (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *share, share) != TWI_NUMBER ||
         !(*share >= 0 && *share <= 1))
         return fail(EXIT_BAD_INPUT, "--share must be a number from 0 to 1, not '%s'", text);
+    return EXIT_DONE;
+}
+
+int real_asked(const options *given, option_id id, double fallback, double *value) {
+    const char *text = given->text[id];
+    *value = fallback;
+    if (text && (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *value, value) != TWI_NUMBER || !isfinite(*value)))
+        return fail(EXIT_BAD_INPUT, "--%s must be a finite number, not '%s'", SPECS[id].name, text);
     return EXIT_DONE;
 }
 

@@ -21,6 +21,10 @@ typedef enum option_id {
     OPTION_RANK,
     OPTION_TOLERANCE,
     OPTION_LOG,
+    OPTION_PRECISION,
+    OPTION_ALPHA,
+    OPTION_BETA,
+    OPTION_ADD,
     OPTION_BLOCKS,
     OPTION_PATH,
     OPTION_EXPLAIN,
@@ -99,6 +103,9 @@ static inline tw_sparse_path path_asked(const options *given) {
 /* These read -n as one size, and --share, and return an exit status. */
 int size_asked(const options *given, int64_t fallback, int64_t *n);
 int share_asked(const options *given, double *share);
+
+/* Reads a finite number, and returns an exit status. */
+int real_asked(const options *given, option_id id, double fallback, double *value);
 
 /* In the order of the choices of --method, which start with those of --pivot. */
 typedef enum method { METHOD_PARTIAL, METHOD_COMPLETE, METHOD_CHOLESKY } method;

@@ -11,6 +11,10 @@ add_executable(test_graph tests/c/test_graph.c)
 target_link_libraries(test_graph PRIVATE tilework)
 add_test(NAME graph COMMAND test_graph)
 
+add_executable(test_gemm tests/c/test_gemm.c)
+target_link_libraries(test_gemm PRIVATE tilework)
+add_test(NAME gemm COMMAND test_gemm)
+
 add_executable(tilework-peers EXCLUDE_FROM_ALL bench/contenders.c)
 target_link_libraries(tilework-peers PRIVATE tilework_commands)
 

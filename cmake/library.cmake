@@ -8,6 +8,7 @@ add_library(tilework SHARED
   src/sparse/assemble.c src/sparse/check.c src/sparse/convert.c src/sparse/dense_operand.c
   src/sparse/extract_cpu.c src/sparse/matrix.c src/sparse/plan.c src/sparse/product.c
   src/sparse/reblock.c src/sparse/sort.c src/sparse/sparse_cpu.c
+  src/gemm/gemm.c src/gemm/gemm_cpu.c
   src/boolean/boolean.c src/boolean/small_cpu.c
   src/graph/assemble_cpu.c src/graph/build.c src/graph/closure.c src/graph/closure_answers.c
   src/graph/components.c src/graph/condense.c src/graph/graph.c src/graph/graph_cpu.c
@@ -15,7 +16,7 @@ add_library(tilework SHARED
   src/graph/pivot_cpu.c src/graph/powers.c src/graph/strips.c src/graph/tarjan.c)
 set(vector_sources
   src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c
-  src/sparse/float_blocks.c)
+  src/sparse/float_blocks.c src/gemm/dots_cpu.c src/gemm/packed_cpu.c src/gemm/small_cpu.c)
 set(integer_sources
   src/sparse/dense_cpu.c src/sparse/integer_blocks.c src/sparse/pattern_cpu.c
   src/boolean/bits_cpu.c src/boolean/product_cpu.c src/graph/reach_cpu.c)
@@ -26,6 +27,8 @@ set(gpu_sources
   src/sparse/apply_gpu.cu src/sparse/dense_gpu.cu src/sparse/dense_mma.cu src/sparse/dense_wgmma.cu
   src/sparse/extract_gpu.cu src/sparse/pattern_gpu.cu src/sparse/sparse_gpu.cu
   src/sparse/sparse_pull.cu src/sparse/sparse_push.cu src/sparse/zeros_gpu.cu
+  src/gemm/gemm_dots.cu src/gemm/gemm_gpu.c src/gemm/gemm_native.cu src/gemm/gemm_small.cu
+  src/gemm/gemm_split.cu src/gemm/panels_mma.cu src/gemm/panels_pack.cu src/gemm/panels_wgmma.cu
   src/boolean/bits_gpu.cu src/boolean/product_gpu.cu src/boolean/product_warps.cu
   src/boolean/product_wgmma.cu
   src/graph/components_gpu.cu src/graph/graph_gpu.cu src/graph/reach_gpu.cu
@@ -73,7 +76,8 @@ if(TILEWORK_CUDA AND CMAKE_CUDA_COMPILER)
   target_sources(tilework PRIVATE src/cuda/pool.c src/cuda/runtime.c ${gpu_sources})
   target_compile_definitions(tilework PRIVATE TW_WITH_CUDA)
   if(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
-    set_source_files_properties(src/sparse/dense_gpu.cu src/boolean/product_gpu.cu
+    set_source_files_properties(
+      src/sparse/dense_gpu.cu src/boolean/product_gpu.cu src/gemm/gemm_split.cu
       PROPERTIES COMPILE_DEFINITIONS TW_WITH_SM_90A)
   endif()
   set_target_properties(tilework PROPERTIES

@@ -16,13 +16,19 @@ add_library(tilework_commands OBJECT
   cli/devices.c cli/factors.c cli/generate.c cli/inverse.c cli/lists.c cli/lu.c cli/main.c
   cli/matmul.c cli/matmul_dense.c cli/matmul_panels.c cli/options.c cli/output.c cli/random.c
   cli/random_sparse.c cli/solve.c cli/systems.c
-  cli/bench_graph.c cli/closure.c cli/graph_run.c cli/matmul_boolean.c cli/random_graph.c cli/scc.c
+  cli/bench_graph.c cli/closure.c cli/graph_run.c cli/random_graph.c cli/scc.c
+  cli/bench_matmul.c cli/matmul_arrays.c bench/plain_cpu.c
   bench/harness.c bench/residual.c bench/sparse_harness.c bench/sparse_tilework.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)
 target_link_libraries(tilework_commands
   PUBLIC tilework_io Threads::Threads $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 # Option tables leave the fields that they do not use at zero.
 target_compile_options(tilework_commands PRIVATE -Wno-missing-field-initializers)
+if(TARGET CUDA::cudart_static)
+  add_library(tilework_plain_gpu STATIC bench/plain_gpu.cu)
+  target_link_libraries(tilework_commands PUBLIC tilework_plain_gpu)
+  target_compile_definitions(tilework_commands PRIVATE TW_WITH_CUDA)
+endif()
 
 add_executable(tilework_cli bench/contenders.c)
 set_target_properties(tilework_cli PROPERTIES OUTPUT_NAME tilework)

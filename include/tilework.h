@@ -1,4 +1,4 @@
-/* tilework: batched, block-sparse and graph kernels for CPUs and GPUs. docs/c.md is the manual. */
+/* tilework: batched, dense, sparse and graph kernels for CPUs and GPUs. docs/c.md is the manual. */
 #ifndef TILEWORK_H
 #define TILEWORK_H
 
@@ -202,6 +202,24 @@ TW_API tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t ba
 /* Waits for the stream and counts the non-zero entries of `info`, which is on the device. */
 TW_API tw_status tw_count_failures(tw_context *context, const int32_t *info, int64_t count,
                                    int64_t *failures);
+
+/* ---- Dense products ---- */
+
+/* How a GPU multiplies f32. For f64, and on the CPU, all three mean TW_PRECISION_NATIVE. */
+typedef enum tw_precision {
+    TW_PRECISION_AUTO = 0,   /* the fastest way that is as accurate as f32 arithmetic */
+    TW_PRECISION_NATIVE = 1, /* the operands' own arithmetic, in which integer sums are exact */
+    TW_PRECISION_TF32 = 2    /* the operands may be rounded to 11 significant bits */
+} tw_precision;
+
+/* C = alpha A B + beta C, in f32 or f64. The batch axes of A and B broadcast to those of C, which
+ * may overlap neither. With a beta of 0, C is not read. On a GPU it is asynchronous. */
+TW_API tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta,
+                           tw_view c, tw_precision precision);
+
+/* The workspace of that call, and of any with the same shapes, strides and thread count. */
+TW_API tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
+                                     tw_precision precision, size_t *bytes);
 
 /* ---- Block-sparse matrices ----
  *

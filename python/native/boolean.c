@@ -30,31 +30,6 @@ PyObject *bits_multiply(PyObject *self, PyObject *arguments) {
     return none_if_succeeded(self, saved, tw_bits_multiply(context_of(self), a, b, c));
 }
 
-/* Gives a view a new axis of one entry, before the last `later` ones. */
-static bool insert_axis(tw_view *view, int later) {
-    if (view->rank == TW_MAX_RANK) {
-        PyErr_SetString(PyExc_ValueError, "arrays may have at most 6 batch axes");
-        return false;
-    }
-    const int axis = view->rank++ - later;
-    view->shape[axis + later] = view->shape[axis];
-    view->strides[axis + later] = view->strides[axis];
-    view->shape[axis] = view->strides[axis] = 1;
-    return true;
-}
-
-/* As in NumPy, a vector is a row on the left and a column on the right, and the result lacks that
- * axis. */
-PyObject *boolean_multiply(PyObject *self, PyObject *arguments) {
-    tw_view a, b, c;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_view, &a, to_view, &b, to_view, &c) ||
-        (b.rank == 1 && !(insert_axis(&b, 0) && insert_axis(&c, 0))) ||
-        (a.rank == 1 && !(insert_axis(&a, 1) && insert_axis(&c, 1))))
-        return NULL;
-    PyThreadState *saved = PyEval_SaveThread();
-    return none_if_succeeded(self, saved, tw_boolean_multiply(context_of(self), a, b, c));
-}
-
 PyObject *boolean_workspace(PyObject *self, PyObject *arguments) {
     long long m, n, k;
     size_t bytes = 0;

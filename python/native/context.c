@@ -162,6 +162,8 @@ static PyMethodDef methods[] = {
     {"bits_multiply", bits_multiply, METH_VARARGS, NULL},
     {"boolean_multiply", boolean_multiply, METH_VARARGS, NULL},
     {"boolean_workspace", boolean_workspace, METH_VARARGS, NULL},
+    {"matmul", matmul, METH_VARARGS, NULL},
+    {"matmul_workspace", matmul_workspace, METH_VARARGS, NULL},
     {"graph_from_arrays", graph_from_arrays, METH_VARARGS, NULL},
     {"graph_from_sparse", graph_from_sparse, METH_VARARGS, NULL},
     {"graph_from_dense", graph_from_dense, METH_VARARGS, NULL},

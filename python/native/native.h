@@ -69,8 +69,12 @@ PyObject *sparse_save(PyObject *self, PyObject *arguments);
 int to_bits(PyObject *source, void *bits);
 PyObject *bits_convert(PyObject *self, PyObject *arguments);
 PyObject *bits_multiply(PyObject *self, PyObject *arguments);
-PyObject *boolean_multiply(PyObject *self, PyObject *arguments);
 PyObject *boolean_workspace(PyObject *self, PyObject *arguments);
+
+/* Those for products of arrays. */
+PyObject *boolean_multiply(PyObject *self, PyObject *arguments);
+PyObject *matmul(PyObject *self, PyObject *arguments);
+PyObject *matmul_workspace(PyObject *self, PyObject *arguments);
 
 /* Those for graphs and closures, which cross in capsules that own them. */
 int to_graph(PyObject *capsule, void *graph);

@@ -1,32 +1,14 @@
-"""Boolean matrices: packed ones, and products."""
+"""Packed Boolean matrices."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
-import numpy as np
-
-from . import _devices, _native
-from ._batched import check_fellow, check_out
-from ._home import BOOL, Home, as_booleans, empty_like, workspace_like
-from ._libraries import Shape, library_of
+from . import _devices
+from ._batched import check_fellow
+from ._home import BOOL, Home, as_booleans, borrowing
+from ._libraries import library_of
 from ._products import mismatch
-from ._storage import INDPTR, context_at
+from ._storage import INDPTR
 from ._types import ArrayLike
-
-
-@contextlib.contextmanager
-def _product_context(like: Any, m: int, n: int, k: int) -> Iterator[_native.Context]:
-    """A library that can lends the workspace, which then follows its streams and graphs."""
-    library = library_of(like)
-    place = library.place(like)
-    context = context_at(place)
-    if place[0] == _devices.CPU or not library.lends_workspace:
-        yield context
-        return
-    workspace = workspace_like(like, context.boolean_workspace(m, n, k))
-    with _devices.lending(context, library.export(workspace)):
-        yield context
 
 
 class BitMatrix:
@@ -89,7 +71,7 @@ class BitMatrix:
         if other.shape[0] != k:
             raise mismatch(self.shape, other.shape)
         product = blank_bits(home, m, n)
-        with _product_context(home.like, m, n, k) as context:
+        with borrowing(home.like, lambda context: context.boolean_workspace(m, n, k)) as context:
             context.bits_multiply(self._export(), other._export(), product._export())
         return product
 
@@ -98,31 +80,3 @@ def blank_bits(home: Home, rows: int, cols: int) -> BitMatrix:
     matrix = object.__new__(BitMatrix)
     matrix._allocate(home, rows, cols)
     return matrix
-
-
-def _product_shape(a: Shape, b: Shape) -> Shape:
-    if not a or not b or a[-1] != b[max(len(b) - 2, 0)]:
-        raise mismatch(a, b)
-    try:
-        return np.broadcast_shapes(a[:-2], b[:-2]) + a[-2:-1] + b[1:][-1:]
-    except ValueError:
-        raise ValueError(f"the batch axes of shapes {a} and {b} do not broadcast") from None
-
-
-def multiply_booleans(a: Any, b: Any, out: Any) -> Any:
-    library = library_of(a)
-    place = library.place(a)
-    check_fellow(library, place, b, "b", "a")
-    left, right = tuple(a.shape), tuple(b.shape)
-    shape = _product_shape(left, right)
-    if out is None:
-        out = empty_like(a, shape, BOOL)
-    else:
-        check_out(library, place, out, shape, library.dtype_for(BOOL), "a")
-        if not library.is_writable(out):
-            raise ValueError("out is read-only")
-    exports = library.export(a), library.export(b)
-    with _product_context(a, (1, *left)[-2], (1, *right[1:])[-1], left[-1]) as context:
-        context.boolean_multiply(*exports, library.export(out))
-    library.hold(context, exports)
-    return library.finish(out, a)

@@ -1,6 +1,8 @@
 """New arrays, in the library and on the device where results belong."""
 
+import contextlib
 import os
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
 
@@ -26,6 +28,21 @@ def empty_like(like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
 
 def workspace_like(like: Any, size: int) -> Any:
     return empty_like(like, ((size + WORKSPACE_SLACK) // 4 + 1,), np.dtype(np.int32))
+
+
+@contextlib.contextmanager
+def borrowing(like: Any, needed: Callable[[_native.Context], int]) -> Iterator[_native.Context]:
+    """A library that can lends the workspace, which then follows its streams and graphs."""
+    library = library_of(like)
+    place = library.place(like)
+    context = context_at(place)
+    size = needed(context) if place[0] != _devices.CPU and library.lends_workspace else 0
+    if not size:
+        yield context
+        return
+    workspace = workspace_like(like, size)
+    with _devices.lending(context, library.export(workspace)):
+        yield context
 
 
 def export(x: Any) -> object:

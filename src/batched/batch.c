@@ -19,13 +19,16 @@ static tw_status check_operand(tw_context *context, const twi_call *call, const 
     return TW_OK;
 }
 
+static tw_status check_operands(tw_context *context, const twi_call *call) {
+    TWI_TRY(check_operand(context, call, call->a, call->a_name));
+    if (call->b)
+        TWI_TRY(check_operand(context, call, call->b, "b"));
+    return call->out ? check_operand(context, call, call->out, call->out_name) : TW_OK;
+}
+
 static tw_status check_matrices(tw_context *context, const twi_call *call) {
     const tw_view *a = call->a, *b = call->b, *out = call->out;
-    TWI_TRY(check_operand(context, call, a, call->a_name));
-    if (b)
-        TWI_TRY(check_operand(context, call, b, "b"));
-    if (out)
-        TWI_TRY(check_operand(context, call, out, call->out_name));
+    TWI_TRY(check_operands(context, call));
     if (rows_of(a) != cols_of(a))
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "%s must hold square matrices, but has shape %s", call->a_name,
@@ -39,10 +42,7 @@ static tw_status check_matrices(tw_context *context, const twi_call *call) {
     if (rows_of(out) != rows_of(model) || cols_of(out) != cols_of(model))
         return twi_shape_mismatch(context, b ? "b" : call->a_name, model, call->out_name, out,
                                   "their matrices must be of one size");
-    if (twi_view_overlaps_itself(out))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the strides of %s make its elements overlap",
-                        call->out_name);
-    return TW_OK;
+    return twi_check_output(context, out, call->out_name);
 }
 
 /* Gives `input` the batch axes of the output, and checks that writing cannot spoil it. */
@@ -151,15 +151,10 @@ static twi_operand operand_of(const tw_view *view, int64_t batch_stride) {
     return (twi_operand){view->data, batch_stride, row_stride, col_stride};
 }
 
-tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *batch) {
-    TWI_TRY(check_matrices(context, call));
-    tw_view a = *call->a, b = {0};
+/* The views have the same batch axes, or are absent from the call. */
+static tw_status plan_runs(tw_context *context, const twi_call *call, tw_view a, tw_view b,
+                           twi_batch *batch) {
     const tw_view out = call->out ? *call->out : (tw_view){0};
-    if (call->out)
-        TWI_TRY(broadcast(context, call, call->a, call->a_name, &a));
-    if (call->b)
-        TWI_TRY(broadcast(context, call, call->b, "b", &b));
-
     *batch = (twi_batch){0};
     const int64_t count = merge_axes(call, &a, &b, &out, batch);
     TWI_TRY(check_lists(context, call, count));
@@ -181,6 +176,26 @@ tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *b
     if (call->b)
         run->b = operand_of(&b, axis.strides[TWI_AXIS_B]);
     run->rhs = run->solves ? cols_of(&out) : 0;
+    return TW_OK;
+}
+
+tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *batch) {
+    TWI_TRY(check_matrices(context, call));
+    tw_view a = *call->a, b = {0};
+    if (call->out)
+        TWI_TRY(broadcast(context, call, call->a, call->a_name, &a));
+    if (call->b)
+        TWI_TRY(broadcast(context, call, call->b, "b", &b));
+    return plan_runs(context, call, a, b, batch);
+}
+
+tw_status twi_batch_plan_product(tw_context *context, const twi_call *call, twi_batch *batch) {
+    tw_view a, b;
+    TWI_TRY(check_operands(context, call));
+    TWI_TRY(twi_check_product(context, call->a, call->b, call->out, &a, &b));
+    TWI_TRY(plan_runs(context, call, a, b, batch));
+    if (twi_view_is_empty(call->out))
+        batch->runs = 0;
     return TW_OK;
 }
 

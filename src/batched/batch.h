@@ -60,6 +60,9 @@ typedef struct twi_batch {
 /* Checks types, shapes and overlap, broadcasts, and merges the batch axes. */
 tw_status twi_batch_plan(tw_context *context, const twi_call *call, twi_batch *batch);
 
+/* The same for out = a b, of any sizes. An empty product has no runs. */
+tw_status twi_batch_plan_product(tw_context *context, const twi_call *call, twi_batch *batch);
+
 /* Run number `index`, of batch->runs. */
 twi_run twi_batch_run(const twi_batch *batch, int64_t index);
 

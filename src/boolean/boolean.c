@@ -69,21 +69,18 @@ tw_status twi_check_bits(tw_context *context, tw_bits bits, const char *name) {
     return twi_check_array(context, bits.words, bits.rows * bits.cols, sizeof *bits.words, name);
 }
 
-static tw_status check_boolean(tw_context *context, const tw_view *view, const char *name,
-                               bool is_written) {
+static tw_status check_boolean(tw_context *context, const tw_view *view, const char *name) {
     TWI_TRY(twi_view_check(context, view, name));
     if (view->dtype != TW_BOOL)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but must be bool", name,
                         twi_dtype_name(view->dtype));
-    if (is_written && twi_view_overlaps_itself(view))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the strides of %s make its elements overlap",
-                        name);
     return TW_OK;
 }
 
 tw_status twi_boolean_output(tw_context *context, const tw_view *view, const char *name,
                              twi_dense *dense) {
-    TWI_TRY(check_boolean(context, view, name, true));
+    TWI_TRY(check_boolean(context, view, name));
+    TWI_TRY(twi_check_output(context, view, name));
     return twi_dense_of(context, view, name, dense);
 }
 
@@ -115,24 +112,6 @@ tw_status tw_bits_unpack(tw_context *context, tw_bits bits, tw_view view) {
     return twi_bit_kernels_of(context)->unpack(context, bits, dense);
 }
 
-static tw_status check_product(tw_context *context, const tw_view *a, const tw_view *b,
-                               const tw_view *c) {
-    const twi_dense left = twi_last_axes(a), right = twi_last_axes(b), out = twi_last_axes(c);
-    if (left.cols != right.rows)
-        return twi_shape_mismatch(context, "a", a, "b", b, "b needs a row for each column of a");
-    if (out.rows != left.rows || out.cols != right.cols)
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "c has shape %s, but the product's matrices are (%" PRId64 ", %" PRId64 ")",
-                        twi_shape_of(c).text, left.rows, right.cols);
-    return TW_OK;
-}
-
-static tw_status check_apart(tw_context *context, tw_view a, tw_view b, tw_view c) {
-    return twi_views_overlap(&a, &c) || twi_views_overlap(&b, &c)
-               ? twi_fail(context, TW_ERROR_ARGUMENT, "c overlaps an operand")
-               : TW_OK;
-}
-
 static tw_view shape_of(tw_bits bits) {
     return (tw_view){.rank = 2, .shape = {bits.rows, bits.cols}};
 }
@@ -141,9 +120,10 @@ tw_status tw_bits_multiply(tw_context *context, tw_bits a, tw_bits b, tw_bits c)
     TWI_TRY(twi_check_bits(context, a, "a"));
     TWI_TRY(twi_check_bits(context, b, "b"));
     TWI_TRY(twi_check_bits(context, c, "c"));
-    const tw_view shapes[] = {shape_of(a), shape_of(b), shape_of(c)};
-    TWI_TRY(check_product(context, &shapes[0], &shapes[1], &shapes[2]));
-    TWI_TRY(check_apart(context, view_of(a), view_of(b), view_of(c)));
+    const tw_view shapes[] = {shape_of(a), shape_of(b), shape_of(c)},
+                  words[] = {view_of(a), view_of(b), view_of(c)};
+    TWI_TRY(twi_check_product_sizes(context, &shapes[0], &shapes[1], &shapes[2]));
+    TWI_TRY(twi_check_apart(context, &words[0], &words[1], &words[2]));
     if (c.rows == 0 || c.cols == 0)
         return TW_OK;
     const products own = products_of(context, c.rows, c.cols, a.cols);
@@ -194,13 +174,10 @@ tw_status tw_boolean_multiply(tw_context *context, tw_view a, tw_view b, tw_view
     if (!context)
         return TW_ERROR_ARGUMENT;
     tw_view left, right;
-    TWI_TRY(check_boolean(context, &a, "a", false));
-    TWI_TRY(check_boolean(context, &b, "b", false));
-    TWI_TRY(check_boolean(context, &c, "c", true));
-    TWI_TRY(check_product(context, &a, &b, &c));
-    TWI_TRY(twi_view_broadcast(context, &a, "a", &c, "c", &left));
-    TWI_TRY(twi_view_broadcast(context, &b, "b", &c, "c", &right));
-    TWI_TRY(check_apart(context, a, b, c));
+    TWI_TRY(check_boolean(context, &a, "a"));
+    TWI_TRY(check_boolean(context, &b, "b"));
+    TWI_TRY(check_boolean(context, &c, "c"));
+    TWI_TRY(twi_check_product(context, &a, &b, &c, &left, &right));
     if (twi_view_is_empty(&c))
         return TW_OK;
     const int64_t m = twi_last_axes(&c).rows, n = twi_last_axes(&c).cols,

@@ -140,3 +140,38 @@ tw_status twi_view_broadcast(tw_context *context, const tw_view *input, const ch
     }
     return TW_OK;
 }
+
+tw_status twi_check_output(tw_context *context, const tw_view *view, const char *name) {
+    return twi_view_overlaps_itself(view)
+               ? twi_fail(context, TW_ERROR_ARGUMENT, "the strides of %s make its elements overlap",
+                          name)
+               : TW_OK;
+}
+
+tw_status twi_check_product_sizes(tw_context *context, const tw_view *a, const tw_view *b,
+                                  const tw_view *c) {
+    const twi_dense left = twi_last_axes(a), right = twi_last_axes(b), out = twi_last_axes(c);
+    if (left.cols != right.rows)
+        return twi_shape_mismatch(context, "a", a, "b", b, "b needs a row for each column of a");
+    if (out.rows != left.rows || out.cols != right.cols)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "c has shape %s, but the product's matrices are (%" PRId64 ", %" PRId64 ")",
+                        twi_shape_of(c).text, left.rows, right.cols);
+    return TW_OK;
+}
+
+tw_status twi_check_apart(tw_context *context, const tw_view *a, const tw_view *b,
+                          const tw_view *c) {
+    return twi_views_overlap(a, c) || twi_views_overlap(b, c)
+               ? twi_fail(context, TW_ERROR_ARGUMENT, "c overlaps an operand")
+               : TW_OK;
+}
+
+tw_status twi_check_product(tw_context *context, const tw_view *a, const tw_view *b,
+                            const tw_view *c, tw_view *wide_a, tw_view *wide_b) {
+    TWI_TRY(twi_check_output(context, c, "c"));
+    TWI_TRY(twi_check_product_sizes(context, a, b, c));
+    TWI_TRY(twi_view_broadcast(context, a, "a", c, "c", wide_a));
+    TWI_TRY(twi_view_broadcast(context, b, "b", c, "c", wide_b));
+    return twi_check_apart(context, a, b, c);
+}

@@ -57,6 +57,19 @@ tw_status twi_shape_mismatch(tw_context *context, const char *name, const tw_vie
 tw_status twi_view_broadcast(tw_context *context, const tw_view *input, const char *name,
                              const tw_view *out, const char *out_name, tw_view *wide);
 
+/* Refuses a checked view whose elements overlap. */
+tw_status twi_check_output(tw_context *context, const tw_view *view, const char *name);
+
+/* For C = A B: checks the matrices' sizes alone, and that C is apart from the operands. */
+tw_status twi_check_product_sizes(tw_context *context, const tw_view *a, const tw_view *b,
+                                  const tw_view *c);
+tw_status twi_check_apart(tw_context *context, const tw_view *a, const tw_view *b,
+                          const tw_view *c);
+
+/* Makes all these checks on checked views, and gives the operands the batch axes of C. */
+tw_status twi_check_product(tw_context *context, const tw_view *a, const tw_view *b,
+                            const tw_view *c, tw_view *wide_a, tw_view *wide_b);
+
 /* These take checked views. In doubt, which needs contrived strides, they report an overlap. */
 bool twi_views_overlap(const tw_view *a, const tw_view *b);
 bool twi_view_overlaps_itself(const tw_view *view);

@@ -52,6 +52,16 @@ static int default_threads(void) {
 #endif
 }
 
+int64_t twi_cpu_l2_bytes(void) {
+    enum { USUAL = 512 << 10, MOST = 2 << 20 }; /* a larger one is shared among cores */
+    static _Atomic int64_t known;               /* asking may trap into a hypervisor */
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    if (known == 0)
+        known = twi_max(sysconf(_SC_LEVEL2_CACHE_SIZE), 1);
+#endif
+    return known > 1 ? twi_min(known, MOST) : USUAL;
+}
+
 int twi_thread_limit(const tw_context *context) {
     if (in_forked_child)
         return 1;

@@ -17,6 +17,9 @@ twi_isa twi_isa_named(const char *name);
 
 void twi_cpu_describe(tw_device_info *info);
 
+/* The second-level cache of one core, or a usual size where that is unknown. */
+int64_t twi_cpu_l2_bytes(void);
+
 /* The most threads that a call on this context may use. */
 int twi_thread_limit(const tw_context *context);
 

@@ -75,6 +75,14 @@ TWI_INLINE vec vec_minus_product(vec sum, vec a, vec b) {
 #endif
 }
 
+TWI_INLINE vec vec_plus_product(vec sum, vec a, vec b) {
+#if TWI_VECTOR_BYTES > 16
+    return TWI_INTRINSIC(fmadd)(a, b, sum);
+#else
+    return sum + a * b;
+#endif
+}
+
 /* Stops the compiler from loading a value again for each of its uses. */
 TWI_INLINE vec vec_in_register(vec value) {
 #ifdef __x86_64__
@@ -99,6 +107,22 @@ TWI_INLINE real real_sqrt(real value) {
 
 TWI_INLINE real real_log(real value) {
     return TWI_BITS == 32 ? logf((float)value) : (real)log(value);
+}
+
+/* Lane i gets lane from[i]. */
+TWI_INLINE vec vec_permute(vec value, vec_mask from) {
+#if TWI_VECTOR_BYTES == 64
+    return TWI_INTRINSIC(permutexvar)((__m512i)from, value);
+#elif TWI_VECTOR_BYTES == 32 && TWI_BITS == 32
+    return _mm256_permutevar8x32_ps(value, (__m256i)from);
+#elif TWI_VECTOR_BYTES == 32 /* a double moves as its two halves */
+    return (vec)_mm256_permutevar8x32_ps((__m256)value, (__m256i)(from << 1 | from << 33 | 0x100000000));
+#else
+    vec moved;
+    for (int lane = 0; lane < LANES; ++lane)
+        moved[lane] = value[from[lane]];
+    return moved;
+#endif
 }
 
 TWI_INLINE vec vec_splat_lane(vec value, int lane) {

@@ -85,18 +85,28 @@ template <int COUNT> TWI_DEVICE void pin(uint32_t (&sums)[COUNT]) {
         asm volatile("" : "+r"(sum) : : "memory");
 }
 
+template <int COUNT> TWI_DEVICE void pin(float (&sums)[COUNT]) {
+#pragma unroll
+    for (float &sum : sums)
+        asm volatile("" : "+f"(sum) : : "memory");
+}
+
 #define TWI_FOUR(at)                                                                               \
-    "+r"(sums[at]), "+r"(sums[(at) + 1]), "+r"(sums[(at) + 2]), "+r"(sums[(at) + 3])
+    TWI_SUM(sums[at]), TWI_SUM(sums[(at) + 1]), TWI_SUM(sums[(at) + 2]), TWI_SUM(sums[(at) + 3])
 #define TWI_SIXTEEN(at) TWI_FOUR(at), TWI_FOUR((at) + 4), TWI_FOUR((at) + 8), TWI_FOUR((at) + 12)
+#define TWI_FIRST_32                                                                               \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "             \
+    "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define TWI_FIRST_64                                                                               \
+    TWI_FIRST_32                                                                                   \
+        ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, "            \
+        "%47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define TWI_SUM "+r"
 
 // Adds the product of 64 lines by 128, of 32 unsigned bytes each.
 TWI_DEVICE void warpgroup_multiply_bytes(uint32_t (&sums)[64], uint64_t a, uint64_t b) {
     asm volatile("wgmma.mma_async.sync.aligned.m64n128k32.s32.u8.u8 "
-                 "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "
-                 "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, "
-                 "%34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, "
-                 "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "
-                 "%64, %65, 1;"
+                 "{" TWI_FIRST_64 "}, %64, %65, 1;"
                  : TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48)
                  : "l"(a), "l"(b));
 }
@@ -109,10 +119,7 @@ TWI_DEVICE void warpgroup_multiply_bits(uint32_t (&sums)[128], uint64_t a, uint6
         ".reg .pred adds;\n"
         "setp.ne.b32 adds, %130, 0;\n"
         "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc "
-        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, "
-        "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, "
-        "%37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, "
-        "%55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, %66, %67, %68, %69, %70, %71, %72, "
+        "{" TWI_FIRST_64 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, "
         "%73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, "
         "%91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, "
         "%107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, "
@@ -124,6 +131,39 @@ TWI_DEVICE void warpgroup_multiply_bits(uint32_t (&sums)[128], uint64_t a, uint6
         : "l"(a), "l"(b), "r"(int(adds)));
 }
 
+#undef TWI_SUM
+#define TWI_SUM "+f"
+#define TWI_MULTIPLY(flag, instruction, ...)                                                       \
+    asm volatile("{\n.reg .pred adds;\nsetp.ne.b32 adds, " flag                                    \
+                 ", 0;\nwgmma.mma_async.sync.aligned." instruction ";\n}"                          \
+                 : __VA_ARGS__                                                                     \
+                 : "l"(a), "l"(b), "r"(int(adds)))
+
+// The product of 64 lines by 64 or 128, of 32 bytes each: f16 if HALVES, and otherwise TF32.
+template <bool HALVES>
+TWI_DEVICE void warpgroup_multiply(float (&sums)[32], uint64_t a, uint64_t b, bool adds) {
+    if constexpr (HALVES)
+        TWI_MULTIPLY("%34", "m64n64k16.f32.f16.f16 {" TWI_FIRST_32 "}, %32, %33, adds, 1, 1, 0, 0",
+                     TWI_SIXTEEN(0), TWI_SIXTEEN(16));
+    else
+        TWI_MULTIPLY("%34", "m64n64k8.f32.tf32.tf32 {" TWI_FIRST_32 "}, %32, %33, adds, 1, 1",
+                     TWI_SIXTEEN(0), TWI_SIXTEEN(16));
+}
+
+template <bool HALVES>
+TWI_DEVICE void warpgroup_multiply(float (&sums)[64], uint64_t a, uint64_t b, bool adds) {
+    if constexpr (HALVES)
+        TWI_MULTIPLY("%66", "m64n128k16.f32.f16.f16 {" TWI_FIRST_64 "}, %64, %65, adds, 1, 1, 0, 0",
+                     TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48));
+    else
+        TWI_MULTIPLY("%66", "m64n128k8.f32.tf32.tf32 {" TWI_FIRST_64 "}, %64, %65, adds, 1, 1",
+                     TWI_SIXTEEN(0), TWI_SIXTEEN(16), TWI_SIXTEEN(32), TWI_SIXTEEN(48));
+}
+
+#undef TWI_MULTIPLY
+#undef TWI_FIRST_64
+#undef TWI_FIRST_32
+#undef TWI_SUM
 #undef TWI_SIXTEEN
 #undef TWI_FOUR
 

@@ -197,7 +197,7 @@ tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
     return TW_OK;
 }
 
-tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
+static tw_status launch(tw_context *context, bool is_early, const void *kernel, twi_grid grid, int threads,
                           size_t shared_bytes, void *argument) {
     const int previous = enter(context);
     cudaError_t error = grid.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration;
@@ -205,11 +205,24 @@ tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid
     if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES)
         error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      context->gpu.shared_bytes);
+    cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                 .val.programmaticStreamSerializationAllowed = 1};
+    const cudaLaunchConfig_t config = {.gridDim = {(unsigned)grid.blocks, (unsigned)grid.slices, 1},
+        .blockDim = {(unsigned)threads, 1, 1}, .dynamicSmemBytes = shared_bytes, .stream = context->gpu.stream,
+        .attrs = &early, .numAttrs = is_early};
     if (error == cudaSuccess)
-        error = cudaLaunchKernel(kernel, (dim3){(unsigned)grid.blocks, (unsigned)grid.slices, 1},
-                                 (dim3){(unsigned)threads, 1, 1}, &argument, shared_bytes,
-                                 context->gpu.stream);
+        error = cudaLaunchKernelExC(&config, kernel, &argument);
     return leave(context, previous, error, "launch a kernel");
+}
+
+tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
+                          size_t shared_bytes, void *argument) {
+    return launch(context, false, kernel, grid, threads, shared_bytes, argument);
+}
+
+tw_status twi_cuda_launch_early(tw_context *context, const void *kernel, twi_grid grid, int threads,
+                          size_t shared_bytes, void *argument) {
+    return launch(context, true, kernel, grid, threads, shared_bytes, argument);
 }
 
 tw_status twi_cuda_launch_together(tw_context *context, const void *kernel, int64_t most_blocks,

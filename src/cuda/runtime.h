@@ -50,7 +50,11 @@ typedef struct twi_grid {
 tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid, int threads,
                           size_t shared_bytes, void *argument);
 
-/* The same, with no more blocks than can run at once, so that they may wait for each other. */
+/* The same, except that the kernel may start before the last one has ended. See early.cuh. */
+tw_status twi_cuda_launch_early(tw_context *context, const void *kernel, twi_grid grid, int threads,
+                                size_t shared_bytes, void *argument);
+
+/* A launch with no more blocks than can run at once, so that they may wait for each other. */
 tw_status twi_cuda_launch_together(tw_context *context, const void *kernel, int64_t most_blocks,
                                    int threads, void *argument);
 

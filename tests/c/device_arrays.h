@@ -8,7 +8,7 @@
 #include "check.h"
 #include "tilework.h"
 
-static tw_context *host, *context;
+static tw_context *context;
 
 static void *upload(const void *from, size_t bytes) {
     void *memory = NULL;

@@ -5,6 +5,8 @@
 #include "core/internal.h"
 #include "device_arrays.h"
 
+static tw_context *host;
+
 static uint32_t random_below(uint32_t count) {
     static uint64_t state = 1;
     state = state * 6364136223846793005 + 1442695040888963407;

@@ -9,6 +9,8 @@
 #include "core/numbers.h"
 #include "device_arrays.h"
 
+static tw_context *host;
+
 /* `expected` is on the host. */
 static bool equals(const tw_sparse *matrix, const tw_sparse *expected) {
     const tw_bsr x = tw_sparse_arrays(matrix), y = tw_sparse_arrays(expected);

@@ -128,7 +128,7 @@ def test_bad_products():
         (lambda: tw.matmul(np.stack([a] * 2), np.stack([a.T] * 3)), ValueError, "broadcast"),
         (lambda: tw.matmul(square, square, out=square), ValueError, "overlaps"),
         (lambda: tw.matmul(a, a.T, out=square), ValueError, "out has shape"),
-        (lambda: tw.matmul(a, np.ones((3, 2))), TypeError, "Boolean"),
+        (lambda: tw.matmul(a, square, alpha=2), ValueError, "Boolean"),
         (lambda: tw.matmul(tw.BitMatrix(a), a.T), TypeError, "another"),
     ]:
         with pytest.raises(error, match=cause):

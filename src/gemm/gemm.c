@@ -1,0 +1,121 @@
+/* The public calls for dense products: they check, and reshape the batch for the device. */
+#include "gemm/gemm.h"
+
+#include "core/numbers.h"
+#include "core/view.h"
+
+/* A tall A times a tiny B is fastest as a batch of products of this many rows. */
+enum { GROUP_ROWS = 12, MOST_TINY = 16 };
+
+static const twi_gemm_device *device_of(const tw_context *context) {
+#ifdef TW_WITH_CUDA
+    if (twi_on_gpu(context))
+        return &TWI_GPU_GEMM;
+#endif
+    (void)context;
+    return &TWI_CPU_GEMM;
+}
+
+/* Whether the rows of all the products are those of one taller product. */
+static bool stacks(const twi_gemm *p) {
+    return p->count > 1 && p->b.batch_stride == 0 &&
+           (p->m == 1 || (p->a.batch_stride == p->m * p->a.row_stride &&
+                          p->c.batch_stride == p->m * p->c.row_stride));
+}
+
+static void stack(twi_gemm *p) {
+    if (p->m == 1) {
+        p->a.row_stride = p->a.batch_stride;
+        p->c.row_stride = p->c.batch_stride;
+    }
+    p->m *= p->count;
+    p->count = 1;
+}
+
+static bool is_tall_and_tiny(const twi_gemm *p) {
+    return p->count == 1 && p->m > 2 * GROUP_ROWS && p->n <= MOST_TINY && p->k <= MOST_TINY;
+}
+
+/* Gives products that together do the same work, and returns their number. */
+static int reshape(twi_gemm whole, twi_gemm pieces[2]) {
+    twi_gemm sides[] = {whole, twi_gemm_transposed(&whole)};
+    for (twi_gemm *side = sides; side < sides + 2; ++side) {
+        if (stacks(side))
+            stack(side);
+        if (is_tall_and_tiny(side)) {
+            twi_gemm *groups = pieces, *rest = pieces + 1;
+            *groups = *rest = *side;
+            groups->count = side->m / GROUP_ROWS;
+            groups->m = GROUP_ROWS;
+            groups->a.batch_stride = GROUP_ROWS * side->a.row_stride;
+            groups->b.batch_stride = 0;
+            groups->c.batch_stride = GROUP_ROWS * side->c.row_stride;
+            *rest = twi_gemm_from(groups, groups->count, 1);
+            rest->m = side->m % GROUP_ROWS;
+            return 1 + (rest->m > 0);
+        }
+        if (side->count < whole.count) {
+            pieces[0] = *side;
+            return 1;
+        }
+    }
+    pieces[0] = whole;
+    return 1;
+}
+
+static int pieces_of_run(const twi_batch *batch, int64_t index, twi_gemm model,
+                         twi_gemm pieces[2]) {
+    const twi_run run = twi_batch_run(batch, index);
+    model.count = run.count;
+    model.a = run.a;
+    model.b = run.b;
+    model.c = run.out;
+    return reshape(model, pieces);
+}
+
+/* Checks a call, and gives its runs and what they have in common. */
+static tw_status prepare(tw_context *context, tw_view a, tw_view b, tw_view c,
+                         tw_precision precision, twi_batch *batch, twi_gemm *model) {
+    const twi_call call = {.a = &a, .b = &b, .out = &c, .a_name = "a", .out_name = "c"};
+    if (!context)
+        return TW_ERROR_ARGUMENT;
+    if ((unsigned)precision > TW_PRECISION_TF32)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%d is no tw_precision", (int)precision);
+    TWI_TRY(twi_batch_plan_product(context, &call, batch));
+    *model = (twi_gemm){.dtype = c.dtype,
+                        .precision = precision,
+                        .m = twi_last_axes(&c).rows,
+                        .n = twi_last_axes(&c).cols,
+                        .k = twi_last_axes(&a).cols};
+    return TW_OK;
+}
+
+tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
+                              tw_precision precision, size_t *bytes) {
+    twi_batch batch = {0};
+    twi_gemm model, pieces[2];
+    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
+    if (!bytes)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
+    int64_t most = 0;
+    for (int i = batch.runs ? pieces_of_run(&batch, 0, model, pieces) : 0; i-- > 0;) {
+        int64_t needed = 0;
+        TWI_TRY(device_of(context)->workspace(context, &pieces[i], &needed));
+        most = twi_max(most, needed);
+    }
+    *bytes = (size_t)most;
+    return TW_OK;
+}
+
+tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta, tw_view c,
+                    tw_precision precision) {
+    twi_batch batch = {0};
+    twi_gemm model, pieces[2];
+    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
+    model.alpha = alpha;
+    model.beta = beta;
+    for (int64_t index = 0; index < batch.runs; ++index)
+        for (int i = 0, count = pieces_of_run(&batch, index, model, pieces); i < count; ++i)
+            TWI_TRY(device_of(context)->multiply(context, &pieces[i]));
+    return TW_OK;
+}

@@ -1,0 +1,68 @@
+/* Dense products as the devices see them: checked, not empty, and with one batch axis. */
+#ifndef TW_GEMM_GEMM_H
+#define TW_GEMM_GEMM_H
+
+#include "batched/batch.h"
+#include "core/numbers.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `count` times C = alpha A B + beta C, with A m by k and B k by n. */
+typedef struct twi_gemm {
+    tw_dtype dtype;
+    tw_precision precision;
+    int64_t count, m, n, k;
+    twi_operand a, b, c;
+    double alpha, beta;
+} twi_gemm;
+
+/* The same work, as C^T = B^T A^T. */
+static inline twi_gemm twi_gemm_transposed(const twi_gemm *product) {
+    twi_gemm turned = *product;
+    turned.m = product->n;
+    turned.n = product->m;
+    turned.a = twi_transposed(product->b);
+    turned.b = twi_transposed(product->a);
+    turned.c = twi_transposed(product->c);
+    return turned;
+}
+
+/* The same, if that puts the entries of C's rows closer together. */
+static inline twi_gemm twi_gemm_by_rows(const twi_gemm *product) {
+    const bool by_columns =
+        product->m > 1 &&
+        (product->n == 1 || twi_abs(product->c.row_stride) < twi_abs(product->c.col_stride));
+    return by_columns ? twi_gemm_transposed(product) : *product;
+}
+
+static inline int64_t twi_gemm_entry_bytes(const twi_gemm *product) {
+    return product->dtype == TW_F64 ? 8 : 4;
+}
+
+/* `count` of the products, from `first` on. */
+static inline twi_gemm twi_gemm_from(const twi_gemm *product, int64_t first, int64_t count) {
+    twi_gemm some = *product;
+    twi_operand *const operands[] = {&some.a, &some.b, &some.c};
+    for (int i = 0; i < 3; ++i)
+        if (operands[i]->data)
+            operands[i]->data = (char *)operands[i]->data +
+                                first * operands[i]->batch_stride * twi_gemm_entry_bytes(product);
+    some.count = count;
+    return some;
+}
+
+/* The workspace depends on shapes and strides, and never on addresses. */
+typedef struct twi_gemm_device {
+    tw_status (*workspace)(tw_context *context, const twi_gemm *product, int64_t *bytes);
+    tw_status (*multiply)(tw_context *context, const twi_gemm *product);
+} twi_gemm_device;
+
+extern const twi_gemm_device TWI_CPU_GEMM, TWI_GPU_GEMM;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,107 @@
+// f32 operands as the tensor cores read them, and the finishing of a tile from their sums.
+//
+// Each line is scaled by a power of four, which puts its largest term in [2^13, 2^15). A term is
+// then high + low / 2^11, in two f16. The product of two lows is left out.
+//
+// A panel is 64 terms of 64 lines: 8 groups of 8 lines, each of 16 squares of 8 lines by 16 bytes.
+// The first 8 squares hold highs and the others lows. For TF32 all hold rounded, unscaled terms.
+#ifndef TW_GEMM_PANELS_CUH
+#define TW_GEMM_PANELS_CUH
+
+#include "gemm/parts.cuh"
+
+constexpr int PANEL_LINES = 64, SQUARE_BYTES = 128, GROUP_BYTES = 16 * SQUARE_BYTES,
+              LOWS_OFFSET = GROUP_BYTES / 2, PANEL_BYTES = 8 * GROUP_BYTES;
+constexpr float LOW_SCALE = 2048;
+
+struct alignas(8) LineScale {
+    float root;  // the square root of what undoes the scaling
+    float doubt; // a scaled sum this large hides what the line's tiny terms lost
+};
+
+// The panels of one operand, by part, then by lines, then by terms.
+struct Panels {
+    uint8_t *data;
+    LineScale *scales;
+    int64_t lines; // in each part, padded to whole tiles
+    int steps;     // panels along the terms
+
+    TWI_DEVICE uint8_t *holding(unsigned part, int64_t line) const {
+        return data + (part * lines + line) / PANEL_LINES * steps * PANEL_BYTES;
+    }
+};
+
+struct PanelJob {
+    Panels a, b;
+    Result<float> c;
+    Tiling tiling;
+    uint8_t *refused;
+    float largest_root; // of a row's times a column's, with which no partial sum overflows
+};
+
+// A thread's entries of a tile, of which each warp has 16 rows, in the tensor cores' own order.
+// Those cores truncate as they add, so the products of highs move to `sums` after each panel.
+template <int SIDE, bool SPLITS> struct TileSums {
+    float sums[SIDE / 2] = {}, corrections[SIDE / 2] = {};
+
+    // Returns whether any entry is in doubt.
+    TWI_DEVICE bool unscale(const PanelJob &job, unsigned part, int64_t row, int64_t col) {
+        const LineScale *rows = job.a.scales + part * job.a.lines + row,
+                        *cols = job.b.scales + part * job.b.lines + col;
+        const LineScale lefts[] = {rows[0], rows[8]};
+        bool is_sure = true;
+#pragma unroll
+        for (int j = 0; j < SIDE / 8; ++j) {
+            const Wide<LineScale> rights = wide(cols + j * 8);
+#pragma unroll
+            for (int at = 0; at < 4; ++at) {
+                const LineScale left = lefts[at / 2], right = rights.at[at % 2];
+                const float sum = fmaf(corrections[j * 4 + at], 1 / LOW_SCALE, sums[j * 4 + at]),
+                            root = left.root * right.root;
+                is_sure &= fabsf(sum) >= left.doubt + right.doubt && root <= job.largest_root;
+                sums[j * 4 + at] = sum * root * root;
+            }
+        }
+        return !is_sure;
+    }
+
+    // Call with the block's first 2 * SIDE threads.
+    TWI_DEVICE void finish(const PanelJob &job, unsigned tile) {
+        const unsigned part = job.tiling.part_of(tile), thread = threadIdx.x;
+        const TileIndex place = job.tiling.place_of(tile);
+        const int64_t row = int64_t(place.row) * SIDE + thread / WARP * 16 + thread % WARP / 4,
+                      col = int64_t(place.col) * SIDE + thread % 4 * 2;
+        if constexpr (SPLITS) {
+            const bool is_refused = any_of_first<2 * SIDE>(unscale(job, part, row, col));
+            if (thread == 0)
+                job.refused[tile] = is_refused;
+            if (is_refused)
+                return;
+        }
+        const Corner<float, 2> corner(job.c, part, row, col);
+#pragma unroll
+        for (int at = 0; at < SIDE / 2; at += 2)
+            corner.store(at % 4 * 4, at / 4 * 8, {{sums[at], sums[at + 1]}});
+    }
+
+    template <int THREADS> TWI_DEVICE static bool any_of_first(bool condition) {
+        int any;
+        asm volatile("{\n"
+                     ".reg .pred holds;\n"
+                     "setp.ne.b32 holds, %1, 0;\n"
+                     "barrier.red.or.pred holds, 1, %2, holds;\n"
+                     "selp.b32 %0, 1, 0, holds;\n"
+                     "}"
+                     : "=r"(any)
+                     : "r"(int(condition)), "n"(THREADS));
+        return any;
+    }
+};
+
+tw_status twi_pack_panels(tw_context *context, const Parts<float> &parts, const PanelJob &job,
+                          bool splits);
+tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, twi_tile tile,
+                                    bool splits);
+tw_status twi_multiply_panels_mma(tw_context *context, const PanelJob &job, bool splits);
+
+#endif

@@ -1,0 +1,127 @@
+/* Dense products through the C interface, on both devices. Every kernel runs on arrays and workspace
+ * of exactly the needed size, so that the sanitizers see any access beyond them. */
+#include "core/internal.h"
+#include "device_arrays.h"
+
+typedef struct sizes {
+    int64_t batch, m, n, k;
+} sizes;
+
+static double entry(int64_t at) { return (double)(at * 7 % 11 - 5); }
+
+static void put(void *array, tw_dtype dtype, int64_t at, double value) {
+    if (dtype == TW_F32)
+        ((float *)array)[at] = (float)value;
+    else
+        ((double *)array)[at] = value;
+}
+
+static void *numbered(tw_dtype dtype, int64_t count) {
+    const size_t bytes = (size_t)count * tw_dtype_size(dtype);
+    void *values = malloc(bytes);
+    CHECK(values != NULL);
+    for (int64_t at = 0; at < count; ++at)
+        put(values, dtype, at, entry(at));
+    void *placed = upload(values, bytes);
+    CHECK(tw_context_synchronize(context) == TW_OK);
+    free(values);
+    return placed;
+}
+
+static double entry_in(tw_view view, int64_t matrix, int64_t row, int64_t col) {
+    return entry(matrix * view.strides[0] + row * view.strides[1] + col * view.strides[2]);
+}
+
+static void check_result(tw_view a, tw_view b, tw_view c, sizes s) {
+    const size_t bytes = (size_t)(s.batch * s.m * s.n) * tw_dtype_size(c.dtype);
+    void *expected = malloc(bytes);
+    CHECK(expected != NULL);
+    for (int64_t at = 0; at < s.batch * s.m * s.n; ++at) {
+        const int64_t matrix = at / (s.m * s.n), row = at / s.n % s.m, col = at % s.n;
+        double sum = 0;
+        for (int64_t term = 0; term < s.k; ++term)
+            sum += entry_in(a, matrix, row, term) * entry_in(b, matrix, term, col);
+        put(expected, c.dtype, at, 2 * sum + 3 * entry(at));
+    }
+    CHECK(holds(c.data, expected, bytes));
+    free(expected);
+}
+
+static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precision precision) {
+    const tw_view a = (a_by_columns ? tw_column_major : tw_row_major)(numbered(dtype, s.batch * s.m * s.k), dtype, s.batch, s.m, s.k),
+                  b = tw_row_major(numbered(dtype, s.batch * s.k * s.n), dtype, s.batch, s.k, s.n),
+                  c = tw_row_major(numbered(dtype, s.batch * s.m * s.n), dtype, s.batch, s.m, s.n);
+    size_t bytes = 0;
+    void *workspace = NULL;
+    CHECK(tw_matmul_workspace(context, a, b, c, precision, &bytes) == TW_OK);
+    CHECK(tw_allocate(context, bytes + 1, &workspace) == TW_OK);
+    if (bytes > 0) {
+        CHECK(tw_context_set_workspace(context, workspace, bytes - 1) == TW_OK);
+        CHECK(tw_matmul(context, 2, a, b, 3, c, precision) == TW_ERROR_MEMORY);
+    }
+    CHECK(tw_context_set_workspace(context, workspace, bytes) == TW_OK);
+    CHECK(tw_matmul(context, 2, a, b, 3, c, precision) == TW_OK);
+    check_result(a, b, c, s);
+    CHECK(tw_context_set_workspace(context, NULL, 0) == TW_OK);
+    void *const arrays[] = {a.data, b.data, c.data, workspace};
+    for (int i = 0; i < 4; ++i)
+        tw_free(context, arrays[i]);
+}
+
+static void test_kernel(const char *name, tw_dtype last_dtype, tw_precision precision) {
+    const bool is_small = name && strcmp(name, "small") == 0;
+    const sizes large[] = {{2, 131, 67, 37}, {1, 12, 20, 600}}, small[] = {{601, 3, 5, 2}, {9, 16, 16, 16}};
+    CHECK(tw_internal_force_kernel(context, name, NULL) == TW_OK);
+    for (tw_dtype dtype = TW_F32; dtype <= last_dtype; ++dtype)
+        for (int i = 0; i < 2; ++i)
+            test_product(dtype, (is_small ? small : large)[i], i, precision);
+}
+
+static bool is_refused(tw_status status, const char *cause) {
+    return status == TW_ERROR_ARGUMENT && strstr(tw_context_message(context), cause);
+}
+
+static void test_refusals(void) {
+    float *data = numbered(TW_F32, 64);
+    const tw_view a = tw_row_major(data, TW_F32, 1, 2, 3), b = tw_row_major(data + 8, TW_F32, 1, 3, 2),
+                  c = tw_row_major(data + 16, TW_F32, 1, 2, 2);
+    tw_view other = c;
+    CHECK(tw_matmul(NULL, 1, a, b, 0, c, 0) == TW_ERROR_ARGUMENT);
+    CHECK(is_refused(tw_matmul(context, 1, a, a, 0, c, 0), "(1, 2, 3) and b has shape (1, 2, 3)"));
+    CHECK(is_refused(tw_matmul(context, 1, b, a, 0, c, 0), "are (3, 3)"));
+    CHECK(is_refused(tw_matmul(context, 1, c, c, 0, c, 0), "overlaps"));
+    CHECK(is_refused(tw_matmul_workspace(context, a, b, c, 0, NULL), "NULL"));
+    other.dtype = TW_F64;
+    CHECK(is_refused(tw_matmul(context, 1, a, b, 0, other, 0), "a is f32 but c is f64"));
+    other = c;
+    other.strides[1] = 0;
+    CHECK(is_refused(tw_matmul(context, 1, a, b, 0, other, 0), "strides of c"));
+    tw_free(context, data);
+}
+
+static void test_device(int device) {
+    static const char *const NATIVE[] = {"large", "medium", "little", "thin", "dots"};
+    static const char *const SPLIT[] = {"mma", "medium split", "large split"};
+    tw_device_info info = {.size = sizeof info};
+    CHECK(tw_device_describe(device, &info) == TW_OK);
+    CHECK(tw_context_create(device, &context) == TW_OK);
+    test_refusals();
+    test_kernel(NULL, TW_F64, TW_PRECISION_AUTO);
+    test_kernel("small", TW_F64, TW_PRECISION_AUTO);
+    for (int i = 0; i < 5 && device != TW_CPU; ++i)
+        test_kernel(NATIVE[i], TW_F64, TW_PRECISION_NATIVE);
+    for (int i = 0; i < (strcmp(info.architecture, "sm_90") ? 1 : 3) && device != TW_CPU; ++i) {
+        test_kernel(SPLIT[i], TW_F32, TW_PRECISION_AUTO);
+        test_kernel(SPLIT[i], TW_F32, TW_PRECISION_TF32);
+    }
+    tw_context_destroy(context);
+}
+
+int main(void) {
+    test_device(TW_CPU);
+    if (tw_gpu_count(NULL) > 0)
+        test_device(0);
+    else
+        puts("the GPU's part is skipped: there is no GPU");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,112 @@
+"""Every shape, layout and batch through every kernel, on integers, whose products are exact."""
+
+import itertools
+
+import numpy as np
+import pytest
+import tilework as tw
+from gemm_oracle import NATIVE, SPLITS, check_exact, every_kernel, host, through
+
+LAYOUTS = ("rows", "columns", "padded", "padded columns", "unaligned", "scattered")
+SIZES = [(1, 1, 1), (1, 70, 33), (37, 1, 300), (5, 3, 2), (33, 17, 65), (128, 128, 64)]
+SIZES += [(129, 257, 131), (256, 64, 448), (70, 1100, 9), (13, 21, 5000), (300, 6, 777)]
+
+
+def shapes(m, n, k, *batch):
+    return (*batch, m, k), (*batch, k, n)
+
+
+@every_kernel()
+def test_sizes(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for size, layout in itertools.product(SIZES, ("rows", "columns")):
+        check_exact(xp, rng, dtype, shapes(*size), ("rows", layout, "rows"))
+        check_exact(xp, rng, dtype, shapes(*size), ("columns", layout, layout), 2, -3)
+
+
+@every_kernel()
+def test_layouts(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for (i, left), (j, right) in itertools.product(enumerate(LAYOUTS), repeat=2):
+        layouts = left, right, LAYOUTS[(i + j) % len(LAYOUTS)]
+        check_exact(xp, rng, dtype, shapes(150, 134 + i % 2 * 2, 75), layouts, -1, j % 2)
+
+
+@every_kernel()
+def test_batches(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for pair in [
+        shapes(40, 50, 70, 7),
+        shapes(9, 9, 3000, 3),
+        shapes(65, 33, 20, 400),
+        ((5, 40, 70), (70, 50)),
+        ((40, 70), (5, 70, 50)),
+        ((50, 1, 70), (70, 50)),
+        ((40, 70), (50, 70, 1)),
+        ((3, 1, 40, 20), (4, 20, 50)),
+    ]:
+        for layout in ("rows", "padded columns", "interleaved"):
+            check_exact(xp, rng, dtype, pair, (layout,) * 3, 2, layout != "rows")
+
+
+@through(["small"], ["small"])
+def test_small_batches(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for n in range(1, 25):
+        check_exact(xp, rng, dtype, shapes(n, n, n, 1501))
+    for layout in (*LAYOUTS, "interleaved"):
+        for m, n, k in [(3, 3, 3), (4, 4, 4), (6, 1, 6), (1, 7, 16), (2, 19, 5), (16, 9, 1), (1, 1, 9)]:
+            check_exact(xp, rng, dtype, shapes(m, n, k, 2203), (layout,) * 3, 3, 2)
+            check_exact(xp, rng, dtype, ((99, m, k), (k, n)) if m > 1 < n else shapes(m, n, k, 2), (layout, "columns", "padded"))
+            check_exact(xp, rng, dtype, shapes(m, n, k, 9), ("rows", layout, "columns"))
+
+
+@through(["dots"], [])
+def test_inner_products(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for size in SIZES:
+        check_exact(xp, rng, dtype, shapes(*size, 2), ("padded", "columns", "scattered"), 2, size[0] % 2)
+
+
+@pytest.mark.parametrize("rows", [25, 36, 100_003])
+def test_many_rows_times_a_tiny_matrix(xp, dtype, rng, rows):
+    for layout, (n, k) in itertools.product(LAYOUTS, [(3, 3), (1, 4), (16, 16)]):
+        check_exact(xp, rng, dtype, shapes(rows, n, k), (layout, "rows", layout), 1, n % 2)
+        check_exact(xp, rng, dtype, shapes(n, rows, k), ("rows", layout, layout))
+
+
+@through([None], [None, *NATIVE])
+def test_empty_products(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for size in [(0, 3, 4), (3, 0, 4), (3, 4, 0), (200, 150, 0), (3, 4, 5, 0), (3, 4, 0, 5)]:
+        for beta in (0, 2):
+            check_exact(xp, rng, dtype, shapes(*size), beta=beta)
+
+
+@through([], SPLITS)
+def test_tf32_kernels(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for size in SIZES:
+        check_exact(xp, rng, dtype, shapes(*size, 2), ("rows", "rows", "padded"), 2, 1, "tf32")
+
+
+@pytest.mark.gpu
+def test_large_problems():
+    """More tiles than multiprocessors, more workspace than one round has, and over 2^31 entries."""
+    cupy = pytest.importorskip("cupy")
+    for pair in (shapes(3000, 2500, 1111), shapes(256, 256, 256, 700), shapes(3, 3, 3, 5_000_001), shapes(47_000, 47_000, 40)):
+        a, b = (cupy.random.randint(-4, 5, shape).astype("f") for shape in pair)
+        expected = a @ b
+        for precision in ("auto", "native", "tf32"):
+            assert cupy.array_equal(tw.matmul(a, b, precision=precision), expected)
+
+
+def test_threads_change_no_bit(dtype, rng):
+    for pair in (shapes(501, 333, 900), shapes(3000, 1, 3000), shapes(70, 70, 70, 21), shapes(5, 5, 5, 99_999)):
+        a, b = (rng.standard_normal(shape).astype(dtype) for shape in pair)
+        results = []
+        for threads in (1, 2, 7, 16, None):
+            tw.set_threads(threads)
+            results.append(tw.matmul(a, b, alpha=0.3))
+        assert all(np.array_equal(results[0], other) for other in results)
+        np.testing.assert_allclose(host(results[0]), 0.3 * (a @ b), atol=1e-3)

@@ -1,0 +1,79 @@
+"""The kernels for dense products, and ways to check what they write."""
+
+import numpy as np
+import pytest
+import tilework as tw
+
+ISAS = ("avx512", "avx2", "portable")
+SPLITS = ("large split", "medium split", "mma")
+NATIVE = ("large", "medium", "little", "thin", "dots")
+U = 2.0**-24
+FENCE = 12345.0
+
+
+def through(on_cpu, on_gpu, dtypes=(np.float32, np.float64)):
+    """Runs a test on each device, kernel, instruction set and type."""
+    cases = [("cpu", name, isa, dtype) for name in on_cpu for isa in ISAS for dtype in dtypes]
+    cases += [
+        pytest.param("cuda", name, None, dtype, marks=pytest.mark.gpu)
+        for name in on_gpu
+        for dtype in dtypes
+        if dtype == np.float32 or name not in SPLITS
+    ]
+    return pytest.mark.parametrize(("device", "kernel", "isa", "dtype"), cases)
+
+
+def every_kernel(dtypes=(np.float32, np.float64)):
+    """Those that take any shape; None is the library's own choice."""
+    return through([None, "panels"], [None, *NATIVE, *SPLITS], dtypes)
+
+
+def host(x):
+    return x.get() if hasattr(x, "get") else x
+
+
+def laid_out(xp, x, layout, around=np.nan):
+    """Return x in that layout, and the larger array that holds it."""
+    axes = list(range(x.ndim))
+    if layout in ("columns", "padded columns"):
+        axes[-2:] = axes[:-3:-1]
+    elif layout == "interleaved":
+        axes = axes[-2:] + axes[:-2]
+    stored = x.transpose(axes)
+    if layout in ("rows", "columns", "interleaved", "unaligned"):
+        first = 65 if layout == "unaligned" else 64
+        whole = xp.full(x.size + 128, around, x.dtype)
+        view = whole[first : first + x.size].reshape(stored.shape)
+    else:
+        rows, cols = stored.shape[-2:]
+        whole = xp.full((*stored.shape[:-2], rows + 2, (2 * cols + 11) // 4 * 4), around, x.dtype)
+        view = (
+            whole[..., 1:-1, :][..., ::-1, 1 : 1 + 2 * cols : 2]
+            if layout == "scattered"
+            else whole[..., 1:-1, 4 : 4 + cols]
+        )
+    view[...] = xp.asarray(np.ascontiguousarray(stored))
+    return view.transpose(np.argsort(axes).tolist()), whole
+
+
+def check_exact(xp, rng, dtype, shapes, layouts=("rows",) * 3, alpha=1, beta=0, precision="auto"):
+    """Small integers have exact products in every kernel. NaN surrounds the operands."""
+    a, b = (rng.integers(-4, 5, shape).astype(dtype) for shape in shapes)
+    expected = alpha * (a @ b)
+    old = rng.integers(-4, 5, expected.shape).astype(dtype)
+    out, whole = laid_out(xp, old if beta else old * np.nan, layouts[2], FENCE)
+    left, right = laid_out(xp, a, layouts[0])[0], laid_out(xp, b, layouts[1])[0]
+    assert tw.matmul(left, right, alpha=alpha, beta=beta, out=out, precision=precision) is out
+    np.testing.assert_array_equal(host(out), expected + beta * old, err_msg=f"{shapes} {layouts}")
+    out[...] = FENCE
+    assert (host(whole) == FENCE).all()
+
+
+def errors(xp, a, b, *products):
+    """Each one's largest |C - exact| / (|A||B|), where |A||B| is a normal f32."""
+    with np.errstate(all="ignore"):
+        a, b = (xp.asarray(host(x).astype(float)) for x in (a, b))  # CuPy would flush subnormals
+        exact, scale = host(a @ b), host(abs(a) @ abs(b))
+        normal = (scale >= np.finfo(np.float32).tiny) & (scale <= np.finfo(np.float32).max)
+        assert normal.any()
+        return [(abs(host(c) - exact) / scale)[normal].max() for c in products]

@@ -13,7 +13,13 @@ TW_F32 = 1
 
 
 class View(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("dtype", c_int32), ("rank", c_int32), ("shape", c_int64 * 8), ("strides", c_int64 * 8))
+    _fields_ = (
+        ("data", c_void_p),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("shape", c_int64 * 8),
+        ("strides", c_int64 * 8),
+    )
 
 
 def tilework(n: int, *addresses: int) -> Callable[[], int]:
@@ -29,7 +35,9 @@ def cublas(n: int, *addresses: int) -> Callable[[], int]:
     library = ctypes.CDLL(f"libcublas.so.{torch.version.cuda.split('.')[0]}")
     a, b, c = map(c_void_p, addresses)
     handle, one, zero = c_void_p(torch.cuda.current_blas_handle()), c_float(1), c_float(0)
-    return partial(library.cublasSgemm_v2, handle, 0, 0, n, n, n, byref(one), b, n, a, n, byref(zero), c, n)
+    return partial(
+        library.cublasSgemm_v2, handle, 0, 0, n, n, n, byref(one), b, n, a, n, byref(zero), c, n
+    )
 
 
 def repeat(call: Callable[[], int]) -> None:

@@ -5,9 +5,9 @@ import json
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import gemm_calls
 import numpy as np
@@ -25,6 +25,7 @@ CPU_SQUARES = (256, 384, 511, 512, 777, 1024, 1536, 2048, 3001, 4096)
 BATCHED = (*range(1, 17), 17, 23, 24, 31, 32, 47, 64, 100, 128, 256)
 ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 CHECKED_ROWS = 64
+MOST_CACHED_BYTES = 24 << 30
 RNG = np.random.default_rng(1)
 
 
@@ -49,6 +50,8 @@ def replayed(call: Callable[[], object]) -> float:
 
     call()
     repeats = min(int(1e-3 / seconds_of(call)) + 1, 10)
+    if cuda.memory_reserved() > MOST_CACHED_BYTES:  # dead graphs keep their workspace
+        cuda.empty_cache()
     graph, stream = cuda.CUDAGraph(), cuda.Stream()
     with cuda.stream(stream):
         graph.capture_begin()
@@ -139,7 +142,7 @@ def race_on_cpu(size: Size, dtype: str, threads: int, rounds: int, seconds: floa
     rows = slice(None, None, batch // CHECKED_ROWS + 1), slice(None, None, m // CHECKED_ROWS + 1)
     left, right = a[rows].astype(float), b[rows[0]].astype(float)
     exact, scale = left @ right, abs(left) @ abs(right)
-    results: dict[str, list[tuple[float, float]]] = {"auto": [], "OpenBLAS": []}
+    results: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for _ in range(rounds):
         for who, multiply in (("auto", tw.matmul), ("OpenBLAS", np.matmul)):
             c.fill(np.nan)
@@ -149,11 +152,10 @@ def race_on_cpu(size: Size, dtype: str, threads: int, rounds: int, seconds: floa
             assert error <= 16
             assert not np.isnan(c).any()
             results[who].append((median, error))
+        if batch > 1:
+            results["floor"].append((1.5 * timed(partial(np.copyto, c, a), within=seconds)[0], 0))
     for who, figures in results.items():
         record(size, dtype, who, *min(figures), threads=threads)
-    if batch > 1:
-        floor = 1.5 * timed(partial(np.copyto, c, a))[0]
-        record(size, dtype, "floor", floor, 0, threads=threads)
 
 
 def cpu() -> None:
@@ -161,14 +163,14 @@ def cpu() -> None:
     threads, dtype = int(sys.argv[2]), sys.argv[3]
     tw.set_threads(threads)
     for n in CPU_SQUARES:
-        race_on_cpu((1, n, n, n), dtype, threads, 2, 0.1)
+        race_on_cpu((1, n, n, n), dtype, threads, 2 if n > 2048 and threads == 1 else 4, 0.05)
 
 
 def cpu_batched() -> None:
     dtype = sys.argv[3]
     tw.set_threads(1)
-    for n in (*range(1, 10), 12, 13, 16, 23, 32, 47, 64):
-        race_on_cpu((2**27 // np.dtype(dtype).itemsize // n**2, n, n, n), dtype, 1, 1, 0.25)
+    for n in (*range(1, 17), 23, 32, 47, 64):
+        race_on_cpu((2**27 // np.dtype(dtype).itemsize // n**2, n, n, n), dtype, 1, 2, 0.05)
 
 
 if __name__ == "__main__":

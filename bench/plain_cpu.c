@@ -8,7 +8,8 @@
         for (int64_t term = 0; term < n; ++term) {                                                 \
             const real left = ((const real *)product->a)[row * n + term];                          \
             for (int64_t col = 0; col < n; ++col)                                                  \
-                ((real *)product->c)[row * n + col] += left * ((const real *)product->b)[term * n + col]; \
+                ((real *)product->c)[row * n + col] +=                                             \
+                    left * ((const real *)product->b)[term * n + col];                             \
         }
 
 const char *multiply_in_a_loop(const square_product *product) {

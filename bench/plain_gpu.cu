@@ -34,7 +34,8 @@ template <typename T> __global__ void from_shared(const T *a, const T *b, T *c, 
         c[row * n + col] = sum;
 }
 
-template <typename T> const char *run(void (*kernel)(const T *, const T *, T *, int64_t), square_product p) {
+template <typename T>
+const char *run(void (*kernel)(const T *, const T *, T *, int64_t), square_product p) {
     const auto blocks = unsigned((p.n + SIDE - 1) / SIDE);
     void *arguments[] = {&p.a, &p.b, &p.c, &p.n};
     cudaError_t error = cudaSetDevice(p.device);

@@ -30,7 +30,9 @@ def spare_cores() -> int:
     return max(len(os.sched_getaffinity(0)) // 3, 1)
 
 
-def timed(call: Callable[[], Any], wait: Callable[[], object] = int, most: int = 9, within: float = 1) -> tuple[float, Any]:
+def timed(
+    call: Callable[[], Any], wait: Callable[[], object] = int, most: int = 9, within: float = 1
+) -> tuple[float, Any]:
     """The median of the runs that start within so many seconds, and the last result."""
     seconds: list[float] = []
     while len(seconds) < most and sum(seconds) < within:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import report_cholesky
+import report_gemm
 import report_graph
 import report_lu
 import report_sparse
@@ -33,7 +34,11 @@ def render() -> str:
         results = Results(family, usual_method)
         own = tables(results) | {"machine": describe(results)}
         fields |= {f"{family}_{name}": text for name, text in own.items()}
-    for family, module in (("sparse", report_sparse), ("graph", report_graph)):
+    for family, module in (
+        ("sparse", report_sparse),
+        ("graph", report_graph),
+        ("gemm", report_gemm),
+    ):
         fields |= {f"{family}_{name}": text for name, text in module.tables().items()}
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)
 

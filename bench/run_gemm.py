@@ -21,7 +21,9 @@ def measure_all() -> tuple[list[Row], Row]:
         return list(map(json.loads, printed.splitlines()))
 
     with ThreadPoolExecutor() as pool:
-        one_core = [pool.submit(suite, name, 1, t) for name in ("cpu", "cpu_batched") for t in DTYPES]
+        one_core = [
+            pool.submit(suite, name, 1, t) for name in ("cpu", "cpu_batched") for t in DTYPES
+        ]
         tables = [*map(suite, ("gpu", "batched", "calls")), *(run.result() for run in one_core)]
     tables += [suite("cpu", thread_counts()[-1], dtype) for dtype in DTYPES]
     classic = output_of(BUILD / "tilework", "bench", "matmul", "-n", 4096, "--json")

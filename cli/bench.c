@@ -137,8 +137,8 @@ static int run_sweep(sweep *s, const char *sizes, int chosen) {
         chosen == SPARSE
             ? bench_sparse(s->given, tw_context_device(s->bench.context), s->bench.threads)
         : chosen == MATMUL ? bench_matmul(s->given, s->bench.context)
-        : chosen == GRAPH ? bench_graph(s->given, s->bench.context)
-                          : bench_batched(s, sizes, chosen);
+        : chosen == GRAPH  ? bench_graph(s->given, s->bench.context)
+                           : bench_batched(s, sizes, chosen);
     if (exit_status > EXIT_SOME_FAILED)
         return exit_status;
     if (has(s->given, OPTION_JSON))
@@ -196,7 +196,8 @@ const command BENCH_COMMAND = {
         "or\n"
         "random ones of -n, --blocks and --share. graph finds the components of the graphs of "
         "--case\n"
-        "(uniform, rmat, grid, path or cycle), of -n nodes. matmul multiplies two matrices of size -n\nwith plain kernels and with tuned ones, ten times each.",
+        "(uniform, rmat, grid, path or cycle), of -n nodes. matmul multiplies two matrices of size "
+        "-n\nwith plain kernels and with tuned ones, ten times each.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
     .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,

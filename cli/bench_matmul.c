@@ -1,4 +1,5 @@
-/* tilework bench matmul: times plain and tuned kernels on the Park-Miller input, and checks them. */
+/* tilework bench matmul: times plain and tuned kernels on the Park-Miller input, and checks them.
+ */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -49,7 +50,8 @@ static void fill_park_miller(twi_array *array, int64_t *state) {
 }
 
 static inline double entry_of(const twi_array *array, int64_t at) {
-    return array->type.size == sizeof(float) ? ((const float *)array->data)[at] : ((const double *)array->data)[at];
+    return array->type.size == sizeof(float) ? ((const float *)array->data)[at]
+                                             : ((const double *)array->data)[at];
 }
 
 static int64_t checked_row(const race *r, int64_t index) {
@@ -108,7 +110,8 @@ static int prepare(race *r) {
     r->exact = (twi_array){twi_float(sizeof(double)), 2, {rows, p->n}};
     if (!twi_array_allocate(&r->exact, "bench matmul", &error))
         return fail_with(&error);
-    tw_internal_parallel_for(r->context, rows * (int64_t)matrix_bytes(p), rows, 1, multiply_exactly, r);
+    tw_internal_parallel_for(r->context, rows * (int64_t)matrix_bytes(p), rows, 1, multiply_exactly,
+                             r);
     return EXIT_DONE;
 }
 
@@ -119,13 +122,15 @@ static int time_once(const race *r, const contender *who, double *seconds) {
     if (failure)
         return fail(EXIT_NO_RESOURCE, "the %s kernel failed: %s", who->name, failure);
     if (!who->plain)
-        CLI_TRY(check_call(r->context, tw_matmul(r->context, 1, tw_row_major(p->a, p->dtype, 1, p->n, p->n),
+        CLI_TRY(check_call(r->context,
+                           tw_matmul(r->context, 1, tw_row_major(p->a, p->dtype, 1, p->n, p->n),
                                      tw_row_major(p->b, p->dtype, 1, p->n, p->n), 0,
                                      tw_row_major(p->c, p->dtype, 1, p->n, p->n), who->precision)));
     return check_call(r->context, tw_internal_timer_stop(r->context, seconds));
 }
 
-static void print_row(race *r, const contender *who, const double *seconds, int trials, double error, bool is_right) {
+static void print_row(race *r, const contender *who, const double *seconds, int trials,
+                      double error, bool is_right) {
     const double n = (double)r->product.n;
     const char *dtype = r->product.dtype == TW_F32 ? "f32" : "f64";
     double mean = 0, best = INFINITY;
@@ -141,8 +146,10 @@ static void print_row(race *r, const contender *who, const double *seconds, int 
         return;
     }
     printf("%s\n{\"kernel\": \"%s\", \"dtype\": \"%s\", \"n\": %.0f, \"mean_seconds\": %.5g, "
-           "\"best_seconds\": %.5g, \"flops_per_second\": %.5g, \"error\": %.3g, \"right\": %s, \"trials\": [",
-           r->rows_printed++ ? "," : "", who->name, dtype, n, mean, best, rate, fmin(error, FLT_MAX), is_right ? "true" : "false");
+           "\"best_seconds\": %.5g, \"flops_per_second\": %.5g, \"error\": %.3g, \"right\": %s, "
+           "\"trials\": [",
+           r->rows_printed++ ? "," : "", who->name, dtype, n, mean, best, rate,
+           fmin(error, FLT_MAX), is_right ? "true" : "false");
     for (int at = 0; at < trials; ++at)
         printf("%s%.5g", at ? ", " : "", seconds[at]);
     printf("]}");
@@ -161,8 +168,9 @@ static int run_contender(race *r, const contender *who) {
         CLI_TRY(time_once(r, who, &seconds[at]));
     CLI_TRY(finish_staged(r->context, &unused, TW_OK, on_host, p->c, matrix_bytes(p)));
     /* Sums of n terms stay far inside this, unless their rounding errors all have one sign. */
-    const double limit = (16 + 4 * sqrt((double)p->n)) * (p->dtype == TW_F32 ? FLT_EPSILON : DBL_EPSILON) / 2 +
-                         (who->precision == TW_PRECISION_TF32 ? 0x1p-10 : 0);
+    const double limit =
+        (16 + 4 * sqrt((double)p->n)) * (p->dtype == TW_F32 ? FLT_EPSILON : DBL_EPSILON) / 2 +
+        (who->precision == TW_PRECISION_TF32 ? 0x1p-10 : 0);
     const double error = worst_error(r);
     print_row(r, who, seconds + 1, trials, error, error <= limit);
     return error <= limit ? EXIT_DONE : EXIT_SOME_FAILED;
@@ -171,16 +179,20 @@ static int run_contender(race *r, const contender *who) {
 static int run_all(race *r) {
     CLI_TRY(prepare(r));
     if (!has(r->given, OPTION_JSON))
-        printf("%-7s %-4s %6s %11s %11s %13s %9s\n", "kernel", "type", "n", "mean, ms", "best, ms", "best GFLOP/s", "error");
+        printf("%-7s %-4s %6s %11s %11s %13s %9s\n", "kernel", "type", "n", "mean, ms", "best, ms",
+               "best GFLOP/s", "error");
     int worst = EXIT_DONE;
-    for (const contender *who = CONTENDERS; who < CONTENDERS + TWI_COUNT_OF(CONTENDERS) && worst <= EXIT_SOME_FAILED; ++who)
-        if (who->on_gpu == (r->product.device != TW_CPU) && (r->product.dtype == TW_F32 || who->precision == TW_PRECISION_NATIVE))
+    for (const contender *who = CONTENDERS;
+         who < CONTENDERS + TWI_COUNT_OF(CONTENDERS) && worst <= EXIT_SOME_FAILED; ++who)
+        if (who->on_gpu == (r->product.device != TW_CPU) &&
+            (r->product.dtype == TW_F32 || who->precision == TW_PRECISION_NATIVE))
             worst = (int)twi_max(worst, run_contender(r, who));
     return worst;
 }
 
 int bench_matmul(const options *given, tw_context *context) {
-    race r = {given, context, {tw_context_device(context), twi_float_dtype(float_size_asked(given))}};
+    race r = {
+        given, context, {tw_context_device(context), twi_float_dtype(float_size_asked(given))}};
     CLI_TRY(size_asked(given, USUAL_SIZE, &r.product.n));
     if (r.product.n < 1 || r.product.n > LARGEST_SIZE)
         return fail(EXIT_BAD_INPUT, "-n must be 1 to %d, not %" PRId64, LARGEST_SIZE, r.product.n);

@@ -15,8 +15,7 @@ void print_device(int device, const tw_device_info *info) {
 }
 
 void print_device_fields(int device, const tw_device_info *info) {
-    printf("\"device\": \"%s\", \"name\": ",
-           device_label(device).text);
+    printf("\"device\": \"%s\", \"name\": ", device_label(device).text);
     print_json_string(info->name);
     printf(", \"architecture\": \"%s\", \"processors\": %" PRId64 ", \"memory_bytes\": %" PRId64
            ", \"shared_memory_bytes\": %" PRId64 ", \"clock_khz\": %" PRId64

@@ -113,7 +113,8 @@ static int unify_dense(const options *given, factors *loaded) {
         return EXIT_DONE;
     }
     loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
-                    : is_single(a) && is_single(b) && (!addend->path || is_single(addend)) ? TW_F32 : TW_F64;
+                    : is_single(a) && is_single(b) && (!addend->path || is_single(addend)) ? TW_F32
+                                                                                           : TW_F64;
     CLI_TRY(recast(a, loaded->dtype, 0));
     CLI_TRY(recast(b, loaded->dtype, 0));
     return addend->path ? recast(addend, loaded->dtype, 0) : EXIT_DONE;

@@ -22,11 +22,13 @@ typedef struct factor {
 
 typedef struct factors {
     factor a, own_b, addend; /* the last has a path only with --add */
-    factor *b; /* a, where one file is squared */
+    factor *b;               /* a, where one file is squared */
     tw_dtype dtype;
 } factors;
 
-static inline bool are_dense(const factors *loaded) { return !loaded->a.sparse && !loaded->b->sparse; }
+static inline bool are_dense(const factors *loaded) {
+    return !loaded->a.sparse && !loaded->b->sparse;
+}
 
 /* Once reading has started, free the factors whatever else fails. */
 void start_reading(const options *given, factors *loading);

@@ -57,13 +57,16 @@ static int multiply(multiplication *work, int device) {
     if (!both_sparse &&
         (has(given, OPTION_PATH) || has(given, OPTION_EXPLAIN) || has(given, OPTION_PANEL)))
         return fail(EXIT_BAD_INPUT, "--path, --explain and --panel need two sparse operands");
-    if ((!are_dense(operands) || operands->dtype == TW_BOOL) && (has(given, OPTION_ALPHA) || has(given, OPTION_ADD)))
-        return fail(EXIT_BAD_INPUT, "--alpha, --beta and --add are for dense numbers, not for Boolean or sparse operands");
+    if ((!are_dense(operands) || operands->dtype == TW_BOOL) &&
+        (has(given, OPTION_ALPHA) || has(given, OPTION_ADD)))
+        return fail(
+            EXIT_BAD_INPUT,
+            "--alpha, --beta and --add are for dense numbers, not for Boolean or sparse operands");
     if (!are_dense(operands) && has(given, OPTION_VECTORS))
         return fail(EXIT_BAD_INPUT, "--vectors needs two dense operands");
-    CLI_TRY(both_sparse                  ? multiply_in_panels(work)
+    CLI_TRY(both_sparse           ? multiply_in_panels(work)
             : are_dense(operands) ? multiply_arrays(work)
-                                         : multiply_with_dense(work));
+                                  : multiply_with_dense(work));
     report_times(&work->watch, given, tw_context_device(work->context));
     if (has(given, OPTION_JSON) && are_dense(operands))
         puts("}");
@@ -80,7 +83,8 @@ static int run(const options *given) {
     multiplication work = {.given = given, .watch = start_stopwatch()};
     if (has(given, OPTION_BETA) && !has(given, OPTION_ADD))
         return fail(EXIT_BAD_INPUT, "--beta scales the array of --add, which is missing");
-    if (is_standard_stream(given->text[OPTION_ADD]) && (is_standard_stream(given->operands[0]) || is_standard_stream(given->operands[1])))
+    if (is_standard_stream(given->text[OPTION_ADD]) &&
+        (is_standard_stream(given->operands[0]) || is_standard_stream(given->operands[1])))
         return fail(EXIT_BAD_INPUT, "standard input cannot give both an operand and --add");
     CLI_TRY(real_asked(given, OPTION_ALPHA, 1, &work.alpha));
     CLI_TRY(real_asked(given, OPTION_BETA, has(given, OPTION_ADD), &work.beta));
@@ -102,12 +106,14 @@ const command MATMUL_COMMAND = {
     .details =
         "Two dense arrays give alpha A B + beta C, with vectors and batches as in numpy.matmul.\n"
         "Two block binary files of uint16 give uint32, exact up to 2^32 - 1, where sums saturate.\n"
-        "Two Boolean .npy arrays give the Boolean product. Any other product with a sparse operand\n"
+        "Two Boolean .npy arrays give the Boolean product. Any other product with a sparse "
+        "operand\n"
         "is in f64, or in the type of --dtype.",
     .example = "tilework matmul a.npy b.npy -o c.npy",
     .fewest_operands = 2,
     .most_operands = 2,
-    .accepts = {OPTION_OUTPUT, OPTION_PRECISION, OPTION_ALPHA, OPTION_BETA, OPTION_ADD, OPTION_VECTORS, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL,
+    .accepts = {OPTION_OUTPUT, OPTION_PRECISION, OPTION_ALPHA, OPTION_BETA, OPTION_ADD,
+                OPTION_VECTORS, OPTION_BLOCKS, OPTION_PATH, OPTION_EXPLAIN, OPTION_PANEL,
                 OPTION_DEVICE, OPTION_DTYPE, OPTION_THREADS, OPTION_DIGITS, OPTION_TIME,
                 OPTION_JSON},
     .run = run};

@@ -13,8 +13,10 @@ bool gpu_pays_for_arrays(const multiplication *work) {
     const tw_dtype dtype = work->operands.dtype;
     const double terms_per_thread = dtype == TW_BOOL ? 4e12 : dtype == TW_F32 ? 5e10 : 2.5e10;
     const twi_array *a = &work->operands.a.array, *b = &work->operands.b->array;
-    const double rows = a->rank > 1 ? (double)a->shape[a->rank - 2] : 1, cols = b->rank > 1 ? (double)b->shape[b->rank - 1] : 1;
-    const double terms = fmax((double)twi_array_count(a, a->rank) * cols, (double)twi_array_count(b, b->rank) * rows);
+    const double rows = a->rank > 1 ? (double)a->shape[a->rank - 2] : 1,
+                 cols = b->rank > 1 ? (double)b->shape[b->rank - 1] : 1;
+    const double terms = fmax((double)twi_array_count(a, a->rank) * cols,
+                              (double)twi_array_count(b, b->rank) * rows);
     const double bytes = (double)(bytes_of(a) + bytes_of(b)) + rows * cols * a->type.size;
     return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE <
            terms / terms_per_thread / cpu_threads(work->given);
@@ -43,7 +45,8 @@ static int refuse_shapes(const factors *operands, const char *rule) {
                 twi_array_shape(&operands->b->array).text, rule);
 }
 
-static int describe_product(const factors *operands, bool has_vectors, tw_view views[3], twi_array *result) {
+static int describe_product(const factors *operands, bool has_vectors, tw_view views[3],
+                            twi_array *result) {
     const twi_array *left = &operands->a.array, *right = &operands->b->array;
     has_vectors |= right->rank == 1;
     const int rank = (int)twi_max(twi_max(left->rank, right->rank + has_vectors), 2);
@@ -97,10 +100,12 @@ static int start_result(factor *addend, twi_array *result) {
 }
 
 static tw_status multiply_views(const multiplication *work, const tw_view views[3]) {
-    const tw_precision precision = (tw_precision)value_or(work->given, OPTION_PRECISION, TW_PRECISION_AUTO);
+    const tw_precision precision =
+        (tw_precision)value_or(work->given, OPTION_PRECISION, TW_PRECISION_AUTO);
     return work->operands.dtype == TW_BOOL
                ? tw_boolean_multiply(work->context, views[0], views[1], views[2])
-               : tw_matmul(work->context, work->alpha, views[0], views[1], work->beta, views[2], precision);
+               : tw_matmul(work->context, work->alpha, views[0], views[1], work->beta, views[2],
+                           precision);
 }
 
 static int produce(multiplication *work, twi_array *result) {
@@ -114,10 +119,11 @@ static int produce(multiplication *work, twi_array *result) {
     CLI_TRY(start_result(&work->operands.addend, result));
     views[2].data = result->data;
     for (int i = 0; i < 3; ++i)
-        CLI_TRY(stage(&work->staged, work->context, bytes_of(arrays[i]), i < 2 || work->beta != 0, &views[i].data));
+        CLI_TRY(stage(&work->staged, work->context, bytes_of(arrays[i]), i < 2 || work->beta != 0,
+                      &views[i].data));
     lap(&work->watch, TRANSFER);
-    CLI_TRY(finish_staged(work->context, &work->watch,
-multiply_views(work, views), result->data, views[2].data, bytes_of(result)));
+    CLI_TRY(finish_staged(work->context, &work->watch, multiply_views(work, views), result->data,
+                          views[2].data, bytes_of(result)));
     const int exit_status = writes_result(given) ? write_outputs(&planned, 1, given) : EXIT_DONE;
     lap(&work->watch, WRITE);
     return exit_status;

@@ -32,7 +32,9 @@ static const option_spec SPECS[OPTION_COUNT] = {
     [OPTION_RANK] = {"rank", "FILE", "write each matrix's numerical rank; needs complete pivoting"},
     [OPTION_TOLERANCE] = {"tolerance", "X", "pivots no larger do not count towards the rank"},
     [OPTION_LOG] = {"log", NULL, "give the sign and the logarithm of the magnitude"},
-    [OPTION_PRECISION] = {"precision", "auto|native|tf32", "how a GPU multiplies dense f32; auto is as accurate as native", .is_choice = true},
+    [OPTION_PRECISION] = {"precision", "auto|native|tf32",
+                          "how a GPU multiplies dense f32; auto is as accurate as native",
+                          .is_choice = true},
     [OPTION_ALPHA] = {"alpha", "X", "scale a dense product; by default, 1"},
     [OPTION_BETA] = {"beta", "Y", "scale what --add gives; by default, 1"},
     [OPTION_ADD] = {"add", "FILE", "add this array to a dense product"},
@@ -117,7 +119,9 @@ int share_asked(const options *given, double *share) {
 int real_asked(const options *given, option_id id, double fallback, double *value) {
     const char *text = given->text[id];
     *value = fallback;
-    if (text && (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *value, value) != TWI_NUMBER || !isfinite(*value)))
+    if (text && (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *value, value) !=
+                     TWI_NUMBER ||
+                 !isfinite(*value)))
         return fail(EXIT_BAD_INPUT, "--%s must be a finite number, not '%s'", SPECS[id].name, text);
     return EXIT_DONE;
 }

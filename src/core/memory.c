@@ -133,7 +133,10 @@ void twi_workspace_release(tw_context *context) {
 
 static tw_status replace_workspace(tw_context *context, size_t bytes, bool fixed) {
     void *memory;
-    TWI_TRY(tw_allocate(context, bytes, &memory));
+    /* Small pages would put a packed block unevenly in the cache. */
+    const bool wants_huge_pages =
+        !twi_on_gpu(context) && bytes >= HUGE_PAGE / 4 && bytes < 2 * HUGE_PAGE;
+    TWI_TRY(tw_allocate(context, wants_huge_pages ? 2 * HUGE_PAGE : bytes, &memory));
     twi_workspace_release(context);
     context->workspace = (twi_workspace){.memory = memory, .bytes = bytes, .fixed = fixed};
     return TW_OK;

@@ -58,8 +58,8 @@ TWI_INLINE vec vec_load_first(const loose_real *from, lanes some) {
     return TWI_INTRINSIC(maskload)((const real *)from, some.mask);
 #else
     if (some.count == LANES)
- return *(const loose_vec *)from;
- return vec_gather_first(from, 1, some);
+        return *(const loose_vec *)from;
+    return vec_gather_first(from, 1, some);
 #endif
 }
 

@@ -116,7 +116,8 @@ TWI_INLINE vec vec_permute(vec value, vec_mask from) {
 #elif TWI_VECTOR_BYTES == 32 && TWI_BITS == 32
     return _mm256_permutevar8x32_ps(value, (__m256i)from);
 #elif TWI_VECTOR_BYTES == 32 /* a double moves as its two halves */
-    return (vec)_mm256_permutevar8x32_ps((__m256)value, (__m256i)(from << 1 | from << 33 | 0x100000000));
+    return (vec)_mm256_permutevar8x32_ps((__m256)value,
+                                         (__m256i)(from << 1 | from << 33 | 0x100000000));
 #else
     vec moved;
     for (int lane = 0; lane < LANES; ++lane)

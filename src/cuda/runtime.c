@@ -197,19 +197,25 @@ tw_status twi_cuda_mailbox(tw_context *context, int64_t **slots) {
     return TW_OK;
 }
 
-static tw_status launch(tw_context *context, bool is_early, const void *kernel, twi_grid grid, int threads,
-                          size_t shared_bytes, void *argument) {
+static tw_status launch(tw_context *context, bool is_early, const void *kernel, twi_grid grid,
+                        int threads, size_t shared_bytes, void *argument) {
     const int previous = enter(context);
     cudaError_t error = grid.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration;
     /* Always the device's limit, so that threads launching one kernel cannot undo each other. */
-    if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES)
+    if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES &&
+        kernel != context->gpu.last_large_kernel) {
         error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      context->gpu.shared_bytes);
+        context->gpu.last_large_kernel = error == cudaSuccess ? kernel : NULL;
+    }
     cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                  .val.programmaticStreamSerializationAllowed = 1};
     const cudaLaunchConfig_t config = {.gridDim = {(unsigned)grid.blocks, (unsigned)grid.slices, 1},
-        .blockDim = {(unsigned)threads, 1, 1}, .dynamicSmemBytes = shared_bytes, .stream = context->gpu.stream,
-        .attrs = &early, .numAttrs = is_early};
+                                       .blockDim = {(unsigned)threads, 1, 1},
+                                       .dynamicSmemBytes = shared_bytes,
+                                       .stream = context->gpu.stream,
+                                       .attrs = &early,
+                                       .numAttrs = is_early};
     if (error == cudaSuccess)
         error = cudaLaunchKernelExC(&config, kernel, &argument);
     return leave(context, previous, error, "launch a kernel");
@@ -221,7 +227,7 @@ tw_status twi_cuda_launch(tw_context *context, const void *kernel, twi_grid grid
 }
 
 tw_status twi_cuda_launch_early(tw_context *context, const void *kernel, twi_grid grid, int threads,
-                          size_t shared_bytes, void *argument) {
+                                size_t shared_bytes, void *argument) {
     return launch(context, true, kernel, grid, threads, shared_bytes, argument);
 }
 

@@ -1,4 +1,4 @@
-/* Products whose rows of A and columns of B are both dense, as inner products, read where they lie.
+/* Inner products of lines that are read where they lie. Where there are several, they are dense.
  * They suit a matrix and a vector, for which memory bounds the speed. */
 #include "gemm/blocks.h"
 
@@ -20,19 +20,25 @@ TWI_INLINE real sum_of_lanes(vec values) {
 #endif
 }
 
+TWI_INLINE vec load_terms(const loose_real *line, int64_t stride, int64_t first, lanes some) {
+    if (stride == 1)
+        return vec_load_first(line + first, some);
+    return vec_gather_first(line + first * stride, stride, some);
+}
+
 /* One row of A times some columns of B. */
-TWI_INLINE void multiply_lines(int cols, const loose_real *a, block b, block c, int64_t terms,
-                               scaling by) {
+TWI_INLINE void multiply_lines(int cols, block a, block b, block c, int64_t terms, scaling by) {
     double totals[GROUP_COLS] = {0};
     for (int64_t first = 0; first < terms; first += ROUND_TERMS) {
         vec sums[GROUP_COLS] = {0};
         for (int64_t term = first; term < twi_min(first + ROUND_TERMS, terms); term += LANES) {
             const lanes some = first_lanes(terms - term);
-            const vec left = vec_load_first(a + term, some);
+            const vec left = load_terms(a.data, a.col_stride, term, some);
 #pragma GCC unroll 4
             for (int j = 0; j < cols; ++j)
-                sums[j] = vec_plus_product(sums[j], left,
-                                           vec_load_first(b.data + j * b.col_stride + term, some));
+                sums[j] = vec_plus_product(
+                    sums[j], left,
+                    load_terms(b.data + j * b.col_stride, cols > 1 ? 1 : b.row_stride, term, some));
         }
 #pragma GCC unroll 4
         for (int j = 0; j < cols; ++j)
@@ -51,7 +57,7 @@ void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
     const scaling by = scaling_of(&p);
     for (int64_t matrix = 0; matrix < p.count; ++matrix)
         for (int64_t row = 0; row < p.m; ++row) {
-            const loose_real *a = block_at(block_of(p.a, matrix), row, 0).data;
+            const block a = block_at(block_of(p.a, matrix), row, 0);
             const block b = block_of(p.b, matrix), c = block_at(block_of(p.c, matrix), row, 0);
             int64_t col = 0;
             for (; col + GROUP_COLS <= p.n; col += GROUP_COLS)

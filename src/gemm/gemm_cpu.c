@@ -2,6 +2,7 @@
  * C with all its terms, so threads never wait for each other and their number changes no result. */
 #include "gemm/gemm_cpu.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "cpu/processor.h"
@@ -23,12 +24,14 @@ typedef struct job {
     twi_batch_product *direct; /* or else panels */
     int threads;
     int64_t rows, cols, down, across; /* of a rectangle, and the rectangles of a product */
-    int64_t block_cols, thread_bytes;
+    int64_t block_terms, block_cols, thread_bytes;
     char *workspace;
 } job;
 
+/* A single line is gathered if need be. */
 static bool has_dense_lines(const twi_gemm *p) {
-    return p->k <= 1 || (p->a.col_stride == 1 && p->b.row_stride == 1);
+    return p->k <= 1 ||
+           ((p->a.col_stride == 1 || p->m == 1) && (p->b.row_stride == 1 || p->n == 1));
 }
 
 static tw_status pick_kernel(tw_context *context, job *work) {
@@ -78,6 +81,16 @@ static void cut(job *work, int64_t tile_cols) {
     work->across = twi_divide_up(p->n, work->cols);
 }
 
+/* Vendors sum a small or thin result in many short pieces. To be as accurate, its blocks are about
+ * as long as they are many. */
+static int64_t even_block_terms(const twi_gemm *p, int64_t most) {
+    enum { FEWEST_TERMS = 128, SMALL_RESULT = 64 * 64, UNIT = 16 };
+    if (twi_min(p->m, p->n) == 1 || p->m * p->n <= SMALL_RESULT)
+        most = twi_min(twi_max(twi_round_up((int64_t)sqrt(2 * (double)p->k), UNIT), FEWEST_TERMS),
+                       most);
+    return twi_round_up(twi_divide_up(p->k, twi_max(twi_divide_up(p->k, most), 1)), UNIT);
+}
+
 static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
     *work = (job){.product = twi_gemm_by_rows(product)};
     TWI_TRY(pick_kernel(context, work));
@@ -88,8 +101,10 @@ static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
                           (m * n * k + WORK_PER_ENTRY * (m * n + (m + n) * k));
     const int limit = twi_thread_limit(context);
     work->threads = shares < limit ? (int)shares + 1 : limit;
+    const int64_t most_terms = entry == 4 ? TWI_F32_BLOCK_TERMS : TWI_F64_BLOCK_TERMS;
+    work->block_terms = even_block_terms(p, most_terms);
     /* The block of B has half the L2 cache, and A and C pass through the rest. */
-    const int64_t column_bytes = (entry == 4 ? TWI_F32_BLOCK_TERMS : TWI_F64_BLOCK_TERMS) * entry;
+    const int64_t column_bytes = most_terms * entry;
     work->block_cols = twi_max(twi_cpu_l2_bytes() / 2 / column_bytes / tile_cols, 1) * tile_cols;
     cut(work, tile_cols);
     work->block_cols = twi_round_up(
@@ -125,7 +140,7 @@ static void multiply_some(const void *argument, int thread, int64_t first, int64
         if (work->direct)
             work->direct(&rectangle);
         else
-            work->panels(&rectangle, work->block_cols,
+            work->panels(&rectangle, work->block_terms, work->block_cols,
                          work->workspace + thread * work->thread_bytes);
     }
 }
@@ -140,7 +155,8 @@ static tw_status workspace_of(tw_context *context, const twi_gemm *product, int6
 static tw_status multiply(tw_context *context, const twi_gemm *product) {
     job work;
     TWI_TRY(plan(context, product, &work));
-    TWI_TRY(twi_workspace_get(context, (size_t)(work.threads * work.thread_bytes), (void **)&work.workspace));
+    TWI_TRY(twi_workspace_get(context, (size_t)(work.threads * work.thread_bytes),
+                              (void **)&work.workspace));
     const int64_t count = product->count * work.down * work.across;
     twi_parallel_for(work.threads, count, twi_max(count / work.threads / TURNS_PER_THREAD, 1),
                      multiply_some, &work);

@@ -1,39 +1,47 @@
 /* Picks the GPU kernel, its tiles and its slices by estimating the time of each, and runs it. */
 #include "gemm/gemm_gpu.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 typedef enum method { SMALL, DOTS, NATIVE, SPLIT } method;
+
+/* How a multiprocessor gets through tiles, as fitted to times on an H100. */
+typedef struct pace {
+    int resident;       /* tiles at a time */
+    double rate;        /* multiply-adds in a nanosecond */
+    double idle_tiles;  /* what each such round loses to latency */
+    double start_terms; /* what a tile's first reads and its writes cost */
+} pace;
 
 typedef struct gemm_kernel {
     const char *name;
     method how;
     twi_tile tile;
     int rows, cols, step; /* of a tile, and the terms that it takes at a time */
-    int fill;             /* tiles that a multiprocessor needs at once for its full rate */
-    double rates[2];      /* its multiply-adds in a nanosecond on an H100, for f32 and f64 */
+    pace paces[2];        /* for f32 and f64 */
 } gemm_kernel;
 
+/* The likeliest to win come first, so that most others need no estimate. */
 static const gemm_kernel KERNELS[] = {
-    {"small", SMALL, TWI_LITTLE, 0, 0, 0, 0, {0, 0}},
-    {"dots", DOTS, TWI_LITTLE, 1, 1, 256, 48, {5, 2.7}},
-    {"large", NATIVE, TWI_LARGE, 128, 128, 16, 2, {180, 210}},
-    {"medium", NATIVE, TWI_MEDIUM, 64, 64, 16, 3, {140, 160}},
-    {"little", NATIVE, TWI_LITTLE, 32, 32, 16, 6, {90, 80}},
-    {"thin", NATIVE, TWI_THIN, 128, 16, 32, 3, {80, 45}},
-    {"large split", SPLIT, TWI_LARGE, 128, 128, TWI_PANEL_TERMS, 1, {750, 0}},
-    {"medium split", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, 1, {400, 0}},
-    {"mma", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, 2, {300, 0}}};
+    {"small", SMALL, TWI_LITTLE, 0, 0, 0, {{0}}},
+    {"large split", SPLIT, TWI_LARGE, 128, 128, TWI_PANEL_TERMS, {{1, 970, 0, 220}}},
+    {"medium split", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, {{2, 945, 1.16, 135}}},
+    {"mma", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, {{3, 500, 1, 100}}},
+    {"large", NATIVE, TWI_LARGE, 128, 128, 8, {{2, 236, 0.36, 26}, {1, 227, 0, 81}}},
+    {"medium", NATIVE, TWI_MEDIUM, 64, 64, 8, {{4, 215, 0.7, 38}, {3, 195, 0.35, 47}}},
+    {"little", NATIVE, TWI_LITTLE, 32, 32, 16, {{10, 125, 0.6, 26}, {6, 106, 0.7, 30}}},
+    {"thin", NATIVE, TWI_THIN, 128, 16, 32, {{3, 84, 0, 21}, {3, 72, 0.12, 14}}},
+    {"dots", DOTS, TWI_LITTLE, 1, 1, 256, {{48, 7, 12, 100}, {48, 4, 12, 100}}}};
 
-static const double LAUNCH_NS = 2500, BYTES_PER_NS = 2500;
-static const double TILE_START_TERMS = 48; /* a tile's first reads and its writes, as terms */
+static const double LAUNCH_NS = 2500, BYTES_PER_NS = 2800;
+static const double CLEAR_GAIN = 0.97; /* estimates are rough, and fewer slices are the safer bet */
 
 /* A batch is taken in rounds that need no more workspace than this, unless one product does. */
 static const int64_t ROUND_BYTES = INT64_C(1) << 28;
 static const int64_t MOST_SLICE_TERMS = INT64_C(1) << 30; /* kernels count them in an int */
-static const int64_t MOST_SLICES = 8192, MOST_ROUND_TILES = INT64_C(1) << 30;
+static const int64_t FEWEST_SLICE_TERMS = 64, MOST_SLICES = 8192,
+                     MOST_ROUND_TILES = INT64_C(1) << 30;
 
 typedef struct plan {
     const gemm_kernel *kernel;
@@ -44,7 +52,8 @@ typedef struct plan {
 static bool covers(const tw_context *context, const gemm_kernel *kernel, const twi_gemm *p) {
     if (kernel->how == SMALL)
         return twi_max(p->m, p->n) <= TWI_MOST_SMALL_ENTRIES && p->k > 0 &&
-               (p->m + p->n) * twi_min(p->k, INT32_MAX) + p->m * p->n <= TWI_MOST_SMALL_ENTRIES;
+               p->k <= TWI_MOST_SMALL_TERMS &&
+               (p->m + p->n) * p->k + p->m * p->n <= TWI_MOST_SMALL_ENTRIES;
     if (kernel->how != SPLIT)
         return true;
     return p->dtype == TW_F32 && p->precision != TW_PRECISION_NATIVE && p->k > 0 &&
@@ -55,47 +64,59 @@ static int64_t tiles_of(const gemm_kernel *kernel, const twi_gemm *p) {
     return twi_divide_up(p->m, kernel->rows) * twi_divide_up(p->n, kernel->cols);
 }
 
+static const pace *pace_of(const gemm_kernel *kernel, const twi_gemm *p) {
+    return &kernel->paces[p->dtype == TW_F64];
+}
+
+/* A warp that reads across lines uses one entry of each sector. */
+static bool reads_across(const twi_gemm *p) {
+    return (twi_abs(p->a.col_stride) > 1 && p->m > 4) || (twi_abs(p->b.row_stride) > 1 && p->n > 4);
+}
+
 static double estimate(const tw_context *context, const gemm_kernel *kernel,
                        const twi_sliced_gemm *work) {
     const twi_gemm *p = &work->product;
-    const double count = (double)p->count, parts = count * (double)work->slices,
-                 entry = (double)twi_gemm_entry_bytes(p);
-    const double terms = (double)twi_round_up(work->slice_terms, kernel->step);
+    const pace *own = pace_of(kernel, p);
+    const double m = (double)p->m, n = (double)p->n, terms = (double)work->slice_terms;
+    const double parts = (double)p->count * (double)work->slices;
+    const double entry_ns = (double)twi_gemm_entry_bytes(p) / BYTES_PER_NS;
     const double turns = ceil(parts * (double)tiles_of(kernel, p) / context->gpu.multiprocessors);
-    /* Few tiles at a time run at a lower rate, which levels off towards `fill` of them. */
-    const double busy = turns >= kernel->fill ? turns : sqrt(turns * kernel->fill);
-    double time = busy * kernel->rows * kernel->cols * (terms + TILE_START_TERMS) /
-                  kernel->rates[p->dtype == TW_F64];
-    if (kernel->how == DOTS) /* a read across lines uses one entry of each sector */
-        time *=
-            (twi_abs(p->a.col_stride) > 1 && p->m > 4) || (twi_abs(p->b.row_stride) > 1 && p->n > 4)
-                ? 8
-                : 1;
-    time = fmax(time, count * entry * (double)(p->m + p->n) * (double)p->k / BYTES_PER_NS);
-    if (kernel->how == SPLIT)
-        time += 3 * LAUNCH_NS +
-                2.5 * parts * entry * terms / BYTES_PER_NS *
+    double time = (turns + own->idle_tiles * ceil(turns / own->resident)) * kernel->rows *
+                  kernel->cols * (terms + own->start_terms) / own->rate;
+    if (kernel->how == DOTS && reads_across(p))
+        time *= 8;
+    time = fmax(time, (double)p->count * ((m + n) * (double)p->k + m * n) * entry_ns);
+    if (kernel->how == SPLIT) /* the packing reads long lines twice, partly from the cache */
+        time += LAUNCH_NS +
+                (terms > 4096 ? 2.7 : 2) * parts * terms * entry_ns *
                     (double)(twi_round_up(p->m, kernel->rows) + twi_round_up(p->n, kernel->cols));
     if (work->slices > 1)
-        time += LAUNCH_NS + 2 * parts * entry * (double)p->m * (double)p->n / BYTES_PER_NS;
+        time += LAUNCH_NS + 2 * parts * m * n * entry_ns;
     return time;
+}
+
+/* 1, 2, 3, 4, 6, 8, 12, and so on. */
+static int64_t more_than(int64_t slices) {
+    return slices + twi_max(slices / (slices & (slices - 1) ? 3 : 2), 1);
 }
 
 static void try_slices(const tw_context *context, const gemm_kernel *kernel, const twi_gemm *p,
                        plan *best) {
+    const double least = (double)p->count * (double)p->m * (double)p->n * (double)p->k /
+                         pace_of(kernel, p)->rate / context->gpu.multiprocessors;
+    if (best->kernel && least >= best->nanoseconds)
+        return;
     const int64_t fewest = twi_divide_up(twi_max(p->k, 1), MOST_SLICE_TERMS);
-    const int64_t enough = INT64_C(4) * kernel->fill * context->gpu.multiprocessors /
+    const int64_t enough = INT64_C(4) * pace_of(kernel, p)->resident *
+                           context->gpu.multiprocessors /
                            twi_product(tiles_of(kernel, p), p->count);
-    const int64_t most = twi_min(twi_min(enough, p->k / kernel->step), MOST_SLICES);
-    double before = INFINITY;
-    for (int64_t slices = fewest; slices <= twi_max(most, fewest); slices += (slices + 1) / 2) {
+    const int64_t most =
+        twi_min(twi_min(enough, p->k / twi_max(kernel->step, FEWEST_SLICE_TERMS)), MOST_SLICES);
+    for (int64_t slices = fewest; slices <= twi_max(most, fewest); slices = more_than(slices)) {
         const int64_t terms = twi_round_up(twi_divide_up(twi_max(p->k, 1), slices), kernel->step);
         const twi_sliced_gemm work = {*p, twi_divide_up(twi_max(p->k, 1), terms), terms};
         const double time = estimate(context, kernel, &work);
-        if (time > 1.25 * before) /* it only grows from here on */
-            return;
-        before = fmin(before, time);
-        if (!best->kernel || time < best->nanoseconds)
+        if (!best->kernel || time < CLEAR_GAIN * best->nanoseconds)
             *best = (plan){kernel, work, time};
     }
 }
@@ -151,19 +172,18 @@ static int64_t round_count(const plan *chosen) {
     return twi_divide_up(p->count, twi_divide_up(p->count, twi_max(most, 1)));
 }
 
-static tw_status run_kernel(tw_context *context, const gemm_kernel *kernel, const twi_sliced_gemm *work,
-                            void *workspace) {
-    const uint8_t *refused = NULL;
-    if (kernel->how == SMALL)
+static tw_status run_kernel(tw_context *context, const gemm_kernel *kernel,
+                            const twi_sliced_gemm *work, void *workspace) {
+    switch (kernel->how) {
+    case SMALL:
         return twi_multiply_small(context, &work->product);
-    if (kernel->how == DOTS)
+    case DOTS:
         return twi_multiply_dots(context, work);
-    if (kernel->how == SPLIT) {
-        TWI_TRY(twi_multiply_split(context, work, kernel->tile, workspace, &refused));
-        if (!refused || is_unguarded(context))
-            return TW_OK;
+    case SPLIT:
+        return twi_multiply_split(context, work, kernel->tile, workspace, !is_unguarded(context));
+    default:
+        return twi_multiply_native(context, work, kernel->tile);
     }
-    return twi_multiply_native(context, work, kernel->tile, refused);
 }
 
 static tw_status run_round(tw_context *context, const gemm_kernel *kernel, twi_sliced_gemm work,

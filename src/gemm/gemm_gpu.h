@@ -19,17 +19,16 @@ typedef struct twi_sliced_gemm {
 /* The tiles of C that a block can own: 128 by 128, 64 by 64, 32 by 32 and 128 by 16. */
 typedef enum twi_tile { TWI_LARGE, TWI_MEDIUM, TWI_LITTLE, TWI_THIN } twi_tile;
 
-/* `only` is NULL, or has a byte for each tile that says whether to compute it. */
-tw_status twi_multiply_native(tw_context *context, const twi_sliced_gemm *work, twi_tile tile,
-                              const uint8_t *only);
+tw_status twi_multiply_native(tw_context *context, const twi_sliced_gemm *work, twi_tile tile);
 
-/* These split f32 into halves, or round it to TF32, for large or medium tiles. A split leaves the
- * tiles that it cannot vouch for unwritten, and points `refused` at a byte for each tile. */
+/* These split f32 into halves, or round it to TF32, for medium tiles, or for large ones with wgmma.
+ * A tile that a split cannot vouch for is done natively if it `falls_back`, and else not written.
+ */
 enum { TWI_PANEL_TERMS = 64 };
 bool twi_has_wgmma(const tw_context *context);
 int64_t twi_split_workspace(const twi_sliced_gemm *work, twi_tile tile);
 tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, twi_tile tile,
-                             void *workspace, const uint8_t **refused);
+                             void *workspace, bool falls_back);
 
 tw_status twi_multiply_dots(tw_context *context, const twi_sliced_gemm *work);
 
@@ -37,8 +36,9 @@ tw_status twi_multiply_dots(tw_context *context, const twi_sliced_gemm *work);
 tw_status twi_add_slices(tw_context *context, const twi_gemm *product, const void *parts,
                          int64_t slices);
 
-/* For products whose three matrices have at most this many entries together. */
-enum { TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24 };
+/* For products whose three matrices have at most this many entries together. It takes each sum in
+ * one go, which is accurate only while that is short. */
+enum { TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24, TWI_MOST_SMALL_TERMS = 128 };
 tw_status twi_multiply_small(tw_context *context, const twi_gemm *product);
 
 #ifdef __cplusplus

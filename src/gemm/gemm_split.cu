@@ -41,21 +41,20 @@ int64_t twi_split_workspace(const twi_sliced_gemm *work, twi_tile tile) {
 }
 
 tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, twi_tile tile,
-                             void *workspace, const uint8_t **refused) {
+                             void *workspace, bool falls_back) {
     const Layout layout(*work, tile);
     const bool splits = work->product.precision != TW_PRECISION_TF32;
     uint8_t *const left = static_cast<uint8_t *>(workspace) + -uintptr_t(workspace) % ALIGNMENT;
     uint8_t *const right = left + layout.bytes(layout.rows);
-    const Parts<float> parts = Parts<float>::of(*work);
     // A scaled product is below 2^30.
-    const PanelJob job = {layout.panels(left, layout.rows),
+    const PanelJob job = {Parts<float>::of(*work),
+                          layout.panels(left, layout.rows),
                           layout.panels(right, layout.cols),
-                          parts.c,
                           layout.tiling,
                           right + layout.bytes(layout.cols),
+                          falls_back,
                           sqrtf(0x1p97F / float(work->product.k))};
-    *refused = splits ? job.refused : nullptr;
-    TWI_TRY(twi_pack_panels(context, parts, job, splits));
+    TWI_TRY(twi_pack_panels(context, job, splits));
     return has_wgmma(context) ? twi_multiply_panels_wgmma(context, job, tile, splits)
                               : twi_multiply_panels_mma(context, job, splits);
 }

@@ -11,6 +11,10 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct FloatSums {
     using Real = float;
     static constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS, STEP_TERMS = 1;
     static constexpr int DOWN = ROWS / HIGH, ACROSS = COLS / BROAD, THREADS = DOWN * ACROSS;
+    // Vendors slice thin products finely, so one long sum would be less accurate than theirs. The
+    // largest share has no registers for totals, and `auto` takes it for short sums.
+    static constexpr bool HAS_ROUNDS = HIGH * BROAD <= 64;
+    static constexpr int ROUND_TERMS = 128;
 
     struct Fragment {
         Wide<float> a[HIGH / 4], b[BROAD / 4];
@@ -19,7 +23,7 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct FloatSums {
     // Lanes form squares of 2 by 2, which halves the cycles of a 16-byte read.
     const int row = int(threadIdx.x % 2 + threadIdx.x / (2 * ACROSS) * 2) * 4,
               col = int(threadIdx.x / 2 % ACROSS) * 4, term = 0;
-    float sums[HIGH][BROAD] = {};
+    float sums[HIGH][BROAD] = {}, totals[HIGH][BROAD] = {};
 
     TWI_DEVICE static void read(Fragment &fragment, const float *a, const float *b) {
 #pragma unroll
@@ -42,14 +46,25 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct FloatSums {
             }
     }
 
+    TWI_DEVICE void end_round() {
+#pragma unroll
+        for (int i = 0; i < HIGH; ++i)
+#pragma unroll
+            for (int j = 0; j < BROAD; ++j) {
+                totals[i][j] += sums[i][j];
+                sums[i][j] = 0;
+            }
+    }
+
     TWI_DEVICE void store(const Result<float> &c, unsigned part, int64_t top, int64_t left) const {
         const Corner<float, 4> corner(c, part, top + row, left + col);
+        const auto &all = HAS_ROUNDS ? totals : sums;
 #pragma unroll
         for (int i = 0; i < HIGH; ++i)
 #pragma unroll
             for (int j = 0; j < BROAD; j += 4)
                 corner.store(i / 4 * 4 * DOWN + i % 4, j * ACROSS,
-                             {{sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]}});
+                             {{all[i][j], all[i][j + 1], all[i][j + 2], all[i][j + 3]}});
     }
 };
 
@@ -75,6 +90,7 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct DoubleSums {
     using Real = double;
     static constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS, STEP_TERMS = 4;
     static constexpr int ACROSS = COLS / BROAD, THREADS = ROWS / HIGH * ACROSS * WARP;
+    static constexpr bool HAS_ROUNDS = false;
 
     struct Fragment {
         Wide<double> a[HIGH / 16], b[BROAD / 16];

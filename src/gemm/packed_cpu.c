@@ -55,9 +55,9 @@ TWI_INLINE void finish_tile(int rows, int vectors, vec sums[][2], const tile *t)
             if (!is_whole)
                 kept[i][v] = sums[i][v];
             else if (by.beta == 0)
- *entries = sums[i][v] * by.alpha;
- else
- *entries = vec_plus_product(sums[i][v] * by.alpha, vec_splat(by.beta), *entries);
+                *entries = sums[i][v] * by.alpha;
+            else
+                *entries = vec_plus_product(sums[i][v] * by.alpha, vec_splat(by.beta), *entries);
         }
     if (!is_whole)
         finish_edge(t, kept);
@@ -150,10 +150,9 @@ static void multiply_block(tile t, block a, real *packed_a, int64_t rows, int64_
 }
 
 twi_panel_product TWI_VARIANT(twi_multiply_panels);
-void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_cols, void *workspace) {
+void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_terms, int64_t block_cols,
+                                      void *workspace) {
     real *const packed_b = (real *)((char *)workspace + TWI_PANELS_OF_A_BYTES);
-    const int64_t block_terms =
-        twi_round_up(twi_divide_up(p->k, twi_divide_up(p->k, BLOCK_TERMS)), LINE_ENTRIES);
     for (int64_t col = 0; col < p->n; col += block_cols)
         for (int64_t term = 0; term < p->k; term += block_terms) {
             const int64_t cols = twi_min(block_cols, p->n - col);

@@ -8,10 +8,11 @@
 #ifndef TW_GEMM_PANELS_CUH
 #define TW_GEMM_PANELS_CUH
 
-#include "gemm/parts.cuh"
+#include "gemm/native_tile.cuh"
 
 constexpr int PANEL_LINES = 64, SQUARE_BYTES = 128, GROUP_BYTES = 16 * SQUARE_BYTES,
               LOWS_OFFSET = GROUP_BYTES / 2, PANEL_BYTES = 8 * GROUP_BYTES;
+constexpr int ROUND_BYTES = LOWS_OFFSET / 2; // of squares, between moves of the sums
 constexpr float LOW_SCALE = 2048;
 
 struct alignas(8) LineScale {
@@ -32,15 +33,17 @@ struct Panels {
 };
 
 struct PanelJob {
+    Parts<float> parts;
     Panels a, b;
-    Result<float> c;
     Tiling tiling;
-    uint8_t *refused;
+    uint8_t *refused;   // a byte for each tile
+    bool falls_back;    // on native arithmetic, for the refused ones
     float largest_root; // of a row's times a column's, with which no partial sum overflows
 };
 
 // A thread's entries of a tile, of which each warp has 16 rows, in the tensor cores' own order.
-// Those cores truncate as they add, so the products of highs move to `sums` after each panel.
+// Those cores truncate as they add, so the products of highs move to `sums` twice in a panel.
+// After 64 terms, small ones that follow a large one would have lost over 16 rounding errors.
 template <int SIDE, bool SPLITS> struct TileSums {
     float sums[SIDE / 2] = {}, corrections[SIDE / 2] = {};
 
@@ -65,8 +68,8 @@ template <int SIDE, bool SPLITS> struct TileSums {
         return !is_sure;
     }
 
-    // Call with the block's first 2 * SIDE threads.
-    TWI_DEVICE void finish(const PanelJob &job, unsigned tile) {
+    // Call with the block's first 2 * SIDE threads. Returns whether the tile is still to be done.
+    TWI_DEVICE bool finish(const PanelJob &job, unsigned tile) {
         const unsigned part = job.tiling.part_of(tile), thread = threadIdx.x;
         const TileIndex place = job.tiling.place_of(tile);
         const int64_t row = int64_t(place.row) * SIDE + thread / WARP * 16 + thread % WARP / 4,
@@ -76,12 +79,13 @@ template <int SIDE, bool SPLITS> struct TileSums {
             if (thread == 0)
                 job.refused[tile] = is_refused;
             if (is_refused)
-                return;
+                return job.falls_back;
         }
-        const Corner<float, 2> corner(job.c, part, row, col);
+        const Corner<float, 2> corner(job.parts.c, part, row, col);
 #pragma unroll
         for (int at = 0; at < SIDE / 2; at += 2)
             corner.store(at % 4 * 4, at / 4 * 8, {{sums[at], sums[at + 1]}});
+        return false;
     }
 
     template <int THREADS> TWI_DEVICE static bool any_of_first(bool condition) {
@@ -98,8 +102,15 @@ template <int SIDE, bool SPLITS> struct TileSums {
     }
 };
 
-tw_status twi_pack_panels(tw_context *context, const Parts<float> &parts, const PanelJob &job,
-                          bool splits);
+// With the same threads, once they no longer need their shared memory.
+template <int SIDE> TWI_DEVICE void fall_back(const PanelJob &job, unsigned tile) {
+    await_first_threads<2 * SIDE>();
+    if (job.refused[tile])
+        multiply_natively<Shape<FloatSums<SIDE, SIDE, 8, SIDE / 16>, 16, 3>, false, false>(
+            job.parts, job.tiling, tile);
+}
+
+tw_status twi_pack_panels(tw_context *context, const PanelJob &job, bool splits);
 tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, twi_tile tile,
                                     bool splits);
 tw_status twi_multiply_panels_mma(tw_context *context, const PanelJob &job, bool splits);

@@ -24,7 +24,7 @@ template <bool HALVES> TWI_DEVICE void multiply(float *sums, uint4 a, uint2 b) {
 #undef TWI_MULTIPLY
 
 template <bool SPLITS>
-TWI_DEVICE void multiply_stage(TileSums<PANEL_LINES, SPLITS> &own, const uint8_t *stage) {
+TWI_DEVICE void multiply_round(TileSums<PANEL_LINES, SPLITS> &own, const uint8_t *stage) {
     const unsigned square = threadIdx.x % WARP / 8, line = threadIdx.x % 8 * 16;
     const uint8_t *a = stage + (threadIdx.x / WARP * 2 + square % 2) * GROUP_BYTES +
                        square / 2 * SQUARE_BYTES + line,
@@ -32,7 +32,7 @@ TWI_DEVICE void multiply_stage(TileSums<PANEL_LINES, SPLITS> &own, const uint8_t
                        line;
     float highs[COUNT] = {};
 #pragma unroll
-    for (int at = 0; at < LOWS_OFFSET; at += 2 * SQUARE_BYTES) {
+    for (int at = 0; at < ROUND_BYTES; at += 2 * SQUARE_BYTES) {
         const uint4 a_high = load_squares(a + at), a_low = load_squares(a + at + LOWS_OFFSET);
 #pragma unroll
         for (int j = 0; j < COUNT / 4; ++j) {
@@ -71,12 +71,13 @@ __global__ void __launch_bounds__(THREADS) multiply_tiles(const __grid_constant_
             copy_panel(stages + step % 2 * STAGE_BYTES, a);
             copy_panel(stages + step % 2 * STAGE_BYTES + PANEL_BYTES, b);
         }
-        if (step > 0)
-            multiply_stage(own, stages + (step - 1) % 2 * STAGE_BYTES);
+        for (int at = 0; step > 0 && at < LOWS_OFFSET; at += ROUND_BYTES)
+            multiply_round(own, stages + (step - 1) % 2 * STAGE_BYTES + at);
         await_copies();
         __syncthreads();
     }
-    own.finish(job, blockIdx.x);
+    if (own.finish(job, blockIdx.x))
+        fall_back<PANEL_LINES>(job, blockIdx.x);
 }
 
 } // namespace

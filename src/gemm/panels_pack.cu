@@ -1,6 +1,6 @@
-// Makes the panels of both operands. A block owns a band of lines: it finds each line's largest term,
-// and then scales and splits. A thread holds octets of terms in registers between the two passes,
-// so lines of up to 4,096 terms are read once. Memory bounds the speed.
+// Makes the panels of both operands. A block owns a band of lines: it finds each line's largest
+// term, and then scales and splits. A thread holds octets of terms in registers between the two
+// passes, so lines of up to 4,096 terms are read once. Memory bounds the speed.
 #include <cuda_fp16.h>
 
 #include "cuda/early.cuh"
@@ -55,7 +55,6 @@ struct Reader {
             load_if(first + i < terms, read.at[i], from);
         return read;
     }
-
 };
 
 // The octets that a thread holds at once.
@@ -116,15 +115,15 @@ TWI_DEVICE void store_tf32(uint8_t *square, const Octet &terms) {
 }
 
 template <bool SPLITS, int HELD>
-__global__ void __launch_bounds__(THREADS, 2 * FEW_OCTETS / HELD) pack_panels(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(THREADS, 2 * FEW_OCTETS / HELD)
+    pack_panels(const __grid_constant__ Job job) {
     __shared__ unsigned largest[BROADEST_BAND], tiny_terms[BROADEST_BAND];
     const unsigned part = blockIdx.x / job.bands, number = blockIdx.x % job.bands;
     const bool is_second = number >= job.bands_of_a;
     const Side &side = job.sides[is_second];
     const int own = int(threadIdx.x) % job.band, first = int(threadIdx.x) / job.band,
               step = THREADS / job.band, end = side.panels.steps * (TWI_PANEL_TERMS / OCTET);
-    const int64_t line =
-        int64_t(number - is_second * job.bands_of_a) * job.band + own;
+    const int64_t line = int64_t(number - is_second * job.bands_of_a) * job.band + own;
     const float *const start = job.parts.line_of(side.lines, part, line);
     const Reader reader = {start, side.lines.term_stride,
                            line < side.lines.count ? job.parts.terms_of(part) : 0,
@@ -157,7 +156,8 @@ __global__ void __launch_bounds__(THREADS, 2 * FEW_OCTETS / HELD) pack_panels(co
 #pragma unroll
         for (int i = 0; i < HELD; ++i) {
             const int octet = at + i * step;
-            uint8_t *const square = group + int64_t(octet / 8) * PANEL_BYTES + octet % 8 * SQUARE_BYTES;
+            uint8_t *const square =
+                group + int64_t(octet / 8) * PANEL_BYTES + octet % 8 * SQUARE_BYTES;
             if (octet < end && SPLITS)
                 tiny += store_halves(square, round.octets[i], power_of_two(2 * half_shift));
             else if (octet < end)
@@ -182,17 +182,22 @@ __global__ void __launch_bounds__(THREADS, 2 * FEW_OCTETS / HELD) pack_panels(co
 
 } // namespace
 
-tw_status twi_pack_panels(tw_context *context, const Parts<float> &parts, const PanelJob &job,
-                          bool splits) {
+tw_status twi_pack_panels(tw_context *context, const PanelJob &job, bool splits) {
+    const Parts<float> &parts = job.parts;
     // The broadest band that the registers hold whole, if that leaves enough blocks.
-    const int64_t octets = int64_t(job.a.steps) * (TWI_PANEL_TERMS / OCTET), lines = job.a.lines + job.b.lines;
+    const int64_t octets = int64_t(job.a.steps) * (TWI_PANEL_TERMS / OCTET),
+                  lines = job.a.lines + job.b.lines;
     int band = BROADEST_BAND;
     while (band > NARROWEST_BAND && (band * octets > THREADS * FEW_OCTETS ||
                                      3 * parts.count * lines / band < context->gpu.multiprocessors))
         band /= 2;
-    const auto kernel = !splits ? pack_panels<false, FEW_OCTETS>
+    const auto kernel = !splits                                ? pack_panels<false, FEW_OCTETS>
                         : band * octets > THREADS * FEW_OCTETS ? pack_panels<true, 2 * FEW_OCTETS>
-                                                              : pack_panels<true, FEW_OCTETS>;
-    const Job packing = {parts, {{parts.a, job.a}, {parts.b, job.b}}, band, unsigned(job.a.lines / band), unsigned(lines / band)};
+                                                               : pack_panels<true, FEW_OCTETS>;
+    const Job packing = {parts,
+                         {{parts.a, job.a}, {parts.b, job.b}},
+                         band,
+                         unsigned(job.a.lines / band),
+                         unsigned(lines / band)};
     return launch(context, kernel, {parts.count * packing.bands, 1}, THREADS, 0, packing);
 }

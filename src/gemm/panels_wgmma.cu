@@ -38,20 +38,46 @@ template <int SIDE> TWI_DEVICE void copy_panels(const PanelJob &job, Shared<SIDE
     }
 }
 
-// Multiplies half the squares of two panels, those from the given offsets on.
+// Multiplies a round of the squares of two panels, from the given addresses on.
 template <bool HALVES, int COUNT>
 TWI_DEVICE void multiply_squares(float (&sums)[COUNT], unsigned a, unsigned b, bool adds) {
     const uint64_t left = operand_descriptor(a, SQUARE_BYTES, GROUP_BYTES),
                    right = operand_descriptor(b, SQUARE_BYTES, GROUP_BYTES);
 #pragma unroll
-    for (int at = 0; at < LOWS_OFFSET; at += 2 * SQUARE_BYTES)
+    for (int at = 0; at < ROUND_BYTES; at += 2 * SQUARE_BYTES)
         warpgroup_multiply<HALVES>(sums, left + at / 16, right + at / 16, adds || at);
+}
+
+// On return, all earlier rounds have ended.
+template <int SIDE, bool SPLITS>
+TWI_DEVICE void multiply_round(TileSums<SIDE, SPLITS> &own, float (&highs)[SIDE / 2], unsigned a,
+                               unsigned b) {
+    warpgroup_begin();
+    if constexpr (SPLITS) {
+        multiply_squares<true>(highs, a, b, false);
+        warpgroup_commit();
+        multiply_squares<true>(own.corrections, a + LOWS_OFFSET, b, true);
+        multiply_squares<true>(own.corrections, a, b + LOWS_OFFSET, true);
+    } else {
+        multiply_squares<false>(own.sums, a, b, true);
+        multiply_squares<false>(own.sums, a + LOWS_OFFSET, b + LOWS_OFFSET, true);
+    }
+    warpgroup_commit();
+    warpgroup_await<1>();
+    if constexpr (SPLITS) {
+        pin(highs);
+#pragma unroll
+        for (int i = 0; i < SIDE / 2; ++i)
+            own.sums[i] += highs[i];
+        pin(own.sums);
+    }
 }
 
 template <int SIDE, bool SPLITS>
 TWI_DEVICE void multiply_panels(const PanelJob &job, Shared<SIDE> &shared, int warp) {
     const bool is_first_lane = threadIdx.x % WARP == 0;
     unsigned done = 0;
+    bool has_refused = false;
     for (unsigned tile = blockIdx.x; tile < job.tiling.count; tile += gridDim.x) {
         TileSums<SIDE, SPLITS> own;
         float highs[SIDE / 2];
@@ -60,34 +86,19 @@ TWI_DEVICE void multiply_panels(const PanelJob &job, Shared<SIDE> &shared, int w
             const unsigned a = shared_address(shared.stages[done % STAGES][0][warp / 4]),
                            b = shared_address(shared.stages[done % STAGES][1]);
             shared.filled[done % STAGES].await(int(done / STAGES));
-            warpgroup_begin();
-            if constexpr (SPLITS) {
-                multiply_squares<true>(highs, a, b, false);
-                warpgroup_commit();
-                multiply_squares<true>(own.corrections, a + LOWS_OFFSET, b, true);
-                multiply_squares<true>(own.corrections, a, b + LOWS_OFFSET, true);
-            } else {
-                multiply_squares<false>(own.sums, a, b, true);
-                multiply_squares<false>(own.sums, a + LOWS_OFFSET, b + LOWS_OFFSET, true);
-            }
-            warpgroup_commit();
-            warpgroup_await<1>();
+            multiply_round(own, highs, a, b);
             if (step > 0 && is_first_lane)
                 shared.drained[(done - 1) % STAGES].arrive();
-            if constexpr (SPLITS) {
-                pin(highs);
-#pragma unroll
-                for (int i = 0; i < SIDE / 2; ++i)
-                    own.sums[i] += highs[i];
-                pin(own.sums);
-            }
+            multiply_round(own, highs, a + ROUND_BYTES, b + ROUND_BYTES);
         }
         warpgroup_await<0>();
         pin(SPLITS ? own.corrections : own.sums);
         if (is_first_lane)
             shared.drained[(done - 1) % STAGES].arrive();
-        own.finish(job, tile);
+        has_refused |= own.finish(job, tile);
     }
+    for (unsigned tile = blockIdx.x; has_refused && tile < job.tiling.count; tile += gridDim.x)
+        fall_back<SIDE>(job, tile);
 }
 
 template <int SIDE, bool SPLITS> TWI_DEVICE void take_roles(const PanelJob &job) {
@@ -100,7 +111,6 @@ template <int SIDE, bool SPLITS> TWI_DEVICE void take_roles(const PanelJob &job)
     }
     __syncthreads();
     await_earlier_kernel();
-    admit_next_kernel();
     if (warp >= WARPS) {
         if constexpr (SIDE > PANEL_LINES)
             asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
@@ -130,7 +140,7 @@ template <int SIDE> tw_status run(tw_context *context, const PanelJob &job, bool
     const int64_t blocks =
         twi_min(job.tiling.count, int64_t(context->gpu.multiprocessors) * RESIDENT_BLOCKS<SIDE>);
     return launch_early(context, splits ? multiply_tiles<SIDE, true> : multiply_tiles<SIDE, false>,
-                  {blocks, 1}, THREADS<SIDE>, sizeof(Shared<SIDE>), job);
+                        {blocks, 1}, THREADS<SIDE>, sizeof(Shared<SIDE>), job);
 }
 
 } // namespace

@@ -1,5 +1,7 @@
-/* Dense products through the C interface, on both devices. Every kernel runs on arrays and workspace
- * of exactly the needed size, so that the sanitizers see any access beyond them. */
+/* Dense products through the C interface, on both devices. Every kernel runs on arrays and
+ * workspace of exactly the needed size, so that the sanitizers see any access beyond them. */
+#include <math.h>
+
 #include "core/internal.h"
 #include "device_arrays.h"
 
@@ -48,7 +50,8 @@ static void check_result(tw_view a, tw_view b, tw_view c, sizes s) {
 }
 
 static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precision precision) {
-    const tw_view a = (a_by_columns ? tw_column_major : tw_row_major)(numbered(dtype, s.batch * s.m * s.k), dtype, s.batch, s.m, s.k),
+    const tw_view a = (a_by_columns ? tw_column_major : tw_row_major)(
+                      numbered(dtype, s.batch * s.m * s.k), dtype, s.batch, s.m, s.k),
                   b = tw_row_major(numbered(dtype, s.batch * s.k * s.n), dtype, s.batch, s.k, s.n),
                   c = tw_row_major(numbered(dtype, s.batch * s.m * s.n), dtype, s.batch, s.m, s.n);
     size_t bytes = 0;
@@ -70,11 +73,28 @@ static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precisio
 
 static void test_kernel(const char *name, tw_dtype last_dtype, tw_precision precision) {
     const bool is_small = name && strcmp(name, "small") == 0;
-    const sizes large[] = {{2, 131, 67, 37}, {1, 12, 20, 600}}, small[] = {{601, 3, 5, 2}, {9, 16, 16, 16}};
+    const sizes large[] = {{2, 131, 67, 37}, {1, 12, 20, 600}},
+                small[] = {{601, 3, 5, 2}, {9, 16, 16, 16}};
     CHECK(tw_internal_force_kernel(context, name, NULL) == TW_OK);
     for (tw_dtype dtype = TW_F32; dtype <= last_dtype; ++dtype)
         for (int i = 0; i < 2; ++i)
             test_product(dtype, (is_small ? small : large)[i], i, precision);
+}
+
+/* An infinite entry makes a split kernel fall back. */
+static void test_fallback(void) {
+    enum { N = 70 };
+    static float ones[N][N], expected[N][N];
+    for (int at = 0; at < N * N; ++at) {
+        ones[at / N][at % N] = at ? 1 : INFINITY;
+        expected[at / N][at % N] = at / N && at % N ? N : INFINITY;
+    }
+    const tw_view a = tw_row_major(upload(ones, sizeof ones), TW_F32, 1, N, N),
+                  c = tw_row_major(upload(ones, sizeof ones), TW_F32, 1, N, N);
+    CHECK(tw_matmul(context, 1, a, a, 0, c, TW_PRECISION_AUTO) == TW_OK);
+    CHECK(holds(c.data, expected, sizeof expected));
+    tw_free(context, a.data);
+    tw_free(context, c.data);
 }
 
 static bool is_refused(tw_status status, const char *cause) {
@@ -83,7 +103,8 @@ static bool is_refused(tw_status status, const char *cause) {
 
 static void test_refusals(void) {
     float *data = numbered(TW_F32, 64);
-    const tw_view a = tw_row_major(data, TW_F32, 1, 2, 3), b = tw_row_major(data + 8, TW_F32, 1, 3, 2),
+    const tw_view a = tw_row_major(data, TW_F32, 1, 2, 3),
+                  b = tw_row_major(data + 8, TW_F32, 1, 3, 2),
                   c = tw_row_major(data + 16, TW_F32, 1, 2, 2);
     tw_view other = c;
     CHECK(tw_matmul(NULL, 1, a, b, 0, c, 0) == TW_ERROR_ARGUMENT);
@@ -113,6 +134,7 @@ static void test_device(int device) {
     for (int i = 0; i < (strcmp(info.architecture, "sm_90") ? 1 : 3) && device != TW_CPU; ++i) {
         test_kernel(SPLIT[i], TW_F32, TW_PRECISION_AUTO);
         test_kernel(SPLIT[i], TW_F32, TW_PRECISION_TF32);
+        test_fallback();
     }
     tw_context_destroy(context);
 }

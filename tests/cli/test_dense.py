@@ -9,7 +9,10 @@ import scipy.io
 
 
 def test_scaled_products(cli, device, dtype, rng):
-    a, b, c = (rng.integers(-9, 9, shape).astype(dtype) for shape in ((3, 700, 600), (600, 500), (3, 700, 500)))
+    a, b, c = (
+        rng.integers(-9, 9, shape).astype(dtype)
+        for shape in ((3, 700, 600), (600, 500), (3, 700, 500))
+    )
     for name, array in zip("abc", (a, np.asfortranarray(b), c), strict=True):
         np.save(name, array)
     for options, expected in [
@@ -17,7 +20,9 @@ def test_scaled_products(cli, device, dtype, rng):
         (("--precision", "tf32", "--add", "c.npy"), a @ b + c),
         (("--alpha", "-0.5", "--beta", 3, "--add", "c.npy"), 3 * c - a @ b / 2),
     ]:
-        report = cli("matmul", "a.npy", "b.npy", "-o", "d.npy", "--device", device, "--json", *options)
+        report = cli(
+            "matmul", "a.npy", "b.npy", "-o", "d.npy", "--device", device, "--json", *options
+        )
         assert json.loads(report.stdout)["device"].startswith(device)
         np.testing.assert_array_equal(np.load("d.npy"), expected, strict=True)
 
@@ -63,7 +68,9 @@ def test_vectors(cli, rng):
     ]:
         cli("matmul", *arguments.split(), "-o", "c.npy")
         np.testing.assert_array_equal(np.load("c.npy"), expected.astype(float), strict=True)
-        assert list(map(float, cli("matmul", *arguments.split()).stdout.split())) == list(np.ravel(expected))
+        assert list(map(float, cli("matmul", *arguments.split()).stdout.split())) == list(
+            np.ravel(expected)
+        )
 
 
 @pytest.mark.parametrize(
@@ -92,12 +99,16 @@ def test_benchmark(cli, device, precision):
     arguments = "bench", "matmul", "-n", 201, "--device", device, "--dtype", precision
     report, text = json.loads(cli(*arguments, "--json").stdout), cli(*arguments).stdout
     on_gpu = ["global", "shared", "native", *["auto", "tf32"] * (precision == "f32")]
-    assert [row["kernel"] for row in report["results"]] == (["loop", "tuned"] if device == "cpu" else on_gpu)
+    assert [row["kernel"] for row in report["results"]] == (
+        ["loop", "tuned"] if device == "cpu" else on_gpu
+    )
     for row in report["results"]:
         assert len(row["trials"]) == 10
         assert row["best_seconds"] == min(row["trials"])
         assert row["mean_seconds"] == pytest.approx(np.mean(row["trials"]), rel=1e-3)
-        assert row["error"] < (1e-14 if precision == "f64" else 1e-3 if row["kernel"] == "tf32" else 2e-6)
+        assert row["error"] < (
+            1e-14 if precision == "f64" else 1e-3 if row["kernel"] == "tf32" else 2e-6
+        )
     assert report["name"] in text
     assert "of memory" in text
     assert text.count("  right\n") == len(report["results"])
@@ -106,6 +117,10 @@ def test_benchmark(cli, device, precision):
 def test_benchmark_fills_with_park_miller(cli):
     """At n = 1 the error is that of rounding the product of the first two values."""
     a, b = (np.float32(123456789 * 16807**i % (2**31 - 1) * 4.656612875e-10) for i in (1, 2))
-    rows = json.loads(cli("bench", "matmul", "-n", 1, "--device", "cpu", "--json").stdout)["results"]
-    assert rows[0]["error"] == pytest.approx(abs(float(a * b) / (float(a) * float(b)) - 1), rel=1e-2)
+    rows = json.loads(cli("bench", "matmul", "-n", 1, "--device", "cpu", "--json").stdout)[
+        "results"
+    ]
+    assert rows[0]["error"] == pytest.approx(
+        abs(float(a * b) / (float(a) * float(b)) - 1), rel=1e-2
+    )
     assert "-n must be 1 to" in cli("bench", "matmul", "-n", 0, status=2).stderr

@@ -13,7 +13,9 @@ def hard_inputs(rng, m, n, k):
     a, b = rng.standard_normal((m, k)), rng.standard_normal((k, n))
 
     def spread(*shape):
-        return 10.0 ** rng.uniform(-30, 30, shape)
+        powers = rng.uniform(-30, 30, shape)
+        powers.flat[0] = 0  # keeps some results in range
+        return 10.0**powers
 
     inner, half = spread(k), k // 2
     opposed = np.concatenate([b[:half], -b[:half] * (1 + 1e-6), b[2 * half :]])
@@ -22,6 +24,9 @@ def hard_inputs(rng, m, n, k):
         "signed": (a, b),
         "positive": (rng.random((m, k)), rng.random((k, n))),
         "cancelling": (np.concatenate([a[:, :half], a[:, :half], a[:, 2 * half :]], 1), opposed),
+        "constant": (rng.random((m, 1)) * np.ones(k), np.ones((k, 1)) * rng.random(n)),
+        "dominated": (abs(a) * np.where(np.arange(k) % 64, 1e-5, 1), abs(b)),
+        "often dominated": (abs(a) * np.where(np.arange(k) % 32, 1e-5, 1), abs(b)),
         "by outer lines": (a * spread(m, 1), b * spread(n)),
         "by rows": (a * spread(m, 1), b * spread(k, 1)),
         "by columns": (a * spread(k), b * spread(n)),
@@ -51,11 +56,41 @@ def test_error_is_that_of_a_plain_product(xp, force, kernel, isa, dtype, rng, si
         check_promise(xp, a, b, case)
 
 
-@pytest.mark.parametrize("size", [(1, 1, 65536), (1, 300, 8192), (300, 1, 8192), (2000, 8, 2000), (16, 16, 16), (700, 700, 700)])
+@pytest.mark.parametrize(
+    "size",
+    [(1, 1, 65536), (1, 300, 8192), (300, 1, 8192), (2000, 8, 2000), (16, 16, 16), (700, 700, 700)],
+)
 def test_error_of_other_shapes(xp, rng, size):
     for case, (a, b) in hard_inputs(rng, *size).items():
         if size[0] * size[1] > 1 or case in ("signed", "positive", "cancelling"):
             check_promise(xp, a, b, case)
+
+
+@pytest.mark.parametrize("k", [120, 384, 850, 8192])
+def test_error_where_vendors_sum_in_pieces(xp, rng, k):
+    """Positive terms show the length of a sum, and thin results have special kernels."""
+    for m, n in [
+        (1, 1),
+        (1, 4096),
+        (4096, 1),
+        (4096, 8),
+        (4096, 32),
+        (4096, 64),
+        (30, 30),
+        (256, 256),
+    ]:
+        a, b = (xp.asarray(rng.random(shape, np.float32)) for shape in ((m, k), (k, n)))
+        turned = xp.asfortranarray(a), xp.asfortranarray(b)
+        stepped = (
+            xp.repeat(a, 2, 1)[:, ::2] if m == 1 else a,
+            xp.repeat(b, 2, 0)[::2] if n == 1 else turned[1],
+        )
+        pairs = (a, b), turned, stepped
+        found = errors(
+            xp, a, b, *(x for pair in pairs for x in (tw.matmul(*pair), pair[0] @ pair[1]))
+        )
+        for ours, vendors in zip(found[::2], found[1::2], strict=True):
+            assert ours <= max(16 * U, 2 * vendors), (m, n, np.array(found) / U)
 
 
 @pytest.mark.gpu
@@ -124,6 +159,15 @@ def test_refused_tiles_are_scaled_once(xp, force, kernel, isa, dtype, rng):
     old = rng.integers(1, 9, b.shape).astype(dtype) * (b >= 1)
     out = tw.matmul(xp.asarray(a), xp.asarray(b), alpha=2, beta=3, out=xp.asarray(old))
     np.testing.assert_array_equal(host(out), 2 * b + 3 * old)
+
+
+@through([], SPLITS)
+def test_a_block_can_refuse_some_of_its_tiles(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    a, b = (rng.integers(1, 5, shape).astype(dtype) for shape in ((3000, 200), (200, 3000)))
+    expected = a @ b
+    a[::300, 0], expected[::300] = np.inf, np.inf
+    assert np.array_equal(host(tw.matmul(xp.asarray(a), xp.asarray(b))), expected)
 
 
 @through([], ["unguarded"], F32)

@@ -11,7 +11,17 @@ def integers(rng, *shapes, dtype=np.float32):
     return [rng.integers(-4, 5, shape).astype(dtype) for shape in shapes]
 
 
-@pytest.mark.parametrize("pair", [((5,), (5,)), ((5,), (5, 3)), ((3, 5), (5,)), ((2, 4, 3, 5), (5,)), ((5,), (2, 5, 3)), ((2, 1, 3, 5), (4, 5, 6))])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ((5,), (5,)),
+        ((5,), (5, 3)),
+        ((3, 5), (5,)),
+        ((2, 4, 3, 5), (5,)),
+        ((5,), (2, 5, 3)),
+        ((2, 1, 3, 5), (4, 5, 6)),
+    ],
+)
 def test_shapes_are_those_of_numpy(xp, rng, pair):
     a, b = integers(rng, *pair)
     np.testing.assert_array_equal(host(tw.matmul(xp.asarray(a), xp.asarray(b))), a @ b, strict=True)

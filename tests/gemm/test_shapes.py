@@ -55,17 +55,42 @@ def test_small_batches(xp, force, kernel, isa, dtype, rng):
     for n in range(1, 25):
         check_exact(xp, rng, dtype, shapes(n, n, n, 1501))
     for layout in (*LAYOUTS, "interleaved"):
-        for m, n, k in [(3, 3, 3), (4, 4, 4), (6, 1, 6), (1, 7, 16), (2, 19, 5), (16, 9, 1), (1, 1, 9)]:
+        for m, n, k in [
+            (3, 3, 3),
+            (4, 4, 4),
+            (6, 1, 6),
+            (1, 7, 16),
+            (2, 19, 5),
+            (16, 9, 1),
+            (1, 1, 9),
+        ]:
             check_exact(xp, rng, dtype, shapes(m, n, k, 2203), (layout,) * 3, 3, 2)
-            check_exact(xp, rng, dtype, ((99, m, k), (k, n)) if m > 1 < n else shapes(m, n, k, 2), (layout, "columns", "padded"))
+            check_exact(
+                xp,
+                rng,
+                dtype,
+                ((99, m, k), (k, n)) if m > 1 < n else shapes(m, n, k, 2),
+                (layout, "columns", "padded"),
+            )
             check_exact(xp, rng, dtype, shapes(m, n, k, 9), ("rows", layout, "columns"))
+
+
+@through(["small"], [])
+def test_batches_larger_than_the_caches(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    tw.set_threads(1)
+    for n, layout in [(1, "rows"), (3, "unaligned"), (7, "columns"), (32, "unaligned")]:
+        check_exact(xp, rng, dtype, shapes(n, n, min(n, 7), 2**20 // n**2 + 3), (layout,) * 3, 2)
+    tw.set_threads(None)
 
 
 @through(["dots"], [])
 def test_inner_products(xp, force, kernel, isa, dtype, rng):
     force(kernel, isa)
     for size in SIZES:
-        check_exact(xp, rng, dtype, shapes(*size, 2), ("padded", "columns", "scattered"), 2, size[0] % 2)
+        check_exact(
+            xp, rng, dtype, shapes(*size, 2), ("padded", "columns", "scattered"), 2, size[0] % 2
+        )
 
 
 @pytest.mark.parametrize("rows", [25, 36, 100_003])
@@ -94,7 +119,12 @@ def test_tf32_kernels(xp, force, kernel, isa, dtype, rng):
 def test_large_problems():
     """More tiles than multiprocessors, more workspace than one round has, and over 2^31 entries."""
     cupy = pytest.importorskip("cupy")
-    for pair in (shapes(3000, 2500, 1111), shapes(256, 256, 256, 700), shapes(3, 3, 3, 5_000_001), shapes(47_000, 47_000, 40)):
+    for pair in (
+        shapes(3000, 2500, 1111),
+        shapes(256, 256, 256, 700),
+        shapes(3, 3, 3, 5_000_001),
+        shapes(47_000, 47_000, 40),
+    ):
         a, b = (cupy.random.randint(-4, 5, shape).astype("f") for shape in pair)
         expected = a @ b
         for precision in ("auto", "native", "tf32"):
@@ -102,7 +132,12 @@ def test_large_problems():
 
 
 def test_threads_change_no_bit(dtype, rng):
-    for pair in (shapes(501, 333, 900), shapes(3000, 1, 3000), shapes(70, 70, 70, 21), shapes(5, 5, 5, 99_999)):
+    for pair in (
+        shapes(501, 333, 900),
+        shapes(3000, 1, 3000),
+        shapes(70, 70, 70, 21),
+        shapes(5, 5, 5, 99_999),
+    ):
         a, b = (rng.standard_normal(shape).astype(dtype) for shape in pair)
         results = []
         for threads in (1, 2, 7, 16, None):

@@ -37,10 +37,11 @@ template <typename T> __global__ void from_shared(const T *a, const T *b, T *c, 
 template <typename T>
 const char *run(void (*kernel)(const T *, const T *, T *, int64_t), square_product p) {
     const auto blocks = unsigned((p.n + SIDE - 1) / SIDE);
-    void *arguments[] = {&p.a, &p.b, &p.c, &p.n};
     cudaError_t error = cudaSetDevice(p.device);
+    const cudaLaunchConfig_t config = {dim3(blocks, blocks), dim3(SIDE, SIDE)};
     if (error == cudaSuccess)
-        error = cudaLaunchKernel(kernel, {blocks, blocks}, {SIDE, SIDE}, arguments);
+        error = cudaLaunchKernelEx(&config, kernel, static_cast<T *>(p.a), static_cast<T *>(p.b),
+                                   static_cast<T *>(p.c), p.n);
     return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
 }
 

@@ -6,7 +6,7 @@ import tilework as tw
 
 ISAS = ("avx512", "avx2", "portable")
 SPLITS = ("large split", "medium split", "mma")
-NATIVE = ("large", "medium", "little", "thin", "dots")
+NATIVE = ("large", "medium", "little", "narrow", "thin", "dots")
 U = 2.0**-24
 FENCE = 12345.0
 

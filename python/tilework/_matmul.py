@@ -15,7 +15,8 @@ def matmul(
     """Return alpha * a @ b + beta * out. Vectors and leading axes are taken as in numpy.matmul.
 
     `precision` says how a GPU multiplies f32: "auto" is as accurate as f32 arithmetic, "native" is
-    that arithmetic, and "tf32" may round the operands to 11 bits. With a beta of 0, `out` is not read.
+    that arithmetic, and "tf32" may round the operands to 11 bits.
+    With a beta of 0, `out` is not read.
 
     Two Boolean arrays or two BitMatrix give an OR of ANDs, and either operand may be a BlockSparse.
     These take no alpha or beta.

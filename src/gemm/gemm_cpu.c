@@ -62,7 +62,9 @@ static tw_status pick_kernel(tw_context *context, job *work) {
 static void cut(job *work, int64_t tile_cols) {
     const twi_gemm *p = &work->product;
     const int64_t most = p->count >= (int64_t)TURNS_PER_THREAD * work->threads ? 1 : work->threads;
-    double least = 0;
+    double least = INFINITY;
+    work->rows = twi_max(p->m, 1);
+    work->cols = twi_max(p->n, 1);
     for (int64_t down = 1; down <= most; ++down)
         for (int64_t across = 1; down * across <= most; ++across) {
             const int64_t rows = twi_round_up(twi_divide_up(p->m, down), TWI_TILE_ROWS / 3),
@@ -71,7 +73,7 @@ static void cut(job *work, int64_t tile_cols) {
                 (double)cols + (double)(rows * twi_divide_up(cols, work->block_cols));
             const double time = (double)twi_divide_up(p->count * down * across, work->threads) *
                                 ((double)rows * (double)cols + WORK_PER_ENTRY * packed);
-            if (least == 0 || time < least) {
+            if (time < least) {
                 least = time;
                 work->rows = rows;
                 work->cols = cols;

@@ -31,6 +31,7 @@ static const gemm_kernel KERNELS[] = {
     {"large", NATIVE, TWI_LARGE, 128, 128, 8, {{2, 236, 0.36, 26}, {1, 227, 0, 81}}},
     {"medium", NATIVE, TWI_MEDIUM, 64, 64, 8, {{4, 215, 0.7, 38}, {3, 195, 0.35, 47}}},
     {"little", NATIVE, TWI_LITTLE, 32, 32, 16, {{10, 125, 0.6, 26}, {6, 106, 0.7, 30}}},
+    {"narrow", NATIVE, TWI_NARROW, 64, 32, 16, {{6, 165, 1, 30}, {4, 130, 0.6, 35}}},
     {"thin", NATIVE, TWI_THIN, 128, 16, 32, {{3, 84, 0, 21}, {3, 72, 0.12, 14}}},
     {"dots", DOTS, TWI_LITTLE, 1, 1, 256, {{48, 7, 12, 100}, {48, 4, 12, 100}}}};
 
@@ -39,9 +40,9 @@ static const double CLEAR_GAIN = 0.97; /* estimates are rough, and fewer slices 
 
 /* A batch is taken in rounds that need no more workspace than this, unless one product does. */
 static const int64_t ROUND_BYTES = INT64_C(1) << 28;
+static const int64_t SLICE_UNIT = 64; /* terms, so that slices start on cache lines */
 static const int64_t MOST_SLICE_TERMS = INT64_C(1) << 30; /* kernels count them in an int */
-static const int64_t FEWEST_SLICE_TERMS = 64, MOST_SLICES = 8192,
-                     MOST_ROUND_TILES = INT64_C(1) << 30;
+static const int64_t MOST_SLICES = 8192, MOST_ROUND_TILES = INT64_C(1) << 30;
 
 typedef struct plan {
     const gemm_kernel *kernel;
@@ -106,14 +107,15 @@ static void try_slices(const tw_context *context, const gemm_kernel *kernel, con
                          pace_of(kernel, p)->rate / context->gpu.multiprocessors;
     if (best->kernel && least >= best->nanoseconds)
         return;
+    const int64_t unit = twi_max(kernel->step, SLICE_UNIT);
     const int64_t fewest = twi_divide_up(twi_max(p->k, 1), MOST_SLICE_TERMS);
     const int64_t enough = INT64_C(4) * pace_of(kernel, p)->resident *
                            context->gpu.multiprocessors /
                            twi_product(tiles_of(kernel, p), p->count);
-    const int64_t most =
-        twi_min(twi_min(enough, p->k / twi_max(kernel->step, FEWEST_SLICE_TERMS)), MOST_SLICES);
+    const int64_t most = twi_min(twi_min(enough, p->k / unit), MOST_SLICES);
     for (int64_t slices = fewest; slices <= twi_max(most, fewest); slices = more_than(slices)) {
-        const int64_t terms = twi_round_up(twi_divide_up(twi_max(p->k, 1), slices), kernel->step);
+        const int64_t terms =
+            twi_round_up(twi_divide_up(twi_max(p->k, 1), slices), slices > 1 ? unit : kernel->step);
         const twi_sliced_gemm work = {*p, twi_divide_up(twi_max(p->k, 1), terms), terms};
         const double time = estimate(context, kernel, &work);
         if (!best->kernel || time < CLEAR_GAIN * best->nanoseconds)
@@ -140,7 +142,7 @@ static tw_status choose(tw_context *context, const twi_gemm *product, plan *best
             *best = (plan){kernel, {*product, 1, product->k}, 0};
             return TW_OK;
         }
-        try_slices(context, kernel, kernel->tile == TWI_THIN ? &tall : &by_rows, best);
+        try_slices(context, kernel, kernel->rows > kernel->cols ? &tall : &by_rows, best);
     }
     if (best->kernel)
         return TW_OK;

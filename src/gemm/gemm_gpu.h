@@ -16,8 +16,8 @@ typedef struct twi_sliced_gemm {
     int64_t slices, slice_terms;
 } twi_sliced_gemm;
 
-/* The tiles of C that a block can own: 128 by 128, 64 by 64, 32 by 32 and 128 by 16. */
-typedef enum twi_tile { TWI_LARGE, TWI_MEDIUM, TWI_LITTLE, TWI_THIN } twi_tile;
+/* The tiles of C that a block can own: 128 by 128, 64 by 64, 32 by 32, 64 by 32 and 128 by 16. */
+typedef enum twi_tile { TWI_LARGE, TWI_MEDIUM, TWI_LITTLE, TWI_NARROW, TWI_THIN } twi_tile;
 
 tw_status twi_multiply_native(tw_context *context, const twi_sliced_gemm *work, twi_tile tile);
 

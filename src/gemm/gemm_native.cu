@@ -36,6 +36,7 @@ tw_status twi_multiply_native(tw_context *context, const twi_sliced_gemm *work, 
         {run<FloatSums<128, 128, 16, 8>, 8, 4, 2>, run<DoubleSums<128, 128, 64, 32>, 8, 5, 1>},
         {run<FloatSums<64, 64, 8, 8>, 8, 4, 4>, run<DoubleSums<64, 64, 32, 32>, 8, 6, 3>},
         {run<FloatSums<32, 32, 4, 4>, 16, 3, 10>, run<DoubleSums<32, 32, 16, 16>, 16, 3, 6>},
+        {run<FloatSums<64, 32, 8, 4>, 16, 3, 6>, run<DoubleSums<64, 32, 32, 16>, 8, 6, 4>},
         {run<FloatSums<128, 16, 4, 4>, 32, 3, 3>, run<DoubleSums<128, 16, 32, 16>, 16, 3, 3>}};
     return RUNS[tile][work->product.dtype == TW_F64](context, *work);
 }

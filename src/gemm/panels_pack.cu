@@ -139,10 +139,12 @@ __global__ void __launch_bounds__(THREADS, 2 * FEW_OCTETS / HELD)
         if (first == 0)
             largest[own] = tiny_terms[own] = 0;
         __syncthreads();
-        for (int early = first; early <= at; early += leap) {
+        int early = first;
+        do {
             round.read(reader, early, step);
             bits = max(bits, round.largest_bits());
-        }
+            early += leap;
+        } while (early <= at);
         atomicMax(&largest[own], bits);
         __syncthreads();
         bits = largest[own];

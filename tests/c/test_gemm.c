@@ -121,7 +121,7 @@ static void test_refusals(void) {
 }
 
 static void test_device(int device) {
-    static const char *const NATIVE[] = {"large", "medium", "little", "thin", "dots"};
+    static const char *const NATIVE[] = {"large", "medium", "little", "narrow", "thin", "dots"};
     static const char *const SPLIT[] = {"mma", "medium split", "large split"};
     tw_device_info info = {.size = sizeof info};
     CHECK(tw_device_describe(device, &info) == TW_OK);
@@ -129,7 +129,7 @@ static void test_device(int device) {
     test_refusals();
     test_kernel(NULL, TW_F64, TW_PRECISION_AUTO);
     test_kernel("small", TW_F64, TW_PRECISION_AUTO);
-    for (int i = 0; i < 5 && device != TW_CPU; ++i)
+    for (int i = 0; i < 6 && device != TW_CPU; ++i)
         test_kernel(NATIVE[i], TW_F64, TW_PRECISION_NATIVE);
     for (int i = 0; i < (strcmp(info.architecture, "sm_90") ? 1 : 3) && device != TW_CPU; ++i) {
         test_kernel(SPLIT[i], TW_F32, TW_PRECISION_AUTO);

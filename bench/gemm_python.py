@@ -131,7 +131,7 @@ def batched() -> None:
             case = OnGpu(size, dtype)
             assert case.measure("auto", partial(tw.matmul, case.a, case.b, out=case.c)) <= 16
             record(size, dtype, "floor", floor * case.a.nbytes / 2**29, 0)
-            if n >= 4:  # smaller ones take cuBLAS seconds
+            if n >= 4:  # its time grows with the number of matrices
                 case.measure("cuBLAS", partial(torch.matmul, case.a, case.b, out=case.c))
 
 

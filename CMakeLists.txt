@@ -4,6 +4,8 @@ project(tilework VERSION 0.1.0 LANGUAGES C CXX)
 option(TILEWORK_CUDA "Build the GPU kernels if nvcc is found" ON)
 option(TILEWORK_PYTHON "Build the Python package" ON)
 option(TILEWORK_DEVELOPER "Build the C tests and the benchmark against peers" ON)
+option(TILEWORK_SANITIZE "Check addresses and undefined behaviour at run time" OFF)
+option(TILEWORK_FUZZ "Build the fuzzers, with the sanitizers; this needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -24,6 +26,12 @@ add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 # Plain -std=c11 gives no fused multiply-add. Fast-math would break the NaN and subnormal promises.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=fast;-fno-math-errno>")
+if(TILEWORK_SANITIZE OR TILEWORK_FUZZ)
+  set(checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(${checks} $<$<BOOL:${TILEWORK_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  add_link_options(${checks})
+endif()
 
 include(cmake/library.cmake)
 include(cmake/programs.cmake)

@@ -101,14 +101,14 @@ static int spread(bench *b, const twi_array *host, char *to, int64_t batch) {
 }
 
 static int generate(bench *b, twi_array *host, int64_t count, int64_t cols,
-                    void (*fill)(twi_array *, uint64_t)) {
+                    void (*fill)(twi_array *, uint64_t, int64_t)) {
     twi_error error;
     twi_array_free(host);
     *host = (twi_array){
         .type = twi_float((int)element_of(b)), .rank = 3, .shape = {count, b->current.n, cols}};
     if (!twi_array_allocate(host, "bench", &error))
         return fail_with(&error);
-    fill(host, host == &b->host_a ? 1 : 2);
+    fill(host, host == &b->host_a ? 1 : 2, 0);
     return EXIT_DONE;
 }
 

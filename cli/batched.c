@@ -2,32 +2,26 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "cli.h"
-#include "core/internal.h"
+#include "chunks.h"
 #include "core/numbers.h"
 #include "lists.h"
 #include "output.h"
-#include "stopwatch.h"
 
-enum {
-    GPU_CHUNK_BYTES = 1 << 28, /* large enough to hide launches, small enough for any card */
-    FAILURES_NAMED = 5
-};
+enum { FAILURES_NAMED = 5, MOST_OUTPUTS = 5 };
 
 typedef struct job {
-    const batched_operation *operation;
-    const options *given;
-    systems systems;
-    tw_context *context;
-    stopwatch watch;
+    batch_run run;
+    output outputs[MOST_OUTPUTS];
+    part written[MOST_OUTPUTS]; /* to each */
+    int output_count;
+    int64_t flagged; /* matrices whose status is not 0 */
+    char named[FAILURES_NAMED * 64];
 } job;
 
 /* The rule of --device auto. A GPU must save more than its start-up and the transfers cost, and a
  * matrix occupies only one of its multiprocessors. */
-static bool gpu_pays(const job *work) {
+static bool gpu_pays(const batch_run *work) {
     const double flops_per_processor = 4e10, multiprocessors = 100;
     const systems *s = &work->systems;
     const double n = (double)s->n, count = (double)s->count;
@@ -41,135 +35,58 @@ static bool gpu_pays(const job *work) {
            alone * ceil(count / threads);
 }
 
-/* A dense view with a batch axis in front. The batch becomes one axis where broadcasting allows. */
-static bool view_of(const twi_array *array, const systems *s, tw_view *view) {
-    const int64_t a_count = twi_array_count(&s->a, s->a.rank - 2);
-    const int64_t b_count = s->b.rank ? twi_array_count(&s->b, s->b.rank - 2) : 1;
-    const bool flat =
-        (a_count == 1 || a_count == s->count) && (b_count == 1 || b_count == s->count);
-    *view = (tw_view){.data = array->data,
-                      .dtype = twi_float_dtype(array->type.size),
-                      .rank = flat ? 3 : s->x.rank};
-    if (view->rank > TW_MAX_RANK)
-        return false;
-    int64_t stride = 1;
-    for (int back = 1; back <= view->rank; ++back) {
-        const int axis = view->rank - back;
-        view->shape[axis] = flat && axis == 0     ? twi_array_count(array, array->rank - 2)
-                            : back <= array->rank ? array->shape[array->rank - back]
-                                                  : 1;
-        view->strides[axis] = stride;
-        stride = twi_product(stride, view->shape[axis]);
-    }
-    return true;
+static void note_statuses(job *work, const int32_t *info, int64_t first, int64_t count) {
+    for (int64_t m = 0; m < count; ++m)
+        if (info[m] != 0 && ++work->flagged <= FAILURES_NAMED) {
+            const size_t used = strlen(work->named);
+            snprintf(work->named + used, sizeof work->named - used,
+                     "%smatrix %" PRId64 " (pivot %d)", used ? ", " : "", first + m, info[m]);
+        }
 }
 
-static bool is_input(const systems *s, int which) {
-    return which == PART_A || (s->gives == GIVES_SOLUTIONS && which < PART_X);
-}
-
-static size_t bytes_of(tw_view view) {
-    return (size_t)(view.shape[0] * view.strides[0]) * tw_dtype_size(view.dtype);
-}
-
-/* Items [first, first + count) of the leading axis, unless that axis broadcasts. */
-static tw_view slice(tw_view view, int64_t first, int64_t count) {
-    if (view.shape[0] > 1) {
-        view.shape[0] = first;
-        view.data = (char *)view.data + bytes_of(view);
-        view.shape[0] = count;
-    }
-    return view;
-}
-
-static int run_chunk(job *work, const tw_view *whole, void *const *buffers, int64_t first,
-                     int64_t count) {
-    tw_context *context = work->context;
-    tw_view host[PARTS], gpu[PARTS];
-    for (int which = 0; which < PARTS; ++which) {
-        gpu[which] = host[which] = slice(whole[which], first, count);
-        gpu[which].data = buffers[which];
-        if (is_input(&work->systems, which) && (first == 0 || whole[which].shape[0] > 1))
-            CLI_TRY(check_call(context, tw_copy(context, gpu[which].data, host[which].data,
-                                                bytes_of(host[which]))));
-    }
-    CLI_TRY(check_call(context, tw_context_synchronize(context)));
-    lap(&work->watch, TRANSFER);
-    CLI_TRY(check_call(context, work->operation->call(context, work->given, gpu)));
-    CLI_TRY(check_call(context, tw_context_synchronize(context)));
-    lap(&work->watch, COMPUTE);
-    for (int which = 0; which < PARTS; ++which)
-        if (!is_input(&work->systems, which))
-            CLI_TRY(check_call(context, tw_copy(context, host[which].data, gpu[which].data,
-                                                bytes_of(host[which]))));
-    return check_call(context, tw_context_synchronize(context));
-}
-
-static int run_on_gpu(job *work, const tw_view *whole) {
-    const int64_t items = whole[PART_X].shape[0];
-    int64_t item_bytes = 0;
-    for (int which = 0; which < PARTS; ++which)
-        if (whole[which].shape[0] == items) /* a part that broadcasts is sent only once */
-            item_bytes += (int64_t)bytes_of(slice(whole[which], 0, 1));
-    const int64_t chunk = twi_min(twi_max(GPU_CHUNK_BYTES / twi_max(item_bytes, 1), 1), items);
-    void *buffers[PARTS] = {0};
-    int exit_status = EXIT_DONE;
-    for (int which = 0; which < PARTS && !exit_status; ++which)
-        exit_status = check_call(
-            work->context,
-            tw_allocate(work->context, bytes_of(slice(whole[which], 0, chunk)), &buffers[which]));
-    lap(&work->watch, START);
-    for (int64_t first = 0; first < items && !exit_status; first += chunk)
-        exit_status = run_chunk(work, whole, buffers, first, twi_min(chunk, items - first));
-    for (int which = 0; which < PARTS; ++which)
-        tw_free(work->context, buffers[which]);
-    lap(&work->watch, TRANSFER);
+/* Each sign goes before its logarithm. */
+static int write_pairs(job *work, output *to, const tw_view *parts, int64_t count) {
+    twi_array pairs = {.type = to->array.type, .rank = 2, .shape = {count, 2}};
+    const twi_array halves[] = {{.type = pairs.type, .data = parts[PART_SIGNS].data},
+                                {.type = pairs.type, .data = parts[PART_X].data}};
+    if (!twi_array_allocate(&pairs, "the result", &to->error))
+        return fail_with(&to->error);
+    for (int64_t at = 0; at < 2 * count; ++at)
+        twi_array_set(&pairs, at, twi_array_get(&halves[at % 2], at / 2));
+    const int exit_status = add_to_output(to, pairs.data, 2 * count, work->run.given);
+    twi_array_free(&pairs);
     return exit_status;
 }
 
-/* Integer parts are viewed as f32, which is as wide. */
-static int compute(job *work) {
-    const systems *s = &work->systems;
-    tw_view views[PARTS] = {0};
-    if (s->count == 0)
-        return EXIT_DONE;
-    for (int which = 0; which < PARTS; ++which)
-        if (s->parts[which].rank && !view_of(&s->parts[which], s, &views[which]))
-            return fail(EXIT_BAD_INPUT, "broadcasting works over at most %d batch axes",
-                        TW_MAX_RANK - 2);
-    if (tw_context_device(work->context) != TW_CPU)
-        return run_on_gpu(work, views);
-    const tw_status status = work->operation->call(work->context, work->given, views);
-    lap(&work->watch, COMPUTE);
-    return check_call(work->context, status);
-}
-
-/* Counts the matrices whose status is not 0, and names them if that is a failure. */
-static int64_t report_statuses(const job *work) {
-    const int32_t *info = work->systems.info.data;
-    char named[FAILURES_NAMED * 64] = "";
-    int64_t failed = 0;
-    for (int64_t m = 0; m < work->systems.count; ++m)
-        if (info[m] != 0 && ++failed <= FAILURES_NAMED)
-            snprintf(named + strlen(named), sizeof named - strlen(named),
-                     "%smatrix %" PRId64 " (pivot %d)", failed > 1 ? ", " : "", m, info[m]);
-    if (failed > FAILURES_NAMED)
-        snprintf(named + strlen(named), sizeof named - strlen(named), " and %" PRId64 " more",
-                 failed - FAILURES_NAMED);
-    if (failed && work->operation->failure)
-        complain("%" PRId64 " of %" PRId64 " matrices %s %s: %s; matrices count from 0", failed,
-                 work->systems.count, failed == 1 ? "is" : "are", work->operation->failure, named);
-    return failed;
+static int deliver(void *receiver, const tw_view *parts, int64_t first, int64_t count) {
+    job *work = receiver;
+    note_statuses(work, parts[PART_INFO].data, first, count);
+    for (int i = 0; i < work->output_count; ++i) {
+        const tw_view view = parts[work->written[i]];
+        CLI_TRY(work->written[i] == PART_X && parts[PART_SIGNS].data
+                    ? write_pairs(work, &work->outputs[i], parts, count)
+                    : add_to_output(&work->outputs[i], view.data,
+                                    count * view.shape[1] * view.shape[2], work->run.given));
+    }
+    return EXIT_DONE;
 }
 
 static int report(const job *work) {
-    const int64_t flagged = report_statuses(work), failed = work->operation->failure ? flagged : 0;
-    report_times(&work->watch, work->given, tw_context_device(work->context));
-    if (has(work->given, OPTION_JSON)) {
+    const batch_run *run = &work->run;
+    const char *failure = run->operation->failure;
+    const int64_t failed = failure ? work->flagged : 0;
+    char others[48] = "";
+    if (failed > FAILURES_NAMED)
+        snprintf(others, sizeof others, " and %" PRId64 " more", failed - FAILURES_NAMED);
+    if (failed)
+        complain("%" PRId64 " of %" PRId64 " matrices %s %s: %s%s; matrices count from 0", failed,
+                 run->systems.count, failed == 1 ? "is" : "are", failure, work->named, others);
+    report_times(&run->watch, run->given, tw_context_device(run->context));
+    if (has(run->given, OPTION_JSON)) {
         printf(", \"batch\": %" PRId64 ", \"n\": %" PRId64 ", \"failed\": %" PRId64,
-               work->systems.count, work->systems.n, failed);
-        if (!work->operation->failure)
-            printf(", \"singular\": %" PRId64, flagged);
+               run->systems.count, run->systems.n, failed);
+        if (!failure)
+            printf(", \"singular\": %" PRId64, work->flagged);
         puts("}");
     }
     return failed ? EXIT_SOME_FAILED : EXIT_DONE;
@@ -181,15 +98,15 @@ static const option_id LIST_OPTIONS[PARTS] = {[PART_ROWS] = OPTION_ROWS,
                                               [PART_RANKS] = OPTION_RANK,
                                               [PART_INFO] = OPTION_INFO};
 
-static const char *destination_of(const job *work, int which) {
-    return is_input(&work->systems, which) ? NULL : work->given->text[LIST_OPTIONS[which]];
+static const char *destination_of(const batch_run *run, int which) {
+    return is_input(&run->systems, which) ? NULL : run->given->text[LIST_OPTIONS[which]];
 }
 
-static int check_destinations(const job *work) {
-    const char *result = work->given->text[OPTION_OUTPUT];
-    int users = (has(work->given, OPTION_JSON) || !result) + is_standard_stream(result);
+static int check_destinations(const batch_run *run) {
+    const char *result = run->given->text[OPTION_OUTPUT];
+    int users = (has(run->given, OPTION_JSON) || !result) + is_standard_stream(result);
     for (int which = 0; which < PARTS; ++which)
-        users += is_standard_stream(destination_of(work, which));
+        users += is_standard_stream(destination_of(run, which));
     if (users > 1)
         return fail(EXIT_BAD_INPUT, "only one of the result, --json and the lists such as --info "
                                     "can use standard output");
@@ -197,61 +114,58 @@ static int check_destinations(const job *work) {
 }
 
 /* Batch text is for matrices and vectors, so a number for each matrix goes in a table. */
-static int plan_numbers(const char *path, twi_format usual, const twi_array *array,
-                        output *planned) {
-    if (format_for(path, usual) != TWI_BATCH_TEXT)
-        return plan_output(path, usual, array, planned);
+static int plan_part(job *work, part which, const char *path, twi_array array, bool is_numbers) {
+    const twi_format usual = work->run.systems.sources[PART_A].format;
+    output *planned = &work->outputs[work->output_count];
+    work->written[work->output_count++] = which;
+    if (!is_numbers || format_for(path, usual) != TWI_BATCH_TEXT)
+        return plan_output(path, usual, &array, planned);
     *planned = (output){path, array, TWI_TSV};
     return EXIT_DONE;
 }
 
-/* `lists` has room for a part each, and must outlive the outputs. */
-static int plan_outputs(const job *work, twi_array *lists, output *outputs, int *count) {
-    const options *given = work->given;
-    const systems *s = &work->systems;
-    if (has(given, OPTION_OUTPUT) || !has(given, OPTION_JSON))
-        CLI_TRY((s->gives == GIVES_NUMBERS ? plan_numbers : plan_output)(
-            given->text[OPTION_OUTPUT], s->a_format, &s->result, &outputs[(*count)++]));
-    for (int which = 0; which < PARTS; ++which) {
-        const char *path = destination_of(work, which);
-        if (!path)
-            continue;
-        lists[which] = list_of(s, (part)which);
-        CLI_TRY((lists[which].vectors ? plan_output : plan_numbers)(
-            path, s->a_format, &lists[which], &outputs[(*count)++]));
-    }
-    return EXIT_DONE;
+static int plan_outputs(job *work) {
+    const options *given = work->run.given;
+    const systems *s = &work->run.systems;
+    if (writes_result(given))
+        CLI_TRY(plan_part(work, PART_X, given->text[OPTION_OUTPUT], s->result,
+                          s->gives == GIVES_NUMBERS));
+    for (part which = 0; which < PARTS; ++which)
+        if (destination_of(&work->run, which))
+            CLI_TRY(plan_part(work, which, destination_of(&work->run, which), list_of(s, which),
+                              which > PART_X));
+    return open_outputs(work->outputs, work->output_count);
 }
 
 static int run_job(job *work) {
-    int device, count = 0;
-    output outputs[MOST_OUTPUTS];
-    twi_array lists[PARTS];
-    CLI_TRY(check_destinations(work));
-    CLI_TRY(device_asked(work->given, &device));
-    lap(&work->watch, START);
-    CLI_TRY(load_systems(work->given, work->operation->gives, &work->systems));
-    CLI_TRY(prepare_lists(work->given, &work->systems));
-    CLI_TRY(plan_outputs(work, lists, outputs, &count));
-    lap(&work->watch, READ);
+    batch_run *run = &work->run;
+    int device;
+    CLI_TRY(check_destinations(run));
+    CLI_TRY(device_asked(run->given, &device));
+    lap(&run->watch, START);
+    CLI_TRY(load_systems(run->given, &run->systems));
+    CLI_TRY(prepare_lists(run->given, &run->systems));
+    CLI_TRY(plan_outputs(work));
+    lap(&run->watch, READ);
     CLI_TRY(
-        open_context(work->given, device, device == DEVICE_AUTO && gpu_pays(work), &work->context));
-    lap(&work->watch, START);
-    CLI_TRY(compute(work));
-    pair_signs(&work->systems);
-    CLI_TRY(write_outputs(outputs, count, work->given));
-    lap(&work->watch, WRITE);
+        open_context(run->given, device, device == DEVICE_AUTO && gpu_pays(run), &run->context));
+    CLI_TRY(run_in_chunks(run));
+    CLI_TRY(commit_outputs(work->outputs, work->output_count, run->given));
+    lap(&run->watch, WRITE);
     return report(work);
 }
 
 int run_batched(const batched_operation *operation, const options *given) {
-    job work = {.operation = operation,
-                .given = given,
-                .systems = {.gives = operation->gives},
-                .watch = start_stopwatch()};
+    job work = {.run = {.operation = operation,
+                        .given = given,
+                        .systems = {.gives = operation->gives},
+                        .watch = start_stopwatch(),
+                        .deliver = deliver,
+                        .receiver = &work}};
     const int exit_status = run_job(&work);
-    tw_context_destroy(work.context);
-    free_systems(&work.systems);
+    close_outputs(work.outputs, work.output_count);
+    tw_context_destroy(work.run.context);
+    free_systems(&work.run.systems);
     return exit_status;
 }
 

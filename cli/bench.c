@@ -9,6 +9,7 @@
 #include "core/internal.h"
 #include "core/numbers.h"
 #include "harness.h"
+#include "suggest.h"
 
 #define OPERATIONS "cholesky|lu|solve|inverse|sparse|graph|matmul"
 enum { CHOLESKY, LU, SOLVE, INVERSE, SPARSE, GRAPH, MATMUL }; /* the batched ones come first */
@@ -156,8 +157,8 @@ static int run_sweep(sweep *s, const char *sizes, int chosen) {
 static int run(const options *given) {
     const int chosen = given->operands[0] ? choice_index(OPERATIONS, given->operands[0]) : -1;
     if (given->operands[0] && chosen < 0)
-        return fail(EXIT_BAD_INPUT, "the operation must be " OPERATIONS ", not '%s'",
-                    given->operands[0]);
+        return fail(EXIT_BAD_INPUT, "the operation must be " OPERATIONS ", not '%s'%s",
+                    given->operands[0], nearest_of(given->operands[0], OPERATIONS).text);
     if (has(given, OPTION_METHOD) && (chosen == CHOLESKY || chosen == LU) &&
         (method_asked(given) == METHOD_CHOLESKY) != (chosen == CHOLESKY))
         return fail(EXIT_BAD_INPUT, "%s cannot use --method %s", given->operands[0],
@@ -203,4 +204,5 @@ const command BENCH_COMMAND = {
     .accepts = {OPTION_SIZE, OPTION_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED, OPTION_LAYOUT,
                 OPTION_CASE, OPTION_BLOCKS, OPTION_SHARE, OPTION_PATH, OPTION_TRIALS, OPTION_DEVICE,
                 OPTION_DTYPE, OPTION_THREADS, OPTION_JSON},
+    .prints_as_it_goes = true,
     .run = run};

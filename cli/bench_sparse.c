@@ -38,7 +38,8 @@ static int load_operand(session *s, const char *path, tw_dtype dtype) {
     twi_array array;
     twi_format format;
     twi_error error;
-    if (!twi_load(path, (twi_load_options){.keeps_blocks = true}, &array, &format, &error))
+    if (!twi_load(path, (twi_load_options){.keeps_blocks = true}, &(twi_client){0}, &array, &format,
+                  &error))
         return fail_with(&error);
     const int own_size = array.block_size ? array.block_size : TW_DETECT_BLOCKS;
     if (!array.sparse) {

@@ -10,9 +10,12 @@
 void complain(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    flockfile(stderr);
+    erase_progress();
     fputs("tilework: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
+    funlockfile(stderr);
     va_end(arguments);
 }
 

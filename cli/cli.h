@@ -6,6 +6,7 @@
 
 #include "io/array.h"
 #include "options.h"
+#include "progress.h"
 #include "tilework.h"
 
 enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
@@ -18,8 +19,8 @@ enum { EXIT_DONE, EXIT_SOME_FAILED, EXIT_BAD_INPUT, EXIT_NO_RESOURCE };
     } while (0)
 
 extern const command CHOLESKY_COMMAND, LU_COMMAND, SOLVE_COMMAND, INVERSE_COMMAND, DET_COMMAND,
-    MATMUL_COMMAND, SCC_COMMAND, CLOSURE_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND, BENCH_COMMAND,
-    DEVICES_COMMAND;
+    MATMUL_COMMAND, SCC_COMMAND, CLOSURE_COMMAND, GENERATE_COMMAND, CONVERT_COMMAND, SHOW_COMMAND,
+    BENCH_COMMAND, DEVICES_COMMAND;
 
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -54,6 +54,8 @@ static int list_pairs(graph_run *run, int64_t *pairs) {
                                              on_device + room, &listed),
                             chunk, on_device));
         twi_write_pairs(&run->pairs, listed, chunk->data, (int32_t *)chunk->data + room);
+        report_progress(listed == room ? ((int32_t *)chunk->data)[room - 1] : run->nodes,
+                        run->nodes);
         lap(&run->watch, WRITE);
     }
     return EXIT_DONE;

@@ -35,16 +35,28 @@ static int convert_blocks(const options *given, twi_array *array, twi_format for
     return write_sparse(to, format, *matrix, given);
 }
 
-static int convert(const options *given, twi_array *array) {
+static int take_values(void *source, twi_array *values, int64_t first) {
+    (void)first;
+    return twi_source_take(source, values->type, values->data, *values->shape)
+               ? EXIT_DONE
+               : fail_with(((twi_source *)source)->reader.input.error);
+}
+
+static int convert(const options *given, twi_source *source, twi_array *array, twi_error *error) {
     const char *from = given->operands[0], *to = given->operands[1];
-    const bool vectors = has(given, OPTION_VECTORS);
+    const bool vectors = has(given, OPTION_VECTORS),
+               to_blocks = twi_format_of_name(to) == TWI_BLOCKS;
     const int size = float_size_asked(given);
-    twi_error error;
-    twi_format format;
-    if (!twi_load(from, (twi_load_options){vectors ? TWI_VECTORS : TWI_EITHER, size, true}, array,
-                  &format, &error))
-        return fail_with(&error);
-    if (format == TWI_BLOCKS || twi_format_of_name(to) == TWI_BLOCKS) {
+    if (!twi_source_open(source, from, TWI_AN_ARRAY, given->files, error) ||
+        !twi_source_begin(
+            source, (twi_load_options){vectors ? TWI_VECTORS : TWI_EITHER, size, true}, array))
+        return fail_with(error);
+    const twi_format format = source->format;
+    const bool streams = format == TWI_NPY && !to_blocks &&
+                         twi_array_count(array, array->rank) > CHUNK_BYTES / array->type.size;
+    if (!streams && !twi_source_finish(source, array))
+        return fail_with(error);
+    if (format == TWI_BLOCKS || to_blocks) {
         tw_context *context;
         tw_sparse *matrix = NULL;
         CLI_TRY(open_device_context(TW_CPU, &context));
@@ -59,15 +71,22 @@ static int convert(const options *given, twi_array *array) {
     twi_array_infer_vectors(array);
     output planned;
     CLI_TRY(plan_output(to, format, array, &planned));
+    if (streams) {
+        planned.array.type = size ? twi_float(size) : array->type;
+        return stream_output(&planned, 0, take_values, source, given);
+    }
     const bool changes = array->sparse ? planned.format != TWI_MATRIX_MARKET : size != 0;
-    if (changes && !twi_array_to_floats(array, size ? size : array->type.size, from, &error))
-        return fail_with(&error);
-    return write_outputs(&planned, 1, given);
+    if (changes && !twi_array_to_floats(array, size ? size : array->type.size, from, error))
+        return fail_with(error);
+    return write_output(&planned, array, given);
 }
 
 static int run(const options *given) {
-    twi_array array;
-    const int exit_status = convert(given, &array);
+    twi_source source = {0};
+    twi_array array = {0};
+    twi_error error;
+    const int exit_status = convert(given, &source, &array, &error);
+    twi_source_close(&source);
     twi_array_free(&array);
     return exit_status;
 }

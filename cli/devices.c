@@ -61,4 +61,5 @@ const command DEVICES_COMMAND = {.name = "devices",
                                  .details = "Where there is no GPU, it says why.",
                                  .example = "tilework devices",
                                  .accepts = {OPTION_JSON},
+                                 .prints_as_it_goes = true,
                                  .run = run};

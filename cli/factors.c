@@ -9,7 +9,7 @@
 static void *read_factor(void *argument) {
     factor *f = argument;
     const double start = twi_now();
-    f->ok = twi_load(f->path, f->how, &f->array, &f->format, &f->error) &&
+    f->ok = twi_load(f->path, f->how, f->files, &f->array, &f->format, &f->error) &&
             (!f->array.sparse || !f->how.keeps_blocks ||
              twi_array_to_sparse(&f->array, f->host, f->name, &f->sparse, &f->error));
     f->seconds = twi_now() - start;
@@ -17,7 +17,7 @@ static void *read_factor(void *argument) {
 }
 
 static void start_factor(const options *given, const char *path, twi_load_options how, factor *f) {
-    *f = (factor){.path = path, .name = input_name(path), .how = how};
+    *f = (factor){.path = path, .name = input_name(path), .how = how, .files = given->files};
     f->how.float_size = has(given, OPTION_DTYPE) ? float_size_asked(given) : (int)sizeof(double);
     if (!twi_succeeded(tw_context_create(TW_CPU, &f->host), NULL, f->name, &f->error))
         return;

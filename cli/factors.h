@@ -10,6 +10,7 @@
 typedef struct factor {
     const char *path, *name;
     twi_load_options how;
+    twi_client *files;
     tw_context *host;
     twi_format format;
     twi_array array; /* of a sparse one, only the sizes */

@@ -4,6 +4,7 @@
 #include "random.h"
 #include "random_graph.h"
 #include "random_sparse.h"
+#include "suggest.h"
 
 #define KINDS "spd|general|vectors|blocks|graph"
 enum { SPD, GENERAL, VECTORS, BLOCKS, GRAPH };
@@ -20,6 +21,23 @@ static int describe_array(const options *given, int kind, twi_array *array) {
         .shape = {value_or(given, OPTION_BATCH, 1), n, value_or(given, OPTION_RHS, n)},
         .vectors = vectors};
     return EXIT_DONE;
+}
+
+static int fill_items(void *job, twi_array *items, int64_t first) {
+    const options *given = job;
+    const int kind = choice_index(KINDS, given->operands[0]);
+    /* The kind joins the seed, so that matrices and vectors with one seed are unrelated. */
+    const uint64_t seed = (uint64_t)value_or(given, OPTION_SEED, 0) ^ (uint64_t)kind << 60;
+    (kind == SPD ? fill_positive_definite : fill_uniform)(items, seed, first);
+    return EXIT_DONE;
+}
+
+static int generate_array(const options *given, int kind) {
+    twi_array array;
+    output planned;
+    CLI_TRY(describe_array(given, kind, &array));
+    CLI_TRY(plan_output(given->text[OPTION_OUTPUT], TWI_BATCH_TEXT, &array, &planned));
+    return stream_output(&planned, kind == SPD ? 2 : 0, fill_items, (void *)given, given);
 }
 
 static int generate_blocks(const options *given) {
@@ -77,7 +95,8 @@ static int generate_graph(const options *given) {
 static int run(const options *given) {
     const int kind = choice_index(KINDS, given->operands[0]);
     if (kind < 0)
-        return fail(EXIT_BAD_INPUT, "the kind must be " KINDS ", not '%s'", given->operands[0]);
+        return fail(EXIT_BAD_INPUT, "the kind must be " KINDS ", not '%s'%s", given->operands[0],
+                    nearest_of(given->operands[0], KINDS).text);
     if (kind != GRAPH && (has(given, OPTION_SHAPE) || has(given, OPTION_DEGREE)))
         return fail(EXIT_BAD_INPUT, "--shape and --degree go with the kind graph");
     if (kind == BLOCKS)
@@ -86,22 +105,7 @@ static int run(const options *given) {
         return fail(EXIT_BAD_INPUT, "--blocks and --share go with the kind blocks");
     if (kind == GRAPH)
         return generate_graph(given);
-    twi_array array;
-    output planned;
-    twi_error error;
-    CLI_TRY(describe_array(given, kind, &array));
-    CLI_TRY(plan_output(given->text[OPTION_OUTPUT], TWI_BATCH_TEXT, &array, &planned));
-    if (!twi_array_allocate(&array, "generate", &error))
-        return fail_with(&error);
-    /* The kind joins the seed, so that matrices and vectors with one seed are unrelated. */
-    const uint64_t seed = (uint64_t)value_or(given, OPTION_SEED, 0) ^ (uint64_t)kind << 60;
-    if (kind == SPD)
-        fill_positive_definite(&array, seed);
-    else
-        fill_uniform(&array, seed);
-    const int exit_status = write_outputs(&planned, 1, given);
-    twi_array_free(&array);
-    return exit_status;
+    return generate_array(given, kind);
 }
 
 const command GENERATE_COMMAND = {

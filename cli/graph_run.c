@@ -17,7 +17,7 @@ static int columns_asked(const options *given, int64_t columns[2]) {
                 "--columns must be two different numbers from 1, as in 2,3, not '%s'", text);
 }
 
-static int reading_asked(const options *given, twi_graph_options *how) {
+int reading_asked(const options *given, twi_graph_options *how) {
     *how = (twi_graph_options){.input = (twi_graph_input)(value_or(given, OPTION_INPUT, -1) + 1),
                                .header = has(given, OPTION_HEADER)      ? TWI_HAS_HEADER
                                          : has(given, OPTION_NO_HEADER) ? TWI_NO_HEADER
@@ -29,18 +29,22 @@ static int reading_asked(const options *given, twi_graph_options *how) {
     return columns_asked(given, how->columns);
 }
 
+void pass_on_notices(const twi_named_graph *loaded, const char *name) {
+    for (const char *line = loaded->notices; *line;) {
+        const size_t length = strcspn(line, "\n");
+        complain("%s: %.*s", name, (int)length, line);
+        line += length + (line[length] != '\0');
+    }
+    if (*loaded->warning)
+        complain("warning: %s: %s", name, loaded->warning);
+}
+
 static int read_graph(graph_run *run, twi_graph_options how) {
     const char *path = run->given->operands[0];
     CLI_TRY(open_context(run->given, TW_CPU, false, &run->host));
-    if (!twi_load_graph(path, how, run->host, &run->input, &run->error))
+    if (!twi_load_graph(path, how, run->given->files, run->host, &run->input, &run->error))
         return fail_with(&run->error);
-    for (const char *line = run->input.notices; *line;) {
-        const size_t length = strcspn(line, "\n");
-        complain("%s: %.*s", input_name(path), (int)length, line);
-        line += length + (line[length] != '\0');
-    }
-    if (*run->input.warning)
-        complain("warning: %s: %s", input_name(path), run->input.warning);
+    pass_on_notices(&run->input, input_name(path));
     run->graph = run->input.graph;
     run->nodes = tw_graph_arrays(run->graph).nodes;
     run->edges = tw_graph_arrays(run->graph).edges;
@@ -87,7 +91,7 @@ static int read_and_place(graph_run *run, bool finds_pairs) {
     return EXIT_DONE;
 }
 
-static int open_outputs(graph_run *run) {
+static int open_files(graph_run *run) {
     const char *drawing = run->given->text[OPTION_DOT], *path = run->given->text[OPTION_OUTPUT];
     CLI_TRY(check_json_alone(run->given, OPTION_OUTPUT));
     CLI_TRY(check_json_alone(run->given, OPTION_DOT));
@@ -105,7 +109,7 @@ static int open_outputs(graph_run *run) {
     return EXIT_DONE;
 }
 
-static int commit_outputs(graph_run *run) {
+static int commit_files(graph_run *run) {
     twi_writer *files[] = {&run->result, &run->drawing};
     for (int pass = 0; pass < 2; ++pass)
         for (int i = 0; i < 2; ++i)
@@ -116,10 +120,10 @@ static int commit_outputs(graph_run *run) {
 }
 
 static int run_steps(graph_run *run, bool finds_pairs, int (*work)(graph_run *run)) {
-    CLI_TRY(open_outputs(run));
+    CLI_TRY(open_files(run));
     CLI_TRY(read_and_place(run, finds_pairs));
     CLI_TRY(work(run));
-    CLI_TRY(commit_outputs(run));
+    CLI_TRY(commit_files(run));
     report_times(&run->watch, run->given, tw_context_device(run->context));
     if (has(run->given, OPTION_JSON))
         printf(", \"nodes\": %" PRId64 ", \"edges\": %" PRId64 ", %s}\n", run->nodes, run->edges,
@@ -133,10 +137,8 @@ int run_on_graph(const options *given, bool finds_pairs, int (*work)(graph_run *
                      .steps = value_or(given, OPTION_STEPS, TW_ANY_STEPS)};
     const int exit_status = run_steps(&run, finds_pairs, work);
     twi_pair_writer_close(&run.pairs);
-    if (run.result.name)
-        twi_writer_close(&run.result);
-    if (run.drawing.name)
-        twi_writer_close(&run.drawing);
+    twi_writer_close(&run.result);
+    twi_writer_close(&run.drawing);
     for (int i = 0; i < MOST_STAGED; ++i)
         twi_array_free(&run.arrays[i]);
     free_staged(&run.staged, run.context);
@@ -190,7 +192,7 @@ int write_matrix(graph_run *run) {
                         run->closure ? tw_closure_to_dense(run->context, run->closure, 0, view)
                                      : tw_mutual_reach(run->context, run->graph, run->steps, view),
                         matrix, view.data));
-    twi_write(&run->result, run->format ? run->format : TWI_TSV, matrix, -1);
+    twi_write(&run->result, run->format ? run->format : TWI_TSV, matrix, run->given->files);
     lap(&run->watch, WRITE);
     return EXIT_DONE;
 }

@@ -3,6 +3,7 @@
 #define TW_CLI_GRAPH_RUN_H
 
 #include "io/graph_writer.h"
+#include "io/sink.h"
 #include "staging.h"
 
 #define GRAPH_OPTIONS                                                                              \
@@ -30,6 +31,10 @@ typedef struct graph_run {
     twi_array arrays[MOST_STAGED];
     staging staged;
 } graph_run;
+
+/* How the options say that a text is read, and what its reader had to say. */
+int reading_asked(const options *given, twi_graph_options *how);
+void pass_on_notices(const twi_named_graph *loaded, const char *name);
 
 /* Reads the graph, opens the device and the outputs, and commits those if `work` succeeds. */
 int run_on_graph(const options *given, bool finds_pairs, int (*work)(graph_run *run));

@@ -4,13 +4,13 @@
 
 #include "systems.h"
 
-/* Reads the permutations of given factors, and makes room for the lists that are to be written. */
+/* Opens the permutations of given factors, and gives the lists that are to be written a shape. */
 int prepare_lists(const options *given, systems *s);
+
+/* Reads and checks the next permutations of a streamed list. */
+int take_orders(systems *s, part which, int64_t first, int64_t count, int32_t *orders);
 
 /* The part as the user gets it, without the axes that made it a batch of matrices. */
 twi_array list_of(const systems *s, part which);
-
-/* Puts each sign before its logarithm in the result. */
-void pair_signs(systems *s);
 
 #endif

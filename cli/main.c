@@ -2,14 +2,17 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "core/numbers.h"
+#include "io/writer.h"
+#include "suggest.h"
 
-static const command *const COMMANDS[] = {&CHOLESKY_COMMAND, &LU_COMMAND,      &SOLVE_COMMAND,
-                                          &INVERSE_COMMAND,  &DET_COMMAND,     &MATMUL_COMMAND,
-                                          &SCC_COMMAND,      &CLOSURE_COMMAND, &GENERATE_COMMAND,
-                                          &CONVERT_COMMAND,  &BENCH_COMMAND,   &DEVICES_COMMAND};
+static const command *const COMMANDS[] = {
+    &CHOLESKY_COMMAND, &LU_COMMAND,    &SOLVE_COMMAND,   &INVERSE_COMMAND,  &DET_COMMAND,
+    &MATMUL_COMMAND,   &SCC_COMMAND,   &CLOSURE_COMMAND, &GENERATE_COMMAND, &CONVERT_COMMAND,
+    &SHOW_COMMAND,     &BENCH_COMMAND, &DEVICES_COMMAND};
 
 static int print_usage(FILE *to, int exit_status) {
     fputs("usage: tilework COMMAND [arguments]\n\ncommands:\n", to);
@@ -29,13 +32,37 @@ static int dispatch(int argc, char **argv) {
     for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
         if (strcmp(argv[1], COMMANDS[i]->name) == 0)
             return run_command(COMMANDS[i], argc - 1, argv + 1);
-    return fail(EXIT_BAD_INPUT, "there is no command '%s'; see tilework --help", argv[1]);
+    suggestion best = suggestion_for(argv[1] + strspn(argv[1], "-"));
+    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+        consider(&best, "", COMMANDS[i]->name);
+    consider(&best, "--", "help|version");
+    return fail(EXIT_BAD_INPUT, "there is no command '%s'%s", argv[1],
+                *best.text ? best.text : "; see tilework --help");
 }
 
-int main(int argc, char **argv) {
+/* The signal then ends the process as usual, which tells a shell to stop its script too. */
+static void interrupt(int number) {
+    static const char MESSAGE[] = "tilework: interrupted\n";
+    twi_remove_temporaries();
+    erase_progress();
+    const ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    (void)written;
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void watch_signals(void) {
+    static const int ENDING[] = {SIGINT, SIGTERM, SIGHUP};
+    for (int i = 0; i < TWI_COUNT_OF(ENDING); ++i)
+        if (signal(ENDING[i], interrupt) == SIG_IGN) /* as under nohup */
+            signal(ENDING[i], SIG_IGN);
     /* A closed pipe or a file size limit then fails the write, which is reported and cleaned up. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+}
+
+int main(int argc, char **argv) {
+    watch_signals();
     const int exit_status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return fail(EXIT_NO_RESOURCE, "cannot write standard output: %s", strerror(errno));

@@ -124,7 +124,8 @@ static int produce(multiplication *work, twi_array *result) {
     lap(&work->watch, TRANSFER);
     CLI_TRY(finish_staged(work->context, &work->watch, multiply_views(work, views), result->data,
                           views[2].data, bytes_of(result)));
-    const int exit_status = writes_result(given) ? write_outputs(&planned, 1, given) : EXIT_DONE;
+    const int exit_status =
+        writes_result(given) ? write_output(&planned, result, given) : EXIT_DONE;
     lap(&work->watch, WRITE);
     return exit_status;
 }

@@ -49,7 +49,8 @@ static int produce(multiplication *work, factor *sparse, const factor *dense, tw
     work->blocks = tw_sparse_arrays(sparse->sparse).blocks;
     if (work->operands.dtype == TW_U16 && has(given, OPTION_JSON))
         work->saturated = count_saturated(result->data, twi_array_count(result, result->rank));
-    const int exit_status = writes_result(given) ? write_outputs(&planned, 1, given) : EXIT_DONE;
+    const int exit_status =
+        writes_result(given) ? write_output(&planned, result, given) : EXIT_DONE;
     lap(&work->watch, WRITE);
     return exit_status;
 }

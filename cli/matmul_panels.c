@@ -74,6 +74,7 @@ static int explain(const multiplication *work, const tw_sparse_options *rows) {
     CLI_TRY(
         check_call(work->context, tw_sparse_count(work->context, work->operands.a.sparse,
                                                   work->operands.b->sparse, rows, NULL, &counted)));
+    end_progress(); /* these lines show it */
     fprintf(stderr, "block rows %" PRId64 " to %" PRId64 ": %s\n", rows->first_block_row,
             rows->first_block_row + rows->block_rows - 1, counted.rule);
     return EXIT_DONE;
@@ -105,6 +106,7 @@ static int run_panels(pipeline *line, bool only_counts) {
             return making ? making : writing;
         }
         line->panel = panel;
+        report_progress(which + 1, line->panels);
         start_background(&line->writing, consume, line);
     }
     return await_writer(line);
@@ -134,13 +136,12 @@ int multiply_in_panels(multiplication *work) {
                  b = tw_sparse_arrays(work->operands.b->sparse);
     const tw_bsr c = {twi_result_dtype(a.dtype), a.block_size, a.rows, b.cols};
     const char *path = given->text[OPTION_OUTPUT];
-    pipeline line = {.work = work, .writer = {.file = {.descriptor = -1}}, .ok = true};
-    const bool ready =
-        (!writes_result(given) ||
-         twi_sparse_writer_open(&line.writer, path ? path : "-",
-                                sparse_format_for(path, work->operands.a.format, &c), &c,
-                                (int)value_or(given, OPTION_DIGITS, -1), &line.error)) &&
-        cut_panels(&line, &a, &b, &c);
+    pipeline line = {.work = work, .ok = true};
+    const bool ready = (!writes_result(given) ||
+                        twi_sparse_writer_open(&line.writer, path ? path : "-",
+                                               sparse_format_for(path, work->operands.a.format, &c),
+                                               &c, given->files, &line.error)) &&
+                       cut_panels(&line, &a, &b, &c);
     const int exit_status = ready ? produce(&line) : fail_with(&line.error);
     twi_sparse_writer_close(&line.writer);
     twi_array_free(&line.ends);

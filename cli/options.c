@@ -4,10 +4,13 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "io/number.h"
+#include "suggest.h"
 
 typedef struct option_spec {
     const char *name;
@@ -109,11 +112,11 @@ int size_asked(const options *given, int64_t fallback, int64_t *n) {
 }
 
 int share_asked(const options *given, double *share) {
-    const char *text = has(given, OPTION_SHARE) ? given->text[OPTION_SHARE] : "0.01";
-    if (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *share, share) != TWI_NUMBER ||
-        !(*share >= 0 && *share <= 1))
-        return fail(EXIT_BAD_INPUT, "--share must be a number from 0 to 1, not '%s'", text);
-    return EXIT_DONE;
+    CLI_TRY(real_asked(given, OPTION_SHARE, 0.01, share));
+    return *share >= 0 && *share <= 1
+               ? EXIT_DONE
+               : fail(EXIT_BAD_INPUT, "--share must be a number from 0 to 1, not '%s'",
+                      given->text[OPTION_SHARE]);
 }
 
 int real_asked(const options *given, option_id id, double fallback, double *value) {
@@ -151,8 +154,8 @@ static int take_option(option_id id, const char *text, options *given) {
     if (spec->argument && spec->is_choice) {
         *value = choice_index(spec->argument, text);
         if (*value < 0)
-            return fail(EXIT_BAD_INPUT, "--%s must be %s, not '%s'", spec->name, spec->argument,
-                        text);
+            return fail(EXIT_BAD_INPUT, "--%s must be %s, not '%s'%s", spec->name, spec->argument,
+                        text, nearest_of(text, spec->argument).text);
     }
     if (spec->most &&
         (twi_parse_integer((twi_span){text, text + strlen(text)}, value) != TWI_NUMBER ||
@@ -161,6 +164,56 @@ static int take_option(option_id id, const char *text, options *given) {
                     "--%s must be a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
                     spec->name, spec->least, spec->most, text);
     return EXIT_DONE;
+}
+
+static int refuse_option(const command *chosen, int letter, const char *word) {
+    const char dashed[] = {'-', (char)letter, '\0'};
+    suggestion best = suggestion_for(word + strspn(word, "-"));
+    if (*word == '-' && best.length > 1) {
+        consider(&best, "--", "help|version");
+        for (const option_id *id = chosen->accepts; *id; ++id)
+            consider(&best, "--", SPECS[*id].name);
+    }
+    if (best.distance == 0 && word[1] == '-' && strchr(word, '='))
+        return fail(EXIT_BAD_INPUT, "%.*s takes no value", (int)strcspn(word, "="), word);
+    if (*best.text)
+        return fail(EXIT_BAD_INPUT, "%s has no option %s%s", chosen->name, word, best.text);
+    return fail(EXIT_BAD_INPUT, "%s has no option %s; see tilework %s --help", chosen->name,
+                letter ? dashed : word, chosen->name);
+}
+
+static bool takes(const command *chosen, option_id wanted) {
+    const option_id *id = chosen->accepts;
+    while (*id && *id != wanted)
+        ++id;
+    return *id;
+}
+
+/* A bar would get in the way of results, or of typing, on the same terminal. */
+static bool has_room_for_bar(const command *chosen, const options *given) {
+    const char *terminal = getenv("TERM");
+    bool prints =
+        takes(chosen, OPTION_OUTPUT) && !has(given, OPTION_OUTPUT) && writes_result(given);
+    for (int id = 0; id < OPTION_COUNT; ++id)
+        prints |= is_standard_stream(given->text[id]);
+    prints |= is_standard_stream(given->operands[1]);
+    const bool is_typed = is_standard_stream(given->operands[0]) && isatty(STDIN_FILENO);
+    return isatty(STDERR_FILENO) && !chosen->prints_as_it_goes && !is_typed &&
+           !(prints && isatty(STDOUT_FILENO)) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static void pass_on(const char *name, const char *text) { complain("%s: %s", name, text); }
+
+static int run_with_files(const command *chosen, options given) {
+    twi_client files = {.threads = (int)value_or(&given, OPTION_THREADS, 0),
+                        .digits = (int)value_or(&given, OPTION_DIGITS, TWI_SHORTEST),
+                        .note = pass_on};
+    given.files = &files;
+    if (has_room_for_bar(chosen, &given))
+        start_progress(&files);
+    const int exit_status = chosen->run(&given);
+    end_progress();
+    return exit_status;
 }
 
 int run_command(const command *chosen, int argc, char **argv) {
@@ -185,9 +238,10 @@ int run_command(const command *chosen, int argc, char **argv) {
             ++id;
         if (!*id) {
             const int letter = code != '?' ? code : optopt < FIRST_CODE ? optopt : 0;
-            const char dashed[] = {'-', (char)letter, '\0'};
-            return fail(EXIT_BAD_INPUT, "%s has no option %s; see tilework %s --help", chosen->name,
-                        letter ? dashed : argv[optind - 1], chosen->name);
+            /* Within a word of several letters, getopt has not moved on yet. */
+            const bool is_within = letter && code == '?' && optind < argc &&
+                                   argv[optind][0] == '-' && argv[optind][1] == letter;
+            return refuse_option(chosen, letter, argv[optind - !is_within]);
         }
         CLI_TRY(take_option(*id, optarg ? optarg : "", &given));
     }
@@ -198,5 +252,5 @@ int run_command(const command *chosen, int argc, char **argv) {
                     count > chosen->most_operands ? "many" : "few", chosen->name, chosen->operands);
     for (int i = 0; i < count; ++i)
         given.operands[i] = argv[optind + i];
-    return chosen->run(&given);
+    return run_with_files(chosen, given);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "io/client.h"
 #include "tilework.h"
 
 typedef enum option_id {
@@ -68,11 +69,13 @@ typedef struct options {
     const char *operands[MOST_OPERANDS];
     const char *text[OPTION_COUNT]; /* NULL where absent, and "" for a flag that is present */
     int64_t value[OPTION_COUNT];    /* of a number, or the index of a choice */
+    twi_client *files;
 } options;
 
 typedef struct command {
     const char *name, *operands, *summary, *details, *example;
     int fewest_operands, most_operands;
+    bool prints_as_it_goes;
     option_id accepts[OPTION_COUNT];
     int (*run)(const options *given);
 } command;

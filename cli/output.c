@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "core/numbers.h"
 #include "io/sparse_writer.h"
 
 twi_format format_for(const char *path, twi_format usual) {
@@ -20,7 +21,7 @@ twi_format sparse_format_for(const char *path, twi_format usual, const tw_bsr *s
 }
 
 int plan_output(const char *path, twi_format usual, const twi_array *array, output *planned) {
-    *planned = (output){path, array, format_for(path, usual)};
+    *planned = (output){path, *array, format_for(path, usual)};
     twi_error error;
     if (twi_format_holds(planned->format, array, path ? path : "-", &error))
         return EXIT_DONE;
@@ -28,28 +29,105 @@ int plan_output(const char *path, twi_format usual, const twi_array *array, outp
     return path && twi_format_of_name(path) != TWI_NO_FORMAT ? fail_with(&error) : EXIT_DONE;
 }
 
-int write_outputs(const output *outputs, int count, const options *given) {
-    twi_writer writers[MOST_OUTPUTS];
-    twi_error error;
-    bool ok = true;
-    int opened = 0;
-    for (; ok && opened < count; ++opened)
-        ok = twi_writer_open(&writers[opened], outputs[opened].path ? outputs[opened].path : "-",
-                             &error);
-    for (int i = 0; ok && i < count; ++i)
-        for (int j = 0; ok && j < i; ++j)
-            if (twi_writers_collide(&writers[j], &writers[i]))
-                ok = TWI_RAISE(&error, TWI_BAD_INPUT, "two outputs both name %s", writers[j].name);
-    for (int i = 0; ok && i < count; ++i) {
-        twi_write(&writers[i], outputs[i].format, outputs[i].array,
-                  (int)value_or(given, OPTION_DIGITS, -1));
-        ok = twi_writer_finish(&writers[i]);
+int open_outputs(output *outputs, int count) {
+    for (output *own = outputs; own < outputs + count; ++own) {
+        if (!twi_writer_open(&own->writer, own->path ? own->path : "-", &own->error))
+            return fail_with(&own->error);
+        for (const output *other = outputs; other < own; ++other)
+            if (twi_writers_collide(&other->writer, &own->writer))
+                return fail(EXIT_BAD_INPUT, "two outputs both name %s", other->writer.name);
     }
-    for (int i = 0; ok && i < count; ++i)
-        ok = twi_writer_commit(&writers[i]);
-    for (int i = 0; i < opened; ++i)
-        twi_writer_close(&writers[i]);
-    return ok ? EXIT_DONE : fail_with(&error);
+    return EXIT_DONE;
+}
+
+/* This waits for the first values, so that a header which lies is not taken for a full disk. Text
+ * has at least a digit and a space for each value. */
+static int start_output(output *opened, const options *given) {
+    const twi_array *array = &opened->array;
+    const double bytes = (double)twi_array_count(array, array->rank) *
+                         (opened->format == TWI_NPY ? array->type.size : 2);
+    if (opened->sink.writer)
+        return EXIT_DONE;
+    opened->writer.largest_stream = 0x1p46; /* arrays grow only as their inputs do, unlike pairs */
+    if (!twi_writer_has_room(&opened->writer, bytes, "the result"))
+        return fail_with(&opened->error);
+    twi_sink_open(&opened->sink, &opened->writer, opened->format, array, given->files);
+    return EXIT_DONE;
+}
+
+int add_to_output(output *opened, const void *values, int64_t count, const options *given) {
+    CLI_TRY(start_output(opened, given));
+    twi_sink_add(&opened->sink, values, count);
+    return opened->writer.failed ? fail_with(&opened->error) : EXIT_DONE;
+}
+
+int commit_outputs(output *outputs, int count, const options *given) {
+    for (output *own = outputs; own < outputs + count; ++own) {
+        if (!own->array.sparse)
+            CLI_TRY(start_output(own, given));
+        if (!twi_writer_finish(&own->writer))
+            return fail_with(&own->error);
+    }
+    for (output *own = outputs; own < outputs + count; ++own)
+        if (!twi_writer_commit(&own->writer))
+            return fail_with(&own->error);
+    return EXIT_DONE;
+}
+
+void close_outputs(output *outputs, int count) {
+    for (output *own = outputs; own < outputs + count; ++own) {
+        twi_sink_close(&own->sink);
+        twi_writer_close(&own->writer);
+    }
+}
+
+static int write_whole(output *planned, const options *given) {
+    const twi_array *array = &planned->array;
+    CLI_TRY(open_outputs(planned, 1));
+    if (array->sparse)
+        twi_write(&planned->writer, planned->format, array, given->files);
+    else
+        CLI_TRY(add_to_output(planned, array->data, twi_array_count(array, array->rank), given));
+    return commit_outputs(planned, 1, given);
+}
+
+int write_output(output *planned, const twi_array *array, const options *given) {
+    planned->array = *array;
+    const int exit_status = write_whole(planned, given);
+    close_outputs(planned, 1);
+    return exit_status;
+}
+
+static int write_items(output *planned, twi_array *items, value_maker *fill, void *job,
+                       const options *given) {
+    const int64_t total = twi_array_count(&planned->array, planned->array.rank);
+    items->shape[0] = 1;
+    const int64_t item = twi_max(twi_array_count(items, items->rank), 1);
+    items->shape[0] = twi_min(twi_max(CHUNK_BYTES / items->type.size / item, 1), total / item);
+    if (!twi_array_allocate(items, "the result", &planned->error))
+        return fail_with(&planned->error);
+    CLI_TRY(open_outputs(planned, 1));
+    for (int64_t first = 0; first < total; first += items->shape[0] * item) {
+        items->shape[0] = twi_min(items->shape[0], (total - first) / item);
+        CLI_TRY(fill(job, items, first));
+        CLI_TRY(add_to_output(planned, items->data, items->shape[0] * item, given));
+    }
+    return commit_outputs(planned, 1, given);
+}
+
+int stream_output(output *planned, int item_axes, value_maker *fill, void *job,
+                  const options *given) {
+    const twi_array *array = &planned->array;
+    twi_array items = {.type = array->type, .rank = 1 + item_axes};
+    memcpy(items.shape + 1, array->shape + array->rank - item_axes,
+           (size_t)item_axes * sizeof *items.shape);
+    const int exit_status =
+        twi_array_count(array, array->rank) < INT64_MAX
+            ? write_items(planned, &items, fill, job, given)
+            : fail(EXIT_BAD_INPUT, "shape %s has 2^63 or more values", twi_array_shape(array).text);
+    twi_array_free(&items);
+    close_outputs(planned, 1);
+    return exit_status;
 }
 
 int write_sparse(const char *path, twi_format usual, const tw_sparse *matrix,
@@ -57,7 +135,7 @@ int write_sparse(const char *path, twi_format usual, const tw_sparse *matrix,
     const tw_bsr sizes = tw_sparse_arrays(matrix);
     twi_error error;
     return twi_save_sparse(path ? path : "-", sparse_format_for(path, usual, &sizes), matrix,
-                           (int)value_or(given, OPTION_DIGITS, -1), &error)
+                           given->files, &error)
                ? EXIT_DONE
                : fail_with(&error);
 }

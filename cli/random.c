@@ -18,20 +18,20 @@ double random_uniform(const twi_array *array, uint64_t seed, int64_t index) {
                                              : (double)(bits >> 11) * 0x1p-52 - 1;
 }
 
-void fill_uniform(twi_array *array, uint64_t seed) {
+void fill_uniform(twi_array *array, uint64_t seed, int64_t first) {
     const int64_t count = twi_array_count(array, array->rank);
     for (int64_t index = 0; index < count; ++index)
-        twi_array_set(array, index, random_uniform(array, seed, index));
+        twi_array_set(array, index, random_uniform(array, seed, first + index));
 }
 
-void fill_positive_definite(twi_array *array, uint64_t seed) {
+void fill_positive_definite(twi_array *array, uint64_t seed, int64_t first) {
     const int64_t n = array->shape[1], count = twi_array_count(array, 3);
-    for (int64_t first = 0; first < count; first += n * n)
+    for (int64_t start = 0; start < count; start += n * n)
         for (int64_t i = 0; i < n; ++i)
             for (int64_t j = 0; j <= i; ++j) {
-                const double value =
-                    random_uniform(array, seed, first + i * n + j) + (i == j ? (double)n + 1 : 0);
-                twi_array_set(array, first + i * n + j, value);
-                twi_array_set(array, first + j * n + i, value);
+                const double value = random_uniform(array, seed, first + start + i * n + j) +
+                                     (i == j ? (double)n + 1 : 0);
+                twi_array_set(array, start + i * n + j, value);
+                twi_array_set(array, start + j * n + i, value);
             }
 }

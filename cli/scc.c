@@ -25,7 +25,7 @@ static int write_labels(graph_run *run, const int32_t *labels, twi_array *scratc
         for (int64_t node = 0, *named = scratch->data; node < run->nodes; ++node)
             named[node] =
                 names->numbers ? names->numbers[labels[node]] : names->first + labels[node];
-        twi_write(&run->result, run->format, scratch, -1);
+        twi_write(&run->result, run->format, scratch, run->given->files);
         return EXIT_DONE;
     }
     int32_t *nodes = scratch->data;

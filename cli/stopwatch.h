@@ -32,6 +32,7 @@ static inline void skip_lap(stopwatch *watch) { watch->mark = twi_now(); }
 /* Prints the line of --time, and opens the object of --json, where they were asked for. */
 static inline void report_times(const stopwatch *watch, const options *given, int device) {
     const double *seconds = watch->seconds, whole = watch->mark - watch->started;
+    end_progress();
     if (has(given, OPTION_TIME))
         fprintf(stderr,
                 "%s: read %.6f s, start %.6f s, transfer %.6f s, compute %.6f s, write %.6f s, in "

@@ -1,9 +1,11 @@
 #include "systems.h"
 
-#include <string.h>
+#include <inttypes.h>
 
 #include "cli.h"
+#include "core/host_memory.h"
 #include "core/numbers.h"
+#include "output.h"
 
 static const char *name_of(const options *given, int operand) {
     return input_name(given->operands[operand]);
@@ -18,28 +20,40 @@ static int float_size_of(const twi_array *array) {
                                                                              : sizeof(double);
 }
 
-/* Batch text is f32 unless the other operand is wider, and must not be rounded on the way to f64.
- * So it is read second. */
-static int read_operands(const options *given, systems *s) {
-    const int asked = float_size_asked(given);
-    twi_error error;
-    twi_source a;
-    twi_format b_format;
-    if (!twi_source_open(&a, given->operands[0], &error))
-        return fail_with(&error);
-    s->a_format = a.format;
-    twi_load_options for_a = {TWI_MATRICES, asked}, for_b = {TWI_VECTORS, asked};
-    const bool b_first = s->gives == GIVES_SOLUTIONS && a.format == TWI_BATCH_TEXT;
-    bool ok = !b_first || twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
-    if (ok && b_first && !asked)
-        for_a.float_size = float_size_of(&s->b);
-    ok = ok && twi_source_read(&a, for_a, &s->a);
-    twi_reader_close(&a.reader);
-    if (ok && !asked && float_size_of(&s->a) == sizeof(double))
-        for_b.float_size = sizeof(double);
-    if (ok && s->gives == GIVES_SOLUTIONS && !b_first)
-        ok = twi_load(given->operands[1], for_b, &s->b, &b_format, &error);
-    return ok ? EXIT_DONE : fail_with(&error);
+/* Batch text is f32 unless the other operand is wider, and so is parsed once both are open. */
+int open_part(const options *given, const char *path, twi_content content, twi_source *source,
+              twi_array *array, twi_error *error) {
+    if (!twi_source_open(source, path, TWI_AN_ARRAY, given->files, error) ||
+        !twi_source_begin(source, (twi_load_options){content, float_size_asked(given)}, array))
+        return fail_with(error);
+    /* Reading all of a file that is too short shows where it ends. */
+    const int64_t values = twi_array_count(array, array->rank);
+    const bool is_read_now =
+        values > source->reader.input.most_bytes ||
+        (source->format == TWI_NPY && values <= CHUNK_BYTES / array->type.size);
+    return !is_read_now || twi_source_finish(source, array) ? EXIT_DONE : fail_with(error);
+}
+
+static bool may_stream(const systems *s, part which, int size) {
+    const twi_array *array = &s->parts[which];
+    const double bytes = (double)twi_array_count(array, array->rank) * size;
+    return is_streamed(s, which) && s->count > 1 && batch_of(array) == s->count &&
+           bytes > CHUNK_BYTES && twi_host_can_hold(bytes / (double)s->count);
+}
+
+/* Makes an operand dense floats: as it is read if it may be streamed, and otherwise now. With `m`,
+ * it becomes its diagonal blocks. */
+static int make_floats(const options *given, systems *s, part which, int size, int64_t m) {
+    twi_array *array = &s->parts[which];
+    const bool streams = may_stream(s, which, size);
+    if (streams || (is_streamed(s, which) && s->sources[which].format == TWI_BATCH_TEXT))
+        array->type = twi_float(size);
+    const char *name = name_of(given, (int)which);
+    return streams || (twi_source_finish(&s->sources[which], array) &&
+                       (m ? twi_array_to_blocks(array, m, size, name, &s->error)
+                          : twi_array_to_floats(array, size, name, &s->error)))
+               ? EXIT_DONE
+               : fail_with(&s->error);
 }
 
 static int mismatch(const options *given, const systems *s, const char *rule, bool hint) {
@@ -87,7 +101,7 @@ static int split_rows(const options *given, systems *s, int64_t m) {
 }
 
 /* Gives b a column axis if it lacks one, and sets the shapes of x and the result. */
-static int match_batches(const options *given, systems *s) {
+static int match_batches(const options *given, systems *s, int size) {
     const bool vectors = holds_vectors(given, &s->b);
     const bool hint = !vectors && from_end(&s->b, 1) == s->n;
     twi_array b = s->b;
@@ -97,7 +111,7 @@ static int match_batches(const options *given, systems *s) {
         b.shape[b.rank++] = 1;
     if (from_end(&b, 2) != s->n)
         return mismatch(given, s, vectors ? "B must be (..., n)" : "B must be (..., n, k)", hint);
-    s->x = (twi_array){.type = b.type, .rank = (int)twi_max(s->a.rank, b.rank)};
+    s->x = (twi_array){.type = twi_float(size), .rank = (int)twi_max(s->a.rank, b.rank)};
     for (int back = 1; back <= s->x.rank; ++back) {
         const int64_t in_a = back > 2 ? from_end(&s->a, back) : 1, in_b = from_end(&b, back);
         if (in_a != in_b && in_a != 1 && in_b != 1)
@@ -111,19 +125,16 @@ static int match_batches(const options *given, systems *s) {
     return EXIT_DONE;
 }
 
-/* Turns A into dense floats, or with --blocks into its diagonal blocks, which a factor already is.
- */
+/* A factor already is the diagonal blocks. */
 static int convert_a(const options *given, systems *s, int size) {
     const int64_t m = has(given, OPTION_FACTORED) ? 0 : value_or(given, OPTION_BLOCKS, 0);
-    twi_error error;
-    if (m ? !twi_array_to_blocks(&s->a, m, size, name_of(given, 0), &error)
-          : !twi_array_to_floats(&s->a, size, name_of(given, 0), &error))
-        return fail_with(&error);
+    CLI_TRY(make_floats(given, s, PART_A, size, m));
     s->n = from_end(&s->a, 1);
     return EXIT_DONE;
 }
 
 static int shape_factorization(const options *given, systems *s, int size) {
+    s->count = batch_of(&s->a);
     CLI_TRY(convert_a(given, s, size));
     s->x = s->result = s->a;
     return EXIT_DONE;
@@ -132,21 +143,23 @@ static int shape_factorization(const options *given, systems *s, int size) {
 /* B is checked against A first, since making A dense may take much memory. */
 static int shape_solve(const options *given, systems *s, int size) {
     const int64_t m = value_or(given, OPTION_BLOCKS, 0);
-    twi_error error;
     if (s->b.rank == 0)
         return mismatch(given, s, "B needs at least one axis", false);
-    if (!twi_array_to_floats(&s->b, size, name_of(given, 1), &error))
-        return fail_with(&error);
     if (!m) {
-        CLI_TRY(match_batches(given, s));
+        if (s->b.sparse) /* it is about to get another shape */
+            CLI_TRY(make_floats(given, s, PART_B, size, 0));
+        CLI_TRY(match_batches(given, s, size));
+        s->count = batch_of(&s->x);
+        CLI_TRY(make_floats(given, s, PART_B, size, 0));
         return convert_a(given, s, size);
     }
+    CLI_TRY(make_floats(given, s, PART_B, size, 0));
     s->result = s->b;
     s->result.vectors = holds_vectors(given, &s->b);
     CLI_TRY(split_rows(given, s, m));
+    s->count = s->b.shape[0];
     CLI_TRY(convert_a(given, s, size));
-    s->a = (twi_array){
-        .type = s->a.type, .rank = 3, .shape = {s->b.shape[0], m, m}, .data = s->a.data};
+    s->a = (twi_array){.type = s->a.type, .rank = 3, .shape = {s->count, m, m}, .data = s->a.data};
     s->x = s->b;
     return EXIT_DONE;
 }
@@ -161,34 +174,31 @@ static int check_standard_input(const options *given) {
                        : EXIT_DONE;
 }
 
-int load_systems(const options *given, result_kind gives, systems *s) {
-    const bool solves = gives == GIVES_SOLUTIONS;
-    twi_array *a = &s->a, *b = &s->b, *x = &s->x;
-    *s = (systems){.gives = gives};
+int load_systems(const options *given, systems *s) {
+    enum { MOST_EMPTY = 1 << 28 }; /* no file's size limits these, and each has a status */
+    const bool solves = s->gives == GIVES_SOLUTIONS;
     if (solves)
         CLI_TRY(check_standard_input(given));
-    CLI_TRY(read_operands(given, s));
-    CLI_TRY(check_a(given, a));
-    s->n = from_end(a, 1);
-    const int widest = (int)twi_max(float_size_of(a), solves ? float_size_of(b) : 0);
+    for (int which = PART_A; which <= PART_A + solves; ++which)
+        CLI_TRY(open_part(given, given->operands[which],
+                          which == PART_A ? TWI_MATRICES : TWI_VECTORS, &s->sources[which],
+                          &s->parts[which], &s->error));
+    CLI_TRY(check_a(given, &s->a));
+    s->n = from_end(&s->a, 1);
+    const int widest = (int)twi_max(float_size_of(&s->a), solves ? float_size_of(&s->b) : 0);
     const int size = float_size_asked(given) ? float_size_asked(given) : widest;
     CLI_TRY(solves ? shape_solve(given, s, size) : shape_factorization(given, s, size));
-
-    s->count = twi_array_count(x, x->rank - 2);
-    twi_error error;
-    if (solves && twi_array_count(b, b->rank - 2) == s->count)
-        x->data = b->data;
-    else if (solves && !twi_array_allocate(x, "the solution", &error))
-        return fail_with(&error);
-    s->result.data = x->data;
+    s->x.data = s->result.data = NULL;
+    s->count = batch_of(&s->x);
+    if (s->count > MOST_EMPTY && twi_array_count(&s->x, s->x.rank) == 0)
+        return fail(EXIT_BAD_INPUT, "%s: a batch of empty systems is limited to %d, not %" PRId64,
+                    name_of(given, 0), MOST_EMPTY, s->count);
     return EXIT_DONE;
 }
 
 void free_systems(systems *s) {
-    if (s->signs.data)
-        twi_array_free(&s->result);
-    if (s->x.data == s->a.data || s->x.data == s->b.data)
-        s->x.data = NULL;
-    for (int which = 0; which < PARTS; ++which)
+    for (int which = 0; which < PART_X; ++which) {
         twi_array_free(&s->parts[which]);
+        twi_source_close(&s->sources[which]);
+    }
 }

@@ -1,7 +1,7 @@
 # libtilework.so: the core, the CPU kernels for each instruction set, and the GPU kernels.
 add_library(tilework SHARED
-  src/core/context.c src/core/internal.c src/core/memory.c src/core/overlap.c src/core/view.c
-  src/cpu/processor.c
+  src/core/context.c src/core/host_memory.c src/core/internal.c src/core/memory.c
+  src/core/overlap.c src/core/view.c src/cpu/processor.c
   src/batched/batch.c src/batched/dispatch.c src/batched/info.c src/batched/share.c
   src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c
   src/lu/lu.c src/lu/lu_cpu.c src/lu/rank.c src/lu/wide.c

@@ -6,7 +6,9 @@ add_library(tilework_io STATIC
   src/io/sparse_writer.c src/io/table.c src/io/writer.c
   src/io/edge_list.c src/io/fields.c src/io/graph.c src/io/graph_writer.c src/io/names.c
   src/io/adjacency.c src/io/graph_text.c src/io/integer_rows.c src/io/name_table.c
-  src/io/text_layout.c)
+  src/io/text_layout.c
+  src/io/client.c src/io/decoder.c src/io/input.c src/io/npy_header.c src/io/number_rows.c
+  src/io/numerals.c src/io/recognise.c src/io/sink.c src/io/span.c src/core/host_memory.c)
 target_link_libraries(tilework_io PUBLIC tilework ZLIB::ZLIB m)
 # <charconv> needs a newer libstdc++ than the machine that runs the build may have.
 target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
@@ -17,6 +19,7 @@ add_library(tilework_commands OBJECT
   cli/matmul.c cli/matmul_dense.c cli/matmul_panels.c cli/options.c cli/output.c cli/random.c
   cli/random_sparse.c cli/solve.c cli/systems.c
   cli/bench_graph.c cli/closure.c cli/graph_run.c cli/random_graph.c cli/scc.c
+  cli/chunks.c cli/picture.c cli/progress.c cli/show.c cli/stages.c cli/suggest.c
   cli/bench_matmul.c cli/matmul_arrays.c bench/plain_cpu.c
   bench/harness.c bench/residual.c bench/sparse_harness.c bench/sparse_tilework.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)

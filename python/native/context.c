@@ -125,9 +125,39 @@ static PyObject *synchronize(PyObject *self, PyObject *unused) {
     return none_or_raise(self, status);
 }
 
-static PyObject *is_idle(PyObject *self, PyObject *unused) {
+static const char MARK[] = "tilework.mark";
+
+static void drop_mark(PyObject *capsule) {
+    tw_internal_drop_mark(PyCapsule_GetPointer(capsule, MARK));
+}
+
+static PyObject *mark(PyObject *self, PyObject *unused) {
     (void)unused;
-    return PyBool_FromLong(tw_internal_is_idle(context_of(self)));
+    void *made;
+    const tw_status status = tw_internal_mark(context_of(self), &made);
+    if (!made)
+        return none_or_raise(self, status);
+    PyObject *capsule =
+        check_status(context_of(self), status) ? PyCapsule_New(made, MARK, drop_mark) : NULL;
+    if (!capsule)
+        tw_internal_drop_mark(made);
+    return capsule;
+}
+
+PyObject *has_passed(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *capsule;
+    int waits;
+    void *own = PyArg_ParseTuple(arguments, "Op", &capsule, &waits)
+                    ? PyCapsule_GetPointer(capsule, MARK)
+                    : NULL;
+    if (!own)
+        return NULL;
+    PyThreadState *saved = waits ? PyEval_SaveThread() : NULL;
+    const int passed = tw_internal_has_passed(own, waits);
+    if (saved)
+        PyEval_RestoreThread(saved);
+    return PyBool_FromLong(passed);
 }
 
 static PyObject *force_kernel(PyObject *self, PyObject *arguments) {
@@ -144,7 +174,7 @@ static PyMethodDef methods[] = {
     {"copy_host_statuses", copy_host_statuses, METH_O, NULL},
     {"set_workspace", set_workspace, METH_O, NULL},
     {"synchronize", synchronize, METH_NOARGS, NULL},
-    {"is_idle", is_idle, METH_NOARGS, NULL},
+    {"mark", mark, METH_NOARGS, NULL},
     {"force_kernel", force_kernel, METH_VARARGS, NULL},
     {"kernel", context_kernel, METH_VARARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},

@@ -81,7 +81,8 @@ static bool make_sparse(twi_array *array, const char *path, tw_sparse **matrix, 
 
 PyObject *load_file(PyObject *module, PyObject *arguments) {
     const char *path;
-    if (!PyArg_ParseTuple(arguments, "y", &path))
+    twi_client client = {0};
+    if (!PyArg_ParseTuple(arguments, "yi", &path, &client.threads))
         return NULL;
     PyTypeObject *type = *(PyTypeObject **)PyModule_GetState(module);
     twi_array array;
@@ -89,9 +90,9 @@ PyObject *load_file(PyObject *module, PyObject *arguments) {
     twi_format format;
     twi_error error;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok =
-        twi_load(path, (twi_load_options){.keeps_blocks = true}, &array, &format, &error) &&
-        (!array.sparse || make_sparse(&array, path, &matrix, &error));
+    const bool ok = twi_load(path, (twi_load_options){.keeps_blocks = true}, &client, &array,
+                             &format, &error) &&
+                    (!array.sparse || make_sparse(&array, path, &matrix, &error));
     PyEval_RestoreThread(saved);
     if (!ok)
         return raise_error(&error);
@@ -102,7 +103,8 @@ PyObject *load_file(PyObject *module, PyObject *arguments) {
                          array.type.size, shape_of(&array));
 }
 
-PyObject *save_sparse_file(const char *path, const tw_sparse *matrix) {
+PyObject *save_sparse_file(const char *path, const tw_sparse *matrix, int threads) {
+    twi_client client = {.threads = threads, .digits = TWI_SHORTEST};
     const tw_bsr sizes = tw_sparse_arrays(matrix);
     twi_error error;
     twi_format format = twi_format_of_name(path);
@@ -110,12 +112,12 @@ PyObject *save_sparse_file(const char *path, const tw_sparse *matrix) {
         format = twi_format_holds_sparse(TWI_BLOCKS, &sizes, path, &error) ? TWI_BLOCKS
                                                                            : TWI_MATRIX_MARKET;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok = twi_save_sparse(path, format, matrix, -1, &error);
+    const bool ok = twi_save_sparse(path, format, matrix, &client, &error);
     PyEval_RestoreThread(saved);
     return ok ? Py_NewRef(Py_None) : raise_error(&error);
 }
 
-static bool save(const char *path, twi_array *array, twi_error *error) {
+static bool save(const char *path, twi_array *array, twi_client *client, twi_error *error) {
     const twi_format named = twi_format_of_name(path), format = named ? named : TWI_NPY;
     twi_array_infer_vectors(array);
     if (!twi_format_holds(format, array, path, error))
@@ -123,7 +125,7 @@ static bool save(const char *path, twi_array *array, twi_error *error) {
     twi_writer writer;
     bool ok = twi_writer_open(&writer, path, error);
     if (ok) {
-        twi_write(&writer, format, array, -1);
+        twi_write(&writer, format, array, client);
         ok = twi_writer_finish(&writer) && twi_writer_commit(&writer);
     }
     twi_writer_close(&writer);
@@ -136,7 +138,8 @@ PyObject *save_file(PyObject *module, PyObject *arguments) {
     PyObject *source;
     int kind;
     Py_buffer buffer;
-    if (!PyArg_ParseTuple(arguments, "yOC", &path, &source, &kind) ||
+    twi_client client = {.digits = TWI_SHORTEST};
+    if (!PyArg_ParseTuple(arguments, "yOCi", &path, &source, &kind, &client.threads) ||
         PyObject_GetBuffer(source, &buffer, PyBUF_C_CONTIGUOUS) != 0)
         return NULL;
     twi_array array = {
@@ -148,7 +151,7 @@ PyObject *save_file(PyObject *module, PyObject *arguments) {
     for (int axis = 0; ok && axis < array.rank; ++axis)
         array.shape[axis] = buffer.shape[axis];
     PyThreadState *saved = PyEval_SaveThread();
-    ok = ok && save(path, &array, &error);
+    ok = ok && save(path, &array, &client, &error);
     PyEval_RestoreThread(saved);
     PyBuffer_Release(&buffer);
     return ok ? Py_NewRef(Py_None) : raise_error(&error);
@@ -178,7 +181,8 @@ PyObject *load_graph(PyObject *module, PyObject *arguments) {
     twi_named_graph loaded;
     twi_error error;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok = twi_load_graph(path, options, context_of(context), &loaded, &error);
+    const bool ok =
+        twi_load_graph(path, options, &(twi_client){0}, context_of(context), &loaded, &error);
     PyEval_RestoreThread(saved);
     if (ok)
         return Py_BuildValue(

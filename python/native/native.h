@@ -48,6 +48,9 @@ typedef struct context_object {
 
 static inline tw_context *context_of(PyObject *self) { return ((context_object *)self)->context; }
 
+/* Whether the GPU has passed what Context.mark gave. */
+PyObject *has_passed(PyObject *module, PyObject *arguments);
+
 /* The methods of Context that make the library's batched calls, or ask about them. */
 PyObject *context_run(PyObject *self, PyObject *arguments);
 PyObject *context_rank(PyObject *self, PyObject *arguments);
@@ -116,7 +119,7 @@ PyObject *load_file(PyObject *module, PyObject *arguments);
 PyObject *save_file(PyObject *module, PyObject *arguments);
 PyObject *load_graph(PyObject *module, PyObject *arguments);
 PyObject *save_edges(PyObject *module, PyObject *arguments);
-PyObject *save_sparse_file(const char *path, const tw_sparse *matrix);
+PyObject *save_sparse_file(const char *path, const tw_sparse *matrix, int threads);
 
 /* A buffer that takes over memory from malloc, even if this fails. */
 PyObject *own_bytes(PyTypeObject *file_data, void *memory, int64_t bytes);

@@ -160,10 +160,11 @@ PyObject *sparse_save(PyObject *self, PyObject *arguments) {
     const char *path;
     tw_bsr arrays;
     tw_sparse *matrix;
-    if (!PyArg_ParseTuple(arguments, "yO&", &path, to_bsr, &arrays) ||
+    int threads;
+    if (!PyArg_ParseTuple(arguments, "yO&i", &path, to_bsr, &arrays, &threads) ||
         !check_status(context_of(self), tw_internal_sparse_wrap(context_of(self), arrays, &matrix)))
         return NULL;
-    PyObject *result = save_sparse_file(path, matrix);
+    PyObject *result = save_sparse_file(path, matrix, threads);
     tw_sparse_destroy(matrix);
     return result;
 }

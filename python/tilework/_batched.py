@@ -124,6 +124,7 @@ def run_batched(
     dtype = library.floats[size]
     a = library.cast(a, dtype)
     b = library.cast(b, dtype) if solves else None
+    given_out = out
     if out is None:
         out = library.empty(a, shape, dtype)
     else:
@@ -154,7 +155,7 @@ def run_batched(
         failures = context.run(*arguments)
 
     if return_info:
-        library.hold(context, arguments)
+        library.hold(context, a, b, given_out, *orders, arguments)
         return library.finish(out, a), library.finish(info, a)
     if failures:
         if info is None:
@@ -198,7 +199,7 @@ def run_listing(operation: Operation, pivoting: int, a: Any, out: Any, lists: in
         _run_with_workspace(library, context, a, math.prod(shape[:-2]), *arguments)
     else:
         context.run(*arguments)
-    library.hold(context, exports[0])
+    library.hold(context, a, out, exports)
     return [None if x is None else library.finish(x, a) for x in results]
 
 
@@ -207,5 +208,5 @@ def ranks_of(factors: Any, tolerance: float) -> Any:
     ranks = library.empty(factors, shape[:-2], None)
     context, exported = _devices.context_for(library.place(factors)), library.export(factors)
     context.rank(exported, library.export(ranks), tolerance, _devices.thread_count)
-    library.hold(context, exported)
+    library.hold(context, factors, exported)
     return library.finish(ranks, factors)

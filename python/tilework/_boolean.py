@@ -23,7 +23,7 @@ class BitMatrix:
         self._allocate(Home.of(dense), *dense.shape)
         context, exported = self._home.context, library.export(dense)
         context.bits_convert(exported, self._export(), True)
-        library.hold(context, exported)
+        library.hold(context, dense, exported)
 
     def _allocate(self, home: Home, rows: int, cols: int) -> None:
         self._home, self.shape = home, (rows, cols)
@@ -58,9 +58,13 @@ class BitMatrix:
         moved._words = moved._home.for_patterns().library.from_numpy(words, number)
         return moved
 
+    def _hold(self, *others: object) -> None:
+        library_of(self._words).hold(self._home.context, self._words, *others)
+
     def to_dense(self) -> Any:
         out = self._home.empty(self.shape, BOOL)
         self._home.context.bits_convert(self._home.export(out), self._export(), False)
+        self._hold()
         return self._home.finish(out)
 
     def __matmul__(self, other: "BitMatrix") -> "BitMatrix":
@@ -73,6 +77,7 @@ class BitMatrix:
         product = blank_bits(home, m, n)
         with borrowing(home.like, lambda context: context.boolean_workspace(m, n, k)) as context:
             context.bits_multiply(self._export(), other._export(), product._export())
+        self._hold(other._words)
         return product
 
 

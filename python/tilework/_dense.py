@@ -43,7 +43,7 @@ def multiply_booleans(a: Any, b: Any, out: Any) -> Any:
     sizes = (1, *a.shape)[-2], (1, *b.shape[1:])[-1], a.shape[-1]
     with borrowing(a, lambda context: context.boolean_workspace(*sizes)) as context:
         context.boolean_multiply(*exports, library.export(out))
-    library.hold(context, exports)
+    library.hold(context, a, b, out, exports)
     return library.finish(out, a)
 
 
@@ -57,5 +57,5 @@ def multiply_floats(a: Any, b: Any, out: Any, precision: int, alpha: float, beta
     exports = library.export(a), library.export(b), library.export(out)
     with borrowing(a, lambda context: context.matmul_workspace(*exports, precision)) as context:
         context.matmul(*exports, precision, alpha, beta)
-    library.hold(context, exports[:2])
+    library.hold(context, a, b, out, exports)
     return library.finish(out, a)

@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -63,6 +64,8 @@ class _PerThread(threading.local):
 
 
 _per_thread = _PerThread()
+# A new context is refused with the cause, where an inherited one would reach the driver.
+os.register_at_fork(after_in_child=lambda: _per_thread.contexts.clear())
 
 
 def context_for(place: Place) -> _native.Context:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
+from . import _devices, _native
 from ._graph import Graph
 from ._graph_files import load_graph, save_edges
 from ._libraries import library_of
@@ -38,7 +38,7 @@ def load(
         raise ValueError(f'kind must be None or "graph", not {kind!r}')
     if (input, header, columns) != (None, None, None):
         raise ValueError('input, header and columns need kind="graph"')
-    is_sparse, content = _native.load(os.fsencode(path))
+    is_sparse, content = _native.load(os.fsencode(path), _devices.thread_count)
     if is_sparse:
         return wrap(adopt_made(content))
     data, letter, size, shape = content
@@ -59,10 +59,11 @@ def save(path: Path, x: object) -> None:
         x = x.to("cpu").to_sparse()
     if isinstance(x, BlockSparse):
         host = x._storage.on_host()
-        context_at(host.place).sparse_save(os.fsencode(path), host.export())
+        context_at(host.place).sparse_save(os.fsencode(path), host.export(), _devices.thread_count)
         return
     array = library_of(x).to_numpy(x)
     dtype = array.dtype
     if dtype.kind not in "fiub" or dtype.itemsize > 8:
         raise TypeError(f"cannot save dtype {dtype}: only Booleans, integers and real floats")
-    _native.save(os.fsencode(path), np.asarray(array, dtype.newbyteorder("="), "C"), dtype.kind)
+    dense = np.asarray(array, dtype.newbyteorder("="), "C")
+    _native.save(os.fsencode(path), dense, dtype.kind, _devices.thread_count)

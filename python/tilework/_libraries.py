@@ -2,7 +2,6 @@
 among the modules that the caller has loaded."""
 
 import sys
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _holding, _native
 from ._devices import CPU, Place, label
 
 Shape = tuple[int, ...]
@@ -126,8 +125,9 @@ class Library(ABC):
         """Turn what `empty` gave, now written, into what the caller gets."""
         return result
 
-    def hold(self, context: _native.Context, exports: object) -> None:  # noqa: B027
-        """Keep inputs alive while the GPU reads them, if the library's allocator would not."""
+    def hold(self, context: _native.Context, *things: object) -> None:
+        """Keep a call's arrays, and then their exports, alive while the GPU uses them."""
+        _holding.hold(context, things)
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return np.asarray(x)
@@ -177,6 +177,9 @@ class NumPy(Library):
     def export(self, x: Any) -> object:
         return x
 
+    def hold(self, context: _native.Context, *things: object) -> None:
+        pass
+
 
 class Torch(Library):
     name = "PyTorch"
@@ -186,6 +189,7 @@ class Torch(Library):
         self.torch = torch
         self.floats = {4: torch.float32, 8: torch.float64}
         self.int32, self.strided = torch.int32, torch.strided
+        self.streams: dict[Place, Any] = {}
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self.exchange_table = table if _native.can_exchange(table) else None
         # The public way builds a Stream object, which takes longer than a small factorization.
@@ -265,6 +269,19 @@ class Torch(Library):
         size = x.element_size()
         return x.data_ptr(), size, x.shape, x.stride(), size
 
+    def hold(self, context: _native.Context, *things: object) -> None:
+        """Its allocator can do that, and still hand the memory to the same stream at once."""
+        first: Any = things[0]
+        if not first.is_cuda:
+            return
+        place = self.place(first)
+        stream = self.streams.get(place)
+        if stream is None:
+            stream = self.streams[place] = self.torch.cuda.current_stream(place[0])
+        for thing in things:
+            if isinstance(thing, self.torch.Tensor):
+                thing.record_stream(stream)
+
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))
 
@@ -322,12 +339,9 @@ class Jax(Library):
     DLPACK_CUDA = 2
     DLPACK_LEGACY_STREAM = 1
     ALIGNMENT = 64  # of host memory that JAX takes without copying
-    MOST_HELD = 256  # calls whose inputs are kept before one waits for the GPU
 
     def __init__(self, jax: Any) -> None:
         self.jax = jax
-        self.held: dict[_native.Context, list[object]] = {}
-        self.held_lock = threading.Lock()
 
     def adopt(self, x: Any, name: str) -> Any:
         if isinstance(x, self.jax.core.Tracer):
@@ -386,15 +400,6 @@ class Jax(Library):
         if isinstance(result, np.ndarray):
             return self.jax.device_put(result, like.device, may_alias=True)
         return self.jax.dlpack.from_dlpack(result)
-
-    def hold(self, context: _native.Context, exports: object) -> None:
-        with self.held_lock:
-            held = self.held.setdefault(context, [])
-            held.append(exports)
-            if len(held) > self.MOST_HELD:
-                context.synchronize()
-            for idle in [other for other in self.held if other.is_idle()]:
-                del self.held[idle]
 
 
 NUMPY = NumPy()

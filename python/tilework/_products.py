@@ -122,7 +122,17 @@ def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zero
     ]
     with _context_with(pattern.workspace) as context:
         kept = context.sparse_values(exports[0], exports[1], exports[2], pattern.path, drops_zeros)
-    library.hold(context, exports)
+    library.hold(
+        context,
+        a_data,
+        b_data,
+        out,
+        pattern.workspace,
+        *pattern.a.arrays(),
+        *pattern.b.arrays(),
+        *c.arrays(),
+        exports,
+    )
     c = replace(c, data=library.finish(out, a_data))
     if kept == c.blocks:
         return c
@@ -153,7 +163,7 @@ def write_dense(matrix: Storage, shape: Shape, x: Any = None, out: Any = None) -
     context = context_at(library.place(like))
     exports = matrix.export(), None if x is None else library.export(x)
     context.sparse_write_dense(*exports, library.export(out))
-    library.hold(context, exports)
+    library.hold(context, like, out, *matrix.arrays(), exports)
     return library.finish(out, like)
 
 

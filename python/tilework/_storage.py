@@ -80,6 +80,9 @@ class Storage:
     def data_shape(self) -> tuple[int, int, int]:
         return self.blocks, self.block_size, self.block_size
 
+    def arrays(self) -> tuple[Any, Any, Any]:
+        return self.indptr, self.indices, self.data
+
     def export(self) -> tuple[Any, ...]:
         export = library_of(self.indptr).export
         return (

@@ -42,6 +42,7 @@ struct tw_context {
     char forced_kernel[32]; /* empty unless a test or benchmark names one */
     double timer_start;
     char message[512];
+    int64_t allocations_to_failure; /* on a GPU, for tests; 0 if none is to fail */
 };
 
 static inline bool twi_on_gpu(const tw_context *context) { return context->device != TW_CPU; }

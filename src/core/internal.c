@@ -57,8 +57,18 @@ int64_t tw_internal_memory_in_use(tw_context *context) {
     return has_size ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
-int tw_internal_is_idle(tw_context *context) {
-    return !twi_on_gpu(context) || twi_cuda_is_idle(context);
+tw_status tw_internal_mark(tw_context *context, void **mark) {
+    *mark = NULL;
+    return twi_on_gpu(context) ? twi_cuda_mark(context, mark) : TW_OK;
+}
+
+int tw_internal_has_passed(void *mark, int waits) { return twi_cuda_has_passed(mark, waits); }
+void tw_internal_drop_mark(void *mark) { twi_cuda_drop_mark(mark); }
+
+int64_t tw_internal_fail_allocation(tw_context *context, int64_t which) {
+    const int64_t left = context->allocations_to_failure;
+    context->allocations_to_failure = which;
+    return left;
 }
 
 void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count, int64_t grain,

@@ -42,7 +42,14 @@ TW_API void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t
                                      void (*body)(const void *, int, int64_t, int64_t),
                                      const void *job);
 
-/* 1 if the context's stream has no work left, else 0. */
-TW_API int tw_internal_is_idle(tw_context *context);
+/* A mark after the work that is now queued, or NULL on the CPU and while a graph is captured. Any
+ * thread may ask about it, even after the stream is gone. Drop one that is not NULL. */
+TW_API tw_status tw_internal_mark(tw_context *context, void **mark);
+TW_API int tw_internal_has_passed(void *mark, int waits);
+TW_API void tw_internal_drop_mark(void *mark);
+
+/* Makes that allocation of GPU memory fail, counted from 1, or with 0 none. Returns what was left
+ * of the last count, which is 0 if the failure came. */
+TW_API int64_t tw_internal_fail_allocation(tw_context *context, int64_t which);
 
 #endif

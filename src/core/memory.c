@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/host_memory.h"
 #include "cuda/pool.h"
@@ -12,13 +11,8 @@
 enum { ALIGNMENT = 64, HUGE_PAGE = 1 << 21 };
 
 static tw_status allocate_on_host(tw_context *context, size_t bytes, void **memory) {
-    const bool is_large = bytes >= 2 * HUGE_PAGE;
-    if ((is_large && !twi_host_can_hold((double)bytes)) ||
-        posix_memalign(memory, is_large ? HUGE_PAGE : ALIGNMENT, bytes) != 0)
-        return twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
-    if (is_large) /* faulting small pages in would take longer than filling them */
-        madvise(*memory, bytes, MADV_HUGEPAGE);
-    return TW_OK;
+    *memory = twi_host_allocate(bytes);
+    return *memory ? TW_OK : twi_fail(context, TW_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
 }
 
 tw_status tw_allocate(tw_context *context, size_t bytes, void **memory) {

@@ -15,6 +15,19 @@ static inline int enter(const tw_context *context) {
     return previous;
 }
 
+static inline const char *describe(cudaError_t error) {
+    return error == cudaErrorInitializationError
+               ? "CUDA cannot start, as happens in a process forked from one that has used it; "
+                 "spawn the process instead"
+               : cudaGetErrorString(error);
+}
+
+/* An allocation that a test has chosen to fail asks for more than any device has. */
+static inline size_t bytes_to_ask(tw_context *context, size_t bytes) {
+    const bool fails = context->allocations_to_failure && --context->allocations_to_failure == 0;
+    return fails ? (size_t)1 << 50 : bytes;
+}
+
 /* Goes back to the previous device, and turns a CUDA error into a status and a message. */
 static inline tw_status leave(tw_context *context, int previous, cudaError_t error,
                               const char *action) {
@@ -24,7 +37,7 @@ static inline tw_status leave(tw_context *context, int previous, cudaError_t err
         return TW_OK;
     cudaGetLastError();
     return twi_fail(context, error == cudaErrorMemoryAllocation ? TW_ERROR_MEMORY : TW_ERROR_DEVICE,
-                    "cannot %s on cuda:%d: %s", action, context->device, cudaGetErrorString(error));
+                    "cannot %s on cuda:%d: %s", action, context->device, describe(error));
 }
 
 /* A garbage collector frees at any time, and that must not spoil a graph that is being captured.

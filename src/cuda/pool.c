@@ -1,9 +1,11 @@
 #include "cuda/pool.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "cuda/current.h"
+#include "cuda/runtime.h"
 
 /* A pool keeps freed memory, up to this share of the device's, since mapping it anew takes longer
  * than most products. */
@@ -39,8 +41,12 @@ tw_status twi_cuda_pool_allocate(tw_context *context, size_t bytes, void **memor
     const int previous = enter(context);
     cudaError_t error = context->gpu.pool ? cudaSuccess : create_pool(context);
     if (error == cudaSuccess)
-        error = cudaMallocFromPoolAsync(memory, bytes, context->gpu.pool, context->gpu.stream);
-    return leave(context, previous, error, "allocate a result");
+        error = cudaMallocFromPoolAsync(memory, bytes_to_ask(context, bytes), context->gpu.pool,
+                                        context->gpu.stream);
+    char action[64] = "";
+    if (error != cudaSuccess)
+        snprintf(action, sizeof action, "allocate %zu bytes", bytes);
+    return leave(context, previous, error, action);
 }
 
 void twi_cuda_pool_return(tw_context *context, void *memory) {
@@ -59,6 +65,8 @@ static bool destroy_if_empty(cudaMemPool_t pool) {
 }
 
 void twi_cuda_pool_free(int device, void *memory, bool waits) {
+    if (twi_cuda_is_inherited())
+        return;
     tw_context owner = {.device = device};
     const int previous = enter(&owner);
     if (waits) /* cudaFree does not, for pooled memory */

@@ -1,6 +1,8 @@
 #include "cuda/runtime.h"
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "core/numbers.h"
@@ -16,16 +18,31 @@ static int attribute(enum cudaDeviceAttr which, int device) {
     return value;
 }
 
+static atomic_bool has_started;
+static bool is_inherited;
+static void note_fork(void) { is_inherited = has_started; }
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+bool twi_cuda_is_inherited(void) { return is_inherited; }
+
 int twi_cuda_count(const char **reason) {
     int count = 0;
+    if (is_inherited) {
+        *reason = describe(cudaErrorInitializationError);
+        return 0;
+    }
     const cudaError_t error = cudaGetDeviceCount(&count);
-    if (error == cudaSuccess && count > 0)
+    if (error == cudaSuccess && count > 0) {
+        has_started = true;
         return count;
+    }
     cudaGetLastError();
     if (error == cudaErrorInsufficientDriver || error == cudaErrorStubLibrary)
         *reason = "the NVIDIA driver is absent, or too old for this build";
     else
-        *reason = cudaGetErrorString(error == cudaSuccess ? cudaErrorNoDevice : error);
+        *reason = describe(error == cudaSuccess ? cudaErrorNoDevice : error);
     return 0;
 }
 
@@ -57,6 +74,8 @@ tw_status twi_cuda_open(tw_context *context) {
 }
 
 void twi_cuda_close(tw_context *context) {
+    if (is_inherited)
+        return;
     const int previous = enter(context);
     const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     if (context->gpu.mailbox)
@@ -74,10 +93,12 @@ tw_status twi_cuda_allocate(tw_context *context, size_t bytes, void **memory) {
     char action[64];
     snprintf(action, sizeof action, "allocate %zu bytes", bytes);
     const int previous = enter(context);
-    return leave(context, previous, cudaMalloc(memory, bytes), action);
+    return leave(context, previous, cudaMalloc(memory, bytes_to_ask(context, bytes)), action);
 }
 
 void twi_cuda_free(tw_context *context, void *memory) {
+    if (is_inherited)
+        return;
     const int previous = enter(context);
     const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     cudaFree(memory);
@@ -141,11 +162,29 @@ tw_status twi_cuda_order_stream(tw_context *context, void *stream) {
     return leave(context, previous, error, "order two streams");
 }
 
-bool twi_cuda_is_idle(tw_context *context) {
+tw_status twi_cuda_mark(tw_context *context, void **mark) {
+    if (twi_cuda_is_capturing(context))
+        return TW_OK;
     const int previous = enter(context);
-    const bool idle = cudaStreamQuery(context->gpu.stream) != cudaErrorNotReady;
-    leave(context, previous, cudaSuccess, "query the stream");
-    return idle;
+    cudaEvent_t event;
+    cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    if (error == cudaSuccess) {
+        *mark = event;
+        error = cudaEventRecord(event, context->gpu.stream);
+    }
+    return leave(context, previous, error, "record an event");
+}
+
+bool twi_cuda_has_passed(void *mark, bool waits) {
+    const enum cudaStreamCaptureMode mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
+    const cudaError_t error = waits ? cudaEventSynchronize(mark) : cudaEventQuery(mark);
+    exchange_capture_mode(mode);
+    return error != cudaErrorNotReady;
+}
+
+void twi_cuda_drop_mark(void *mark) {
+    if (!is_inherited)
+        cudaEventDestroy(mark);
 }
 
 bool twi_cuda_is_capturing(tw_context *context) {

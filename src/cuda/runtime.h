@@ -9,6 +9,9 @@
 extern "C" {
 #endif
 
+/* Whether this process was forked from one that had started CUDA, and so must leave it alone. */
+bool twi_cuda_is_inherited(void);
+
 int twi_cuda_count(const char **reason);
 tw_status twi_cuda_describe(int device, tw_device_info *info);
 
@@ -29,8 +32,12 @@ tw_status twi_cuda_check_pointer(tw_context *context, const void *pointer, size_
 
 tw_status twi_cuda_synchronize(tw_context *context);
 tw_status twi_cuda_order_stream(tw_context *context, void *stream);
-bool twi_cuda_is_idle(tw_context *context);
 bool twi_cuda_is_capturing(tw_context *context);
+
+/* See tw_internal_mark. */
+tw_status twi_cuda_mark(tw_context *context, void **mark);
+bool twi_cuda_has_passed(void *mark, bool waits);
+void twi_cuda_drop_mark(void *mark);
 
 tw_status twi_cuda_timer_start(tw_context *context);
 tw_status twi_cuda_timer_stop(tw_context *context, double *seconds);

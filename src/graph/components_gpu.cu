@@ -82,7 +82,7 @@ struct Search : Rounds {
         walk_shared(sole == node ? EdgeRun() : run, [&](int owner, int head, int colour) {
             if (colour != DONE && head != other[owner] && best[owner] != other[owner] &&
                 atomicCAS(best + owner, -1, head) != -1)
-                best[owner] = other[owner];
+                atomicExch(best + owner, other[owner]);
         });
         return best[threadIdx.x];
     }

@@ -12,13 +12,13 @@ static bool read_row(twi_graph_text *text, twi_span row, int32_t tail, twi_array
     if (text->has_labels)
         twi_take_field(&row, text->separator, &field);
     for (double value; head < INT32_MAX && twi_take_field(&row, text->separator, &field); ++head) {
-        if (!twi_field_number(field.text, &value))
+        if (!twi_any_numeral(field.text, &value))
             return TWI_REJECT_AT(text, start, "'%s', in column %d, is not a number",
                                  twi_span_excerpt(field.text).text, head + 1);
         if (value == 0)
             continue;
         if (!twi_array_grow(edges, capacity, 8 * (edges->entries + 1), INT64_MAX,
-                            text->reader->name, text->reader->error))
+                            text->reader->input.name, text->reader->input.error))
             return false;
         int32_t *edge = (int32_t *)edges->data + 2 * edges->entries++;
         edge[0] = tail;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/host_memory.h"
 #include "core/numbers.h"
@@ -38,7 +39,7 @@ int64_t twi_array_count(const twi_array *array, int axes) {
 bool twi_array_allocate(twi_array *array, const char *name, twi_error *error) {
     double bytes = array->type.size;
     for (int axis = 0; axis < array->rank; ++axis)
-        bytes *= (double)array->shape[axis];
+        bytes = array->shape[axis] ? bytes * (double)array->shape[axis] : 0;
     array->data = twi_host_can_hold(bytes) ? calloc((size_t)bytes + 1, 1) : NULL;
     if (!array->data)
         return TWI_RAISE(error, TWI_NO_MEMORY, "%s: not enough memory: shape %s needs %s", name,
@@ -56,7 +57,9 @@ bool twi_array_grow(twi_array *array, int64_t *capacity, int64_t needed, int64_t
     if (needed <= *capacity && array->data)
         return true;
     const int64_t bytes = twi_max(twi_max(needed, twi_min(2 * *capacity, most)), 1);
-    void *grown = twi_host_can_hold((double)needed) ? realloc(array->data, (size_t)bytes) : NULL;
+    void *grown = !twi_host_can_hold((double)needed) ? NULL
+                  : array->data                      ? realloc(array->data, (size_t)bytes)
+                                                     : twi_host_allocate((size_t)bytes);
     if (!grown)
         return TWI_RAISE(error, TWI_NO_MEMORY, "%s: not enough memory: its data needs %s%s", name,
                          most == INT64_MAX ? "at least " : "",
@@ -113,6 +116,18 @@ static bool add(twi_array *to, int64_t index, double value, const char *name, tw
     return store(to, index, old == 0 ? value : old + value, name, error); /* keeps -0 */
 }
 
+bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const char *name,
+                    twi_error *error) {
+    if (twi_same_type(to->type, from->type)) {
+        memcpy(to->data, from->data, (size_t)(count * to->type.size));
+        return true;
+    }
+    bool ok = true;
+    for (int64_t k = 0; ok && k < count; ++k)
+        ok = store(to, k, twi_array_get(from, k), name, error);
+    return ok;
+}
+
 static bool replace(twi_array *array, twi_array *with, bool ok) {
     twi_array_free(ok ? array : with);
     if (ok)
@@ -121,18 +136,18 @@ static bool replace(twi_array *array, twi_array *with, bool ok) {
 }
 
 bool twi_array_to_floats(twi_array *array, int size, const char *name, twi_error *error) {
-    if (!array->sparse && array->type.kind == 'f' && array->type.size == size)
+    if (!array->sparse && twi_same_type(array->type, twi_float(size)))
         return true;
     twi_array floats = *array;
     floats.type = twi_float(size);
     floats.sparse = false;
     bool ok = twi_array_allocate(&floats, name, error);
     const twi_entry *entries = array->data;
-    const int64_t count = array->sparse ? array->entries : twi_array_count(array, array->rank);
-    for (int64_t k = 0; ok && k < count; ++k)
-        ok = array->sparse ? add(&floats, entries[k].row * array->shape[1] + entries[k].col,
-                                 entries[k].value, name, error)
-                           : store(&floats, k, twi_array_get(array, k), name, error);
+    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k)
+        ok = add(&floats, entries[k].row * array->shape[1] + entries[k].col, entries[k].value, name,
+                 error);
+    ok = ok && (array->sparse ||
+                twi_array_copy(&floats, array, twi_array_count(array, array->rank), name, error));
     return replace(array, &floats, ok);
 }
 

@@ -17,6 +17,10 @@ typedef struct twi_type {
 
 static inline twi_type twi_float(int size) { return (twi_type){'f', size}; }
 
+static inline bool twi_same_type(twi_type a, twi_type b) {
+    return a.kind == b.kind && a.size == b.size;
+}
+
 typedef struct twi_entry {
     int64_t row, col;
     double value;
@@ -66,6 +70,10 @@ static inline void twi_array_set(twi_array *array, int64_t index, double value) 
     else
         ((double *)array->data)[index] = value;
 }
+
+/* Copies the first elements of a dense array to one of the same type, or of floats. */
+bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const char *name,
+                    twi_error *error);
 
 /* Turns any array into a dense one of floats of `size` bytes. */
 bool twi_array_to_floats(twi_array *array, int size, const char *name, twi_error *error);

@@ -57,7 +57,8 @@ bool twi_read_block_binary(twi_reader *reader, twi_array *array) {
                           "byte 0: the header has n = %d, m = %d and k = %d, but none may be "
                           "negative, and the block size m must be 1 to %d",
                           sizes.n, sizes.m, sizes.k, TW_MAX_BLOCK_SIZE);
-    const int64_t known = reader->size_is_exact ? reader->most_bytes - (int64_t)sizeof sizes : -1;
+    const int64_t known =
+        reader->input.size_is_exact ? reader->input.most_bytes - (int64_t)sizeof sizes : -1;
     if (known >= 0 && !has_size(sizes, known))
         return reject_size(reader, sizes, known, false);
 
@@ -66,7 +67,7 @@ bool twi_read_block_binary(twi_reader *reader, twi_array *array) {
     int64_t body = 0, capacity = 0;
     while (body == capacity && body < most) {
         if (!twi_array_grow(array, &capacity, known >= 0 ? most : twi_min(body + FIRST_READ, most),
-                            most, reader->name, reader->error))
+                            most, reader->input.name, reader->input.error))
             return false;
         body += twi_reader_bytes(reader, (char *)array->data + body, capacity - body);
     }

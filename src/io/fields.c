@@ -1,21 +1,33 @@
 #include "io/fields.h"
 
-#include <string.h>
+#include "io/numerals.h"
 
-static bool is_blank(char c) { return twi_is_space(c) || c == ',' || c == ';'; }
+static const char *skip_blanks(twi_span text) {
+    for (int length = 1; length > 0 && !twi_is_line_end(*text.begin); text.begin += length)
+        length = twi_is_space(*text.begin) || *text.begin == ',' || *text.begin == ';' ? 1
+                 : twi_span_starts(text, "\"\"") && text.begin[2] != '"' ? 2
+                                                                         : twi_hidden_space(text);
+    return text.begin;
+}
+
+/* A spreadsheet's errors, such as #N/A, start like comments too. */
+static bool is_comment(twi_span row, const char *content) {
+    if ((*content != '#' && *content != '%') || content != twi_span_trim(row).begin)
+        return false;
+    twi_span word = {content, content};
+    while (skip_blanks((twi_span){word.end, row.end}) == word.end && word.end < row.end)
+        ++word.end;
+    return !twi_is_placeholder(word);
+}
 
 bool twi_take_row(twi_span *text, twi_span *row) {
     for (const char *at = text->begin; at < text->end; text->begin = at) {
-        const char *content = at;
-        while (!twi_is_line_end(*content) && is_blank(*content))
-            ++content;
+        const char *content = twi_is_digit(*at) || twi_is_letter(*at) ? at : skip_blanks(*text);
         *row = (twi_span){at, content};
         while (!twi_is_line_end(*row->end))
             ++row->end;
         at = row->end + 1;
-        const bool is_comment =
-            (*content == '#' || *content == '%') && content == twi_span_trim(*row).begin;
-        if (content == row->end || is_comment)
+        if (content == row->end || is_comment(*row, content))
             continue;
         while (twi_is_space(row->end[-1]))
             --row->end;
@@ -84,23 +96,6 @@ int64_t twi_count_fields(twi_span row, char separator) {
     return count;
 }
 
-bool twi_spans_equal(twi_span a, twi_span b) {
-    return twi_span_length(a) == twi_span_length(b) &&
-           memcmp(a.begin, b.begin, (size_t)twi_span_length(a)) == 0;
-}
-
-bool twi_field_number(twi_span text, double *value) {
-    char pointed[64];
-    const char *comma = twi_span_find(text, ',');
-    const size_t length = (size_t)twi_span_length(text);
-    if (comma && length <= sizeof pointed) {
-        memcpy(pointed, text.begin, length);
-        pointed[comma - text.begin] = '.';
-        text = (twi_span){pointed, pointed + length};
-    }
-    return length > 0 && twi_parse_real(text, sizeof *value, value) == TWI_NUMBER;
-}
-
 twi_span twi_unescape(twi_field field) {
     if (!field.has_escapes)
         return field.text;
@@ -110,16 +105,4 @@ twi_span twi_unescape(twi_field field) {
         at += *at == '"';
     }
     return (twi_span){field.text.begin, to};
-}
-
-int64_t twi_line_of(twi_span text, const char *at) {
-    enum { BLOCK = 240 };
-    int64_t line = 1;
-    for (const char *block = text.begin; block < at; block += BLOCK) {
-        uint8_t ends = 0; /* narrow, so that the loop is vectorised well */
-        for (int i = 0, count = at - block < BLOCK ? (int)(at - block) : BLOCK; i < count; ++i)
-            ends += (block[i] == '\n') | ((block[i] == '\r') & (block[i + 1] != '\n'));
-        line += ends;
-    }
-    return line;
 }

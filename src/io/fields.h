@@ -2,9 +2,7 @@
 #ifndef TW_IO_FIELDS_H
 #define TW_IO_FIELDS_H
 
-#include "io/reader.h"
-
-static inline bool twi_is_line_end(char c) { return c == '\n' || c == '\r'; }
+#include "io/span.h"
 
 /* Takes the next row off a text that ends with a line end. Comments, and rows of nothing but
  * separators, are passed over. The row has no line end, and nothing blank at its own end. */
@@ -23,16 +21,7 @@ bool twi_take_field(twi_span *row, char separator, twi_field *field);
 twi_field twi_field_at(twi_span row, char separator, int64_t index);
 int64_t twi_count_fields(twi_span row, char separator);
 
-static inline int64_t twi_span_length(twi_span text) { return text.end - text.begin; }
-bool twi_spans_equal(twi_span a, twi_span b);
-
-/* Takes a decimal comma too. */
-bool twi_field_number(twi_span text, double *value);
-
 /* Undoes the escapes in place. */
 twi_span twi_unescape(twi_field field);
-
-/* The line, from 1, that `at` is on. */
-int64_t twi_line_of(twi_span text, const char *at);
 
 #endif

@@ -1,10 +1,9 @@
-/* Arrays from and to files in any supported format. docs/formats.md describes the formats. */
+/* Arrays from files in any supported format. docs/formats.md describes the formats. */
 #ifndef TW_IO_FILE_H
 #define TW_IO_FILE_H
 
 #include "io/array.h"
-#include "io/reader.h"
-#include "io/writer.h"
+#include "io/numerals.h"
 
 typedef enum twi_format {
     TWI_NO_FORMAT,
@@ -13,8 +12,11 @@ typedef enum twi_format {
     TWI_MATRIX_MARKET,
     TWI_CSV,
     TWI_TSV,
-    TWI_BLOCKS
+    TWI_BLOCKS,
+    TWI_EDGES /* any text that could be a list of edges, even an empty one */
 } twi_format;
+
+twi_format twi_format_of_name(const char *path);
 
 /* Batch text has one header for both matrices and vectors. */
 typedef enum twi_content { TWI_EITHER, TWI_MATRICES, TWI_VECTORS } twi_content;
@@ -29,28 +31,41 @@ typedef struct twi_load_options {
 typedef struct twi_source {
     twi_reader reader;
     twi_format format;
+
+    bool is_pending; /* a header has been read, and the values have not */
+    twi_array header;
+    int64_t taken; /* values */
+    struct {
+        bool is_swapped, is_fortran;
+        int64_t start;    /* of the data */
+        twi_array slab;   /* of a file in Fortran order: some of the leading axis, reordered */
+        int64_t slab_end; /* the value after it */
+    } npy;
+    struct {
+        twi_notation notation;
+        bool may_be_vectors, knows_commas, commas_separate;
+    } text;
 } twi_source;
 
-/* A source that opened is closed with twi_reader_close. If reading fails, the array holds nothing.
- */
-bool twi_source_open(twi_source *source, const char *path, twi_error *error);
-bool twi_source_read(twi_source *source, twi_load_options options, twi_array *array);
+typedef enum twi_expected { TWI_AN_ARRAY, TWI_A_GRAPH, TWI_ANYTHING } twi_expected;
 
-/* The same for a graph. Any text that could be a list of edges, even an empty one, is TWI_TSV. */
-bool twi_graph_source_open(twi_source *source, const char *path, twi_error *error);
+/* Close it even if this fails, and do not move it. Closing one that is all zeros does nothing. */
+bool twi_source_open(twi_source *source, const char *path, twi_expected expected,
+                     twi_client *client, twi_error *error);
+void twi_source_close(twi_source *source);
 
-/* Opens, reads and closes. */
-bool twi_load(const char *path, twi_load_options options, twi_array *array, twi_format *format,
-              twi_error *error);
+/* Gives the array its type and shape. The values of .npy and batch text are left pending, and those
+ * of other formats are read. Free the array even if one of these fails. */
+bool twi_source_begin(twi_source *source, twi_load_options options, twi_array *array);
 
-twi_format twi_format_of_name(const char *path);
+/* Reads all values, if they are pending. Batch text is parsed to the array's type. */
+bool twi_source_finish(twi_source *source, twi_array *array);
 
-/* Whether the format can hold the array with its shape; if not, `error` says why. */
-bool twi_format_holds(twi_format format, const twi_array *array, const char *name,
-                      twi_error *error);
+/* Or reads the next few, in row-major order, as the header's type or as floats. */
+bool twi_source_take(twi_source *source, twi_type type, void *to, int64_t count);
 
-/* Writes an array that the format holds; TSV also takes any dense one, as its rows. Only Matrix
- * Market takes a list of entries. See sparse_writer.h for block binary. */
-void twi_write(twi_writer *writer, twi_format format, const twi_array *array, int digits);
+/* Opens, reads and closes. If that fails, the array holds nothing. */
+bool twi_load(const char *path, twi_load_options options, twi_client *client, twi_array *array,
+              twi_format *format, twi_error *error);
 
 #endif

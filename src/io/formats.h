@@ -3,21 +3,25 @@
 #define TW_IO_FORMATS_H
 
 #include "io/file.h"
-#include "io/reader.h"
+#include "io/writer.h"
 #include "tilework.h"
+
+bool twi_recognise(twi_reader *reader, const char *path, twi_expected expected, twi_format *format);
 
 #define TWI_NPY_MAGIC "\x93NUMPY"
 
-bool twi_read_npy(twi_reader *reader, twi_array *array);
-void twi_write_npy(twi_writer *writer, const twi_array *array);
+bool twi_begin_npy(twi_source *source);
+bool twi_finish_npy(twi_source *source, twi_array *array);
+bool twi_take_npy(twi_source *source, twi_type type, void *to, int64_t count);
+bool twi_read_npy_header(twi_source *source);
+void twi_write_npy_header(twi_writer *writer, const twi_array *array);
 
-bool twi_read_batch_text(twi_reader *reader, twi_content content, int size, twi_array *array);
-bool twi_batch_text_holds(const twi_array *array);
-void twi_write_batch_text(twi_writer *writer, const twi_array *array, int digits);
+bool twi_begin_batch_text(twi_source *source, twi_content content, int size);
+bool twi_finish_batch_text(twi_source *source, twi_array *array);
+bool twi_take_batch_text(twi_source *source, int size, void *to, int64_t count);
 
 bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array);
-void twi_write_matrix_market(twi_writer *writer, const twi_array *array, int digits);
-
+void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols);
 void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries);
 void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits);
 
@@ -31,15 +35,5 @@ void twi_write_block_header(twi_writer *writer, const tw_bsr *sizes, int64_t blo
 void twi_write_block_records(twi_writer *writer, const tw_bsr *panel, int64_t first_row);
 
 bool twi_read_table(twi_reader *reader, int size, twi_array *array);
-void twi_write_table(twi_writer *writer, const twi_array *array, char separator, int digits);
-
-/* An array seen as one matrix: a vector is a column, and leading axes stack. */
-static inline int64_t twi_matrix_cols(const twi_array *array) {
-    return array->rank >= 2 ? array->shape[array->rank - 1] : 1;
-}
-
-static inline int64_t twi_matrix_rows(const twi_array *array) {
-    return twi_array_count(array, array->rank >= 2 ? array->rank - 1 : array->rank);
-}
 
 #endif

@@ -21,20 +21,21 @@ static bool from_matrix(const twi_reader *reader, twi_array *array, tw_context *
         array->rank = 2;
     }
     if (array->rank != 2 || array->shape[0] != array->shape[1])
-        return TWI_RAISE(reader->error, TWI_BAD_INPUT,
-                         "%s: a graph's matrix must be square, not %s", reader->name,
+        return TWI_RAISE(reader->input.error, TWI_BAD_INPUT,
+                         "%s: a graph's matrix must be square, not %s", reader->input.name,
                          twi_array_shape(array).text);
     loaded->names =
         (twi_names){.count = array->shape[0], .first = loaded->format == TWI_MATRIX_MARKET};
     if (!array->sparse) {
         mark_non_zeros(array);
         return twi_succeeded(tw_graph_from_dense(context, twi_view_of(array), &loaded->graph),
-                             context, reader->name, reader->error);
+                             context, reader->input.name, reader->input.error);
     }
     tw_sparse *matrix = NULL;
-    const bool ok = twi_array_to_sparse(array, context, reader->name, &matrix, reader->error) &&
-                    twi_succeeded(tw_graph_from_sparse(context, matrix, &loaded->graph), context,
-                                  reader->name, reader->error);
+    const bool ok =
+        twi_array_to_sparse(array, context, reader->input.name, &matrix, reader->input.error) &&
+        twi_succeeded(tw_graph_from_sparse(context, matrix, &loaded->graph), context,
+                      reader->input.name, reader->input.error);
     tw_sparse_destroy(matrix);
     return ok;
 }
@@ -46,24 +47,28 @@ static bool read_matrix(twi_source *source, twi_graph_options options, tw_contex
                                            "columns or a header");
     twi_array array;
     const bool ok =
-        twi_source_read(source, (twi_load_options){TWI_MATRICES, sizeof(double), true}, &array) &&
-        from_matrix(&source->reader, &array, context, loaded);
+        twi_source_begin(source, (twi_load_options){TWI_MATRICES, sizeof(double), true}, &array) &&
+        twi_source_finish(source, &array) && from_matrix(&source->reader, &array, context, loaded);
     twi_array_free(&array);
     return ok;
 }
 
-bool twi_load_graph(const char *path, twi_graph_options options, tw_context *context,
-                    twi_named_graph *loaded, twi_error *error) {
+bool twi_read_graph(twi_source *source, twi_graph_options options, tw_context *context,
+                    twi_named_graph *loaded) {
+    *loaded = (twi_named_graph){.format = source->format};
+    twi_graph_text text = {
+        .context = context, .reader = &source->reader, .options = options, .loaded = loaded};
+    return source->format == TWI_EDGES ? twi_read_graph_text(&text)
+                                       : read_matrix(source, options, context, loaded);
+}
+
+bool twi_load_graph(const char *path, twi_graph_options options, twi_client *client,
+                    tw_context *context, twi_named_graph *loaded, twi_error *error) {
     twi_source source;
     *loaded = (twi_named_graph){0};
-    if (!twi_graph_source_open(&source, path, error))
-        return false;
-    loaded->format = source.format;
-    twi_graph_text text = {
-        .context = context, .reader = &source.reader, .options = options, .loaded = loaded};
-    const bool ok = source.format == TWI_TSV ? twi_read_graph_text(&text)
-                                             : read_matrix(&source, options, context, loaded);
-    twi_reader_close(&source.reader);
+    const bool ok = twi_source_open(&source, path, TWI_A_GRAPH, client, error) &&
+                    twi_read_graph(&source, options, context, loaded);
+    twi_source_close(&source);
     return ok;
 }
 

@@ -23,9 +23,11 @@ typedef struct twi_named_graph {
     char warning[512];  /* what may have been misread */
 } twi_named_graph;
 
-/* On a CPU context. Free the graph even if this fails. */
-bool twi_load_graph(const char *path, twi_graph_options options, tw_context *context,
-                    twi_named_graph *loaded, twi_error *error);
+/* On a CPU context. Free the graph even if these fail. */
+bool twi_read_graph(twi_source *source, twi_graph_options options, tw_context *context,
+                    twi_named_graph *loaded);
+bool twi_load_graph(const char *path, twi_graph_options options, twi_client *client,
+                    tw_context *context, twi_named_graph *loaded, twi_error *error);
 void twi_named_graph_free(twi_named_graph *loaded);
 
 #endif

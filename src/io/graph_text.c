@@ -1,32 +1,14 @@
 /* The memory of a graph text: its bytes, and its edges' ends. */
 #include "io/graph_text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "io/sparse.h"
 
 static bool succeeded(const twi_graph_text *text, tw_status status) {
-    return twi_succeeded(status, text->context, text->reader->name, text->reader->error);
-}
-
-static bool read_whole(twi_graph_text *text, twi_array *bytes) {
-    enum { PADDING = 16 }; /* a line end, and zeros that digits are looked for in */
-    twi_reader *reader = text->reader;
-    int64_t room = reader->size_is_exact ? reader->most_bytes + 1 : 1 << 20, length = 0;
-    int64_t capacity = room + PADDING;
-    if (!succeeded(text, tw_allocate(text->context, (size_t)capacity, &bytes->data)))
-        return false;
-    for (int64_t got = room; got == room; length += got) {
-        if (!twi_array_grow(bytes, &capacity, length + room + PADDING, INT64_MAX, reader->name,
-                            reader->error))
-            return false;
-        got = twi_reader_bytes(reader, (char *)bytes->data + length, room);
-    }
-    char *content = bytes->data;
-    memset(content + length, 0, PADDING);
-    content[length] = '\n';
-    text->all = (twi_span){content, content + length + 1};
-    return !reader->failed;
+    return twi_succeeded(status, text->context, text->reader->input.name,
+                         text->reader->input.error);
 }
 
 static void free_ends(twi_graph_text *text) {
@@ -64,16 +46,42 @@ void twi_move_keys(twi_mentions ends, int64_t to, int64_t from, int64_t count) {
 
 bool twi_number_ends(twi_graph_text *text) {
     return twi_number_nodes(text->context, text->ends, &text->loaded->names) ||
-           TWI_RAISE(text->reader->error, TWI_NO_MEMORY, "%s: not enough memory for the names",
-                     text->reader->name);
+           TWI_RAISE(text->reader->input.error, TWI_NO_MEMORY,
+                     "%s: not enough memory for the names", text->reader->input.name);
+}
+
+/* An accent may be part of its letter or follow it, and the two look alike. */
+static bool mixes_accents(const twi_names *names) {
+    bool has_joined = false, has_apart = false;
+    for (int64_t at = 0; at < names->starts[names->count]; ++at) {
+        has_joined |= names->text[at] >= '\xc3' && names->text[at] <= '\xc5';
+        has_apart |= names->text[at] == '\xcc';
+    }
+    return has_joined && has_apart;
+}
+
+static void warn_of_spellings(const twi_graph_text *text) {
+    twi_named_graph *loaded = text->loaded;
+    const char *doubt = !loaded->names.text ? NULL
+                        : text->is_legacy   ? "the text is not UTF-8, and is taken for Windows-1252"
+                        : mixes_accents(&loaded->names)
+                            ? "some accents are part of their letters and some follow them, so "
+                              "names that look alike may be different nodes"
+                            : NULL;
+    const size_t used = strlen(loaded->warning);
+    if (doubt)
+        snprintf(loaded->warning + used, sizeof loaded->warning - used, "%s%s", used ? "; " : "",
+                 doubt);
 }
 
 bool twi_read_graph_text(twi_graph_text *text) {
-    twi_array bytes = {0};
-    bool ok = read_whole(text, &bytes) && twi_find_layout(text, false) &&
+    bool ok = twi_reader_rest(text->reader, &text->all, &text->is_legacy) &&
+              twi_find_layout(text, false) &&
               (text->is_matrix ? twi_find_layout(text, true) && twi_read_adjacency(text)
                                : twi_read_edge_list(text));
-    twi_array_free(&bytes);
+    if (ok)
+        warn_of_spellings(text);
+    twi_reader_release(text->reader);
     const int32_t *tails = (const int32_t *)text->ends.lows;
     const int64_t edges = text->ends.count / 2;
     ok = ok && succeeded(text, tw_graph_from_edges(text->context, text->loaded->names.count, edges,

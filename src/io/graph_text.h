@@ -7,7 +7,8 @@
 typedef struct twi_graph_text {
     tw_context *context;
     twi_reader *reader;
-    twi_span all; /* it ends with a line end, and may be written */
+    twi_span all;   /* it ends with a line end, and may be written */
+    bool is_legacy; /* it was not UTF-8 */
     twi_graph_options options;
     twi_named_graph *loaded;
 

@@ -3,6 +3,7 @@
 #define TW_IO_GRAPH_WRITER_H
 
 #include "io/graph.h"
+#include "io/writer.h"
 
 /* Lines of two names: for CSV, for Matrix Market with the nodes' numbers, and otherwise with tabs.
  */

@@ -98,7 +98,11 @@ static bool read_sizes(parser *p) {
         p->promised = !p->mirror || all == INT64_MAX ? all : (all + p->mirror * shape[0]) / 2;
         p->row = p->mirror < 0;
     }
-    return true;
+    const int shortest_line = p->coordinate ? sizeof "1 1" : sizeof "1";
+    return !twi_reader_falls_short(p->reader, twi_product(p->promised, shortest_line)) ||
+           TWI_REJECT(p->reader,
+                      "the header promises %" PRId64 " entries, but the file is too short",
+                      p->promised);
 }
 
 static bool take_index(const parser *p, twi_span *line, int axis, int64_t *index) {
@@ -129,7 +133,7 @@ static bool take_value(const parser *p, twi_span *line, double *value) {
 static bool append(parser *p, twi_entry entry) {
     twi_array *array = p->array;
     if (!twi_array_grow(array, &p->capacity, (array->entries + 1) * (int64_t)sizeof entry,
-                        INT64_MAX, p->reader->name, p->reader->error))
+                        INT64_MAX, p->reader->input.name, p->reader->input.error))
         return false;
     ((twi_entry *)array->data)[array->entries++] = entry;
     return true;
@@ -169,7 +173,8 @@ bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array) {
         return TWI_REJECT(
             reader, "the header promises %" PRId64 " entries, but the file ends after %" PRId64,
             p.promised, found);
-    return p.coordinate || twi_array_to_floats(array, size, reader->name, reader->error);
+    return p.coordinate ||
+           twi_array_to_floats(array, size, reader->input.name, reader->input.error);
 }
 
 static const char *field_of(twi_type type) { return type.kind == 'f' ? "real" : "integer"; }
@@ -187,17 +192,7 @@ void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, in
     twi_writer_real(writer, type, entry.value, digits, '\n');
 }
 
-void twi_write_matrix_market(twi_writer *writer, const twi_array *array, int digits) {
-    if (array->sparse) {
-        twi_write_coordinate_header(writer, array, array->entries);
-        for (int64_t k = 0; k < array->entries && !writer->failed; ++k)
-            twi_write_coordinate(writer, array->type, ((const twi_entry *)array->data)[k], digits);
-        return;
-    }
-    const int64_t rows = twi_matrix_rows(array), cols = twi_matrix_cols(array);
+void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols) {
     twi_writer_print(writer, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
-                     field_of(array->type), rows, cols);
-    for (int64_t j = 0; j < cols && rows > 0 && !writer->failed; ++j)
-        for (int64_t i = 0; i < rows; ++i)
-            twi_writer_value(writer, array, i * cols + j, digits, '\n');
+                     field_of(type), rows, cols);
 }

@@ -42,7 +42,29 @@ template <typename T> twi_parsed parse(twi_span text, double *value) {
     return TWI_NUMBER;
 }
 
+template <typename T> const char *parse_many(twi_span text, T *to, int64_t count) {
+    for (T *end = to + count; to < end; ++to) {
+        while (text.begin < text.end && twi_is_space(*text.begin))
+            ++text.begin;
+        auto result = std::from_chars(text.begin, text.end, *to);
+        if (result.ec != std::errc() || (result.ptr < text.end && !twi_is_space(*result.ptr))) {
+            double value = 0;
+            result.ptr = std::find_if(text.begin, text.end, twi_is_space);
+            if (twi_parse_real({text.begin, result.ptr}, sizeof(T), &value) != TWI_NUMBER)
+                return nullptr;
+            *to = T(value);
+        }
+        text.begin = result.ptr;
+    }
+    return text.begin;
+}
+
 } // namespace
+
+const char *twi_parse_reals(twi_span text, int size, void *to, int64_t count) {
+    return size == sizeof(float) ? parse_many(text, static_cast<float *>(to), count)
+                                 : parse_many(text, static_cast<double *>(to), count);
+}
 
 twi_parsed twi_parse_real(twi_span text, int size, double *value) {
     text = without_plus(text);
@@ -66,6 +88,10 @@ char *twi_print_real(char *to, double value, int size, int digits) {
     if (size <= int(sizeof(float)))
         return std::to_chars(to, end, float(value)).ptr;
     return std::to_chars(to, end, value).ptr;
+}
+
+char *twi_print_unsigned(char *to, uint64_t value) {
+    return std::to_chars(to, to + TWI_NUMBER_ROOM, value).ptr;
 }
 
 char *twi_print_integer(char *to, int64_t value) {

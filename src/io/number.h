@@ -14,11 +14,17 @@ typedef struct twi_span {
     const char *begin, *end;
 } twi_span;
 
+static inline bool twi_is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
 typedef enum twi_parsed { TWI_NUMBER, TWI_NOT_A_NUMBER, TWI_TOO_LARGE } twi_parsed;
 
 /* Rounds once, to a float of `size` bytes. Takes a leading +, and Fortran's exponent letter D. */
 twi_parsed twi_parse_real(twi_span text, int size, double *value);
 twi_parsed twi_parse_integer(twi_span text, int64_t *value);
+
+/* Parses `count` numbers between white space into floats of `size` bytes. Returns the end of the
+ * last, or NULL if a word is none. */
+const char *twi_parse_reals(twi_span text, int size, void *to, int64_t count);
 
 enum { TWI_MAX_DIGITS = 100, TWI_NUMBER_ROOM = 320 + TWI_MAX_DIGITS };
 
@@ -26,6 +32,7 @@ enum { TWI_MAX_DIGITS = 100, TWI_NUMBER_ROOM = 320 + TWI_MAX_DIGITS };
  * float of `size` bytes. `to` has TWI_NUMBER_ROOM bytes. Returns the end of the text. */
 char *twi_print_real(char *to, double value, int size, int digits);
 char *twi_print_integer(char *to, int64_t value);
+char *twi_print_unsigned(char *to, uint64_t value);
 
 #ifdef __cplusplus
 }

@@ -1,121 +1,83 @@
 #include "io/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
 
+#include "core/host_memory.h"
 #include "core/numbers.h"
+#include "io/array.h"
 
-enum {
-    BUFFER_BYTES = 1 << 18,
-    LONGEST_LINE = 1 << 28,
-    LARGEST_READ = 1 << 30, /* gzread counts in int */
-    GZIP_MOST_RATIO = 1032
-};
+enum { BUFFER_BYTES = 1 << 18, LONGEST_LINE = 1 << 28, SPARE = TWI_TEXT_PADDING + 1 };
 
-static void fail(twi_reader *reader, twi_fault fault, const char *cause) {
-    twi_error_set(reader->error, fault, "%s: %s", reader->name, cause);
-    reader->failed = reader->exhausted = true;
-}
-
-bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain,
-                     twi_error *error) {
-    const bool piped = strcmp(path, "-") == 0;
-    *reader = (twi_reader){.name = piped ? "standard input" : path,
-                           .error = error,
-                           .most_bytes = INT64_MAX,
-                           .capacity = BUFFER_BYTES,
-                           .next_line = 1};
-    const int descriptor = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        fail(reader, TWI_UNREADABLE, strerror(errno));
-        return false;
+/* The unconsumed bytes move to the front. */
+static bool resize(twi_reader *reader, size_t capacity) {
+    const size_t kept = reader->buffer ? (size_t)(reader->end - reader->at) : 0;
+    char *buffer = reader->buffer;
+    if (capacity != reader->capacity && !(buffer = twi_host_allocate(capacity + SPARE))) {
+        char cause[320];
+        snprintf(cause, sizeof cause, "not enough memory: reading needs %s",
+                 twi_byte_size((double)capacity).text);
+        return twi_input_fail(&reader->input, TWI_NO_MEMORY, cause);
     }
-    reader->descriptor = descriptor;
-    reader->at = reader->end = reader->buffer = malloc(BUFFER_BYTES);
-    struct stat status;
-    const int64_t size =
-        fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-    const ssize_t seen = reader->buffer && size > 0 ? pread(descriptor, reader->buffer, 64, 0) : 0;
-    const bool direct =
-        seen > 0 && is_plain((twi_span){reader->buffer, reader->buffer + seen}, size);
-    reader->file = reader->buffer && !direct ? gzdopen(descriptor, "rb") : NULL;
-    if (!reader->file && !direct) {
-        fail(reader, TWI_NO_MEMORY, "not enough memory");
-        twi_reader_close(reader);
-        return false;
-    }
-    if (reader->file)
-        gzbuffer(reader->file, BUFFER_BYTES / 4);
-    if (size > 0) {
-        reader->size_is_exact = direct || gzdirect(reader->file);
-        reader->most_bytes = twi_product(size, reader->size_is_exact ? 1 : GZIP_MOST_RATIO);
-    }
+    if (kept > 0 && buffer != reader->at)
+        memmove(buffer, reader->at, kept);
+    if (buffer != reader->buffer)
+        free(reader->buffer);
+    reader->at = reader->buffer = buffer;
+    reader->end = buffer + kept;
+    reader->capacity = capacity;
+    *reader->end = '\0';
     return true;
 }
 
-void twi_reader_close(twi_reader *reader) {
-    if (reader->file)
-        gzclose(reader->file);
-    else
-        close(reader->descriptor);
+bool twi_reader_open(twi_reader *reader, const char *path, twi_plain_test *is_plain,
+                     twi_client *client, twi_error *error) {
+    *reader = (twi_reader){.next_line = 1};
+    return twi_input_open(&reader->input, path, is_plain, client, error) &&
+           resize(reader, BUFFER_BYTES);
+}
+
+void twi_reader_release(twi_reader *reader) {
     free(reader->buffer);
+    reader->buffer = NULL;
 }
 
-static int64_t read_file(twi_reader *reader, char *to, int64_t bytes) {
-    int64_t total = 0;
-    while (total < bytes && !reader->exhausted) {
-        const unsigned piece = (unsigned)twi_min(bytes - total, LARGEST_READ);
-        const ssize_t got = reader->file ? gzread(reader->file, to + total, piece)
-                                         : read(reader->descriptor, to + total, piece);
-        if (got > 0) {
-            total += got;
-            continue;
-        }
-        reader->exhausted = true;
-        int code = got < 0 ? Z_ERRNO : Z_OK;
-        if (reader->file)
-            gzerror(reader->file, &code);
-        if (code == Z_ERRNO)
-            fail(reader, TWI_UNREADABLE, strerror(errno));
-        else if (code == Z_MEM_ERROR)
-            fail(reader, TWI_NO_MEMORY, "not enough memory");
-        else if (code != Z_OK)
-            fail(reader, TWI_BAD_INPUT,
-                 code == Z_BUF_ERROR ? "the gzip data is truncated" : "the gzip data is damaged");
-    }
-    return total;
+void twi_reader_close(twi_reader *reader) {
+    twi_reader_release(reader);
+    twi_decoder_close(reader->decoder);
+    twi_input_close(&reader->input);
 }
 
-/* Reads more after the unconsumed bytes, which move to the front. False if there is no more. */
+/* Reads more after the unconsumed bytes. False if there is no more. */
 static bool refill(twi_reader *reader) {
-    if (reader->exhausted)
+    const bool is_full =
+        (size_t)(reader->end - reader->at) + TWI_LONGEST_CHARACTER > reader->capacity;
+    if (reader->input.failed || !resize(reader, reader->capacity << is_full))
         return false;
-    const size_t kept = (size_t)(reader->end - reader->at);
-    memmove(reader->buffer, reader->at, kept);
-    if (kept == reader->capacity) {
-        char *grown = kept < LONGEST_LINE ? realloc(reader->buffer, 2 * kept) : NULL;
-        if (!grown) {
-            fail(reader, kept < LONGEST_LINE ? TWI_NO_MEMORY : TWI_BAD_INPUT,
-                 kept < LONGEST_LINE ? "not enough memory" : "a line is longer than 256 MiB");
-            return false;
-        }
-        reader->buffer = grown;
-        reader->capacity *= 2;
-    }
-    const int64_t got =
-        read_file(reader, reader->buffer + kept, (int64_t)(reader->capacity - kept));
-    reader->at = reader->buffer;
-    reader->end = reader->buffer + kept + got;
+    const int64_t room = reader->buffer + reader->capacity - reader->end;
+    const int64_t got = reader->decoder ? twi_decode(reader->decoder, reader->end, room)
+                                        : twi_input_read(&reader->input, reader->end, room);
+    reader->end += got;
+    *reader->end = '\0';
     return got > 0;
+}
+
+static void start_decoding(twi_reader *reader, const char *encoding) {
+    reader->decoder =
+        twi_decoder_open(&reader->input, encoding, (twi_span){reader->at, reader->end});
+    reader->at = reader->end;
+    reader->input.size_is_exact = false;
+}
+
+void twi_reader_expect_text(twi_reader *reader) {
+    const char *encoding = twi_wide_encoding(twi_reader_peek(reader, TWI_LONGEST_CHARACTER));
+    if (encoding)
+        start_decoding(reader, encoding);
+    while (twi_span_starts(twi_reader_peek(reader, TWI_LONGEST_CHARACTER), "\ufeff"))
+        reader->at += strlen("\ufeff");
 }
 
 twi_span twi_reader_peek(twi_reader *reader, size_t bytes) {
@@ -128,54 +90,68 @@ int64_t twi_reader_bytes(twi_reader *reader, void *to, int64_t bytes) {
     const int64_t buffered = twi_min(bytes, reader->end - reader->at);
     memcpy(to, reader->at, (size_t)buffered);
     reader->at += buffered;
-    return buffered + read_file(reader, (char *)to + buffered, bytes - buffered);
+    return buffered + twi_input_read(&reader->input, (char *)to + buffered, bytes - buffered);
 }
 
-/* Consumes one white-space character, or a CRLF. */
-static void skip_space(twi_reader *reader) {
+static void skip_line_end(twi_reader *reader) {
     const char c = *reader->at++;
     if (c == '\r' && (reader->at < reader->end || refill(reader)) && *reader->at == '\n')
         ++reader->at;
-    reader->next_line += c == '\n' || c == '\r';
+    ++reader->next_line;
 }
 
-/* The length of the text before the next line end, or white space of any kind. */
-static inline size_t measure(twi_reader *reader, bool stops_at_space) {
+static size_t measure_line(twi_reader *reader) {
     size_t length = 0;
     do {
         for (const char *at = reader->at + length; at < reader->end; ++at, ++length)
-            if (stops_at_space ? twi_is_space(*at) : *at == '\n' || *at == '\r')
+            if (twi_is_line_end(*at))
                 return length;
+        if (length + TWI_LONGEST_CHARACTER > LONGEST_LINE)
+            twi_input_fail(&reader->input, TWI_BAD_INPUT, "a line is 256 MiB long, or longer");
     } while (refill(reader));
     return length;
-}
-
-bool twi_reader_word(twi_reader *reader, twi_span *word) {
-    while ((reader->at < reader->end || refill(reader)) && twi_is_space(*reader->at))
-        skip_space(reader);
-    const size_t length = measure(reader, true);
-    *word = (twi_span){reader->at, reader->at + length};
-    reader->at += length;
-    if (length > 0)
-        reader->line = reader->next_line;
-    return length > 0 && !reader->failed;
 }
 
 bool twi_reader_line(twi_reader *reader, twi_span *line) {
     /* The last line's end was left, since skipping it could have moved the buffer. */
     if (reader->line == reader->next_line && (reader->at < reader->end || refill(reader)))
-        skip_space(reader);
+        skip_line_end(reader);
     if (reader->at == reader->end && !refill(reader))
         return false;
-    const size_t length = measure(reader, false);
+    const size_t length = measure_line(reader);
     *line = (twi_span){reader->at, reader->at + length};
     reader->at += length;
     reader->line = reader->next_line;
-    return !reader->failed;
+    return !reader->input.failed;
+}
+
+bool twi_reader_rest(twi_reader *reader, twi_span *text, bool *is_legacy) {
+    const twi_input *input = &reader->input;
+    if (input->size_is_exact && (size_t)input->most_bytes >= reader->capacity &&
+        !resize(reader, (size_t)input->most_bytes + TWI_LONGEST_CHARACTER))
+        return false;
+    *text = twi_reader_peek(reader, SIZE_MAX);
+    *is_legacy = !reader->decoder && !input->failed && !twi_seems_utf8(*text);
+    if (*is_legacy) {
+        start_decoding(reader, "Windows-1252");
+        *text = twi_reader_peek(reader, SIZE_MAX);
+    }
+    memset(reader->end, 0, SPARE);
+    *reader->end = '\n';
+    ++text->end;
+    return !input->failed;
+}
+
+void twi_reader_note(const twi_reader *reader, twi_span piece, const char *role) {
+    char text[256];
+    snprintf(text, sizeof text, "line %" PRId64 ", '%s', is taken for %s", reader->line,
+             twi_span_excerpt(piece).text, role);
+    if (reader->input.client->note)
+        reader->input.client->note(reader->input.name, text);
 }
 
 void twi_reader_blame(twi_reader *reader, const char *format, ...) {
-    if (reader->failed)
+    if (reader->input.failed)
         return;
     char cause[768];
     va_list arguments;
@@ -183,10 +159,10 @@ void twi_reader_blame(twi_reader *reader, const char *format, ...) {
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     if (reader->line > 0)
-        twi_error_set(reader->error, TWI_BAD_INPUT, "%s: line %" PRId64 ": %s", reader->name,
-                      reader->line, cause);
+        twi_error_set(reader->input.error, TWI_BAD_INPUT, "%s: line %" PRId64 ": %s",
+                      reader->input.name, reader->line, cause);
     else
-        twi_error_set(reader->error, TWI_BAD_INPUT, "%s: %s", reader->name, cause);
+        twi_error_set(reader->input.error, TWI_BAD_INPUT, "%s: %s", reader->input.name, cause);
 }
 
 bool twi_reader_real(twi_reader *reader, twi_span word, int size, double *value) {
@@ -204,41 +180,4 @@ bool twi_reader_count(twi_reader *reader, twi_span word, const char *what, int64
     return (parsed == TWI_NUMBER && *value >= 0) ||
            TWI_REJECT(reader, "%s must be a whole number that is not negative, not '%s'", what,
                       twi_span_excerpt(word).text);
-}
-
-twi_span twi_span_trim(twi_span text) {
-    while (text.begin < text.end && twi_is_space(*text.begin))
-        ++text.begin;
-    while (text.begin < text.end && twi_is_space(text.end[-1]))
-        --text.end;
-    return text;
-}
-
-bool twi_span_word(twi_span *text, twi_span *word) {
-    *text = twi_span_trim(*text);
-    word->begin = text->begin;
-    while (text->begin < text->end && !twi_is_space(*text->begin))
-        ++text->begin;
-    word->end = text->begin;
-    return word->end > word->begin;
-}
-
-const char *twi_span_find(twi_span text, char c) {
-    return memchr(text.begin, c, (size_t)(text.end - text.begin));
-}
-
-bool twi_span_is(twi_span text, const char *word) {
-    const size_t length = strlen(word);
-    return (size_t)(text.end - text.begin) == length && strncasecmp(text.begin, word, length) == 0;
-}
-
-twi_excerpt twi_span_excerpt(twi_span text) {
-    twi_excerpt excerpt = {{0}};
-    const int64_t length = twi_min(text.end - text.begin, sizeof excerpt.text - 4);
-    for (int64_t i = 0; i < length; ++i)
-        excerpt.text[i] =
-            (char)(text.begin[i] >= ' ' && text.begin[i] <= '~' ? text.begin[i] : '?');
-    if (text.begin + length < text.end)
-        memset(excerpt.text + length, '.', 3);
-    return excerpt;
 }

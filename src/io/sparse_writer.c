@@ -30,12 +30,9 @@ bool twi_format_holds_sparse(twi_format format, const tw_bsr *sizes, const char 
 }
 
 bool twi_sparse_writer_open(twi_sparse_writer *writer, const char *path, twi_format format,
-                            const tw_bsr *sizes, int digits, twi_error *error) {
-    *writer = (twi_sparse_writer){.file = {.descriptor = -1},
-                                  .format = format,
-                                  .sizes = *sizes,
-                                  .digits = digits,
-                                  .dense = dense_like(sizes)};
+                            const tw_bsr *sizes, twi_client *client, twi_error *error) {
+    *writer = (twi_sparse_writer){
+        .format = format, .sizes = *sizes, .client = client, .dense = dense_like(sizes)};
     return twi_format_holds_sparse(format, sizes, path, error) &&
            twi_writer_open(&writer->file, path, error) &&
            (is_streamed(format) ||
@@ -86,7 +83,7 @@ static void write_entries(twi_sparse_writer *writer, const tw_bsr *panel) {
                     &writer->file, values.type,
                     (twi_entry){writer->rows_written + i, left + j,
                                 twi_array_get(&values, (block * m + i % m) * m + j)},
-                    writer->digits);
+                    writer->client->digits);
         }
 }
 
@@ -94,6 +91,7 @@ static bool spread(twi_sparse_writer *writer, const tw_sparse *panel, int64_t ro
     tw_view view = twi_view_of(&writer->dense);
     view.data = (char *)view.data + writer->rows_written * view.shape[1] * writer->dense.type.size;
     view.shape[0] = rows;
+    tw_context_set_threads(writer->context, writer->client->threads);
     return twi_succeeded(tw_sparse_to_dense(writer->context, panel, view), writer->context,
                          writer->file.name, writer->file.error);
 }
@@ -115,7 +113,7 @@ bool twi_sparse_writer_add(twi_sparse_writer *writer, const tw_sparse *panel) {
 
 bool twi_sparse_writer_commit(twi_sparse_writer *writer) {
     if (!is_streamed(writer->format))
-        twi_write(&writer->file, writer->format, &writer->dense, writer->digits);
+        twi_write(&writer->file, writer->format, &writer->dense, writer->client);
     else if (!twi_sparse_writer_needs_total(writer))
         twi_write_block_header(&writer->file, &writer->sizes, writer->items_written, true);
     return twi_writer_finish(&writer->file) && twi_writer_commit(&writer->file);
@@ -127,11 +125,11 @@ void twi_sparse_writer_close(twi_sparse_writer *writer) {
     tw_context_destroy(writer->context);
 }
 
-bool twi_save_sparse(const char *path, twi_format format, const tw_sparse *matrix, int digits,
-                     twi_error *error) {
+bool twi_save_sparse(const char *path, twi_format format, const tw_sparse *matrix,
+                     twi_client *client, twi_error *error) {
     const tw_bsr arrays = tw_sparse_arrays(matrix);
     twi_sparse_writer writer;
-    const bool ok = twi_sparse_writer_open(&writer, path, format, &arrays, digits, error) &&
+    const bool ok = twi_sparse_writer_open(&writer, path, format, &arrays, client, error) &&
                     twi_sparse_writer_begin(&writer, twi_sparse_writer_items(&writer, &arrays)) &&
                     twi_sparse_writer_add(&writer, matrix) && twi_sparse_writer_commit(&writer);
     twi_sparse_writer_close(&writer);

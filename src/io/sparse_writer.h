@@ -3,14 +3,14 @@
 #ifndef TW_IO_SPARSE_WRITER_H
 #define TW_IO_SPARSE_WRITER_H
 
-#include "io/file.h"
+#include "io/sink.h"
 #include "tilework.h"
 
 typedef struct twi_sparse_writer {
     twi_writer file;
     twi_format format;
     tw_bsr sizes; /* of the whole matrix */
-    int digits;
+    twi_client *client;
     int64_t rows_written, items_written;
     tw_context *context;
     twi_array dense;
@@ -22,7 +22,7 @@ bool twi_format_holds_sparse(twi_format format, const tw_bsr *sizes, const char 
 
 /* Close it even if this fails. */
 bool twi_sparse_writer_open(twi_sparse_writer *writer, const char *path, twi_format format,
-                            const tw_bsr *sizes, int digits, twi_error *error);
+                            const tw_bsr *sizes, twi_client *client, twi_error *error);
 
 /* A header counts items: blocks or entries. Where it cannot be filled in afterwards, the total has
  * to be known at the beginning. */
@@ -36,7 +36,7 @@ bool twi_sparse_writer_commit(twi_sparse_writer *writer);
 void twi_sparse_writer_close(twi_sparse_writer *writer);
 
 /* All of the above, for a whole matrix. */
-bool twi_save_sparse(const char *path, twi_format format, const tw_sparse *matrix, int digits,
-                     twi_error *error);
+bool twi_save_sparse(const char *path, twi_format format, const tw_sparse *matrix,
+                     twi_client *client, twi_error *error);
 
 #endif

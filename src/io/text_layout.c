@@ -7,7 +7,7 @@
 #include "core/numbers.h"
 #include "io/graph_text.h"
 
-enum { MOST_TITLES = 4, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20, MOST_SAMPLED_COLUMNS = 16 };
+enum { MOST_TITLES = 8, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20, MOST_SAMPLED_COLUMNS = 16 };
 
 /* The usual names of the tails' and the heads' columns, less any "node", "name" or "id". */
 static const char *const COLUMN_NAMES[2] = {
@@ -21,7 +21,7 @@ const char *twi_separator_name(char separator) {
 
 static bool is_number(twi_span text) {
     double value;
-    return twi_field_number(text, &value) && !isalpha((unsigned char)text.end[-1]);
+    return twi_any_numeral(text, &value) && !isalpha((unsigned char)text.end[-1]);
 }
 
 static bool is_delimiter(char c) { return twi_is_space(c) || c == ',' || c == ';' || c == '"'; }
@@ -158,6 +158,25 @@ static void find_separator(twi_graph_text *text, int64_t most_rows) {
     text->data = after_titles(text->all, ' ');
 }
 
+/* Whether a row is of details or of group names, above a header with the usual names. An edge has
+ * two names, the first without a colon, and no blank row follows it. */
+static bool is_heading(twi_span row, twi_span rest, char separator) {
+    const twi_span first = twi_field_at(row, separator, 0).text;
+    twi_span after = rest, next;
+    int64_t columns[2];
+    if (!twi_take_row(&after, &next))
+        return false;
+    const bool is_edge = twi_span_length(first) > 0 && first.end[-1] != ':' &&
+                         twi_span_length(twi_field_at(row, separator, 1).text) > 0 &&
+                         twi_line_of((twi_span){row.end, next.begin}, next.begin) <= 2;
+    if (is_edge || is_number(first) || recurs(first, rest))
+        return false;
+    for (int rows = 0; rows < MOST_TITLES && twi_take_row(&rest, &next); ++rows)
+        if (has_column_names(next, rest, separator, columns))
+            return true;
+    return false;
+}
+
 /* Returns whether the header has the usual names. */
 static bool find_header(twi_graph_text *text) {
     const twi_header asked = text->options.header;
@@ -174,6 +193,8 @@ static bool find_header(twi_graph_text *text) {
             text->data = rest;
             return is_named;
         }
+        if (is_heading(row, rest, text->separator))
+            continue;
         /* Only prose is passed over: in a file with a separator, a row of single words is an edge.
          */
         const bool is_prose = twi_count_fields(row, ' ') > 2 || text->separator == ' ';

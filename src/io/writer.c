@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,32 @@
 #include "core/numbers.h"
 #include "io/number.h"
 
-enum { BUFFER_BYTES = 1 << 18, LARGEST_WRITE = 1 << 30, NAME_ATTEMPTS = 1000, MOST_LINKS = 40 };
+enum {
+    BUFFER_BYTES = 1 << 18,
+    LARGEST_WRITE = 1 << 30,
+    NAME_ATTEMPTS = 1000,
+    MOST_LINKS = 40,
+    MOST_TEMPORARIES = 8
+};
+
+/* The temporary files that have names, for a signal handler. */
+static _Atomic(const char *) temporaries[MOST_TEMPORARIES];
+
+static void replace_temporary(const char *old, const char *new) {
+    for (int i = 0; i < MOST_TEMPORARIES; ++i) {
+        const char *expected = old;
+        if (atomic_compare_exchange_strong(&temporaries[i], &expected, new))
+            return;
+    }
+}
+
+void twi_remove_temporaries(void) {
+    for (int i = 0; i < MOST_TEMPORARIES; ++i) {
+        const char *path = temporaries[i];
+        if (path)
+            unlink(path);
+    }
+}
 
 static bool ends_with(const char *text, size_t length, const char *suffix) {
     return length >= strlen(suffix) &&
@@ -86,8 +111,10 @@ static bool name_temporary(twi_writer *writer) {
                 open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (is_open
                 ? linkat(AT_FDCWD, open_file, AT_FDCWD, writer->temporary, AT_SYMLINK_FOLLOW) == 0
-                : writer->descriptor >= 0)
+                : writer->descriptor >= 0) {
+            replace_temporary(NULL, writer->temporary);
             return true;
+        }
         if (errno != EEXIST)
             break;
     }
@@ -124,9 +151,12 @@ bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error) {
     const bool piped = strcmp(path, "-") == 0;
     *writer = (twi_writer){.name = piped ? "standard output" : path,
                            .error = error,
+.largest_stream = 0x1p37,
                            .descriptor = piped ? dup(STDOUT_FILENO) : -1,
                            .buffer = malloc(BUFFER_BYTES)};
-    if (!writer->buffer || (piped ? writer->descriptor < 0 : !open_file(writer, path)))
+    if (!writer->buffer)
+        return TWI_RAISE(error, TWI_NO_MEMORY, "cannot write %s: not enough memory", writer->name);
+    if (piped ? writer->descriptor < 0 : !open_file(writer, path))
         return fail(writer);
     if (ends_with(path, strlen(path), ".gz")) {
         const int copy = dup(writer->descriptor); /* zlib closes the one that it is given */
@@ -161,11 +191,10 @@ static double room_in_file(int descriptor) {
 }
 
 bool twi_writer_has_room(const twi_writer *writer, double bytes, const char *what) {
-    const double largest_stream = 0x1p37;
     struct stat status;
     const bool is_file = fstat(writer->descriptor, &status) == 0 && S_ISREG(status.st_mode);
     const double room = fmax(is_file ? room_in_file(writer->descriptor) : 0,
-                             is_file && !writer->gzip ? 0 : largest_stream);
+                             is_file && !writer->gzip ? 0 : writer->largest_stream);
     return bytes <= room || TWI_RAISE(writer->error, TWI_NO_MEMORY,
                                       "cannot write %s: %s would take about %s, but %s %s",
                                       writer->name, what, twi_byte_size(bytes).text,
@@ -242,18 +271,6 @@ void twi_writer_print(twi_writer *writer, const char *format, ...) {
     va_end(arguments);
 }
 
-void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index, int digits,
-                      char after) {
-    const twi_type type = array->type;
-    if (type.kind == 'i' && type.size == sizeof(int64_t)) {
-        twi_writer_integer(writer, ((const int64_t *)array->data)[index], after);
-    } else if (type.kind == 'u' && type.size == sizeof(uint64_t)) {
-        twi_writer_print(writer, "%" PRIu64 "%c", ((const uint64_t *)array->data)[index], after);
-    } else {
-        twi_writer_real(writer, type, twi_array_get(array, index), digits, after);
-    }
-}
-
 bool twi_writer_finish(twi_writer *writer) {
     flush(writer);
     if (writer->gzip && gzclose(writer->gzip) != Z_OK)
@@ -275,11 +292,14 @@ bool twi_writer_commit(twi_writer *writer) {
 }
 
 void twi_writer_close(twi_writer *writer) {
+    if (!writer->name)
+        return;
     if (writer->gzip)
         gzclose(writer->gzip);
     if (writer->descriptor >= 0)
         close(writer->descriptor);
     if (*writer->temporary)
         unlink(writer->temporary);
+    replace_temporary(writer->temporary, NULL);
     free(writer->buffer);
 }

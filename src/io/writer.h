@@ -11,6 +11,7 @@ typedef struct twi_writer {
     const char *name;
     twi_error *error;
     bool failed;
+    double largest_stream; /* at first 128 GiB */
 
     int descriptor;
     struct gzFile_s *gzip;
@@ -28,7 +29,7 @@ bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error);
 bool twi_writers_collide(const twi_writer *a, const twi_writer *b);
 
 /* Refuses an output of about that size if the disk, or a limit on files, has no room for it. A pipe
- * or a compressed file takes at least 128 GiB. */
+ * or a compressed file takes at least `largest_stream`. */
 bool twi_writer_has_room(const twi_writer *writer, double bytes, const char *what);
 
 void twi_writer_bytes(twi_writer *writer, const void *bytes, size_t count);
@@ -44,19 +45,19 @@ static inline bool twi_writer_can_rewrite(const twi_writer *writer) {
 }
 void twi_writer_rewrite_start(twi_writer *writer, const void *bytes, size_t count);
 
+/* A number, and then the character `after`. See twi_print_real for `digits`. */
 void twi_writer_integer(twi_writer *writer, int64_t value, char after);
 void twi_writer_real(twi_writer *writer, twi_type type, double value, int digits, char after);
-
-/* One element of a dense array, then the character `after`. See twi_print_real for `digits`. */
-void twi_writer_value(twi_writer *writer, const twi_array *array, int64_t index, int digits,
-                      char after);
 
 /* With several outputs, finish them all before committing any. */
 bool twi_writer_finish(twi_writer *writer);
 bool twi_writer_commit(twi_writer *writer);
 
-/* Discards whatever was not committed. */
+/* Discards whatever was not committed. A writer that is all zeros may be closed too. */
 void twi_writer_close(twi_writer *writer);
+
+/* For a signal handler, where a file system gives every temporary file a name. */
+void twi_remove_temporaries(void);
 
 /* Whether a path, less any .gz, ends with a lower-case extension such as ".npy", in any case. */
 bool twi_has_extension(const char *path, const char *extension);

@@ -60,6 +60,8 @@ def test_a_failed_write_leaves_the_old_file(cli):
 
     Path("a.npy").write_text("old")
     result = cli("generate", "spd", "-n", 99, "-o", "a.npy", preexec_fn=limit_files, status=3)
+    assert "a.npy: the result would take about 38.29 KiB, but there is room for" in result.stderr
+    result = cli("generate", "spd", "-n", 15, "-o", "a.npy", preexec_fn=limit_files, status=3)
     assert "cannot write a.npy: File too large" in result.stderr
     result = cli("cholesky", "-", "-o", "a.npy", "--info", "absent/i.npy", input="1 1 4", status=3)
     assert "absent/i.npy" in result.stderr

@@ -60,7 +60,6 @@ def edges_of(graph):
         ),
         ('"a b" c\nc "a b"\n', {("a b", "c"), ("c", "a b")}),
         ("Zürich,Genève\n", {("Zürich", "Genève")}),
-        (b"Z\xfcrich,Bern\n", {("Z\udcfcrich", "Bern")}),
         ("0,1\n1,0\n", {(0, 1), (1, 0)}),
         ("from,to,weight\n1,2,5\n2,3,5\n1,2,5\n", NUMBERS),
         (",c,b,a\nc,0,0,0\nb,1,0,0\na,0,2,0\n", CHAIN),

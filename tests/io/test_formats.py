@@ -119,7 +119,7 @@ def test_text_as_people_save_it(tmp_path, name, content, expected):
         ("a.txt", "9000000000000 9000000000 1", "line 1: the file ends after 1 values"),
         ("a.csv", "1,2\n3\n", "line 2: this row has 1 values"),
         ("a.csv", "1,2\n\n3,\n", "line 3: the value in column 2 is missing"),
-        ("a.csv", "1,2".encode("utf-16"), "UTF-16"),
+        ("a.csv", "1,2".encode("utf-16")[:-1], "byte 6: .*UTF-16"),
         ("a.mtx", f"{BANNER}coordinate real general\n9 9 50000\n1 1 1\n", "promises 50000"),
         ("a.mtx", f"{BANNER}coordinate real general\n2 2 1\n3 1 1\n", "line 3: the row index 3"),
         ("a.mtx", f"{BANNER}coordinate real general\n2 2 1\n1 1 1 0\n", "line 3: .*surplus"),

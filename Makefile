@@ -4,7 +4,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export TILEWORK_BUILD := $(abspath $(BUILD))
 
-.PHONY: all setup demo test lint format peers clean
+.PHONY: all setup demo test sanitize fuzz lint format peers clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD)
@@ -32,7 +32,22 @@ demo: all
 
 test: all $(VENV)/has-test
 	ctest --test-dir $(BUILD) --output-on-failure
-	python -m pytest
+	python -m pytest -n auto
+
+# The CPU tests again, built without CUDA and with the address and undefined-behaviour sanitizers.
+# Python was built without them, so their runtime is preloaded, and leaks are sought in our programs.
+sanitize: $(VENV)/has-test
+	$(MAKE) BUILD=build-checked CMAKE_FLAGS='-DTILEWORK_CUDA=OFF -DTILEWORK_SANITIZE=ON'
+	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir build-checked --output-on-failure
+	TILEWORK_BUILD=$(CURDIR)/build-checked ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		python -m pytest -n auto -m 'not gpu' --capture=sys
+
+FUZZ_SECONDS ?= 60
+fuzz: $(VENV)/ready
+	CC=clang CXX=clang++ $(MAKE) BUILD=build-fuzz \
+		CMAKE_FLAGS='-DTILEWORK_CUDA=OFF -DTILEWORK_PYTHON=OFF -DTILEWORK_FUZZ=ON'
+	python scripts/fuzz.py build-fuzz $(FUZZ_SECONDS)
 
 lint: all $(VENV)/has-lint
 	sh scripts/lint.sh $(BUILD)

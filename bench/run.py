@@ -20,6 +20,7 @@ from typing import Any
 
 import report
 import results
+import run_files
 import run_gemm
 import run_graph
 import run_sparse
@@ -167,7 +168,9 @@ def run_tests() -> Row:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     pytest = [sys.executable, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
-    tests = {"GPU tests": check([*pytest, "gpu"])}
+    tests = {"GPU tests": check([*pytest, "gpu and not alone"])}
+    tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", "--tb=short", "-m", "alone"])
+    tests["Failed allocations"] = check([str(BUILD / "test_faults")])
     together = {
         "CPU tests": [*pytest, "not gpu"],
         "C interface": [str(BUILD / "test_interface")],
@@ -211,6 +214,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "sparse": run_sparse.measure_all,
     "graph": run_graph.measure_all,
     "gemm": run_gemm.measure_all,
+    "files": run_files.measure_all,
 }
 
 

@@ -197,8 +197,9 @@ const command SHOW_COMMAND = {
     .name = "show",
     .operands = "FILE ",
     .summary = "Describe a file, and draw its pattern",
-    .details = "Of a batch, the first matrix is drawn. A text with names, or with two columns of\n"
-               "integers and at most one more, is shown as an edge list unless --input says not.",
+    .details =
+        "Of a batch, the first matrix is drawn. A text with names, or a narrow table that\n"
+        "starts with two columns of integers, is shown as an edge list unless --input says not.",
     .example = "tilework show stiffness.mtx.gz",
     .fewest_operands = 1,
     .most_operands = 1,

@@ -11,7 +11,9 @@ add_library(tilework_io STATIC
   src/io/numerals.c src/io/recognise.c src/io/sink.c src/io/span.c src/core/host_memory.c)
 target_link_libraries(tilework_io PUBLIC tilework ZLIB::ZLIB m)
 # <charconv> needs a newer libstdc++ than the machine that runs the build may have.
-target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
+if(NOT TILEWORK_FUZZ)
+  target_link_options(tilework_io INTERFACE -static-libstdc++ LINKER:--exclude-libs,ALL)
+endif()
 
 add_library(tilework_commands OBJECT
   cli/batched.c cli/bench.c cli/bench_sparse.c cli/cholesky.c cli/cli.c cli/convert.c cli/det.c

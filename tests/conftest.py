@@ -1,16 +1,21 @@
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TILEWORK_BUILD", ROOT / "build"))
 sys.path.insert(0, str(BUILD / "python"))
 os.environ.pop("TILEWORK_DEVICE", None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leave the GPU to other tests
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
 def pytest_runtest_setup(item):
@@ -18,6 +23,8 @@ def pytest_runtest_setup(item):
 
     if item.get_closest_marker("gpu") and len(tw.devices()) == 1:
         pytest.skip("there is no GPU")
+    if item.get_closest_marker("alone") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it needs the GPU to itself; run pytest -m alone")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -95,15 +102,26 @@ def data():
 
 
 @pytest.fixture
+def cap_memory():
+    """Gives a function for a child process to call."""
+    if IS_SANITIZED:
+        pytest.skip("the address sanitizer needs terabytes of addresses")
+    return lambda size: lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+@pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs the command line in an empty folder, and checks its exit status."""
     monkeypatch.chdir(tmp_path)
+    checks = "exitcode=99:allocator_may_return_null=1:verify_asan_link_order=0"
+    monkeypatch.setenv("ASAN_OPTIONS", checks)  # with leaks, unlike in Python
+    monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99")
 
     def run(*arguments, status=0, **options):
         command = [BUILD / "tilework", *map(str, arguments)]
         options = {"capture_output": True, "text": True, **options}
         result = subprocess.run(command, check=False, timeout=120, **options)
-        assert result.returncode == status, result.stderr
+        assert result.returncode in np.atleast_1d(status), (arguments, result.stderr)
         return result
 
     return run

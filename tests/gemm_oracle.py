@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tilework as tw
+from kernels import to_host
 
 ISAS = ("avx512", "avx2", "portable")
 SPLITS = ("large split", "medium split", "mma")
@@ -26,10 +27,6 @@ def through(on_cpu, on_gpu, dtypes=(np.float32, np.float64)):
 def every_kernel(dtypes=(np.float32, np.float64)):
     """Those that take any shape; None is the library's own choice."""
     return through([None, "panels"], [None, *NATIVE, *SPLITS], dtypes)
-
-
-def host(x):
-    return x.get() if hasattr(x, "get") else x
 
 
 def laid_out(xp, x, layout, around=np.nan):
@@ -64,16 +61,18 @@ def check_exact(xp, rng, dtype, shapes, layouts=("rows",) * 3, alpha=1, beta=0, 
     out, whole = laid_out(xp, old if beta else old * np.nan, layouts[2], FENCE)
     left, right = laid_out(xp, a, layouts[0])[0], laid_out(xp, b, layouts[1])[0]
     assert tw.matmul(left, right, alpha=alpha, beta=beta, out=out, precision=precision) is out
-    np.testing.assert_array_equal(host(out), expected + beta * old, err_msg=f"{shapes} {layouts}")
+    np.testing.assert_array_equal(
+        to_host(out), expected + beta * old, err_msg=f"{shapes} {layouts}"
+    )
     out[...] = FENCE
-    assert (host(whole) == FENCE).all()
+    assert (to_host(whole) == FENCE).all()
 
 
 def errors(xp, a, b, *products):
     """Each one's largest |C - exact| / (|A||B|), where |A||B| is a normal f32."""
     with np.errstate(all="ignore"):
-        a, b = (xp.asarray(host(x).astype(float)) for x in (a, b))  # CuPy would flush subnormals
-        exact, scale = host(a @ b), host(abs(a) @ abs(b))
+        a, b = (xp.asarray(to_host(x).astype(float)) for x in (a, b))  # CuPy would flush subnormals
+        exact, scale = to_host(a @ b), to_host(abs(a) @ abs(b))
         normal = (scale >= np.finfo(np.float32).tiny) & (scale <= np.finfo(np.float32).max)
         assert normal.any()
-        return [(abs(host(c) - exact) / scale)[normal].max() for c in products]
+        return [(abs(to_host(c) - exact) / scale)[normal].max() for c in products]

@@ -80,7 +80,7 @@ def against_guard_pages(values):
 
 
 def to_host(array):
-    return array if isinstance(array, np.ndarray) else array.get()
+    return array.get() if hasattr(array, "get") else array
 
 
 def same_bits(x, y):

@@ -258,9 +258,10 @@ bool twi_finish_batch_text(twi_source *source, twi_array *array) {
     const twi_input *input = &source->reader.input;
     const int64_t total = twi_array_count(array, array->rank), size = array->type.size;
     int64_t capacity = 0, asked, found;
+    const bool is_plausible = input->size_is_exact && total <= input->most_bytes / 2;
     do {
         asked = twi_min(total - source->taken, VALUES_AT_ONCE);
-        if (!twi_array_grow(array, &capacity, (source->taken + asked) * size,
+        if (!twi_array_grow(array, &capacity, (is_plausible ? total : source->taken + asked) * size,
                             twi_product(total, size), input->name, input->error))
             return false;
         found = read_values(source, (int)size, (char *)array->data + source->taken * size, asked);

@@ -4,6 +4,13 @@
 
 #include "io/graph_text.h"
 
+static bool reject_unclosed(const twi_graph_text *text, twi_span row, twi_span name) {
+    return TWI_REJECT_AT(text, row.begin,
+                         "the quote in '%s' is not closed on its line, and a name cannot hold a "
+                         "line end",
+                         twi_span_excerpt(name).text);
+}
+
 static bool reject_row(const twi_graph_text *text, twi_span row, int64_t column) {
     if (text->odd_row && twi_span_find(row, text->odd_separator)) {
         twi_span rest = {text->odd_row, text->all.end};
@@ -13,6 +20,8 @@ static bool reject_row(const twi_graph_text *text, twi_span row, int64_t column)
                                  twi_span_excerpt(row).text,
                                  twi_separator_name(text->odd_separator));
     }
+    if (twi_field_at(row, text->separator, 0).is_unclosed)
+        return reject_unclosed(text, row, row);
     if (twi_count_fields(row, text->separator) == 1)
         return TWI_REJECT_AT(text, row.begin, "'%s' has one name, but an edge needs two",
                              twi_span_excerpt(row).text);
@@ -33,10 +42,7 @@ static bool read_names(twi_graph_text *text) {
             if (twi_span_length(names[end].text) == 0)
                 return reject_row(text, row, text->columns[end]);
             if (names[end].is_unclosed && text->separator != '\t')
-                return TWI_REJECT_AT(text, row.begin,
-                                     "the quote in '%s' is not closed on its line, and a name "
-                                     "cannot hold a line end",
-                                     twi_span_excerpt(names[end].text).text);
+                return reject_unclosed(text, row, names[end].text);
         }
         if (!twi_mention(text, edges, names[0]) || !twi_mention(text, room + edges, names[1]))
             return false;

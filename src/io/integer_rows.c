@@ -4,6 +4,7 @@
 
 #include "core/internal.h"
 #include "core/numbers.h"
+#include "io/digits.h"
 #include "io/graph_text.h"
 
 enum { PARTS = 256, SMALLEST_PART = 1 << 18 };
@@ -23,30 +24,14 @@ typedef struct reading {
     twi_mentions ends;
 } reading;
 
-/* Appends up to eight digits to a value, and returns how many there were. */
-static inline int take_eight(const char *at, uint64_t *value) {
-    static const uint32_t POWERS[] = {1,      10,      100,      1000,     10000,
-                                      100000, 1000000, 10000000, 100000000};
-    uint64_t digits;
-    memcpy(&digits, at, sizeof digits);
-    digits ^= 0x3030303030303030;
-    const uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
-    const int count = others ? __builtin_ctzll(others) / 8 : 8;
-    digits = digits << (32 - 4 * count) << (32 - 4 * count);
-    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
-    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
-    *value = *value * POWERS[count] + ((digits * (UINT64_C(10000) << 32 | 1)) >> 32);
-    return count;
-}
-
 /* Returns the end of a plain integer that is not negative, or NULL. */
 static inline const char *take_digits(const char *first, int64_t *value) {
     uint64_t sum = 0;
-    int length = take_eight(first, &sum);
+    int length = twi_take_eight(first, &sum);
     if (length == 8)
-        length += take_eight(first + length, &sum);
+        length += twi_take_eight(first + length, &sum);
     if (length == 16)
-        length += take_eight(first + length, &sum);
+        length += twi_take_eight(first + length, &sum);
     *value = (int64_t)sum;
     return length == 0 || length > 19 || *value < 0 || (*first == '0' && length > 1)
                ? NULL

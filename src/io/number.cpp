@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "io/usual_numbers.h"
+
 namespace {
 
 twi_span without_plus(twi_span text) {
@@ -42,19 +44,29 @@ template <typename T> twi_parsed parse(twi_span text, double *value) {
     return TWI_NUMBER;
 }
 
+bool ends_word(const char *after, const char *end) {
+    return after && (after < end ? twi_is_space(*after) : after == end);
+}
+
+template <typename T> __attribute__((noinline)) const char *parse_word(twi_span text, T *to) {
+    const auto result = std::from_chars(text.begin, text.end, *to);
+    if (result.ec == std::errc() && ends_word(result.ptr, text.end))
+        return result.ptr;
+    double value = 0;
+    text.end = std::find_if(text.begin, text.end, twi_is_space);
+    const bool is_number = twi_parse_real(text, sizeof(T), &value) == TWI_NUMBER;
+    *to = is_number ? T(value) : 0;
+    return is_number ? text.end : nullptr;
+}
+
 template <typename T> const char *parse_many(twi_span text, T *to, int64_t count) {
-    for (T *end = to + count; to < end; ++to) {
+    for (T *end = to + count; text.begin && to < end; ++to) {
         while (text.begin < text.end && twi_is_space(*text.begin))
             ++text.begin;
-        auto result = std::from_chars(text.begin, text.end, *to);
-        if (result.ec != std::errc() || (result.ptr < text.end && !twi_is_space(*result.ptr))) {
-            double value = 0;
-            result.ptr = std::find_if(text.begin, text.end, twi_is_space);
-            if (twi_parse_real({text.begin, result.ptr}, sizeof(T), &value) != TWI_NUMBER)
-                return nullptr;
-            *to = T(value);
-        }
-        text.begin = result.ptr;
+        double value = 0;
+        const char *after = twi_parse_usual(text.begin, sizeof(T), &value);
+        *to = T(value);
+        text.begin = ends_word(after, text.end) ? after : parse_word(text, to);
     }
     return text.begin;
 }
@@ -81,6 +93,11 @@ twi_parsed twi_parse_integer(twi_span text, int64_t *value) {
 
 char *twi_print_real(char *to, double value, int size, int digits) {
     char *end = to + TWI_NUMBER_ROOM;
+    char *usual = digits >= 0                  ? twi_print_usual_fixed(to, value, digits)
+                  : size <= int(sizeof(float)) ? twi_print_usual_shortest(to, float(value))
+                                               : nullptr;
+    if (usual)
+        return usual;
     if (std::isnan(value))
         return std::copy_n("nan", 3, to);
     if (digits >= 0)

@@ -23,7 +23,7 @@ twi_parsed twi_parse_real(twi_span text, int size, double *value);
 twi_parsed twi_parse_integer(twi_span text, int64_t *value);
 
 /* Parses `count` numbers between white space into floats of `size` bytes. Returns the end of the
- * last, or NULL if a word is none. */
+ * last, or NULL if a word is none. A zero ends the text or follows it, before eight more bytes. */
 const char *twi_parse_reals(twi_span text, int size, void *to, int64_t count);
 
 enum { TWI_MAX_DIGITS = 100, TWI_NUMBER_ROOM = 320 + TWI_MAX_DIGITS };

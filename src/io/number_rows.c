@@ -15,31 +15,39 @@ static bool marks_thousands(twi_span word, twi_span rest) {
     while (digits < 4 && length + digits < twi_span_length(rest) &&
            twi_is_digit(rest.begin[length + digits]))
         ++digits;
-    return length > 0 && digits == 3 && twi_span_length(word) < TWI_NUMBER_ROOM &&
-           !twi_span_find(word, '.') && !twi_span_find(word, ',');
+    return length > 0 && digits == 3 && word.end > word.begin &&
+           twi_span_length(word) < TWI_NUMBER_ROOM && !twi_span_find(word, '.') &&
+           !twi_span_find(word, ',');
 }
 
+/* A spreadsheet that took a whole row for one cell has put several values within the quotes. */
 static bool take_quoted(twi_span *text, twi_span *word) {
-    const char *close = text->begin + 1;
-    while (close < text->end && *close != '"' && !twi_is_line_end(*close))
+    const char *close = ++text->begin;
+    while (close < text->end && *close != '"' && !twi_is_space(*close))
         ++close;
-    if (*text->begin != '"' || close == text->end || *close != '"')
+    if (close == text->end || *close != '"')
         return false;
-    *word = twi_span_trim((twi_span){text->begin + 1, close});
+    *word = (twi_span){text->begin, close};
     text->begin = close + 1;
     return true;
 }
 
+static void take_bare(twi_span *text, bool commas_separate, twi_span *word) {
+    for (*word = (twi_span){text->begin, text->begin}; text->begin < text->end;
+         word->end = ++text->begin)
+        if (*text->begin == '"' ||
+            (gap_length(*text, commas_separate) && !marks_thousands(*word, *text)))
+            break;
+    text->begin += text->begin < text->end && *text->begin == '"';
+}
+
 bool twi_take_value(twi_span *text, bool commas_separate, twi_span *word) {
     while (text->begin < text->end) {
-        int gap = gap_length(*text, commas_separate);
-        *word = (twi_span){text->begin, text->begin};
-        if (gap == 0 && (*text->begin != '"' || !take_quoted(text, word)))
-            for (; text->begin < text->end; word->end = ++text->begin)
-                if (gap_length(*text, commas_separate) && !marks_thousands(*word, *text))
-                    break;
+        const int gap = gap_length(*text, commas_separate);
         text->begin += gap;
-        if (word->end > word->begin)
+        if (gap == 0 && (*text->begin != '"' || !take_quoted(text, word)))
+            take_bare(text, commas_separate, word);
+        if (gap == 0 && word->end > word->begin)
             return true;
     }
     return false;

@@ -23,8 +23,8 @@ void twi_reader_close(twi_reader *reader);
 /* Decodes the content if it starts as UTF-16, and passes over a byte-order mark. */
 void twi_reader_expect_text(twi_reader *reader);
 
-/* The next `bytes` or more, or all that is left, without consuming them. The byte after them may be
- * read. A span lasts until the next call. */
+/* The next `bytes` or more, or all that is left, without consuming them. A zero follows them, and
+ * TWI_TEXT_PADDING more bytes may be read. A span lasts until the next call. */
 twi_span twi_reader_peek(twi_reader *reader, size_t bytes);
 
 /* Consumes what was peeked up to `to`, which is that many line ends on. */

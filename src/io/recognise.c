@@ -35,7 +35,9 @@ static sample sample_of(twi_span text) {
         }
     }
     twi_span rest = {found.rows[0].begin, found.rows[0].begin ? text.end : NULL};
-    for (int64_t count; found.counts < 2 && twi_take_value(&rest, true, &word); ++found.counts)
+    const bool commas_separate = twi_separator_of(found.rows[0]) == ',' || found.numbers[0] == 1;
+    for (int64_t count; found.counts < 2 && twi_take_value(&rest, commas_separate, &word);
+         ++found.counts)
         if (twi_parse_integer(word, &count) == TWI_NOT_A_NUMBER)
             break;
     return found;
@@ -84,28 +86,51 @@ static twi_format recognise_graph_text(twi_span text, twi_format named) {
     return is_one_matrix ? TWI_BATCH_TEXT : TWI_EDGES;
 }
 
-/* Whether the last row has names, or the rows are two integers and at most one more value. */
-static bool seems_edges(twi_span text, bool is_whole) {
-    const sample start = sample_of(text);
-    int64_t rows = 0, integer_rows = 0, values = 0;
-    bool has_names = *text.begin == '%';
-    twi_span row, words[2] = {0};
-    while (*start.numbers != 1 && twi_span_line(&text, &row) &&
-           (is_whole || text.begin < text.end)) {
-        int64_t count = 0, integer;
-        double value;
-        for (twi_span word; twi_take_value(&row, true, &word); ++count)
-            words[twi_min(count, 1)] = count < 2 ? word : words[1];
-        if (count < 2 || *words[0].begin == '#' || *words[0].begin == '%')
-            continue;
-        values = count;
-        has_names = !twi_any_numeral(words[1], &value) ||
-                    (count <= 3 && !twi_any_numeral(words[0], &value));
-        rows += !has_names;
-        integer_rows += count <= 3 && twi_parse_integer(words[0], &integer) == TWI_NUMBER &&
-                        twi_parse_integer(words[1], &integer) == TWI_NUMBER;
+/* Of the rows with two or more values. */
+typedef struct tally {
+    int64_t rows, integer_rows, width, values; /* the first rows of names are not counted */
+    int64_t header[2];                         /* the first row's integers */
+    bool ends_with_names;
+} tally;
+
+static void add_row(tally *t, twi_span row) {
+    twi_span words[2];
+    int64_t count = 0, integers[2];
+    double value;
+    for (twi_span word; twi_take_value(&row, true, &word); ++count)
+        if (count < 2)
+            words[count] = word;
+    if (count < 2 || *words[0].begin == '#')
+        return;
+    t->ends_with_names =
+        !twi_any_numeral(words[1], &value) || (count <= 3 && !twi_any_numeral(words[0], &value));
+    if (t->ends_with_names)
+        return;
+    const bool has_integers = twi_parse_integer(words[0], &integers[0]) == TWI_NUMBER &&
+                              twi_parse_integer(words[1], &integers[1]) == TWI_NUMBER;
+    if (t->rows++ == 0 && has_integers) {
+        memcpy(t->header, integers, sizeof integers);
+        t->width = count;
     }
-    return has_names || (rows > values && integer_rows == rows);
+    t->integer_rows += has_integers && count == t->width;
+    t->values += count;
+}
+
+/* Whether a text ends with names, or is a long and narrow table that starts with two columns of
+ * integers and is no batch text. What starts with % is left to its banner. */
+static bool seems_edges(twi_span text, bool is_whole) {
+    enum { WIDEST = 4 };
+    tally t = {0};
+    const sample start = sample_of(text);
+    if (*text.begin == '%' || start.numbers[0] == 1)
+        return *text.begin == '%';
+    for (twi_span row; twi_span_line(&text, &row) && (is_whole || text.begin < text.end);)
+        add_row(&t, row);
+    const bool is_batch =
+        twi_separator_of(start.rows[0]) == ' ' &&
+        twi_product(twi_product(t.header[0], t.header[1]), t.header[1]) == t.values - 2;
+    return t.ends_with_names ||
+           (t.integer_rows == t.rows && t.rows > t.width && t.width <= WIDEST && !is_batch);
 }
 
 static bool refuse_foreign(twi_reader *reader, twi_span start) {

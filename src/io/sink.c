@@ -82,6 +82,8 @@ typedef struct printing {
 
 static inline char *print_value(char *to, const twi_array *values, int64_t at, int digits) {
     const twi_type type = values->type;
+    if (twi_same_type(type, twi_float(sizeof(float)))) /* the usual type saves a call */
+        return twi_print_real(to, ((const float *)values->data)[at], type.size, digits);
     if (type.kind == 'f')
         return twi_print_real(to, twi_array_get(values, at), type.size, digits);
     if (type.kind == 'u' && type.size == sizeof(uint64_t))

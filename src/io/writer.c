@@ -151,7 +151,7 @@ bool twi_writer_open(twi_writer *writer, const char *path, twi_error *error) {
     const bool piped = strcmp(path, "-") == 0;
     *writer = (twi_writer){.name = piped ? "standard output" : path,
                            .error = error,
-.largest_stream = 0x1p37,
+                           .largest_stream = 0x1p37,
                            .descriptor = piped ? dup(STDOUT_FILENO) : -1,
                            .buffer = malloc(BUFFER_BYTES)};
     if (!writer->buffer)

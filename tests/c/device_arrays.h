@@ -26,4 +26,12 @@ static bool holds(const void *memory, const void *expected, size_t bytes) {
     return same;
 }
 
+static void on_each_device(void (*test)(int device)) {
+    test(TW_CPU);
+    if (tw_gpu_count(NULL) > 0)
+        test(0);
+    else
+        puts("the GPU's part is skipped: there is no GPU");
+}
+
 #endif

@@ -140,10 +140,6 @@ static void test_device(int device) {
 }
 
 int main(void) {
-    test_device(TW_CPU);
-    if (tw_gpu_count(NULL) > 0)
-        test_device(0);
-    else
-        puts("the GPU's part is skipped: there is no GPU");
+    on_each_device(test_device);
     return EXIT_SUCCESS;
 }

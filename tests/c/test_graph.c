@@ -230,11 +230,7 @@ int main(void) {
     mallopt(M_PERTURB, 0xa5);
     CHECK(tw_context_create(TW_CPU, &host) == TW_OK);
     tw_internal_force_kernel(host, NULL, "portable");
-    test_device(TW_CPU);
-    if (tw_gpu_count(NULL) > 0)
-        test_device(0);
-    else
-        puts("the GPU's part is skipped: there is no GPU");
+    on_each_device(test_device);
     tw_context_destroy(host);
     return EXIT_SUCCESS;
 }

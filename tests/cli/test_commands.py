@@ -13,6 +13,7 @@ import pytest
 import scipy.io
 
 COMMANDS = ["cholesky", "lu", "solve", "inverse", "det", "generate", "convert", "bench", "devices"]
+COMMANDS += ["matmul", "scc", "closure", "show"]
 NO_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tilework as tw
-from gemm_oracle import NATIVE, SPLITS, U, errors, every_kernel, host, through
+from gemm_oracle import NATIVE, SPLITS, U, errors, every_kernel, through
+from kernels import to_host
 
 F32 = (np.float32,)
 LARGEST = np.finfo(np.float32).max
@@ -105,7 +106,7 @@ def test_error_in_f64(xp, force, kernel, isa, dtype, rng):
     force(kernel, isa)
     for case, (a, b) in hard_inputs(rng, 40, 30, 600).items():
         exact = a.astype(np.longdouble) @ b.astype(np.longdouble)
-        found = host(tw.matmul(xp.asarray(a), xp.asarray(b)))
+        found = to_host(tw.matmul(xp.asarray(a), xp.asarray(b)))
         assert (abs(found - exact) <= 40 * 2.0**-53 * (abs(a) @ abs(b))).all(), case
 
 
@@ -119,7 +120,7 @@ def test_infinity_and_nan(xp, force, kernel, isa, dtype, rng, precision):
     with np.errstate(invalid="ignore"):
         expected = (a[:, :, None] * b).sum(axis=1)
     found = tw.matmul(xp.asarray(a), xp.asarray(b), precision=precision)
-    np.testing.assert_array_equal(host(found), expected)
+    np.testing.assert_array_equal(to_host(found), expected)
 
 
 @every_kernel(F32)
@@ -129,9 +130,9 @@ def test_ends_of_the_range(xp, force, kernel, isa, dtype):
     for scale in (1, 2, 0.5):
         found = tw.matmul(xp.asarray(a), xp.eye(5, dtype=dtype) * scale)
         with np.errstate(over="ignore"):
-            np.testing.assert_allclose(host(found), a * dtype(scale), rtol=4 * U)
+            np.testing.assert_allclose(to_host(found), a * dtype(scale), rtol=4 * U)
     overflowing = xp.array([[1e30, 1e30, -1e30]], dtype)
-    assert not np.isfinite(host(tw.matmul(overflowing, xp.array([[1e30], [0], [1e30]], dtype))))
+    assert not np.isfinite(to_host(tw.matmul(overflowing, xp.array([[1e30], [0], [1e30]], dtype))))
 
 
 @through([None, "panels"], [None, *NATIVE], F32)
@@ -140,7 +141,7 @@ def test_native_keeps_integer_sums_exact(xp, force, kernel, isa, dtype, rng):
     a, b = rng.integers(2**23, 2**24, (600, 600)), rng.permutation(np.eye(600, dtype=int))
     for left, right in ((a, b), (a % 160, a.T % 160)):
         found = tw.matmul(xp.asarray(left, dtype), xp.asarray(right, dtype), precision="native")
-        assert np.array_equal(host(found), left.astype(float) @ right)
+        assert np.array_equal(to_host(found), left.astype(float) @ right)
 
 
 @through([], SPLITS)
@@ -158,7 +159,7 @@ def test_refused_tiles_are_scaled_once(xp, force, kernel, isa, dtype, rng):
     b[5, 300] = 1e-20
     old = rng.integers(1, 9, b.shape).astype(dtype) * (b >= 1)
     out = tw.matmul(xp.asarray(a), xp.asarray(b), alpha=2, beta=3, out=xp.asarray(old))
-    np.testing.assert_array_equal(host(out), 2 * b + 3 * old)
+    np.testing.assert_array_equal(to_host(out), 2 * b + 3 * old)
 
 
 @through([], SPLITS)
@@ -167,7 +168,7 @@ def test_a_block_can_refuse_some_of_its_tiles(xp, force, kernel, isa, dtype, rng
     a, b = (rng.integers(1, 5, shape).astype(dtype) for shape in ((3000, 200), (200, 3000)))
     expected = a @ b
     a[::300, 0], expected[::300] = np.inf, np.inf
-    assert np.array_equal(host(tw.matmul(xp.asarray(a), xp.asarray(b))), expected)
+    assert np.array_equal(to_host(tw.matmul(xp.asarray(a), xp.asarray(b))), expected)
 
 
 @through([], ["unguarded"], F32)
@@ -177,7 +178,7 @@ def test_guard_refuses_only_what_it_must(xp, force, kernel, isa, dtype, rng):
 
     def refused(a, b):
         out = xp.full((len(a), b.shape[1]), 12345, dtype)
-        return host(tw.matmul(xp.asarray(a, dtype), xp.asarray(b, dtype), out=out)) == 12345
+        return to_host(tw.matmul(xp.asarray(a, dtype), xp.asarray(b, dtype), out=out)) == 12345
 
     a, b = rng.standard_normal((2, 2048, 2048))
     a[5, 7], b[100, 200], a[9], b[:, 9] = 1e-30, 1e-44, 0, 0

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import tilework as tw
-from gemm_oracle import ISAS, host
-from kernels import against_guard_pages
+from gemm_oracle import ISAS
+from kernels import against_guard_pages, to_host
 
 
 def integers(rng, *shapes, dtype=np.float32):
@@ -24,7 +24,9 @@ def integers(rng, *shapes, dtype=np.float32):
 )
 def test_shapes_are_those_of_numpy(xp, rng, pair):
     a, b = integers(rng, *pair)
-    np.testing.assert_array_equal(host(tw.matmul(xp.asarray(a), xp.asarray(b))), a @ b, strict=True)
+    np.testing.assert_array_equal(
+        to_host(tw.matmul(xp.asarray(a), xp.asarray(b))), a @ b, strict=True
+    )
 
 
 @pytest.mark.parametrize("types", ["fff", "fdd", "eff", "iid", "?dd", "Hfd"])

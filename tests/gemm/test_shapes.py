@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 import tilework as tw
-from gemm_oracle import NATIVE, SPLITS, check_exact, every_kernel, host, through
+from gemm_oracle import NATIVE, SPLITS, check_exact, every_kernel, through
+from kernels import to_host
 
 LAYOUTS = ("rows", "columns", "padded", "padded columns", "unaligned", "scattered")
 SIZES = [(1, 1, 1), (1, 70, 33), (37, 1, 300), (5, 3, 2), (33, 17, 65), (128, 128, 64)]
@@ -144,4 +145,4 @@ def test_threads_change_no_bit(dtype, rng):
             tw.set_threads(threads)
             results.append(tw.matmul(a, b, alpha=0.3))
         assert all(np.array_equal(results[0], other) for other in results)
-        np.testing.assert_allclose(host(results[0]), 0.3 * (a @ b), atol=1e-3)
+        np.testing.assert_allclose(to_host(results[0]), 0.3 * (a @ b), atol=1e-3)

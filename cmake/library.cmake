@@ -1,19 +1,20 @@
 # libtilework.so: the core, the CPU kernels for each instruction set, and the GPU kernels.
 add_library(tilework SHARED
   src/core/context.c src/core/host_memory.c src/core/internal.c src/core/memory.c
-  src/core/overlap.c src/core/view.c src/cpu/processor.c
+  src/core/overlap.c src/core/sort.c src/core/view.c src/cpu/processor.c
   src/batched/batch.c src/batched/dispatch.c src/batched/info.c src/batched/share.c
   src/cholesky/cholesky.c src/cholesky/cholesky_cpu.c
   src/lu/lu.c src/lu/lu_cpu.c src/lu/rank.c src/lu/wide.c
   src/sparse/assemble.c src/sparse/check.c src/sparse/convert.c src/sparse/dense_operand.c
   src/sparse/extract_cpu.c src/sparse/matrix.c src/sparse/plan.c src/sparse/product.c
-  src/sparse/reblock.c src/sparse/sort.c src/sparse/sparse_cpu.c
+  src/sparse/reblock.c src/sparse/sparse_cpu.c
   src/gemm/gemm.c src/gemm/gemm_cpu.c
   src/boolean/boolean.c src/boolean/small_cpu.c
   src/graph/assemble_cpu.c src/graph/build.c src/graph/closure.c src/graph/closure_answers.c
   src/graph/components.c src/graph/condense.c src/graph/graph.c src/graph/graph_cpu.c
   src/graph/mutual.c src/graph/order_cpu.c
-  src/graph/pivot_cpu.c src/graph/powers.c src/graph/strips.c src/graph/tarjan.c)
+  src/graph/pivot_cpu.c src/graph/powers.c src/graph/search.c src/graph/strips.c
+  src/graph/tarjan.c)
 set(vector_sources
   src/cholesky/cholesky_lanes.c src/cholesky/cholesky_strips.c src/lu/lu_lanes.c src/lu/lu_rows.c
   src/sparse/float_blocks.c src/gemm/dots_cpu.c src/gemm/packed_cpu.c src/gemm/small_cpu.c)

@@ -444,7 +444,7 @@ TW_API tw_status tw_closure_create(tw_context *context, const tw_graph *graph, i
                                    const tw_closure_options *options, tw_closure **closure);
 TW_API void tw_closure_destroy(tw_closure *closure);
 
-/* 1 if it is held whole, and 0 if each question has to work strips out. */
+/* 1 if it is held whole, and 0 if each question has to work a part of it out. */
 TW_API int tw_closure_is_whole(const tw_closure *closure);
 
 /* Counts the pairs with first <= u < end. */

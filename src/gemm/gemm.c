@@ -44,7 +44,7 @@ static int reshape(twi_gemm whole, twi_gemm pieces[2]) {
             stack(side);
         if (is_tall_and_tiny(side)) {
             twi_gemm *groups = pieces, *rest = pieces + 1;
-            *groups = *rest = *side;
+            *groups = *side;
             groups->count = side->m / GROUP_ROWS;
             groups->m = GROUP_ROWS;
             groups->a.batch_stride = GROUP_ROWS * side->a.row_stride;

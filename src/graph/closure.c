@@ -103,6 +103,13 @@ static tw_status build(tw_context *context, const tw_graph *graph, tw_closure_op
     const int64_t panel_rows = twi_min(
         twi_max(twi_min(budget / PANEL_SHARE, LARGEST_PANEL) / row_bytes, TWI_TILE_COLUMNS), nodes);
     closure->panel.room = tw_bit_rows(NULL, panel_rows, nodes);
+    closure->search =
+        (twi_search){.steps = closure->reach.steps, .reflexive = closure->reach.reflexive};
+    if (options.path == TW_PATH_AUTO)
+        TWI_TRY(twi_try_search(context, graph, &closure->search));
+    if (closure->search.starts)
+        return TW_OK;
+    twi_release_search(&closure->search);
     TWI_TRY(choose_path(context, graph, options.path, budget, closure));
     if (closure->is_dense)
         twi_release_condensation(context, &closure->condensed);
@@ -154,6 +161,7 @@ tw_status tw_closure_create(tw_context *context, const tw_graph *graph, int64_t 
 void tw_closure_destroy(tw_closure *closure) {
     if (closure) {
         twi_release(NULL, &closure->held);
+        twi_release_search(&closure->search);
         twi_release_condensation(NULL, &closure->condensed);
         tw_graph_destroy(closure->condensed.graph);
     }

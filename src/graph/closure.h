@@ -4,6 +4,7 @@
 
 #include "graph/condense.h"
 #include "graph/reach.h"
+#include "graph/search.h"
 
 /* Rows of the closure's matrix, through which pairs are listed. */
 typedef struct twi_panel {
@@ -33,6 +34,7 @@ struct tw_closure {
     bool is_whole;     /* the strip has every source, and stays */
     twi_chain *chains; /* by row, on the host; made by the first count in strips */
     twi_panel panel;
+    twi_search search; /* where this has starts, there are no bits but the panel's */
 };
 
 /* closure.c */

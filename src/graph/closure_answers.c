@@ -28,6 +28,8 @@ int tw_closure_is_whole(const tw_closure *closure) { return closure && closure->
 /* A strip that has to be worked out goes on as far as `horizon`, for the calls that will follow. */
 static tw_status write_rows(tw_context *context, tw_closure *closure, int64_t first, tw_bits rows,
                             int64_t horizon) {
+    if (closure->search.starts)
+        return twi_search_rows(context, &closure->search, first, rows);
     for (const int64_t end = first + rows.rows; first < end; first += rows.rows) {
         if (!holds_source(closure, first))
             TWI_TRY(twi_load_strip(context, closure, first, horizon, NULL));
@@ -66,6 +68,10 @@ tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t fir
     TWI_TRY(check_sources(context, closure, first, first < 0 || end < 0 ? -1 : end - first));
     if (!pairs)
         return twi_fail(context, TW_ERROR_ARGUMENT, "pairs is NULL");
+    if (closure->search.starts) {
+        *pairs = closure->search.starts[end] - closure->search.starts[first];
+        return TW_OK;
+    }
     const bool is_counted =
         closure->is_whole && !closure->is_dense && end - first == closure->reach.nodes;
     *pairs = is_counted ? closure->pairs : 0;
@@ -115,7 +121,9 @@ tw_status tw_closure_reaches(tw_context *context, tw_closure *closure, int64_t c
     if (closure->is_whole || count == 0)
         return answer(context, &closure->reach, queries);
     twi_holdings held = {0};
-    const tw_status status = answer_in_strips(context, &held, closure, queries);
+    const tw_status status = closure->search.starts
+                                 ? twi_search_answers(context, &closure->search, &held, queries)
+                                 : answer_in_strips(context, &held, closure, queries);
     twi_release(context, &held);
     return status;
 }
@@ -145,6 +153,10 @@ tw_status tw_closure_pairs(tw_context *context, tw_closure *closure, int64_t ski
         return twi_fail(context, TW_ERROR_ARGUMENT, "listed is NULL, or skipped or room negative");
     TWI_TRY(twi_check_array(context, from, room, sizeof *from, "from"));
     TWI_TRY(twi_check_array(context, to, room, sizeof *to, "to"));
+    if (closure->search.starts) {
+        *listed = twi_max(twi_min(room, closure->search.starts[closure->reach.nodes] - skipped), 0);
+        return twi_search_pairs(context, &closure->search, skipped, *listed, from, to);
+    }
     const twi_panel *panel = &closure->panel;
     for (*listed = 0; *listed < room;) {
         TWI_TRY(seek_pair(context, closure, skipped + *listed));

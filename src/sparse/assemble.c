@@ -5,11 +5,11 @@
 
 #include "core/host_memory.h"
 #include "core/memory.h"
+#include "core/sort.h"
 #include "core/view.h"
 #include "cpu/processor.h"
 #include "sparse/element.h"
 #include "sparse/matrix.h"
-#include "sparse/sort.h"
 
 /* A key is a block column above a place in the list, so repeats stay in the list's order. */
 enum { PLACE_BITS = 33, ROWS_AT_ONCE = 64, PREFETCHED = 8 };

@@ -2,9 +2,9 @@
  * marks a row's columns in a bitmap, and then visits only the words that it touched. It marks from
  * B's own bitmaps where B is dense enough, through bytes where the columns lie close, or else
  * directly. */
+#include "core/sort.h"
 #include "cpu/vector.h"
 #include "sparse/cpu.h"
-#include "sparse/sort.h"
 
 enum { WORD = 64, SCANNED_SPREAD = 8 }; /* words per touched one, up to which a scan beats a sort */
 

@@ -104,6 +104,12 @@ static tw_status bounded_closures(made *m, int variant) {
                                             variant ? TW_PATH_DENSE : TW_PATH_SPARSE, 0});
 }
 
+static tw_status searched_closures(made *m, int variant) {
+    tw_internal_force_kernel(context, "search", NULL);
+    return ask_closure(m, variant ? 3 : TW_ANY_STEPS,
+                       (tw_closure_options){.size = sizeof(tw_closure_options)});
+}
+
 typedef struct outcome {
     int64_t count;
     char bytes[OUT_BYTES];
@@ -181,8 +187,8 @@ static void upload_data(void) {
 }
 
 static void test_device(int device) {
-    static scenario *const SCENARIOS[] = {batched,    products, sparse_products,
-                                          components, closures, bounded_closures};
+    static scenario *const SCENARIOS[] = {batched,  products,         sparse_products,  components,
+                                          closures, bounded_closures, searched_closures};
     long on_host = 0, on_gpu = 0;
     tw_gpu_count(NULL); /* starts the runtime, if there is one */
     fail_allocation(1);

@@ -40,6 +40,29 @@ def test_closure_is_the_power_series(device, rng, shape, steps):
     assert np.array_equal(tw.mutual_reach(graph, steps=steps), with_identity & with_identity.T)
 
 
+@pytest.mark.parametrize("steps", [None, 0, 1, 3])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_searching_from_each_source(device, force, rng, shape, steps):
+    force("search")
+    edges = SHAPES[shape](rng, 1100)
+    graph, expected = graph_on(device, edges, 1100), power_series(edges, 1100, steps)
+    for reflexive in (False, True):
+        closure = tw.closure(graph, steps=steps, reflexive=reflexive)
+        assert not closure.is_whole
+        assert_is(closure, expected | (np.eye(1100, dtype=bool) & reflexive), rng)
+
+
+def test_a_large_forest_is_listed_in_linear_time(device, rng):
+    """Rows of bits would take minutes."""
+    nodes = rng.permutation(2_000_000).reshape(-1, 4)
+    edges = np.stack([nodes[:, :-1].ravel(), nodes[:, 1:].ravel()])
+    pairs = np.vstack(
+        [np.asarray(x) for x in tw.closure(graph_on(device, edges, nodes.size)).pairs()]
+    )
+    expected = np.stack([nodes[:, side].ravel() for side in np.triu_indices(4, 1)], 1)
+    assert np.array_equal(pairs, expected[np.lexsort(expected.T[::-1])])
+
+
 def test_small_graphs_at_every_bound(device, rng):
     for n in (0, 1, 2, 3, 5, 9, 63, 64, 65):
         edges = uniform(rng, n, 1.4)

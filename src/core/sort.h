@@ -1,6 +1,6 @@
 /* An in-place sort of distinct keys, several times as fast as qsort. */
-#ifndef TW_SPARSE_SORT_H
-#define TW_SPARSE_SORT_H
+#ifndef TW_CORE_SORT_H
+#define TW_CORE_SORT_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "sparse/sort.h"
+#include "core/sort.h"
 
 enum { LONGEST_INSERTED = 24 };
 

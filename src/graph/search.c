@@ -1,0 +1,236 @@
+#include "graph/search.h"
+
+#include <string.h>
+
+#include "core/sort.h"
+#include "cpu/processor.h"
+
+enum {
+    SAMPLES = 128,
+    SAMPLING_ERROR = 4, /* how far all sources may exceed what the samples allowed */
+    MOST_THREADS = 32,  /* each takes eight bytes a node */
+    SOURCES_AT_ONCE = 256,
+    SMALLEST_PANEL = 1 << 20
+};
+
+/* A source's bits cost about as much as following one edge for so many nodes of the graph. */
+enum { NODES_PER_EDGE_ON_CPU = 512, NODES_PER_EDGE_ON_GPU = 8192 };
+enum { FEWEST_NODES_ON_CPU = 1 << 15, FEWEST_NODES_ON_GPU = 1 << 17 };
+
+typedef struct visit {
+    uint64_t *marks, *queue;
+    int64_t count, work; /* the nodes reached, and the edges followed */
+} visit;
+
+static int64_t scratch_words(int64_t nodes) {
+    return twi_round_up(twi_words_for(nodes) + nodes, 8);
+}
+
+static inline void follow(tw_csr graph, int64_t tail, visit *v) {
+    v->work += graph.indptr[tail + 1] - graph.indptr[tail];
+    for (int64_t edge = graph.indptr[tail]; edge < graph.indptr[tail + 1]; ++edge)
+        if (!twi_has_bit(v->marks, graph.indices[edge])) {
+            twi_set_bit(v->marks, graph.indices[edge]);
+            v->queue[v->count++] = (uint64_t)graph.indices[edge];
+        }
+}
+
+/* Breadth first, until the work is beyond `most`. The marks stay until it is forgotten. */
+static visit visit_from(const twi_search *search, int thread, int64_t source, int64_t most) {
+    const tw_csr graph = search->graph->arrays;
+    uint64_t *marks = search->scratch + thread * scratch_words(graph.nodes);
+    visit v = {marks, marks + twi_words_for(graph.nodes), 0, 1};
+    if (search->steps != 0)
+        follow(graph, source, &v);
+    for (int64_t step = 1, next = 0; next < v.count && step != search->steps && v.work <= most;
+         ++step)
+        for (const int64_t end = v.count; next < end && v.work <= most; ++next)
+            follow(graph, (int64_t)v.queue[next], &v);
+    if (search->reflexive && !twi_has_bit(marks, source)) {
+        twi_set_bit(marks, source);
+        v.queue[v.count++] = (uint64_t)source;
+    }
+    return v;
+}
+
+static void forget(visit v) {
+    for (int64_t at = 0; at < v.count; ++at)
+        v.marks[v.queue[at] / 64] = 0;
+}
+
+static int threads_of(const tw_context *context, const twi_search *search) {
+    return (int)twi_min(search->threads, twi_thread_limit(context));
+}
+
+typedef struct counting {
+    const twi_search *search;
+    int64_t *counts;
+    _Atomic int64_t *allowance;
+} counting;
+
+static void count_sources(const void *argument, int thread, int64_t first, int64_t end) {
+    const counting *job = argument;
+    int64_t left = *job->allowance;
+    const int64_t before = left;
+    for (; first < end && left >= 0; ++first) {
+        const visit v = visit_from(job->search, thread, first, left);
+        job->counts[first] = v.count;
+        left -= v.work;
+        forget(v);
+    }
+    *job->allowance -= before - left;
+}
+
+static bool samples_are_within(const twi_search *search, int64_t work_per_source) {
+    int64_t left = SAMPLES * work_per_source;
+    for (int64_t sample = 0; sample < SAMPLES && left >= 0; ++sample) {
+        const int64_t source = sample * 2654435761 % search->graph->arrays.nodes;
+        const visit v = visit_from(search, 0, source, left);
+        left -= v.work;
+        forget(v);
+    }
+    return left >= 0;
+}
+
+tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search *search) {
+    const bool on_gpu = twi_on_gpu(context), is_forced = !strcmp(context->forced_kernel, "search");
+    const int64_t nodes = graph->arrays.nodes;
+    const int64_t each = is_forced
+                             ? INT32_MAX / SAMPLING_ERROR
+                             : nodes / (on_gpu ? NODES_PER_EDGE_ON_GPU : NODES_PER_EDGE_ON_CPU);
+    if (nodes <= (is_forced ? 0
+                  : on_gpu  ? FEWEST_NODES_ON_GPU
+                            : FEWEST_NODES_ON_CPU) ||
+        graph->arrays.edges > each * nodes)
+        return TW_OK;
+    search->threads = (int)twi_min(twi_thread_limit(context), MOST_THREADS);
+    TWI_TRY(twi_graph_copy(context, graph, TW_CPU, &search->graph));
+    TWI_TRY(tw_context_synchronize(context));
+    TWI_TRY(TWI_HOLD(context, &search->held, TW_CPU, search->threads * scratch_words(nodes),
+                     search->scratch));
+    const size_t mark_bytes = (size_t)twi_words_for(nodes) * sizeof *search->scratch;
+    memset(search->scratch, 0, mark_bytes);
+    if (!samples_are_within(search, each))
+        return TW_OK;
+    for (int thread = 1; thread < search->threads; ++thread)
+        memset(search->scratch + thread * scratch_words(nodes), 0, mark_bytes);
+    int64_t *starts;
+    _Atomic int64_t allowance = SAMPLING_ERROR * each * nodes;
+    TWI_TRY(TWI_HOLD(context, &search->held, TW_CPU, nodes + 1, starts));
+    twi_parallel_for(search->threads, nodes, SOURCES_AT_ONCE, count_sources,
+                     &(counting){search, starts + 1, &allowance});
+    for (int64_t node = starts[0] = 0; allowance >= 0 && node < nodes; ++node)
+        starts[node + 1] += starts[node];
+    search->starts = allowance >= 0 ? starts : NULL;
+    return TW_OK;
+}
+
+void twi_release_search(twi_search *search) {
+    twi_release(NULL, &search->held);
+    tw_graph_destroy(search->graph);
+    search->graph = NULL;
+}
+
+static void list_sources(const void *argument, int thread, int64_t first, int64_t end) {
+    const twi_search *search = argument;
+    for (int64_t source = search->first + first; source < search->first + end; ++source) {
+        const visit v = visit_from(search, thread, source, INT64_MAX);
+        const int64_t place = search->starts[source] - search->starts[search->first];
+        forget(v);
+        twi_sort_distinct(v.queue, v.count);
+        for (int64_t at = 0; at < v.count; ++at) {
+            search->from[place + at] = (int32_t)source;
+            search->to[place + at] = (int32_t)v.queue[at];
+        }
+    }
+}
+
+/* The last source, or the number of nodes, before which there are no more than so many pairs. */
+static int64_t source_at(const twi_search *search, int64_t pairs) {
+    int64_t low = 0, high = search->graph->arrays.nodes;
+    while (low < high) {
+        const int64_t middle = (low + high + 1) / 2;
+        if (search->starts[middle] <= pairs)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+tw_status twi_search_pairs(tw_context *context, twi_search *search, int64_t skipped, int64_t count,
+                           int32_t *from, int32_t *to) {
+    const int64_t room = twi_max(search->graph->arrays.nodes, SMALLEST_PANEL);
+    const int64_t *starts = search->starts;
+    if (!search->from)
+        TWI_TRY(TWI_HOLD(context, &search->held, TW_CPU, 2 * room, search->from));
+    search->to = search->from + room;
+    for (int64_t done = 0, some; done < count; done += some, skipped += some) {
+        if (skipped < starts[search->first] || skipped >= starts[search->end]) {
+            search->first = source_at(search, skipped);
+            search->end = source_at(search, starts[search->first] + room);
+            twi_parallel_for(threads_of(context, search), search->end - search->first,
+                             SOURCES_AT_ONCE, list_sources, search);
+        }
+        const int64_t place = skipped - starts[search->first];
+        some = twi_min(count - done, starts[search->end] - skipped);
+        TWI_TRY(tw_copy(context, from + done, search->from + place, (size_t)some * sizeof *from));
+        TWI_TRY(tw_copy(context, to + done, search->to + place, (size_t)some * sizeof *to));
+        TWI_TRY(tw_context_synchronize(context));
+    }
+    return TW_OK;
+}
+
+typedef struct answering {
+    const twi_search *search;
+    twi_queries queries;
+    int64_t *latest, *earlier; /* each source's questions form a list */
+} answering;
+
+static void answer_sources(const void *argument, int thread, int64_t first, int64_t end) {
+    const answering *job = argument;
+    for (; first < end; ++first) {
+        const int32_t source = job->queries.from[first];
+        if (job->latest[source] != first)
+            continue;
+        const visit v = visit_from(job->search, thread, source, INT64_MAX);
+        for (int64_t at = first; at >= 0; at = job->earlier[at])
+            job->queries.answers[at] = twi_has_bit(v.marks, job->queries.to[at]);
+        forget(v);
+    }
+}
+
+tw_status twi_search_answers(tw_context *context, const twi_search *search, twi_holdings *held,
+                             twi_queries queries) {
+    const int64_t count = queries.count;
+    answering job = {search, queries, NULL, NULL};
+    TWI_TRY(TWI_FETCH(context, held, count, job.queries.from));
+    TWI_TRY(TWI_FETCH(context, held, count, job.queries.to));
+    TWI_TRY(TWI_HOLD(context, held, TW_CPU, count, job.queries.answers));
+    TWI_TRY(TWI_HOLD(context, held, TW_CPU, count, job.earlier));
+    TWI_TRY(TWI_HOLD(context, held, TW_CPU, search->graph->arrays.nodes, job.latest));
+    for (int64_t at = 0; at < count; ++at) /* the others are never touched */
+        job.latest[job.queries.from[at]] = -1;
+    for (int64_t at = 0; at < count; ++at) {
+        job.earlier[at] = job.latest[job.queries.from[at]];
+        job.latest[job.queries.from[at]] = at;
+    }
+    twi_parallel_for(count > SOURCES_AT_ONCE ? threads_of(context, search) : 1, count,
+                     SOURCES_AT_ONCE, answer_sources, &job);
+    TWI_TRY(tw_copy(context, queries.answers, job.queries.answers, (size_t)count));
+    return tw_context_synchronize(context);
+}
+
+/* The marks are the row. */
+tw_status twi_search_rows(tw_context *context, const twi_search *search, int64_t first,
+                          tw_bits rows) {
+    for (int64_t row = 0; row < rows.rows; ++row) {
+        const visit v = visit_from(search, 0, first + row, INT64_MAX);
+        tw_status status = tw_copy(context, rows.words + row * rows.stride, v.marks,
+                                   (size_t)twi_words_for(rows.cols) * sizeof *v.marks);
+        status = status ? status : tw_context_synchronize(context);
+        forget(v);
+        TWI_TRY(status);
+    }
+    return TW_OK;
+}

@@ -15,11 +15,13 @@ add_executable(test_gemm tests/c/test_gemm.c)
 target_link_libraries(test_gemm PRIVATE tilework)
 add_test(NAME gemm COMMAND test_gemm)
 
+# Within a program it comes before a sanitizer's allocator, as it does when it is preloaded.
 add_library(failing_allocator SHARED tests/c/failing_allocator.c)
-target_compile_options(failing_allocator PRIVATE -fvisibility=default -fno-sanitize=all)
+add_executable(test_faults tests/c/test_faults.c tests/c/failing_allocator.c)
+set_source_files_properties(tests/c/failing_allocator.c
+  PROPERTIES COMPILE_OPTIONS "-fvisibility=default;-fno-sanitize=all")
 target_link_libraries(failing_allocator PRIVATE ${CMAKE_DL_LIBS})
-add_executable(test_faults tests/c/test_faults.c)
-target_link_libraries(test_faults PRIVATE failing_allocator tilework)
+target_link_libraries(test_faults PRIVATE tilework ${CMAKE_DL_LIBS})
 add_test(NAME faults COMMAND test_faults)
 
 add_executable(tilework-peers EXCLUDE_FROM_ALL bench/contenders.c)

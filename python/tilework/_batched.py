@@ -199,7 +199,7 @@ def run_listing(operation: Operation, pivoting: int, a: Any, out: Any, lists: in
         _run_with_workspace(library, context, a, math.prod(shape[:-2]), *arguments)
     else:
         context.run(*arguments)
-    library.hold(context, a, out, exports)
+    library.hold(context, a, out, arguments)
     return [None if x is None else library.finish(x, a) for x in results]
 
 
@@ -208,5 +208,5 @@ def ranks_of(factors: Any, tolerance: float) -> Any:
     ranks = library.empty(factors, shape[:-2], None)
     context, exported = _devices.context_for(library.place(factors)), library.export(factors)
     context.rank(exported, library.export(ranks), tolerance, _devices.thread_count)
-    library.hold(context, factors, exported)
+    library.hold(context, factors, (exported,))
     return library.finish(ranks, factors)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _holding, _native
-from ._devices import CPU, Place, label
+from ._devices import CPU, MOST_CONTEXTS, Place, label
 
 Shape = tuple[int, ...]
 
@@ -126,7 +126,7 @@ class Library(ABC):
         return result
 
     def hold(self, context: _native.Context, *things: object) -> None:
-        """Keep a call's arrays, and then their exports, alive while the GPU uses them."""
+        """Keep a call's arrays, and then a tuple of their exports, alive while the GPU uses them."""
         _holding.hold(context, things)
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
@@ -189,7 +189,7 @@ class Torch(Library):
         self.torch = torch
         self.floats = {4: torch.float32, 8: torch.float64}
         self.int32, self.strided = torch.int32, torch.strided
-        self.streams: dict[Place, Any] = {}
+        self.streams: dict[_native.Context, Any] = {}
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self.exchange_table = table if _native.can_exchange(table) else None
         # The public way builds a Stream object, which takes longer than a small factorization.
@@ -271,16 +271,19 @@ class Torch(Library):
 
     def hold(self, context: _native.Context, *things: object) -> None:
         """Its allocator can do that, and still hand the memory to the same stream at once."""
-        first: Any = things[0]
-        if not first.is_cuda:
-            return
-        place = self.place(first)
-        stream = self.streams.get(place)
-        if stream is None:
-            stream = self.streams[place] = self.torch.cuda.current_stream(place[0])
+        stream = self.streams.get(context) or self._stream_of(context, things[0])
+        thing: Any
         for thing in things:
-            if isinstance(thing, self.torch.Tensor):
+            if stream is not None and thing is not None and type(thing) is not tuple:
                 thing.record_stream(stream)
+
+    def _stream_of(self, context: _native.Context, x: Any) -> Any:
+        if not x.is_cuda:
+            return None
+        if len(self.streams) >= MOST_CONTEXTS:  # or they would never be freed
+            self.streams.clear()
+        stream = self.streams[context] = self.torch.cuda.current_stream(x.device)
+        return stream
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))

@@ -131,7 +131,7 @@ def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zero
         *pattern.a.arrays(),
         *pattern.b.arrays(),
         *c.arrays(),
-        exports,
+        tuple(exports),
     )
     c = replace(c, data=library.finish(out, a_data))
     if kept == c.blocks:

@@ -54,14 +54,14 @@ void twi_cuda_pool_return(tw_context *context, void *memory) {
     leave(context, previous, cudaFreeAsync(memory, context->gpu.stream), "free memory");
 }
 
+/* What it cannot give back is in use. Its own count of that misses what cudaFree has freed. */
 static bool destroy_if_empty(cudaMemPool_t pool) {
-    uint64_t used = 1;
-    cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used);
-    if (used == 0)
+    uint64_t kept = 1;
+    cudaMemPoolTrimTo(pool, 0);
+    cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &kept);
+    if (kept == 0)
         cudaMemPoolDestroy(pool);
-    else
-        cudaMemPoolTrimTo(pool, 0);
-    return used == 0;
+    return kept == 0;
 }
 
 void twi_cuda_pool_free(int device, void *memory, bool waits) {

@@ -1,5 +1,6 @@
 """Threads, streams, forks, and the life of a call's inputs."""
 
+import contextlib
 import gc
 import os
 import subprocess
@@ -16,10 +17,6 @@ from graph_oracle import graph_on, uniform
 from kernels import same_bits, to_host
 from oracle import random_spd
 from sparse_oracle import random_matrix
-
-SPIN = """extern "C" __global__ void spin(volatile int *is_over) {
-    for (long long start = clock64(); !*is_over && clock64() - start < 40000000000;) {}
-}"""
 
 
 def calls_on(xp, device, rng, scale=1):
@@ -119,23 +116,17 @@ def test_a_forked_child_uses_the_cpu_and_is_refused_the_gpu(build, device):
     assert result.stdout == "4\n", result.stderr
 
 
-class Stall:
-    """Holds up a stream until it is told to go on."""
-
-    def __init__(self, cupy):
-        self.stream, self.kernel = cupy.cuda.Stream(non_blocking=True), cupy.RawKernel(SPIN, "spin")
-        self.memory = cupy.cuda.alloc_pinned_memory(4)
-        self.is_over = np.frombuffer(self.memory, np.int32, 1)
-
-    def __enter__(self):
-        self.is_over[0] = 0
-        self.kernel((1,), (1,), (np.uint64(self.memory.ptr),), stream=self.stream)
-
-    def __exit__(self, *_):
-        was_stalled = not self.stream.done
-        self.is_over[0] = 1
-        self.stream.synchronize()
-        assert was_stalled, "something waited for the stalled stream"
+@contextlib.contextmanager
+def stalled(stream, what):
+    """Holds a stream up, and checks that nothing waited for it."""
+    is_over = threading.Event()
+    stream.launch_host_func(is_over.wait, 3)
+    try:
+        yield
+        assert not stream.done, f"{what} waited for the stalled stream"
+    finally:
+        is_over.set()
+        stream.synchronize()
 
 
 @pytest.fixture
@@ -145,15 +136,17 @@ def cupy():
 
 @pytest.mark.gpu
 @pytest.mark.alone
-def test_a_busy_stream_holds_up_no_other(cupy, rng):
-    calls = calls_on(cupy, "cuda", rng)
+@pytest.mark.parametrize("name", ["cholesky", "lu", "matmul", "sparse", "components", "closure"])
+def test_a_busy_stream_holds_up_no_other(cupy, rng, name):
+    call = calls_on(cupy, "cuda", rng)[name]
     cupy.cuda.Device().synchronize()
-    with cupy.cuda.Stream(non_blocking=True):
-        expected = {name: call().get() for name, call in calls.items()}
-        for name, call in calls.items():
-            gc.collect()
-            with Stall(cupy):
-                assert same_bits(call().get(), expected[name]), name
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        expected = call().get()
+        gc.collect()
+        with stalled(cupy.cuda.Stream(non_blocking=True), name):
+            result = call()
+            stream.synchronize()
+        assert same_bits(result.get(), expected)
 
 
 @pytest.mark.gpu
@@ -161,11 +154,9 @@ def test_a_busy_stream_holds_up_no_other(cupy, rng):
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_inputs_outlive_the_callers_references(cupy, library):
     """The input's memory belongs to another stream, which would take it again at once."""
-    module, stall = pytest.importorskip(library), Stall(cupy)
+    module, stream = pytest.importorskip(library), cupy.cuda.Stream(non_blocking=True)
     place = {"device": "cuda"} if library == "torch" else {}
-    side = (
-        module.cuda.stream(module.cuda.ExternalStream(stall.stream.ptr)) if place else stall.stream
-    )
+    side = module.cuda.stream(module.cuda.ExternalStream(stream.ptr)) if place else stream
 
     def filled(value):
         return module.full((10**5, 1, 1), value, dtype=module.float32, **place)
@@ -181,7 +172,7 @@ def test_inputs_outlive_the_callers_references(cupy, library):
             expected = float(warm[0].sum())
         del spare, warm
         cupy.cuda.Device().synchronize()
-        with stall:
+        with stalled(stream, library):
             with side:
                 result = call(a)
             watched = weakref.ref(a)

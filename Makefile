@@ -30,16 +30,21 @@ $(VENV)/has-%: requirements/%.txt | $(VENV)/ready
 demo: all
 	$(BUILD)/tilework bench solve -n 6 --batch 1000000
 
+# Tests run side by side, and threads that spin while they wait would slow each other down.
+test sanitize: export OPENBLAS_NUM_THREADS := 1
+test sanitize: export OMP_WAIT_POLICY := passive
+
 test: all $(VENV)/has-test
 	ctest --test-dir $(BUILD) --output-on-failure
 	python -m pytest -n auto
 
 # The CPU tests again, built without CUDA and with the address and undefined-behaviour sanitizers.
 # Python was built without them, so their runtime is preloaded, and leaks are sought in our programs.
+sanitize: export ASAN_OPTIONS := allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16
 sanitize: $(VENV)/has-test
 	$(MAKE) BUILD=build-checked CMAKE_FLAGS='-DTILEWORK_CUDA=OFF -DTILEWORK_SANITIZE=ON'
-	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir build-checked --output-on-failure
-	TILEWORK_BUILD=$(CURDIR)/build-checked ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	ctest --test-dir build-checked --output-on-failure
+	TILEWORK_BUILD=$(CURDIR)/build-checked ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 		python -m pytest -n auto -m 'not gpu' --capture=sys
 

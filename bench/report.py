@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import report_cholesky
+import report_files
 import report_gemm
 import report_graph
 import report_lu
@@ -38,6 +39,7 @@ def render() -> str:
         ("sparse", report_sparse),
         ("graph", report_graph),
         ("gemm", report_gemm),
+        ("files", report_files),
     ):
         fields |= {f"{family}_{name}": text for name, text in module.tables().items()}
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)

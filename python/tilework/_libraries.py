@@ -126,7 +126,7 @@ class Library(ABC):
         return result
 
     def hold(self, context: _native.Context, *things: object) -> None:
-        """Keep a call's arrays, and then a tuple of their exports, alive while the GPU uses them."""
+        """Keep a call's arrays, and a tuple of their exports, alive while the GPU uses them."""
         _holding.hold(context, things)
 
     def to_numpy(self, x: Any) -> NDArray[Any]:

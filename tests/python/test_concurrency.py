@@ -76,7 +76,8 @@ FORKS = """
 import os, sys, threading, numpy as np, tilework as tw
 device, a = sys.argv[1], np.tile(np.eye(8), (10**5, 1, 1))
 graph = tw.Graph.from_edges([0, 1], [1, 0]).to(device)
-closure, sparse = tw.closure(graph), tw.BlockSparse(np.ones((1, 2, 2)), [0], [0, 1], (2, 2)).to(device)
+closure = tw.closure(graph)
+sparse = tw.BlockSparse(np.ones((1, 2, 2)), [0], [0, 1], (2, 2)).to(device)
 uses = [closure.count, lambda: sparse @ sparse, lambda: tw.strong_components(graph),
         lambda: tw.Graph.from_edges([0], [0]).to(device)]
 def keep_busy():

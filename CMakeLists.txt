@@ -31,6 +31,12 @@ if(TILEWORK_SANITIZE OR TILEWORK_FUZZ)
   set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(${checks} $<$<BOOL:${TILEWORK_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(${checks})
+  # Checks of pointers that the address sanitizer repeats would keep vectors out of registers.
+  set(kernel_checks
+    -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=null,object-size,pointer-overflow)
+endif()
+if(TILEWORK_FUZZ) # the fuzzers reach no kernel, and Clang takes minutes to instrument them
+  set(kernel_checks -O0 -fno-sanitize=all)
 endif()
 
 include(cmake/library.cmake)

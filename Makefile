@@ -38,6 +38,7 @@ test: all $(VENV)/has-test
 	ctest --test-dir $(BUILD) --output-on-failure
 	python -m pytest -n auto
 
+SANITIZED_TESTS ?= not gpu and not large
 # The CPU tests again, built without CUDA and with the address and undefined-behaviour sanitizers.
 # Python was built without them, so their runtime is preloaded, and leaks are sought in our programs.
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16
@@ -46,7 +47,7 @@ sanitize: $(VENV)/has-test
 	ctest --test-dir build-checked --output-on-failure
 	TILEWORK_BUILD=$(CURDIR)/build-checked ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-		python -m pytest -n auto -m 'not gpu' --capture=sys
+		python -m pytest -n auto -m '$(SANITIZED_TESTS)' --capture=sys
 
 FUZZ_SECONDS ?= 60
 fuzz: $(VENV)/ready

@@ -180,7 +180,8 @@ static int allocate_slot(chunking *c, int slot) {
         const supply kind = c->supplies[which];
         const int64_t bytes =
             twi_max(twi_product(kind == SHARED ? 1 : c->items, c->item_bytes[which]), 1);
-        if (kind == BUFFERED && !(c->host[slot][which] = twi_host_allocate((size_t)bytes)))
+        c->host[slot][which] = kind == BUFFERED ? twi_host_allocate((size_t)bytes) : NULL;
+        if (kind == BUFFERED && !c->host[slot][which])
             return fail(EXIT_NO_RESOURCE, "not enough memory: a part of the batch needs %s",
                         twi_byte_size((double)bytes).text);
         if (c->on_gpu && (kind == HELD || kind == BUFFERED || (kind == SHARED && slot == 0)))

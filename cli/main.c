@@ -43,8 +43,10 @@ static int dispatch(int argc, char **argv) {
 /* The signal then ends the process as usual, which tells a shell to stop its script too. */
 static void interrupt(int number) {
     static const char MESSAGE[] = "tilework: interrupted\n";
+    /* NOLINTBEGIN(bugprone-signal-handler): these only unlink and write */
     twi_remove_temporaries();
     erase_progress();
+    /* NOLINTEND(bugprone-signal-handler) */
     const ssize_t written = write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
     (void)written;
     signal(number, SIG_DFL);

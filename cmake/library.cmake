@@ -54,8 +54,7 @@ function(add_instruction_set isa vector_bytes)
     add_library(${name} OBJECT ${vector_sources})
     target_compile_definitions(${name}
       PRIVATE TWI_BITS=${bits} TWI_ISA=${isa} TWI_VECTOR_BYTES=${vector_bytes})
-    # The fuzzers reach no kernel, and Clang takes minutes to instrument them.
-    target_compile_options(${name} PRIVATE ${ARGN} "$<$<BOOL:${TILEWORK_FUZZ}>:-fno-sanitize=all;-O0>")
+    target_compile_options(${name} PRIVATE ${ARGN} ${kernel_checks})
     target_link_libraries(tilework PRIVATE ${name})
   endforeach()
   target_sources(vectors_f32_${isa} PRIVATE ${integer_sources})

@@ -48,7 +48,10 @@ SEEDS = {
         f"{BANNER}coordinate real symmetric\n% note\n3 3 2\n1 1 2.5\n3 2 -1\n",
         f"{BANNER}array integer general\n2 2\n1\n2\n3\n4\n",
     ),
-    "block_binary": [struct.pack(f"<5i4{t}", 3, 2, 1, 0, 0, 1, 2, 3, 4) for t in "HI"],
+    "block_binary": [
+        *(struct.pack(f"<5i4{t}", 3, 2, 1, 0, 0, 1, 2, 3, 4) for t in "HI"),
+        struct.pack("<5iH2iH", 3, 1, 2, 0, 1, 7, 2, 0, 9),
+    ],
     "edge_list": texts(
         'Title\n\nfrom,to\n"a ""b""",é\né,c\n', "1 2\n2 3\n", ",a,b\na,0,1\nb,1,0\n"
     ),

@@ -106,7 +106,7 @@ def cap_memory():
     """Gives a function for a child process to call."""
     if IS_SANITIZED:
         pytest.skip("the address sanitizer needs terabytes of addresses")
-    return lambda size: lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size))
+    return lambda size, kind=resource.RLIMIT_AS: lambda: resource.setrlimit(kind, (size, size))
 
 
 @pytest.fixture

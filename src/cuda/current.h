@@ -24,7 +24,8 @@ static inline const char *describe(cudaError_t error) {
 
 /* An allocation that a test has chosen to fail asks for more than any device has. */
 static inline size_t bytes_to_ask(tw_context *context, size_t bytes) {
-    const bool fails = context->allocations_to_failure && --context->allocations_to_failure == 0;
+    const bool fails = context->allocations_to_failure == 1;
+    context->allocations_to_failure -= context->allocations_to_failure > 0;
     return fails ? (size_t)1 << 50 : bytes;
 }
 

@@ -15,8 +15,9 @@ enum { BUFFER_BYTES = 1 << 18, LONGEST_LINE = 1 << 28, SPARE = TWI_TEXT_PADDING 
 /* The unconsumed bytes move to the front. */
 static bool resize(twi_reader *reader, size_t capacity) {
     const size_t kept = reader->buffer ? (size_t)(reader->end - reader->at) : 0;
-    char *buffer = reader->buffer;
-    if (capacity != reader->capacity && !(buffer = twi_host_allocate(capacity + SPARE))) {
+    char *buffer =
+        capacity == reader->capacity ? reader->buffer : twi_host_allocate(capacity + SPARE);
+    if (!buffer) {
         char cause[320];
         snprintf(cause, sizeof cause, "not enough memory: reading needs %s",
                  twi_byte_size((double)capacity).text);

@@ -64,7 +64,7 @@ static inline char *twi_print_usual_fixed(char *to, double value, int digits) {
     if (digits > 8 || !(size < 1e7))
         return NULL;
     const double scaled = size * TWI_TENS[digits];
-    const int64_t rounded = (int64_t)(scaled + 0.5);
+    const int64_t rounded = (int64_t)(scaled + 0x1p52 - 0x1p52); /* the sum has no fraction */
     if (0.5 - fabs(scaled - (double)rounded) <= scaled * 0x1p-52)
         return NULL;
     int64_t whole = (int64_t)size, fraction = rounded - whole * TWI_POWERS[digits];

@@ -24,7 +24,9 @@ typedef struct assembly {
 
 static int64_t index_at(twi_index_list list, int64_t place) {
     const char *item = (const char *)list.data + place * list.stride;
-    return list.size == sizeof(int32_t) ? *(const int32_t *)item : *(const int64_t *)item;
+    int32_t narrow; /* a file's record of an odd number of uint16 leaves it unaligned */
+    memcpy(&narrow, item, sizeof narrow);
+    return list.size == sizeof narrow ? narrow : *(const int64_t *)item;
 }
 
 static int64_t col_of(uint64_t key) { return (int64_t)(key >> PLACE_BITS); }

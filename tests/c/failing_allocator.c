@@ -67,8 +67,13 @@ static bool forget(const void *memory) {
     if (!next)                                                                                     \
     next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
 
+/* Found early, since dlsym cannot be called while it frees its own last message. */
+static _Atomic(__typeof__(free) *) next_free;
+
 void *malloc(size_t size) {
     NEXT(malloc);
+    if (!next_free)
+        next_free = (__typeof__(free) *)dlsym(RTLD_NEXT, "free");
     const bool watched = is_watched(__builtin_return_address(0));
     return fails(watched) ? NULL : track(next(size), watched);
 }
@@ -98,14 +103,9 @@ int posix_memalign(void **memory, size_t alignment, size_t size) {
 }
 
 void free(void *memory) {
-    static __thread volatile bool is_finding; /* dlsym may free an old message */
-    if (is_finding)
-        return;
-    is_finding = true;
-    NEXT(free);
-    is_finding = false;
     forget(memory);
-    next(memory);
+    if (next_free)
+        next_free(memory);
 }
 
 static const char VARIABLE[] = "FAIL_ALLOCATION";

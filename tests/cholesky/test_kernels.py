@@ -180,6 +180,7 @@ def test_size_zero(kernel, dtype):
 
 
 @pytest.mark.parametrize("count", [65_537, 524_281])
+@pytest.mark.large
 def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
     n = kernel.covered([3, 9], dtype)[0]
     a, b = random_spd(rng, 101, n, dtype), rng.standard_normal((101, n, 1)).astype(dtype)
@@ -193,6 +194,7 @@ def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
         assert (long[1] == np.where(chosen == 50, 2, 0)).all()
 
 
+@pytest.mark.large
 def test_few_matrices_with_very_many_right_hand_sides(kernel, dtype, rng):
     for n in kernel.covered([3, 12, 50], dtype):
         a, b = random_spd(rng, 2, n, dtype), rng.standard_normal((2, n, 40_003)).astype(dtype)

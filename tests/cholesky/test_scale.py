@@ -34,6 +34,7 @@ def test_large_matrices(kernel, dtype):
     ("device", "n"),
     [("cpu", 16), *(pytest.param("cuda", n, marks=pytest.mark.gpu) for n in (1, 7, 16, 100))],
 )
+@pytest.mark.large
 def test_more_than_two_to_the_31_elements(kernel, n):
     xp, needed = kernel.xp, 18 << 30
     on_gpu = xp is not np

@@ -153,15 +153,19 @@ def test_bad_input_leaves_no_output(cli, content, cause):
     assert Path("old").read_text() == "kept"
 
 
-def test_a_result_larger_than_memory_is_streamed(cli):
+def test_records_of_an_odd_size_are_read(cli):
+    """The second one's indices are not aligned."""
+    Path("a").write_bytes(block_file(2, 1, [(0, 1), (1, 0)], 3))
+    assert cli("matmul", "a", "a").stdout == "9\t0\n0\t9\n"
+
+
+def test_a_result_larger_than_memory_is_streamed(cli, cap_memory):
     n, limit = 16_384, 768 << 20  # the result has 1 GiB
     places = [(i, 0) for i in range(n // 8)]
     Path("a").write_bytes(block_file(n, 8, places, 1))
     Path("b").write_bytes(block_file(n, 8, np.fliplr(places), 1))
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-
+    cap = cap_memory(limit, resource.RLIMIT_DATA)
     options = ("--device", "cpu", "--threads", 2)
     result = cli("matmul", "a", "b", "-o", "/dev/null", "--json", *options, preexec_fn=cap)
     assert json.loads(result.stdout)["blocks"] == (n // 8) ** 2

@@ -51,6 +51,7 @@ def check_promise(xp, a, b, case=""):
 
 @every_kernel(F32)
 @pytest.mark.parametrize("size", [(150, 140, 7), (150, 140, 64), (200, 136, 1000), (24, 20, 65536)])
+@pytest.mark.large
 def test_error_is_that_of_a_plain_product(xp, force, kernel, isa, dtype, rng, size):
     force(kernel, isa)
     for case, (a, b) in hard_inputs(rng, *size).items():
@@ -61,6 +62,7 @@ def test_error_is_that_of_a_plain_product(xp, force, kernel, isa, dtype, rng, si
     "size",
     [(1, 1, 65536), (1, 300, 8192), (300, 1, 8192), (2000, 8, 2000), (16, 16, 16), (700, 700, 700)],
 )
+@pytest.mark.large
 def test_error_of_other_shapes(xp, rng, size):
     for case, (a, b) in hard_inputs(rng, *size).items():
         if size[0] * size[1] > 1 or case in ("signed", "positive", "cancelling"):
@@ -68,6 +70,7 @@ def test_error_of_other_shapes(xp, rng, size):
 
 
 @pytest.mark.parametrize("k", [120, 384, 850, 8192])
+@pytest.mark.large
 def test_error_where_vendors_sum_in_pieces(xp, rng, k):
     """Positive terms show the length of a sum, and thin results have special kernels."""
     for m, n in [

@@ -119,6 +119,7 @@ def test_one_matrix_against_many_gives_the_bits_of_its_copies(kernel, dtype, rng
         assert np.isnan(x).all(), n
 
 
+@pytest.mark.large
 def test_few_matrices_with_very_many_right_hand_sides(kernel, dtype, rng):
     for n in (3, 12, 50):
         a, b = random_general(rng, 3, n, dtype), rng.standard_normal((3, n, 20_003)).astype(dtype)
@@ -161,6 +162,7 @@ def test_lists_follow_batch_axes_that_do_not_merge(kernel, rng, n):
     ("device", "n"),
     [("cpu", 16), *(pytest.param("cuda", n, marks=pytest.mark.gpu) for n in (7, 16, 100))],
 )
+@pytest.mark.large
 def test_more_than_two_to_the_31_elements(device, n, rng):
     with forced(Lu, device, None, None) as kernel:
         xp = kernel.xp

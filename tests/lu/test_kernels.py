@@ -292,6 +292,7 @@ def test_size_zero(kernel, dtype):
 
 
 @pytest.mark.parametrize("count", [65_537, 524_281])
+@pytest.mark.large
 def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
     n = kernel.covered([3, 9], dtype)[0]
     a = random_general(rng, 101, n, dtype)

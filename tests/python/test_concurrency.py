@@ -53,6 +53,7 @@ def test_threads_and_streams_get_the_same_results(xp, device, rng, tmp_path):
         list(pool.map(work, range(6)))
 
 
+@pytest.mark.large
 def test_the_gil_is_released(rng, tmp_path):
     """With no switch on a timer, this thread runs only while the other is in the library."""
     calls, values = calls_on(np, "cpu", rng, 30), rng.standard_normal((10**5, 3, 3))

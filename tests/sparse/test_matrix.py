@@ -146,6 +146,7 @@ def test_refusals(call, error, cause):
         call()
 
 
+@pytest.mark.large
 def test_a_result_too_large_is_refused_with_its_size():
     n = 2**22
     a = BlockSparse(

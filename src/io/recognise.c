@@ -22,6 +22,7 @@ typedef struct sample {
     twi_span rows[3];
     int64_t numbers[3]; /* as from twi_count_numbers; 0 where there is no such row */
     int counts;         /* how many whole numbers come first, up to two */
+    int64_t header[2];  /* those */
 } sample;
 
 static sample sample_of(twi_span text) {
@@ -36,15 +37,35 @@ static sample sample_of(twi_span text) {
     }
     twi_span rest = {found.rows[0].begin, found.rows[0].begin ? text.end : NULL};
     const bool commas_separate = twi_separator_of(found.rows[0]) == ',' || found.numbers[0] == 1;
-    for (int64_t count; found.counts < 2 && twi_take_value(&rest, commas_separate, &word);
-         ++found.counts)
-        if (twi_parse_integer(word, &count) == TWI_NOT_A_NUMBER)
+    for (; found.counts < 2 && twi_take_value(&rest, commas_separate, &word); ++found.counts)
+        if (twi_parse_integer(word, &found.header[found.counts]) == TWI_NOT_A_NUMBER)
             break;
     return found;
 }
 
 static bool has_batch_header(const sample *start) {
     return start->counts == 2 && start->numbers[0] == 1 && start->numbers[1] == 1;
+}
+
+/* Whether the first two numbers, as a count and a size, account for all the others. */
+static bool has_batch_length(const sample *start, twi_span text) {
+    const int64_t vectors = twi_product(start->header[0], start->header[1]);
+    int64_t values = -2;
+    text.begin = start->rows[0].begin;
+    for (twi_span word; start->counts == 2 && twi_span_word(&text, &word);)
+        ++values;
+    return start->counts == 2 &&
+           (values == vectors || values == twi_product(vectors, start->header[1]));
+}
+
+/* Spreadsheets name their tables with tabs .txt too. Two columns of integers could be a long batch,
+ * or a damaged one. */
+static bool is_table_named_text(const sample *start, twi_span text, char separator) {
+    const int64_t *numbers = start->numbers;
+    if (start->counts < 2)
+        return numbers[0] ? numbers[0] > 1 && numbers[1] > 1 : separator == '\t';
+    return separator == '\t' && numbers[0] == numbers[1] && (numbers[0] > 2 || numbers[2] == 0) &&
+           !has_batch_length(start, text);
 }
 
 /* Bare numbers could be a table or batch text. Only there does the name decide. */
@@ -62,10 +83,7 @@ static twi_format recognise_text(twi_span text, twi_format named) {
     if (named == TWI_MATRIX_MARKET)
         return named;
     if (named == TWI_BATCH_TEXT)
-        return (start.counts < 2 && start.numbers[0] > 1 && start.numbers[1] > 1) ||
-                       (start.numbers[0] == 0 && separator == '\t')
-                   ? TWI_TSV
-                   : named;
+        return is_table_named_text(&start, text, separator) ? TWI_TSV : named;
     return start.counts > 0 && separator != '\t' ? TWI_BATCH_TEXT : TWI_TSV;
 }
 
@@ -88,14 +106,13 @@ static twi_format recognise_graph_text(twi_span text, twi_format named) {
 
 /* Of the rows with two or more values. */
 typedef struct tally {
-    int64_t rows, integer_rows, width, values; /* the first rows of names are not counted */
-    int64_t header[2];                         /* the first row's integers */
+    int64_t rows, integer_rows, width; /* rows of names are not counted */
     bool ends_with_names;
 } tally;
 
 static void add_row(tally *t, twi_span row) {
     twi_span words[2];
-    int64_t count = 0, integers[2];
+    int64_t count = 0, integer;
     double value;
     for (twi_span word; twi_take_value(&row, true, &word); ++count)
         if (count < 2)
@@ -106,14 +123,10 @@ static void add_row(tally *t, twi_span row) {
         !twi_any_numeral(words[1], &value) || (count <= 3 && !twi_any_numeral(words[0], &value));
     if (t->ends_with_names)
         return;
-    const bool has_integers = twi_parse_integer(words[0], &integers[0]) == TWI_NUMBER &&
-                              twi_parse_integer(words[1], &integers[1]) == TWI_NUMBER;
-    if (t->rows++ == 0 && has_integers) {
-        memcpy(t->header, integers, sizeof integers);
-        t->width = count;
-    }
+    const bool has_integers = twi_parse_integer(words[0], &integer) == TWI_NUMBER &&
+                              twi_parse_integer(words[1], &integer) == TWI_NUMBER;
+    t->width = t->rows++ == 0 ? count : t->width;
     t->integer_rows += has_integers && count == t->width;
-    t->values += count;
 }
 
 /* Whether a text ends with names, or is a long and narrow table that starts with two columns of
@@ -124,11 +137,9 @@ static bool seems_edges(twi_span text, bool is_whole) {
     const sample start = sample_of(text);
     if (*text.begin == '%' || start.numbers[0] == 1)
         return *text.begin == '%';
+    const bool is_batch = twi_separator_of(start.rows[0]) == ' ' && has_batch_length(&start, text);
     for (twi_span row; twi_span_line(&text, &row) && (is_whole || text.begin < text.end);)
         add_row(&t, row);
-    const bool is_batch =
-        twi_separator_of(start.rows[0]) == ' ' &&
-        twi_product(twi_product(t.header[0], t.header[1]), t.header[1]) == t.values - 2;
     return t.ends_with_names ||
            (t.integer_rows == t.rows && t.rows > t.width && t.width <= WIDEST && !is_batch);
 }

@@ -84,6 +84,7 @@ def test_each_allocation_fails_in_turn(cli, build, prepare, run):
     for which in itertools.count(1):
         before = prepare(run)
         env = {**os.environ, "LD_PRELOAD": preloaded, "FAIL_ALLOCATION": str(which)}
+        env["LSAN_OPTIONS"] = "detect_leaks=0"  # it would take the loader's blocks for ours
         result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         said = f"allocation {which}: {result}"
         assert result.stderr.endswith(" 0 live\n"), said

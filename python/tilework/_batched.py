@@ -208,5 +208,5 @@ def ranks_of(factors: Any, tolerance: float) -> Any:
     ranks = library.empty(factors, shape[:-2], None)
     context, exported = _devices.context_for(library.place(factors)), library.export(factors)
     context.rank(exported, library.export(ranks), tolerance, _devices.thread_count)
-    library.hold(context, factors, (exported,))
+    library.hold(context, factors, exported)
     return library.finish(ranks, factors)

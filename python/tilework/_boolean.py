@@ -23,7 +23,7 @@ class BitMatrix:
         self._allocate(Home.of(dense), *dense.shape)
         context, exported = self._home.context, library.export(dense)
         context.bits_convert(exported, self._export(), True)
-        library.hold(context, dense, (exported,))
+        library.hold(context, dense, exported)
 
     def _allocate(self, home: Home, rows: int, cols: int) -> None:
         self._home, self.shape = home, (rows, cols)

@@ -49,6 +49,7 @@ class Own(Library):
 
     name = "tilework"
     has_cpu_arrays = False
+    frees_safely = True  # freeing waits for the device
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else self.from_numpy(np.asarray(x, dtype), x.device)

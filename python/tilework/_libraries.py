@@ -35,6 +35,7 @@ class Library(ABC):
     floats: Mapping[int, Any] = _FLOATS  # by their bytes
     lends_workspace = False  # its GPU allocator follows streams and graph captures
     has_cpu_arrays = True
+    frees_safely = False  # no array of its can be freed while a call is using it
 
     def adopt(self, x: Any, name: str) -> Any:
         """Return x as an array that a call can read, or raise."""
@@ -126,8 +127,9 @@ class Library(ABC):
         return result
 
     def hold(self, context: _native.Context, *things: object) -> None:
-        """Keep a call's arrays, and a tuple of their exports, alive while the GPU uses them."""
-        _holding.hold(context, things)
+        """Keep a call's arrays, and then their exports, alive while the GPU uses them."""
+        if not self.frees_safely:
+            _holding.hold(context, things)
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         return np.asarray(x)
@@ -135,6 +137,7 @@ class Library(ABC):
 
 class NumPy(Library):
     name = "NumPy"
+    frees_safely = True
 
     def adopt(self, x: Any, name: str) -> Any:
         if type(x) is np.ndarray:
@@ -176,9 +179,6 @@ class NumPy(Library):
 
     def export(self, x: Any) -> object:
         return x
-
-    def hold(self, context: _native.Context, *things: object) -> None:
-        pass
 
 
 class Torch(Library):
@@ -274,7 +274,7 @@ class Torch(Library):
         stream = self.streams.get(context) or self._stream_of(context, things[0])
         thing: Any
         for thing in things:
-            if stream is not None and thing is not None and type(thing) is not tuple:
+            if stream is not None and hasattr(thing, "record_stream"):
                 thing.record_stream(stream)
 
     def _stream_of(self, context: _native.Context, x: Any) -> Any:

@@ -122,17 +122,8 @@ def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zero
     ]
     with _context_with(pattern.workspace) as context:
         kept = context.sparse_values(exports[0], exports[1], exports[2], pattern.path, drops_zeros)
-    library.hold(
-        context,
-        a_data,
-        b_data,
-        out,
-        pattern.workspace,
-        *pattern.a.arrays(),
-        *pattern.b.arrays(),
-        *c.arrays(),
-        tuple(exports),
-    )
+    patterns = *pattern.a.arrays(), *pattern.b.arrays(), *c.arrays(), pattern.workspace
+    library.hold(context, a_data, b_data, out, *patterns, exports)
     c = replace(c, data=library.finish(out, a_data))
     if kept == c.blocks:
         return c

@@ -99,7 +99,7 @@ static twi_format recognise_graph_text(twi_span text, twi_format named) {
     }
     const sample start = sample_of(text);
     rest = start.rows[0];
-    const bool is_one_matrix = has_batch_header(&start) && start.numbers[2] > 0 &&
+    const bool is_one_matrix = has_batch_header(&start) && start.numbers[2] != 0 &&
                                twi_take_value(&rest, true, &word) && twi_span_is(word, "1");
     return is_one_matrix ? TWI_BATCH_TEXT : TWI_EDGES;
 }

@@ -195,3 +195,8 @@ def test_round_trip(load, tmp_path, name):
     again = tw.load(tmp_path / name, kind="graph")
     assert (again.indices == graph.indices).all()
     assert name[2:] in ("mtx", "npy", "blk") or edges_of(again) == edges_of(graph)
+
+
+def test_batch_text_with_a_row_longer_than_what_is_sampled(load):
+    values = " " * (2**16 - 7) + "0 -1 0 0"  # the sample ends with the sign
+    assert edges_of(load(f"1\n2\n{values}")) == {(0, 1)}

@@ -174,3 +174,10 @@ def test_lu_calls_replay_from_a_graph(torch, n):
     graph.replay()
     assert all(np.abs(x.cpu().numpy() - np.eye(n, x.shape[-1])).max() < 1e-4 for x in solutions)
     assert np.abs(determinants.cpu().numpy() - np.linalg.det(second)).max() < 1e-3
+
+
+def test_a_matrix_of_our_own_serves_any_library(transfers, request):
+    there, back = transfers
+    device = request.node.callspec.params["transfers"][1]
+    matrix = tw.BlockSparse(np.full((1, 2, 2), 3, np.float32), [0], [0, 1], (2, 2)).to(device)
+    assert back(matrix @ there(np.ones(2, np.float32))).tolist() == [6, 6]

@@ -68,12 +68,13 @@ static bool forget(const void *memory) {
     next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name)
 
 /* Found early, since dlsym cannot be called while it frees its own last message. */
-static _Atomic(__typeof__(free) *) next_free;
+typedef void releaser(void *memory);
+static _Atomic(releaser *) next_free;
 
 void *malloc(size_t size) {
     NEXT(malloc);
     if (!next_free)
-        next_free = (__typeof__(free) *)dlsym(RTLD_NEXT, "free");
+        next_free = (releaser *)dlsym(RTLD_NEXT, "free");
     const bool watched = is_watched(__builtin_return_address(0));
     return fails(watched) ? NULL : track(next(size), watched);
 }

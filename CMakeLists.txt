@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.26)
-project(tilework VERSION 0.1.0 LANGUAGES C CXX)
+project(tilework VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Batched factorizations, matrix products and graph reachability for CPUs and GPUs")
 
 option(TILEWORK_CUDA "Build the GPU kernels if nvcc is found" ON)
 option(TILEWORK_PYTHON "Build the Python package" ON)
@@ -44,6 +45,7 @@ include(cmake/programs.cmake)
 if(TILEWORK_PYTHON)
   include(cmake/python.cmake)
 endif()
+include(cmake/install.cmake)
 if(TILEWORK_DEVELOPER)
   include(cmake/developer.cmake)
 endif()

@@ -4,6 +4,15 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export TILEWORK_BUILD := $(abspath $(BUILD))
 
+# With ccache, a wheel takes the objects that this build has compiled. Its depend mode is needed
+# since nvcc preprocesses for one GPU only.
+ifneq ($(shell command -v ccache),)
+export CMAKE_C_COMPILER_LAUNCHER := ccache
+export CMAKE_CUDA_COMPILER_LAUNCHER := ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_DEPEND := 1
+endif
+
 .PHONY: all setup demo test sanitize fuzz lint format peers clean
 
 all: $(BUILD)/build.ninja

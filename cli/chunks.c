@@ -11,9 +11,10 @@
 
 enum {
     DEPTH = 4,
-    LARGEST_CHUNK = 1 << 26, /* unless one system is larger */
+    LARGEST_CHUNK = 1 << 26, /* unless one system, or a shared A, is larger */
     BYTES_UNDER_WAY = DEPTH * LARGEST_CHUNK,
-    GPU_ITEMS = 256 /* enough for a block on every multiprocessor, or two */
+    GPU_ITEMS = 256,      /* enough for a block on every multiprocessor, or two */
+    SHARED_A_MULTIPLE = 2 /* each chunk factors a shared A; one this much larger hides that */
 };
 
 typedef enum supply {
@@ -62,9 +63,12 @@ static void plan_chunks(chunking *c) {
     }
     const int64_t busy = c->on_gpu ? GPU_ITEMS : cpu_threads(c->run->given);
     const int64_t wanted = twi_max(CHUNK_BYTES / bytes, twi_min(busy, LARGEST_CHUNK / bytes));
-    c->items = twi_min(twi_max(wanted, 1), c->s->count);
+    const bool refactors = c->supplies[PART_A] == SHARED && c->run->operation->cubes > 0;
+    const int64_t fewest = refactors ? SHARED_A_MULTIPLE * c->item_bytes[PART_A] / bytes : 0;
+    c->items = twi_min(twi_max(twi_max(wanted, fewest), 1), c->s->count);
     c->chunks = twi_divide_up(c->s->count, c->items);
-    c->depth = (int)twi_min(twi_min(c->chunks, DEPTH), twi_max(BYTES_UNDER_WAY / bytes, 1));
+    c->depth =
+        (int)twi_min(twi_min(c->chunks, DEPTH), twi_max(BYTES_UNDER_WAY / bytes / c->items, 1));
 }
 
 static int64_t items_in(const chunking *c, int64_t chunk) {

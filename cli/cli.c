@@ -33,7 +33,11 @@ int check_json_alone(const options *given, option_id id) {
 }
 
 int print_version(void) {
+#ifdef TW_WITH_CUDA
     printf("tilework %s\n", tw_version());
+#else
+    printf("tilework %s (CPU only)\n", tw_version());
+#endif
     return EXIT_DONE;
 }
 

@@ -9,14 +9,15 @@
 #include "io/writer.h"
 #include "suggest.h"
 
-static const command *const COMMANDS[] = {
-    &CHOLESKY_COMMAND, &LU_COMMAND,    &SOLVE_COMMAND,   &INVERSE_COMMAND,  &DET_COMMAND,
-    &MATMUL_COMMAND,   &SCC_COMMAND,   &CLOSURE_COMMAND, &GENERATE_COMMAND, &CONVERT_COMMAND,
-    &SHOW_COMMAND,     &BENCH_COMMAND, &DEVICES_COMMAND};
+const command *const COMMANDS[] = {
+    &CHOLESKY_COMMAND, &LU_COMMAND,         &SOLVE_COMMAND,  &INVERSE_COMMAND,
+    &DET_COMMAND,      &MATMUL_COMMAND,     &SCC_COMMAND,    &CLOSURE_COMMAND,
+    &GENERATE_COMMAND, &CONVERT_COMMAND,    &SHOW_COMMAND,   &BENCH_COMMAND,
+    &DEVICES_COMMAND,  &COMPLETION_COMMAND, &MANUAL_COMMAND, NULL};
 
 static int print_usage(FILE *to, int exit_status) {
     fputs("usage: tilework COMMAND [arguments]\n\ncommands:\n", to);
-    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+    for (int i = 0; COMMANDS[i]; ++i)
         fprintf(to, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
     fputs("\ntilework COMMAND --help gives the options and an example.\n", to);
     return exit_status;
@@ -29,11 +30,11 @@ static int dispatch(int argc, char **argv) {
         return print_usage(stdout, EXIT_DONE);
     if (strcmp(argv[1], "--version") == 0)
         return print_version();
-    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+    for (int i = 0; COMMANDS[i]; ++i)
         if (strcmp(argv[1], COMMANDS[i]->name) == 0)
             return run_command(COMMANDS[i], argc - 1, argv + 1);
     suggestion best = suggestion_for(argv[1] + strspn(argv[1], "-"));
-    for (int i = 0; i < TWI_COUNT_OF(COMMANDS); ++i)
+    for (int i = 0; COMMANDS[i]; ++i)
         consider(&best, "", COMMANDS[i]->name);
     consider(&best, "--", "help|version");
     return fail(EXIT_BAD_INPUT, "there is no command '%s'%s", argv[1],

@@ -12,82 +12,11 @@
 #include "io/number.h"
 #include "suggest.h"
 
-typedef struct option_spec {
-    const char *name;
-    const char *argument; /* NULL for a flag */
-    const char *help;
-    char letter;
-    bool is_choice;      /* the argument lists the choices */
-    int64_t least, most; /* of a number; `most` is 0 for anything else */
-} option_spec;
-
-static const option_spec SPECS[OPTION_COUNT] = {
-    [OPTION_OUTPUT] = {"output", "FILE", "write here, in the format of the extension", 'o'},
-    [OPTION_METHOD] = {"method", "partial|complete|cholesky",
-                       "how to factor A; by default, LU with partial pivoting", .is_choice = true},
-    [OPTION_PIVOT] = {"pivot", "partial|complete", "by default, partial", .is_choice = true},
-    [OPTION_UPPER] = {"upper", NULL, "use the upper triangle, so that A = U'U"},
-    [OPTION_VECTORS] = {"vectors", NULL, "the last axis holds vectors: shape (..., n)"},
-    [OPTION_FACTORED] = {"factored", NULL, "A is the output of tilework lu or cholesky"},
-    [OPTION_TRANSPOSE] = {"transpose", NULL, "solve A'X = B instead"},
-    [OPTION_ROWS] = {"rows", "FILE", "the row permutations of LU factors, from 0"},
-    [OPTION_COLS] = {"cols", "FILE", "the column permutations of LU factors, from 0"},
-    [OPTION_RANK] = {"rank", "FILE", "write each matrix's numerical rank; needs complete pivoting"},
-    [OPTION_TOLERANCE] = {"tolerance", "X", "pivots no larger do not count towards the rank"},
-    [OPTION_LOG] = {"log", NULL, "give the sign and the logarithm of the magnitude"},
-    [OPTION_PRECISION] = {"precision", "auto|native|tf32",
-                          "how a GPU multiplies dense f32; auto is as accurate as native",
-                          .is_choice = true},
-    [OPTION_ALPHA] = {"alpha", "X", "scale a dense product; by default, 1"},
-    [OPTION_BETA] = {"beta", "Y", "scale what --add gives; by default, 1"},
-    [OPTION_ADD] = {"add", "FILE", "add this array to a dense product"},
-    [OPTION_BLOCKS] = {"blocks", "M",
-                       "the block size; a batch is then one matrix's diagonal blocks", .least = 1,
-                       .most = INT32_MAX},
-    [OPTION_PATH] = {"path", "auto|sparse|dense", "how to work it out; the result is the same",
-                     .is_choice = true},
-    [OPTION_EXPLAIN] = {"explain", NULL, "print which path is taken, and why, on standard error"},
-    [OPTION_PANEL] = {"panel", "MIB", "make at most this much of the result at a time", .least = 1,
-                      .most = INT32_MAX},
-    [OPTION_SHARE] = {"share", "X", "the share of the blocks that is present; by default, 0.01"},
-    [OPTION_CASE] = {"case", "LIST", "named cases, and files"},
-    [OPTION_MATRIX] = {"matrix", NULL, "write the matrix of the pairs that reach each other"},
-    [OPTION_STEPS] = {"steps", "K", "follow paths of at most this many edges", .most = INT64_MAX},
-    [OPTION_REFLEXIVE] = {"reflexive", NULL, "pair every node with itself too"},
-    [OPTION_DOT] = {"dot", "FILE", "draw the graph of the components for Graphviz"},
-    [OPTION_MEMORY] = {"memory", "MIB", "hold at most this much of the closure at a time",
-                       .least = 1, .most = INT32_MAX},
-    [OPTION_INPUT] = {"input", "matrix|edges",
-                      "what a text holds, if it is a square table of numbers", .is_choice = true},
-    [OPTION_HEADER] = {"header", NULL, "the first row names the columns"},
-    [OPTION_NO_HEADER] = {"no-header", NULL, "the first row is an edge"},
-    [OPTION_COLUMNS] = {"columns", "I,J", "edges go from column I to column J, counted from 1"},
-    [OPTION_SHAPE] = {"shape", GRAPH_SHAPES, "of a graph; by default, uniform", .is_choice = true},
-    [OPTION_DEGREE] = {"degree", "D", "edges for each node; by default 2, and 16 for rmat",
-                       .most = INT32_MAX},
-    [OPTION_INFO] = {"info", "FILE", "write each matrix's status: 0, or its first bad pivot"},
-    [OPTION_SIZE] = {"size", "N", "the size of the matrices", 'n'},
-    [OPTION_BATCH] = {"batch", "B", "the number of matrices", .most = INT64_MAX},
-    [OPTION_RHS] = {"rhs", "K", "right-hand sides for each matrix", .least = 1, .most = INT32_MAX},
-    [OPTION_SHARED] = {"shared", NULL, "all systems of a solve have the same matrix"},
-    [OPTION_SEED] = {"seed", "S", "the same seed gives the same numbers", .most = INT64_MAX},
-    [OPTION_LAYOUT] = {"layout", "rows|columns|interleaved", "the order in memory",
-                       .is_choice = true},
-    [OPTION_TRIALS] = {"trials", "T", "timed runs of each case", .least = 1, .most = MOST_TRIALS},
-    [OPTION_DEVICE] = {"device", "auto|cpu|cuda[:N]", "where to compute; also TILEWORK_DEVICE"},
-    [OPTION_DTYPE] = {"dtype", "f32|f64", "the precision", .is_choice = true},
-    [OPTION_THREADS] = {"threads", "N", "CPU threads; by default, all", .least = 1, .most = 1024},
-    [OPTION_DIGITS] = {"digits", "D", "decimals in text; by default, as many as keep every bit",
-                       .most = TWI_MAX_DIGITS},
-    [OPTION_TIME] = {"time", NULL, "print the time of each phase on standard error"},
-    [OPTION_JSON] = {"json", NULL, "print one JSON object instead of the result"},
-};
-
 /* getopt_long's codes for options without a letter start above every character. */
 enum { FIRST_CODE = 256, VERSION_CODE = FIRST_CODE + OPTION_COUNT };
 
 static int code_of(option_id id) {
-    return SPECS[id].letter ? SPECS[id].letter : FIRST_CODE + (int)id;
+    return OPTION_SPECS[id].letter ? OPTION_SPECS[id].letter : FIRST_CODE + (int)id;
 }
 
 int choice_index(const char *choices, const char *text) {
@@ -125,16 +54,17 @@ int real_asked(const options *given, option_id id, double fallback, double *valu
     if (text && (twi_parse_real((twi_span){text, text + strlen(text)}, sizeof *value, value) !=
                      TWI_NUMBER ||
                  !isfinite(*value)))
-        return fail(EXIT_BAD_INPUT, "--%s must be a finite number, not '%s'", SPECS[id].name, text);
+        return fail(EXIT_BAD_INPUT, "--%s must be a finite number, not '%s'", OPTION_SPECS[id].name,
+                    text);
     return EXIT_DONE;
 }
 
 static int print_help(const command *chosen) {
     enum { HELP_COLUMN = 32 };
-    printf("usage: tilework %s %s[options]\n\n%s.\n%s\n\noptions:\n", chosen->name,
-           chosen->operands, chosen->summary, chosen->details);
+    printf("usage: tilework %s %s[options]\n\n%s.\n%s\n%s", chosen->name, chosen->operands,
+           chosen->summary, chosen->details, *chosen->accepts ? "\noptions:\n" : "");
     for (const option_id *id = chosen->accepts; *id; ++id) {
-        const option_spec *spec = &SPECS[*id];
+        const option_spec *spec = &OPTION_SPECS[*id];
         const int width = (spec->letter ? printf("  -%c, ", spec->letter) : printf("      "));
         const int used =
             width + printf("--%s %s", spec->name, spec->argument ? spec->argument : "");
@@ -146,7 +76,7 @@ static int print_help(const command *chosen) {
 }
 
 static int take_option(option_id id, const char *text, options *given) {
-    const option_spec *spec = &SPECS[id];
+    const option_spec *spec = &OPTION_SPECS[id];
     int64_t *value = &given->value[id];
     given->text[id] = text;
     if (spec->argument && !*text)
@@ -172,7 +102,7 @@ static int refuse_option(const command *chosen, int letter, const char *word) {
     if (*word == '-' && best.length > 1) {
         consider(&best, "--", "help|version");
         for (const option_id *id = chosen->accepts; *id; ++id)
-            consider(&best, "--", SPECS[*id].name);
+            consider(&best, "--", OPTION_SPECS[*id].name);
     }
     if (best.distance == 0 && word[1] == '-' && strchr(word, '='))
         return fail(EXIT_BAD_INPUT, "%.*s takes no value", (int)strcspn(word, "="), word);
@@ -221,9 +151,9 @@ int run_command(const command *chosen, int argc, char **argv) {
                                              {"version", no_argument, NULL, VERSION_CODE}};
     int rows = 2;
     for (const option_id *id = chosen->accepts; *id; ++id)
-        table[rows++] =
-            (struct option){SPECS[*id].name, SPECS[*id].argument ? required_argument : no_argument,
-                            NULL, code_of(*id)};
+        table[rows++] = (struct option){
+            OPTION_SPECS[*id].name, OPTION_SPECS[*id].argument ? required_argument : no_argument,
+            NULL, code_of(*id)};
 
     options given = {0};
     for (int code; (code = getopt_long(argc, argv, ":ho:n:", table, NULL)) != -1;) {

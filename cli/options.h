@@ -60,6 +60,17 @@ typedef enum option_id {
     OPTION_COUNT
 } option_id;
 
+typedef struct option_spec {
+    const char *name;
+    const char *argument; /* NULL for a flag */
+    const char *help;
+    char letter;
+    bool is_choice;      /* the argument lists the choices */
+    int64_t least, most; /* of a number; `most` is 0 for anything else */
+} option_spec;
+
+extern const option_spec OPTION_SPECS[OPTION_COUNT];
+
 #define GRAPH_SHAPES "uniform|rmat|grid|path|cycle"
 typedef enum graph_shape { UNIFORM, RMAT, GRID, PATH, CYCLE } graph_shape;
 

@@ -43,11 +43,11 @@ int open_outputs(output *outputs, int count) {
 /* This waits for the first values, so that a header which lies is not taken for a full disk. Text
  * has at least a digit and a space for each value. */
 static int start_output(output *opened, const options *given) {
+    if (opened->sink.writer)
+        return EXIT_DONE;
     const twi_array *array = &opened->array;
     const double bytes = (double)twi_array_count(array, array->rank) *
                          (opened->format == TWI_NPY ? array->type.size : 2);
-    if (opened->sink.writer)
-        return EXIT_DONE;
     opened->writer.largest_stream = 0x1p46; /* arrays grow only as their inputs do, unlike pairs */
     if (!twi_writer_has_room(&opened->writer, bytes, "the result"))
         return fail_with(&opened->error);

@@ -24,6 +24,10 @@ target_link_libraries(failing_allocator PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(test_faults PRIVATE tilework ${CMAKE_DL_LIBS})
 add_test(NAME faults COMMAND test_faults)
 
+add_executable(minimal examples/minimal.c)
+target_link_libraries(minimal PRIVATE tilework)
+add_test(NAME minimal COMMAND minimal)
+
 add_executable(tilework-peers EXCLUDE_FROM_ALL bench/contenders.c)
 target_link_libraries(tilework-peers PRIVATE tilework_commands)
 

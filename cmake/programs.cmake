@@ -22,6 +22,7 @@ add_library(tilework_commands OBJECT
   cli/random_sparse.c cli/solve.c cli/systems.c
   cli/bench_graph.c cli/closure.c cli/graph_run.c cli/random_graph.c cli/scc.c
   cli/chunks.c cli/picture.c cli/progress.c cli/show.c cli/stages.c cli/suggest.c
+  cli/completion.c cli/manual.c cli/option_specs.c
   cli/bench_matmul.c cli/matmul_arrays.c bench/plain_cpu.c
   bench/harness.c bench/residual.c bench/sparse_harness.c bench/sparse_tilework.c bench/tilework.c)
 target_include_directories(tilework_commands PUBLIC cli bench)

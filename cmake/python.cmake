@@ -11,11 +11,10 @@ set_target_properties(_native PROPERTIES
 target_include_directories(_native SYSTEM PRIVATE third_party)
 target_link_libraries(_native PRIVATE tilework tilework_io)
 
-file(GLOB package_files CONFIGURE_DEPENDS
-  python/tilework/*.py python/tilework/*.pyi python/tilework/py.typed)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS python/tilework/*.py python/tilework/*.pyi)
 add_custom_command(OUTPUT python.stamp
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${package_files} ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_directory_if_different
+    ${PROJECT_SOURCE_DIR}/python/tilework ${package}
   COMMAND ${CMAKE_COMMAND} -E touch python.stamp
   DEPENDS ${package_files})
 add_custom_target(python_package ALL DEPENDS python.stamp)

@@ -1,6 +1,7 @@
 /* The methods of Context for graphs and closures. They release the GIL. */
 #include "native.h"
 
+#include "graph/internal.h"
 #include "sparse/internal.h"
 
 static const char GRAPH[] = "tilework.graph", CLOSURE[] = "tilework.closure";
@@ -128,7 +129,7 @@ PyObject *graph_mutual(PyObject *self, PyObject *arguments) {
     return none_if_succeeded(self, saved, tw_mutual_reach(context_of(self), graph, steps, dense));
 }
 
-/* The capsule, and whether the closure is whole. */
+/* The capsule, whether the closure is whole, and whether it is counted. */
 PyObject *closure_create(PyObject *self, PyObject *arguments) {
     tw_graph *graph;
     long long steps, bytes;
@@ -143,7 +144,8 @@ PyObject *closure_create(PyObject *self, PyObject *arguments) {
     PyObject *capsule =
         succeeded(self, saved, status) ? PyCapsule_New(closure, CLOSURE, destroy_closure) : NULL;
     if (capsule)
-        return Py_BuildValue("NN", capsule, PyBool_FromLong(tw_closure_is_whole(closure)));
+        return Py_BuildValue("NNN", capsule, PyBool_FromLong(tw_closure_is_whole(closure)),
+                             PyBool_FromLong(tw_internal_closure_is_counted(closure)));
     tw_closure_destroy(closure);
     return NULL;
 }

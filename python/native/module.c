@@ -1,5 +1,6 @@
 #include "native.h"
 
+#include "core/host_memory.h"
 #include "core/internal.h"
 #include "io/names.h"
 
@@ -13,6 +14,12 @@ static PyObject *gpu_count(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
     return PyLong_FromLong(tw_gpu_count(NULL));
+}
+
+static PyObject *host_can_hold(PyObject *module, PyObject *size) {
+    (void)module;
+    const double bytes = PyFloat_AsDouble(size);
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(twi_host_can_hold(bytes));
 }
 
 static PyObject *describe_device(PyObject *module, PyObject *arguments) {
@@ -49,6 +56,7 @@ static int add_members(PyObject *module) {
 
 static PyMethodDef functions[] = {{"version", version, METH_NOARGS, NULL},
                                   {"gpu_count", gpu_count, METH_NOARGS, NULL},
+                                  {"host_can_hold", host_can_hold, METH_O, NULL},
                                   {"describe_device", describe_device, METH_VARARGS, NULL},
                                   {"can_exchange", can_exchange, METH_O, NULL},
                                   {"has_passed", has_passed, METH_VARARGS, NULL},

@@ -6,9 +6,10 @@ from ._closure import Closure, closure
 from ._devices import Device, devices, set_threads
 from ._errors import LinAlgError
 from ._files import load, save
+from ._gpu_array import GpuArray
 from ._graph import Condensation, Graph, condensation, mutual_reach, strong_components
 from ._linalg import cho_solve, cholesky, inv, solve
-from ._lu import LU, det, lu_factor, lu_solve, slogdet
+from ._lu import LU, SignedLogarithm, det, lu_factor, lu_solve, slogdet
 from ._matmul import matmul
 from ._sparse import BlockSparse, SparsePlan
 
@@ -21,8 +22,10 @@ __all__ = [
     "Closure",
     "Condensation",
     "Device",
+    "GpuArray",
     "Graph",
     "LinAlgError",
+    "SignedLogarithm",
     "SparsePlan",
     "__version__",
     "cho_solve",
@@ -43,3 +46,8 @@ __all__ = [
     "solve",
     "strong_components",
 ]
+
+# A pickle names its class's module, and only this name is sure to last.
+for _member in map(globals().get, __all__):
+    if isinstance(_member, type):
+        _member.__module__ = __name__

@@ -25,7 +25,7 @@ def check_fellow(library: Library, place: _devices.Place, x: Any, name: str, fir
         raise ValueError(f"{first} is on {where}, but {name} is on {other_where}")
 
 
-def _solution_shape(a: Shape, b: Shape, vectors: bool, name: str) -> Shape:
+def solution_shape(a: Shape, b: Shape, vectors: bool, name: str) -> Shape:
     n, axes = a[-1], 1 if vectors else 2
     fault = "b must be (..., n)" if vectors else "b must be (..., n, k)"
     if len(b) >= axes and b[-axes] == n:
@@ -51,7 +51,7 @@ def check_out(
         raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
 
 
-def _square_shape(a: Any, name: str) -> Shape:
+def square_shape(a: Any, name: str) -> Shape:
     shape: Shape = tuple(a.shape)
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise ValueError(f"{name} must hold square matrices, (..., n, n), but has shape {shape}")
@@ -108,14 +108,14 @@ def run_batched(
     library = library_of(a)
     a = library.adopt(a, name)
     size, place = library.precision(a, name), library.place(a)
-    shape = own_shape = _square_shape(a, name)
+    shape = own_shape = square_shape(a, name)
     keeps_factors = False
     if solves:
         b = library_of(b).adopt(b, "b")
         check_fellow(library, place, b, "b", name)
         size = max(size, library.precision(b, "b"))
         vectors = vectors or b.ndim == 1
-        shape = _solution_shape(shape, tuple(b.shape), vectors, name)
+        shape = solution_shape(shape, tuple(b.shape), vectors, name)
         if operation is _operations.LU_SOLVE:
             many_columns = math.prod(shape) >= FEWEST_SHARING * math.prod(own_shape[:-1])
             keeps_factors = many_columns or library.is_broadcast(a)
@@ -168,7 +168,7 @@ def run_batched(
 def _matrices(a: Any, name: str) -> tuple[Library, Any, Shape]:
     library = library_of(a)
     a = library.adopt(a, name)
-    shape = _square_shape(a, name)
+    shape = square_shape(a, name)
     return library, library.cast(a, library.floats[library.precision(a, name)]), shape
 
 

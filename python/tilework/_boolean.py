@@ -1,17 +1,19 @@
 """Packed Boolean matrices."""
 
+from math import prod
 from typing import Any, NoReturn
 
 from . import _devices
 from ._batched import check_fellow
 from ._home import BOOL, Home, as_booleans, borrowing
-from ._libraries import library_of
+from ._libraries import NUMPY, library_of
+from ._pickling import Pickled
 from ._products import mismatch
 from ._storage import INDPTR
 from ._types import ArrayLike
 
 
-class BitMatrix:
+class BitMatrix(Pickled):
     """The entries of a matrix that are not zero, packed 64 to a word. `a @ b` is an OR of ANDs."""
 
     __array_ufunc__ = None
@@ -28,6 +30,25 @@ class BitMatrix:
     def _allocate(self, home: Home, rows: int, cols: int) -> None:
         self._home, self.shape = home, (rows, cols)
         self._words = home.for_patterns().empty((rows, -(-cols // 64)), INDPTR)
+
+    def _take(self, home: Home, shape: tuple[int, int], words: Any) -> None:
+        """Take words that are on the host."""
+        if words.dtype != INDPTR or words.shape != (shape[0], -(-shape[1] // 64)):
+            raise ValueError(f"{words.dtype} of shape {words.shape} are not the words of {shape}")
+        self._home, self.shape = home, shape
+        self._words = home.for_patterns().library.from_numpy(NUMPY.contiguous(words), home.device)
+
+    def _host_words(self) -> Any:
+        return library_of(self._words).to_numpy(self.words)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"like": self._home.like, "shape": self.shape, "words": self._host_words()}
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        self._take(Home.of(parts["like"]), parts["shape"], parts["words"])
+
+    def __sizeof__(self) -> int:
+        return INDPTR.itemsize * prod(map(int, self._words.shape))
 
     def _export(self) -> tuple[object, int, int]:
         return library_of(self._words).export(self._words), *self.shape
@@ -53,9 +74,7 @@ class BitMatrix:
         if number == self._home.device:
             return self
         moved = object.__new__(BitMatrix)
-        moved._home, moved.shape = Home(self._home.library, number), self.shape
-        words = library_of(self._words).to_numpy(self._words)
-        moved._words = moved._home.for_patterns().library.from_numpy(words, number)
+        moved._take(Home(self._home.library, number), self.shape, self._host_words())
         return moved
 
     def _hold(self, *others: object) -> None:

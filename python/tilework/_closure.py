@@ -13,12 +13,13 @@ from ._gpu_array import OWN
 from ._graph import as_graph, steps_asked
 from ._home import BOOL, export
 from ._libraries import NUMPY, library_of
+from ._pickling import Pickled
 from ._products import path_number
 from ._sparse import Path
 from ._storage import INDEX
 
 
-class Closure:
+class Closure(Pickled):
     """The pairs (u, v) for which a path leads from u to v, from `closure`."""
 
     def __init__(
@@ -27,12 +28,23 @@ class Closure:
         if memory is not None and operator.index(memory) <= 0:
             raise ValueError(f"memory must be a positive number of bytes, not {memory}")
         own = as_graph(graph)
+        self._recipe = {
+            "graph": own,
+            "steps": steps,
+            "reflexive": reflexive,
+            "path": path,
+            "memory": memory,
+        }
         self.node_count, self.names, self.device = own.node_count, own.names, own.device
         self._home, self._lock = own._home, threading.Lock()
         options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
-        self._native, self.is_whole = self._home.context.closure_create(
+        self._native, self.is_whole, self._is_counted = self._home.context.closure_create(
             own._native, steps_asked(steps), *options
         )
+
+    def _parts(self) -> dict[str, Any]:
+        """The graph is far smaller than the pairs, and soon gives them again."""
+        return self._recipe
 
     def __repr__(self) -> str:
         return f"<Closure of {self.node_count} nodes, on {self.device}>"

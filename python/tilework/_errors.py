@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._libraries import Shape
+
 NAMED_FAILURES = 5
 
 
@@ -16,14 +18,18 @@ class LinAlgError(np.linalg.LinAlgError):
         self.info = info
 
 
-def describe_failures(info: NDArray[np.int32], fault: str) -> str:
+def describe_failures(
+    info: NDArray[np.int32], fault: str, first: Shape | None = None, batch: Shape | None = None
+) -> str:
+    """`info` may be a chunk, which starts at the index `first` of a batch of that shape."""
     if info.ndim == 0:
         return f"the matrix is {fault} (pivot {info})"
     failed = np.flatnonzero(info)
     named = []
     for flat in failed[:NAMED_FAILURES]:
-        index = tuple(int(i) for i in np.unravel_index(flat, info.shape))
-        named.append(f"matrix {index[0] if info.ndim == 1 else index} (pivot {info[index]})")
+        index = tuple(np.add(np.unravel_index(flat, info.shape), first or 0).tolist())
+        named.append(f"matrix {index[0] if info.ndim == 1 else index} (pivot {info.flat[flat]})")
     rest = f" and {failed.size - len(named)} more" if failed.size > len(named) else ""
+    among = f"{info.size} matrices{'' if batch in (None, info.shape) else ' in one chunk'}"
     verb = "is" if failed.size == 1 else "are"
-    return f"{failed.size} of {info.size} matrices {verb} {fault}: {', '.join(named)}{rest}"
+    return f"{failed.size} of {among} {verb} {fault}: {', '.join(named)}{rest}"

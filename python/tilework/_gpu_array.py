@@ -1,6 +1,5 @@
 """Arrays on a GPU for those who have only NumPy."""
 
-import copy
 import math
 from typing import Any
 
@@ -10,15 +9,22 @@ from numpy.typing import NDArray
 from . import _native
 from ._devices import Place, context_for
 from ._libraries import Library, Shape, register
+from ._pickling import Pickled
 
 
-class GpuArray:
+class GpuArray(Pickled):
     """A dense array in tilework's own GPU memory. numpy.asarray copies it to the host, and CuPy
     and PyTorch can use it in place."""
 
     def __init__(self, device: int, shape: Shape, dtype: np.dtype[Any]) -> None:
         self.device, self.shape, self.dtype = device, shape, dtype
         self._memory = _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"values": np.asarray(self), "device": self.device}
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        vars(self).update(vars(OWN.from_numpy(parts["values"], parts["device"])))
 
     @property
     def ndim(self) -> int:
@@ -84,8 +90,8 @@ class Own(Library):
         return placed
 
     def flatten(self, x: Any) -> Any:
-        flat = copy.copy(x)
-        flat.shape = (math.prod(x.shape),)
+        flat = object.__new__(GpuArray)
+        vars(flat).update(vars(x), shape=(math.prod(x.shape),))
         return flat
 
     def shorten(self, x: Any, count: int) -> Any:

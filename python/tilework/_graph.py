@@ -11,6 +11,7 @@ from . import _devices
 from ._boolean import BitMatrix
 from ._home import BOOL, Home, as_booleans, export
 from ._libraries import library_of
+from ._pickling import Pickled
 from ._sparse import BlockSparse
 from ._storage import INDEX, INDPTR, context_at
 from ._types import ArrayLike
@@ -19,7 +20,7 @@ ANY_STEPS = -1
 Made = tuple[object, int, int]  # the extension module's graph, its nodes and its edges
 
 
-class Graph:
+class Graph(Pickled):
     """A directed graph in compressed rows: v leads to indices[indptr[v] : indptr[v + 1]].
 
     It copies the arrays, and takes its library and device from `indices`. Edges may be in any order
@@ -29,7 +30,9 @@ class Graph:
     names: NDArray[Any] | None = None  # in rising order, if the graph was loaded from a file
 
     def __init__(self, indices: ArrayLike, indptr: ArrayLike) -> None:
-        home = Home.of(indices)
+        self._build(Home.of(indices), indices, indptr)
+
+    def _build(self, home: Home, indices: ArrayLike, indptr: ArrayLike) -> None:
         heads, starts = (
             home.indices(indices, "indices", INDEX),
             home.indices(indptr, "indptr", INDPTR),
@@ -44,6 +47,18 @@ class Graph:
     def _adopt(self, home: Home, made: Made) -> None:
         self._home = home
         self._native, self._nodes, self._edges = made
+
+    def _parts(self) -> dict[str, Any]:
+        indices, indptr = (library_of(x).to_numpy(x) for x in (self.indices, self.indptr))
+        return {"like": self._home.like, "indices": indices, "indptr": indptr, "names": self.names}
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        self._build(Home.of(parts["like"]), parts["indices"], parts["indptr"])
+        self.names = parts["names"]
+
+    def __sizeof__(self) -> int:
+        names = 0 if self.names is None else self.names.nbytes
+        return INDPTR.itemsize * (self._nodes + 1) + INDEX.itemsize * self._edges + names
 
     @staticmethod
     def from_edges(tails: ArrayLike, heads: ArrayLike, node_count: int | None = None) -> "Graph":

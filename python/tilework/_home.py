@@ -1,7 +1,6 @@
 """New arrays, in the library and on the device where results belong."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
@@ -13,14 +12,13 @@ from ._libraries import Library, Shape, library_of
 from ._storage import context_at, host_indices, library_on, pattern_library
 
 BOOL = np.dtype(np.bool_)
-HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
 WORKSPACE_SLACK = 64  # bytes, for aligning it
 
 
 def empty_like(like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
     """The host may promise more memory than it has, and end the process when that is used."""
     library, size = library_of(like), prod(shape) * dtype.itemsize
-    if size > HOST_BYTES and library.place(like)[0] == _devices.CPU:
+    if not _native.host_can_hold(size) and library.place(like)[0] == _devices.CPU:
         needed = f"{size / 2**30:.4g} GiB" if size < 2**40 else f"{size / 2**40:.4g} TiB"
         raise MemoryError(f"a result of shape {shape} needs {needed}")
     return library.empty(like, shape, library.dtype_for(dtype))

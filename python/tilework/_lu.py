@@ -6,10 +6,11 @@ from typing import Any, Generic, Literal, NamedTuple, overload
 from . import _operations
 from ._batched import ranks_of, run_batched, run_listing
 from ._libraries import library_of
+from ._pickling import Pickled
 from ._types import Array, ArrayLike, Pivot, pivoting_number
 
 
-class LU(Generic[Array]):
+class LU(Pickled, Generic[Array]):
     """For each matrix, A[rows][:, cols] = L U.
 
     `factors` holds both, with L's unit diagonal implied. `rows` and `cols` are 0-based int32
@@ -21,6 +22,10 @@ class LU(Generic[Array]):
         self.factors, self.rows, self.info = factors, rows, info
         self.pivot: Pivot = "partial" if cols is None else "complete"
         self._cols = cols
+
+    def _parts(self) -> dict[str, Any]:
+        cols = self._cols if self.pivot == "complete" else None
+        return {"factors": self.factors, "rows": self.rows, "cols": cols, "info": self.info}
 
     @property
     def cols(self) -> Any:

@@ -49,6 +49,13 @@ def mismatch(a: Shape, b: Shape) -> ValueError:
     return ValueError(f"shapes {a} and {b} do not fit: the second needs a row for each column")
 
 
+def check_dense_shape(a: Shape, x: Shape) -> None:
+    if len(x) not in (1, 2):
+        raise ValueError(f"x must be a vector or a matrix, but has shape {x}")
+    if x[0] != a[1]:
+        raise mismatch(a, x)
+
+
 def matched(a: Storage, b: Storage, may_reblock: bool) -> tuple[Storage, Storage]:
     """Give two operands one type, and the largest block size that adds no zeros to either."""
     check_fellow(a.library, a.place, b.data, "b.data", "a.data")
@@ -161,10 +168,7 @@ def write_dense(matrix: Storage, shape: Shape, x: Any = None, out: Any = None) -
 def multiply_dense(a: Storage, x: Any, out: Any) -> Any:
     library = library_of(x)
     x = library.adopt(x, "x")
-    if x.ndim not in (1, 2):
-        raise ValueError(f"x must be a vector or a matrix, but has shape {tuple(x.shape)}")
-    if x.shape[0] != a.shape[1]:
-        raise mismatch(a.shape, tuple(x.shape))
+    check_dense_shape(a.shape, tuple(x.shape))
     dtype = _common_dtype(library, a.dtype, stored_dtype(library, x, "x"))
     a, x = _as_operand(a, dtype), library.cast(x, library.dtype_for(dtype))
     shape = (a.shape[0], *x.shape[1:])

@@ -10,7 +10,9 @@ import numpy as np
 
 from . import _devices, _products
 from ._devices import CPU
+from ._home import Home
 from ._libraries import NUMPY, library_of
+from ._pickling import Pickled
 from ._storage import (
     DETECT_BLOCKS,
     DTYPES,
@@ -64,7 +66,7 @@ def _from_entries(
     return wrap(made.moved(library, library.place(values)[0]))
 
 
-class BlockSparse:
+class BlockSparse(Pickled):
     """A matrix of square blocks in compressed rows (BSR): uint16, uint32, float32 or float64.
 
     `data` is (blocks, m, m), and gives the matrix its library and device. It is used in place if it
@@ -90,6 +92,14 @@ class BlockSparse:
         storage = Storage(library, dtype, m, (rows, cols), next(placed), next(placed), values)
         is_sorted = context_at(storage.place).sparse_check(storage.export())
         self._storage = storage if is_sorted else storage.converted(Source.BSR, dtype, m)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"data": self.data, **self._storage.pattern_on_host()}
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it moves and spills data."""
+        block = self.block_size**2 * self.dtype.itemsize + INDEX.itemsize
+        return self.blocks * block + INDPTR.itemsize * int(self._storage.indptr.shape[0])
 
     @staticmethod
     def from_coordinates(
@@ -313,18 +323,35 @@ class BlockSparse:
         a, b = _products.matched(self._storage, other._storage, may_reblock=False)
         pattern = _products.find_pattern(a, b, path)
         _products.fill_indices(pattern)
-        return SparsePlan(pattern)
+        return SparsePlan(pattern, path)
 
 
-class SparsePlan:
+class SparsePlan(Pickled):
     """The pattern of a product, from BlockSparse.plan. One thread runs it at a time."""
 
-    def __init__(self, pattern: _products.Pattern) -> None:
-        self._pattern = pattern
+    def __init__(self, pattern: _products.Pattern, asked: Path) -> None:
+        self._pattern, self._asked = pattern, asked
         self.products = pattern.products  # of one block by another
         self.blocks = pattern.c.blocks
         self.path = _products.PATHS[pattern.path]
         self.rule = pattern.rule  # why that path, in words
+
+    def _parts(self) -> dict[str, Any]:
+        a, b = self._pattern.a, self._pattern.b
+        return {
+            "like": Home(a.library, a.place[0]).like,
+            "block": np.zeros((a.block_size, a.block_size), a.dtype),
+            "patterns": [a.pattern_on_host(), b.pattern_on_host()],
+            "path": self._asked,
+        }
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        """A plan holds a device's workspace, and so is made again."""
+        home, block, operands = Home.of(parts["like"]), parts["block"], []
+        for pattern in parts["patterns"]:
+            zeros = np.zeros((len(pattern["indices"]), *block.shape), block.dtype)
+            operands.append(BlockSparse(home.library.from_numpy(zeros, home.device), **pattern))
+        vars(self).update(vars(operands[0].plan(operands[1], path=parts["path"])))
 
     def __repr__(self) -> str:
         return f"<SparsePlan: {self.rule}>"

@@ -83,6 +83,11 @@ class Storage:
     def arrays(self) -> tuple[Any, Any, Any]:
         return self.indptr, self.indices, self.data
 
+    def pattern_on_host(self) -> dict[str, Any]:
+        """What the constructor of a BlockSparse takes besides the data."""
+        indptr, indices = (library_of(x).to_numpy(x) for x in (self.indptr, self.indices))
+        return {"indices": indices, "indptr": indptr, "shape": self.shape}
+
     def export(self) -> tuple[Any, ...]:
         export = library_of(self.indptr).export
         return (

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph/closure.h"
+#include "graph/internal.h"
 
 static tw_status check_sources(tw_context *context, const tw_closure *closure, int64_t first,
                                int64_t count) {
@@ -24,6 +25,10 @@ static bool holds_source(const tw_closure *closure, int64_t source) {
 }
 
 int tw_closure_is_whole(const tw_closure *closure) { return closure && closure->is_whole; }
+
+bool tw_internal_closure_is_counted(const tw_closure *closure) {
+    return closure->is_whole || closure->search.starts;
+}
 
 /* A strip that has to be worked out goes on as far as `horizon`, for the calls that will follow. */
 static tw_status write_rows(tw_context *context, tw_closure *closure, int64_t first, tw_bits rows,

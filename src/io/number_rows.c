@@ -11,13 +11,9 @@ static int gap_length(twi_span text, bool commas_separate) {
 /* A no-break space within a whole number, before just three digits, marks thousands. */
 static bool marks_thousands(twi_span word, twi_span rest) {
     const int length = twi_hidden_space(rest);
-    int digits = 0;
-    while (digits < 4 && length + digits < twi_span_length(rest) &&
-           twi_is_digit(rest.begin[length + digits]))
-        ++digits;
-    return length > 0 && digits == 3 && word.end > word.begin &&
-           twi_span_length(word) < TWI_NUMBER_ROOM && !twi_span_find(word, '.') &&
-           !twi_span_find(word, ',');
+    return length > 0 && twi_starts_with_group((twi_span){rest.begin + length, rest.end}) &&
+           word.end > word.begin && twi_span_length(word) < TWI_NUMBER_ROOM &&
+           !twi_span_find(word, '.') && !twi_span_find(word, ',');
 }
 
 /* A spreadsheet that took a whole row for one cell has put several values within the quotes. */

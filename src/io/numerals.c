@@ -19,6 +19,8 @@ static int leading_digits(twi_span text) {
     return count;
 }
 
+bool twi_starts_with_group(twi_span text) { return leading_digits(text) == 3; }
+
 /* The bytes of the mark before the next group of three digits, or 0. */
 static int group_mark(twi_span text, char decimal_mark) {
     const bool is_short = text.begin < text.end && *text.begin &&
@@ -26,7 +28,7 @@ static int group_mark(twi_span text, char decimal_mark) {
     const int length = is_short                          ? 1
                        : twi_span_starts(text, "\u2019") ? (int)strlen("\u2019")
                                                          : twi_hidden_space(text);
-    return leading_digits((twi_span){text.begin + length, text.end}) == 3 ? length : 0;
+    return twi_starts_with_group((twi_span){text.begin + length, text.end}) ? length : 0;
 }
 
 typedef struct plain_numeral {

@@ -22,6 +22,9 @@ bool twi_read_numeral(twi_reader *reader, twi_notation *notation, twi_span word,
 /* Whether a word is a number in any notation, and about which. */
 bool twi_any_numeral(twi_span word, double *value);
 
+/* Whether a text starts with exactly three digits, as after a mark between the thousands. */
+bool twi_starts_with_group(twi_span text);
+
 /* Whether a word is what a spreadsheet or a person puts in the place of a number. */
 bool twi_is_placeholder(twi_span word);
 

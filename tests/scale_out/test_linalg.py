@@ -1,0 +1,166 @@
+"""The batched calls on Dask arrays give the bits of the plain ones."""
+
+import inspect
+import pickle
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import tilework as tw
+import tilework.dask as twd
+from oracle import random_spd
+
+CALLS = [
+    ("cholesky", {}),
+    ("cholesky", {"upper": True}),
+    ("inv", {}),
+    ("inv", {"method": "cholesky", "upper": True}),
+    ("det", {}),
+    ("slogdet", {"pivot": "complete"}),
+]
+
+
+def lazy(x, chunks):
+    return da.from_array(x, chunks, asarray=False)
+
+
+def flat(results):
+    return [x for part in results for x in flat(part)] if isinstance(results, tuple) else [results]
+
+
+def assert_same(host, found, expected):
+    """Also chunk by chunk, since a wrong description of those would not show in the whole."""
+    for one, other in zip(flat(found), flat(expected), strict=True):
+        assert (one.shape, one.dtype, type(one._meta)) == (other.shape, other.dtype, type(other))
+        np.testing.assert_array_equal(host(one.compute()), host(other), strict=True)
+        last = one.blocks[(-1,) * one.ndim] if one.ndim else one
+        assert last.compute().shape == last.shape
+
+
+@pytest.mark.parametrize("name", ["cholesky", "cho_solve", "solve", "inv", "det", "slogdet"])
+def test_the_arguments_are_the_same(name):
+    ours, plain = (inspect.signature(getattr(x, name)).parameters.values() for x in (twd, tw))
+    assert [(p.name, p.kind, p.default) for p in ours] == [
+        (p.name, p.kind, p.default) for p in plain
+    ]
+
+
+@pytest.mark.parametrize(("name", "options"), CALLS)
+@pytest.mark.parametrize(
+    ("batch", "chunks"),
+    [((100,), (33, 5, 5)), ((6, 7), (4, 3, 5, 5)), ((20,), (7, 2, 3)), ((), -1), ((0,), -1)],
+)
+def test_one_operand(xp, host, no_tasks, rng, dtype, name, options, batch, chunks):
+    a = xp.asarray(random_spd(rng, batch, 5, dtype) + np.tri(5, dtype=dtype) / 4)
+    for extra in ({}, {"return_info": True}):
+        with no_tasks():
+            found = getattr(twd, name)(lazy(a, chunks), **options, **extra)
+        assert_same(host, found, getattr(tw, name)(a, **options, **extra))
+
+
+@pytest.mark.parametrize(
+    ("batch", "a_chunks", "b_shape", "b_chunks", "vectors"),
+    [
+        ((50,), (20, 4, 4), (50, 4, 3), (15, 4, 3), False),
+        ((50,), (20, 2, 4), (50, 4, 7), (50, 3, 2), False),
+        ((50,), (20, 4, 4), (50, 4), (20, 2), True),
+        ((4,), (3, 4, 4), (4, 4), -1, True),
+        ((4,), (3, 4, 4), (4, 4), -1, False),
+        ((50,), (20, 4, 4), (4,), 2, False),
+        ((), -1, (50, 4), (20, 4), True),
+        ((), -1, (4, 100), (4, 30), False),
+        ((), -1, (4,), -1, False),
+        ((5, 1), (2, 1, 4, 4), (6, 4, 2), (4, 4, 2), False),
+        ((1,), -1, (0, 4, 2), -1, False),
+    ],
+)
+@pytest.mark.parametrize("method", ["partial", "complete", "cholesky", "factored"])
+def test_solves(xp, host, no_tasks, rng, batch, a_chunks, b_shape, b_chunks, vectors, method):
+    a, b = xp.asarray(random_spd(rng, batch, 4, np.float32)), xp.asarray(rng.random(b_shape))
+    name, options = ("cho_solve", {}) if method == "factored" else ("solve", {"method": method})
+    for extra in ({"vectors": vectors}, {"vectors": vectors, "return_info": True}):
+        with no_tasks():
+            found = getattr(twd, name)(lazy(a, a_chunks), lazy(b, b_chunks), **options, **extra)
+        assert_same(host, found, getattr(tw, name)(a, b, **options, **extra))
+
+
+def test_plain_operands_and_out():
+    a = da.from_array(np.tile([[2, 0], [0, 4]], (5, 1, 1)), (2, 2, 2))
+    assert twd.solve(a, [2, 8]).compute().tolist() == [[1, 2]] * 5
+    assert twd.det([[1, 2], [3, 4]]).compute() == pytest.approx(-2)
+    floats = a.astype(float)
+    assert twd.inv(floats, out=floats) is floats
+    assert floats.compute().tolist() == [[[0.5, 0], [0, 0.25]]] * 5
+
+
+def test_a_chunk_is_factored_once_for_all_results(monkeypatch):
+    sizes, plain = [], tw.slogdet
+    monkeypatch.setattr(
+        "tilework._lu.slogdet", lambda a, **options: sizes.append(len(a)) or plain(a, **options)
+    )
+    dask.compute(twd.slogdet(da.ones((5, 2, 2), chunks=(3, 2, 2)), return_info=True))
+    assert sorted(sizes) == [0, 2, 3]  # the empty one finds the type
+
+
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [
+        (twd.cholesky, "not positive definite"),
+        (twd.inv, "singular or not finite"),
+        (lambda a, **options: twd.solve(a, a.rechunk({-1: 2}), **options), "singular"),
+        (lambda a, **options: twd.solve(a, a[..., 0], vectors=True, **options), "singular"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("batch", "chunks", "index"), [((100,), (30,), 77), ((6, 7), (4, 3), (5, 4))]
+)
+def test_failures_are_named_in_the_whole_batch(xp, host, rng, call, fault, batch, chunks, index):
+    a, expected = random_spd(rng, batch, 3, np.float64), np.zeros(batch, np.int32)
+    a[index], expected[index] = np.diag([1, 0, 1]), 2
+    a = lazy(xp.asarray(a), (*chunks, 3, 3))
+    with pytest.raises(tw.LinAlgError, match=f"in one chunk is {fault}") as caught:
+        call(a).compute()
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert f"matrix {index} (pivot 2)" in str(error)
+        np.testing.assert_array_equal(error.info, expected, strict=True)
+    result, info = map(host, dask.compute(*call(a, return_info=True)))
+    np.testing.assert_array_equal(info, expected)
+    np.testing.assert_array_equal(np.isnan(result).reshape(*batch, -1).any(axis=-1), expected != 0)
+
+
+def test_a_failure_in_one_matrix_or_a_vast_batch():
+    with pytest.raises(tw.LinAlgError, match=r"the matrix is not positive") as caught:
+        twd.cholesky(np.ones((2, 2))).compute()
+    assert caught.value.info == 2
+    vast = da.ones((10**13, 2, 2), chunks=((10**13 - 3, 3), 2, 2))
+    with pytest.raises(tw.LinAlgError, match=r"3 of 3 .* matrix 9999999999997 \(pivot 2\)"):
+        twd.cholesky(vast).blocks[1].compute()
+
+
+A = da.ones((6, 3, 3), chunks=(2, 3, 3))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: twd.det(A[:, :2]), ValueError, r"square matrices.*\(6, 2, 3\)"),
+        (lambda: twd.solve(A, A[:, 0]), ValueError, "vectors=True"),
+        (lambda: twd.solve(A, A[:4]), ValueError, "do not broadcast"),
+        (lambda: twd.inv(A, method="qr"), ValueError, "'qr'"),
+        (lambda: twd.slogdet(A, pivot="rook"), ValueError, "'rook'"),
+        (lambda: twd.cholesky(A * 1j), TypeError, "complex128"),
+        (lambda: twd.inv(A[A[:, 0, 0] > 0]), ValueError, "a.compute_chunk_sizes"),
+        (lambda: twd.inv(A, out=np.empty(A.shape)), TypeError, "must be a Dask array"),
+        (lambda: twd.inv(A, out=A[:2]), ValueError, "out has shape"),
+        (lambda: twd.inv(A, out=A.astype("f4")), TypeError, "out has dtype"),
+    ],
+)
+def test_mistakes_are_refused_at_once(no_tasks, call, error, message):
+    with no_tasks(), pytest.raises(error, match=message):
+        call()
+
+
+def test_masked_entries_are_refused():
+    with pytest.raises(ValueError, match="masked"):
+        twd.det(np.ma.masked_equal(np.eye(2), 0)).compute()

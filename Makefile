@@ -13,7 +13,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_DEPEND := 1
 endif
 
-.PHONY: all setup demo test sanitize fuzz lint format peers clean
+.PHONY: all setup demo test test-install wheel sanitize fuzz lint format peers clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD)
@@ -47,7 +47,14 @@ test: all $(VENV)/has-test
 	ctest --test-dir $(BUILD) --output-on-failure
 	python -m pytest -n auto
 
-SANITIZED_TESTS ?= not gpu and not large
+# These need a package index, and without ccache they compile everything three more times.
+test-install: all $(VENV)/has-test
+	python -m pytest -m install
+
+wheel: $(VENV)/has-test
+	CC=$(CC) SKBUILD_BUILD_DIR=build-wheel python -m build --sdist --wheel
+
+SANITIZED_TESTS ?= not (gpu or large or install)
 # The CPU tests again, built without CUDA and with the address and undefined-behaviour sanitizers.
 # Python was built without them, so their runtime is preloaded, and leaks are sought in our programs.
 sanitize: export ASAN_OPTIONS := allocator_may_return_null=1:malloc_context_size=0:quarantine_size_mb=16

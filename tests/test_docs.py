@@ -16,7 +16,7 @@ def examples(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/scaling-out.md"])
 def test_python_examples(page):
     for example in examples(page, "python"):
         assert "assert" in example

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import report_cholesky
+import report_dask
 import report_files
 import report_gemm
 import report_graph
@@ -40,6 +41,7 @@ def render() -> str:
         ("graph", report_graph),
         ("gemm", report_gemm),
         ("files", report_files),
+        ("dask", report_dask),
     ):
         fields |= {f"{family}_{name}": text for name, text in module.tables().items()}
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)

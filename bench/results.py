@@ -93,6 +93,8 @@ class Results:
 
 def where_measured(machine: dict[str, Any]) -> str:
     cpu = "{name} ({architecture}, {processors} threads)".format(**machine["cpu"])
+    if "gpu" not in machine:
+        return f"Measured on {machine['date']} on {cpu}, a virtual machine with no GPU."
     return (
         f"Measured on {machine['date']} on one {machine['gpu']['name']} and its host, {cpu}, a "
         "virtual machine."

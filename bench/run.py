@@ -6,6 +6,7 @@ It needs a finished build, with the peers from `make peers`, but no network and 
 import argparse
 import csv
 import datetime
+import importlib.metadata
 import json
 import os
 import re
@@ -172,7 +173,7 @@ def run_tests() -> Row:
     tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", "--tb=short", "-m", "alone"])
     tests["Failed allocations"] = check([str(BUILD / "test_faults")])
     together = {
-        "CPU tests": [*pytest, "not gpu"],
+        "CPU tests": [*pytest, "not gpu and not install"],
         "C interface": [str(BUILD / "test_interface")],
         "Device functions": [str(BUILD / "test_device")],
         "Example": [str(BUILD / "reactions")],
@@ -195,16 +196,21 @@ def run_tests() -> Row:
     return tests | {f"racecheck, the worst of {RACECHECK_PARTS} parts": worst}
 
 
-def describe_machine() -> Row:
+def describe_machine(needs_gpu: bool) -> Row:
     devices = json.loads(output_of(BUILD / "tilework", "devices", "--json"))
-    if "no_gpu" in devices:
+    if needs_gpu and "no_gpu" in devices:
         sys.exit(f"there is no GPU: {devices['no_gpu']}")
-    cpu, gpu = devices["devices"][:2]
-    return {"date": datetime.date.today().isoformat(), "cpu": cpu, "gpu": gpu}
+    found = dict(zip(("cpu", "gpu"), devices["devices"], strict=False))
+    return {"date": datetime.date.today().isoformat()} | found
 
 
 def time_python_call() -> Any:
     return json.loads(output_of(sys.executable, ROOT / "bench" / "python_call.py"))
+
+
+def time_dask_calls() -> tuple[list[Row], Row]:
+    rows = json.loads(output_of(sys.executable, ROOT / "bench" / "dask_calls.py"))
+    return rows, {"dask": importlib.metadata.version("dask")}
 
 
 # Each gives its table, and what else it has measured.
@@ -215,6 +221,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "graph": run_graph.measure_all,
     "gemm": run_gemm.measure_all,
     "files": run_files.measure_all,
+    "dask": time_dask_calls,
 }
 
 
@@ -241,7 +248,7 @@ def main() -> int:
     if options.only != "tests" and needs_peers and not (BUILD / "tilework-peers").exists():
         parser.error("the peers are not built; run `make peers` first")
     options.out.mkdir(parents=True, exist_ok=True)
-    machine = describe_machine()
+    machine = describe_machine((options.only, options.families) != ("benchmarks", ["dask"]))
 
     tests = {}
     if options.only != "benchmarks":

@@ -46,7 +46,7 @@ def block_jacobi(a: tw.BlockSparse, size: int) -> Any:
     factors = tw.cholesky(a.diagonal_blocks(size))
 
     def apply(residual: Vector) -> Vector:
-        return tw.cho_solve(factors, residual.reshape(-1, size), vectors=True).ravel()
+        return np.ravel(tw.cho_solve(factors, residual.reshape(-1, size), vectors=True))
 
     return LinearOperator(a.shape, apply, dtype=a.dtype)
 

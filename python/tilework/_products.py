@@ -49,6 +49,11 @@ def mismatch(a: Shape, b: Shape) -> ValueError:
     return ValueError(f"shapes {a} and {b} do not fit: the second needs a row for each column")
 
 
+def refuse_scipy(x: Any) -> None:
+    if hasattr(x, "tocoo"):
+        raise TypeError("convert a SciPy sparse array with BlockSparse.from_scipy first")
+
+
 def check_dense_shape(a: Shape, x: Shape) -> None:
     if len(x) not in (1, 2):
         raise ValueError(f"x must be a vector or a matrix, but has shape {x}")

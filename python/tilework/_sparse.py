@@ -297,8 +297,7 @@ class BlockSparse(Pickled):
         in floats. `out` is for a dense result.
         """
         if not isinstance(other, BlockSparse):
-            if hasattr(other, "tocoo"):
-                raise TypeError("convert a SciPy sparse array with BlockSparse.from_scipy first")
+            _products.refuse_scipy(other)
             if path != "auto":
                 raise ValueError("path is for a product of two sparse matrices")
             return _products.multiply_dense(self._storage, other, out)

@@ -63,6 +63,16 @@ def test_broadcasts(cli, device, xp, systems, a_batch, b_batch):
     assert same_bits(np.load("x.npy").reshape(expected.shape), expected)
 
 
+@pytest.mark.large
+def test_a_shared_matrix_that_enlarges_the_chunks(cli, device, xp, rng):
+    n = 1500
+    a, b = rng.standard_normal((n, n), np.float32), rng.standard_normal((2 * n + 7, n), np.float32)
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    cli("solve", "a.npy", "b.npy", "--vectors", "-o", "x.npy", "--device", device)
+    assert same_bits(np.load("x.npy"), solved(xp, a, b, vectors=True))
+
+
 def test_lists_and_failures_across_chunks(cli, device, xp, systems):
     a, b = (x[:, ::-1].copy() for x in systems)
     a[[5, COUNT - 1]] = 0

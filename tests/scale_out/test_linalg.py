@@ -85,6 +85,48 @@ def test_solves(xp, host, no_tasks, rng, batch, a_chunks, b_shape, b_chunks, vec
         assert_same(host, found, getattr(tw, name)(a, b, **options, **extra))
 
 
+def made_by_blocks(x, chunks):
+    def make(block_info=None):
+        return x[tuple(slice(*span) for span in block_info[None]["array-location"])]
+
+    return da.map_blocks(make, chunks=lazy(x, chunks).chunks, meta=x[(slice(0),) * x.ndim])
+
+
+MAKERS = {
+    "blocks": made_by_blocks,
+    "elementwise": lambda x, chunks: da.zeros(x.shape, chunks=chunks) + lazy(x, chunks),
+    "transposed": lambda x, chunks: made_by_blocks(x.T, chunks[::-1]).T,
+}
+
+
+@pytest.mark.parametrize("make_b", MAKERS)
+@pytest.mark.parametrize("make_a", MAKERS)
+@pytest.mark.parametrize(
+    ("a_batch", "b_batch"), [((6,), (6,)), ((1,), (6,)), ((6,), (1,)), ((), (6,)), ((4, 1), (6,))]
+)
+def test_operands_that_dask_may_fuse(rng, make_a, make_b, a_batch, b_batch):
+    a, b = rng.random((*a_batch, 3, 3)), rng.random((*b_batch, 3, 4))
+    lazy_a = MAKERS[make_a](a, (2,) * len(a_batch) + (3, 3))
+    lazy_b = MAKERS[make_b](b, (2, 3, 2))
+    assert_same(np.asarray, twd.solve(lazy_a, lazy_b), tw.solve(a, b))
+    assert_same(np.asarray, twd.slogdet(lazy_a), tw.slogdet(a))
+
+
+@pytest.mark.parametrize("make", [made_by_blocks, lambda x, at: da.ones(x.shape, chunks=at) + 1])
+def test_a_solve_makes_both_operands_in_its_own_task(rng, make):
+    a, b = make(rng.random((8, 1, 1)), (2, 1, 1)), make(rng.random((8, 1)), (2, 1))
+    (x,) = dask.optimize(twd.solve(a, b, vectors=True))
+    assert sum(type(task).__name__ == "Task" for task in dict(x.dask).values()) == 4
+
+
+def test_an_operand_that_broadcasts_is_made_once():
+    made, meta = [], np.empty((0, 0, 0))
+    a = da.map_blocks(lambda: made.append(1) or np.eye(2)[None], chunks=((1,), 2, 2), meta=meta)
+    b = da.map_blocks(lambda: np.ones((2, 2, 1)), chunks=((2, 2, 2), 2, 1), meta=meta)
+    np.testing.assert_array_equal(twd.solve(a, b).compute(), np.ones((6, 2, 1)), strict=True)
+    assert made == [1]
+
+
 def test_plain_operands_and_out():
     a = da.from_array(np.tile([[2, 0], [0, 4]], (5, 1, 1)), (2, 2, 2))
     assert twd.solve(a, [2, 8]).compute().tolist() == [[1, 2]] * 5

@@ -22,6 +22,7 @@ from .._libraries import Shape, library_of
 from .._operations import Operation
 
 Call = Callable[..., Any]
+Labelled = tuple[da.Array, Shape]
 ROW, COLUMN, INNER = -1, -2, -3  # labels of axes; those of the batch are positive
 
 
@@ -72,9 +73,17 @@ def _run(call: Call, *chunks: Any) -> tuple[Any, ...]:
     return (*results, info) if isinstance(results, tuple) else (results, info)
 
 
+def _attempt(call: Call, *chunks: Any) -> tuple[Any, Any]:
+    """Give statuses only after a failure, which saves a pass over them."""
+    try:
+        return call(*map(unwrapped, chunks)), None
+    except LinAlgError as error:
+        return None, error.info
+
+
 def _checked(parts: Any, starts: Sequence[Shape], fault: str, block_id: Shape = ()) -> Any:
     result, info = parts
-    if info.any():
+    if info is not None:
         statuses = library_of(info).to_numpy(info)
         first = tuple(axis[block] for axis, block in zip(starts, block_id, strict=False))
         batch = tuple(axis[-1] for axis in starts)
@@ -86,19 +95,27 @@ def _statuses(parts: Any, axes: int) -> Any:
     return parts[-1][(..., *(None,) * axes)]
 
 
-def _labelled(x: da.Array, *own: int) -> tuple[da.Array, Shape]:
+def _labelled(x: da.Array, *own: int) -> Labelled:
     """Batch axes count from the last, so that they broadcast."""
     return x, (*range(x.ndim - len(own), 0, -1), *own)
 
 
-def _layer(call: Call, own: Shape, *operands: tuple[da.Array, Shape], **options: Any) -> Any:
+def _paired(a: da.Array, b: da.Array, own: Shape) -> list[Labelled]:
+    """Dask fuses a layer that drops no axis with those that make its operands, and then a chunk of
+    a and its chunk of b cannot arise on different workers. But a chunk that serves several tasks
+    would be made again by each, so then an axis of a is dropped."""
+    one_to_one = b.numblocks == (*a.numblocks[:-2], *(1 for _ in own))
+    return [_labelled(a, ROW, ROW if one_to_one else INNER), _labelled(b, *own)]
+
+
+def _layer(run: Call, call: Call, own: Shape, *operands: Labelled, **options: Any) -> Any:
     """The layer has the results' shape and type. A call on empty arrays checks the options."""
     samples = (np.empty((0,) * x.ndim, x.dtype) for x, _ in operands)
     bound = functools.partial(call, **options)
-    dtype = _run(bound, *samples)[0].dtype
+    dtype = run(bound, *samples)[0].dtype
     rank = max(0, *(labels[0] for _, labels in operands))
     return da.blockwise(
-        functools.partial(_run, bound),
+        functools.partial(run, bound),
         (*range(rank, 0, -1), *own),
         *itertools.chain(*operands),
         token=f"tilework-{call.__name__}",
@@ -106,8 +123,14 @@ def _layer(call: Call, own: Shape, *operands: tuple[da.Array, Shape], **options:
     )
 
 
-def _pick(parts: da.Array, which: int, dtype: Any) -> da.Array:
-    return parts.map_blocks(operator.itemgetter(which), meta=meta_from_array(parts, dtype=dtype))
+def _part(parts: Any, which: int) -> Any:
+    return unwrapped(parts)[which]
+
+
+def _pick(parts: da.Array, which: int, dtype: Any, rank: int) -> Any:
+    """The result has the first `rank` axes."""
+    axes, meta = tuple(range(parts.ndim)), meta_from_array(parts, rank, dtype)
+    return da.blockwise(_part, axes[:rank], parts, axes, which=which, meta=meta)
 
 
 def _into(out: Any, result: da.Array) -> Any:
@@ -138,23 +161,24 @@ def map_batched(
         options["vectors"] = options["vectors"] or b.ndim == 1
         solution_shape(a.shape, b.shape, options["vectors"], operation.name)
         own = own[:1] if options["vectors"] else own
-        operands = [_labelled(a, ROW, INNER), _labelled(joined(b, -len(own)), *own)]
-    parts = _layer(call, own, *operands, **options)
+        operands = _paired(a, joined(b, -len(own)), own)
+    parts = _layer(_run if return_info else _attempt, call, own, *operands, **options)
     batch = parts.chunks[: -len(own)]
     if not return_info:
         starts = [tuple(itertools.accumulate(sizes, initial=0)) for sizes in batch]
         checked = functools.partial(_checked, starts=starts, fault=operation.fault)
-        return _into(out, parts.map_blocks(checked, meta=meta_from_array(parts), token="checked"))
+        return _into(out, parts.map_blocks(checked, meta=meta_from_array(parts)))
     # Each chunk of columns has the same statuses, so the first serves.
     info = parts.map_blocks(
         functools.partial(_statuses, axes=len(own)),
         chunks=(*batch, *((1,) * count for count in parts.numblocks[-len(own) :])),
         meta=meta_from_array(parts, dtype=np.int32),
     )
-    return _into(out, _pick(parts, 0, parts.dtype)), info[(..., *(0,) * len(own))]
+    return _into(out, _pick(parts, 0, parts.dtype, parts.ndim)), info[(..., *(0,) * len(own))]
 
 
 def map_listing(call: Call, a: Any, lists: int, **options: Any) -> list[da.Array]:
     """Lay out a call that gives numbers for each matrix. Return their lists, and then info."""
-    parts = _layer(call, (), _labelled(_matrices(a, "a"), ROW, COLUMN), **options)
-    return [*(_pick(parts, at, parts.dtype) for at in range(lists)), _pick(parts, -1, np.int32)]
+    parts = _layer(_run, call, (ROW,), _labelled(_matrices(a, "a"), ROW, ROW), **options)
+    dtypes = [parts.dtype] * lists + [np.int32]
+    return [_pick(parts, at, dtype, parts.ndim - 1) for at, dtype in enumerate(dtypes)]

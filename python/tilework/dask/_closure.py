@@ -23,7 +23,8 @@ def _count_strip(work: int | Graph, strip: int, strips: int, options: dict[str, 
     if isinstance(work, int):
         return 0 if strip else work
     first, end = (work.node_count * edge // strips for edge in (strip, strip + 1))
-    return closure(work, **options | {"path": "sparse"}).count(range(first, end))
+    options = {**options, "path": "sparse"}
+    return closure(work, **options).count(range(first, end))
 
 
 def closure_count(
@@ -54,7 +55,5 @@ def closure_count(
     closure(Graph([], [0]), **options)  # checks them now
     whole = graph._whole() if isinstance(graph, RowPanels) else graph
     work = delayed(_count_or_graph)(whole, device, options)
-    total: Delayed = delayed(sum)(
-        [delayed(_count_strip)(work, strip, strips, options) for strip in range(strips)]
-    )
-    return total
+    counts = [delayed(_count_strip)(work, strip, strips, options) for strip in range(strips)]
+    return delayed(sum)(counts)

@@ -8,7 +8,7 @@ from dask.array.utils import meta_from_array
 from dask.delayed import delayed
 
 from .. import _devices
-from .._products import check_dense_shape, mismatch
+from .._products import check_dense_shape, mismatch, refuse_scipy
 from .._sparse import BlockSparse, Path
 from ._chunks import COLUMN, INNER, ROW, as_dask, joined, unwrapped
 from ._panels import RowPanels, panels_of
@@ -39,8 +39,7 @@ def matmul(a: Any, b: Any, *, path: Path = "auto", device: str | None = None) ->
     if device is not None:
         _devices.number(device)
     panels = RowPanels.split(a) if isinstance(a, BlockSparse) else a
-    if hasattr(b, "tocoo"):
-        raise TypeError("convert a SciPy sparse array with BlockSparse.from_scipy first")
+    refuse_scipy(b)
     is_sparse = isinstance(b, BlockSparse | RowPanels)
     if is_sparse:
         if a.shape[1] != b.shape[0]:

@@ -62,7 +62,7 @@ def _as_declared(panel: Any, number: int, shape: tuple[int, int], dtype: np.dtyp
     return panel
 
 
-class RowPanels(DaskMethodsMixin):
+class RowPanels(DaskMethodsMixin):  # type: ignore[misc]
     """A BlockSparse in panels of whole rows, which `compute()` gathers.
 
     Each of `panels` is a BlockSparse, or a Delayed or a Future that gives one, with its entry of
@@ -104,7 +104,8 @@ class RowPanels(DaskMethodsMixin):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._array.dtype)
+        dtype: np.dtype[Any] = self._array.dtype
+        return dtype
 
     def __repr__(self) -> str:
         return f"<RowPanels {self.shape} of {self.dtype}, in {len(self.heights)} panels>"
@@ -114,8 +115,7 @@ class RowPanels(DaskMethodsMixin):
         return list(self._array.to_delayed()[:, 0])
 
     def _whole(self) -> Delayed:
-        whole: Delayed = delayed(_stacked)([[panel] for panel in self.to_delayed()])
-        return whole
+        return delayed(_stacked)([[panel] for panel in self.to_delayed()])
 
     def __matmul__(self, other: Any) -> Any:
         from ._matmul import matmul  # which needs this class

@@ -1,0 +1,43 @@
+"""The tables of docs/performance.md about Dask."""
+
+import csv
+import json
+
+from programs import Row
+from results import FOLDER, milliseconds, table, targets_table, where_measured
+
+MOST_OVERHEAD = 20  # per cent
+
+
+def overhead(row: Row) -> float:
+    return 100 * (float(row["seconds"]) / float(row["direct_seconds"]) - 1)
+
+
+def column_of(row: Row) -> str:
+    kind = "CPU" if row["device"] == "cpu" else "GPU"
+    return f"{row['workers']} {kind} worker{'s' * (row['workers'] != '1')}, {row['data']}"
+
+
+def cell(row: Row) -> str:
+    return f"{milliseconds(float(row['direct_seconds']))} / {overhead(row):+.0f}%"
+
+
+def tables() -> dict[str, str]:
+    machine = json.loads((FOLDER / "dask.json").read_text())
+    columns: dict[str, list[Row]] = {}
+    with (FOLDER / "dask.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            columns.setdefault(column_of(row), []).append(row)
+    ceilings = [
+        (f"{name}, worst overhead in per cent", MOST_OVERHEAD, max(map(overhead, rows)))
+        for name, rows in columns.items()
+    ]
+    lines = (
+        [f"`{rows[0]['call']}`, n = {rows[0]['n']}", *map(cell, rows)]
+        for rows in zip(*columns.values(), strict=True)
+    )
+    return {
+        "machine": f"{where_measured(machine)} Dask was {machine['dask']}.",
+        "targets": targets_table([], ceilings),
+        "calls": table(["Call", *columns], lines),
+    }

@@ -84,7 +84,8 @@ if(TILEWORK_CUDA AND CMAKE_CUDA_COMPILER)
       src/sparse/dense_gpu.cu src/boolean/product_gpu.cu src/gemm/gemm_split.cu
       PROPERTIES COMPILE_DEFINITIONS TW_WITH_SM_90A)
   endif()
-  set_target_properties(tilework PROPERTIES
+  # The target is older than the language, and so has missed its defaults.
+  set_target_properties(tilework PROPERTIES CUDA_COMPILER_LAUNCHER "${CMAKE_CUDA_COMPILER_LAUNCHER}"
     CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
   target_compile_options(tilework
     PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--threads=0>")

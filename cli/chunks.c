@@ -14,7 +14,7 @@ enum {
     LARGEST_CHUNK = 1 << 26, /* unless one system, or a shared A, is larger */
     BYTES_UNDER_WAY = DEPTH * LARGEST_CHUNK,
     GPU_ITEMS = 256,      /* enough for a block on every multiprocessor, or two */
-    SHARED_A_MULTIPLE = 2 /* each chunk factors a shared A; one this much larger hides that */
+    SHARED_A_MULTIPLE = 2 /* each chunk factors a shared A, and should have more to solve */
 };
 
 typedef enum supply {
@@ -67,6 +67,8 @@ static void plan_chunks(chunking *c) {
     const int64_t fewest = refactors ? SHARED_A_MULTIPLE * c->item_bytes[PART_A] / bytes : 0;
     c->items = twi_min(twi_max(twi_max(wanted, fewest), 1), c->s->count);
     c->chunks = twi_divide_up(c->s->count, c->items);
+    if (refactors) /* a last chunk of a few systems would factor A for each of them */
+        c->items = twi_divide_up(c->s->count, c->chunks);
     c->depth =
         (int)twi_min(twi_min(c->chunks, DEPTH), twi_max(BYTES_UNDER_WAY / bytes / c->items, 1));
 }

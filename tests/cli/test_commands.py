@@ -140,11 +140,11 @@ def test_bench_repeats_its_systems_over_a_standard_batch(cli, device):
 
 
 def test_the_build_works_when_copied(build, tmp_path):
-    for name in ("tilework", "libtilework.so"):
+    for name in ("tilework", "libtilework.so.0"):
         shutil.copy(build / name, tmp_path)
     shutil.copytree(build / "python", tmp_path / "python")
     linked = subprocess.check_output(["ldd", tmp_path / "tilework"], text=True)
-    assert str(tmp_path / "libtilework.so") in linked
+    assert str(tmp_path / "libtilework.so.0") in linked
     assert "cuda" not in linked
     script = "import tilework as tw; print(tw.cholesky([[9]]), open('/proc/self/maps').read())"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "python")

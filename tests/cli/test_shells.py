@@ -21,6 +21,12 @@ CASES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def no_preloaded_sanitizer(monkeypatch):
+    """It would report the other programs' leaks. Ours is linked with its own."""
+    monkeypatch.delenv("LD_PRELOAD", raising=False)
+
+
 def needs(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 

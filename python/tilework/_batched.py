@@ -45,6 +45,10 @@ def check_out(
 ) -> None:
     check_fellow(library, place, out, "out", first)
     library.check_out(out)
+    check_out_fits(out, shape, dtype)
+
+
+def check_out_fits(out: Any, shape: Shape, dtype: Any) -> None:
     if tuple(out.shape) != shape:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
     if out.dtype != dtype:

@@ -1,7 +1,7 @@
 """Runs a batched call on each chunk of a batch.
 
-The first layer of tasks gives a tuple for each chunk, the call's results and then its statuses.
-Further layers pick from that, and Dask fuses them where it can.
+The first layer of tasks gives a tuple for each chunk, the call's results and then its statuses,
+if those were asked for or tell of a failure. Further layers pick from that, and Dask fuses them.
 """
 
 import functools
@@ -16,7 +16,7 @@ from dask.array.core import handle_out
 from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
-from .._batched import solution_shape, square_shape
+from .._batched import check_out_fits, solution_shape, square_shape
 from .._errors import LinAlgError, describe_failures
 from .._libraries import Shape, library_of
 from .._operations import Operation
@@ -134,12 +134,11 @@ def _pick(parts: da.Array, which: int, dtype: Any, rank: int) -> Any:
 
 
 def _into(out: Any, result: da.Array) -> Any:
-    if out is not None and not isinstance(out, da.Array):
+    if out is None:
+        return result
+    if not isinstance(out, da.Array):
         raise TypeError(f"out must be a Dask array, not {type(out).__name__}; see dask.array.store")
-    if out is not None and out.shape != result.shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
-    if out is not None and out.dtype != result.dtype:
-        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {result.dtype}")
+    check_out_fits(out, result.shape, result.dtype)
     return handle_out(out, result)
 
 

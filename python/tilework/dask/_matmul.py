@@ -38,7 +38,6 @@ def matmul(a: Any, b: Any, *, path: Path = "auto", device: str | None = None) ->
         raise TypeError(f"a must be a BlockSparse or RowPanels, not {type(a).__name__}")
     if device is not None:
         _devices.number(device)
-    panels = RowPanels.split(a) if isinstance(a, BlockSparse) else a
     refuse_scipy(b)
     is_sparse = isinstance(b, BlockSparse | RowPanels)
     if is_sparse:
@@ -52,6 +51,7 @@ def matmul(a: Any, b: Any, *, path: Path = "auto", device: str | None = None) ->
         whole = joined(b, 0)
     sample = _empty(b.dtype) if is_sparse else np.empty(0, b.dtype)
     columns = (COLUMN,) * (whole.ndim - 1)
+    panels = RowPanels.split(a) if isinstance(a, BlockSparse) else a
     product = da.blockwise(
         _multiply,
         (ROW, *columns),

@@ -1,6 +1,5 @@
 """Writes docs/performance.md from bench/performance.md.in and the results in bench/results."""
 
-import json
 import string
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import report_gemm
 import report_graph
 import report_lu
 import report_sparse
-from results import FOLDER, Results, median_copy_rate, table, where_measured
+from results import Results, median_copy_rate, read_run, table, where_measured
 
 BENCH = Path(__file__).resolve().parent
 PAGE = BENCH.parent / "docs" / "performance.md"
@@ -29,7 +28,7 @@ def describe(results: Results) -> str:
 
 
 def render() -> str:
-    tests = json.loads((FOLDER / "tests.json").read_text())["tests"]
+    tests = read_run("tests")["tests"]
     rows = ([name, test["summary"], test["seconds"]] for name, test in tests.items())
     fields = {"tests": table(["Check", "Result", "Seconds"], rows)}
     for family, (usual_method, tables) in FAMILIES.items():

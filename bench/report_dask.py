@@ -1,10 +1,7 @@
 """The tables of docs/performance.md about Dask."""
 
-import csv
-import json
-
 from programs import Row
-from results import FOLDER, milliseconds, table, targets_table, where_measured
+from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
 MOST_OVERHEAD = 20  # per cent
 
@@ -23,11 +20,10 @@ def cell(row: Row) -> str:
 
 
 def tables() -> dict[str, str]:
-    machine = json.loads((FOLDER / "dask.json").read_text())
+    machine = read_run("dask")
     columns: dict[str, list[Row]] = {}
-    with (FOLDER / "dask.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            columns.setdefault(column_of(row), []).append(row)
+    for row in read_rows("dask"):
+        columns.setdefault(column_of(row), []).append(row)
     ceilings = [
         (f"{name}, worst overhead in per cent", MOST_OVERHEAD, max(map(overhead, rows)))
         for name, rows in columns.items()

@@ -1,10 +1,7 @@
 """The tables of docs/performance.md about files and the command line."""
 
-import csv
-import json
-
 from programs import Row
-from results import FOLDER, milliseconds, table, targets_table, where_measured
+from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
 
 def gain(row: Row) -> float:
@@ -63,11 +60,10 @@ def scaling_table(rows: list[Row]) -> str:
 
 
 def tables() -> dict[str, str]:
-    machine = json.loads((FOLDER / "files.json").read_text())
+    machine = read_run("files")
     suites: dict[str, list[Row]] = {}
-    with (FOLDER / "files.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            suites.setdefault(row["suite"], []).append(row)
+    for row in read_rows("files"):
+        suites.setdefault(row["suite"], []).append(row)
     peak = max(int(row["peak_bytes"]) for row in suites["streaming"]) >> 20
     floors = [
         ("Parsing, worst speed over `loadtxt`", 3, min(map(gain, suites["parse"]))),

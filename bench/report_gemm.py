@@ -1,11 +1,9 @@
 """The dense tables of docs/performance.md."""
 
-import csv
-import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from results import FOLDER, milliseconds, table, targets_table, where_measured
+from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
 F32, F64 = "float32", "float64"
 
@@ -32,12 +30,11 @@ Sweep = dict[Size, Case]
 class Sweeps:
     def __init__(self) -> None:
         self.all: dict[tuple[str, ...], Sweep] = defaultdict(lambda: defaultdict(Case))
-        with (FOLDER / "gemm.tsv").open() as file:
-            for row in csv.DictReader(file, delimiter="\t"):
-                sweep = self.all[row["suite"], row["dtype"], row["threads"], row["layout"]]
-                case = sweep[tuple(int(row[axis]) for axis in "mnk")]
-                case.seconds[row["library"]] = float(row["seconds"])
-                case.errors[row["library"]] = float(row["error"])
+        for row in read_rows("gemm"):
+            sweep = self.all[row["suite"], row["dtype"], row["threads"], row["layout"]]
+            case = sweep[tuple(int(row[axis]) for axis in "mnk")]
+            case.seconds[row["library"]] = float(row["seconds"])
+            case.errors[row["library"]] = float(row["error"])
 
     def of(self, suite: str, dtype: str = F32, threads: int = 0, layout: str = "rows") -> Sweep:
         return dict(self.all[suite, dtype, str(threads), layout])
@@ -159,7 +156,7 @@ def cpu_table(sweeps: Sweeps, cores: int) -> str:
 
 
 def tables() -> dict[str, str]:
-    machine, sweeps = json.loads((FOLDER / "gemm.json").read_text()), Sweeps()
+    machine, sweeps = read_run("gemm"), Sweeps()
     cores = machine["cpu"]["processors"]
     calls = (
         [label(size), *(f"{1e6 * case.seconds[who]:.1f}" for who in ("auto", "cuBLAS"))]

@@ -1,10 +1,8 @@
 """The graph tables of docs/performance.md."""
 
-import csv
-import json
 from collections.abc import Callable
 
-from results import FOLDER, milliseconds, table, targets_table, where_measured
+from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
 Row = dict[str, str]
 GPU, ONE = "0", "1"  # as threads
@@ -90,9 +88,8 @@ def targets(rows: list[Row], cores: str) -> str:
 
 
 def tables() -> dict[str, str]:
-    machine = json.loads((FOLDER / "graph.json").read_text())
-    with (FOLDER / "graph.tsv").open() as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
+    machine = read_run("graph")
+    rows = read_rows("graph")
     cores = str(machine["cpu"]["processors"])
 
     def suite(name: str) -> list[Row]:

@@ -1,11 +1,9 @@
 """The block-sparse tables of docs/performance.md."""
 
-import csv
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from results import FOLDER, milliseconds, table, targets_table, where_measured
+from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
 MIB = 1 << 20
 TYPE_NAMES = {"u2": "u16", "f4": "f32"}
@@ -59,13 +57,12 @@ def ratio(value: float | None) -> str:
 
 def read_products() -> dict[tuple[str, int], list[Product]]:
     suites: dict[tuple[str, int], list[Product]] = {}
-    with (FOLDER / "sparse.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            products = suites.setdefault((row["suite"], int(row["threads"])), [])
-            if row["library"] == "tilework":
-                products.append(Product(row))
-            else:
-                products[-1].others[row["library"]] = row
+    for row in read_rows("sparse"):
+        products = suites.setdefault((row["suite"], int(row["threads"])), [])
+        if row["library"] == "tilework":
+            products.append(Product(row))
+        else:
+            products[-1].others[row["library"]] = row
     return suites
 
 
@@ -175,7 +172,7 @@ def beside_peer(row: dict[str, Any]) -> list[str]:
 
 
 def tables() -> dict[str, str]:
-    extras, suites = json.loads((FOLDER / "sparse.json").read_text()), read_products()
+    extras, suites = read_run("sparse"), read_products()
     gpu, cpu = suites["peers", 0], suites["peers", 1]
     threads = {count: products for (suite, count), products in suites.items() if suite == "threads"}
     gpu_rate, cpu_rate = (products[0]["copy_bytes_per_second"] for products in (gpu, cpu))

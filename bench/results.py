@@ -13,6 +13,16 @@ PEER_TARGET_FLOOR = 1.25  # a target against a peer is also met this close to th
 TARGET_HEADER = ["Target", "n", "Worst", "Met"]
 
 
+def read_run(name: str) -> Any:
+    """The machine of a run, and what it measured besides its table."""
+    return json.loads((FOLDER / f"{name}.json").read_text())
+
+
+def read_rows(family: str) -> list[dict[str, str]]:
+    with (FOLDER / f"{family}.tsv").open() as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
 @dataclass(frozen=True)
 class Case:
     """Our time on one case, beside the floor and each peer's, in seconds."""
@@ -50,27 +60,26 @@ class Case:
 
 class Results:
     def __init__(self, family: str, usual_method: str) -> None:
-        self.machine = json.loads((FOLDER / f"{family}.json").read_text())
+        self.machine = read_run(family)
         self.family, self.usual_method = family, usual_method
         self.cases: list[Case] = []
         self.worst_residual = 0.0
-        with (FOLDER / f"{family}.tsv").open() as file:
-            for row in csv.DictReader(file, delimiter="\t"):
-                if row["library"] == "tilework":  # its peers' rows follow it
-                    labels = (
-                        row["suite"],
-                        row["operation"],
-                        row["method"],
-                        row["dtype"],
-                        row["layout"],
-                    )
-                    floor, rate = float(row["floor_seconds"]), float(row["copy_bytes_per_second"])
-                    self.cases.append(
-                        Case(*labels, int(row["threads"]), int(row["n"]), floor, rate, {})
-                    )
-                self.cases[-1].seconds[row["library"]] = float(row["seconds"])
-                residual = float(row["residual"] or "inf")
-                self.worst_residual = max(self.worst_residual, residual)
+        for row in read_rows(family):
+            if row["library"] == "tilework":  # its peers' rows follow it
+                labels = (
+                    row["suite"],
+                    row["operation"],
+                    row["method"],
+                    row["dtype"],
+                    row["layout"],
+                )
+                floor, rate = float(row["floor_seconds"]), float(row["copy_bytes_per_second"])
+                self.cases.append(
+                    Case(*labels, int(row["threads"]), int(row["n"]), floor, rate, {})
+                )
+            self.cases[-1].seconds[row["library"]] = float(row["seconds"])
+            residual = float(row["residual"] or "inf")
+            self.worst_residual = max(self.worst_residual, residual)
 
     def by_size(
         self,

@@ -1,10 +1,14 @@
-"""Times tilework.dask against direct calls on the same workers. It prints the rows as JSON."""
+"""Times tilework.dask against direct calls on the same workers, and prints the rows as JSON.
+
+Usage: dask_calls.py DEVICE WORKERS
+"""
 
 import importlib
 import json
 import logging
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,7 +22,7 @@ import tilework.dask as twd
 from distributed import Client, LocalCluster, wait
 from programs import Row
 
-CHUNK_BYTES, CHUNKS_PER_WORKER, MOST_WORKERS, ROUNDS = 256 << 20, 8, 4, 5
+CHUNK_BYTES, CHUNKS_PER_WORKER, ROUNDS = 256 << 20, 8, 5
 DISTINCT = 256  # matrices in a chunk, which repeats them so that it is made at the speed of memory
 CASES = [("cholesky", 4), ("solve", 4), ("inv", 4), ("det", 4), ("slogdet", 4), ("solve", 32)]
 # Workers keep freed memory, or the time of both sides would be mostly that of fresh pages.
@@ -87,6 +91,14 @@ def time_dask(client: Client, name: str, device: str, operands: list[Any], expec
     return seconds
 
 
+def time_empty_tasks(client: Client, count: int) -> float:
+    """What Dask itself takes for so many chunks."""
+    chunks = da.map_blocks(partial(np.ones, 1), chunks=((1,) * count,), name=os.urandom(8).hex())
+    start = time.perf_counter()
+    wait(client.persist(chunks))
+    return time.perf_counter() - start
+
+
 def settle(client: Client, chunks: int) -> None:
     """Wait until the workers hold only so many chunks, so that freeing is in nobody's time."""
     while sum(client.run(lambda dask_worker: len(dask_worker.data)).values()) > chunks:
@@ -115,14 +127,15 @@ def measure(client: Client, device: str, name: str, n: int, data: str) -> Row:
     timers = (
         partial(time_directly, client, name, device, shares),
         partial(time_dask, client, name, device, operands, expected),
+        partial(time_empty_tasks, client, count),
     )
     seconds = []
     for timer in timers * (1 + ROUNDS):
         settle(client, count * len(make) * (data == "held"))
         seconds.append(timer())
     labels = {"device": device, "workers": len(workers), "call": name, "n": n, "data": data}
-    direct, through_dask = (statistics.median(seconds[first::2]) for first in (2, 3))
-    return labels | {"seconds": through_dask, "direct_seconds": direct}
+    direct, through_dask, empty = (statistics.median(seconds[first::3]) for first in (3, 4, 5))
+    return labels | {"seconds": through_dask, "direct_seconds": direct, "empty_seconds": empty}
 
 
 def measure_cluster(device: str, workers: int) -> Iterator[Row]:
@@ -146,9 +159,7 @@ def measure_cluster(device: str, workers: int) -> Iterator[Row]:
 def main() -> None:
     environment = "distributed.nanny.pre-spawn-environ"
     dask.config.set({environment: dask.config.get(environment) | KEEP_MEMORY})
-    most = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
-    clusters = [("cpu", 1), ("cpu", most), ("cuda", 1)][: 2 + (len(tw.devices()) > 1)]
-    print(json.dumps([row for cluster in clusters for row in measure_cluster(*cluster)]))
+    print(json.dumps(list(measure_cluster(sys.argv[1], int(sys.argv[2])))))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ Row = dict[str, Any]
 
 
 def output_of(*command: object, **variables: str) -> str:
-    environment = {**os.environ, **variables, "PYTHONPATH": str(BUILD / "python")}
+    path = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, **variables, "PYTHONPATH": path}
     return subprocess.check_output([str(word) for word in command], text=True, env=environment)
 
 

@@ -27,7 +27,7 @@ import run_graph
 import run_sparse
 from programs import BUILD, ROOT, Row, output_of, spare_cores, thread_counts
 
-TEST_PROCESSES = 12
+TEST_PROCESSES, MOST_DASK_WORKERS = 12, 4
 RACECHECK_PARTS = 11  # it is slow, and uses one core
 SOME_SIZES = "3,8,16,23,32,47,64,100,128"
 
@@ -209,7 +209,12 @@ def time_python_call() -> Any:
 
 
 def time_dask_calls() -> tuple[list[Row], Row]:
-    rows = json.loads(output_of(sys.executable, ROOT / "bench" / "dask_calls.py"))
+    clusters = [("cpu", 1), ("cpu", min(thread_counts()[-1], MOST_DASK_WORKERS))]
+    clusters += [("cuda", 1)] * ("gpu" in describe_machine(needs_gpu=False))
+    script = ROOT / "bench" / "dask_calls.py"
+    with ThreadPoolExecutor(spare_cores()) as pool:
+        printed = pool.map(lambda cluster: output_of(sys.executable, script, *cluster), clusters)
+        rows = [row for table in printed for row in json.loads(table)]
     return rows, {"dask": importlib.metadata.version("dask")}
 
 

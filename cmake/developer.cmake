@@ -45,10 +45,21 @@ endif()
 
 if(TARGET CUDA::cusolver AND TARGET CUDA::cublas AND TARGET CUDA::cusparse)
   target_sources(tilework-peers
-    PRIVATE bench/peer_cublas.c bench/peer_cusolver.c bench/peer_cusparse.c bench/peer_pointers.c)
+    PRIVATE bench/peer_cublas.c bench/peer_cusolver.c bench/peer_cusolverdx.c bench/peer_cusparse.c
+            bench/peer_pointers.c)
   target_compile_definitions(tilework-peers PRIVATE TW_WITH_NVIDIA)
   target_link_libraries(tilework-peers
     PRIVATE CUDA::cublas CUDA::cusolver CUDA::cusparse CUDA::cudart_static)
+
+  find_library(MATHDX libmathdx.so.0 HINTS ${Python_SITELIB}/nvidia/cu13/lib)
+  if(MATHDX AND Python_FOUND AND TARGET CUDA::nvJitLink)
+    add_custom_command(OUTPUT cusolverdx/built
+      COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/bench/cusolverdx_cubins.py ${MATHDX}
+        $<TARGET_FILE:CUDA::nvJitLink> ${CMAKE_CUDA_COMPILER} cusolverdx
+      COMMAND ${CMAKE_COMMAND} -E touch cusolverdx/built
+      DEPENDS bench/cusolverdx_cubins.py bench/peer_cusolverdx.cu)
+    target_sources(tilework-peers PRIVATE ${PROJECT_BINARY_DIR}/cusolverdx/built)
+  endif()
 endif()
 
 # Linked statically, so that the benchmark runs on a machine without MKL.

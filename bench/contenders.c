@@ -2,14 +2,17 @@
 #include "harness.h"
 #include "sparse_harness.h"
 
-extern const contender BENCH_CUSOLVER, BENCH_CUBLAS, BENCH_MATINV, BENCH_DX_BLOCK, BENCH_DX_WARP, BENCH_DX_THREAD, BENCH_MKL_COMPACT,
-    BENCH_LAPACK_LOOP;
+extern const contender BENCH_CUSOLVER, BENCH_CUBLAS, BENCH_MATINV, BENCH_DX_BLOCK, BENCH_DX_WARP,
+    BENCH_DX_THREAD, BENCH_MKL_COMPACT, BENCH_LAPACK_LOOP;
 
 const contender *const BENCH_CONTENDERS[] = {&BENCH_TILEWORK,
 #ifdef TW_WITH_NVIDIA
                                              &BENCH_CUSOLVER,
                                              &BENCH_CUBLAS,
-                                             &BENCH_MATINV, &BENCH_DX_BLOCK, &BENCH_DX_WARP, &BENCH_DX_THREAD,
+                                             &BENCH_MATINV,
+                                             &BENCH_DX_BLOCK,
+                                             &BENCH_DX_WARP,
+                                             &BENCH_DX_THREAD,
 #endif
 #ifdef TW_WITH_MKL
                                              &BENCH_MKL_COMPACT,

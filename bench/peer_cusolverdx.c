@@ -1,4 +1,5 @@
-/* cuSolverDx's posv and gesv, in the kernels that cusolverdx_cubins.py leaves beside the program. */
+/* cuSolverDx's posv and gesv, in the kernels that cusolverdx_cubins.py leaves beside the program.
+ */
 #include <cuda_runtime_api.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -83,7 +84,8 @@ static void tear_down(bench *b, void *created) {
 #define SHAPE(CONTENDER, shape)                                                                    \
     static bool supports_##shape(const bench *b) { return supports(b, #shape); }                   \
     static int set_up_##shape(bench *b, void **created) { return set_up(b, #shape, created); }     \
-    const contender CONTENDER = {"Dx " #shape, true, supports_##shape, set_up_##shape, run, tear_down}
+    const contender CONTENDER = {"Dx " #shape,   true, supports_##shape,                           \
+                                 set_up_##shape, run,  tear_down}
 
 SHAPE(BENCH_DX_BLOCK, block);
 SHAPE(BENCH_DX_WARP, warp);

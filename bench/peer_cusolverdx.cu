@@ -1,5 +1,6 @@
-// A kernel around one of cuSolverDx's solves, which cusolverdx_cubins.py compiles and links for each
-// case. It gets what a user's best kernel would: wide copies in, and only solutions and statuses out.
+// A kernel around one of cuSolverDx's solves, which cusolverdx_cubins.py compiles and links for
+// each case. It gets what a user's best kernel would: wide copies in, and only solutions and
+// statuses out.
 #include <cuda_pipeline_primitives.h>
 
 using T = DX_TYPE;

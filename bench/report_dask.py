@@ -1,5 +1,7 @@
 """The tables of docs/performance.md about Dask."""
 
+import statistics
+
 from programs import Row
 from results import milliseconds, read_rows, read_run, table, targets_table, where_measured
 
@@ -32,8 +34,12 @@ def tables() -> dict[str, str]:
         [f"`{rows[0]['call']}`, n = {rows[0]['n']}", *map(cell, rows)]
         for rows in zip(*columns.values(), strict=True)
     )
+    empty = [
+        milliseconds(statistics.median(float(row["empty_seconds"]) for row in rows))
+        for rows in columns.values()
+    ]
     return {
         "machine": f"{where_measured(machine)} Dask was {machine['dask']}.",
         "targets": targets_table([], ceilings),
-        "calls": table(["Call", *columns], lines),
+        "calls": table(["Call", *columns], [*lines, ["Dask alone, on empty tasks", *empty]]),
     }

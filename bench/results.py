@@ -130,7 +130,10 @@ def targets_table(
     rows += [(f"{goal}: at most {most:g}", found, found <= most) for goal, most, found in ceilings]
     return table(
         ["Target", "Measured", "Met"],
-        ([goal, f"{found:.3g}", "yes" if met else "no"] for goal, found, met in rows),
+        (
+            [goal, f"{float(f'{found:.3g}'):,g}", "yes" if met else "no"]
+            for goal, found, met in rows
+        ),
     )
 
 

@@ -5,13 +5,6 @@
 
 #include "batched/operand.cuh"
 
-// global + stride * times, in one multiply-add. The compiler would make a chain of additions.
-template <typename T> TWI_DEVICE T *strided_by(T *global, int stride, int times) {
-    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(global) : "r"(stride), "r"(times * int(sizeof(T))));
-    __builtin_assume(__isGlobal(global));
-    return global;
-}
-
 // The lower triangle, row after row, so that more matrices are in flight and less is read.
 template <int SIZE, int G> struct Triangle {
     static constexpr int N = SIZE;

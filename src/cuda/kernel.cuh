@@ -48,6 +48,28 @@ template <typename T> TWI_DEVICE const Wide<T> &wide(const T *pointer) {
     return *reinterpret_cast<const Wide<T> *>(pointer);
 }
 
+// COUNT values, which are whole pieces, between memory and an array in registers.
+template <int COUNT, typename T> TWI_DEVICE void read_wide(const T *from, T *values) {
+#pragma unroll
+    for (int first = 0; first < COUNT; first += Wide<T>::SIZE) {
+        const Wide<T> piece = wide(from + first);
+#pragma unroll
+        for (int e = 0; e < Wide<T>::SIZE; ++e)
+            values[first + e] = piece.at[e];
+    }
+}
+
+template <int COUNT, typename T> TWI_DEVICE void write_wide(T *to, const T *values) {
+#pragma unroll
+    for (int first = 0; first < COUNT; first += Wide<T>::SIZE) {
+        Wide<T> piece;
+#pragma unroll
+        for (int e = 0; e < Wide<T>::SIZE; ++e)
+            piece.at[e] = values[first + e];
+        wide(to + first) = piece;
+    }
+}
+
 TWI_ANYWHERE bool is_wide_aligned(const void *pointer) { return uintptr_t(pointer) % 16 == 0; }
 
 // Global to shared memory without passing through registers, so any number can be in flight.
@@ -84,6 +106,13 @@ TWI_DEVICE void prefetch_line(const void *global) {
 template <typename T> TWI_DEVICE T *stepped(T *global, int64_t stride) {
     global += stride;
     asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    return global;
+}
+
+// global + stride * times, in one multiply-add. The compiler would make a chain of additions.
+template <typename T> TWI_DEVICE T *strided_by(T *global, int stride, int times) {
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(global) : "r"(stride), "r"(times * int(sizeof(T))));
     __builtin_assume(__isGlobal(global));
     return global;
 }

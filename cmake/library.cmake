@@ -23,8 +23,9 @@ set(integer_sources
   src/boolean/bits_cpu.c src/boolean/product_cpu.c src/graph/reach_cpu.c)
 set(gpu_sources
   src/cuda/scan.cu src/batched/info_gpu.cu
-  src/cholesky/cholesky_thread.cu src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu
-  src/lu/lu_thread.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu
+  src/cholesky/cholesky_thread.cu src/cholesky/cholesky_panels.cu
+  src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu
+  src/lu/lu_thread.cu src/lu/lu_panels.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu
   src/sparse/apply_gpu.cu src/sparse/dense_gpu.cu src/sparse/dense_mma.cu src/sparse/dense_wgmma.cu
   src/sparse/extract_gpu.cu src/sparse/pattern_gpu.cu src/sparse/sparse_gpu.cu
   src/sparse/sparse_pull.cu src/sparse/sparse_push.cu src/sparse/zeros_gpu.cu

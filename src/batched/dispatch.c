@@ -13,20 +13,28 @@ static const twi_kernel *const *kernels_of(const tw_context *context, const twi_
     return twi_on_gpu(context) ? family->gpu : family->cpu;
 }
 
-static bool is_candidate(const twi_kernel *kernel, const tw_context *context, tw_dtype dtype,
-                         int64_t n) {
-    return (!*context->forced_kernel || strcmp(context->forced_kernel, kernel->name) == 0) &&
-           (n == 0 || !kernel->covers || kernel->covers(context, dtype, n));
+static bool covers(const twi_kernel *kernel, const tw_context *context, tw_dtype dtype, int64_t n) {
+    return n == 0 || !kernel->covers || kernel->covers(context, dtype, n);
 }
 
+static bool answers_to(const twi_kernel *kernel, const char *forced) {
+    return !*forced || strcmp(forced, kernel->name) == 0;
+}
+
+/* A forced kernel hands the tasks that it does not take on to those after it. */
 static const twi_kernel *pick(const tw_context *context, const twi_family *family,
                               const twi_run *run) {
-    const twi_kernel *const *kernel = kernels_of(context, family);
-    while (*kernel &&
-           !(is_candidate(*kernel, context, run->dtype, run->n) &&
-             (*context->forced_kernel || !(*kernel)->suits || (*kernel)->suits(context, run))))
-        ++kernel;
-    return *kernel;
+    const char *forced = context->forced_kernel;
+    for (const twi_kernel *const *next = kernels_of(context, family); *next; ++next) {
+        const twi_kernel *kernel = *next;
+        if (!answers_to(kernel, forced) || !covers(kernel, context, run->dtype, run->n))
+            continue;
+        if (kernel->takes && !kernel->takes(run))
+            forced = "";
+        else if (*forced || !kernel->suits || kernel->suits(context, run))
+            return kernel;
+    }
+    return NULL;
 }
 
 static tw_status check_size(tw_context *context, int64_t n) {
@@ -83,11 +91,11 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
     TWI_TRY(check_size(context, n));
     *bytes = 0;
     for (const twi_kernel *const *kernel = kernels_of(context, family); *kernel; ++kernel) {
-        if (!is_candidate(*kernel, context, dtype, n))
+        if (!answers_to(*kernel, context->forced_kernel) || !covers(*kernel, context, dtype, n))
             continue;
         const size_t needed = workspace_for(*kernel, context, dtype, count, n);
         *bytes = needed > *bytes ? needed : *bytes;
-        if (!(*kernel)->suits) /* no later kernel can be picked */
+        if (!(*kernel)->suits && !(*kernel)->takes) /* no later kernel can be picked */
             break;
     }
     return TW_OK;

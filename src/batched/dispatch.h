@@ -17,15 +17,17 @@ typedef struct twi_kernel {
     /* Enough for any run of up to `count` matrices. NULL if the kernel needs none. */
     size_t (*workspace)(const tw_context *context, tw_dtype dtype, int64_t count, int64_t n);
     tw_status (*run)(tw_context *context, const twi_run *run, void *workspace);
+    /* Whether it can do a run that it covers. NULL if it does every task. */
+    bool (*takes)(const twi_run *run);
 } twi_kernel;
 
 /* A CPU kernel's functions, in one precision and instruction set. */
 typedef size_t twi_cpu_workspace(const tw_context *context, int64_t count, int64_t n);
 typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *workspace);
 
-/* Lists that end with NULL. The rule: the first kernel that covers the size and suits the run. A
- * matrix must get the same bits in any batch and layout, so only kernels that round alike may share
- * a size. */
+/* Lists that end with NULL. The rule: the first kernel that covers the size, and takes and suits
+ * the run. A matrix must get the same bits in any batch and layout, so only kernels that round
+ * alike may share a size. */
 typedef struct twi_family {
     const twi_kernel *const *cpu, *const *gpu;
 } twi_family;

@@ -6,7 +6,11 @@
 static const twi_kernel *const CPU_KERNELS[] = {&twi_cholesky_lanes, &twi_cholesky_strips, NULL};
 static const twi_kernel *const GPU_KERNELS[] = {
 #ifdef TW_WITH_CUDA
-    &twi_cholesky_thread, &twi_cholesky_warp, &twi_cholesky_block, &twi_cholesky_global,
+    &twi_cholesky_thread,
+    &twi_cholesky_panels,
+    &twi_cholesky_warp,
+    &twi_cholesky_block,
+    &twi_cholesky_global,
 #endif
     NULL};
 static const twi_family FAMILY = {CPU_KERNELS, GPU_KERNELS};

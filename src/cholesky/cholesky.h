@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-extern const twi_kernel twi_cholesky_thread, twi_cholesky_warp, twi_cholesky_block,
-    twi_cholesky_global;
+extern const twi_kernel twi_cholesky_thread, twi_cholesky_panels, twi_cholesky_warp,
+    twi_cholesky_block, twi_cholesky_global;
 extern const twi_kernel twi_cholesky_lanes, twi_cholesky_strips;
 
 #ifdef __cplusplus

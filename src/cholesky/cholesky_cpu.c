@@ -53,6 +53,6 @@ static tw_status strips_run(tw_context *context, const twi_run *run, void *works
     return TW_OK;
 }
 
-const twi_kernel twi_cholesky_lanes = {"lanes", lanes_cover, lanes_suit, lanes_workspace,
-                                       lanes_run};
-const twi_kernel twi_cholesky_strips = {"strips", NULL, NULL, strips_workspace, strips_run};
+const twi_kernel twi_cholesky_lanes = {"lanes",         lanes_cover, lanes_suit,
+                                       lanes_workspace, lanes_run,   NULL};
+const twi_kernel twi_cholesky_strips = {"strips", NULL, NULL, strips_workspace, strips_run, NULL};

@@ -4,8 +4,8 @@
 #ifndef TW_CHOLESKY_TILE_FACTOR_CUH
 #define TW_CHOLESKY_TILE_FACTOR_CUH
 
-#include "batched/tile.cuh"
 #include "cholesky/lane_rows.cuh"
+#include "cholesky/tile_slab.cuh"
 
 template <typename Storage> struct TileFactor {
     using T = typename Storage::Value;
@@ -15,13 +15,25 @@ template <typename Storage> struct TileFactor {
     T *inverse; // of the diagonal entries
     int lane;
 
+    static constexpr bool HAS_SLABS = std::is_same_v<Storage, Tile<T, false>>;
+
+    // The columns before this one have already been subtracted from the panel.
+    static TWI_DEVICE int slab_of(int column) { return HAS_SLABS ? column & -SLAB : 0; }
+
+    TWI_DEVICE void start_slab(int column, Team team) const {
+#pragma unroll 1
+        for (int top = column + team.warp * SLAB; top < tile.size; top += team.warps * SLAB)
+            subtract_from_slab(tile, top, column, lane);
+        __syncthreads();
+    }
+
     // The lanes form 8 rows by 4 columns, and each takes every 8th row and every 4th column. Lanes
     // that differ in bit 0 share their rows and those that differ in bit 1 their columns, which
     // lets the hardware merge their 16-byte reads.
     template <int BANDS> TWI_DEVICE void subtract_earlier(int column, int top) const {
         constexpr int ACROSS = PANEL / 4;
         const int i = (lane >> 1 & 1) + (lane >> 2 & 6), j = (lane & 1) + (lane >> 1 & 2);
-        const int first = tile.first_column();
+        const int first = max(tile.first_column(), slab_of(column));
         T *rows[BANDS], sum[BANDS][ACROSS];
         const T *columns[ACROSS];
 #pragma unroll
@@ -134,6 +146,9 @@ template <typename Storage> struct TileFactor {
         int turn = team.warp;
 #pragma unroll 1
         for (int column = 0; column < tile.size; column += PANEL) {
+            if constexpr (HAS_SLABS)
+                if (column > 0 && column == slab_of(column))
+                    start_slab(column, team);
             const int rest = min(column + lead_rows, tile.size);
             int top = column, end = helpers ? rest : tile.size;
             if (turn > 0) {
@@ -143,7 +158,7 @@ template <typename Storage> struct TileFactor {
                 end = min(top + share, tile.size);
             }
 #pragma unroll 1
-            for (; column > 0 && top < end; top += WARP)
+            for (; column > slab_of(column) && top < end; top += WARP)
                 update(column, top, (end - top) >> 3);
             if (turn == 0) {
                 __syncwarp();

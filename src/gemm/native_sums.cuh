@@ -4,6 +4,7 @@
 #ifndef TW_GEMM_NATIVE_SUMS_CUH
 #define TW_GEMM_NATIVE_SUMS_CUH
 
+#include "cuda/double_mma.cuh"
 #include "gemm/parts.cuh"
 
 // Each thread owns HIGH by BROAD entries, in squares of 4 that are spread over the tile.
@@ -67,22 +68,6 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct FloatSums {
                              {{all[i][j], all[i][j + 1], all[i][j + 2], all[i][j + 3]}});
     }
 };
-
-// 16 rows by 8 columns, of 4 terms. Hopper runs the older instruction at half the rate.
-TWI_DEVICE void multiply_doubles(double (&sums)[4], Wide<double> a, double b) {
-#if __CUDA_ARCH__ >= 900
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
-        "{%0, %1, %2, %3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-        : "d"(a.at[0]), "d"(a.at[1]), "d"(b));
-#else
-#pragma unroll
-    for (int half = 0; half < 2; ++half)
-        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-            : "+d"(sums[2 * half]), "+d"(sums[2 * half + 1])
-            : "d"(a.at[half]), "d"(b));
-#endif
-}
 
 // Each warp owns HIGH by BROAD entries, in squares of 16, on the tensor cores. Even lines stand for
 // a square's first 8 and odd lines for the others, so that a thread reads both at once.

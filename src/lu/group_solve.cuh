@@ -1,13 +1,14 @@
-// Solves from factors of size N in shared memory, by a group of G lanes. Their first `padding` rows
+// Solves from factors of size N in shared memory, by a group of lanes. Their first `padding` rows
 // and columns, at most MOST_PADDING, hold junk that never reaches a result.
 #ifndef TW_LU_GROUP_SOLVE_CUH
 #define TW_LU_GROUP_SOLVE_CUH
 
+#include "cuda/group.cuh"
 #include "lu/quads.cuh"
 #include "tilework_device.cuh"
 
-template <typename T, int G, int R, int N, int ROW, int MOST_PADDING> struct GroupSolve {
-    static constexpr int WIDTH = Wide<T>::SIZE;
+template <typename T, typename Lanes, int R, int N, int ROW, int MOST_PADDING> struct GroupSolve {
+    static constexpr int G = Lanes::SIZE, WIDTH = Wide<T>::SIZE;
     static constexpr int IDLE = G * R - N; // lanes without a row in their first slot
     using Pivot = tw::detail::Pivot<T>;
 
@@ -23,6 +24,24 @@ template <typename T, int G, int R, int N, int ROW, int MOST_PADDING> struct Gro
     }
     TWI_DEVICE bool is_real(int k) const { return k >= MOST_PADDING || k >= padding; }
 
+    // Calls visit(r, i) on this lane's real rows.
+    template <typename Visit> TWI_DEVICE void for_rows(Visit visit) const {
+#pragma unroll
+        for (int r = 0; r < R; ++r)
+            if (has_row(r))
+                visit(r, row_in(r));
+    }
+
+    // As a status.
+    TWI_DEVICE int first_unusable_pivot() const {
+        int first = N;
+        for_rows([&](int r, int i) {
+            first = tw::detail::is_usable_pivot(diagonal(r)) ? first : min(first, i);
+        });
+        first = Lanes::reduce(first, [](int a, int b) { return min(a, b); });
+        return first == N ? 0 : first - padding + 1;
+    }
+
     // One sweep over one column, whose entries are spread over the lanes like the rows. Each
     // unknown is shuffled to the others as it is found.
     template <bool FORWARD, bool DIVIDES> TWI_DEVICE void sweep(T (&x)[R]) const {
@@ -36,8 +55,7 @@ template <typename T, int G, int R, int N, int ROW, int MOST_PADDING> struct Gro
                 const int owner = FORWARD ? at : G - 1 - at, k = slot * G + owner - IDLE;
                 if (k < 0 || k == (FORWARD ? N - 1 : 0))
                     continue;
-                const T known =
-                    __shfl_sync(ALL_LANES, DIVIDES ? pivot.quotient(x[slot]) : x[slot], owner, G);
+                const T known = Lanes::from(DIVIDES ? pivot.quotient(x[slot]) : x[slot], owner);
 #pragma unroll
                 for (int r = FORWARD ? slot : 0; r < (FORWARD ? R : slot + 1); ++r) {
                     if (k % WIDTH == (FORWARD ? 0 : WIDTH - 1))
@@ -75,7 +93,7 @@ template <typename T, int G, int R, int N, int ROW, int MOST_PADDING> struct Gro
             // Subtracts the first `count` unknowns of this quad from row i of another or the same.
             const auto subtract = [&](auto &entries, int quad, int i, int count) {
                 T row[QUAD];
-                read_quad(corner + (quad * NEXT + i) * ROW, row);
+                read_wide<QUAD>(corner + (quad * NEXT + i) * ROW, row);
 #pragma unroll
                 for (int turn = 0; turn < count; ++turn)
 #pragma unroll

@@ -6,7 +6,11 @@
 static const twi_kernel *const CPU_KERNELS[] = {&twi_lu_lanes, &twi_lu_rows, NULL};
 static const twi_kernel *const GPU_KERNELS[] = {
 #ifdef TW_WITH_CUDA
-    &twi_lu_thread, &twi_lu_warp, &twi_lu_block, &twi_lu_global,
+    &twi_lu_thread,
+    &twi_lu_panels,
+    &twi_lu_warp,
+    &twi_lu_block,
+    &twi_lu_global,
 #endif
     NULL};
 static const twi_family FAMILY = {CPU_KERNELS, GPU_KERNELS};

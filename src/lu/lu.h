@@ -12,7 +12,7 @@ extern "C" {
 /* The status of a system whose permutation is none. */
 enum { TWI_BAD_ORDER = -1 };
 
-extern const twi_kernel twi_lu_thread, twi_lu_warp, twi_lu_block, twi_lu_global;
+extern const twi_kernel twi_lu_thread, twi_lu_panels, twi_lu_warp, twi_lu_block, twi_lu_global;
 extern const twi_kernel twi_lu_lanes, twi_lu_rows;
 
 /* Runs a batch of solves in which few matrices serve many columns, if it is one. */

@@ -2,6 +2,7 @@
 // keeps it in a tile: in shared memory while that fits ("block"), and otherwise in workspace,
 // behind the caches ("global"). Bound by the bandwidth of shared memory and the latency of the
 // pivots.
+#include "batched/lookahead.cuh"
 #include "lu/determinant.cuh"
 #include "lu/lu.h"
 #include "lu/tile_panels.cuh"
@@ -22,6 +23,7 @@ struct Job {
     Divisor columns_per_system; // of a chunk
     char *workspace;
     int64_t tile_bytes; // in the workspace
+    Lookahead lookahead;
 };
 
 template <typename T, bool ON_CHIP> struct Work {
@@ -140,6 +142,7 @@ template <typename T, bool ON_CHIP> struct Work {
 
     TWI_DEVICE void process(int slice) const {
         tile.fetch(run.a, m);
+        job.lookahead.template prefetch<T>(run, m, 1, tile.crew.thread, tile.crew.threads);
         start_orders();
         bool ordered = true;
         if (run.factored) {
@@ -234,7 +237,7 @@ template <typename T> Job job_for(const twi_run &run, int room, int64_t blocks) 
 int warps_for(const twi_run &run, int64_t bytes) {
     // The largest tiles, in KiB, for 1, 2 and 4 warps in f32 and f64. Some wait for a panel's warp,
     // but all have work in the other tasks.
-    constexpr int PANELS[2][3] = {{28, 28, 136}, {26, 56, 136}},
+    constexpr int PANELS[2][3] = {{28, 28, 136}, {22, 56, 136}},
                   OTHERS[2][3] = {{17, 28, 60}, {20, 44, 75}};
     const int *most =
         (run.complete || run.rhs > 16 || run.wide ? OTHERS : PANELS)[run.dtype == TW_F64];
@@ -247,7 +250,8 @@ template <typename T> tw_status launch_on_chip(tw_context *context, const twi_ru
     int room = run.wide && run.n <= 16 ? 256 : 128; // short columns need more to fill a block
     while (shared_bytes<T>(run.n, room) > context->gpu.shared_bytes && room > Wide<T>::SIZE)
         room /= 2;
-    const Job job = job_for<T>(run, room, SLICES_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
+    Job job = job_for<T>(run, room, SLICES_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
+    job.lookahead = run.wide ? Lookahead{} : Lookahead::of(run);
     const int64_t bytes = shared_bytes<T>(run.n, job.pitch - job.size);
     return launch(context, lu_block<T>, {job.matrices * job.slices, 1},
                   warps_for(run, bytes) * WARP, bytes, job);

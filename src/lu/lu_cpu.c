@@ -34,5 +34,5 @@ static tw_status rows_run(tw_context *context, const twi_run *run, void *workspa
     return TW_OK;
 }
 
-const twi_kernel twi_lu_lanes = {"lanes", lanes_cover, NULL, lanes_workspace, lanes_run};
-const twi_kernel twi_lu_rows = {"rows", NULL, NULL, rows_workspace, rows_run};
+const twi_kernel twi_lu_lanes = {"lanes", lanes_cover, NULL, lanes_workspace, lanes_run, NULL};
+const twi_kernel twi_lu_rows = {"rows", NULL, NULL, rows_workspace, rows_run, NULL};

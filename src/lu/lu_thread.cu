@@ -165,13 +165,15 @@ bool suits(const tw_context *, const twi_run *run) {
     return !run->wide || (run->n <= LARGEST_WIDE && run->rhs <= FEW_COLUMNS);
 }
 
-tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {
-    const bool single = run->dtype == TW_F32;
-    if (run->n > (single ? Largest<float>::for_run(*run) : Largest<double>::for_run(*run)))
-        return twi_lu_warp.run(context, run, workspace);
-    return single ? launch_sized<float>(context, *run) : launch_sized<double>(context, *run);
+bool takes(const twi_run *run) {
+    return run->n <=
+           (run->dtype == TW_F32 ? Largest<float>::for_run : Largest<double>::for_run)(*run);
+}
+
+tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
+    return (run->dtype == TW_F32 ? launch_sized<float> : launch_sized<double>)(context, *run);
 }
 
 } // namespace
 
-const twi_kernel twi_lu_thread = {"thread", covers, suits, nullptr, run_kernel};
+const twi_kernel twi_lu_thread = {"thread", covers, suits, nullptr, run_kernel, takes};

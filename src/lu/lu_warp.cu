@@ -1,6 +1,6 @@
-// LU for middling sizes. A group of G lanes owns a matrix and eliminates it in registers, R rows to
-// a lane. The factors return to shared memory in pivot order, and solves, inverses and determinants
-// start from there. Bound by instruction issue, mostly selects and shuffles.
+// Every LU call at middling sizes. A group of G lanes owns a matrix and eliminates it in registers,
+// R rows to a lane. The factors return to shared memory in pivot order, and solves, inverses and
+// determinants start from there. Bound by instruction issue, mostly selects and shuffles.
 #include "batched/stage_packed.cuh"
 #include "lu/determinant.cuh"
 #include "lu/group_solve.cuh"
@@ -23,7 +23,7 @@ template <typename T, int G, int N> struct Group {
     static constexpr int R = (N + G - 1) / G, PER_BLOCK = THREADS / G;
     using Packing = Square<T, N, G, 2 * N>;
     using Stage = Packed<T, Packing, PER_BLOCK, THREADS>;
-    using Solve = GroupSolve<T, G, R, N, Packing::ROW, MOST_PADDING>;
+    using Solve = GroupSolve<T, Adjacent<G>, R, N, Packing::ROW, MOST_PADDING>;
 
     static constexpr int SHARED_BYTES = sizeof(T) * PER_BLOCK * Packing::PITCH;
     static_assert(SHARED_BYTES <= 99 * 1024, "every supported card has this much shared memory");
@@ -40,14 +40,6 @@ template <typename T, int G, int N> struct Group {
     TWI_DEVICE uint8_t *rows() const { return (uint8_t *)(square + Packing::SPARE); }
     TWI_DEVICE uint8_t *cols() const { return rows() + N; }
 
-    // Calls visit(r, i) on this lane's real rows.
-    template <typename Visit> TWI_DEVICE void for_rows(Visit visit) const {
-#pragma unroll
-        for (int r = 0; r < R; ++r)
-            if (solver.has_row(r))
-                visit(r, solver.row_in(r));
-    }
-
     TWI_DEVICE void factor() const {
         PivotRows<T, G, R, N> held = {{lane_index()}};
 #pragma unroll
@@ -58,7 +50,7 @@ template <typename T, int G, int N> struct Group {
         else
             held.template eliminate<false, N <= LARGEST_UNROLLED>(solver.padding);
         __syncwarp();
-        for_rows([&](int r, int i) {
+        solver.for_rows([&](int r, int i) {
             held.put(r, square + held.tags.position(r) * Packing::ROW);
             rows()[held.tags.position(r)] = cols()[held.column[r]] = i - solver.padding;
         });
@@ -69,33 +61,22 @@ template <typename T, int G, int N> struct Group {
     TWI_DEVICE bool adopt_order(const int32_t *list, uint8_t *order) const {
         const int n = N - solver.padding;
         unsigned seen = 0;
-        for_rows([&](int, int i) {
+        solver.for_rows([&](int, int i) {
             const int own = i - solver.padding;
             const unsigned item = list && exists ? list[m * run.order_stride + own] : own;
             seen |= item < unsigned(n) ? 1U << item : 0;
             order[i] = item;
         });
-#pragma unroll
-        for (int distance = G / 2; distance > 0; distance /= 2)
-            seen |= __shfl_xor_sync(ALL_LANES, seen, distance);
+        seen = Adjacent<G>::reduce(seen, [](int a, int b) { return a | b; });
         if (__popc(seen) != n)
-            for_rows([&](int, int i) { order[i] = i - solver.padding; });
+            solver.for_rows([&](int, int i) { order[i] = i - solver.padding; });
         __syncwarp();
         return __popc(seen) == n;
     }
 
-    TWI_DEVICE int first_unusable_pivot() const {
-        int first = N;
-        for_rows([&](int r, int i) {
-            first = tw::detail::is_usable_pivot(solver.diagonal(r)) ? first : min(first, i);
-        });
-        first = -greatest_in_group<G>(-first);
-        return first == N ? 0 : first - solver.padding + 1;
-    }
-
     TWI_DEVICE void put_order(int32_t *list, const uint8_t *order) const {
         if (list && exists)
-            for_rows(
+            solver.for_rows(
                 [&](int, int i) { list[m * run.order_stride + i - solver.padding] = order[i]; });
     }
 
@@ -104,10 +85,7 @@ template <typename T, int G, int N> struct Group {
         unsigned inversions = inversions_of(rows() + padding, n, solver.lane, G);
         if (run.complete)
             inversions += inversions_of(cols() + padding, n, solver.lane, G);
-#pragma unroll
-        for (int distance = G / 2; distance > 0; distance /= 2)
-            inversions += __shfl_xor_sync(ALL_LANES, inversions, distance);
-        Determinant<T> product(inversions);
+        Determinant<T> product(Adjacent<G>::reduce(inversions, [](int a, int b) { return a + b; }));
 #pragma unroll 4
         for (int k = padding; k < N; ++k)
             product.multiply(square[k * (Packing::ROW + 1)]);
@@ -118,7 +96,7 @@ template <typename T, int G, int N> struct Group {
     // Asks for the first right-hand side early, while the order of its rows is still unknown.
     TWI_DEVICE void prefetch() const {
         if (run.rhs > 0 && !run.inverts && exists)
-            for_rows([&](int, int i) {
+            solver.for_rows([&](int, int i) {
                 prefetch_line(matrix_of<T>(run.b, m) + (i - solver.padding) * run.b.row_stride);
             });
     }
@@ -130,14 +108,14 @@ template <typename T, int G, int N> struct Group {
         for (int c = int(run.rhs); c > 0; --c, b += run.b.col_stride, out += run.out.col_stride) {
             T x[R] = {};
             if (exists)
-                for_rows([&](int r, int i) { x[r] = b[rows()[i] * run.b.row_stride]; });
+                solver.for_rows([&](int r, int i) { x[r] = b[rows()[i] * run.b.row_stride]; });
             Solve own = solver;
             asm volatile(""
                          : "+r"(own.lane)); // or its tests are hoisted, and packed into registers
             own.solve_spread(x, run.transposed);
             __syncwarp(); // in place, another lane may still have to read this one's entry
             if (exists)
-                for_rows([&](int r, int i) {
+                solver.for_rows([&](int r, int i) {
                     out[cols()[i] * run.out.row_stride] = failed ? T(NAN) : x[r];
                 });
         }
@@ -147,7 +125,7 @@ template <typename T, int G, int N> struct Group {
     TWI_DEVICE void solve_together(bool failed) const {
 #pragma unroll
         for (int j = 0; j < MOST_PADDING; ++j)
-            for_rows([&](int, int i) {
+            solver.for_rows([&](int, int i) {
                 if (j < solver.padding)
                     square[i * Packing::ROW + j] = 0;
             });
@@ -222,7 +200,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 
     if (!run.factored)
         group.factor();
-    const int pivot = group.first_unusable_pivot(), info = ordered ? pivot : TWI_BAD_ORDER;
+    const int pivot = group.solver.first_unusable_pivot(), info = ordered ? pivot : TWI_BAD_ORDER;
     if (lane == 0 && group.exists)
         report(run, group.m, info);
 

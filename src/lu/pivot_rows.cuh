@@ -23,14 +23,14 @@ TWI_DEVICE void keep_larger(double &kept, int &where, double next, int index) {
 template <typename T, int G, int R, int N> struct PivotRows {
     using Pivot = tw::detail::Pivot<T>;
 
-    RowTags<G, R> tags;
+    RowTags<Adjacent<G>, R> tags;
     Quads<T, R, N> held;
     int column[R]; // under complete pivoting, the position of the column numbered like each row
 
     TWI_DEVICE void take(int r, const T *row, int position, bool real) {
 #pragma unroll
         for (int j = 0; j < N; j += QUAD)
-            read_quad(row + j, held.at[j / QUAD][r]);
+            read_wide<QUAD>(row + j, held.at[j / QUAD][r]);
         tags.start(r, position, real);
         column[r] = position;
     }
@@ -39,7 +39,7 @@ template <typename T, int G, int R, int N> struct PivotRows {
     TWI_DEVICE void put(int r, T *row) const {
 #pragma unroll
         for (int j = 0; j < N; j += QUAD)
-            write_quad(row + j, held.at[(N - QUAD - j) / QUAD][r]);
+            write_wide<QUAD>(row + j, held.at[(N - QUAD - j) / QUAD][r]);
     }
 
     // Gives every lane value(r) of the winning row.

@@ -8,27 +8,6 @@
 
 constexpr int QUAD = 4;
 
-template <typename T> TWI_DEVICE void read_quad(const T *from, T (&quad)[QUAD]) {
-#pragma unroll
-    for (int w = 0; w < QUAD; w += Wide<T>::SIZE) {
-        const Wide<T> piece = wide(from + w);
-#pragma unroll
-        for (int e = 0; e < Wide<T>::SIZE; ++e)
-            quad[w + e] = piece.at[e];
-    }
-}
-
-template <typename T> TWI_DEVICE void write_quad(T *to, const T (&quad)[QUAD]) {
-#pragma unroll
-    for (int w = 0; w < QUAD; w += Wide<T>::SIZE) {
-        Wide<T> piece;
-#pragma unroll
-        for (int e = 0; e < Wide<T>::SIZE; ++e)
-            piece.at[e] = quad[w + e];
-        wide(to + w) = piece;
-    }
-}
-
 template <typename T, int R> TWI_DEVICE void copy_quad(T (&to)[R][QUAD], const T (&from)[R][QUAD]) {
 #pragma unroll
     for (int e = 0; e < R * QUAD; ++e)

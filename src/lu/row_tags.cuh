@@ -1,58 +1,45 @@
-// The search for pivots among rows that a group of G lanes holds in registers, R to a lane. Rows
+// The search for pivots among rows that a group of lanes holds in registers, R to a lane. Rows
 // never move: each has the position that exchanges would have given it, which settles ties as
 // LAPACK does.
 #ifndef TW_LU_ROW_TAGS_CUH
 #define TW_LU_ROW_TAGS_CUH
 
-#include "cuda/kernel.cuh"
+#include "cuda/group.cuh"
 #include "tilework_device.cuh"
-
-// Every lane of a group of G gets the group's result.
-template <int G> TWI_DEVICE int greatest_in_group(int value) {
-    if constexpr (G == WARP) {
-        return __reduce_max_sync(ALL_LANES, value);
-    } else if constexpr (G == WARP / 2) {
-        const bool upper = threadIdx.x & G;
-        const int low = __reduce_max_sync(ALL_LANES, upper ? INT_MIN : value);
-        const int high = __reduce_max_sync(ALL_LANES, upper ? value : INT_MIN);
-        return upper ? high : low;
-    } else {
-#pragma unroll
-        for (int distance = G / 2; distance > 0; distance /= 2)
-            value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
-        return value;
-    }
-}
 
 TWI_DEVICE int leading_bits(float value) { return __float_as_int(value); }
 TWI_DEVICE int leading_bits(double value) { return __double2hiint(value); }
 
-template <int G, int R> struct RowTags {
+// A tag has room for LOW values beside the position: by default, for the lane.
+template <typename Lanes, int R, int LOW = WARP> struct RowTags {
+    static constexpr int G = Lanes::SIZE;
     static constexpr int LAST_POSITION = G * R <= 16   ? 15
                                          : G * R <= 32 ? 31
                                          : G * R <= 64 ? 63
                                                        : 127;
-    static constexpr int MASK = LAST_POSITION * WARP + WARP - 1;
+    static constexpr int MASK = LAST_POSITION * LOW + LOW - 1;
 
-    int lane; // in the warp
-    // A tag holds a row's position, so that earlier is greater, and its lane. It is negative once
+    int low;
+    // A tag holds a row's position, so that earlier is greater, and `low`. It is negative once
     // the row has been a pivot's.
     int of[R];
 
     // A row that is not real takes no part, and may hold anything.
     TWI_DEVICE void start(int r, int position, bool real) {
-        of[r] = real ? (LAST_POSITION - position) * WARP + lane : -1;
+        of[r] = ((LAST_POSITION - position) * LOW + low) | (real ? 0 : INT_MIN);
     }
 
     TWI_DEVICE bool remains(int r) const { return of[r] >= 0; }
-    TWI_DEVICE int position(int r) const { return ~of[r] >> 5 & LAST_POSITION; }
+    TWI_DEVICE int position(int r) const { return int(unsigned(~of[r]) / LOW) & LAST_POSITION; }
 
-    // The winner's row is finished at position k, and the row that was there takes its place.
-    TWI_DEVICE void exchange(int k, int winner) {
-        const int top = (LAST_POSITION - k) * WARP + lane, vacated = (winner & -WARP) | lane;
+    // The winner's row is finished at position k, and the row that was there takes its place. Rows
+    // only move down, so that one is in the first `slots`.
+    TWI_DEVICE void exchange(int k, int winner, int slots = R) {
+        const int top = (LAST_POSITION - k) * LOW + low;
+        const int vacated = LOW == WARP ? (winner & -WARP) | low : winner;
 #pragma unroll
         for (int r = 0; r < R; ++r)
-            of[r] = of[r] == winner ? top | INT_MIN : of[r] == top ? vacated : of[r];
+            of[r] = of[r] == winner ? top | INT_MIN : r < slots && of[r] == top ? vacated : of[r];
     }
 
     // The tag of the first remaining row whose candidate is largest. One reduction compares leading
@@ -67,9 +54,9 @@ template <int G, int R> struct RowTags {
             keys[r] = (leading_bits(candidate[r]) & INT_MAX & ~MASK) | of[r];
 #pragma unroll 1
         for (;;) {
-            winner = greatest_in_group<G>(greatest_of(keys)) & MASK;
+            winner = Lanes::greatest(greatest_of(keys)) & MASK;
             const T value = crown(winner);
-            if (!any_exceeds(suspects, value))
+            if (__builtin_expect(!any_exceeds(suspects, value), true))
                 return winner;
 #pragma unroll
             for (int r = 0; r < R; ++r)

@@ -3,8 +3,8 @@
 #ifndef TW_LU_TILE_PANELS_CUH
 #define TW_LU_TILE_PANELS_CUH
 
+#include "lu/group_panel.cuh"
 #include "lu/tile_steps.cuh"
-#include "lu/warp_panel.cuh"
 
 template <typename Tile> struct TilePanels {
     using T = typename Tile::Value;
@@ -19,22 +19,25 @@ template <typename Tile> struct TilePanels {
         if constexpr (R * WARP < TALLEST)
             if (height > R * WARP)
                 return factor_in_warp<R + 1>(top);
-        WarpPanel<T, R> panel = {tile.row(top) + top, tile.pitch, {lane}};
+        GroupPanel<T, WARP, R, BAND> panel = {tile.row(top) + top, tile.pitch, {0}};
         int origin[R];
 #pragma unroll
         for (int r = 0; r < R; ++r) {
             const int i = r * WARP + lane;
             const bool real = r + 1 < R || i < height;
             panel.tags.start(r, i, real);
-            panel.take(r, real ? i : 0); // a copy of a real row cannot beat the pivot
+            // A copy of a real row cannot beat the pivot.
+            read_wide<BAND>(panel.corner + (real ? i : 0) * tile.pitch, panel.entry[r]);
             origin[r] = notes.rows[top + (real ? i : 0)];
         }
-        panel.factor(height);
+        panel.factor([&](int k) { return R > 1 || k < height; });
 #pragma unroll
         for (int r = 0; r < R; ++r) {
             const int i = r * WARP + lane;
             const bool real = r + 1 < R || i < height;
-            const int place = real ? panel.tags.position(r) : i;
+            const int place = panel.tags.position(r);
+            if (panel.tags.remains(r))
+                write_wide<BAND>(panel.corner + place * tile.pitch, panel.entry[r]);
             if (real)
                 notes.rows[top + place] = origin[r];
             if (place < BAND)

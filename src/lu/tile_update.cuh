@@ -4,9 +4,8 @@
 #ifndef TW_LU_TILE_UPDATE_CUH
 #define TW_LU_TILE_UPDATE_CUH
 
-#include <limits.h>
-
 #include "batched/square_tile.cuh"
+#include "cuda/double_mma.cuh"
 
 struct Range {
     int begin, end;
@@ -44,31 +43,18 @@ TWI_DEVICE void subtract_band(const SquareTile<float, ON_CHIP> &tile, Crew crew,
     });
 }
 
-// Without the trip through the floating-point unit.
-TWI_DEVICE double negated(double value) {
-    return __hiloint2double(__double2hiint(value) ^ INT_MIN, __double2loint(value));
-}
-
-// An 8 by 4 times a 4 by 8 matrix on the tensor cores, which round like four multiply-adds in
-// order.
-TWI_DEVICE void multiply_add(Wide<double> &sum, double left, double right) {
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                 : "+d"(sum.at[0]), "+d"(sum.at[1])
-                 : "d"(left), "d"(right));
-}
-
-// A warp keeps 32 columns of the band in registers, and goes down its share of the rows 8 at a
-// time.
+// A warp keeps 32 columns of the band in registers, and goes down its share of the rows 16 at a
+// time, on the tensor cores.
 template <bool FORWARD, bool NARROW = false, bool ON_CHIP>
 TWI_DEVICE void subtract_band(const SquareTile<double, ON_CHIP> &tile, Crew crew, int top,
                               Range rows, Range columns) {
-    constexpr int BAND = 8, SQUARES = NARROW ? 1 : 4, STRIP = SQUARES * BAND;
+    constexpr int BAND = 8, HIGH = 16, SQUARES = NARROW ? 1 : 4, STRIP = SQUARES * BAND;
     const unsigned line = unsigned(crew.lane()) / 4, along = unsigned(crew.lane()) % 4;
     const int own_row = rows.begin + line / 2 + line % 2 * 4; // rows 4 apart share no bank
     const int k = top + (FORWARD ? along : BAND - 1 - along), next = FORWARD ? 4 : -4;
-    const int height = (rows.end - rows.begin + BAND - 1) & -BAND, step = crew.warps() * BAND;
+    const int height = (rows.end - rows.begin + HIGH - 1) & -HIGH, step = crew.warps() * HIGH;
     // The warps take the bands of all strips in turn.
-    int done = crew.warp() * BAND;
+    int done = crew.warp() * HIGH;
 #pragma unroll 1
     for (int first = columns.begin; first < columns.end; first += STRIP, done -= height) {
         if (done < height) {
@@ -78,26 +64,35 @@ TWI_DEVICE void subtract_band(const SquareTile<double, ON_CHIP> &tile, Crew crew
 #pragma unroll
             for (int e = 0; e < 2 * SQUARES; ++e)
                 if (NARROW || e / 2 * BAND + int(line) < width)
-                    right[e / 2][e % 2] = band[e % 2 * next * tile.pitch + e / 2 * BAND];
-            Wide<double> sum[SQUARES] = {};
+                    right[e / 2][e % 2] = negated(band[e % 2 * next * tile.pitch + e / 2 * BAND]);
+            double sum[SQUARES][4] = {}, left[2][2] = {};
             double *row = tile.row(own_row + done);
 #pragma unroll 1
             for (; done < height; done += step, row += step * tile.pitch) {
-                double *place = row + first + 2 * along;
-                const double left[2] = {negated(row[k]), negated(row[k + next])};
-                const int wanted = own_row + done < rows.end ? width - 2 * int(along) : 0;
+                // Calls move(place, sums) on this lane's pieces of its two rows.
+                const auto for_pieces = [&](auto move) {
 #pragma unroll
-                for (int s = 0; s < SQUARES; ++s)
-                    if (s * BAND < wanted)
-                        sum[s] = wide(place + s * BAND);
+                    for (int half = 0; half < 2; ++half) {
+                        const bool real = own_row + done + half * BAND < rows.end;
+                        const int wanted = real ? width - 2 * int(along) : 0;
+                        double *place = row + half * BAND * tile.pitch + first + 2 * along;
+#pragma unroll
+                        for (int s = 0; s < SQUARES; ++s)
+                            if (s * BAND < wanted)
+                                move(place + s * BAND, sum[s] + 2 * half);
+                    }
+                };
+#pragma unroll
+                for (int e = 0; e < 4; ++e)
+                    if (own_row + done + e % 2 * BAND < rows.end)
+                        left[e / 2][e % 2] = row[e % 2 * BAND * tile.pitch + k + e / 2 * next];
+                for_pieces([](double *place, double *sums) { read_wide<2>(place, sums); });
 #pragma unroll
                 for (int e = 0; e < 2 * SQUARES; ++e)
-                    multiply_add(sum[e % SQUARES], left[e / SQUARES],
-                                 right[e % SQUARES][e / SQUARES]);
-#pragma unroll
-                for (int s = 0; s < SQUARES; ++s)
-                    if (s * BAND < wanted)
-                        wide(place + s * BAND) = sum[s];
+                    multiply_doubles(sum[e % SQUARES],
+                                     {{left[e / SQUARES][0], left[e / SQUARES][1]}},
+                                     right[e % SQUARES][e / SQUARES]);
+                for_pieces([](double *place, double *sums) { write_wide<2>(place, sums); });
             }
         }
         if (NARROW)

@@ -175,6 +175,10 @@ static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) 
                 run_trial(cpu, gpu,
                           (trial){(method)m, LAYOUTS[(s + m + turn + dtype) % 3], dtype, SIZES[s],
                                   (s + turn + dtype) % 2 ? 19 : 1, NULL});
+    for (long n = 15; n <= 48; n += 3) /* each class for one right-hand side */
+        run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, n, 1, NULL});
+    for (long n = 29; n <= 128; n += 16)
+        run_trial(cpu, gpu, (trial){CHOLESKY, LAYOUTS[n / 16 % 2], dtype, n, 1, NULL});
     run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 140, 1, NULL});
     run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 35, 300, NULL});
     CHECK(tw_internal_force_kernel(gpu, "global", NULL) == TW_OK);

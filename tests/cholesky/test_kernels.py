@@ -10,9 +10,11 @@ from kernels import CHOLESKY_KERNELS, LAYOUTS, Cholesky, forced, same_bits, to_h
 from oracle import assert_factors, assert_solves, lapack_kinds, random_spd
 
 # Both sides of every change of kernel, size class or team, on any back end.
-BOUNDARIES = [n + side for n in (40, 44, 48, 56, 64, 72, 88, 96, 112, 128, 160) for side in (0, 1)]
+BOUNDARIES = [
+    n + side for n in (40, 44, 48, 56, 64, 68, 72, 80, 88, 96, 112, 128, 160) for side in (0, 1)
+]
 ALL_SIZES = [*range(1, 34), *BOUNDARIES]
-SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 26, 31, 33, 42, 47, 53, 70]
+SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 26, 31, 33, 42, 45, 47, 53, 70]
 
 
 @pytest.fixture(params=CHOLESKY_KERNELS)
@@ -121,14 +123,15 @@ def failing_matrices(good):
 
 
 @pytest.mark.parametrize("layout", ["rows", "interleaved"])
-def test_a_failed_matrix_is_nan_and_spoils_no_other(kernel, dtype, rng, layout):
+@pytest.mark.parametrize("rhs", [1, 2])
+def test_a_failed_matrix_is_nan_and_spoils_no_other(kernel, dtype, rng, layout, rhs):
     layouts = (layout,) * 3
     for n in kernel.covered([*SOME_SIZES, 128], dtype):
         good = random_spd(rng, 1, n, dtype)
         bad, statuses = zip(*failing_matrices(good[0]), strict=True)
         a = np.repeat(good, 2 * len(bad) + 1, axis=0)
         a[1::2] = bad
-        b = np.ones((len(a), n, 2), dtype)
+        b = np.ones((len(a), n, rhs), dtype)
         for (result, info), (alone, _) in (
             (kernel.cholesky(a, layouts=layouts), kernel.cholesky(good)),
             (kernel.solve(a, b, layouts=layouts), kernel.solve(good, b[:1])),
@@ -182,7 +185,8 @@ def test_size_zero(kernel, dtype):
 @pytest.mark.parametrize("count", [65_537, 524_281])
 @pytest.mark.large
 def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
-    n = kernel.covered([3, 9], dtype)[0]
+    n = kernel.covered([3, 9, 45], dtype)[0]
+    count = min(count, 2**26 // n**2)
     a, b = random_spd(rng, 101, n, dtype), rng.standard_normal((101, n, 1)).astype(dtype)
     a[50, 1, 1] = -1
     chosen = np.arange(count) % 101

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import Cholesky, against_guard_pages, forced, to_host
+from kernels import Cholesky, against_guard_pages, forced, same_bits, to_host
 from oracle import assert_factors, assert_solves, random_spd
 
 
@@ -28,6 +28,18 @@ def test_large_matrices(kernel, dtype):
         assert np.isnan(x[1]).all()
         assert_factors(a[::2], factor[::2], n)
         assert_solves(a[::2], b[::2], x[::2], n)
+
+
+@pytest.mark.gpu
+def test_the_gpu_kernels_round_alike(dtype, rng):
+    """The layout and the number of right-hand sides pick the kernel, which must change no bit."""
+    for n in range(9, 129):
+        a, b = random_spd(rng, 5, n, dtype), rng.standard_normal((5, n, 1)).astype(dtype)
+        results = []
+        for name in (None, "block", "global"):
+            with forced(Cholesky, "cuda", name, None) as kernel:
+                results.append(np.dstack([kernel.cholesky(a)[0], kernel.solve(a, b)[0]]))
+        assert all(same_bits(result, results[0]) for result in results), n
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def kernel_list(*cpu_names):
         ),
         *(
             pytest.param(("cuda", name, None), id=name, marks=pytest.mark.gpu)
-            for name in ("thread", "warp", "block", "global")
+            for name in ("thread", "panels", "warp", "block", "global")
         ),
     ]
 

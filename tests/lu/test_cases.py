@@ -224,12 +224,13 @@ def test_threads_and_streamed_output_change_no_bit(n, rng):
 def test_the_kernels_of_a_device_round_alike(device, names, isa, pivot, dtype, rng):
     """Shared factors send a solve to another kernel, which must change no result."""
     with forced(Lu, device, names[0], isa) as kernel:
-        sizes = kernel.covered(range(1, 41), dtype)
+        sizes = kernel.covered(range(1, 50), dtype)
     for n in sizes:
         a = np.concatenate([random_general(rng, 3, n, dtype), unimodular(rng, 2, n, dtype)])
         b, results = rng.standard_normal((5, n, 18)).astype(dtype), []
         for name in names:
             with forced(Lu, device, name, isa) as kernel:
                 kernel.pivot = pivot
-                results.append(np.dstack([kernel.factor(a).factors, kernel.solve(a, b)[0]]))
+                solutions = [kernel.solve(a, columns)[0] for columns in (b, b[..., :1])]
+                results.append(np.dstack([kernel.factor(a).factors, *solutions]))
         assert all(np.array_equal(r, results[0], equal_nan=True) for r in results), n

@@ -17,7 +17,9 @@ from oracle import (
 )
 
 # Both sides of every change of kernel, panel height or number of warps, on any back end.
-BOUNDARIES = [n + side for n in (40, 48, 56, 64, 72, 80, 96, 112, 128, 136) for side in (0, 1)]
+BOUNDARIES = [
+    n + side for n in (36, 40, 44, 48, 56, 64, 72, 80, 96, 112, 128, 136) for side in (0, 1)
+]
 ALL_SIZES = [*range(1, 34), *BOUNDARIES]
 SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 14, 16, 19, 24, 25, 32, 33, 47, 70]
 
@@ -138,14 +140,15 @@ def test_place_in_the_batch_changes_no_bit(kernel, dtype, rng):
 
 
 @pytest.mark.parametrize("layout", ["rows", "interleaved"])
-def test_a_singular_matrix_is_named_and_spoils_no_other(kernel, dtype, rng, layout):
+@pytest.mark.parametrize("rhs", [1, 2])
+def test_a_singular_matrix_is_named_and_spoils_no_other(kernel, dtype, rng, layout, rhs):
     layouts = (layout,) * 3
     for n in kernel.covered([*SOME_SIZES, 128], dtype):
         good, columns = random_general(rng, 1, n, dtype), [0, n // 2, n - 1]
         a = np.repeat(good, 9, axis=0)
         a[[1, 3, 5], :, columns] = a[7] = 0
         statuses = [k + 1 if kernel.pivot == "partial" else n for k in columns] + [1]
-        b, lu = np.ones((9, n, 2), dtype), kernel.factor(a, layouts=layouts)
+        b, lu = np.ones((9, n, rhs), dtype), kernel.factor(a, layouts=layouts)
         assert_lu(a, lu, n)
         assert lu.info[1::2].tolist() == statuses, n
         for (result, info), (alone, _) in (
@@ -294,7 +297,7 @@ def test_size_zero(kernel, dtype):
 @pytest.mark.parametrize("count", [65_537, 524_281])
 @pytest.mark.large
 def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
-    n = kernel.covered([3, 9], dtype)[0]
+    n = kernel.covered([3, 9, 13], dtype)[0]
     a = random_general(rng, 101, n, dtype)
     a[50] = 0
     b, chosen = random_b(rng, a, 1), np.arange(count) % 101

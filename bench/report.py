@@ -1,20 +1,22 @@
-"""Writes docs/performance.md from bench/performance.md.in and the results in bench/results."""
+"""Writes docs/performance.md and its chart, from bench/performance.md.in and the results in bench/results."""
 
 import string
 import sys
 from pathlib import Path
 
+import chart
 import report_cholesky
 import report_dask
 import report_files
 import report_gemm
 import report_graph
+import report_losses
 import report_lu
 import report_sparse
 from results import Results, median_copy_rate, read_run, table, where_measured
 
 BENCH = Path(__file__).resolve().parent
-PAGE = BENCH.parent / "docs" / "performance.md"
+DOCS = BENCH.parent / "docs"
 FAMILIES = {"cholesky": ("cholesky", report_cholesky.tables), "lu": ("partial", report_lu.tables)}
 
 
@@ -27,13 +29,14 @@ def describe(results: Results) -> str:
     )
 
 
-def render() -> str:
+def render_page(batched: dict[str, Results]) -> str:
     tests = read_run("tests")["tests"]
     rows = ([name, test["summary"], test["seconds"]] for name, test in tests.items())
     fields = {"tests": table(["Check", "Result", "Seconds"], rows)}
-    for family, (usual_method, tables) in FAMILIES.items():
-        results = Results(family, usual_method)
-        own = tables(results) | {"machine": describe(results)}
+    losses = report_losses.tables(list(batched.values()))
+    fields |= {f"losses_{name}": text for name, text in losses.items()}
+    for family, results in batched.items():
+        own = FAMILIES[family][1](results) | {"machine": describe(results)}
         fields |= {f"{family}_{name}": text for name, text in own.items()}
     for family, module in (
         ("sparse", report_sparse),
@@ -46,12 +49,21 @@ def render() -> str:
     return string.Template((BENCH / "performance.md.in").read_text()).substitute(fields)
 
 
+def render() -> dict[Path, str]:
+    batched = {family: Results(family, method) for family, (method, _) in FAMILIES.items()}
+    return {
+        DOCS / "performance.md": render_page(batched),
+        DOCS / "solves.svg": chart.draw(batched["lu"], batched["cholesky"]),
+    }
+
+
 def main() -> None:
-    PAGE.write_text(render())
+    for path, text in render().items():
+        path.write_text(text)
 
 
 if __name__ == "__main__":
     if sys.argv[1:] != ["--check"]:
         main()
-    elif PAGE.read_text() != render():
-        sys.exit("docs/performance.md is out of date; run python3 bench/report.py")
+    elif stale := [path.name for path, text in render().items() if path.read_text() != text]:
+        sys.exit(f"docs/{stale[0]} is out of date; run python3 bench/report.py")

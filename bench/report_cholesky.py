@@ -6,7 +6,9 @@ from results import (
     Results,
     at_most,
     beats,
+    close_to_floor,
     columns_table,
+    device_side_table,
     near_floor,
     steps_table,
     table,
@@ -68,9 +70,19 @@ def tables(results: Results) -> dict[str, str]:
         )
     ]
     targets = [*gpu_targets(results, "f32"), *gpu_targets(results, "f64"), *cpu_targets(results)]
+    goals = [
+        row
+        for name, cases in gpu.items()
+        for row in (
+            *close_to_floor(f"GPU {name}", cases),
+            near_floor(f"GPU {name}", 2, range(33, 129), cases),
+        )
+    ]
     return {
         "torch": call["torch"],
         "targets": table(TARGET_HEADER, targets),
+        "goals": table(TARGET_HEADER, goals),
+        "device_side": device_side_table(results),
         "steps": steps_table(gpu),
         "python_call": table(["Call", "tilework, µs", "PyTorch, µs", "Ratio"], call_rows),
         "layouts": columns_table(

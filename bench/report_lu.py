@@ -7,7 +7,9 @@ from results import (
     Results,
     at_most,
     beats,
+    close_to_floor,
     columns_table,
+    device_side_table,
     near_floor,
     steps_table,
     table,
@@ -58,11 +60,22 @@ def targets_for(results: Results, dtype: str) -> list[list[str]]:
     ]
 
 
+def goals_for(results: Results, dtype: str) -> list[list[str]]:
+    solve, _, factor, _ = gpu_columns(results, dtype).values()
+    return [
+        *close_to_floor(f"GPU {dtype} solve", solve),
+        beats(f"GPU {dtype} solve", "cuBLAS", 5, range(1, 129), solve),
+        *close_to_floor(f"GPU {dtype} factor", factor),
+    ]
+
+
 def tables(results: Results) -> dict[str, str]:
     by_size = results.by_size
     solves = {f"solve {dtype}": by_size("gpu", "solve", dtype) for dtype in DTYPES}
     return {
         "targets": table(TARGET_HEADER, (row for t in DTYPES for row in targets_for(results, t))),
+        "goals": table(TARGET_HEADER, (row for t in DTYPES for row in goals_for(results, t))),
+        "device_side": device_side_table(results),
         "steps": steps_table(solves),
         "layouts": columns_table(
             {

@@ -1,6 +1,7 @@
 """Reads a family's recorded results, and makes tables of them."""
 
 import csv
+import itertools
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from typing import Any
 FOLDER = Path(__file__).resolve().parent / "results"
 DTYPES = ("f32", "f64")
 PEER_TARGET_FLOOR = 1.25  # a target against a peer is also met this close to the floor
+DX = "cuSolverDx"
+# Where a peer has several ways, the fastest counts.
+PEER_OF = {"matinv": "cuBLAS", "Dx block": DX, "Dx warp": DX, "Dx thread": DX}
 TARGET_HEADER = ["Target", "n", "Worst", "Met"]
 
 
@@ -46,10 +50,11 @@ class Case:
     def over_floor(self) -> float:
         return self.time / self.floor
 
+    def peers(self) -> list[str]:
+        return sorted({PEER_OF.get(library, library) for library in self.seconds} - {"tilework"})
+
     def peer_time(self, peer: str) -> float:
-        """cuBLAS has two ways to invert, and the faster one counts."""
-        alternative = self.seconds.get("matinv") if peer == "cuBLAS" else None
-        return min(self.seconds[peer], alternative or self.seconds[peer])
+        return min(time for way, time in self.seconds.items() if PEER_OF.get(way, way) == peer)
 
     def gain(self, peer: str) -> float:
         return self.peer_time(peer) / self.time
@@ -137,6 +142,12 @@ def targets_table(
     )
 
 
+def as_ranges(numbers: Iterable[int]) -> str:
+    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
 def verdict(
     goal: str,
     sizes: range,
@@ -145,12 +156,12 @@ def verdict(
     worst: Callable[..., int],
 ) -> list[str]:
     at = worst(sizes, key=figure)
-    missed = [str(n) for n in sizes if not met(n)]
+    missed = as_ranges(n for n in sizes if not met(n))
     return [
         goal,
         f"{sizes[0]}-{sizes[-1]}",
         f"{figure(at):.2f} at n = {at}",
-        f"no: n = {', '.join(missed)}" if missed else "yes",
+        f"no: n = {missed}" if missed else "yes",
     ]
 
 
@@ -172,6 +183,10 @@ def near_floor(goal: str, limit: float, sizes: range, cases: dict[int, Case]) ->
     return at_most(f"{goal}, time over the floor", limit, sizes, lambda n: cases[n].over_floor)
 
 
+def close_to_floor(goal: str, cases: dict[int, Case]) -> list[list[str]]:
+    return [near_floor(goal, 1.2, range(1, 17), cases), near_floor(goal, 1.5, range(17, 33), cases)]
+
+
 def cell(case: Case, *peers: str) -> str:
     return " / ".join(
         [
@@ -187,6 +202,17 @@ def columns_table(columns: dict[str, dict[int, Case]], *peers: str) -> str:
     return table(
         ["n", *columns],
         ([n, *(cell(cases[n], *peers) for cases in columns.values())] for n in sizes),
+    )
+
+
+def device_side_table(results: Results) -> str:
+    solves = {f"solve {dtype}": results.by_size("gpu", "solve", dtype) for dtype in DTYPES}
+    return columns_table(
+        {
+            name: {n: case for n, case in cases.items() if DX in case.peers()}
+            for name, cases in solves.items()
+        },
+        DX,
     )
 
 

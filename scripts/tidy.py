@@ -10,6 +10,7 @@ from pathlib import Path
 
 # A file that is built once for each vector type is checked in these builds.
 VECTOR_BUILDS = ("vectors_f32_avx512", "vectors_f64_avx2", "vectors_f32_portable")
+DX_CASE = ("TYPE=float", "SIZE=8", "PIVOTS=0", "SYSTEMS=32", "THREADS=32", "PER_THREAD=1")
 
 
 def cuda_flags(command: list[str]) -> list[str]:
@@ -34,6 +35,11 @@ def flags_by_file(build: Path) -> list[tuple[str, list[str]]]:
     # These are left out of most builds.
     plain = ["-std=c11", "-Iinclude", "-Isrc", "-Icli", "-isystem", f"{sys.prefix}/include"]
     jobs.setdefault((str(Path("src/cuda/runtime_absent.c").resolve()), ""), plain)
+    if kernel := next(
+        (flags for (source, _), flags in jobs.items() if source.endswith(".cu")), None
+    ):
+        macros = [f"-DDX_{macro}" for macro in DX_CASE]
+        jobs[str(Path("bench/peer_cusolverdx.cu").resolve()), ""] = [*kernel, *macros]
     if Path(sys.prefix, "include", "mkl.h").exists():
         for peer in Path("bench").glob("peer_mkl*.c"):
             jobs.setdefault((str(peer.resolve()), ""), plain)

@@ -43,12 +43,13 @@ TWI_DEVICE void subtract_band(const SquareTile<float, ON_CHIP> &tile, Crew crew,
     });
 }
 
-// A warp keeps 32 columns of the band in registers, and goes down its share of the rows 16 at a
-// time, on the tensor cores.
+// A warp keeps 32 columns of the band in registers, and goes down its share of the rows on the
+// tensor cores. It takes 16 at a time, or in workspace 8, since 16 are twice as slow there.
 template <bool FORWARD, bool NARROW = false, bool ON_CHIP>
 TWI_DEVICE void subtract_band(const SquareTile<double, ON_CHIP> &tile, Crew crew, int top,
                               Range rows, Range columns) {
-    constexpr int BAND = 8, HIGH = 16, SQUARES = NARROW ? 1 : 4, STRIP = SQUARES * BAND;
+    constexpr int BAND = 8, HALVES = ON_CHIP ? 2 : 1, HIGH = HALVES * BAND;
+    constexpr int SQUARES = NARROW ? 1 : 4, STRIP = SQUARES * BAND;
     const unsigned line = unsigned(crew.lane()) / 4, along = unsigned(crew.lane()) % 4;
     const int own_row = rows.begin + line / 2 + line % 2 * 4; // rows 4 apart share no bank
     const int k = top + (FORWARD ? along : BAND - 1 - along), next = FORWARD ? 4 : -4;
@@ -69,10 +70,10 @@ TWI_DEVICE void subtract_band(const SquareTile<double, ON_CHIP> &tile, Crew crew
             double *row = tile.row(own_row + done);
 #pragma unroll 1
             for (; done < height; done += step, row += step * tile.pitch) {
-                // Calls move(place, sums) on this lane's pieces of its two rows.
+                // Calls move(place, sums) on this lane's pieces of its rows.
                 const auto for_pieces = [&](auto move) {
 #pragma unroll
-                    for (int half = 0; half < 2; ++half) {
+                    for (int half = 0; half < HALVES; ++half) {
                         const bool real = own_row + done + half * BAND < rows.end;
                         const int wanted = real ? width - 2 * int(along) : 0;
                         double *place = row + half * BAND * tile.pitch + first + 2 * along;
@@ -84,8 +85,11 @@ TWI_DEVICE void subtract_band(const SquareTile<double, ON_CHIP> &tile, Crew crew
                 };
 #pragma unroll
                 for (int e = 0; e < 4; ++e)
-                    if (own_row + done + e % 2 * BAND < rows.end)
+                    if (e % 2 < HALVES && own_row + done + e % 2 * BAND < rows.end)
                         left[e / 2][e % 2] = row[e % 2 * BAND * tile.pitch + k + e / 2 * next];
+#pragma unroll
+                for (int s = 0; s < SQUARES && HALVES == 1; ++s)
+                    sum[s][2] = sum[s][3] = 0; // or they would be kept from turn to turn
                 for_pieces([](double *place, double *sums) { read_wide<2>(place, sums); });
 #pragma unroll
                 for (int e = 0; e < 2 * SQUARES; ++e)

@@ -84,10 +84,19 @@ static void cut(job *work, int64_t tile_cols) {
 }
 
 /* Vendors sum a small or thin result in many short pieces. To be as accurate, its blocks are about
- * as long as they are many. */
+ * as long as they are many. No sum in one piece is longer than OpenBLAS's with AVX2, which halves
+ * it. */
 static int64_t even_block_terms(const twi_gemm *p, int64_t most) {
-    enum { FEWEST_TERMS = 128, SMALL_RESULT = 64 * 64, UNIT = 16 };
-    if (twi_min(p->m, p->n) == 1 || p->m * p->n <= SMALL_RESULT)
+    enum {
+        FEWEST_TERMS = 128,
+        LONGEST_SINGLE = 320,
+        FEW_ROWS = 4,
+        SMALL_RESULT = 64 * 64,
+        UNIT = 16
+    };
+    if (p->k <= most)
+        most = twi_min(most, LONGEST_SINGLE);
+    if (p->m <= FEW_ROWS || p->n == 1 || p->m * p->n <= SMALL_RESULT)
         most = twi_min(twi_max(twi_round_up((int64_t)sqrt(2 * (double)p->k), UNIT), FEWEST_TERMS),
                        most);
     return twi_round_up(twi_divide_up(p->k, twi_max(twi_divide_up(p->k, most), 1)), UNIT);

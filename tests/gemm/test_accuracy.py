@@ -69,6 +69,16 @@ def test_error_of_other_shapes(xp, rng, size):
             check_promise(xp, a, b, case)
 
 
+@pytest.mark.parametrize("k", [330, 384])
+def test_error_against_a_sum_in_halves(rng, k):
+    """OpenBLAS sums so on some processors, which need not be this one."""
+    for m, n in [(4096, 4), (4096, 8), (4096, 24), (4, 4096), (8, 4096), (256, 256)]:
+        a, b = (rng.random(shape, np.float32) for shape in ((m, k), (k, n)))
+        halves = a[:, : k // 2] @ b[: k // 2] + a[:, k // 2 :] @ b[k // 2 :]
+        ours, theirs = errors(np, a, b, tw.matmul(a, b), halves)
+        assert ours <= max(16 * U, 2 * theirs), (m, n)
+
+
 @pytest.mark.parametrize("k", [120, 384, 850, 8192])
 @pytest.mark.large
 def test_error_where_vendors_sum_in_pieces(xp, rng, k):

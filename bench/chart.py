@@ -32,6 +32,7 @@ class Panel:
     title: str
     vendor: str
     cases: dict[int, Case]
+    clear_at: int  # a size with room for a name above cuSolverDx's point
 
     def place_of(self, n: int) -> float:
         return self.left + PANEL_WIDTH * math.log(n, SIZES[-1])
@@ -65,14 +66,14 @@ class Panel:
     def shapes(self) -> Iterator[str]:
         yield from self.axes()
         yield from self.curve(self.vendor, VENDORS, 64, 22)
-        yield from self.curve(DX, DEVICE_SIDE, 8, 10)
+        yield from self.curve(DX, DEVICE_SIDE, self.clear_at, 10)
         yield from self.curve("tilework", OURS, 2, 10)
 
 
 def draw(lu: Results, cholesky: Results) -> str:
     panels = (
-        Panel(PANEL_LEFTS[0], "LU solve", "cuBLAS", lu.by_size("gpu", "solve")),
-        Panel(PANEL_LEFTS[1], "Cholesky solve", "cuSOLVER", cholesky.by_size("gpu", "solve")),
+        Panel(PANEL_LEFTS[0], "LU solve", "cuBLAS", lu.by_size("gpu", "solve"), 4),
+        Panel(PANEL_LEFTS[1], "Cholesky solve", "cuSOLVER", cholesky.by_size("gpu", "solve"), 8),
     )
     title = f"Batched f32 solves on an {lu.machine['gpu']['name']}; lower is faster"
     turned = 'transform="rotate(-90)"'
@@ -81,7 +82,7 @@ def draw(lu: Results, cholesky: Results) -> str:
         f'font-family="sans-serif" font-size="13" fill="{INK}">',
         f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
         text(WIDTH / 2, 24, title, style='font-size="15"'),
-        text(-(TOP + BOTTOM) / 2, 20, "Time over a copy of as many bytes", style=turned),
+        text(-(TOP + BOTTOM) / 2, 16, "Time over a copy of as many bytes", style=turned),
         *(shape for panel in panels for shape in panel.shapes()),
         "</svg>\n",
     ]

@@ -1,4 +1,4 @@
-"""Writes docs/performance.md and its chart, from bench/performance.md.in and the results in bench/results."""
+"""Writes docs/performance.md and its chart, from bench/performance.md.in and bench/results."""
 
 import string
 import sys

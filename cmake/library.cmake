@@ -24,12 +24,14 @@ set(integer_sources
 set(gpu_sources
   src/cuda/scan.cu src/batched/info_gpu.cu
   src/cholesky/cholesky_thread.cu src/cholesky/cholesky_panels.cu
-  src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu
-  src/lu/lu_thread.cu src/lu/lu_panels.cu src/lu/lu_warp.cu src/lu/lu_block.cu src/lu/rank_gpu.cu
+  src/cholesky/cholesky_warp.cu src/cholesky/cholesky_block.cu src/cholesky/cholesky_global.cu
+  src/lu/lu_thread.cu src/lu/lu_panels.cu src/lu/lu_warp.cu src/lu/lu_block.cu
+  src/lu/lu_global.cu src/lu/rank_gpu.cu
   src/sparse/apply_gpu.cu src/sparse/dense_gpu.cu src/sparse/dense_mma.cu src/sparse/dense_wgmma.cu
   src/sparse/extract_gpu.cu src/sparse/pattern_gpu.cu src/sparse/sparse_gpu.cu
   src/sparse/sparse_pull.cu src/sparse/sparse_push.cu src/sparse/zeros_gpu.cu
-  src/gemm/gemm_dots.cu src/gemm/gemm_gpu.c src/gemm/gemm_native.cu src/gemm/gemm_small.cu
+  src/gemm/gemm_dots.cu src/gemm/gemm_gpu.c src/gemm/gemm_small.cu
+  src/gemm/native_doubles.cu src/gemm/native_floats.cu
   src/gemm/gemm_split.cu src/gemm/panels_mma.cu src/gemm/panels_pack.cu src/gemm/panels_wgmma.cu
   src/boolean/bits_gpu.cu src/boolean/product_gpu.cu src/boolean/product_warps.cu
   src/boolean/product_wgmma.cu

@@ -46,8 +46,19 @@ static tw_status check_size(tw_context *context, int64_t n) {
 
 static size_t workspace_for(const twi_kernel *kernel, const tw_context *context, tw_dtype dtype,
                             int64_t count, int64_t n) {
-    return kernel->workspace && count > 0 && n > 0 ? kernel->workspace(context, dtype, count, n)
-                                                   : 0;
+    if (count == 0 || n == 0)
+        return 0;
+    if (kernel->builds)
+        return kernel->builds->workspace[context->isa][dtype == TW_F64](context, count, n);
+    return kernel->workspace ? kernel->workspace(context, dtype, count, n) : 0;
+}
+
+tw_status twi_kernel_run(tw_context *context, const twi_kernel *kernel, const twi_run *run,
+                         void *workspace) {
+    if (!kernel->builds)
+        return kernel->run(context, run, workspace);
+    kernel->builds->run[context->isa][run->dtype == TW_F64](context, run, workspace);
+    return TW_OK;
 }
 
 tw_status twi_choose(tw_context *context, const twi_family *family, const twi_run *run,
@@ -72,7 +83,7 @@ tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_
     for (int64_t index = 0; index < batch->runs; ++index) {
         const twi_run run = twi_batch_run(batch, index);
         TWI_TRY(run.n == 0 ? twi_info_clear(context, &run)
-                           : choice.kernel->run(context, &run, workspace));
+                           : twi_kernel_run(context, choice.kernel, &run, workspace));
     }
     return TW_OK;
 }

@@ -8,6 +8,14 @@
 extern "C" {
 #endif
 
+/* A CPU kernel's functions, for each instruction set and precision. */
+typedef size_t twi_cpu_workspace(const tw_context *context, int64_t count, int64_t n);
+typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *workspace);
+typedef struct twi_cpu_builds {
+    twi_cpu_workspace *workspace[TWI_ISA_COUNT][2];
+    twi_cpu_run *run[TWI_ISA_COUNT][2];
+} twi_cpu_builds;
+
 typedef struct twi_kernel {
     const char *name;
     /* NULL if the kernel covers every size. */
@@ -19,11 +27,12 @@ typedef struct twi_kernel {
     tw_status (*run)(tw_context *context, const twi_run *run, void *workspace);
     /* Whether it can do a run that it covers. NULL if it does every task. */
     bool (*takes)(const twi_run *run);
+    /* A CPU kernel has these in place of `workspace` and `run`. */
+    const twi_cpu_builds *builds;
 } twi_kernel;
 
-/* A CPU kernel's functions, in one precision and instruction set. */
-typedef size_t twi_cpu_workspace(const tw_context *context, int64_t count, int64_t n);
-typedef void twi_cpu_run(const tw_context *context, const twi_run *run, void *workspace);
+tw_status twi_kernel_run(tw_context *context, const twi_kernel *kernel, const twi_run *run,
+                         void *workspace);
 
 /* Lists that end with NULL. The rule: the first kernel that covers the size, and takes and suits
  * the run. A matrix must get the same bits in any batch and layout, so only kernels that round

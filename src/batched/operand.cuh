@@ -9,6 +9,14 @@ template <typename T> TWI_DEVICE T *matrix_of(const twi_operand &operand, int64_
     return static_cast<T *>(operand.data) + m * operand.batch_stride;
 }
 
+// Copies from an operand to shared memory, asynchronously, or else to workspace.
+template <bool ON_CHIP, typename T> TWI_DEVICE void bring(T *place, const T *global) {
+    if constexpr (ON_CHIP)
+        copy_async(place, global);
+    else
+        *place = *global;
+}
+
 // How many matrices of the run lie in [first, first + most).
 TWI_DEVICE int matrices_from(const twi_run &run, int64_t first, int most) {
     const int64_t left = run.count - first;

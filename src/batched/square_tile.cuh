@@ -57,13 +57,6 @@ template <typename T, bool ON_CHIP> struct SquareTile {
 
     TWI_DEVICE T *row(int i) const { return data + Index(i) * pitch; }
 
-    template <typename U> static TWI_DEVICE void bring(U *place, const U *global) {
-        if constexpr (ON_CHIP)
-            copy_async(place, global);
-        else
-            *place = *global;
-    }
-
     template <typename U, typename Move>
     TWI_DEVICE void walk(U *matrix, int length, int64_t along_stride, int64_t line_stride,
                          Index along_pitch, Index line_pitch, Move move) const {
@@ -90,7 +83,7 @@ template <typename T, bool ON_CHIP> struct SquareTile {
     }
 
     TWI_DEVICE void fetch(const twi_operand &a, int64_t m) const {
-        for_each(a, m, [](auto *place, auto *global) { bring(place, global); });
+        for_each(a, m, [](auto *place, auto *global) { bring<ON_CHIP>(place, global); });
         if (n == size)
             return;
 #pragma unroll 1
@@ -142,7 +135,7 @@ template <typename T, bool ON_CHIP> struct SquareTile {
     TWI_DEVICE void fetch(const twi_run &run, const ColumnChunk &chunk, const Order *order) const {
         if (!run.inverts)
             return for_chunk(run.b, chunk, order,
-                             [](T *place, T *global) { bring(place, global); });
+                             [](T *place, T *global) { bring<ON_CHIP>(place, global); });
         crew.spread(chunk.columns, [&](int c, int i, int step) {
             const int unit = int(chunk.column) + c - chunk.each.divide(c) * chunk.each.value;
             for (; i < n; i += step)

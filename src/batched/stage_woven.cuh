@@ -9,7 +9,7 @@
 
 // A line is one row of one matrix, and an odd number of 16-byte pieces long. Line i * COUNT + m is
 // row i of matrix m, so neighbouring lanes start with neighbouring lines.
-template <typename T, int SIZE, int G> struct Lines {
+template <typename T, int SIZE, int G> struct WovenLines {
     static constexpr int N = SIZE, COUNT = WARP / G, WIDTH = Wide<T>::SIZE;
     static constexpr bool LOWER = false;
     static constexpr int PITCH = (N / WIDTH | 1) * WIDTH, ROW = COUNT * PITCH;
@@ -17,8 +17,8 @@ template <typename T, int SIZE, int G> struct Lines {
     static TWI_DEVICE int place_of(int i, int j) { return i * ROW + j; }
 };
 
-template <typename T, int N, int G> struct Woven : Packed<T, Lines<T, N, G>, WARP / G, WARP> {
-    using Base = Packed<T, Lines<T, N, G>, WARP / G, WARP>;
+template <typename T, int N, int G> struct Woven : Packed<T, WovenLines<T, N, G>, WARP / G, WARP> {
+    using Base = Packed<T, WovenLines<T, N, G>, WARP / G, WARP>;
     using Base::Base, Base::COUNT, Base::WIDTH, Base::PITCH, Base::ROW, Base::shared, Base::n;
 
     template <typename Move> TWI_DEVICE void dense_pieces(T *first, Move move) const {
@@ -37,6 +37,7 @@ template <typename T, int N, int G> struct Woven : Packed<T, Lines<T, N, G>, WAR
 
     // Unrolled, so that every copy is a constant away from one of a few addresses.
     template <typename Move> TWI_DEVICE void dense_elements(T *first, Move move) const {
+        constexpr int SMALLEST = N - 3;
         const int size = n.value * n.value;
         T *own = Base::entry(0, 0) + threadIdx.x, *globals[COUNT] = {first + threadIdx.x};
 #pragma unroll
@@ -46,7 +47,7 @@ template <typename T, int N, int G> struct Woven : Packed<T, Lines<T, N, G>, WAR
         for (int start = 0; start < N * N; start += WARP) {
             const int index = start + threadIdx.x;
             T *place = own + n.divide(index) * (ROW - n.value) + start;
-            if (start + WARP <= (N - 3) * (N - 3) || index < size)
+            if (start + WARP <= SMALLEST * SMALLEST || index < size)
 #pragma unroll
                 for (int m = 0; m < COUNT; ++m)
                     move(place + m * PITCH, globals[m] + start);

@@ -7,7 +7,7 @@
 #include "batched/operand.cuh"
 
 // The warps of a block that share a matrix. All teams of a block reach each barrier together.
-struct Team {
+struct TileTeam {
     int warp, warps, lane;
 
     TWI_DEVICE int thread() const { return warp * WARP + lane; }
@@ -21,6 +21,7 @@ struct Team {
 template <typename T, bool ON_CHIP> struct Tile {
     using Value = T;
     using Index = std::conditional_t<ON_CHIP, int, int64_t>;
+    static constexpr bool IS_ON_CHIP = ON_CHIP;
     static constexpr int BAND = 8, WIDTH = Wide<T>::SIZE;
 
     T *data;
@@ -41,19 +42,15 @@ template <typename T, bool ON_CHIP> struct Tile {
         return data + band_start(top) + i * (top + BAND + WIDTH);
     }
 
+    // The reciprocals of the diagonal entries come after the last row.
+    TWI_DEVICE T *inverse() const { return row(size); }
+
     // These live in the spare piece of the last row.
     TWI_DEVICE T &filler() const { return row(size)[-1]; }
     TWI_DEVICE int &status() const { return *reinterpret_cast<int *>(row(size) - 2); }
 
     // The first column of the piece in which the matrix starts.
     TWI_DEVICE int first_column() const { return padding & -WIDTH; }
-
-    template <typename U> static TWI_DEVICE void bring(U *place, const U *global) {
-        if constexpr (ON_CHIP)
-            copy_async(place, global);
-        else
-            *place = *global;
-    }
 
     // Calls visit(place, global, is_lower) on lines [from, 8) of a band, at one place along them.
     // `diagonal` is the line on which that place is on the diagonal.
@@ -72,7 +69,7 @@ template <typename T, bool ON_CHIP> struct Tile {
     // A warp takes 8 lines of the operand by 32 elements at a time, so addresses only need adding
     // to.
     template <bool LOWER_ONLY, bool COLUMN_MAJOR, typename Visit>
-    TWI_DEVICE void walk(T *matrix, int64_t line_stride, int64_t along_stride, Team team,
+    TWI_DEVICE void walk(T *matrix, int64_t line_stride, int64_t along_stride, TileTeam team,
                          Visit visit) const {
         const int apart = team.warps * BAND;
 #pragma unroll 1
@@ -99,7 +96,8 @@ template <typename T, bool ON_CHIP> struct Tile {
     }
 
     template <bool LOWER_ONLY, typename Visit>
-    TWI_DEVICE void for_each(const twi_operand &operand, int64_t m, Team team, Visit visit) const {
+    TWI_DEVICE void for_each(const twi_operand &operand, int64_t m, TileTeam team,
+                             Visit visit) const {
         T *matrix = matrix_of<T>(operand, m);
         if (is_column_major(operand))
             walk<LOWER_ONLY, true>(matrix, operand.col_stride, operand.row_stride, team, visit);
@@ -107,15 +105,15 @@ template <typename T, bool ON_CHIP> struct Tile {
             walk<LOWER_ONLY, false>(matrix, operand.row_stride, operand.col_stride, team, visit);
     }
 
-    TWI_DEVICE void fetch(const twi_operand &a, int64_t m, Team team) const {
+    TWI_DEVICE void fetch(const twi_operand &a, int64_t m, TileTeam team) const {
         for_each<true>(a, m, team, [](T *place, const T *global, bool is_lower) {
             if (is_lower)
-                bring(place, global);
+                bring<ON_CHIP>(place, global);
         });
     }
 
     // The other triangle is written with the filler.
-    TWI_DEVICE void flush(const twi_operand &out, int64_t m, Team team) const {
+    TWI_DEVICE void flush(const twi_operand &out, int64_t m, TileTeam team) const {
         const T other = filler();
         for_each<false>(out, m, team, [=](const T *place, T *global, bool is_lower) {
             *global = is_lower ? *place : other;
@@ -140,7 +138,7 @@ template <typename T, bool ON_CHIP> struct Tile {
 
     TWI_DEVICE void fetch_across(const twi_operand &a, int64_t m, int thread, int threads) const {
         for_each_across<true>(a, m, thread, threads,
-                              [](T *place, const T *global) { bring(place, global); });
+                              [](T *place, const T *global) { bring<ON_CHIP>(place, global); });
     }
 
     TWI_DEVICE void flush_across(const twi_operand &out, int64_t m, int thread, int threads) const {
@@ -149,7 +147,7 @@ template <typename T, bool ON_CHIP> struct Tile {
     }
 
     // Work along a row runs over whole pieces and panels, so the padding must add nothing.
-    TWI_DEVICE void clear_padding(Team team) const {
+    TWI_DEVICE void clear_padding(TileTeam team) const {
 #pragma unroll 1
         for (int i = team.thread(); i < size && padding > 0; i += team.threads()) {
             T *entries = row(i);
@@ -161,7 +159,7 @@ template <typename T, bool ON_CHIP> struct Tile {
     }
 
     // Makes every entry NaN, in both triangles.
-    TWI_DEVICE void spoil(Team team) const {
+    TWI_DEVICE void spoil(TileTeam team) const {
 #pragma unroll 1
         for (int i = team.thread(); i < size; i += team.threads())
 #pragma unroll 1

@@ -1,4 +1,4 @@
-/* Sends each CPU kernel to its build for the context's instruction set. */
+/* The CPU kernels' entries in the family's list: where each applies, and its builds. */
 #include "cholesky/cholesky_cpu.h"
 
 #include "cholesky/cholesky.h"
@@ -30,29 +30,10 @@ static bool lanes_suit(const tw_context *context, const twi_run *run) {
     return run->n <= LARGEST_FACTORED_IN_LANES && !collides;
 }
 
-static size_t lanes_workspace(const tw_context *context, tw_dtype dtype, int64_t count, int64_t n) {
-    static twi_cpu_workspace *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_lanes_workspace);
-    return BUILDS[context->isa][dtype == TW_F64](context, count, n);
-}
+static const twi_cpu_builds LANES = {TWI_VARIANT_TABLE(twi_cholesky_lanes_workspace),
+                                     TWI_VARIANT_TABLE(twi_cholesky_lanes_run)};
+static const twi_cpu_builds STRIPS = {TWI_VARIANT_TABLE(twi_cholesky_strips_workspace),
+                                      TWI_VARIANT_TABLE(twi_cholesky_strips_run)};
 
-static tw_status lanes_run(tw_context *context, const twi_run *run, void *workspace) {
-    static twi_cpu_run *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_lanes_run);
-    BUILDS[context->isa][run->dtype == TW_F64](context, run, workspace);
-    return TW_OK;
-}
-
-static size_t strips_workspace(const tw_context *context, tw_dtype dtype, int64_t count,
-                               int64_t n) {
-    static twi_cpu_workspace *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_strips_workspace);
-    return BUILDS[context->isa][dtype == TW_F64](context, count, n);
-}
-
-static tw_status strips_run(tw_context *context, const twi_run *run, void *workspace) {
-    static twi_cpu_run *const BUILDS[][2] = TWI_VARIANT_TABLE(twi_cholesky_strips_run);
-    BUILDS[context->isa][run->dtype == TW_F64](context, run, workspace);
-    return TW_OK;
-}
-
-const twi_kernel twi_cholesky_lanes = {"lanes",         lanes_cover, lanes_suit,
-                                       lanes_workspace, lanes_run,   NULL};
-const twi_kernel twi_cholesky_strips = {"strips", NULL, NULL, strips_workspace, strips_run, NULL};
+const twi_kernel twi_cholesky_lanes = {"lanes", lanes_cover, lanes_suit, .builds = &LANES};
+const twi_kernel twi_cholesky_strips = {"strips", .builds = &STRIPS};

@@ -48,9 +48,7 @@ TWI_DEVICE int adopt_factor(typename S::Rows &rows, const T *triangle, int lane,
         rows.inverse[r] = 1 / diagonal;
         unusable = fabs(diagonal) > 0 ? unusable : i;
     }
-#pragma unroll
-    for (int distance = S::G / 2; distance > 0; distance /= 2)
-        unusable = min(unusable, __shfl_xor_sync(ALL_LANES, unusable, distance));
+    unusable = Adjacent<S::G>::reduce(unusable, [](int a, int b) { return min(a, b); });
     return unusable == NONE ? 0 : unusable - padding + 1;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TW_CHOLESKY_LANE_ROWS_CUH
 #define TW_CHOLESKY_LANE_ROWS_CUH
 
-#include "cuda/kernel.cuh"
+#include "cuda/group.cuh"
 #include "tilework_device.cuh"
 
 // Lane g of a group of G holds rows g, g + G, ... in its R slots, and the first COLUMNS columns of
@@ -13,10 +13,6 @@
 template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct LaneRows {
     T entry[R][COLUMNS];
     T inverse[R]; // of the diagonal entries
-
-    static TWI_DEVICE T from_lane(T value, int lane) {
-        return __shfl_sync(ALL_LANES, value, lane, G);
-    }
 
     // Subtracts column k's outer product from the columns after it. In a wide group, one 16-byte
     // read of `relay` does the work of four shuffles.
@@ -37,7 +33,8 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct L
             const bool relayed = RELAYS && j > k + 1; // the next column cannot wait for memory
             if (relayed && (j == k + 2 || j % WIDTH == 0))
                 piece = wide(column + j - j % WIDTH);
-            const T multiplier = relayed ? piece.at[j % WIDTH] : from_lane(entry[j / G][k], j % G);
+            const T multiplier =
+                relayed ? piece.at[j % WIDTH] : Adjacent<G>::from(entry[j / G][k], j % G);
 #pragma unroll
             for (int r = j / G; r < R; ++r)
                 entry[r][j] = fma(-entry[r][k], multiplier, entry[r][j]);
@@ -59,7 +56,7 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct L
                 next_pivot = entry[next / G][next];
                 continue;
             }
-            const T pivot = from_lane(next_pivot, owner);
+            const T pivot = Adjacent<G>::from(next_pivot, owner);
             positive = positive && pivot > 0;
             good += positive;
             const auto root = tw::detail::root_of(pivot);
@@ -85,7 +82,7 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct L
             const int slot = k / G, owner = k % G;
             if (k < G - 1 && k < padding)
                 continue;
-            const T y = from_lane(x[slot] * inverse[slot], owner);
+            const T y = Adjacent<G>::from(x[slot] * inverse[slot], owner);
             if (lane > owner)
                 x[slot] = fma(-entry[slot][k], y, x[slot]);
 #pragma unroll
@@ -99,7 +96,7 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct L
         for (int k = COLUMNS - 1; k > FIRST; --k) {
             const int slot = k / G, owner = k % G;
             const T *row = packed + k * (k + 1) / 2 + lane;
-            const T known = from_lane(x[slot] * inverse[slot], owner);
+            const T known = Adjacent<G>::from(x[slot] * inverse[slot], owner);
             if (lane < owner)
                 x[slot] = fma(-row[slot * G], known, x[slot]);
 #pragma unroll

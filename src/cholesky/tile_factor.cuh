@@ -4,28 +4,15 @@
 #ifndef TW_CHOLESKY_TILE_FACTOR_CUH
 #define TW_CHOLESKY_TILE_FACTOR_CUH
 
+#include "batched/tile.cuh"
 #include "cholesky/lane_rows.cuh"
-#include "cholesky/tile_slab.cuh"
 
-template <typename Storage> struct TileFactor {
-    using T = typename Storage::Value;
+template <typename T> struct TileFactor {
+    using Storage = Tile<T, true>;
     static constexpr int BAND = Storage::BAND, PANEL = BAND, WIDTH = Storage::WIDTH;
 
     Storage tile;
-    T *inverse; // of the diagonal entries
     int lane;
-
-    static constexpr bool HAS_SLABS = std::is_same_v<Storage, Tile<T, false>>;
-
-    // The columns before this one have already been subtracted from the panel.
-    static TWI_DEVICE int slab_of(int column) { return HAS_SLABS ? column & -SLAB : 0; }
-
-    TWI_DEVICE void start_slab(int column, Team team) const {
-#pragma unroll 1
-        for (int top = column + team.warp * SLAB; top < tile.size; top += team.warps * SLAB)
-            subtract_from_slab(tile, top, column, lane);
-        __syncthreads();
-    }
 
     // The lanes form 8 rows by 4 columns, and each takes every 8th row and every 4th column. Lanes
     // that differ in bit 0 share their rows and those that differ in bit 1 their columns, which
@@ -33,7 +20,7 @@ template <typename Storage> struct TileFactor {
     template <int BANDS> TWI_DEVICE void subtract_earlier(int column, int top) const {
         constexpr int ACROSS = PANEL / 4;
         const int i = (lane >> 1 & 1) + (lane >> 2 & 6), j = (lane & 1) + (lane >> 1 & 2);
-        const int first = max(tile.first_column(), slab_of(column));
+        const int first = tile.first_column();
         T *rows[BANDS], sum[BANDS][ACROSS];
         const T *columns[ACROSS];
 #pragma unroll
@@ -94,14 +81,9 @@ template <typename Storage> struct TileFactor {
 
     static TWI_DEVICE void write_row(T *row, int last, const T (&values)[PANEL]) {
 #pragma unroll
-        for (int j = 0; j < PANEL; j += WIDTH) {
-            Wide<T> piece;
-#pragma unroll
-            for (int w = 0; w < WIDTH; ++w)
-                piece.at[w] = values[j + w];
+        for (int j = 0; j < PANEL; j += WIDTH)
             if (j <= last)
-                wide(row + j) = piece;
-        }
+                write_wide<WIDTH>(row + j, values + j);
     }
 
     // Factors the diagonal block, and with it the other rows before `end`. Returns the status.
@@ -114,7 +96,7 @@ template <typename Storage> struct TileFactor {
         const int info = rows.template factor<(FIRST ? PANEL - 1 : 0)>(lane, tile.padding);
         write_row(row, last, rows.entry[0]);
         if (lane < PANEL)
-            inverse[i] = rows.inverse[0];
+            tile.inverse()[i] = rows.inverse[0];
         return info == 0 || FIRST ? info : info + column - tile.padding;
     }
 
@@ -122,7 +104,7 @@ template <typename Storage> struct TileFactor {
         T *row = tile.row(i) + column;
         T values[PANEL], scale[PANEL];
         read_row(row, PANEL, values);
-        read_row(inverse + column, PANEL, scale);
+        read_row(tile.inverse() + column, PANEL, scale);
         const T *diagonal_row = tile.band_row(column, 0) + column;
         const int pitch = Storage::pitch_of(column);
 #pragma unroll
@@ -139,16 +121,13 @@ template <typename Storage> struct TileFactor {
 
     // Sets the tile's status. `turn` numbers the warps afresh for each panel, so that no one
     // scheduler gets all the diagonal blocks.
-    TWI_DEVICE void factor(Team team) const {
+    TWI_DEVICE void factor(TileTeam team) const {
         // The more helpers, the fewer rows the lead takes, so that it starts on the pivots sooner.
         const int helpers = team.warps - 1, lead_rows = max(WARP / team.warps, PANEL);
         const unsigned per_helper = helpers ? (1U << 31) / helpers + 1 : 0;
         int turn = team.warp;
 #pragma unroll 1
         for (int column = 0; column < tile.size; column += PANEL) {
-            if constexpr (HAS_SLABS)
-                if (column > 0 && column == slab_of(column))
-                    start_slab(column, team);
             const int rest = min(column + lead_rows, tile.size);
             int top = column, end = helpers ? rest : tile.size;
             if (turn > 0) {
@@ -158,7 +137,7 @@ template <typename Storage> struct TileFactor {
                 end = min(top + share, tile.size);
             }
 #pragma unroll 1
-            for (; column > slab_of(column) && top < end; top += WARP)
+            for (; column > 0 && top < end; top += WARP)
                 update(column, top, (end - top) >> 3);
             if (turn == 0) {
                 __syncwarp();

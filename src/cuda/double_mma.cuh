@@ -24,6 +24,25 @@ TWI_DEVICE void multiply_doubles(double (&sums)[4], Wide<double> a, double b) {
 #endif
 }
 
+// The same for COUNT times as many terms. Eight in one instruction spare the sums a trip to the
+// registers, and at the power limit that is speed.
+template <int COUNT>
+TWI_DEVICE void multiply_doubles(double (&sums)[4], const Wide<double> (&a)[COUNT],
+                                 const double (&b)[COUNT]) {
+#if __CUDA_ARCH__ >= 900
+    if constexpr (COUNT == 2)
+        asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+            "{%8, %9}, {%0, %1, %2, %3};"
+            : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+            : "d"(a[0].at[0]), "d"(a[0].at[1]), "d"(a[1].at[0]), "d"(a[1].at[1]), "d"(b[0]),
+              "d"(b[1]));
+    else
+#endif
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i)
+            multiply_doubles(sums, a[i], b[i]);
+}
+
 // Without the trip through the floating-point unit.
 TWI_DEVICE double negated(double value) {
     return __hiloint2double(__double2hiint(value) ^ INT_MIN, __double2loint(value));

@@ -149,14 +149,26 @@ tw_status twi_cuda_synchronize(tw_context *context) {
     return leave(context, previous, cudaStreamSynchronize(context->gpu.stream), "finish the work");
 }
 
-tw_status twi_cuda_order_stream(tw_context *context, void *stream) {
-    const int previous = enter(context);
+/* Sets `recorded` only if all goes well. */
+static cudaError_t record_event(tw_context *context, void **recorded) {
     cudaEvent_t event;
     cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    if (error != cudaSuccess)
+        return error;
+    error = cudaEventRecord(event, context->gpu.stream);
+    if (error == cudaSuccess)
+        *recorded = event;
+    else
+        cudaEventDestroy(event);
+    return error;
+}
+
+tw_status twi_cuda_order_stream(tw_context *context, void *stream) {
+    const int previous = enter(context);
+    void *event = NULL;
+    cudaError_t error = record_event(context, &event);
     if (error == cudaSuccess) {
-        error = cudaEventRecord(event, context->gpu.stream);
-        if (error == cudaSuccess)
-            error = cudaStreamWaitEvent(stream, event, 0);
+        error = cudaStreamWaitEvent(stream, event, 0);
         cudaEventDestroy(event);
     }
     return leave(context, previous, error, "order two streams");
@@ -166,13 +178,7 @@ tw_status twi_cuda_mark(tw_context *context, void **mark) {
     if (twi_cuda_is_capturing(context))
         return TW_OK;
     const int previous = enter(context);
-    cudaEvent_t event;
-    cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-    if (error == cudaSuccess) {
-        *mark = event;
-        error = cudaEventRecord(event, context->gpu.stream);
-    }
-    return leave(context, previous, error, "record an event");
+    return leave(context, previous, record_event(context, mark), "record an event");
 }
 
 bool twi_cuda_has_passed(void *mark, bool waits) {

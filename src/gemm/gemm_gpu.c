@@ -4,36 +4,21 @@
 #include <math.h>
 #include <string.h>
 
-typedef enum method { SMALL, DOTS, NATIVE, SPLIT } method;
+static const twi_gemm_kernel SMALL = {"small", TWI_SMALL, .run = twi_multiply_small};
 
-/* How a multiprocessor gets through tiles, as fitted to times on an H100. */
-typedef struct pace {
-    int resident;       /* tiles at a time */
-    double rate;        /* multiply-adds in a nanosecond */
-    double idle_tiles;  /* what each such round loses to latency */
-    double start_terms; /* what a tile's first reads and its writes cost */
-} pace;
+static const twi_gemm_kernel SPLITS[] = {
+    {"large split", TWI_SPLIT, 128, 128, TWI_PANEL_TERMS, .pace = {970, 0, 220, 1, 1}},
+    {"medium split", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {945, 1.16, 135, 1, 2}},
+    {"mma", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {500, 1, 100, 1, 3}},
+    {0}};
 
-typedef struct gemm_kernel {
-    const char *name;
-    method how;
-    twi_tile tile;
-    int rows, cols, step; /* of a tile, and the terms that it takes at a time */
-    pace paces[2];        /* for f32 and f64 */
-} gemm_kernel;
+static const twi_gemm_kernel FLOAT_DOTS[] = {
+    {"dots", TWI_DOTS, 1, 1, 256, {7, 12, 100, 1, 48}, .run = twi_multiply_dots}, {0}};
+static const twi_gemm_kernel DOUBLE_DOTS[] = {
+    {"dots", TWI_DOTS, 1, 1, 256, {4, 12, 100, 1, 48}, .run = twi_multiply_dots}, {0}};
 
-/* The likeliest to win come first, so that most others need no estimate. */
-static const gemm_kernel KERNELS[] = {
-    {"small", SMALL, TWI_LITTLE, 0, 0, 0, {{0}}},
-    {"large split", SPLIT, TWI_LARGE, 128, 128, TWI_PANEL_TERMS, {{1, 970, 0, 220}}},
-    {"medium split", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, {{2, 945, 1.16, 135}}},
-    {"mma", SPLIT, TWI_MEDIUM, 64, 64, TWI_PANEL_TERMS, {{3, 500, 1, 100}}},
-    {"large", NATIVE, TWI_LARGE, 128, 128, 8, {{2, 236, 0.36, 26}, {1, 227, 0, 81}}},
-    {"medium", NATIVE, TWI_MEDIUM, 64, 64, 8, {{4, 215, 0.7, 38}, {3, 195, 0.35, 47}}},
-    {"little", NATIVE, TWI_LITTLE, 32, 32, 16, {{10, 125, 0.6, 26}, {6, 106, 0.7, 30}}},
-    {"narrow", NATIVE, TWI_NARROW, 64, 32, 16, {{6, 165, 1, 30}, {4, 130, 0.6, 35}}},
-    {"thin", NATIVE, TWI_THIN, 128, 16, 32, {{3, 84, 0, 21}, {3, 72, 0.12, 14}}},
-    {"dots", DOTS, TWI_LITTLE, 1, 1, 256, {{48, 7, 12, 100}, {48, 4, 12, 100}}}};
+static const twi_gemm_kernel *const FOR_FLOATS[] = {SPLITS, TWI_FLOAT_KERNELS, FLOAT_DOTS, NULL};
+static const twi_gemm_kernel *const FOR_DOUBLES[] = {TWI_DOUBLE_KERNELS, DOUBLE_DOTS, NULL};
 
 static const double LAUNCH_NS = 2500, BYTES_PER_NS = 2800;
 static const double CLEAR_GAIN = 0.97; /* estimates are rough, and fewer slices are the safer bet */
@@ -45,28 +30,37 @@ static const int64_t MOST_SLICE_TERMS = INT64_C(1) << 30; /* kernels count them 
 static const int64_t MOST_SLICES = 8192, MOST_ROUND_TILES = INT64_C(1) << 30;
 
 typedef struct plan {
-    const gemm_kernel *kernel;
+    const twi_gemm_kernel *kernel;
     twi_sliced_gemm work;
     double nanoseconds;
 } plan;
 
-static bool covers(const tw_context *context, const gemm_kernel *kernel, const twi_gemm *p) {
-    if (kernel->how == SMALL)
-        return twi_max(p->m, p->n) <= TWI_MOST_SMALL_ENTRIES && p->k > 0 &&
-               p->k <= TWI_MOST_SMALL_TERMS &&
-               (p->m + p->n) * p->k + p->m * p->n <= TWI_MOST_SMALL_ENTRIES;
-    if (kernel->how != SPLIT)
-        return true;
-    return p->dtype == TW_F32 && p->precision != TW_PRECISION_NATIVE && p->k > 0 &&
+static bool is_small(const twi_gemm *p) {
+    return twi_max(p->m, p->n) <= TWI_MOST_SMALL_ENTRIES && p->k > 0 &&
+           p->k <= TWI_MOST_SMALL_TERMS &&
+           (p->m + p->n) * p->k + p->m * p->n <= TWI_MOST_SMALL_ENTRIES;
+}
+
+static bool covers(const tw_context *context, const twi_gemm_kernel *kernel, const twi_gemm *p) {
+    if (kernel->how != TWI_SPLIT)
+        return kernel->shared_bytes <= context->gpu.shared_bytes;
+    return p->precision != TW_PRECISION_NATIVE && p->k > 0 &&
            twi_has_wgmma(context) != (strcmp(kernel->name, "mma") == 0);
 }
 
-static int64_t tiles_of(const gemm_kernel *kernel, const twi_gemm *p) {
+static int64_t tiles_of(const twi_gemm_kernel *kernel, const twi_gemm *p) {
     return twi_divide_up(p->m, kernel->rows) * twi_divide_up(p->n, kernel->cols);
 }
 
-static const pace *pace_of(const gemm_kernel *kernel, const twi_gemm *p) {
-    return &kernel->paces[p->dtype == TW_F64];
+/* A guess from the strides, since the choice must not depend on addresses. Floats are only ever
+ * copied in pieces across lines. */
+static bool is_odd(const twi_gemm *p) {
+    const int64_t across = p->n | twi_max(twi_abs(p->b.row_stride), twi_abs(p->b.col_stride));
+    if (p->dtype == TW_F32)
+        return across % 4 != 0;
+    return (twi_max(twi_abs(p->a.row_stride), twi_abs(p->a.col_stride)) |
+            (p->n > 16 ? across : 0)) %
+           2;
 }
 
 /* A warp that reads across lines uses one entry of each sector. */
@@ -74,20 +68,22 @@ static bool reads_across(const twi_gemm *p) {
     return (twi_abs(p->a.col_stride) > 1 && p->m > 4) || (twi_abs(p->b.row_stride) > 1 && p->n > 4);
 }
 
-static double estimate(const tw_context *context, const gemm_kernel *kernel,
+static double estimate(const tw_context *context, const twi_gemm_kernel *kernel,
                        const twi_sliced_gemm *work) {
     const twi_gemm *p = &work->product;
-    const pace *own = pace_of(kernel, p);
+    const twi_pace *own = &kernel->pace;
     const double m = (double)p->m, n = (double)p->n, terms = (double)work->slice_terms;
     const double parts = (double)p->count * (double)work->slices;
     const double entry_ns = (double)twi_gemm_entry_bytes(p) / BYTES_PER_NS;
     const double turns = ceil(parts * (double)tiles_of(kernel, p) / context->gpu.multiprocessors);
     double time = (turns + own->idle_tiles * ceil(turns / own->resident)) * kernel->rows *
                   kernel->cols * (terms + own->start_terms) / own->rate;
-    if (kernel->how == DOTS && reads_across(p))
+    if (is_odd(p))
+        time *= own->odd_cost;
+    if (kernel->how == TWI_DOTS && reads_across(p))
         time *= 8;
     time = fmax(time, (double)p->count * ((m + n) * (double)p->k + m * n) * entry_ns);
-    if (kernel->how == SPLIT) /* the packing reads long lines twice, partly from the cache */
+    if (kernel->how == TWI_SPLIT) /* the packing reads long lines twice, partly from the cache */
         time += LAUNCH_NS +
                 (terms > 4096 ? 2.7 : 2) * parts * terms * entry_ns *
                     (double)(twi_round_up(p->m, kernel->rows) + twi_round_up(p->n, kernel->cols));
@@ -101,16 +97,15 @@ static int64_t more_than(int64_t slices) {
     return slices + twi_max(slices / (slices & (slices - 1) ? 3 : 2), 1);
 }
 
-static void try_slices(const tw_context *context, const gemm_kernel *kernel, const twi_gemm *p,
+static void try_slices(const tw_context *context, const twi_gemm_kernel *kernel, const twi_gemm *p,
                        plan *best) {
     const double least = (double)p->count * (double)p->m * (double)p->n * (double)p->k /
-                         pace_of(kernel, p)->rate / context->gpu.multiprocessors;
+                         kernel->pace.rate / context->gpu.multiprocessors;
     if (best->kernel && least >= best->nanoseconds)
         return;
     const int64_t unit = twi_max(kernel->step, SLICE_UNIT);
     const int64_t fewest = twi_divide_up(twi_max(p->k, 1), MOST_SLICE_TERMS);
-    const int64_t enough = INT64_C(4) * pace_of(kernel, p)->resident *
-                           context->gpu.multiprocessors /
+    const int64_t enough = INT64_C(4) * kernel->pace.resident * context->gpu.multiprocessors /
                            twi_product(tiles_of(kernel, p), p->count);
     const int64_t most = twi_min(twi_min(enough, p->k / unit), MOST_SLICES);
     for (int64_t slices = fewest; slices <= twi_max(most, fewest); slices = more_than(slices)) {
@@ -128,25 +123,28 @@ static bool is_unguarded(const tw_context *context) {
     return strcmp(context->forced_kernel, "unguarded") == 0;
 }
 
+static bool is_wanted(const tw_context *context, const twi_gemm_kernel *kernel) {
+    const char *forced = context->forced_kernel;
+    return !*forced ||
+           (is_unguarded(context) ? kernel->how == TWI_SPLIT : !strcmp(forced, kernel->name));
+}
+
 static tw_status choose(tw_context *context, const twi_gemm *product, plan *best) {
+    if (is_wanted(context, &SMALL) && is_small(product)) {
+        *best = (plan){&SMALL, {*product, 1, product->k}, 0};
+        return TW_OK;
+    }
     const twi_gemm by_rows = twi_gemm_by_rows(product);
     const twi_gemm tall = product->m < product->n ? twi_gemm_transposed(product) : *product;
-    const char *forced = context->forced_kernel;
-    *best = (plan){0};
-    for (const gemm_kernel *kernel = KERNELS; kernel < KERNELS + TWI_COUNT_OF(KERNELS); ++kernel) {
-        const bool is_wanted = is_unguarded(context) ? kernel->how == SPLIT
-                                                     : !*forced || !strcmp(forced, kernel->name);
-        if (!is_wanted || !covers(context, kernel, product))
-            continue;
-        if (kernel->how == SMALL) {
-            *best = (plan){kernel, {*product, 1, product->k}, 0};
-            return TW_OK;
-        }
-        try_slices(context, kernel, kernel->rows > kernel->cols ? &tall : &by_rows, best);
-    }
+    const twi_gemm_kernel *const *list = product->dtype == TW_F32 ? FOR_FLOATS : FOR_DOUBLES;
+    for (*best = (plan){0}; *list; ++list)
+        for (const twi_gemm_kernel *kernel = *list; kernel->name; ++kernel)
+            if (is_wanted(context, kernel) && covers(context, kernel, product))
+                try_slices(context, kernel, kernel->rows > kernel->cols ? &tall : &by_rows, best);
     if (best->kernel)
         return TW_OK;
-    twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not cover this product", forced);
+    twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not cover this product",
+             context->forced_kernel);
     return TW_ERROR_ARGUMENT;
 }
 
@@ -160,13 +158,14 @@ static int64_t parts_bytes(const twi_sliced_gemm *work) {
 static int64_t round_bytes(const plan *chosen, int64_t count) {
     twi_sliced_gemm work = chosen->work;
     work.product.count = count;
-    return parts_bytes(&work) +
-           (chosen->kernel->how == SPLIT ? twi_split_workspace(&work, chosen->kernel->tile) : 0);
+    return parts_bytes(&work) + (chosen->kernel->how == TWI_SPLIT
+                                     ? twi_split_workspace(&work, chosen->kernel->rows)
+                                     : 0);
 }
 
 static int64_t round_count(const plan *chosen) {
     const twi_gemm *p = &chosen->work.product;
-    if (chosen->kernel->how == SMALL)
+    if (chosen->kernel->how == TWI_SMALL)
         return p->count;
     const int64_t most =
         twi_min(ROUND_BYTES / twi_max(round_bytes(chosen, 1), 1),
@@ -174,21 +173,14 @@ static int64_t round_count(const plan *chosen) {
     return twi_divide_up(p->count, twi_divide_up(p->count, twi_max(most, 1)));
 }
 
-static tw_status run_kernel(tw_context *context, const gemm_kernel *kernel,
+static tw_status run_kernel(tw_context *context, const twi_gemm_kernel *kernel,
                             const twi_sliced_gemm *work, void *workspace) {
-    switch (kernel->how) {
-    case SMALL:
-        return twi_multiply_small(context, &work->product);
-    case DOTS:
-        return twi_multiply_dots(context, work);
-    case SPLIT:
-        return twi_multiply_split(context, work, kernel->tile, workspace, !is_unguarded(context));
-    default:
-        return twi_multiply_native(context, work, kernel->tile);
-    }
+    if (kernel->how == TWI_SPLIT)
+        return twi_multiply_split(context, work, kernel->rows, workspace, !is_unguarded(context));
+    return kernel->run(context, work);
 }
 
-static tw_status run_round(tw_context *context, const gemm_kernel *kernel, twi_sliced_gemm work,
+static tw_status run_round(tw_context *context, const twi_gemm_kernel *kernel, twi_sliced_gemm work,
                            char *workspace) {
     if (work.slices == 1)
         return run_kernel(context, kernel, &work, workspace);

@@ -16,18 +16,37 @@ typedef struct twi_sliced_gemm {
     int64_t slices, slice_terms;
 } twi_sliced_gemm;
 
-/* The tiles of C that a block can own: 128 by 128, 64 by 64, 32 by 32, 64 by 32 and 128 by 16. */
-typedef enum twi_tile { TWI_LARGE, TWI_MEDIUM, TWI_LITTLE, TWI_NARROW, TWI_THIN } twi_tile;
+typedef enum twi_gemm_method { TWI_SMALL, TWI_DOTS, TWI_NATIVE, TWI_SPLIT } twi_gemm_method;
 
-tw_status twi_multiply_native(tw_context *context, const twi_sliced_gemm *work, twi_tile tile);
+/* How a multiprocessor gets through tiles, as fitted to times on Hopper. */
+typedef struct twi_pace {
+    double rate;        /* multiply-adds in a nanosecond */
+    double idle_tiles;  /* what each round of resident tiles loses to latency */
+    double start_terms; /* what a tile's first reads and its writes cost */
+    double odd_cost;    /* the factor for lines that are not whole pieces of 16 bytes */
+    int resident;       /* tiles at a time */
+} twi_pace;
 
-/* These split f32 into halves, or round it to TF32, for medium tiles, or for large ones with wgmma.
+typedef struct twi_gemm_kernel {
+    const char *name;
+    twi_gemm_method how;
+    int rows, cols, step; /* of a tile, and the terms that it takes at a time */
+    twi_pace pace;
+    int shared_bytes; /* the most that it can need, if that may be more than a card has */
+    tw_status (*run)(tw_context *context, const twi_sliced_gemm *work); /* NULL for a split */
+} twi_gemm_kernel;
+
+/* The native kernels, in lists that end with one without a name. The likeliest to win come first,
+ * so that most others need no estimate. */
+extern const twi_gemm_kernel TWI_FLOAT_KERNELS[], TWI_DOUBLE_KERNELS[];
+
+/* These split f32 into halves, or round it to TF32, for tiles of side 64, or 128 with wgmma.
  * A tile that a split cannot vouch for is done natively if it `falls_back`, and else not written.
  */
 enum { TWI_PANEL_TERMS = 64 };
 bool twi_has_wgmma(const tw_context *context);
-int64_t twi_split_workspace(const twi_sliced_gemm *work, twi_tile tile);
-tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, twi_tile tile,
+int64_t twi_split_workspace(const twi_sliced_gemm *work, int side);
+tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, int side,
                              void *workspace, bool falls_back);
 
 tw_status twi_multiply_dots(tw_context *context, const twi_sliced_gemm *work);
@@ -39,7 +58,7 @@ tw_status twi_add_slices(tw_context *context, const twi_gemm *product, const voi
 /* For products whose three matrices have at most this many entries together. It takes each sum in
  * one go, which is accurate only while that is short. */
 enum { TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24, TWI_MOST_SMALL_TERMS = 128 };
-tw_status twi_multiply_small(tw_context *context, const twi_gemm *product);
+tw_status twi_multiply_small(tw_context *context, const twi_sliced_gemm *work);
 
 #ifdef __cplusplus
 }

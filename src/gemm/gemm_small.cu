@@ -174,7 +174,8 @@ template <typename T> tw_status run_best(tw_context *context, const twi_gemm &pr
 
 } // namespace
 
-tw_status twi_multiply_small(tw_context *context, const twi_gemm *product) {
+tw_status twi_multiply_small(tw_context *context, const twi_sliced_gemm *work) {
+    const twi_gemm *product = &work->product;
     const twi_gemm flat = product->m > product->n ? twi_gemm_transposed(product) : *product;
     return (flat.dtype == TW_F32 ? run_best<float> : run_best<double>)(context, flat);
 }

@@ -8,8 +8,7 @@ struct Layout {
     Tiling tiling;
     int64_t parts, rows, cols, steps;
 
-    Layout(const twi_sliced_gemm &work, twi_tile tile) {
-        const int side = tile == TWI_LARGE ? 2 * PANEL_LINES : PANEL_LINES;
+    Layout(const twi_sliced_gemm &work, int side) {
         tiling = Tiling::of(work, side, side);
         parts = work.product.count * work.slices;
         rows = int64_t(tiling.rows) * side;
@@ -35,14 +34,14 @@ constexpr int ALIGNMENT = 128; // bulk copies are fastest from the start of a ca
 
 bool twi_has_wgmma(const tw_context *context) { return has_wgmma(context); }
 
-int64_t twi_split_workspace(const twi_sliced_gemm *work, twi_tile tile) {
-    const Layout layout(*work, tile);
+int64_t twi_split_workspace(const twi_sliced_gemm *work, int side) {
+    const Layout layout(*work, side);
     return ALIGNMENT + layout.bytes(layout.rows + layout.cols) + layout.tiling.count;
 }
 
-tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, twi_tile tile,
+tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, int side,
                              void *workspace, bool falls_back) {
-    const Layout layout(*work, tile);
+    const Layout layout(*work, side);
     const bool splits = work->product.precision != TW_PRECISION_TF32;
     uint8_t *const left = static_cast<uint8_t *>(workspace) + -uintptr_t(workspace) % ALIGNMENT;
     uint8_t *const right = left + layout.bytes(layout.rows);
@@ -55,6 +54,6 @@ tw_status twi_multiply_split(tw_context *context, const twi_sliced_gemm *work, t
                           falls_back,
                           sqrtf(0x1p97F / float(work->product.k))};
     TWI_TRY(twi_pack_panels(context, job, splits));
-    return has_wgmma(context) ? twi_multiply_panels_wgmma(context, job, tile, splits)
+    return has_wgmma(context) ? twi_multiply_panels_wgmma(context, job, side, splits)
                               : twi_multiply_panels_mma(context, job, splits);
 }

@@ -8,6 +8,8 @@
 #ifndef TW_GEMM_PANELS_CUH
 #define TW_GEMM_PANELS_CUH
 
+#include "gemm/float_loader.cuh"
+#include "gemm/float_sums.cuh"
 #include "gemm/native_tile.cuh"
 
 constexpr int PANEL_LINES = 64, SQUARE_BYTES = 128, GROUP_BYTES = 16 * SQUARE_BYTES,
@@ -39,6 +41,34 @@ struct PanelJob {
     uint8_t *refused;   // a byte for each tile
     bool falls_back;    // on native arithmetic, for the refused ones
     float largest_root; // of a row's times a column's, with which no partial sum overflows
+};
+
+// What lies below and to the right of a thread's first entry of C, which starts a Run.
+struct Corner {
+    static constexpr int SIZE = 2;
+
+    const Result<float> &c;
+    float *first;
+    int rows, cols;
+    bool takes_runs;
+
+    TWI_DEVICE Corner(const Result<float> &c, int64_t part, int64_t row, int64_t col)
+        : c(c), first(c.at(part, row, col)), rows(int(min(c.rows - row, int64_t(INT32_MAX)))),
+          cols(int(min(c.cols - col, int64_t(INT32_MAX)))),
+          takes_runs(c.col_stride == 1 && c.row_stride % SIZE == 0 && c.cols % SIZE == 0 &&
+                     uintptr_t(first) % sizeof(Run<float, SIZE>) == 0) {}
+
+    TWI_DEVICE void store(int row, int col, Run<float, SIZE> sums) const {
+        if (row >= rows || col >= cols)
+            return;
+        float *const line = first + row * c.row_stride;
+        if (takes_runs)
+            return c.finish(line + col, sums);
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i)
+            if (col + i < cols)
+                c.finish(line + (col + i) * c.col_stride, sums.at[i]);
+    }
 };
 
 // A thread's entries of a tile, of which each warp has 16 rows, in the tensor cores' own order.
@@ -81,7 +111,7 @@ template <int SIDE, bool SPLITS> struct TileSums {
             if (is_refused)
                 return job.falls_back;
         }
-        const Corner<float, 2> corner(job.parts.c, part, row, col);
+        const Corner corner(job.parts.c, part, row, col);
 #pragma unroll
         for (int at = 0; at < SIDE / 2; at += 2)
             corner.store(at % 4 * 4, at / 4 * 8, {{sums[at], sums[at + 1]}});
@@ -104,14 +134,15 @@ template <int SIDE, bool SPLITS> struct TileSums {
 
 // With the same threads, once they no longer need their shared memory.
 template <int SIDE> TWI_DEVICE void fall_back(const PanelJob &job, unsigned tile) {
+    using Loader = FloatLoader<SIDE, 16, 2 * SIDE, false>;
+    using Tile = NativeTile<FloatSums<SIDE, SIDE, 8, SIDE / 16>, Loader, Loader, 3>;
     await_first_threads<2 * SIDE>();
     if (job.refused[tile])
-        multiply_natively<Shape<FloatSums<SIDE, SIDE, 8, SIDE / 16>, 16, 3>, false, false>(
-            job.parts, job.tiling, tile);
+        Tile(job.parts, job.tiling, tile).multiply();
 }
 
 tw_status twi_pack_panels(tw_context *context, const PanelJob &job, bool splits);
-tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, twi_tile tile,
+tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, int side,
                                     bool splits);
 tw_status twi_multiply_panels_mma(tw_context *context, const PanelJob &job, bool splits);
 

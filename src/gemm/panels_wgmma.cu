@@ -145,7 +145,7 @@ template <int SIDE> tw_status run(tw_context *context, const PanelJob &job, bool
 
 } // namespace
 
-tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, twi_tile tile,
+tw_status twi_multiply_panels_wgmma(tw_context *context, const PanelJob &job, int side,
                                     bool splits) {
-    return (tile == TWI_LARGE ? run<2 * PANEL_LINES> : run<PANEL_LINES>)(context, job, splits);
+    return (side > PANEL_LINES ? run<2 * PANEL_LINES> : run<PANEL_LINES>)(context, job, splits);
 }

@@ -9,10 +9,18 @@
 template <typename T> struct Lines {
     const T *data;
     int64_t count, matrix_stride, line_stride, term_stride;
+    bool is_wide; // it comes in aligned pieces of 16 bytes, along the axis of the smaller stride
 
-    static Lines of(twi_operand rows, int64_t count) {
-        return {static_cast<const T *>(rows.data), count, rows.batch_stride, rows.row_stride,
-                rows.col_stride};
+    static Lines of(twi_operand rows, int64_t count, int64_t terms) {
+        const bool along_terms = llabs(rows.col_stride) < llabs(rows.row_stride);
+        const twi_operand own = along_terms ? rows : twi_transposed(rows);
+        const int64_t lengths = (along_terms ? terms : count) | own.row_stride | own.batch_stride;
+        return {static_cast<const T *>(rows.data),
+                count,
+                rows.batch_stride,
+                rows.row_stride,
+                rows.col_stride,
+                own.col_stride == 1 && is_wide_aligned(rows.data) && lengths % Wide<T>::SIZE == 0};
     }
 
     // Whether neighbouring lanes should read along a line, and not across lines.
@@ -28,24 +36,27 @@ template <typename T> struct Result {
     T *data;
     int64_t rows, cols, matrix_stride, row_stride, col_stride;
     T alpha, beta;
+    bool is_wide; // its rows come in aligned pieces of 16 bytes
 
     static Result of(const twi_gemm &product) {
         const twi_operand c = product.c;
-        return {static_cast<T *>(c.data), product.m,      product.n,
-                c.batch_stride,           c.row_stride,   c.col_stride,
-                T(product.alpha),         T(product.beta)};
+        const bool is_wide = c.col_stride == 1 && is_wide_aligned(c.data) &&
+                             (product.n | c.row_stride | c.batch_stride) % Wide<T>::SIZE == 0;
+        return {static_cast<T *>(c.data), product.m,       product.n,
+                c.batch_stride,           c.row_stride,    c.col_stride,
+                T(product.alpha),         T(product.beta), is_wide};
     }
 
     TWI_DEVICE T *at(int64_t matrix, int64_t row, int64_t col) const {
         return data + matrix * matrix_stride + row * row_stride + col * col_stride;
     }
 
-    template <int SIZE> TWI_DEVICE void finish(T *entry, Run<T, SIZE> sums) const {
+    template <int SIZE> TWI_DEVICE void finish(T *entry, Run<T, SIZE> sums, bool adds) const {
         Run<T, SIZE> &target = *reinterpret_cast<Run<T, SIZE> *>(entry);
 #pragma unroll
         for (T &sum : sums.at)
             sum *= alpha;
-        if (beta != 0) {
+        if (adds) {
             const Run<T, SIZE> old = target;
 #pragma unroll
             for (int i = 0; i < SIZE; ++i)
@@ -54,33 +65,11 @@ template <typename T> struct Result {
         target = sums;
     }
 
-    TWI_DEVICE void finish(T *entry, T sum) const { finish(entry, Run<T, 1>{{sum}}); }
-};
-
-// What lies below and to the right of a thread's first entry of C, which starts a Run.
-template <typename T, int SIZE> struct Corner {
-    const Result<T> &c;
-    T *first;
-    int rows, cols;
-    bool takes_runs;
-
-    TWI_DEVICE Corner(const Result<T> &c, int64_t part, int64_t row, int64_t col)
-        : c(c), first(c.at(part, row, col)), rows(int(min(c.rows - row, int64_t(INT32_MAX)))),
-          cols(int(min(c.cols - col, int64_t(INT32_MAX)))),
-          takes_runs(c.col_stride == 1 && c.row_stride % SIZE == 0 && c.cols % SIZE == 0 &&
-                     uintptr_t(first) % sizeof(Run<T, SIZE>) == 0) {}
-
-    TWI_DEVICE void store(int row, int col, Run<T, SIZE> sums) const {
-        if (row >= rows || col >= cols)
-            return;
-        T *const line = first + row * c.row_stride;
-        if (takes_runs)
-            return c.finish(line + col, sums);
-#pragma unroll
-        for (int i = 0; i < SIZE; ++i)
-            if (col + i < cols)
-                c.finish(line + (col + i) * c.col_stride, sums.at[i]);
+    template <int SIZE> TWI_DEVICE void finish(T *entry, Run<T, SIZE> sums) const {
+        finish(entry, sums, beta != 0);
     }
+
+    TWI_DEVICE void finish(T *entry, T sum) const { finish(entry, Run<T, 1>{{sum}}); }
 };
 
 template <typename T> struct Parts {
@@ -91,8 +80,8 @@ template <typename T> struct Parts {
 
     static Parts of(const twi_sliced_gemm &work) {
         const twi_gemm &product = work.product;
-        return {Lines<T>::of(product.a, product.m),
-                Lines<T>::of(twi_transposed(product.b), product.n),
+        return {Lines<T>::of(product.a, product.m, product.k),
+                Lines<T>::of(twi_transposed(product.b), product.n, product.k),
                 Result<T>::of(product),
                 product.count * work.slices,
                 product.k,

@@ -1,235 +1,22 @@
 // LU for large sizes, and solves in which few factors serve many columns. A block owns a matrix and
-// keeps it in a tile: in shared memory while that fits ("block"), and otherwise in workspace,
-// behind the caches ("global"). Bound by the bandwidth of shared memory and the latency of the
-// pivots.
-#include "batched/lookahead.cuh"
-#include "lu/determinant.cuh"
-#include "lu/lu.h"
-#include "lu/tile_panels.cuh"
+// keeps it in a tile in shared memory. Bound by the bandwidth of shared memory and the latency of
+// the pivots.
+#include "lu/tile_work.cuh"
 
 namespace {
 
-constexpr int MOST_ON_CHIP_THREADS = 8 * WARP, GLOBAL_THREADS = MOST_TILE_WARPS * WARP;
-constexpr int GLOBAL_COLUMNS = 64; // right-hand sides beside a tile in workspace
-constexpr int GLOBAL_BLOCKS_PER_MULTIPROCESSOR = 1;
-constexpr int64_t GLOBAL_WORKSPACE_GOAL = 1 << 30; // fewer blocks run rather than pass it
-
-// A block's work is one slice of a matrix's chunks of columns. Only wide runs have several slices.
-struct Job {
-    twi_run run;
-    int size, pitch;
-    int64_t matrices, chunks, chunks_per_system;
-    int slices, systems_per_chunk;
-    Divisor columns_per_system; // of a chunk
-    char *workspace;
-    int64_t tile_bytes; // in the workspace
-    Lookahead lookahead;
-};
-
-template <typename T, bool ON_CHIP> struct Work {
-    using Tile = SquareTile<T, ON_CHIP>;
-    using Order = typename Tile::Order;
-
-    const Job &job;
-    const twi_run &run;
-    Tile tile;
-    TileNotes<Tile> notes;
-    int64_t m;
-
-    TWI_DEVICE ColumnChunk chunk_at(int64_t index) const {
-        const int each = job.columns_per_system.value;
-        if (job.chunks_per_system == 1) {
-            const int64_t system = m + index * job.systems_per_chunk;
-            return {system, 0, matrices_from(run, system, job.systems_per_chunk) * each,
-                    job.columns_per_system};
-        }
-        const int64_t system = index / job.chunks_per_system;
-        const int64_t column = (index - system * job.chunks_per_system) * each;
-        return {m + system, column, int(min(run.rhs - column, int64_t(each))),
-                job.columns_per_system};
-    }
-
-    TWI_DEVICE void start_orders() const {
-#pragma unroll 1
-        for (int i = tile.crew.thread; i < tile.size; i += tile.crew.threads) {
-            notes.rows[i] = notes.cols[i] = i;
-            notes.multipliers[i] = 0;
-        }
-    }
-
-    // Leaves the identity if the list is missing or no permutation. The multipliers are free to
-    // mark the entries that occur.
-    TWI_DEVICE bool adopt_order(const int32_t *list, Order *order, int mark) const {
-        if (!list)
-            return true;
-        list += m * run.order_stride;
-        bool valid = true;
-        for (int i = tile.crew.thread; i < tile.n; i += tile.crew.threads)
-            valid = valid && unsigned(list[i]) < unsigned(tile.n) &&
-                    !(atomicOr((int *)&notes.multipliers[list[i]], mark) & mark);
-        valid = __syncthreads_and(valid);
-        for (int i = tile.crew.thread; i < tile.n && valid; i += tile.crew.threads)
-            order[i] = list[i];
-        return valid;
-    }
-
-    TWI_DEVICE int first_unusable_pivot() const {
-        int first = INT_MAX;
-        for (int i = threadIdx.x % WARP; i < tile.n; i += WARP)
-            first = tw::detail::is_usable_pivot(tile.row(i)[i]) ? first : min(first, i);
-        first = __reduce_min_sync(ALL_LANES, first);
-        return first == INT_MAX ? 0 : first + 1;
-    }
-
-    TWI_DEVICE void put_order(int32_t *list, const Order *order) const {
-        for (int i = tile.crew.thread; list && i < tile.n; i += tile.crew.threads)
-            list[m * run.order_stride + i] = order[i];
-    }
-
-    TWI_DEVICE void put_determinant() const {
-        const Crew crew = tile.crew;
-        unsigned inversions = inversions_of(notes.rows, tile.n, crew.thread, crew.threads);
-        if (run.complete)
-            inversions += inversions_of(notes.cols, tile.n, crew.thread, crew.threads);
-        Determinant<T> product(__syncthreads_count(inversions & 1));
-        if (crew.thread != 0)
-            return;
-#pragma unroll 4
-        for (int k = 0; k < tile.n; ++k)
-            product.multiply(tile.row(k)[k]);
-        product.report(run, m);
-    }
-
-    // Under partial pivoting the first chunk goes through the elimination with the matrix, which is
-    // its forward sweep.
-    TWI_DEVICE bool carries_first_chunk() const {
-        return !run.complete && !run.factored && job.chunks > 0;
-    }
-
-    TWI_DEVICE void factor() const {
-        const ColumnChunk chunk = carries_first_chunk() ? chunk_at(0) : ColumnChunk{};
-        if (carries_first_chunk())
-            tile.fetch(run, chunk, nullptr);
-        await_copies();
-        __syncthreads();
-        if (run.complete)
-            TileSteps<Tile>{tile, notes}.template eliminate<true>({0, tile.n}, tile.n);
-        else
-            TilePanels<Tile>{tile, notes}.eliminate(
-                tile.size + chunk.columns, run.solves ? job.chunks > 1 : !run.lists.determinants);
-    }
-
-    TWI_DEVICE void solve(int slice, int info) const {
-        const TileSweeps<Tile> sweeps = {tile};
-#pragma unroll 1
-        for (int64_t index = slice; index < job.chunks; index += job.slices) {
-            const ColumnChunk chunk = chunk_at(index);
-            if (index > 0 || !carries_first_chunk()) {
-                __syncthreads();
-                tile.fetch(run, chunk, notes.rows);
-                await_copies();
-                __syncthreads();
-                sweeps.template sweep<true>(chunk.columns, run.transposed);
-            }
-            sweeps.template sweep<false>(chunk.columns, !run.transposed);
-            tile.flush(run.out, chunk, notes.cols, info != 0);
-            if (run.wide && chunk.column == 0)
-                for (int s = tile.crew.thread; s * chunk.each.value < chunk.columns;
-                     s += tile.crew.threads)
-                    report(run, chunk.system + s, info);
-        }
-    }
-
-    TWI_DEVICE void process(int slice) const {
-        tile.fetch(run.a, m);
-        job.lookahead.template prefetch<T>(run, m, 1, tile.crew.thread, tile.crew.threads);
-        start_orders();
-        bool ordered = true;
-        if (run.factored) {
-            await_copies();
-            __syncthreads();
-            ordered = adopt_order(run.lists.rows, notes.rows, 1) &
-                      adopt_order(run.lists.cols, notes.cols, 2);
-        } else {
-            factor();
-        }
-        const int info = ordered ? first_unusable_pivot() : TWI_BAD_ORDER;
-        if (!run.wide && tile.crew.thread == 0)
-            report(run, m, info);
-        if (run.solves)
-            return solve(slice, info);
-        if (run.lists.determinants)
-            return put_determinant();
-        tile.flush(run.out, m);
-        put_order(run.lists.rows, notes.rows);
-        put_order(run.lists.cols, notes.cols);
-    }
-};
-
-template <typename T>
-constexpr int SCRATCH_BYTES = sizeof(typename TileNotes<SquareTile<T, true>>::Scratch);
-
-template <typename T, bool ON_CHIP>
-TWI_DEVICE void process(const Job &job, char *shared, T *memory, int64_t item) {
-    // Neighbouring blocks give the leading role to different warps, and so to different schedulers.
-    const int warps = blockDim.x / WARP, warp = (warp_index() + blockIdx.x) & (warps - 1);
-    const Crew crew = {int(warp * WARP + threadIdx.x % WARP), int(blockDim.x)};
-    using Tile = SquareTile<T, ON_CHIP>;
-    const Tile tile = {memory, int(job.run.n), job.size, job.pitch, crew};
-    T *multipliers = tile.row(tile.size);
-    auto *rows = (typename Tile::Order *)(multipliers + tile.size);
-    const TileNotes<Tile> notes = {(typename TileNotes<Tile>::Scratch *)shared, multipliers, rows,
-                                   rows + tile.size};
-    const int64_t m = job.slices > 1 ? item / job.slices : item;
-    Work<T, ON_CHIP>{job, job.run, tile, notes, m}.process(int(item - m * job.slices));
-}
+constexpr int MOST_THREADS = 8 * WARP;
 
 // The bound holds it to 80 or 128 registers, with which shared memory mostly fills first.
 template <typename T>
-__global__ void __launch_bounds__(MOST_ON_CHIP_THREADS, sizeof(T) == 4 ? 3 : 2)
-    lu_block(const __grid_constant__ Job job) {
+__global__ void __launch_bounds__(MOST_THREADS, sizeof(T) == 4 ? 3 : 2)
+    lu_block(const __grid_constant__ SquareJob job) {
     char *shared = shared_memory<char>();
-    process<T, true>(job, shared, (T *)(shared + SCRATCH_BYTES<T>), blockIdx.x);
-}
-
-template <typename T>
-__global__ void __launch_bounds__(GLOBAL_THREADS, GLOBAL_BLOCKS_PER_MULTIPROCESSOR)
-    lu_global(const __grid_constant__ Job job) {
-    char *shared = shared_memory<char>();
-    T *memory = (T *)(job.workspace + blockIdx.x * job.tile_bytes);
-    for (int64_t item = blockIdx.x; item < job.matrices * job.slices; item += gridDim.x) {
-        process<T, false>(job, shared, memory, item);
-        __syncthreads();
-    }
-}
-
-// The tile, its multipliers and its two permutations.
-template <typename T, bool ON_CHIP> int64_t tile_bytes(int64_t n, int64_t columns) {
-    using Tile = SquareTile<T, ON_CHIP>;
-    return Tile::size_for(n) * int64_t((Tile::pitch_for(n, columns) + 1) * sizeof(T) +
-                                       2 * sizeof(typename Tile::Order));
+    process_item<T, true>(job, shared, (T *)(shared + SCRATCH_BYTES<T>), blockIdx.x);
 }
 
 template <typename T> int64_t shared_bytes(int64_t n, int64_t columns) {
     return SCRATCH_BYTES<T> + tile_bytes<T, true>(n, columns);
-}
-
-// `room` is how many columns the tile may have, and `blocks` how many the GPU can run at once.
-template <typename T> Job job_for(const twi_run &run, int room, int64_t blocks) {
-    Job job = {run, SquareTile<T, false>::size_for(run.n)};
-    const bool shares = run.wide && twi_lu_shares_factors(&run);
-    job.matrices = shares ? 1 : run.count;
-    job.chunks_per_system = twi_divide_up(run.rhs, room);
-    const int64_t each = twi_min(
-        twi_round_up(twi_divide_up(run.rhs, twi_max(job.chunks_per_system, 1)), Wide<T>::SIZE),
-        run.rhs);
-    job.columns_per_system = Divisor::of(twi_max(each, 1));
-    job.systems_per_chunk = shares && job.chunks_per_system == 1 ? int(room / each) : 1;
-    job.chunks =
-        twi_divide_up(shares ? run.count : 1, job.systems_per_chunk) * job.chunks_per_system;
-    job.slices = run.wide ? int(twi_min(twi_divide_up(blocks, job.matrices), job.chunks)) : 1;
-    job.pitch = SquareTile<T, false>::pitch_for(run.n, each * job.systems_per_chunk);
-    return job;
 }
 
 // A power of two. Few warps waste less at barriers, but as shared memory holds fewer matrices each
@@ -245,58 +32,28 @@ int warps_for(const twi_run &run, int64_t bytes) {
     return 1 << ((kib > most[0]) + (kib > most[1]) + (kib > most[2]));
 }
 
-template <typename T> tw_status launch_on_chip(tw_context *context, const twi_run &run) {
+template <typename T> tw_status launch_for(tw_context *context, const twi_run &run) {
     constexpr int SLICES_PER_MULTIPROCESSOR = 16;
     int room = run.wide && run.n <= 16 ? 256 : 128; // short columns need more to fill a block
     while (shared_bytes<T>(run.n, room) > context->gpu.shared_bytes && room > Wide<T>::SIZE)
         room /= 2;
-    Job job = job_for<T>(run, room, SLICES_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
+    SquareJob job = job_for<T>(run, room, SLICES_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
     job.lookahead = run.wide ? Lookahead{} : Lookahead::of(run);
     const int64_t bytes = shared_bytes<T>(run.n, job.pitch - job.size);
     return launch(context, lu_block<T>, {job.matrices * job.slices, 1},
                   warps_for(run, bytes) * WARP, bytes, job);
 }
 
-bool fits_on_chip(const tw_context *context, tw_dtype dtype, int64_t n) {
+bool covers(const tw_context *context, tw_dtype dtype, int64_t n) {
     return (dtype == TW_F32 ? shared_bytes<float> : shared_bytes<double>)(n, 1) <=
            context->gpu.shared_bytes;
 }
 
-tw_status run_on_chip(tw_context *context, const twi_run *run, void *) {
-    return run->dtype == TW_F32 ? launch_on_chip<float>(context, *run)
-                                : launch_on_chip<double>(context, *run);
-}
-
-int64_t global_tile_bytes(tw_dtype dtype, int64_t n) {
-    return (dtype == TW_F32 ? tile_bytes<float, false> : tile_bytes<double, false>)(n,
-                                                                                    GLOBAL_COLUMNS);
-}
-
-int64_t global_blocks(const tw_context *context, tw_dtype dtype, int64_t n) {
-    return twi_min(twi_max(GLOBAL_WORKSPACE_GOAL / global_tile_bytes(dtype, n), 1),
-                   GLOBAL_BLOCKS_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
-}
-
-size_t global_workspace(const tw_context *context, tw_dtype dtype, int64_t count, int64_t n) {
-    return twi_min(count, global_blocks(context, dtype, n)) * global_tile_bytes(dtype, n);
-}
-
-template <typename T>
-tw_status launch_global(tw_context *context, const twi_run &run, void *workspace) {
-    const int64_t blocks = global_blocks(context, run.dtype, run.n);
-    Job job = job_for<T>(run, GLOBAL_COLUMNS, blocks);
-    job.workspace = static_cast<char *>(workspace);
-    job.tile_bytes = global_tile_bytes(run.dtype, run.n);
-    return launch(context, lu_global<T>, {twi_min(job.matrices * job.slices, blocks), 1},
-                  GLOBAL_THREADS, SCRATCH_BYTES<T>, job);
-}
-
-tw_status run_global(tw_context *context, const twi_run *run, void *workspace) {
-    return run->dtype == TW_F32 ? launch_global<float>(context, *run, workspace)
-                                : launch_global<double>(context, *run, workspace);
+tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
+    return run->dtype == TW_F32 ? launch_for<float>(context, *run)
+                                : launch_for<double>(context, *run);
 }
 
 } // namespace
 
-const twi_kernel twi_lu_block = {"block", fits_on_chip, nullptr, nullptr, run_on_chip};
-const twi_kernel twi_lu_global = {"global", nullptr, nullptr, global_workspace, run_global};
+const twi_kernel twi_lu_block = {"block", covers, nullptr, nullptr, run_kernel};

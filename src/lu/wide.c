@@ -65,7 +65,7 @@ static tw_status factor_once(tw_context *context, const twi_kernel *kernel, twi_
     run->lists.rows = factoring.lists.rows;
     run->lists.cols = factoring.lists.cols;
     run->order_stride = factoring.order_stride;
-    return kernel->run(context, &factoring, workspace);
+    return twi_kernel_run(context, kernel, &factoring, workspace);
 }
 
 tw_status twi_lu_wide(tw_context *context, const twi_family *usual, const twi_batch *batch,
@@ -91,7 +91,7 @@ tw_status twi_lu_wide(tw_context *context, const twi_family *usual, const twi_ba
         if (!run.factored && memory)
             TWI_TRY(factor_once(context, factors.kernel, &run, memory, workspace));
         run.wide = true;
-        TWI_TRY(solves.kernel->run(context, &run, workspace));
+        TWI_TRY(twi_kernel_run(context, solves.kernel, &run, workspace));
     }
     return TW_OK;
 }

@@ -12,7 +12,7 @@
 // Each row has a rider, which follows it. To solve, that is the right-hand side, which is
 // eliminated too, and L is left with its rows out of order. Otherwise it is the row's number.
 template <typename T, int G, int N, bool SOLVES> struct WovenPanels {
-    using Layout = Lines<T, N, G>;
+    using Layout = WovenLines<T, N, G>;
     using Rider = std::conditional_t<SOLVES, T, int>;
     static constexpr int COUNT = Layout::COUNT, PITCH = Layout::PITCH, ROW = Layout::ROW;
     static constexpr int MOST_PADDING = 3, WIDEST = G == 4 ? 4 : 8, CHUNK = 2 * Layout::WIDTH;

@@ -71,14 +71,13 @@ static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precisio
         tw_free(context, arrays[i]);
 }
 
-static void test_kernel(const char *name, tw_dtype last_dtype, tw_precision precision) {
+static void test_kernel(const char *name, tw_dtype dtype, tw_precision precision) {
     const bool is_small = name && strcmp(name, "small") == 0;
-    const sizes large[] = {{2, 131, 67, 37}, {1, 12, 20, 600}},
+    const sizes large[] = {{2, 131, 67, 37}, {1, 12, 20, 600}, {2, 132, 68, 36}},
                 small[] = {{601, 3, 5, 2}, {9, 16, 16, 16}};
     CHECK(tw_internal_force_kernel(context, name, NULL) == TW_OK);
-    for (tw_dtype dtype = TW_F32; dtype <= last_dtype; ++dtype)
-        for (int i = 0; i < 2; ++i)
-            test_product(dtype, (is_small ? small : large)[i], i, precision);
+    for (int i = 0; i < (is_small ? 2 : 3); ++i)
+        test_product(dtype, (is_small ? small : large)[i], i == 1, precision);
 }
 
 /* An infinite entry makes a split kernel fall back. */
@@ -127,10 +126,17 @@ static void test_device(int device) {
     CHECK(tw_device_describe(device, &info) == TW_OK);
     CHECK(tw_context_create(device, &context) == TW_OK);
     test_refusals();
-    test_kernel(NULL, TW_F64, TW_PRECISION_AUTO);
-    test_kernel("small", TW_F64, TW_PRECISION_AUTO);
-    for (int i = 0; i < 6 && device != TW_CPU; ++i)
-        test_kernel(NATIVE[i], TW_F64, TW_PRECISION_NATIVE);
+    for (tw_dtype dtype = TW_F32; dtype <= TW_F64; ++dtype) {
+        test_kernel(NULL, dtype, TW_PRECISION_AUTO);
+        test_kernel("small", dtype, TW_PRECISION_AUTO);
+        for (int i = 0; i < 6 && device != TW_CPU; ++i)
+            test_kernel(NATIVE[i], dtype, TW_PRECISION_NATIVE);
+    }
+    if (device != TW_CPU) {
+        test_kernel("fine", TW_F32, TW_PRECISION_NATIVE);
+        test_kernel("broad", TW_F64, TW_PRECISION_NATIVE);
+        test_kernel("modest", TW_F64, TW_PRECISION_NATIVE);
+    }
     for (int i = 0; i < (strcmp(info.architecture, "sm_90") ? 1 : 3) && device != TW_CPU; ++i) {
         test_kernel(SPLIT[i], TW_F32, TW_PRECISION_AUTO);
         test_kernel(SPLIT[i], TW_F32, TW_PRECISION_TF32);

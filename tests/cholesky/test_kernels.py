@@ -186,7 +186,7 @@ def test_size_zero(kernel, dtype):
 @pytest.mark.large
 def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
     n = kernel.covered([3, 9, 45], dtype)[0]
-    count = min(count, 2**26 // n**2)
+    count = min(count, 2**27 // n**2)
     a, b = random_spd(rng, 101, n, dtype), rng.standard_normal((101, n, 1)).astype(dtype)
     a[50, 1, 1] = -1
     chosen = np.arange(count) % 101

@@ -1,5 +1,7 @@
 """tw.matmul as its callers meet it: shapes, types, libraries, streams and errors."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import tilework as tw
@@ -64,14 +66,34 @@ def test_products_replay_from_a_graph(torch, rng):
 
 
 @pytest.mark.gpu
-def test_chained_products_wait_for_each_other_and_not_for_the_gpu(torch):
-    shift = torch.eye(1024, device="cuda").roll(1, 0)
+@pytest.mark.parametrize("shape", [(512, 512), (100, 20_000)])
+def test_products_in_a_graph_wait_for_copies_and_fills(torch, rng, dtype, shape):
+    a, b = integers(rng, shape, shape[::-1], dtype=dtype)
+    source, right = torch.tensor(a, device="cuda"), torch.tensor(b, device="cuda")
+    left = torch.zeros_like(source)
+    tw.matmul(left, right, precision="native")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        copied = tw.matmul(left.copy_(source), right, precision="native")
+        cleared = tw.matmul(left.zero_(), right, precision="native")
+    for _ in range(3):
+        graph.replay()
+        assert np.array_equal(copied.cpu().numpy(), a @ b)
+        assert not cleared.any()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("kind", "precision"), [("float32", "auto"), ("float32", "native"), ("float64", "native")]
+)
+def test_chained_products_wait_for_each_other_and_not_for_the_gpu(torch, kind, precision):
+    shift = torch.eye(1024, device="cuda", dtype=getattr(torch, kind)).roll(1, 0)
+    shifted = partial(tw.matmul, shift, precision=precision)
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         torch.cuda.synchronize()
-        x = tw.matmul(shift, tw.matmul(shift, tw.matmul(shift, shift)))
+        x = shifted(shifted(shifted(shift)))
         torch.cuda._sleep(10**9)
         for _ in range(40):
-            x = tw.matmul(shift, x)
+            x = shifted(x)
         assert not stream.query()
         assert torch.equal(x, shift.roll(43, 0))
 

@@ -7,7 +7,8 @@ from kernels import to_host
 
 ISAS = ("avx512", "avx2", "portable")
 SPLITS = ("large split", "medium split", "mma")
-NATIVE = ("large", "medium", "little", "narrow", "thin", "dots")
+NATIVE = ("large", "broad", "medium", "fine", "modest", "little", "narrow", "thin", "dots")
+ABSENT = {np.float32: ("broad", "modest"), np.float64: ("fine", *SPLITS)}
 U = 2.0**-24
 FENCE = 12345.0
 
@@ -19,7 +20,7 @@ def through(on_cpu, on_gpu, dtypes=(np.float32, np.float64)):
         pytest.param("cuda", name, None, dtype, marks=pytest.mark.gpu)
         for name in on_gpu
         for dtype in dtypes
-        if dtype == np.float32 or name not in SPLITS
+        if name not in ABSENT[dtype]
     ]
     return pytest.mark.parametrize(("device", "kernel", "isa", "dtype"), cases)
 

@@ -1,0 +1,131 @@
+"""What a call needs from an array library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _holding, _native
+from .._devices import CPU, Place
+
+Shape = tuple[int, ...]
+
+_FLOATS = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+INT32 = np.dtype(np.int32)
+ON_CPU = (CPU, 0)
+PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
+
+
+def not_real(name: str, dtype: object) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, but only real numbers are supported")
+
+
+def not_integer(name: str, dtype: object) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, but must hold integers")
+
+
+class Library(ABC):
+    """The defaults suit libraries whose dtypes are NumPy's."""
+
+    name: str
+    floats: Mapping[int, Any] = _FLOATS  # by their bytes
+    lends_workspace = False  # its GPU allocator follows streams and graph captures
+    has_cpu_arrays = True
+    frees_safely = False  # no array of its can be freed while a call is using it
+
+    def adopt(self, x: Any, name: str) -> Any:
+        """Return x as an array that a call can read, or raise."""
+        return x
+
+    def check_out(self, out: Any) -> None:  # noqa: B027 (CuPy has nothing to check)
+        """Raise unless a call may write to `out`."""
+
+    def precision(self, x: Any, name: str) -> int:
+        """Return the bytes of the float type that x is computed in."""
+        dtype = x.dtype
+        if dtype.kind not in "fiub" or dtype.itemsize > 8:
+            raise not_real(name, dtype)
+        return 4 if dtype.kind == "f" and dtype.itemsize <= 4 else 8
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x if x.dtype == dtype else x.astype(dtype)
+
+    def dtype_for(self, dtype: np.dtype[Any]) -> Any:
+        """Return the library's own name for one of NumPy's types."""
+        return dtype
+
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return True
+
+    def contiguous(self, x: Any) -> Any:
+        """Return x if it is dense in row-major order, and otherwise such a copy."""
+        return x
+
+    def is_writable(self, x: Any) -> bool:
+        return True
+
+    def flatten(self, x: Any) -> Any:
+        return x.reshape(-1)
+
+    def shorten(self, x: Any, count: int) -> Any:
+        """Return the first items of an array that nothing else refers to."""
+        return x[:count]
+
+    @abstractmethod
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any: ...
+
+    def is_broadcast(self, x: Any) -> bool:
+        return 0 in getattr(x, "strides", ())
+
+    def dense_int32(self, x: Any, name: str) -> Any:
+        """Return indices as a dense int32 array. One that int32 cannot hold stays out of range."""
+        if x.dtype.kind not in "iu":
+            raise not_integer(name, x.dtype)
+        return (
+            x if x.dtype == INT32 else x.astype(np.float32).clip(-1, PAST_ANY_INDEX).astype(INT32)
+        )
+
+    def extremes(self, x: Any) -> tuple[int, int]:
+        """Return the least and the largest of some integers."""
+        return int(x.min()), int(x.max())
+
+    def exact_integers(self, x: Any, dtype: np.dtype[Any]) -> Any:
+        """Return x as int32 or int64 if that is sure to change no value, and otherwise None."""
+        wanted = self.dtype_for(dtype)
+        if x.dtype == wanted:
+            return x
+        narrow, wide = self.dtype_for(INT32), self.dtype_for(np.dtype(np.int64))
+        fits = x.dtype == narrow
+        if x.dtype == wide and x.shape[0] > 0:
+            least, most = self.extremes(x)
+            fits = least >= 0 and most < 2**31
+        return self.cast(x, wanted) if fits and self.keeps(dtype) else None
+
+    @abstractmethod
+    def identity_order(self, like: Any) -> Any:
+        """Return int32 indices that count along the last axis, in the shape and place of `like`."""
+
+    @abstractmethod
+    def place(self, x: Any) -> Place: ...
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        """Return a dense array on the device of `like`. A dtype of None means int32."""
+
+    @abstractmethod
+    def export(self, x: Any) -> object:
+        """Return what the extension module reads a view from."""
+
+    def finish(self, result: Any, like: Any) -> Any:
+        """Turn what `empty` gave, now written, into what the caller gets."""
+        return result
+
+    def hold(self, context: _native.Context, *things: object) -> None:
+        """Keep a call's arrays, and then their exports, alive while the GPU uses them."""
+        if not self.frees_safely:
+            _holding.hold(context, things)
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return np.asarray(x)

@@ -1,0 +1,80 @@
+"""JAX's arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._devices import CPU, Place
+from ._base import INT32, ON_CPU, Library, Shape
+
+
+class Jax(Library):
+    """JAX shows no stream, so GPU work runs on the legacy default one, ordered through DLPack."""
+
+    name = "JAX"
+    DLPACK_CUDA = 2
+    DLPACK_LEGACY_STREAM = 1
+    ALIGNMENT = 64  # of host memory that JAX takes without copying
+
+    def __init__(self, jax: Any) -> None:
+        self.jax = jax
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if isinstance(x, self.jax.core.Tracer):
+            raise TypeError(f"{name} is being traced; call tilework outside jit, vmap and grad")
+        if len(x.devices()) != 1:
+            raise ValueError(f"{name} is sharded over several devices; pass one shard at a time")
+        return x
+
+    def check_out(self, out: Any) -> None:
+        raise TypeError("JAX arrays are immutable, so out cannot be one")
+
+    def precision(self, x: Any, name: str) -> int:
+        jnp = self.jax.numpy
+        if jnp.issubdtype(x.dtype, jnp.floating):
+            return max(int(x.dtype.itemsize), 4)
+        super().precision(x, name)
+        return int(self.jax.dtypes.canonicalize_dtype(np.float64).itemsize)
+
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return bool(self.jax.dtypes.canonicalize_dtype(dtype) == dtype)
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        target = self.jax.devices("cpu")[0] if device == CPU else self.jax.devices("cuda")[device]
+        return self.jax.device_put(array, target)
+
+    def identity_order(self, like: Any) -> Any:
+        jnp = self.jax.numpy
+        return jnp.broadcast_to(
+            jnp.arange(like.shape[-1], dtype=INT32, device=like.device), like.shape
+        )
+
+    def place(self, x: Any) -> Place:
+        if x.device.platform == "cpu":
+            return ON_CPU
+        kind, device = x.__dlpack_device__()
+        if kind != self.DLPACK_CUDA:
+            raise ValueError(f"arrays must be on the CPU or a CUDA device, not on {x.device}")
+        return device, 0
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        dtype = INT32 if dtype is None else dtype
+        device, _ = self.place(like)
+        if device != CPU:
+            return _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind)
+        memory = np.empty(int(np.prod(shape)) * dtype.itemsize + self.ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % self.ALIGNMENT)
+
+    def export(self, x: Any) -> object:
+        if isinstance(x, np.ndarray):
+            return x
+        if isinstance(x, _native.DeviceArray):
+            return x.lend()
+        return x.__dlpack__(stream=None if self.place(x) == ON_CPU else self.DLPACK_LEGACY_STREAM)
+
+    def finish(self, result: Any, like: Any) -> Any:
+        if isinstance(result, np.ndarray):
+            return self.jax.device_put(result, like.device, may_alias=True)
+        return self.jax.dlpack.from_dlpack(result)

@@ -1,0 +1,118 @@
+"""PyTorch's tensors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._devices import MOST_CONTEXTS, Place, label
+from ._base import ON_CPU, PAST_ANY_INDEX, Library, Shape, not_integer, not_real
+
+
+class Torch(Library):
+    name = "PyTorch"
+    lends_workspace = True
+
+    def __init__(self, torch: Any) -> None:
+        self.torch = torch
+        self.floats = {4: torch.float32, 8: torch.float64}
+        self.int32, self.strided = torch.int32, torch.strided
+        self.streams: dict[_native.Context, Any] = {}
+        table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        self.exchange_table = table if _native.can_exchange(table) else None
+        # The public way builds a Stream object, which takes longer than a small factorization.
+        self.current_stream = getattr(
+            torch._C,
+            "_cuda_getCurrentRawStream",
+            lambda device: torch.cuda.current_stream(device).cuda_stream,
+        )
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if x.requires_grad:
+            raise ValueError(
+                f"{name} requires a gradient, which tilework does not compute; pass {name}.detach()"
+            )
+        if x.layout is not self.strided:
+            raise TypeError(f"{name} has layout {x.layout}; pass {name}.to_dense()")
+        return x.resolve_neg() if x.is_neg() else x
+
+    def check_out(self, out: Any) -> None:
+        if self.adopt(out, "out") is not out:
+            raise ValueError("out is a negated view, which cannot be written in place")
+        if not out.is_inference():  # lets autograd notice that a saved tensor was overwritten
+            self.torch.autograd.graph.increment_version(out)
+
+    def precision(self, x: Any, name: str) -> int:
+        dtype = x.dtype
+        if dtype is self.floats[4]:
+            return 4
+        if dtype.is_complex:
+            raise not_real(name, dtype)
+        return 4 if dtype.is_floating_point and dtype.itemsize <= 4 else 8
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        return x if x.dtype is dtype else x.to(dtype)
+
+    def dtype_for(self, dtype: np.dtype[Any]) -> Any:
+        return getattr(self.torch, dtype.name, None)
+
+    def keeps(self, dtype: np.dtype[Any]) -> bool:
+        return self.dtype_for(dtype) is not None
+
+    def contiguous(self, x: Any) -> Any:
+        return x.contiguous()
+
+    def from_numpy(self, array: NDArray[Any], device: int) -> Any:
+        return self.torch.from_numpy(np.require(array, requirements="W")).to(label(device))
+
+    def is_broadcast(self, x: Any) -> bool:
+        return 0 in x.stride()
+
+    def dense_int32(self, x: Any, name: str) -> Any:
+        if x.is_floating_point() or x.is_complex() or x.dtype is self.torch.bool:
+            raise not_integer(name, x.dtype)
+        if x.dtype is not self.int32:
+            x = x.float().clamp(-1, PAST_ANY_INDEX).int()
+        return x.contiguous()
+
+    def identity_order(self, like: Any) -> Any:
+        indices = self.torch.arange(like.shape[-1], dtype=self.int32, device=like.device)
+        return indices.expand(like.shape).contiguous()
+
+    def place(self, x: Any) -> Place:
+        if x.is_cuda:
+            device = x.get_device()
+            return device, self.current_stream(device)
+        if not x.is_cpu:
+            raise ValueError(f"tensors must be on the CPU or a CUDA device, not on {x.device}")
+        return ON_CPU
+
+    def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        sizes = shape or ((),)  # PyTorch parses loose sizes faster than a tuple
+        return like.new_empty(*sizes, dtype=self.int32 if dtype is None else dtype)
+
+    def export(self, x: Any) -> object:
+        if self.exchange_table is not None:
+            return self.exchange_table, x
+        size = x.element_size()
+        return x.data_ptr(), size, x.shape, x.stride(), size
+
+    def hold(self, context: _native.Context, *things: object) -> None:
+        """Its allocator can do that, and still hand the memory to the same stream at once."""
+        stream = self.streams.get(context) or self._stream_of(context, things[0])
+        thing: Any
+        for thing in things:
+            if stream is not None and hasattr(thing, "record_stream"):
+                thing.record_stream(stream)
+
+    def _stream_of(self, context: _native.Context, x: Any) -> Any:
+        if not x.is_cuda:
+            return None
+        if len(self.streams) >= MOST_CONTEXTS:  # or they would never be freed
+            self.streams.clear()
+        stream = self.streams[context] = self.torch.cuda.current_stream(x.device)
+        return stream
+
+    def to_numpy(self, x: Any) -> NDArray[Any]:
+        return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))

@@ -35,10 +35,10 @@ def batched_races(results: Results) -> Iterator[Race]:
             yield Race(call, peer, f"n = {case.n}", case.gain(peer))
 
 
-def races_among(family: str, ours: str, *keys: str) -> Iterator[tuple[Row, str, float]]:
+def races_among(measured: list[Row], ours: str, *keys: str) -> Iterator[tuple[Row, str, float]]:
     """Rows that agree in the keys are one case. Gives our row, each peer, and our speed over it."""
     cases: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
-    for row in read_rows(family):
+    for row in measured:
         cases[tuple(row[key] for key in keys)][row["library"]] = row
     for rows in (rows for rows in cases.values() if ours in rows):
         for peer in sorted(rows.keys() - NOT_PEERS - {ours}):
@@ -48,17 +48,22 @@ def races_among(family: str, ours: str, *keys: str) -> Iterator[tuple[Row, str, 
 
 def dense_races() -> Iterator[Race]:
     keys = "suite", "batch", "m", "n", "k", "dtype", "layout", "threads"
-    for row, peer, speed in races_among("gemm", "auto", *keys):
+    for row, peer, speed in races_among(read_rows("gemm"), "auto", *keys):
         sides = [f"{int(row[side]):,}" for side in "mnk"]
         case = f"n = {sides[0]}" if len(set(sides)) == 1 else " x ".join(sides)
         yield Race(f"{DENSE_SUITES[row['suite']]}, f{row['dtype'][-2:]}", peer, case, speed)
 
 
 def sparse_and_graph_races() -> Iterator[Race]:
-    for row, peer, speed in races_among("sparse", "tilework", "suite", "threads", "case", "dtype"):
+    keys: tuple[str, ...] = "suite", "threads", "case", "dtype"
+    for row, peer, speed in races_among(read_rows("sparse"), "tilework", *keys):
         yield Race("Block-sparse products", peer, f"{row['case']}, {row['dtype']}", speed)
     keys = "suite", "case", "nodes", "task", "threads"
-    for row, peer, speed in races_among("graph", "tilework", *keys):
+    graphs = [  # cuBLAS multiplies bytes, and is at its best with B by columns
+        row | {"task": "bytes"} if row["task"] == "B by columns" else row
+        for row in read_rows("graph")
+    ]
+    for row, peer, speed in races_among(graphs, "tilework", *keys):
         yield Race(f"Graphs, {row['suite']}", peer, row["case"], speed)
 
 

@@ -1,5 +1,6 @@
 // Kernels in which each entry of C is a sum of its own, and which memory bounds: inner products,
 // with a warp for each, and the adding up of slices.
+#include "gemm/launch_soon.cuh"
 #include "gemm/parts.cuh"
 
 namespace {
@@ -24,6 +25,7 @@ template <typename T> TWI_DEVICE T sum_over_lanes(T sum, int first_lane) {
 
 template <typename T> __global__ void __launch_bounds__(THREADS) multiply_dots(Parts<T> parts) {
     const Entry entry(parts.c, int64_t(blockIdx.x) * WARPS + threadIdx.x / WARP);
+    await_earlier_kernel();
     if (entry.matrix >= parts.count)
         return;
     const auto part = unsigned(entry.matrix);
@@ -65,6 +67,7 @@ template <typename T> __global__ void __launch_bounds__(THREADS) add_slices(Slic
         job.parts + entry.matrix * job.slices * size + entry.row * job.c.cols + entry.col;
     const int slices = entry.matrix < job.matrices ? job.slices : 0, step = WARP / job.warp_entries;
     double sum = 0;
+    await_earlier_kernel();
 #pragma unroll 4
     for (int slice = first; slice < slices; slice += step)
         sum += from[slice * size];
@@ -76,7 +79,8 @@ template <typename T> __global__ void __launch_bounds__(THREADS) add_slices(Slic
 template <typename T> tw_status run_dots(tw_context *context, const twi_sliced_gemm &work) {
     const Parts<T> parts = Parts<T>::of(work);
     const int64_t entries = parts.count * work.product.m * work.product.n;
-    return launch(context, multiply_dots<T>, {twi_divide_up(entries, WARPS), 1}, THREADS, 0, parts);
+    return launch_soon(context, multiply_dots<T>, {twi_divide_up(entries, WARPS), 1}, THREADS, 0,
+                       parts);
 }
 
 template <typename T>
@@ -86,9 +90,9 @@ tw_status run_slices(tw_context *context, const twi_gemm &product, const void *p
     while (warp_entries > 1 && slices * warp_entries > SLICES_PER_LANE * WARP)
         warp_entries /= 2;
     const int64_t warps = twi_divide_up(product.count * product.m * product.n, warp_entries);
-    return launch(context, add_slices<T>, {twi_divide_up(warps, WARPS), 1}, THREADS, 0,
-                  Slices<T>{static_cast<const T *>(parts), Result<T>::of(product), product.count,
-                            slices, warp_entries});
+    return launch_soon(context, add_slices<T>, {twi_divide_up(warps, WARPS), 1}, THREADS, 0,
+                       Slices<T>{static_cast<const T *>(parts), Result<T>::of(product),
+                                 product.count, slices, warp_entries});
 }
 
 } // namespace

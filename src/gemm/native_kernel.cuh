@@ -2,7 +2,7 @@
 #ifndef TW_GEMM_NATIVE_KERNEL_CUH
 #define TW_GEMM_NATIVE_KERNEL_CUH
 
-#include "cuda/early.cuh"
+#include "gemm/launch_soon.cuh"
 #include "gemm/native_tile.cuh"
 
 template <typename T> struct NativeJob {
@@ -24,10 +24,8 @@ tw_status launch_native(tw_context *context, const twi_sliced_gemm &work) {
     using Sums = typename Tile::Sums;
     using Job = NativeJob<typename Tile::T>;
     const Job job = {Parts<typename Tile::T>::of(work), Tiling::of(work, Sums::ROWS, Sums::COLS)};
-    return (twi_has_wgmma(context) ? launch_early<Job>
-                                   : launch<Job>)(context, multiply_natively<Tile, BLOCKS>,
-                                                  {job.tiling.count, 1}, Sums::THREADS,
-                                                  Tile::shared_bytes(job.parts.c), job);
+    return launch_soon(context, multiply_natively<Tile, BLOCKS>, {job.tiling.count, 1},
+                       Sums::THREADS, Tile::shared_bytes(job.parts.c), job);
 }
 
 // The table's entry for a Shape, which has a Tile for each way that its operands can lie.

@@ -139,21 +139,21 @@ static twi_gemm rectangle_of(const job *work, int64_t number) {
     return p;
 }
 
+static void run_kernel(const job *work, int thread, twi_gemm some) {
+    if (work->direct)
+        work->direct(&some);
+    else
+        work->panels(&some, work->block_terms, work->block_cols,
+                     work->workspace + thread * work->thread_bytes);
+}
+
 static void multiply_some(const void *argument, int thread, int64_t first, int64_t last) {
     const job *work = argument;
-    if (work->direct && work->down * work->across == 1) {
-        const twi_gemm some = twi_gemm_from(&work->product, first, last - first);
-        work->direct(&some);
-        return;
-    }
-    for (int64_t number = first; number < last; ++number) {
-        const twi_gemm rectangle = rectangle_of(work, number);
-        if (work->direct)
-            work->direct(&rectangle);
-        else
-            work->panels(&rectangle, work->block_terms, work->block_cols,
-                         work->workspace + thread * work->thread_bytes);
-    }
+    if (work->down * work->across == 1)
+        run_kernel(work, thread, twi_gemm_from(&work->product, first, last - first));
+    else
+        for (int64_t number = first; number < last; ++number)
+            run_kernel(work, thread, rectangle_of(work, number));
 }
 
 static tw_status workspace_of(tw_context *context, const twi_gemm *product, int64_t *bytes) {

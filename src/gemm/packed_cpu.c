@@ -1,6 +1,6 @@
-/* One product on one thread. A block of B is packed into the L2 cache, and panels of A's rows take
+/* Products on one thread. A block of B is packed into the L2 cache, and panels of A's rows take
  * turns in L1, each passing along the whole block. The multiply-add units bound the speed. */
-#include "gemm/blocks.h"
+#include "gemm/successor.h"
 
 enum {
     TILE_ROWS = VECTOR_REGISTERS == 32 ? 12
@@ -20,6 +20,7 @@ typedef struct tile {
     int64_t rows, cols, terms;
     scaling by;
     const loose_real *ahead[2]; /* rows of the next panel of A, which this tile prefetches */
+    successor *next;
 } tile;
 
 TWI_INLINE void add_term(int rows, int vectors, vec sums[][2], const real *a, const real *b) {
@@ -75,6 +76,7 @@ TWI_INLINE void multiply_tile(int rows, int vectors, const tile *t) {
     for (int64_t row = 0; term + LINE_ENTRIES <= terms; term += LINE_ENTRIES, ++row) {
         __builtin_prefetch(t->ahead[0] + term, 0, 2);
         __builtin_prefetch(t->ahead[1] + term, 0, 2);
+        approach(t->next);
         if (row < t->rows) {
             const loose_real *c = t->c.data + row * t->c.row_stride;
             __builtin_prefetch(c, 0, 2);
@@ -149,9 +151,8 @@ static void multiply_block(tile t, block a, real *packed_a, int64_t rows, int64_
     }
 }
 
-twi_panel_product TWI_VARIANT(twi_multiply_panels);
-void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_terms, int64_t block_cols,
-                                      void *workspace) {
+static void multiply_one(const twi_gemm *p, successor next, int64_t block_terms, int64_t block_cols,
+                         void *workspace) {
     real *const packed_b = (real *)((char *)workspace + TWI_PANELS_OF_A_BYTES);
     for (int64_t col = 0; col < p->n; col += block_cols)
         for (int64_t term = 0; term < p->k; term += block_terms) {
@@ -159,8 +160,20 @@ void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_terms, in
             const tile first = {.b = packed_b,
                                 .c = block_at(block_of(p->c, 0), 0, col),
                                 .terms = twi_min(block_terms, p->k - term),
-                                .by = {(real)p->alpha, term ? 1 : (real)p->beta}};
+                                .by = {(real)p->alpha, term ? 1 : (real)p->beta},
+                                .next = &next};
             pack_b(packed_b, block_at(block_of(p->b, 0), term, col), first.terms, cols);
             multiply_block(first, block_at(block_of(p->a, 0), 0, term), workspace, p->m, cols);
         }
+}
+
+twi_panel_product TWI_VARIANT(twi_multiply_panels);
+void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_terms, int64_t block_cols,
+                                      void *workspace) {
+    const int64_t steps =
+        twi_divide_up(p->m, TILE_ROWS) * twi_divide_up(p->n, TILE_COLS) * (p->k / LINE_ENTRIES);
+    for (int64_t matrix = 0; matrix < p->count; ++matrix) {
+        const twi_gemm one = twi_gemm_from(p, matrix, 1);
+        multiply_one(&one, successor_of(p, matrix, steps), block_terms, block_cols, workspace);
+    }
 }

@@ -38,7 +38,7 @@ template <typename T, int LENGTH, int COUNT> struct Records {
 
     TWI_DEVICE void fetch(const T *global, int count, int lane) const {
         for_each_piece(global, count, lane, [&](auto *place, int index) {
-            copy_async(place, (decltype(place))global + index);
+            copy_lines_async(place, (decltype(place))global + index);
         });
     }
 

@@ -69,7 +69,8 @@ template <typename T, int N, int G> struct Woven : Packed<T, WovenLines<T, N, G>
     }
 
     TWI_DEVICE void fetch(const twi_operand &a, int64_t first, int matrices) const {
-        for_each(a, first, matrices, [](auto *place, auto *global) { copy_async(place, global); });
+        for_each(a, first, matrices,
+                 [](auto *place, auto *global) { copy_lines_async(place, global); });
     }
 
     TWI_DEVICE void flush(const twi_operand &out, int64_t first, int matrices) const {

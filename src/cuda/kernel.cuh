@@ -77,6 +77,18 @@ template <typename T> TWI_DEVICE void copy_async(T *shared, const T *global) {
     __pipeline_memcpy_async(shared, global, sizeof(T));
 }
 
+// The same where a warp takes whole lines. Gaps in shared memory split its requests, and then it
+// pays to ask for a line at its first piece.
+template <typename T> TWI_DEVICE void copy_lines_async(T *shared, const T *global) {
+    if constexpr (sizeof(T) == 16)
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;"
+                     :
+                     : "r"(unsigned(__cvta_generic_to_shared(shared))), "l"(global)
+                     : "memory");
+    else
+        copy_async(shared, global);
+}
+
 // Waits for this thread's copies. Other threads see them after a barrier.
 TWI_DEVICE void await_copies() {
     __pipeline_commit();

@@ -7,9 +7,9 @@
 static const twi_gemm_kernel SMALL = {"small", TWI_SMALL, .run = twi_multiply_small};
 
 static const twi_gemm_kernel SPLITS[] = {
-    {"large split", TWI_SPLIT, 128, 128, TWI_PANEL_TERMS, .pace = {970, 0, 220, 1, 1}},
-    {"medium split", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {945, 1.16, 135, 1, 2}},
-    {"mma", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {500, 1, 100, 1, 3}},
+    {"large split", TWI_SPLIT, 128, 128, TWI_PANEL_TERMS, .pace = {970, 0, 220, 1.15, 1}},
+    {"medium split", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {945, 1.16, 135, 1.15, 2}},
+    {"mma", TWI_SPLIT, 64, 64, TWI_PANEL_TERMS, .pace = {500, 1, 100, 1.15, 3}},
     {0}};
 
 static const twi_gemm_kernel FLOAT_DOTS[] = {
@@ -68,6 +68,13 @@ static bool reads_across(const twi_gemm *p) {
     return (twi_abs(p->a.col_stride) > 1 && p->m > 4) || (twi_abs(p->b.row_stride) > 1 && p->n > 4);
 }
 
+/* Arithmetic and memory hide each other only in part, so a lighter tile is still faster where
+ * memory bounds both. */
+static double overlapped(double arithmetic, double memory) {
+    const double a = arithmetic * arithmetic, m = memory * memory;
+    return sqrt(sqrt(a * a + m * m));
+}
+
 static double estimate(const tw_context *context, const twi_gemm_kernel *kernel,
                        const twi_sliced_gemm *work) {
     const twi_gemm *p = &work->product;
@@ -82,7 +89,7 @@ static double estimate(const tw_context *context, const twi_gemm_kernel *kernel,
         time *= own->odd_cost;
     if (kernel->how == TWI_DOTS && reads_across(p))
         time *= 8;
-    time = fmax(time, (double)p->count * ((m + n) * (double)p->k + m * n) * entry_ns);
+    time = overlapped(time, (double)p->count * ((m + n) * (double)p->k + m * n) * entry_ns);
     if (kernel->how == TWI_SPLIT) /* the packing reads long lines twice, partly from the cache */
         time += LAUNCH_NS +
                 (terms > 4096 ? 2.7 : 2) * parts * terms * entry_ns *

@@ -39,13 +39,13 @@ template <typename Sums, int TERMS, int STAGES, int BLOCKS> struct Shape {
 } // namespace
 
 const twi_gemm_kernel TWI_DOUBLE_KERNELS[] = {
-    native_kernel<Shape<DoubleSums<128, 128, 64, 32, 8>, 16, 4, 1>>("large", {262, 0.2, 56, 1.07}),
-    native_kernel<Shape<DoubleSums<64, 128, 32, 32, 4>, 16, 3, 2>>("broad", {215, 0, 42, 1.13}),
-    native_kernel<Shape<DoubleSums<64, 64, 32, 32, 8>, 16, 3, 3>>("medium", {219, 0.13, 47, 1.06}),
+    native_kernel<Shape<DoubleSums<128, 128, 64, 32, 8>, 16, 4, 1>>("large", {288, 0.12, 55, 1.12}),
+    native_kernel<Shape<DoubleSums<64, 128, 32, 32, 4>, 16, 3, 2>>("broad", {270, 0.18, 40, 1.2}),
+    native_kernel<Shape<DoubleSums<64, 64, 32, 32, 8>, 16, 3, 3>>("medium", {276, 0.62, 31, 1.05}),
     native_kernel<Shape<DoubleSums<48, 48, 48, 24, 4, 2>, 16, 4, 3>>("modest",
-                                                                     {204, 0.24, 68, 1.15}),
-    native_kernel<Shape<DoubleSums<32, 32, 16, 16, 4>, 16, 3, 6>>("little", {160, 0.59, 31, 1.47}),
+                                                                     {238, 0.63, 61, 1.11}),
+    native_kernel<Shape<DoubleSums<32, 32, 16, 16, 4>, 16, 3, 6>>("little", {144, 0.89, 8, 1.25}),
     native_kernel<Shape<DoubleSums<64, 32, 32, 32, 4, 4>, 32, 4, 2>>("narrow",
-                                                                     {212, 0.33, 80, 1.53}),
-    native_kernel<Shape<DoubleSums<64, 16, 16, 16, 4>, 32, 4, 2>>("thin", {131, 0.33, 64, 1.31}),
+                                                                     {191, 0.2, 125, 1.29}),
+    native_kernel<Shape<DoubleSums<64, 16, 16, 16, 4>, 32, 4, 2>>("thin", {147, 0.9, 64, 1.14}),
     {}};

@@ -55,14 +55,20 @@ template <int TILE_ROWS, int TILE_COLS, int HIGH, int BROAD> struct FloatSums {
             }
     }
 
+    // Sums that were stored as they are would need aligned registers, in the same banks as B's
+    // entries, which slows the multiply-adds by 5%. Adding zero frees them.
+    TWI_DEVICE float total(int i, int j) const {
+        return HAS_ROUNDS ? totals[i][j] : sums[i][j] + 0.0F;
+    }
+
     template <typename Visit> TWI_DEVICE void for_runs(Visit visit) const {
-        const auto &all = HAS_ROUNDS ? totals : sums;
 #pragma unroll
         for (int i = 0; i < HIGH; ++i)
 #pragma unroll
             for (int j = 0; j < BROAD; j += 4)
                 visit(i / 4 * 4 * DOWN + i % 4, j * ACROSS,
-                      Run<float, RUN>{{all[i][j], all[i][j + 1], all[i][j + 2], all[i][j + 3]}});
+                      Run<float, RUN>{
+                          {total(i, j), total(i, j + 1), total(i, j + 2), total(i, j + 3)}});
     }
 };
 

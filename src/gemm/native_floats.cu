@@ -30,9 +30,9 @@ template <typename Sums, int TERMS, int STAGES, int BLOCKS> struct Shape {
 
 // The largest shares of a thread are 5 to 10% slower with stages of 16 terms.
 const twi_gemm_kernel TWI_FLOAT_KERNELS[] = {
-    native_kernel<Shape<FloatSums<128, 128, 16, 8>, 8, 4, 2>>("large", {236, 0.36, 26, 1.12}),
-    native_kernel<Shape<FloatSums<64, 64, 8, 8>, 8, 4, 4>>("medium", {215, 0.8, 25, 1.19}),
-    native_kernel<Shape<FloatSums<64, 64, 8, 4>, 16, 3, 4>>("fine", {182, 0.36, 19, 1.08}),
+    native_kernel<Shape<FloatSums<128, 128, 16, 8>, 8, 4, 2>>("large", {242, 0.36, 26, 1.12}),
+    native_kernel<Shape<FloatSums<64, 64, 8, 8>, 8, 4, 4>>("medium", {207, 0.8, 25, 1.19}),
+    native_kernel<Shape<FloatSums<64, 64, 8, 4>, 16, 3, 4>>("fine", {188, 0.36, 19, 1.08}),
     native_kernel<Shape<FloatSums<32, 32, 4, 4>, 16, 3, 10>>("little", {128, 0.6, 25, 1.1}),
     native_kernel<Shape<FloatSums<64, 32, 8, 4>, 16, 3, 6>>("narrow", {165, 1, 20, 1.1}),
     native_kernel<Shape<FloatSums<128, 16, 4, 4>, 32, 3, 3>>("thin", {84, 0, 21, 1.1}),

@@ -29,7 +29,8 @@ tw_status launch_native(tw_context *context, const twi_sliced_gemm &work) {
 }
 
 // The table's entry for a Shape, which has a Tile for each way that its operands can lie.
-template <typename Shape> constexpr twi_gemm_kernel native_kernel(const char *name, twi_pace pace) {
+template <typename Shape>
+constexpr twi_gemm_kernel native_kernel(const char *name, twi_pace pace) noexcept {
     using Sums = typename Shape::Largest::Sums;
     pace.resident = Shape::RESIDENT_BLOCKS;
     return {name,

@@ -151,19 +151,19 @@ static void multiply_block(tile t, block a, real *packed_a, int64_t rows, int64_
     }
 }
 
-static void multiply_one(const twi_gemm *p, successor next, int64_t block_terms, int64_t block_cols,
-                         void *workspace) {
+static void multiply_one(const twi_gemm *p, int64_t matrix, successor next, int64_t block_terms,
+                         int64_t block_cols, void *workspace) {
     real *const packed_b = (real *)((char *)workspace + TWI_PANELS_OF_A_BYTES);
     for (int64_t col = 0; col < p->n; col += block_cols)
         for (int64_t term = 0; term < p->k; term += block_terms) {
             const int64_t cols = twi_min(block_cols, p->n - col);
             const tile first = {.b = packed_b,
-                                .c = block_at(block_of(p->c, 0), 0, col),
+                                .c = block_at(block_of(p->c, matrix), 0, col),
                                 .terms = twi_min(block_terms, p->k - term),
                                 .by = {(real)p->alpha, term ? 1 : (real)p->beta},
                                 .next = &next};
-            pack_b(packed_b, block_at(block_of(p->b, 0), term, col), first.terms, cols);
-            multiply_block(first, block_at(block_of(p->a, 0), 0, term), workspace, p->m, cols);
+            pack_b(packed_b, block_at(block_of(p->b, matrix), term, col), first.terms, cols);
+            multiply_block(first, block_at(block_of(p->a, matrix), 0, term), workspace, p->m, cols);
         }
 }
 
@@ -172,8 +172,6 @@ void TWI_VARIANT(twi_multiply_panels)(const twi_gemm *p, int64_t block_terms, in
                                       void *workspace) {
     const int64_t steps =
         twi_divide_up(p->m, TILE_ROWS) * twi_divide_up(p->n, TILE_COLS) * (p->k / LINE_ENTRIES);
-    for (int64_t matrix = 0; matrix < p->count; ++matrix) {
-        const twi_gemm one = twi_gemm_from(p, matrix, 1);
-        multiply_one(&one, successor_of(p, matrix, steps), block_terms, block_cols, workspace);
-    }
+    for (int64_t matrix = 0; matrix < p->count; ++matrix)
+        multiply_one(p, matrix, successor_of(p, matrix, steps), block_terms, block_cols, workspace);
 }

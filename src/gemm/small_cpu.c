@@ -7,7 +7,9 @@ enum {
     STREAMED_ENTRIES = (4 << 20) / sizeof(real),
     CHUNK_BYTES = 8192, /* holds the largest result, and two stay in the first-level cache */
     MOST_ROWS = 8,      /* at a time: enough sums to hide the latency of an addition */
-    AHEAD_BYTES = 4096  /* the hardware's prefetcher stops at each page */
+    MOST_VECTORS = VECTOR_REGISTERS / 16, /* across those rows, which then share their loads */
+    STEP_TERMS = MOST_VECTORS == 2 ? 8 : TWI_MOST_SMALL, /* narrow strips make steps enough */
+    AHEAD_BYTES = 12288 /* past the largest operand; the hardware's prefetcher stops at a page */
 };
 
 /* `flow` is NULL, or streams out the results of the last call. */
@@ -15,18 +17,23 @@ typedef void small_kernel(const twi_gemm *product, traffic *flow);
 
 TWI_INLINE void prefetch_ahead(const loose_real *entries, int64_t count) {
     for (int64_t at = 0; at < count; at += LINE_ENTRIES)
-        __builtin_prefetch((const char *)(entries + at) + AHEAD_BYTES);
+        __builtin_prefetch((const char *)(entries + at) + AHEAD_BYTES, 0, 2);
 }
 
 /* A share of each operand at each step, since a burst would stall the loads behind it. */
-TWI_INLINE void keep_memory_busy(const loose_real *ahead[3], const int64_t shares[3],
-                                 traffic *flow) {
-    if (flow)
-        traffic_step(flow);
+typedef struct supply {
+    const loose_real *ahead[3];
+    int64_t shares[3];
+    traffic *flow;
+} supply;
+
+TWI_INLINE void keep_memory_busy(supply *next) {
+    if (next->flow)
+        traffic_step(next->flow);
 #pragma GCC unroll 3
     for (int i = 0; i < 3; ++i) {
-        prefetch_ahead(ahead[i], flow && i == 2 ? 0 : shares[i]);
-        ahead[i] += shares[i];
+        prefetch_ahead(next->ahead[i], next->flow && i == 2 ? 0 : next->shares[i]);
+        next->ahead[i] += next->shares[i];
     }
 }
 
@@ -35,50 +42,77 @@ static __attribute__((noinline)) void copy_small_block(real *to, block from, int
     copy_block(to, TWI_MOST_SMALL, from, rows, cols);
 }
 
-/* Rows of C, in the lanes of one vector. The entries of B's rows are neighbours. */
-TWI_INLINE void multiply_rows(int rows, block a, block b, block c, int64_t terms, lanes some,
-                              scaling by) {
-    vec sums[MOST_ROWS];
+/* Some columns of a product. The entries of B's rows are neighbours. */
+typedef struct strip {
+    block a, b, c;
+    int64_t height, terms;
+    lanes last; /* of the last vector; any other is whole */
+    scaling by;
+} strip;
+
+TWI_INLINE void multiply_rows(int rows, int vectors, strip s, int64_t top, supply *next) {
+    block a = block_at(s.a, top, 0), b = s.b;
+    vec sums[MOST_ROWS][2];
 #pragma GCC unroll 8
     for (int i = 0; i < rows; ++i)
-        sums[i] = (vec){0};
-    for (int64_t term = 0; term < terms; ++term, a.data += a.col_stride, b.data += b.row_stride) {
-        const vec right = vec_load_first(b.data, some);
+        sums[i][0] = sums[i][1] = (vec){0};
+    for (int64_t term = 0; term < s.terms;) {
+        keep_memory_busy(next);
+        for (const int64_t end = twi_min(s.terms, term + STEP_TERMS); term < end; ++term) {
+            vec right[2];
+            if (vectors == 2)
+                right[0] = vec_in_register(*(const loose_vec *)b.data);
+            right[vectors - 1] = vec_load_first(b.data + (int64_t)(vectors - 1) * LANES, s.last);
 #pragma GCC unroll 8
-        for (int i = 0; i < rows; ++i)
-            sums[i] = vec_plus_product(sums[i], vec_splat(a.data[i * a.row_stride]), right);
+            for (int i = 0; i < rows; ++i)
+#pragma GCC unroll 2
+                for (int v = 0; v < vectors; ++v)
+                    sums[i][v] =
+                        vec_plus_product(sums[i][v], vec_splat(a.data[i * a.row_stride]), right[v]);
+            a.data += a.col_stride;
+            b.data += b.row_stride;
+        }
     }
 #pragma GCC unroll 8
     for (int i = 0; i < rows; ++i)
-        finish_entries(c.data + i * c.row_stride, c.col_stride, some, sums[i], by);
+#pragma GCC unroll 2
+        for (int v = 0; v < vectors; ++v)
+            finish_entries(block_at(s.c, top + i, (int64_t)v * LANES).data, s.c.col_stride,
+                           v == vectors - 1 ? s.last : first_lanes(LANES), sums[i][v], s.by);
 }
 
-/* The products' rows come in groups of `rows`. Where that does not divide their number, the last
- * group is as high as `rest`. Both are constants in the caller. */
-TWI_INLINE void multiply_batch(int rows, int rest, twi_gemm p, traffic *flow) {
+/* The rows come in groups of MOST_ROWS, and then one of `rest`. */
+TWI_INLINE void multiply_strip(int rest, int vectors, strip s, supply *next) {
+    int64_t top = 0;
+    for (; top + rest < s.height; top += MOST_ROWS)
+        multiply_rows(MOST_ROWS, vectors, s, top, next);
+    multiply_rows(rest, vectors, s, top, next);
+}
+
+/* `rest` and `vectors`, the width of a whole strip, are constants in the caller. */
+TWI_INLINE void multiply_batch(int rest, int vectors, twi_gemm p, traffic *flow) {
     vec copied[TWI_MOST_SMALL * TWI_MOST_SMALL / LANES];
-    const scaling by = scaling_of(&p);
-    const int64_t steps = twi_divide_up(p.m, rows) * twi_divide_up(p.n, LANES);
+    const int64_t width = (int64_t)vectors * LANES;
+    const int64_t steps = twi_divide_up(p.m, MOST_ROWS) * twi_divide_up(p.n, width) *
+                          twi_divide_up(twi_max(p.k, 1), STEP_TERMS);
     const int64_t shares[] = {twi_divide_up(p.m * p.k, steps), twi_divide_up(p.k * p.n, steps),
                               twi_divide_up(p.m * p.n, steps)};
     block a = block_of(p.a, 0), b = block_of(p.b, 0), c = block_of(p.c, 0);
-    const block right = p.b.col_stride == 1 ? b : (block){(real *)copied, TWI_MOST_SMALL, 1};
     for (int64_t matrix = 0; matrix < p.count; ++matrix) {
-        const loose_real *ahead[] = {a.data, b.data, c.data};
+        supply next = {{a.data, b.data, c.data}, {shares[0], shares[1], shares[2]}, flow};
+        const block right = p.b.col_stride == 1 ? b : (block){(real *)copied, TWI_MOST_SMALL, 1};
         if (p.b.col_stride != 1 && (matrix == 0 || p.b.batch_stride))
             copy_small_block((real *)copied, b, p.k, p.n);
-        for (int64_t col = 0; col < p.n; col += LANES) {
-            const lanes some = first_lanes(p.n - col);
-            const block cols = {(p.b.col_stride == 1 ? b.data : right.data) + col, right.row_stride,
-                                1};
-            int64_t row = 0;
-            for (; row + rest < p.m; row += rows) {
-                keep_memory_busy(ahead, shares, flow);
-                multiply_rows(rows, block_at(a, row, 0), cols, block_at(c, row, col), p.k, some,
-                              by);
-            }
-            keep_memory_busy(ahead, shares, flow);
-            multiply_rows(rest, block_at(a, row, 0), cols, block_at(c, row, col), p.k, some, by);
+        for (int64_t col = 0; col < p.n; col += width) {
+            const bool is_double = vectors == 2 && p.n - col > LANES;
+            const strip s = {.a = a,
+                             .b = block_at(right, 0, col),
+                             .c = block_at(c, 0, col),
+                             .height = p.m,
+                             .terms = p.k,
+                             .last = first_lanes(p.n - col - (is_double ? LANES : 0)),
+                             .by = scaling_of(&p)};
+            is_double ? multiply_strip(rest, 2, s, &next) : multiply_strip(rest, 1, s, &next);
         }
         a.data += p.a.batch_stride;
         b.data += p.b.batch_stride;
@@ -94,7 +128,7 @@ TWI_INLINE void multiply_squares(int n, const twi_gemm *given, traffic *flow) {
     p.a = (twi_operand){p.a.data, p.n * p.n, n, 1};
     p.b = (twi_operand){p.b.data, p.n * p.n, n, 1};
     p.c = (twi_operand){p.c.data, p.n * p.n, n, 1};
-    multiply_batch(MOST_ROWS, (n - 1) % MOST_ROWS + 1, p, flow);
+    multiply_batch((n - 1) % MOST_ROWS + 1, 1, p, flow);
 }
 
 #define TWI_SQUARES(n)                                                                             \
@@ -103,7 +137,7 @@ TWI_INLINE void multiply_squares(int n, const twi_gemm *given, traffic *flow) {
     }
 #define TWI_ANY(rest)                                                                              \
     static void multiply_any_##rest(const twi_gemm *p, traffic *flow) {                            \
-        multiply_batch(MOST_ROWS, rest, *p, flow);                                                 \
+        multiply_batch(rest, MOST_VECTORS, *p, flow);                                              \
     }
 #define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 #define TWI_TO_16(X) TWI_TO_8(X) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)

@@ -77,6 +77,13 @@ def test_small_batches(xp, force, kernel, isa, dtype, rng):
 
 
 @through(["small"], [])
+def test_small_products_of_every_width(xp, force, kernel, isa, dtype, rng):
+    force(kernel, isa)
+    for layout, n in itertools.product(LAYOUTS, range(1, 33)):
+        check_exact(xp, rng, dtype, shapes(33 - n, n, n * 7 % 32 + 1, 3), (layout,) * 3, 2, n % 3)
+
+
+@through(["small"], [])
 def test_batches_larger_than_the_caches(xp, force, kernel, isa, dtype, rng):
     force(kernel, isa)
     tw.set_threads(1)

@@ -104,15 +104,15 @@ TWI_INLINE void multiply_batch(int rest, int vectors, twi_gemm p, traffic *flow)
         if (p.b.col_stride != 1 && (matrix == 0 || p.b.batch_stride))
             copy_small_block((real *)copied, b, p.k, p.n);
         for (int64_t col = 0; col < p.n; col += width) {
-            const bool is_double = vectors == 2 && p.n - col > LANES;
+            const bool takes_two = vectors == 2 && p.n - col > LANES;
             const strip s = {.a = a,
                              .b = block_at(right, 0, col),
                              .c = block_at(c, 0, col),
                              .height = p.m,
                              .terms = p.k,
-                             .last = first_lanes(p.n - col - (is_double ? LANES : 0)),
+                             .last = first_lanes(p.n - col - (takes_two ? LANES : 0)),
                              .by = scaling_of(&p)};
-            is_double ? multiply_strip(rest, 2, s, &next) : multiply_strip(rest, 1, s, &next);
+            takes_two ? multiply_strip(rest, 2, s, &next) : multiply_strip(rest, 1, s, &next);
         }
         a.data += p.a.batch_stride;
         b.data += p.b.batch_stride;

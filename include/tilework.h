@@ -241,6 +241,18 @@ TW_API tw_status tw_log_determinant(tw_context *context, tw_view a, void *signs,
 #define TW_DEFAULT_TOLERANCE (-1.0)
 TW_API tw_status tw_lu_rank(tw_context *context, tw_view factors, double tolerance, int32_t *ranks);
 
+/* LAPACK's pivots from the `rows` of partial pivoting: step k exchanges row k with row swaps[k],
+ * counted from `base`, which is 0 or 1. Both arrays have n entries for each matrix of `factors`.
+ * info is LAPACK's, the 1-based index of the first pivot that is exactly zero. Where `rows` is no
+ * permutation, it is -1 and so are the swaps. */
+TW_API tw_status tw_lu_swaps(tw_context *context, tw_view factors, const int32_t *rows,
+                             int32_t *swaps, int base, int32_t *info);
+
+/* The reverse, for which `factors` gives only the shape. Where a swap is out of range, info is -1
+ * and so are the rows. */
+TW_API tw_status tw_lu_from_swaps(tw_context *context, tw_view factors, const int32_t *swaps,
+                                  int32_t *rows, int base, int32_t *info);
+
 /* Workspace that is enough for any LU call on up to `batch` matrices of size n, with the context's
  * present thread count. */
 TW_API tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t batch, int64_t n,
@@ -272,7 +284,8 @@ enum {
     TW_OPTION_VECTORS = 16, /* k is 1, and no operand has an axis for it */
     /* If one matrix serves all systems, its factors stay in the workspace. The next batched call
      * uses them if it has the same options and view of A, so A must not change between the two. */
-    TW_OPTION_SAME_MATRIX = 32
+    TW_OPTION_SAME_MATRIX = 32,
+    TW_OPTION_ONE_BASED = 64 /* swaps */
 };
 
 typedef struct tw_options {

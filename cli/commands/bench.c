@@ -78,7 +78,7 @@ static int run_case(sweep *s, int chosen, int64_t n) {
                                                  : chosen != INVERSE      ? OPERATION_NAMES[chosen]
                                                  : how == METHOD_CHOLESKY ? "cholesky_inverse"
                                                                           : "lu_inverse");
-    const bool solves = row->input_count > 1;
+    const bool solves = row->input_count > 1 && row->operands[1].element != TW_INDEX;
     bench_case next = {.row = row,
                        .flags = flags_asked(given) & row->flags,
                        .operation = chosen == BY_NAME   ? BENCH_OTHER

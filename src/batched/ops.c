@@ -17,6 +17,7 @@ typedef struct row {
 #define COLUMNS(name) {name, "nk", TW_SCALAR, false}
 #define NUMBER(name) {name, "", TW_SCALAR, false}
 #define PERMUTATION(name) {name, "n", TW_INDEX, true}
+#define INDICES(name) {name, "n", TW_INDEX, false}
 #define INFO {"info", "", TW_INDEX, true}
 
 /* The number of inputs, and then all the operands. */
@@ -33,6 +34,7 @@ enum {
     TRANSPOSE = TW_OPTION_TRANSPOSE,
     UNIT = TW_OPTION_UNIT_DIAGONAL,
     COMPLETE = TW_OPTION_COMPLETE,
+    ONE_BASED = TW_OPTION_ONE_BASED,
     SOLVES = TW_OPTION_VECTORS | TW_OPTION_SAME_MATRIX
 };
 
@@ -76,6 +78,12 @@ static const row TABLE[] = {
     {ABOUT("solve_triangular", SINGULAR, UPPER | TRANSPOSE | UNIT | SOLVES, TW_TRIANGULAR, 0,
            OPERANDS(2, MATRIX("a"), COLUMNS("b"), COLUMNS("the solution"), INFO)),
      &TWI_TRIANGULAR, TWI_SUBSTITUTE, 0},
+    {ABOUT("lu_swaps", NULL, ONE_BASED, TW_TRIANGULAR, 0,
+           OPERANDS(2, MATRIX("factors"), PERMUTATION("rows"), INDICES("swaps"), INFO)),
+     &TWI_LU_SWAPS, TWI_FACTOR, 0},
+    {ABOUT("lu_from_swaps", NULL, ONE_BASED, TW_TRIANGULAR, 0,
+           OPERANDS(2, MATRIX("factors"), PERMUTATION("swaps"), INDICES("rows"), INFO)),
+     &TWI_LU_SWAPS, TWI_FACTOR, TWI_FROM_SWAPS},
 };
 // clang-format on
 
@@ -174,6 +182,7 @@ tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int 
                     flag == UPPER       ? "triangle must be TW_LOWER or TW_UPPER"
                     : flag == TRANSPOSE ? "transpose must be TW_NO_TRANSPOSE or TW_TRANSPOSE"
                     : flag == UNIT      ? "diagonal must be TW_NON_UNIT or TW_UNIT"
+                    : flag == ONE_BASED ? "base must be 0 or 1"
                                         : "pivoting must be TW_PARTIAL or TW_COMPLETE",
                     value);
 }

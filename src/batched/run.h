@@ -26,8 +26,11 @@ typedef enum twi_task {
     TWI_SUBSTITUTE_SHARED /* the same, for few matrices whose many columns are shared out */
 } twi_task;
 
-/* Beside the public options: B is the identity, which is not stored. */
-enum { TWI_B_IS_IDENTITY = 1 << 16 };
+/* Beside the public options. */
+enum {
+    TWI_B_IS_IDENTITY = 1 << 16, /* and is not stored */
+    TWI_FROM_SWAPS = 1 << 17     /* pivots become a permutation, and not the reverse */
+};
 
 /* The float inputs of an operation are A and B, and its first float output is OUT. The last operand
  * is INFO, and the others are auxiliary, in their order. */

@@ -112,6 +112,11 @@ static void run_calls(tw_context *context, method chosen, const mirrored *arrays
           TW_OK);
     CHECK(tw_lu(context, v[A], v[A], pivoting, rows, cols, NULL) == TW_OK);
     CHECK(tw_lu_rank(context, v[A], TW_DEFAULT_TOLERANCE, info) == TW_OK);
+    if (chosen != COMPLETE) { /* the solve below then checks that both have come back */
+        CHECK(tw_lu_swaps(context, v[A], rows, cols, 1, info) == TW_OK);
+        CHECK(tw_lu_from_swaps(context, v[A], cols, rows, 1, info) == TW_OK);
+        CHECK(tw_lu_from_swaps(context, v[A], NULL, cols, 0, NULL) == TW_OK);
+    }
     CHECK(tw_lu_solve_factored(context, v[A], rows, cols, v[B], v[B],
                                chosen == COMPLETE ? TW_TRANSPOSE : TW_NO_TRANSPOSE, info) == TW_OK);
 }

@@ -114,6 +114,15 @@ static void test_lu(tw_context *context) {
     CHECK(rows[0] == 1 && rows[1] == 0 && cols[0] == 0 && cols[1] == 1);
     CHECK(lu[0] == -4 && lu[1] == 1 && lu[2] == 0 && lu[3] == 2);
     CHECK(tw_lu_rank(context, luv, TW_DEFAULT_TOLERANCE, &rank) == TW_OK && rank == 2);
+    int32_t swaps[2] = {0}, again[2] = {0};
+    const tw_view singular = tw_row_major((double[]){NAN, 1, 1, 0}, TW_F64, 1, 2, 2);
+    CHECK(tw_lu_swaps(context, singular, rows, swaps, 1, &info) == TW_OK && info == 2);
+    CHECK(swaps[0] == 2 && swaps[1] == 2);
+    CHECK(tw_lu_from_swaps(context, luv, swaps, again, 1, &info) == TW_OK && info == 0);
+    CHECK(again[0] == 1 && again[1] == 0);
+    CHECK(tw_lu_from_swaps(context, luv, swaps, again, 0, &info) == TW_OK && info == -1);
+    CHECK(refused(context, tw_lu_swaps(context, luv, rows, swaps, 2, NULL), "base"));
+    CHECK(refused(context, tw_lu_swaps(context, luv, rows, rows, 0, NULL), "overlaps"));
     CHECK(tw_lu_solve(context, av, bv, xv, TW_COMPLETE, NULL) == TW_OK && x[0] == 1 && x[1] == 1);
     CHECK(tw_lu_solve_factored(context, luv, rows, NULL, bv, xv, TW_TRANSPOSE, NULL) == TW_OK);
     CHECK(x[0] == -1.25 && x[1] == -0.5);

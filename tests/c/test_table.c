@@ -27,7 +27,7 @@ static void test_row(const tw_operation *row) {
         identities[at / N][at % N][at % N] = 1;
     const int first = row->input_count, last = row->operand_count - 1;
     tw_view views[TW_MAX_OPERANDS] = {tw_row_major(NULL, TW_F64, BATCH, N, N)};
-    if (first > 1)
+    if (first > 1 && row->operands[1].element != TW_INDEX)
         views[1] = tw_row_major(NULL, TW_F64, 1, N, K);
     size_t bytes;
     CHECK(tw_operation_named(row->name) == row);
@@ -35,7 +35,7 @@ static void test_row(const tw_operation *row) {
     CHECK(tw_workspace(context, row, NULL, views, &bytes) == TW_OK);
     CHECK(tw_context_reserve_workspace(context, bytes) == TW_OK);
     views[0].data = identities;
-    views[1].data = b;
+    views[1].data = views[1].dtype ? b : NULL;
     for (int i = first; i <= last; ++i) {
         CHECK(views[i].shape[0] == BATCH &&
               views[i].rank == 1 + (int)strlen(row->operands[i].axes));
@@ -45,7 +45,9 @@ static void test_row(const tw_operation *row) {
     }
     CHECK(tw_run(context, row, NULL, views) == TW_OK);
     CHECK(((int32_t *)views[last].data)[BATCH - 1] == (strcmp(row->name, "lu_rank") ? 0 : N));
-    CHECK(first == last || !isnan(((double *)views[first].data)[bytes_of(&views[first]) / 8 - 1]));
+    const size_t end = bytes_of(&views[first]) / tw_dtype_size(views[first].dtype) - 1;
+    CHECK(views[first].dtype == TW_I32 ? ((int32_t *)views[first].data)[end] >= N - 1
+                                       : !isnan(((double *)views[first].data)[end]));
     for (int i = first; i <= last; ++i)
         tw_free(context, views[i].data);
     CHECK(tw_context_set_workspace(context, NULL, 0) == TW_OK);

@@ -7,12 +7,14 @@
 TWI_DECLARE_CPU_KERNEL(twi_lu_compact);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rows);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rank);
+TWI_DECLARE_CPU_KERNEL(twi_lu_swaps);
 TWI_DECLARE_GPU_KERNEL(twi_lu_thread);
 TWI_DECLARE_GPU_KERNEL(twi_lu_panels);
 TWI_DECLARE_GPU_KERNEL(twi_lu_warp);
 TWI_DECLARE_GPU_KERNEL(twi_lu_block);
 TWI_DECLARE_GPU_KERNEL(twi_lu_global);
 TWI_DECLARE_GPU_KERNEL(twi_lu_rank);
+TWI_DECLARE_GPU_KERNEL(twi_lu_swaps);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
@@ -28,6 +30,8 @@ static const twi_named_kernel GPU[] = {
     {0}};
 static const twi_named_kernel CPU_RANK[] = {TWI_CPU_KERNEL("thread", twi_lu_rank) {0}};
 static const twi_named_kernel GPU_RANK[] = {TWI_GPU_KERNEL("thread", twi_lu_rank) {0}};
+static const twi_named_kernel CPU_SWAPS[] = {TWI_CPU_KERNEL("thread", twi_lu_swaps) {0}};
+static const twi_named_kernel GPU_SWAPS[] = {TWI_GPU_KERNEL("thread", twi_lu_swaps) {0}};
 // clang-format on
 
 /* A^T[cols][:, rows] = U^T L^T. So for given factors the flag stays, to say that the diagonal
@@ -45,6 +49,7 @@ static void normalize(twi_run *run) {
 
 const twi_family TWI_LU = {"lu", CPU, GPU, normalize, true};
 const twi_family TWI_LU_RANK = {"lu_rank", CPU_RANK, GPU_RANK, NULL, false};
+const twi_family TWI_LU_SWAPS = {"lu_swaps", CPU_SWAPS, GPU_SWAPS, NULL, false};
 
 static tw_status call(tw_context *context, const char *name, tw_pivoting pivoting,
                       const tw_view *operands) {
@@ -95,6 +100,24 @@ tw_status tw_lu_rank(tw_context *context, tw_view factors, double tolerance, int
     return tw_run(context, tw_operation_named("lu_rank"),
                   &(tw_options){sizeof(tw_options), 0, tolerance},
                   (tw_view[]){factors, TWI_DENSE(ranks)});
+}
+
+static tw_status convert(tw_context *context, const char *name, int base, const tw_view *operands) {
+    unsigned flags = 0;
+    TWI_TRY(twi_add_flag(context, &flags, TW_OPTION_ONE_BASED, base));
+    return twi_run_named(context, name, flags, operands);
+}
+
+tw_status tw_lu_swaps(tw_context *context, tw_view factors, const int32_t *rows, int32_t *swaps,
+                      int base, int32_t *info) {
+    return convert(context, "lu_swaps", base,
+                   (tw_view[]){factors, TWI_DENSE(rows), TWI_DENSE(swaps), TWI_DENSE(info)});
+}
+
+tw_status tw_lu_from_swaps(tw_context *context, tw_view factors, const int32_t *swaps,
+                           int32_t *rows, int base, int32_t *info) {
+    return convert(context, "lu_from_swaps", base,
+                   (tw_view[]){factors, TWI_DENSE(swaps), TWI_DENSE(rows), TWI_DENSE(info)});
 }
 
 tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t batch, int64_t n,

@@ -7,7 +7,7 @@ Python_add_library(_native MODULE USE_SABI 3.11 WITH_SOABI ${native_sources})
 set_target_properties(_native PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/../..")
 target_include_directories(_native SYSTEM PRIVATE third_party)
-target_link_libraries(_native PRIVATE tilework tilework_io)
+target_link_libraries(_native PRIVATE tilework tilework_io m Threads::Threads)
 
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS python/tilework/*.py python/tilework/*.pyi)
 add_custom_command(OUTPUT python.stamp

@@ -16,11 +16,19 @@ def examples(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/scaling-out.md"])
-def test_python_examples(page):
-    for example in examples(page, "python"):
-        assert "assert" in example
-        exec(example, {})
+def python_examples():
+    """Each is named for the framework that it needs, since `make test-torch` selects by name."""
+    for page in ("README", *(f"docs/{x}" for x in ("python", "pytorch", "jax", "scaling-out"))):
+        for number, example in enumerate(examples(f"{page}.md", "python")):
+            needs = next((x for x in ("torch", "jax") if f"import {x}\n" in example), "numpy")
+            yield pytest.param(example, needs, id=f"{page}-{number}-{needs}")
+
+
+@pytest.mark.parametrize(("example", "needs"), [*python_examples()])
+def test_python_examples(example, needs):
+    pytest.importorskip(needs)
+    assert "assert" in example
+    exec(example, {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/command-line.md"])

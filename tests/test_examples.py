@@ -19,6 +19,8 @@ def output_of(build, script, *arguments):
 @pytest.mark.large
 @pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.glob("*.py")))
 def test_example(build, script):
+    if script == "stiff_chemistry.py":
+        pytest.importorskip("diffrax")
     assert output_of(build, script)
 
 

@@ -44,6 +44,7 @@ CALLS = {
     "cholesky": solve("cholesky"),
     "lu": solve("partial"),
     "lu_rank": lambda *case: tw.lu_factor(matrices(*case), pivot="complete").rank(),
+    "lu_swaps": lambda *case: tw.lu_factor(matrices(*case)).swaps(),
     "triangular": lambda *case: tw.solve_triangular(matrices(*case), matrices(*case)[..., :1]),
     "gemm": lambda *case: tw.matmul(matrices(*case), matrices(*case)[..., :1]),
     "boolean": lambda xp, _, n: tw.matmul(*[xp.ones((4 * n, 4 * n), bool)] * 2),

@@ -12,8 +12,9 @@ PyObject *list_operations(PyObject *module, PyObject *unused) {
         PyObject *operands = PyTuple_New(operation->operand_count);
         for (int i = 0; operands && i < operation->operand_count; ++i) {
             const tw_operand *operand = &operation->operands[i];
-            PyObject *item = Py_BuildValue("ssN", operand->name, operand->axes,
-                                           PyBool_FromLong(operand->element == TW_INDEX));
+            PyObject *item = Py_BuildValue("ssNN", operand->name, operand->axes,
+                                           PyBool_FromLong(operand->element == TW_INDEX),
+                                           PyBool_FromLong(operand->is_optional));
             if (!item || PyTuple_SetItem(operands, i, item) != 0)
                 Py_CLEAR(operands);
         }
@@ -101,20 +102,29 @@ static bool run_and_count(array_call *call, const request *r, int64_t *failures)
            check_status(context, tw_context_synchronize(context));
 }
 
+/* `out` is for the first output, or is a tuple with an array or None for each. */
 static bool run(array_call *call, request *r, PyObject *out, int64_t *failures) {
     tw_context *context = context_of(call->self);
     const tw_operation *operation = r->operation;
     const int first = operation->input_count, last = operation->operand_count - 1;
     if (!shape_results(context, operation, &r->options, call->views))
         return false;
+    if (r->waits && tw_internal_is_capturing(context)) { /* a failed matrix is then NaN */
+        r->waits = false;
+        r->absent |= 1L << last;
+    }
     const bool is_small =
         element_count(&call->views[last], call->views[last].rank) <= TW_INTERNAL_HOST_STATUSES;
-    for (int i = first; i <= last; ++i)
+    for (int i = first; i <= last; ++i) {
+        PyObject *given = PyTuple_CheckExact(out) ? PyTuple_GetItem(out, i - first)
+                          : i == first            ? out
+                                                  : Py_None;
         if (r->absent >> i & 1)
             call->views[i] = (tw_view){0};
-        else if (!(i == last && r->waits && is_small) &&
-                 !take_output(call, i, i == first ? out : Py_None))
+        else if (!(i == last && r->waits && is_small && given == Py_None) &&
+                 !take_output(call, i, given))
             return false;
+    }
     size_t bytes;
     if (borrows_workspace(call) &&
         !(check_status(context,

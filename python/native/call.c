@@ -6,7 +6,8 @@
 enum { MOST_DTYPES = 16 };
 
 static PyObject *numpy_empty, *numpy_dtypes[MOST_DTYPES];
-static PyObject *EXPORT, *EMPTY, *DTYPES, *FINISH, *KEEP_ALIVE, *LENDS_WORKSPACE;
+static PyObject *EXPORT, *NEW_RESULT, *DTYPES, *FINISH, *KEEP_ALIVE, *LENDS_WORKSPACE,
+    *FREES_SAFELY;
 
 bool prepare_calls(void) {
     PyObject *numpy = PyImport_ImportModule("numpy");
@@ -17,11 +18,12 @@ bool prepare_calls(void) {
             PyUnicode_FromFormat("%c%zu", tw_dtype_describe(dtype)->kind, tw_dtype_size(dtype)));
     Py_XDECREF(numpy);
     EXPORT = PyUnicode_InternFromString("export");
-    EMPTY = PyUnicode_InternFromString("empty");
+    NEW_RESULT = PyUnicode_InternFromString("new_result");
     DTYPES = PyUnicode_InternFromString("dtypes");
     FINISH = PyUnicode_InternFromString("finish");
     KEEP_ALIVE = PyUnicode_InternFromString("keep_alive");
     LENDS_WORKSPACE = PyUnicode_InternFromString("lends_workspace");
+    FREES_SAFELY = PyUnicode_InternFromString("frees_safely");
     return !PyErr_Occurred();
 }
 
@@ -90,14 +92,14 @@ static PyObject *make_array(const array_call *call, const tw_view *view) {
     for (int axis = 0; axis < view->rank; ++axis)
         bytes *= (double)view->shape[axis];
     PyObject *shape = shape_of(view), *dtype = shape ? dtype_of(call, view->dtype) : NULL;
-    PyObject *array =
-        !dtype ? NULL
-        : !on_gpu(call) && !twi_host_can_hold(bytes)
-            ? PyErr_Format(PyExc_MemoryError, "a result of shape %R needs %s", shape,
-                           twi_byte_size(bytes).text)
-        : call->library == Py_None
-            ? PyObject_CallFunctionObjArgs(numpy_empty, shape, dtype, NULL)
-            : PyObject_CallMethodObjArgs(call->library, EMPTY, call->arrays[0], shape, dtype, NULL);
+    PyObject *array = !dtype ? NULL
+                      : !on_gpu(call) && !twi_host_can_hold(bytes)
+                          ? PyErr_Format(PyExc_MemoryError, "a result of shape %R needs %s", shape,
+                                         twi_byte_size(bytes).text)
+                      : call->library == Py_None
+                          ? PyObject_CallFunctionObjArgs(numpy_empty, shape, dtype, NULL)
+                          : PyObject_CallMethodObjArgs(call->library, NEW_RESULT, call->arrays[0],
+                                                       shape, dtype, NULL);
     Py_XDECREF(shape);
     Py_XDECREF(dtype);
     return array;
@@ -129,10 +131,14 @@ bool take_output(array_call *call, int i, PyObject *out) {
            refuse_out(PyExc_TypeError, "dtype", out, dtype_of(call, wanted.dtype));
 }
 
+static bool library_says(const array_call *call, PyObject *attribute) {
+    PyObject *answer = PyObject_GetAttr(call->library, attribute);
+    Py_XDECREF(answer);
+    return answer == Py_True;
+}
+
 bool borrows_workspace(const array_call *call) {
-    PyObject *lends = on_gpu(call) ? PyObject_GetAttr(call->library, LENDS_WORKSPACE) : NULL;
-    Py_XDECREF(lends);
-    return lends == Py_True;
+    return on_gpu(call) && library_says(call, LENDS_WORKSPACE);
 }
 
 bool borrow_workspace(array_call *call, size_t bytes) {
@@ -149,7 +155,7 @@ bool borrow_workspace(array_call *call, size_t bytes) {
 
 /* A new result needs no keeping: its memory can only be used again later on the same stream. */
 bool keep_alive(const array_call *call) {
-    if (!on_gpu(call))
+    if (!on_gpu(call) || library_says(call, FREES_SAFELY))
         return true;
     PyObject *exports = PyTuple_New(call->given), *arguments = PyTuple_New(call->given + 2);
     PyObject *method = exports && arguments ? PyObject_GetAttr(call->library, KEEP_ALIVE) : NULL;

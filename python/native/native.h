@@ -53,6 +53,11 @@ PyObject *batched_run(PyObject *self, PyObject *const *arguments, Py_ssize_t cou
 PyObject *batched_shapes(PyObject *self, PyObject *arguments);
 PyObject *list_operations(PyObject *module, PyObject *unused);
 
+/* XLA's handler for those calls and for products, in a capsule, and what a lowering asks about. */
+PyObject *xla_handler(PyObject *module, PyObject *unused);
+PyObject *xla_workspace(PyObject *module, PyObject *arguments);
+PyObject *set_xla_threads(PyObject *module, PyObject *count);
+
 /* Those for sparse matrices. */
 PyObject *sparse_check(PyObject *self, PyObject *source);
 PyObject *sparse_convert(PyObject *self, PyObject *arguments);
@@ -70,7 +75,8 @@ PyObject *bits_convert(PyObject *self, PyObject *arguments);
 PyObject *bits_multiply(PyObject *self, PyObject *arguments);
 PyObject *boolean_workspace(PyObject *self, PyObject *arguments);
 
-/* That for products of float or Boolean arrays. */
+/* That for products of float or Boolean arrays, and a function that only checks two shapes. */
+PyObject *check_product(PyObject *module, PyObject *arguments);
 PyObject *multiply_arrays(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 
 /* Those for graphs and closures, which cross in capsules that own them. */

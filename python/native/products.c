@@ -53,6 +53,17 @@ static bool shape_product(const tw_view *a, const tw_view *b, tw_view *c) {
     return true;
 }
 
+PyObject *check_product(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *left, *right;
+    tw_view a = {0}, b = {0}, c;
+    return PyArg_ParseTuple(arguments, "OO", &left, &right) &&
+                   (a.rank = read_sizes(left, a.shape)) >= 0 &&
+                   (b.rank = read_sizes(right, b.shape)) >= 0 && shape_product(&a, &b, &c)
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
 static bool multiply(array_call *call, PyObject *out, tw_precision precision, double alpha,
                      double beta) {
     tw_context *context = context_of(call->self);

@@ -5,24 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from . import _devices
+from . import _devices, _native
 from ._errors import LinAlgError, describe_failures
-from ._libraries import Library, Shape, library_of
-from ._operations import OPERATIONS, VECTORS, Operation
+from ._libraries import NUMPY, Library, Shape, library_of
+from ._operations import COMPLETE, IGNORE, OPERATIONS, RAISE, REPORT, VECTORS, Call, Operation
 
 BAD_PERMUTATION = -1
+
+
+def _mixed_libraries(library: Library, x: Any, name: str, first: str) -> TypeError:
+    return TypeError(f"{first} is a {library.name} array, but {name} is a {type(x).__name__}")
 
 
 def check_same_device(
     library: Library, place: _devices.Place, x: Any, name: str, first: str
 ) -> None:
-    other = library_of(x)
-    if other is not library:
-        raise TypeError(f"{first} is a {library.name} array, but {name} is a {type(x).__name__}")
+    if library_of(x) is not library:
+        raise _mixed_libraries(library, x, name, first)
     device = library.device(x)
     if device != place[0]:
-        where, other_where = _devices.label(place[0]), _devices.label(device)
-        raise ValueError(f"{first} is on {where}, but {name} is on {other_where}")
+        raise mixed_devices(place, device, name, first)
+
+
+def mixed_devices(place: _devices.Place, device: int, name: str, first: str) -> ValueError:
+    where, other_where = _devices.label(place[0]), _devices.label(device)
+    return ValueError(f"{first} is on {where}, but {name} is on {other_where}")
 
 
 def check_out(library: Library, place: _devices.Place, out: Any, first: str) -> None:
@@ -35,6 +42,28 @@ def check_out_fits(out: Any, shape: Shape, dtype: Any) -> None:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
     if out.dtype != dtype:
         raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
+
+
+def refuse_derivatives(library: Library, operation: Operation, inputs: Any, out: Any) -> None:
+    """A result that is written to `out` has none."""
+    if library_of(out) is not library:
+        raise _mixed_libraries(library, out, "out", operation.inputs[0].name)
+    for operand, x in zip(operation.inputs, inputs, strict=False):
+        library.refuse_with_out(x, operand.name)
+    library.refuse_with_out(out, "out")
+
+
+def with_constants(operation: Operation, given: Sequence[Any]) -> tuple[Library, list[Any]]:
+    """For arrays of several libraries: beside traced JAX arrays, NumPy's are constants."""
+    names = [operand.name for operand in operation.inputs]
+    arrays = [library_of(x).accept(x, name) for x, name in zip(given, names, strict=False)]
+    library = library_of(next((x for x in arrays if library_of(x).takes_constants(x)), arrays[0]))
+    if any(library_of(x).takes_constants(x) for x in arrays):
+        arrays = [library.constant(x) if library_of(x) is NUMPY else x for x in arrays]
+    for x, name in zip(arrays, names, strict=False):
+        if library_of(x) is not library:
+            raise _mixed_libraries(library, x, name, names[0])
+    return library, arrays
 
 
 def _refined(
@@ -65,6 +94,16 @@ def result_shapes(operation: Operation, flags: int, inputs: Sequence[Any]) -> tu
         raise _refined(error, operation, flags, inputs) from None
 
 
+def check_shapes(call: Call, inputs: Sequence[Any]) -> None:
+    """Raise in a trace what the call would raise for its shapes, unless they have symbols."""
+    if not all(isinstance(size, int) for x in inputs for size in x.shape):
+        return
+    if call.name == "matmul":
+        _native.check_product(*(tuple(x.shape) for x in inputs))
+    elif OPERATIONS[call.name].number >= 0:
+        result_shapes(OPERATIONS[call.name], call.flags, inputs)
+
+
 def _error_for(library: Library, info: Any, failure: str) -> Exception:
     statuses = library.to_numpy(info)
     if (statuses == BAD_PERMUTATION).any():
@@ -73,53 +112,93 @@ def _error_for(library: Library, info: Any, failure: str) -> Exception:
     return LinAlgError(describe_failures(statuses, failure), info)
 
 
-def run(
-    name: str,
+def execute(
+    library: Library,
+    operation: Operation,
+    inputs: Sequence[Any],
+    out: Any,
     flags: int,
-    given: Sequence[Any],
-    out: Any = None,
-    return_info: bool = False,
-    *,
-    absent: int = 0,
-    tolerance: float = -1,
+    tolerance: float,
+    statuses: int,
 ) -> list[Any]:
-    """Return an operation's outputs, or raise if matrices fail. `absent` has a bit for each operand
-    that is not wanted. The statuses come last, and may be None if no matrix failed."""
-    operation, library = OPERATIONS[name], library_of(given[0])
-    first = operation.inputs[0].name
-    inputs = [library.adopt(given[0], first)]
-    number, place = library.float_type(inputs[0], first), library.place(inputs[0])
-    floats = 1
-    for i in range(1, len(given)):
-        label, _, is_index = operation.inputs[i]
-        x = library_of(given[i]).adopt(given[i], label)
-        check_same_device(library, place, x, label, first)
-        inputs.append(library.dense_int32(x, label) if is_index else x)
-        if not is_index:
-            number, floats = max(number, library.float_type(x, label)), floats + 1
-    for i in range(floats):
-        inputs[i] = library.cast(inputs[i], library.dtypes[number])
+    """Run a row of the table on arrays of one type. An output that is not wanted is None."""
+    place, i = library.place(inputs[0]), 1
+    while i < len(inputs):
+        device = library.device(inputs[i])
+        if device != place[0]:
+            raise mixed_devices(place, device, operation.inputs[i].name, operation.inputs[0].name)
+        i += 1
     if out is not None:
-        check_out(library, place, out, first)
-    context, failure = _devices.context_for(place), operation.failure
-    waits = failure is not None and not return_info
+        check_out(library, place, out, operation.inputs[0].name)
+    absent = (0 if flags & COMPLETE else operation.cols) | (0 if statuses else operation.info)
     try:
-        outputs = context.run(
+        outputs = _devices.context_for(place).run(
             library,
             _devices.thread_count,
             operation.number,
             flags,
             tolerance,
             absent,
-            waits,
+            statuses == RAISE,
             out,
             *inputs,
         )
     except ValueError as error:
         raise _refined(error, operation, flags, inputs) from None
-    if outputs.pop(0) and failure:
-        raise _error_for(library, outputs[-1], failure)
+    if outputs.pop(0) and operation.failure:
+        raise _error_for(library, outputs[-1], operation.failure)
     return outputs
+
+
+def _run_transformed(library: Library, call: Call, inputs: list[Any], out: Any) -> list[Any]:
+    """The frameworks see right-hand sides as matrices, and `out` as a copy."""
+    operation = OPERATIONS[call.name]
+    if out is not None:
+        refuse_derivatives(library, operation, inputs, out)
+    solves = operation.inputs[1:] and operation.inputs[1].axes == "nk"
+    are_vectors = solves and (call.flags & VECTORS or inputs[1].ndim == 1)
+    if are_vectors:
+        inputs[1] = inputs[1][..., None]
+        call = Call(call.name, call.flags & ~VECTORS, call.number, call.statuses)
+    outputs = list(library.framework().run(call, inputs))
+    if are_vectors:
+        outputs[0] = outputs[0].squeeze(-1)
+    if out is not None:
+        check_out_fits(out, tuple(outputs[0].shape), outputs[0].dtype)
+        outputs[0] = out.copy_(outputs[0])
+    return outputs
+
+
+def run(
+    name: str,
+    flags: int,
+    given: Sequence[Any],
+    out: Any = None,
+    return_info: bool = False,
+    tolerance: float = -1.0,
+) -> list[Any]:
+    """Return an operation's outputs, or raise if matrices fail. The statuses come last."""
+    operation, library = OPERATIONS[name], library_of(given[0])
+    inputs, number, floats = [*given], 0, 0
+    for i, x in enumerate(given):
+        if i and library_of(x) is not library:
+            given = with_constants(operation, given)[1]
+            return run(name, flags, given, out, return_info, tolerance)
+        operand = operation.inputs[i]
+        inputs[i] = x = library.accept(x, operand.name)
+        if operand.is_index:
+            inputs[i] = library.dense_int32(x, operand.name)
+        else:
+            own = library.float_type(x, operand.name)
+            number, floats = own if own > number else number, i + 1
+    dtype = library.dtypes[number]
+    while floats:
+        floats -= 1
+        inputs[floats] = library.cast(inputs[floats], dtype)
+    statuses = REPORT if return_info else RAISE if operation.failure else IGNORE
+    if library.is_transformed(inputs):
+        return _run_transformed(library, Call(name, flags, tolerance, statuses), inputs, out)
+    return execute(library, operation, inputs, out, flags, tolerance, statuses)
 
 
 def run_one(name: str, flags: int, given: Sequence[Any], out: Any, return_info: bool) -> Any:

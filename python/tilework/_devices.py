@@ -56,6 +56,7 @@ def set_threads(n: int | None) -> None:
     if not 0 <= count <= MOST_THREADS:
         raise ValueError(f"the thread count must be 0 to {MOST_THREADS}, not {count}")
     thread_count = count
+    _native.set_xla_threads(count)
 
 
 class _PerThread(threading.local):

@@ -1,21 +1,35 @@
 """LU factors, solves from them, and determinants. A singular matrix is no failure of a
 factorization or a determinant, so those never raise for it and never wait for the GPU."""
 
+from collections.abc import Iterable
 from typing import Any, Generic, Literal, NamedTuple, overload
 
-from ._batched import run, run_one
-from ._libraries import library_of
-from ._operations import COMPLETE, TRANSPOSE, VECTORS
+import numpy as np
+
+from ._batched import BAD_PERMUTATION, run, run_one
+from ._libraries import CONTAINERS, library_of
+from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, VECTORS
 from ._pickling import Pickled
 from ._types import Array, ArrayLike, Pivot
-
-WITHOUT_COLS = 1 << 3  # of the operands of "lu"
 
 
 def _flags_for(pivot: str) -> int:
     if pivot not in ("partial", "complete"):
         raise ValueError(f'pivot must be "partial" or "complete", not {pivot!r}')
     return COMPLETE if pivot == "complete" else 0
+
+
+def _convert(name: str, factors: Any, given: Any, base: int, fault: str | None) -> Any:
+    """Indices that are checked raise with that fault, except in a trace."""
+    if base not in (0, 1):
+        raise ValueError(f"base must be 0 or 1, not {base!r}")
+    converted, info = run(name, ONE_BASED * base, (factors, given), None, fault is not None)
+    library = library_of(converted)
+    if fault and not library.is_transformed((info,)):
+        bad = np.flatnonzero(library.to_numpy(info) == BAD_PERMUTATION)
+        if bad.size:
+            raise ValueError(f"{fault} in matrix {bad[0]}")
+    return converted
 
 
 class LU(Pickled, Generic[Array]):
@@ -44,9 +58,29 @@ class LU(Pickled, Generic[Array]):
     @property
     def cols(self) -> Any:
         """Under partial pivoting it is the identity, which is made on first use."""
-        if self._cols is None:
-            self._cols = library_of(self.rows).identity_permutation(self.rows)
-        return self._cols
+        if self._cols is not None:
+            return self._cols
+        library = library_of(self.rows)
+        cols = library.identity_permutation(self.rows)
+        if not library.is_transformed((cols,)):  # this may outlive a trace
+            self._cols = cols
+        return cols
+
+    def swaps(self, base: int = 0) -> Any:
+        """Return LAPACK's pivots, as int32: step k exchanged row k with row swaps[..., k].
+
+        SciPy counts those rows from 0, and PyTorch and Fortran from base=1.
+        """
+        if self.pivot != "partial":
+            raise ValueError("swaps are for partial pivoting; complete pivoting has rows and cols")
+        fault = "rows is no permutation of 0 to n - 1" if self.info is None else None
+        return _convert("lu_swaps", self.factors, self.rows, base, fault)
+
+    @classmethod
+    def from_swaps(cls, factors: Array, swaps: Any, base: int = 0) -> "LU[Array]":
+        """Take factors and pivots as LAPACK's getrf leaves them. It waits to check the pivots."""
+        fault = f"swaps has a row that is out of range for base={base}"
+        return cls(factors, _convert("lu_from_swaps", factors, swaps, base, fault))
 
     def rank(self, tol: float | None = None) -> Any:
         """Count each matrix's pivots that are larger than `tol` in magnitude, as int32.
@@ -58,10 +92,20 @@ class LU(Pickled, Generic[Array]):
             raise ValueError('partial pivoting does not reveal the rank; pass pivot="complete"')
         if tol is not None and not tol >= 0:
             raise ValueError(f"tol must be at least 0, not {tol}")
-        return run("lu_rank", 0, (self.factors,), tolerance=-1 if tol is None else tol)[0]
+        return run("lu_rank", 0, (self.factors,), tolerance=-1.0 if tol is None else float(tol))[0]
 
     def __repr__(self) -> str:
         return f"LU(shape={tuple(self.factors.shape)}, pivot={self.pivot!r})"
+
+
+def _unflatten(pivot: Pivot, parts: Iterable[Any]) -> LU[Any]:
+    """A transform may have put anything in the place of an array, None included."""
+    lu: LU[Any] = LU(*parts)
+    lu.pivot = pivot
+    return lu
+
+
+CONTAINERS.append((LU, lambda lu: (list(lu._parts().values()), lu.pivot), _unflatten))
 
 
 class SignedLogarithm(NamedTuple):
@@ -83,8 +127,7 @@ def lu_factor(
     a: Any, *, pivot: Pivot = "partial", out: Any | None = None, return_info: bool = False
 ) -> Any:
     """Factor matrices (..., n, n) with partial or complete pivoting. `out` may be `a` itself."""
-    flags = _flags_for(pivot)
-    factors, rows, cols, info = run("lu", flags, (a,), out, absent=0 if flags else WITHOUT_COLS)
+    factors, rows, cols, info = run("lu", _flags_for(pivot), (a,), out, True)
     lu = LU(factors, rows, cols, info)
     return (lu, info) if return_info else lu
 
@@ -135,7 +178,7 @@ def det(a: Array, *, pivot: Pivot = ..., return_info: Literal[False] = ...) -> A
 def det(a: ArrayLike, *, pivot: Pivot = ..., return_info: bool = ...) -> Any: ...
 def det(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> Any:
     """Return the determinants of matrices (..., n, n), in the shape of the batch."""
-    values, info = run("determinant", _flags_for(pivot), (a,))
+    values, info = run("determinant", _flags_for(pivot), (a,), None, return_info)
     values = library_of(values).scalar(values)
     return (values, info) if return_info else values
 
@@ -151,6 +194,6 @@ def slogdet(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> A
 
     A singular matrix has the sign 0 and the logarithm -inf.
     """
-    logarithms, signs, info = run("log_determinant", _flags_for(pivot), (a,))
-    result = SignedLogarithm(*map(library_of(info).scalar, (signs, logarithms)))
+    logarithms, signs, info = run("log_determinant", _flags_for(pivot), (a,), None, return_info)
+    result = SignedLogarithm(*map(library_of(signs).scalar, (signs, logarithms)))
     return (result, info) if return_info else result

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from . import _devices
-from ._batched import check_out, check_same_device
+from ._batched import check_out, check_out_fits, mixed_devices, refuse_derivatives, with_constants
 from ._boolean import BitMatrix
-from ._libraries import ON_CPU, library_of
+from ._libraries import NUMPY, ON_CPU, Library, library_of
+from ._operations import OPERATIONS, Call
 from ._sparse import BlockSparse
 
 PRECISIONS = {"auto": 0, "native": 1, "tf32": 2}  # as tw_precision
+MATMUL = OPERATIONS["matmul"]
 OWN_TYPES, NUMBERS = (BlockSparse, BitMatrix), (int, float)
 ONE, ZERO = 1, 0  # the defaults, which are quicker to recognise than to compare
 
@@ -20,27 +22,66 @@ def _refuse_scales(alpha: float, beta: float) -> None:
         raise ValueError("alpha and beta are for dense numbers, not for Boolean or sparse operands")
 
 
-def _multiply_arrays(a: Any, b: Any, out: Any, precision: int, alpha: float, beta: float) -> Any:
-    library = library_of(a)
-    a, b = library.adopt(a, "a"), library_of(b).adopt(b, "b")
-    place = library.place(a)
-    check_same_device(library, place, b, "b", "a")
-    if library.is_boolean(a) and library.is_boolean(b):
-        _refuse_scales(alpha, beta)
-    else:
-        dtype = library.dtypes[max(library.float_type(a, "a"), library.float_type(b, "b"))]
-        a, b = library.cast(a, dtype), library.cast(b, dtype)
-    if not (isinstance(alpha, NUMBERS) and isinstance(beta, NUMBERS)):
-        for name, scale in (("alpha", alpha), ("beta", beta)):
-            library_of(scale).adopt(scale, name)  # a tensor may need a gradient
-    if beta != 0:
-        if out is None:
-            raise ValueError("beta scales what out holds, so it needs out")
-        library_of(out).adopt(out, "out")  # it is read too
+def multiply(
+    library: Library, a: Any, b: Any, out: Any, precision: int, alpha: float, beta: float
+) -> Any:
+    """Run a product of arrays of one type."""
+    place, device = library.place(a), library.device(b)
+    if device != place[0]:
+        raise mixed_devices(place, device, "b", "a")
     if out is not None:
         check_out(library, place, out, "a")
     context = _devices.context_for(place)
     return context.multiply(library, _devices.thread_count, a, b, out, precision, alpha, beta)
+
+
+def _multiply_transformed(
+    library: Library, a: Any, b: Any, out: Any, precision: int, alpha: Any, beta: Any
+) -> Any:
+    """The frameworks see vectors as matrices, and `out` as a copy."""
+    is_number = isinstance(alpha, NUMBERS) or library_of(alpha) is NUMPY
+    if out is not None:
+        refuse_derivatives(library, MATMUL, (a, b), out)
+        for name, scale in (("alpha", alpha), ("beta", beta)):
+            if library_of(scale) is library:
+                library.refuse_with_out(scale, name)
+    matrices = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    call = Call("matmul", precision, float(alpha) if is_number else 1.0)
+    (product,) = library.framework().run(call, matrices)
+    product = product.squeeze(-2) if a.ndim == 1 else product
+    product = product.squeeze(-1) if b.ndim == 1 else product
+    product = product if is_number else library.cast(alpha, product.dtype).reshape(()) * product
+    if out is None:
+        return product
+    check_out_fits(out, tuple(product.shape), product.dtype)
+    return out.copy_(product + beta * out if beta != 0 else product)
+
+
+def _multiply_arrays(a: Any, b: Any, out: Any, precision: int, alpha: Any, beta: Any) -> Any:
+    library = library_of(a)
+    if library_of(b) is not library:
+        library, (a, b) = with_constants(MATMUL, (a, b))
+    a, b = library.accept(a, "a"), library.accept(b, "b")
+    if library.is_boolean(a) and library.is_boolean(b):
+        _refuse_scales(alpha, beta)
+        a, b = library.adopt(a, "a"), library.adopt(b, "b")
+        return multiply(library, a, b, out, precision, alpha, beta)
+    dtype = library.dtypes[max(library.float_type(a, "a"), library.float_type(b, "b"))]
+    a, b = library.cast(a, dtype), library.cast(b, dtype)
+    inputs: tuple[Any, ...] = (a, b)
+    if out is None and beta != 0:
+        raise ValueError("beta scales what out holds, so it needs out")
+    if not (isinstance(alpha, NUMBERS) and isinstance(beta, NUMBERS)):
+        for name, scale in (("alpha", alpha), ("beta", beta)):
+            if library_of(scale) is library:
+                inputs += (scale,)
+            elif not isinstance(scale, NUMBERS):
+                library_of(scale).adopt(scale, name)
+    if library.is_transformed(inputs):
+        return _multiply_transformed(library, a, b, out, precision, alpha, beta)
+    if beta != 0:
+        library_of(out).adopt(out, "out")  # it is read too
+    return multiply(library, a, b, out, precision, alpha, beta)
 
 
 def matmul(

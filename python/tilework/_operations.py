@@ -1,33 +1,70 @@
-"""The library's table of batched operations."""
+"""The library's table of batched operations, and the description of a call."""
 
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _native
 
-UPPER, TRANSPOSE, UNIT_DIAGONAL, COMPLETE, VECTORS = 1, 2, 4, 8, 16  # the flags of tw_options
+# The flags of tw_options.
+UPPER, TRANSPOSE, UNIT_DIAGONAL, COMPLETE, VECTORS, ONE_BASED = 1, 2, 4, 8, 16, 64
+
+# What becomes of the statuses. Exported PyTorch programs hold these numbers, and the flags.
+IGNORE, REPORT, RAISE = 0, 1, 2
 
 
-class Operand(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Operand:
     name: str
     axes: str  # after the batch, as in "nk"
-    is_index: bool
+    is_index: bool = False
+    is_optional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Operation:
-    number: int
+    number: int  # its row in the library's table, or -1
     failure: str | None  # what a matrix with a non-zero status is, if that is a failure
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
+    cols: int = 0  # the bit of the output of that name, among the operands, or 0
+    info: int = 0
+
+    def shapes(self, inputs: Sequence[Any], broadcast: Callable[..., Any]) -> list[tuple[Any, ...]]:
+        """Return the outputs' shapes for inputs that fit, even if their sizes are symbols."""
+        sizes: dict[str, Any] = {}
+        batches = []
+        for operand, x in zip(self.inputs, inputs, strict=False):
+            rank = len(x.shape) - len(operand.axes)
+            batches.append(x.shape[:rank])
+            sizes.update(zip(operand.axes, x.shape[rank:], strict=True))
+        batch = broadcast(*batches)
+        return [(*batch, *map(sizes.get, output.axes)) for output in self.outputs]
 
 
-OPERATIONS = {
-    name: Operation(
-        number,
-        failure,
-        tuple(map(Operand._make, operands[:inputs])),
-        tuple(map(Operand._make, operands[inputs:])),
-    )
-    for number, (name, failure, inputs, operands) in enumerate(_native.operations())
-}
+class Call(NamedTuple):
+    """All of a call but its arrays."""
+
+    name: str
+    flags: int = 0  # for a product, its precision
+    number: float = -1.0  # the tolerance of a rank, or the alpha of a product
+    statuses: int = IGNORE
+
+    def gives(self) -> list[bool]:
+        """Return whether the caller gets each output."""
+        optional = {"info": self.statuses == REPORT, "cols": bool(self.flags & COMPLETE)}
+        return [optional.get(output.name, True) for output in OPERATIONS[self.name].outputs]
+
+
+def _row(number: int, failure: str | None, inputs: int, described: Sequence[Any]) -> Operation:
+    operands = tuple(itertools.starmap(Operand, described))
+    bits = {operands[i].name: 1 << i for i in range(inputs, len(operands))}
+    optional = bits.get("cols", 0), bits.get("info", 0)
+    return Operation(number, failure, operands[:inputs], operands[inputs:], *optional)
+
+
+OPERATIONS = {row[0]: _row(i, *row[1:]) for i, row in enumerate(_native.operations())}
+OPERATIONS["matmul"] = Operation(
+    -1, None, (Operand("a", "mk"), Operand("b", "kn")), (Operand("the product", "mn"),)
+)

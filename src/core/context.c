@@ -129,6 +129,10 @@ tw_kernel tw_context_last_kernel(const tw_context *context) {
 
 void tw_internal_trust_pointers(tw_context *context) { context->gpu.trusts_pointers = true; }
 
+bool tw_internal_is_capturing(tw_context *context) {
+    return twi_on_gpu(context) && TWI_GPU_BACKEND.is_capturing(context);
+}
+
 int64_t tw_internal_memory_in_use(tw_context *context) {
     return twi_backend_of(context->device)->memory_in_use(context);
 }

@@ -20,6 +20,9 @@ TW_API void tw_internal_force_unguarded(tw_context *context);
 /* Makes later work on `stream` wait for what is now queued on the context's stream. */
 TW_API tw_status tw_internal_order_stream(tw_context *context, void *stream);
 
+/* Whether the context's stream is being captured in a graph, so that nothing can wait for it. */
+TW_API bool tw_internal_is_capturing(tw_context *context);
+
 /* Stops asking the driver where each pointer lives, for a caller that knows. */
 TW_API void tw_internal_trust_pointers(tw_context *context);
 

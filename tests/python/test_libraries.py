@@ -82,8 +82,8 @@ def test_torch_in_place_and_gradients(torch, device):
     a = torch.tensor(A, device=device)
     assert tw.cholesky(a, out=a) is a
     assert_factors(A, a.cpu().numpy())
-    with pytest.raises(ValueError, match="gradient"):
-        tw.cholesky(a.requires_grad_())
+    with pytest.raises(ValueError, match=r"a requires a gradient, but .* out= have no derivative"):
+        tw.cholesky(a.requires_grad_(), out=torch.empty_like(a))
 
 
 def test_torch_without_dlpacks_exchange_table(torch, monkeypatch):
@@ -92,13 +92,11 @@ def test_torch_without_dlpacks_exchange_table(torch, monkeypatch):
     assert_factors(A[1::3], tw.cholesky(a).numpy())
 
 
-def test_jax_arrays_are_never_written_or_traced():
+def test_jax_arrays_are_never_written():
     jax = pytest.importorskip("jax")
     a = jax.device_put(A, jax.devices("cpu")[0])
     with pytest.raises(TypeError, match="immutable"):
         tw.cholesky(a, out=a)
-    with pytest.raises(TypeError, match="traced"):
-        jax.jit(tw.cholesky)(a)
 
 
 @gpu
@@ -145,13 +143,13 @@ def test_a_call_replays_from_a_graph(torch, n):
     tw.cholesky(a)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        with pytest.raises(ValueError, match="being captured"):
-            tw.cholesky(a)
+        unchecked = tw.cholesky(-a)
         factor, info = tw.cholesky(a, return_info=True)
     a.copy_(torch.tensor(second))
     graph.replay()
     assert_factors(second, factor.cpu().numpy())
     assert info.tolist() == [0] * 5
+    assert unchecked.isnan().all()
 
 
 @gpu

@@ -108,3 +108,12 @@ def test_each_process_of_a_jax_job_uses_its_own_device(python):
     job = [python(IN_JOB, port, rank, JAX_PLATFORMS="cpu") for rank in range(2)]
     for output in [*map(output_of, job)]:
         assert "results [[0.0, 0.5], [0.5, 0.0]] [[4.0, 0.0], [0.0, 4.0]] [0, 0]" in output
+
+
+def test_no_framework_is_imported(build):
+    script = (
+        "import sys, tilework as tw; tw.lu_factor([[2.0]]).swaps(); tw.matmul([1], [1]);"
+        "assert not {'torch', 'jax'} & sys.modules.keys()"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(build / "python")}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0

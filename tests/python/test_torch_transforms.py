@@ -1,4 +1,5 @@
-"""What would drop a derivative, or record a graph that never writes its result, is refused."""
+"""Calls that PyTorch cannot see into are refused where they would drop a derivative, or record a
+graph that never writes its result."""
 
 import numpy as np
 import pytest
@@ -8,13 +9,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 
 MATRIX = np.array([[4.0, 1], [1, 3]])
 CALLS = {
-    "cholesky": (tw.cholesky, np.linalg.cholesky(MATRIX)),
-    "solve": (lambda a: tw.solve(a, a), np.eye(2)),
-    "inv": (tw.inv, np.linalg.inv(MATRIX)),
-    "det": (tw.det, 11),
-    "lu": (lambda a: tw.lu_solve(tw.lu_factor(a), a), np.eye(2)),
-    "matmul": (lambda a: tw.matmul(a, a), MATRIX @ MATRIX),
     "sparse": (lambda a: tw.BlockSparse(a[None], [0], [0, 1], (2, 2)) @ a, MATRIX @ MATRIX),
+    "x-sparse": (lambda a: a @ tw.BlockSparse.from_dense(a), MATRIX @ MATRIX),
+    "graph": (lambda a: 1.0 * tw.mutual_reach(a).to(a), np.ones((2, 2))),
 }
 
 
@@ -107,7 +104,7 @@ def test_fake_tensors(torch, a):
     with FakeTensorMode(allow_non_fake_inputs=True) as mode:
         for x in (mode.from_tensor(a), a):
             with pytest.raises(TypeError, match="FakeTensor"):
-                tw.inv(x)
+                tw.strong_components(x)
 
 
 def test_compiled_code_leaves_the_graph_for_us(torch, a, name, call):
@@ -166,6 +163,16 @@ def test_a_function_with_its_own_rules_may_call_us(torch, a):
 
 def test_lists_and_scales_are_checked_too(torch, a):
     with pytest.raises(ValueError, match="alpha requires a gradient"):
-        tw.matmul(a, a, alpha=torch.tensor(2.0, requires_grad=True))
+        tw.matmul(a, a, alpha=torch.tensor(2.0, requires_grad=True), out=a.clone())
     with pytest.raises(TypeError, match=r"torch\.jit\.trace"):
         torch.jit.trace(lambda x: torch.as_tensor(tw.inv([[x, x]])), a.cpu())
+
+
+@pytest.mark.parametrize("call", [tw.inv, lambda a, out: tw.matmul(a, a, out=out)])
+def test_out_has_no_derivative(torch, a, call):
+    with pytest.raises(ValueError, match=r"a has a forward-mode tangent, but .* out="):
+        torch.func.jvp(lambda x: call(x, out=a.clone()), (a,), (a,))
+    with pytest.raises(ValueError, match=r"a requires a gradient, but .* out="):
+        torch.func.grad(lambda x: call(x, out=a.clone()).sum())(a)
+    with pytest.raises(ValueError, match="out requires a gradient"):
+        call(a, out=a.clone().requires_grad_())

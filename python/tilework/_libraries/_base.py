@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import count, takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from .. import _keep_alive, _native
 from .._devices import CPU, Place
 
+if TYPE_CHECKING:
+    from .._derivatives import Framework
+
 Shape = tuple[int, ...]
+
+# Classes of arrays that transforms may look into, each with its flatten and unflatten functions.
+CONTAINERS: list[tuple[type, Any, Any]] = []
 
 # The library's table of types, indexed by tw_dtype. A later float type holds an earlier one.
 _CODES = takewhile(bool, map(_native.describe_type, count(1)))
@@ -19,6 +25,7 @@ DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
+WITHOUT_DERIVATIVES = "sparse matrices, graphs, Boolean products, files and calls with out="
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
 
 
@@ -46,9 +53,32 @@ class Library(ABC):
     has_cpu_arrays = True
     frees_safely = False  # no array of its can be freed while a call is using it
 
-    def adopt(self, x: Any, name: str) -> Any:
-        """Return x as an array that a call can read, or raise."""
+    def accept(self, x: Any, name: str) -> Any:
+        """Return x as an array for a call that has derivatives and can be traced, or raise."""
         return x
+
+    def adopt(self, x: Any, name: str) -> Any:
+        """The same for any other call, which has to read it now."""
+        return self.accept(x, name)
+
+    def is_transformed(self, inputs: Sequence[Any]) -> bool:
+        """Whether a call on them is being differentiated, mapped or traced."""
+        return False
+
+    def framework(self) -> "Framework":
+        """Return what makes such a call."""
+        raise NotImplementedError
+
+    def refuse_with_out(self, x: Any, name: str) -> None:
+        """Raise if x may not be in such a call that has `out`."""
+        raise NotImplementedError
+
+    def takes_constants(self, x: Any) -> bool:
+        """Whether NumPy's arrays may be in a call with x."""
+        return False
+
+    def constant(self, x: NDArray[Any]) -> Any:
+        raise NotImplementedError
 
     def check_out(self, out: Any) -> None:  # noqa: B027 (CuPy has nothing to check)
         """Raise unless a call may write to `out`."""
@@ -129,6 +159,10 @@ class Library(ABC):
     @abstractmethod
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         """Return a dense array on the device of `like`."""
+
+    def new_result(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        """The same for the extension module, whose calls are known not to be transformed."""
+        return self.empty(like, shape, dtype)
 
     @abstractmethod
     def export(self, x: Any) -> object:

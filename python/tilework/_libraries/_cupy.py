@@ -48,6 +48,8 @@ class CuPy(Library):
         with like.device:
             return self.cupy.empty(shape, dtype)
 
+    new_result = empty
+
     def export(self, x: Any) -> object:
         return x.data.ptr, x.dtype.kind, x.itemsize, x.shape, x.strides, 1
 

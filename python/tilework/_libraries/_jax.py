@@ -1,5 +1,7 @@
 """JAX's arrays."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,11 +9,12 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._devices import CPU, Place
-from ._base import FLOAT32, FLOAT64, INT32, ON_CPU, Library, Shape
+from ._base import CONTAINERS, FLOAT32, FLOAT64, INT32, ON_CPU, WITHOUT_DERIVATIVES, Library, Shape
 
 
 class Jax(Library):
-    """JAX shows no stream, so GPU work runs on the legacy default one, ordered through DLPack."""
+    """Outside a trace JAX shows no stream, so GPU work runs on the legacy default one, ordered
+    through DLPack."""
 
     name = "JAX"
     DLPACK_CUDA = 2
@@ -19,14 +22,37 @@ class Jax(Library):
     ALIGNMENT = 64  # of host memory that JAX takes without copying
 
     def __init__(self, jax: Any) -> None:
-        self.jax = jax
+        self.jax, self.tracer = jax, jax.core.Tracer
+        for container in CONTAINERS:
+            with contextlib.suppress(ValueError):  # the program has registered it
+                jax.tree_util.register_pytree_node(*container)
 
     def adopt(self, x: Any, name: str) -> Any:
-        if isinstance(x, self.jax.core.Tracer):
-            raise TypeError(f"{name} is being traced; call tilework outside jit, vmap and grad")
+        if isinstance(x, self.tracer):
+            raise TypeError(
+                f"{name} is being traced, but {WITHOUT_DERIVATIVES} cannot be traced or "
+                "differentiated; use them outside jit, vmap and grad"
+            )
         if len(x.devices()) != 1:
             raise ValueError(f"{name} is sharded over several devices; pass one shard at a time")
         return x
+
+    def is_transformed(self, inputs: Sequence[Any]) -> bool:
+        return any(isinstance(x, self.tracer) for x in inputs)
+
+    def framework(self) -> Any:
+        from ..jax._primitive import JAX
+
+        return JAX
+
+    def refuse_with_out(self, x: Any, name: str) -> None:
+        self.check_out(x)
+
+    def takes_constants(self, x: Any) -> bool:
+        return isinstance(x, self.tracer)
+
+    def constant(self, x: NDArray[Any]) -> Any:
+        return self.jax.numpy.asarray(x)
 
     def check_out(self, out: Any) -> None:
         raise TypeError("JAX arrays are immutable, so out cannot be one")
@@ -52,11 +78,11 @@ class Jax(Library):
 
     def identity_permutation(self, like: Any) -> Any:
         jnp = self.jax.numpy
-        return jnp.broadcast_to(
-            jnp.arange(like.shape[-1], dtype=INT32, device=like.device), like.shape
-        )
+        return jnp.zeros_like(like, INT32) + np.arange(like.shape[-1], dtype=INT32)
 
     def place(self, x: Any) -> Place:
+        if len(x.devices()) != 1:
+            raise ValueError("an array is sharded over several devices; call under shard_map")
         if x.device.platform == "cpu":
             return ON_CPU
         kind, device = x.__dlpack_device__()

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._devices import Place
-from ._base import INT32, ON_CPU, Library, Shape
+from .._devices import CPU, Place
+from ._base import DTYPES, FLOAT32, FLOAT64, INT32, ON_CPU, Library, Shape
 
 PLAIN = {bool, int, float, list, tuple, np.ndarray}
+USUAL_TYPES = {DTYPES[number]: number for number in (FLOAT32, FLOAT64)}
 MOST_DEPTH = 8  # the axes that a call takes; a list may hold itself
 
 
@@ -26,6 +27,10 @@ def _refuse_containers(x: Any, name: str) -> None:
         raise TypeError(
             f"{name} is a networkx graph; pass its matrix, from networkx.to_scipy_sparse_array"
         )
+
+
+def _has_whole_strides(x: Any) -> bool:
+    return not any(stride % x.itemsize for stride in x.strides)
 
 
 class NumPy(Library):
@@ -47,7 +52,7 @@ class NumPy(Library):
                 return
             items = [*chain.from_iterable(x for x in items if isinstance(x, list | tuple))]
 
-    def adopt(self, x: Any, name: str) -> Any:
+    def accept(self, x: Any, name: str) -> Any:
         if type(x) is np.ndarray:
             return x
         if isinstance(x, list | tuple):
@@ -65,8 +70,11 @@ class NumPy(Library):
 
     def cast(self, x: Any, dtype: Any) -> Any:
         # A field of a packed record array has strides that are not whole elements.
-        usable = x.flags.aligned or not any(stride % x.itemsize for stride in x.strides)
+        usable = x.flags.aligned or _has_whole_strides(x)
         return x if usable and x.dtype == dtype else x.astype(dtype)
+
+    def float_type(self, x: Any, name: str) -> int:
+        return USUAL_TYPES.get(x.dtype) or super().float_type(x, name)
 
     def contiguous(self, x: Any) -> Any:
         return np.require(x, requirements=["C", "A"])
@@ -87,8 +95,13 @@ class NumPy(Library):
     def place(self, x: Any) -> Place:
         return ON_CPU
 
+    def device(self, x: Any) -> int:
+        return CPU
+
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         return np.empty(shape, dtype)
+
+    new_result = empty
 
     def export(self, x: Any) -> object:
         return x

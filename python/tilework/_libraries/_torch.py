@@ -1,13 +1,21 @@
 """PyTorch's tensors."""
 
+import contextlib
+import functools
+import importlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch.compiler import is_dynamo_compiling
+from torch.utils._pytree import register_pytree_node
 
 from .. import _native
 from .._devices import MOST_CONTEXTS, Place, label
 from ._base import (
+    CONTAINERS,
     DTYPES,
     FLOAT32,
     FLOAT64,
@@ -18,18 +26,22 @@ from ._base import (
     not_integer,
     not_real,
 )
-from ._torch_transforms import Transforms
+from ._torch_transforms import is_recorded, needs_gradient, refuse, refuse_derivative, refuse_result
+
+
+@functools.cache
+def _framework() -> Any:
+    """An import statement takes a microsecond, even the second time."""
+    return importlib.import_module("..torch._operators", __package__).PYTORCH
 
 
 class Torch(Library):
     name = "PyTorch"
     lends_workspace = True
 
-    def __init__(self, torch: Any) -> None:
-        self.torch = torch
+    def __init__(self) -> None:
         self.dtypes = [None, *map(self.dtype_for, DTYPES[1:])]
         self.int32, self.strided = torch.int32, torch.strided
-        self.transforms = Transforms(torch)
         self.streams: dict[_native.Context, Any] = {}
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self.exchange_table = table if _native.can_exchange(table) else None
@@ -40,17 +52,35 @@ class Torch(Library):
             lambda device: torch.cuda.current_stream(device).cuda_stream,
         )
 
-    def adopt(self, x: Any, name: str) -> Any:
-        self.transforms.refuse(x, name)
+    def accept(self, x: Any, name: str) -> Any:
         if x.layout is not self.strided:
             raise TypeError(f"{name} has layout {x.layout}; pass {name}.to_dense()")
-        return x.resolve_neg() if x.is_neg() else x
+        return x.resolve_neg() if not is_dynamo_compiling() and x.is_neg() else x
+
+    def adopt(self, x: Any, name: str) -> Any:
+        if is_dynamo_compiling():  # it breaks its graph here, and the tensors are then real
+            return torch.compiler.disable(self.adopt)(x, name)
+        refuse(x, name)
+        return self.accept(x, name)
+
+    def is_transformed(self, inputs: Sequence[Any]) -> bool:
+        return needs_gradient(inputs) or is_recorded(inputs)
+
+    def framework(self) -> Any:
+        if is_dynamo_compiling():
+            from ..torch._operators import PYTORCH
+
+            return PYTORCH
+        return _framework()
+
+    def refuse_with_out(self, x: Any, name: str) -> None:
+        refuse_derivative(x, name)
 
     def check_out(self, out: Any) -> None:
         if self.adopt(out, "out") is not out:
             raise ValueError("out is a negated view, which cannot be written in place")
         if not out.is_inference():  # lets autograd notice that a saved tensor was overwritten
-            self.torch.autograd.graph.increment_version(out)
+            torch.autograd.graph.increment_version(out)
 
     def float_type(self, x: Any, name: str) -> int:
         dtype = x.dtype
@@ -64,7 +94,7 @@ class Torch(Library):
         return x if x.dtype is dtype else x.to(dtype)
 
     def dtype_for(self, dtype: np.dtype[Any]) -> Any:
-        return getattr(self.torch, dtype.name, None)
+        return getattr(torch, dtype.name, None)
 
     def keeps(self, dtype: np.dtype[Any]) -> bool:
         return self.dtype_for(dtype) is not None
@@ -73,17 +103,17 @@ class Torch(Library):
         return x.contiguous()
 
     def from_numpy(self, array: NDArray[Any], device: int) -> Any:
-        return self.torch.from_numpy(np.require(array, requirements="W")).to(label(device))
+        return torch.from_numpy(np.require(array, requirements="W")).to(label(device))
 
     def dense_int32(self, x: Any, name: str) -> Any:
-        if x.is_floating_point() or x.is_complex() or x.dtype is self.torch.bool:
+        if x.is_floating_point() or x.is_complex() or x.dtype is torch.bool:
             raise not_integer(name, x.dtype)
         if x.dtype is not self.int32:
             x = x.float().clamp(-1, PAST_ANY_INDEX).int()
         return x.contiguous()
 
     def identity_permutation(self, like: Any) -> Any:
-        indices = self.torch.arange(like.shape[-1], dtype=self.int32, device=like.device)
+        indices = torch.arange(like.shape[-1], dtype=self.int32, device=like.device)
         return indices.expand(like.shape).contiguous()
 
     def place(self, x: Any) -> Place:
@@ -98,10 +128,14 @@ class Torch(Library):
         return int(x.get_device()) if x.is_cuda else self.place(x)[0]
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
-        sizes = shape or ((),)  # PyTorch parses loose sizes faster than a tuple
-        result = like.new_empty(*sizes, dtype=dtype)
-        self.transforms.refuse_result(result)
+        result = self.new_result(like, shape, dtype)
+        refuse_result(result)
         return result
+
+    def new_result(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        if dtype is like.dtype and shape:  # PyTorch parses these arguments fastest
+            return like.new_empty(*shape)
+        return like.new_empty(*(shape or ((),)), dtype=dtype)
 
     def export(self, x: Any) -> object:
         if self.exchange_table is not None:
@@ -111,15 +145,15 @@ class Torch(Library):
             "f"
             if dtype.is_floating_point
             else "b"
-            if dtype is self.torch.bool
+            if dtype is torch.bool
             else "iu"[not dtype.is_signed]
         )
         return x.data_ptr(), kind, size, x.shape, x.stride(), size
 
     def keep_alive(self, context: _native.Context, *things: object) -> None:
         """Its allocator can do that, and still hand the memory to the same stream at once."""
-        if self.torch.compiler.is_compiling():  # a graph cannot hold record_stream
-            self.torch.compiler.disable(self.keep_alive)(context, *things)
+        if torch.compiler.is_compiling():  # a graph cannot hold record_stream
+            torch.compiler.disable(self.keep_alive)(context, *things)
             return
         stream = self.streams.get(context) or self._stream_of(context, things[0])
         thing: Any
@@ -132,8 +166,29 @@ class Torch(Library):
             return None
         if len(self.streams) >= MOST_CONTEXTS:  # or they would never be freed
             self.streams.clear()
-        stream = self.streams[context] = self.torch.cuda.current_stream(x.device)
+        stream = self.streams[context] = torch.cuda.current_stream(x.device)
         return stream
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
-        return np.asarray((x.float() if x.dtype is self.torch.bfloat16 else x).numpy(force=True))
+        return np.asarray((x.float() if x.dtype is torch.bfloat16 else x).numpy(force=True))
+
+
+def _register(container: type, flatten: Any, unflatten: Any) -> None:
+    """None would be a leaf in PyTorch, which vmap refuses, so the context says where it stands."""
+
+    def without_none(x: Any) -> tuple[list[Any], list[Any]]:
+        parts, context = flatten(x)
+        return [part for part in parts if part is not None], [context, [p is None for p in parts]]
+
+    def with_none(parts: Any, context: list[Any]) -> Any:
+        rest = iter(parts)
+        return unflatten(context[0], [None if absent else next(rest) for absent in context[1]])
+
+    with contextlib.suppress(ValueError):  # the program has registered it
+        name = f"tilework.{container.__name__}"
+        register_pytree_node(container, without_none, with_none, serialized_type_name=name)
+
+
+TORCH = Torch()
+for _container in CONTAINERS:
+    _register(*_container)

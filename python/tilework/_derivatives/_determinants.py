@@ -1,0 +1,94 @@
+"""The rules for determinants. The gradient of det A is the matrix of cofactors, which is
+det(A) A^-T only where that inverse exists."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._operations import COMPLETE, UNIT_DIAGONAL, UPPER, Call, Operand, Operation
+from ._factors import Pivoted
+from ._rule import Arrays, Framework, Rule
+
+
+class LogDeterminant(Rule):
+    @staticmethod
+    def reads_results(wanted: Sequence[bool]) -> bool:
+        return False
+
+    def gradient(self) -> Any:
+        return self.framework.result("lu_inverse", self.call.flags, self.inputs[0]).mT
+
+    def forward(self, tangents: Arrays) -> Arrays:
+        return ((self.gradient() * tangents[0]).sum((-2, -1)),)
+
+    def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
+        return (cotangents[0][..., None, None] * self.gradient(),)
+
+
+class Determinant(LogDeterminant):
+    def gradient(self) -> Any:
+        framework, xp, (a,) = self.framework, self.framework.xp, self.inputs
+        n = a.shape[-1]
+        if n > 3:
+            return framework.result("cofactors", 0, a)
+        if n == 3:
+            return xp.linalg.cross(xp.roll(a, -1, -2), xp.roll(a, -2, -2))
+        if n == 2:
+            return xp.flip(a, (-2, -1)) * (2 * framework.identity(a) - 1)
+        return 0 * a + 1
+
+
+def _products_of_others(xp: Any, x: Any) -> Any:
+    """Along the last axis, without dividing, since an entry may be zero."""
+
+    def of_earlier(y: Any) -> Any:
+        return xp.cumprod(xp.concatenate((xp.ones_like(y[..., :1]), y[..., :-1]), -1), -1)
+
+    return of_earlier(x) * xp.flip(of_earlier(xp.flip(x, (-1,))), (-1,))
+
+
+class _Ldu:
+    """P A Q = L D U, with unit triangles. Complete pivoting bounds their entries by 1 and puts any
+    zeros of D last, so that cof(A) = det(P Q) P^T L^-T cof(D) U^-T Q^T at every rank."""
+
+    UNIT_UPPER = UPPER | UNIT_DIAGONAL
+
+    def __init__(self, framework: Framework, a: Any) -> None:
+        xp = framework.xp
+        factors, rows, cols, _ = framework.apply(Call("lu", COMPLETE), (a,))
+        self.pivots = xp.linalg.diagonal(factors)
+        divisors = xp.where(self.pivots == 0, 1, self.pivots)[..., None]
+        scaled = xp.tril(factors) + xp.triu(factors, 1) / divisors
+        self.parts = Pivoted(framework, scaled, rows, cols)
+        # det(P Q) is -1 for each pair that the two put in different orders. Each counts twice.
+        orders = [x[..., :, None] > x[..., None, :] for x in (rows, cols)]
+        self.signs = 1 - (orders[0] != orders[1]).sum((-2, -1))[..., None, None] % 4
+
+
+class Cofactors(Rule):
+    """With E = L^-1 P dA Q U^-1, and p_ij the product of the pivots other than i and j,
+    d cof(D + E) has -p_ij E_ji off the diagonal and the sum of p_ij E_jj on it. That is the Hessian
+    of det A, so it is its own adjoint."""
+
+    composite = Operation(-1, None, (Operand("a", "nn"),), (Operand("cofactors", "nn"),))
+
+    @staticmethod
+    def evaluate(framework: Framework, call: Call, inputs: Arrays) -> Arrays:
+        ldu = _Ldu(framework, inputs[0])
+        others = ldu.signs * _products_of_others(framework.xp, ldu.pivots)[..., None]
+        return (ldu.parts.restore(framework.identity(inputs[0]) * others, _Ldu.UNIT_UPPER),)
+
+    @staticmethod
+    def reads_results(wanted: Sequence[bool]) -> bool:
+        return False
+
+    def forward(self, tangents: Arrays) -> Arrays:
+        xp, ldu = self.framework.xp, _Ldu(self.framework, self.inputs[0])
+        identity = self.framework.identity(self.inputs[0])
+        others = _products_of_others(xp, xp.where(identity != 0, 1, ldu.pivots[..., None, :]))
+        p = xp.where(identity != 0, 0, ldu.signs * others)
+        e = ldu.parts.reduce(tangents[0], _Ldu.UNIT_UPPER)
+        diagonal = (p * xp.linalg.diagonal(e)[..., None, :]).sum(-1)
+        return (ldu.parts.restore(identity * diagonal[..., None] - p * e.mT, _Ldu.UNIT_UPPER),)
+
+    def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
+        return self.forward(cotangents)

@@ -1,0 +1,216 @@
+"""With the switch on, PyTorch's operators give what they gave without it."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+
+OPERATORS = [
+    *(
+        f"linalg.{name}"
+        for name in ("cholesky", "cholesky_ex", "solve", "solve_ex", "inv", "inv_ex")
+    ),
+    *(
+        f"linalg.{name}"
+        for name in ("lu", "lu_factor", "lu_factor_ex", "lu_solve", "det", "slogdet")
+    ),
+    *("linalg.solve_triangular", "cholesky_solve", "cholesky_inverse", "logdet", "lu_solve"),
+    *("bmm", "baddbmm", "matmul"),
+]
+
+
+@pytest.fixture
+def accelerate(torch):
+    import tilework.torch
+
+    return tilework.torch.accelerate
+
+
+@pytest.fixture
+def _everywhere(accelerate, monkeypatch):
+    """The samples are mostly too small to be worth serving."""
+    from tilework.torch import _aten
+
+    monkeypatch.setattr(_aten, "is_faster", lambda kind, on_gpu, *sizes: min(sizes) > 0)
+    monkeypatch.setattr(_aten, "multiplies_faster", lambda on_gpu, *sizes: min(sizes) > 0)
+
+
+def outcome(torch, call):
+    """The tensors that a call gives and their gradients, or its error."""
+    try:
+        result = call()
+    except Exception as error:
+        return type(error), str(error).splitlines()[0]
+    return torch.utils._pytree.tree_leaves(result)
+
+
+def assert_same(torch, ours, theirs, tolerance=1e-9):
+    if isinstance(theirs, tuple) or isinstance(ours, tuple):
+        assert ours == theirs
+        return
+    for x, y in zip(ours, theirs, strict=True):
+        scale = y.nan_to_num(0, 0, 0).abs().max().item() if y.numel() else 0
+        atol = tolerance * max(scale, 1) if y.is_floating_point() else 0
+        torch.testing.assert_close(x, y, rtol=0, atol=atol, equal_nan=True, check_stride=True)
+
+
+def compare(torch, accelerate, call, tolerance=1e-9):
+    theirs = outcome(torch, call)
+    with accelerate() as taken:
+        assert_same(torch, outcome(torch, call), theirs, tolerance)
+    return taken.calls
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("name", OPERATORS)
+def test_the_samples_that_pytorch_ships(torch, accelerate, device, name, record_property):
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    counts = {"samples": 0, "served": 0, "errors": 0}
+    for info in (x for x in op_db if x.name == name):
+        for dtype, tolerance in ((torch.float32, 1e-3), (torch.float64, 1e-9)):
+            for sample in info.sample_inputs(device, dtype, requires_grad=True):
+                for x in (sample, sample.noncontiguous()):
+
+                    def call(x=x, info=info):
+                        result = info(x.input, *x.args, **x.kwargs)
+                        first = result[-1] if name == "linalg.slogdet" else result
+                        first = (
+                            first if isinstance(first, torch.Tensor) else first[name == "linalg.lu"]
+                        )
+                        return result, torch.autograd.grad(first.sum(), x.input)
+
+                    counts["samples"] += 1
+                    counts["served"] += bool(compare(torch, accelerate, call, tolerance))
+        for error in info.error_inputs(device) if info.error_inputs_func else ():
+            x = error.sample_input
+            with accelerate(), pytest.raises(error.error_type, match=error.error_regex):
+                info(x.input, *x.args, **x.kwargs)
+            counts["errors"] += 1
+    assert counts["served"] > 0
+    record_property("counts", counts)
+
+
+def matrices(torch, device, *shape):
+    torch.manual_seed(0)
+    a = torch.randn(*shape, dtype=torch.float64, device=device)
+    return a, a @ a.mT + torch.eye(shape[-2], device=device)
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_wrong_calls_get_pytorchs_errors(torch, accelerate, device):
+    (a, definite), linalg = matrices(torch, device, 5, 3, 3), torch.linalg
+    (factors, pivots), singular = linalg.lu_factor(a), a.clone()
+    singular[3, :, 1] = 0
+    for call in (
+        lambda: linalg.cholesky(a),
+        lambda: linalg.cholesky_ex(-definite, check_errors=True),
+        lambda: linalg.cholesky(a[:, :2]),
+        lambda: linalg.inv(singular),
+        lambda: linalg.solve(singular, a),
+        lambda: linalg.lu_factor(singular),
+        lambda: linalg.lu_factor_ex(singular, check_errors=True),
+        lambda: linalg.solve(a, a[:4]),
+        lambda: linalg.solve(a, a.float()),
+        lambda: linalg.solve_triangular(a, a[:, :2], upper=True),
+        lambda: linalg.lu_solve(factors, pivots.long(), a),
+        lambda: linalg.lu_solve(factors, pivots[:2], a),
+        lambda: torch.cholesky_solve(a[:4], a),
+        lambda: torch.bmm(a, a[:1]),
+        lambda: torch.bmm(a, a[:, :2]),
+        lambda: torch.bmm(a, a, out=a.float()),
+        lambda: torch.baddbmm(a[:2], a, a),
+    ):
+        assert isinstance(outcome(torch, call), tuple)
+        compare(torch, accelerate, call)
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("bad", [0.0, float("nan"), float("inf")])
+def test_failed_matrices(torch, accelerate, device, bad):
+    """On a GPU the values of a failed matrix differ, since finding out would mean waiting."""
+    (a, definite), linalg = matrices(torch, device, 5, 3, 3), torch.linalg
+    a[4, :, 0] = definite[4, 0, 0] = bad
+    kept = slice(None if device == "cpu" else 4)
+    for call in (
+        lambda: linalg.inv_ex(a),
+        lambda: linalg.solve_ex(a, definite),
+        lambda: linalg.lu_factor_ex(a)[::2],
+    ):
+        compare(torch, accelerate, lambda call=call: (call()[0][kept], call()[-1]))
+    compare(torch, accelerate, lambda: [x[kept] for x in linalg.cholesky_ex(definite)])
+    with accelerate():  # as in LAPACK; cuSOLVER lets a NaN pass
+        assert linalg.cholesky_ex(definite).info[4] == (bad != float("inf"))
+    compare(torch, accelerate, lambda: linalg.solve_triangular(a, a, upper=False)[kept])
+    compare(torch, accelerate, lambda: linalg.det(a)[kept if bad else slice(None)])
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_out_views_and_other_types(torch, accelerate, device):
+    (a, definite), linalg = matrices(torch, device, 5, 3, 3), torch.linalg
+
+    def in_place():
+        x = a.clone()
+        return linalg.inv(x, out=x), x.baddbmm_(a, a, beta=2)
+
+    for call in (
+        in_place,
+        lambda: torch.bmm(a, a, out=a.new_empty(0)),
+        lambda: torch.baddbmm(*[torch._neg_view(a)] * 3) + torch.bmm(torch._neg_view(a), a),
+        lambda: torch.bmm(a, a, out=torch.empty_like(a).mT),
+        lambda: torch.baddbmm(a[0, 0], a, a, alpha=2, beta=0.5, out=torch.empty_like(a)),
+        lambda: linalg.lu_factor(a, out=(torch.empty_like(a), a.new_empty(0).int())),
+        lambda: linalg.lu_factor(a[:, :2]),
+        lambda: linalg.solve_triangular(torch._neg_view(a), a, upper=True),
+        lambda: torch.view_as_real(linalg.solve(a + 1j, a * 1j)),
+        lambda: linalg.cholesky(definite.expand(2, 1, 1, 1, 1, 2, 5, 3, 3)),
+        lambda: linalg.cholesky(definite).resize_(100).shape == (100,) and a,
+    ):
+        compare(torch, accelerate, call)
+
+
+def test_transforms_and_compiled_code(torch, accelerate, device):
+    a, definite = matrices(torch, device, 200_000, 4, 4)
+
+    def loss(a, definite):
+        return (torch.linalg.solve(definite, a) @ torch.linalg.cholesky(definite)).sum()
+
+    torch.compiler.reset()
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    for call in (
+        lambda: torch.vmap(torch.func.grad(loss, (0, 1)))(a, definite),
+        lambda: torch.func.jvp(loss, (a, definite), (a, definite)),
+        lambda: compiled(a, definite),
+    ):
+        served = compare(torch, accelerate, call)
+        assert {"bmm", "linalg_cholesky_ex", "linalg_lu_factor_ex", "linalg_lu_solve"} <= {*served}
+
+
+def test_gaussian_processes_train_to_the_same_loss(torch, accelerate, device, monkeypatch):
+    pytest.importorskip("gpytorch")
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "bench")
+    from workloads.gaussian_processes import train
+
+    torch.manual_seed(0)
+    x = torch.rand(500, 8, 2, dtype=torch.float64, device=device)
+    served = compare(torch, accelerate, lambda: x.new_tensor(train(x, x.sum(-1).sin())), 1e-6)
+    assert served.keys() >= {"linalg_cholesky_ex", "linalg_solve_triangular"}
+
+
+def test_it_counts_nests_and_is_undone(torch, accelerate, device):
+    many, one = matrices(torch, device, 200_000, 4, 4)[1], matrices(torch, device, 600, 600)[1]
+    outer = accelerate()
+    with accelerate() as inner:
+        torch.linalg.cholesky(many)
+        torch.linalg.cholesky(one)
+    thread = threading.Thread(target=torch.linalg.cholesky, args=(many,))
+    thread.start()
+    thread.join()
+    outer.restore()
+    outer.restore()
+    torch.linalg.cholesky(many)
+    assert (inner.calls, outer.calls) == ({"linalg_cholesky_ex": 1}, {"linalg_cholesky_ex": 2})
+    assert "Python" not in torch._C._dispatch_dump("aten::bmm").replace("PythonDispatcher", "")

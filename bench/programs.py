@@ -24,9 +24,9 @@ def output_of(*command: object, **variables: str) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, env=environment)
 
 
-def script(name: str) -> tuple[str, ...]:
-    """The command, for `output_of`, that runs a module of bench/suites in a process of its own."""
-    return sys.executable, "-P", "-m", f"suites.{name}"
+def script(name: str, folder: str = "suites") -> tuple[str, ...]:
+    """The command, for `output_of`, that runs a module of bench in a process of its own."""
+    return sys.executable, "-P", "-m", f"{folder}.{name}"
 
 
 def thread_counts() -> list[int]:

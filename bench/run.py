@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import BENCH, BUILD, ROOT, Row, output_of, script
-from suites import batched, dask, files, gemm, graph, sparse
+from suites import batched, dask, files, gemm, graph, sparse, workloads
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES = 12
@@ -90,6 +90,9 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "lu": batched.measure_lu,
     "triangular": lambda: json.loads(output_of(*script("triangular"))),
     "calls": lambda: json.loads(output_of(*script("calls"))),
+    "workloads": workloads.measure_all,
+    "switch": workloads.measure_switch,
+    "derivatives": lambda: json.loads(output_of(*script("derivatives"))),
     "sparse": sparse.measure_all,
     "graph": graph.measure_all,
     "gemm": gemm.measure_all,

@@ -1,0 +1,82 @@
+"""Times PyTorch's operators with and without accelerate(), and prints JSON. With --everywhere the
+switch ignores its limits, which shows where they should lie."""
+
+import functools
+import itertools
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import tilework.torch
+import torch
+from tilework.torch import _aten
+
+linalg = torch.linalg
+SIZES, COUNTS = (2, 4, 8, 16, 32, 64, 128), (1, 16, 256, 4096, 16_384, 65_536, 262_144)
+MOST_ENTRIES = {"cpu": 1 << 22, "cuda": 1 << 26}
+Call = Callable[[], Any]
+
+
+def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, int]]:
+    """Each call, and its number of columns."""
+    generator = torch.Generator(device).manual_seed(0)
+    b = torch.rand(count, n, n, dtype=dtype, device=device, generator=generator)
+    a = b + b.mT + 2 * n * torch.eye(n, dtype=dtype, device=device)
+    factor, (factors, pivots) = linalg.cholesky(a), linalg.lu_factor(a)
+    calls: dict[str, tuple[Call, int]] = {
+        "cholesky": (lambda: linalg.cholesky_ex(a)[0], n),
+        "lu_factor": (lambda: linalg.lu_factor_ex(a)[0], n),
+        "solve": (functools.partial(linalg.solve, a, b[..., 0].contiguous()), 1),
+        "inv": (lambda: linalg.inv(a), n),
+        "slogdet": (lambda: linalg.slogdet(a)[1], n),
+    }
+    for k, x in (("one", b[..., :1].contiguous()), ("n", b)):
+        solves = {
+            "cholesky_solve": functools.partial(torch.cholesky_solve, x, factor),
+            "lu_solve": functools.partial(linalg.lu_solve, factors, pivots, x),
+            "solve_triangular": functools.partial(linalg.solve_triangular, factor, x, upper=False),
+            "bmm": functools.partial(torch.bmm, a, x),
+        }
+        calls |= {f"{name}, {k}": (call, x.shape[-1]) for name, call in solves.items()}
+    return calls
+
+
+def best_time(call: Call, wait: Call) -> tuple[float, Any]:
+    times: list[float] = []
+    while len(times) < 2 or (len(times) < 12 and sum(times) < 0.005):
+        wait()
+        start = time.perf_counter()
+        result = call()
+        wait()
+        times.append(time.perf_counter() - start)
+    return float(f"{min(times):.3g}"), result
+
+
+def main(device: str, *options: str) -> None:
+    if "--everywhere" in options:
+        vars(_aten).update(is_faster=lambda *_: True, multiplies_faster=lambda *_: True)
+    rows, wait = [], torch.cuda.synchronize if device == "cuda" else int
+    for dtype, n, count in itertools.product((torch.float32, torch.float64), SIZES, COUNTS):
+        if count * n * n > MOST_ENTRIES[device]:
+            continue
+        calls = cases(device, dtype, count, n)
+        plain = {name: best_time(call, wait) for name, (call, _) in calls.items()}
+        with tilework.torch.accelerate() as taken:
+            for name, (call, k) in calls.items():
+                taken.calls.clear()
+                seconds, result = best_time(call, wait)
+                torch.testing.assert_close(result, plain[name][1], rtol=1e-3, atol=1e-5)
+                case: dict[str, Any] = {
+                    "device": device,
+                    "call": name.partition(",")[0],
+                    "dtype": str(dtype)[6:],
+                }
+                case |= {"count": count, "n": n, "k": k, "served": int(bool(taken.calls))}
+                rows.append(case | {"seconds": seconds, "torch_seconds": plain[name][0]})
+    print(json.dumps([rows, {"torch": torch.__version__, "threads": torch.get_num_threads()}]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

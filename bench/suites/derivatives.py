@@ -38,6 +38,8 @@ def main() -> None:
         a = (torch.eye(n, device="cuda") + 0.1 / n * (noise + noise.mT)).requires_grad_()
         for name, calls in CALLS.items():
             cotangent = torch.randn_like(calls[0](a, b))
+            for call in calls:  # the first loads its kernels
+                gradient(call, a, b, cotangent)
             (ours, found), (theirs, expected) = (
                 timed(functools.partial(gradient, f, a, b, cotangent), torch.cuda.synchronize, 5)
                 for f in calls

@@ -20,7 +20,7 @@ Call = Callable[[], Any]
 
 
 def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, int]]:
-    """Each call, and its number of columns."""
+    """Each call, and its number of columns. `matmul` is of a batch by one matrix."""
     generator = torch.Generator(device).manual_seed(0)
     b = torch.rand(count, n, n, dtype=dtype, device=device, generator=generator)
     a = b + b.mT + 2 * n * torch.eye(n, dtype=dtype, device=device)
@@ -37,6 +37,7 @@ def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, 
             "cholesky_solve": functools.partial(torch.cholesky_solve, x, factor),
             "lu_solve": functools.partial(linalg.lu_solve, factors, pivots, x),
             "solve_triangular": functools.partial(linalg.solve_triangular, factor, x, upper=False),
+            "matmul": functools.partial(torch.matmul, x.mT, a[0]),
             "bmm": functools.partial(torch.bmm, a, x),
         }
         calls |= {f"{name}, {k}": (call, x.shape[-1]) for name, call in solves.items()}

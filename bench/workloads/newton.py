@@ -32,7 +32,7 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
 
         def jacobian(y: Any) -> Any:
             slopes = jnp.concatenate([rates * y[second], rates * y[first]])
-            return jnp.tensordot(jnp.append(-TIME_STEP * slopes, 1), np.r_[entries, [species]], 1)
+            return species - jnp.tensordot(TIME_STEP * slopes, entries, 1)
 
         y = start
         for _ in range(ITERATIONS):

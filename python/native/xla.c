@@ -25,7 +25,7 @@ typedef struct request {
     int64_t flags;                 /* for a product, its precision */
     int64_t absent, by_columns;    /* a bit for each operand */
     int64_t on_gpu;
-    double number; /* a tolerance, or a product's alpha */
+    double scalar; /* a tolerance, or a product's alpha */
 } request;
 
 static atomic_int thread_count;
@@ -77,7 +77,9 @@ static tw_view view_of(const XLA_FFI_Buffer *buffer, bool by_columns) {
                     .dtype = buffer->dtype == XLA_FFI_DataType_F32   ? TW_F32
                              : buffer->dtype == XLA_FFI_DataType_F64 ? TW_F64
                                                                      : TW_I32,
-                    .rank = (int32_t)twi_min(buffer->rank, TW_MAX_RANK)};
+                    .rank = (int32_t)buffer->rank};
+    if (view.rank > TW_MAX_RANK) /* which the library refuses */
+        return view;
     for (int axis = 0; axis < view.rank; ++axis)
         view.shape[axis] = buffer->dims[axis];
     make_dense(&view, by_columns);
@@ -87,10 +89,10 @@ static tw_view view_of(const XLA_FFI_Buffer *buffer, bool by_columns) {
 /* With `bytes` it only finds the workspace. */
 static tw_status call(tw_context *context, const request *r, const tw_view *v, size_t *bytes) {
     const tw_precision precision = (tw_precision)r->flags;
-    const tw_options options = {sizeof options, (unsigned)r->flags, r->number};
+    const tw_options options = {sizeof options, (unsigned)r->flags, r->scalar};
     if (!r->operation)
         return bytes ? tw_matmul_workspace(context, v[0], v[1], v[2], precision, bytes)
-                     : tw_matmul(context, r->number, v[0], v[1], 0, v[2], precision);
+                     : tw_matmul(context, r->scalar, v[0], v[1], 0, v[2], precision);
     return bytes ? tw_workspace(context, r->operation, &options, v, bytes)
                  : tw_run(context, r->operation, &options, v);
 }
@@ -131,7 +133,7 @@ static const void *attribute(const XLA_FFI_Attrs *all, const char *name) {
     return NULL;
 }
 
-static const void *scalar(const XLA_FFI_Attrs *all, const char *name) {
+static const void *value_of(const XLA_FFI_Attrs *all, const char *name) {
     return ((const XLA_FFI_Scalar *)attribute(all, name))->value;
 }
 
@@ -140,11 +142,11 @@ static request request_of(const XLA_FFI_Attrs *all) {
     char name[64] = {0};
     memcpy(name, given->ptr, (size_t)twi_min((int64_t)given->len, sizeof name - 1));
     return (request){tw_operation_named(name),
-                     *(const int64_t *)scalar(all, "flags"),
-                     *(const int64_t *)scalar(all, "absent"),
-                     *(const int64_t *)scalar(all, "by_columns"),
-                     *(const int64_t *)scalar(all, "on_gpu"),
-                     *(const double *)scalar(all, "number")};
+                     *(const int64_t *)value_of(all, "flags"),
+                     *(const int64_t *)value_of(all, "absent"),
+                     *(const int64_t *)value_of(all, "by_columns"),
+                     *(const int64_t *)value_of(all, "on_gpu"),
+                     *(const double *)value_of(all, "scalar")};
 }
 
 static XLA_FFI_Error *error_of(const XLA_FFI_CallFrame *frame, tw_status status,

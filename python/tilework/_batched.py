@@ -159,7 +159,7 @@ def _run_transformed(library: Library, call: Call, inputs: list[Any], out: Any) 
     are_vectors = solves and (call.flags & VECTORS or inputs[1].ndim == 1)
     if are_vectors:
         inputs[1] = inputs[1][..., None]
-        call = Call(call.name, call.flags & ~VECTORS, call.number, call.statuses)
+        call = Call(call.name, call.flags & ~VECTORS, call.scalar, call.statuses)
     outputs = list(library.framework().run(call, inputs))
     if are_vectors:
         outputs[0] = outputs[0].squeeze(-1)

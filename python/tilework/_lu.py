@@ -44,6 +44,7 @@ class LU(Pickled, Generic[Array]):
         self.factors, self.rows, self.info = factors, rows, info
         self.pivot: Pivot = "partial" if cols is None else "complete"
         self._cols = cols
+        library_of(factors)  # which tells its framework of this class
 
     def _parts(self) -> dict[str, Any]:
         cols = self._cols if self.pivot == "complete" else None
@@ -73,7 +74,8 @@ class LU(Pickled, Generic[Array]):
         """
         if self.pivot != "partial":
             raise ValueError("swaps are for partial pivoting; complete pivoting has rows and cols")
-        fault = "rows is no permutation of 0 to n - 1" if self.info is None else None
+        is_rebuilt = self.info is None  # so the rows may be anything, and are worth a wait
+        fault = "rows is no permutation of 0 to n - 1" if is_rebuilt else None
         return _convert("lu_swaps", self.factors, self.rows, base, fault)
 
     @classmethod

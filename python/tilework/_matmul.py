@@ -79,8 +79,8 @@ def _multiply_arrays(a: Any, b: Any, out: Any, precision: int, alpha: Any, beta:
                 library_of(scale).adopt(scale, name)
     if library.is_transformed(inputs):
         return _multiply_transformed(library, a, b, out, precision, alpha, beta)
-    if beta != 0:
-        library_of(out).adopt(out, "out")  # it is read too
+    if beta != 0 and library_of(out) is NUMPY:
+        NUMPY.adopt(out, "out")  # it is read too
     return multiply(library, a, b, out, precision, alpha, beta)
 
 

@@ -48,7 +48,7 @@ class Call(NamedTuple):
 
     name: str
     flags: int = 0  # for a product, its precision
-    number: float = -1.0  # the tolerance of a rank, or the alpha of a product
+    scalar: float = -1.0  # the tolerance of a rank, or the alpha of a product
     statuses: int = IGNORE
 
     def gives(self) -> list[bool]:

@@ -189,6 +189,64 @@ def test_transforms_and_compiled_code(torch, accelerate, device):
         assert {"bmm", "linalg_cholesky_ex", "linalg_lu_factor_ex", "linalg_lu_solve"} <= {*served}
 
 
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("mode", ["enable_grad", "no_grad", "inference_mode"])
+def test_products_with_a_shared_matrix(torch, accelerate, device, mode):
+    a = matrices(torch, device, 5, 3, 3)[0].requires_grad_()
+    shared = a[0, :2].detach()
+    with getattr(torch, mode)():
+        for call in (
+            lambda: (shared @ a, a.mT @ shared.T, a[0] @ a, a[:1] @ a, a[:, :1] @ a),
+            lambda: torch.autograd.grad((shared @ a @ a @ shared.T).sin().sum(), a),
+            lambda: a @ shared,
+            lambda: a @ a.float(),
+            lambda: a.detach().to_sparse() @ a,
+        ):
+            compare(torch, accelerate, call)
+
+
+def test_export_keeps_its_symbols(torch, accelerate, device):
+    class Module(torch.nn.Module):
+        def forward(self, a):
+            return torch.linalg.inv(a @ a) @ a[0]
+
+    few, many = (matrices(torch, device, count, 4, 4)[1] for count in (5, 70_000))
+    torch.compiler.reset()
+    with accelerate() as taken, torch._dynamo.config.patch(error_on_recompile=True):
+        shapes = {"a": {0: torch.export.Dim("batch")}}
+        exported = torch.export.export(Module(), (few,), dynamic_shapes=shapes).run_decompositions()
+        compiled = torch.compile(Module(), backend="aot_eager", dynamic=True, fullgraph=True)
+        found = [compiled(few), compiled(many), exported.module()(many)]
+    assert taken.calls["bmm"] == 2
+    torch.testing.assert_close(found, [Module()(x) for x in (few, many, many)])
+
+
+def test_the_inverse_from_a_factor_is_symmetric(torch, accelerate, device):
+    factor = torch.linalg.cholesky(matrices(torch, device, 5000, 8, 8)[1].float())
+    with accelerate() as taken:
+        inverse = torch.cholesky_inverse(factor)
+    assert taken.calls
+    assert torch.equal(inverse, inverse.mT)
+
+
+def test_it_ends_while_another_thread_is_in_a_kernel(torch, accelerate):
+    a, is_done = matrices(torch, "cpu", 20_000, 4, 4)[1], threading.Event()
+
+    def work():
+        while not is_done.is_set():
+            torch.linalg.inv(a[:3]), torch.linalg.cholesky(a)
+
+    thread, served = threading.Thread(target=work), 0
+    thread.start()
+    for _ in range(100):
+        with accelerate() as taken:
+            is_done.wait(0.005)
+        served += taken.calls.total()
+    is_done.set()
+    thread.join()
+    assert served > 0
+
+
 def test_gaussian_processes_train_to_the_same_loss(torch, accelerate, device, monkeypatch):
     pytest.importorskip("gpytorch")
     monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "bench")

@@ -73,6 +73,16 @@ def test_determinants_of_singular_matrices():
     np.testing.assert_allclose(jax.jit(jax.hessian(tw.det))(e), expected)
 
 
+def test_strict_broadcasting():
+    gradient = jax.jit(
+        jax.grad(lambda a, b: tw.lu_solve(tw.lu_factor(a), b).sum() + tw.det(a).sum())
+    )
+    inputs = arrays("broadcast")
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        found = gradient(*inputs)
+    assert_close(found, gradient(*inputs))
+
+
 def test_known_values_outside_jit():
     a = jnp.array([[4.0, 99], [1, 3]])
     gradient = jax.grad(lambda a: 2 * jnp.log(jnp.diag(tw.cholesky(a))).sum())(a)
@@ -119,6 +129,7 @@ def test_a_failed_matrix_is_nan():
     for transform in (jax.jit, jax.vmap):
         assert np.isnan(transform(tw.inv)(a)).all((1, 2)).tolist() == [False, True]
         assert transform(lambda x: tw.cholesky(x, return_info=True))(a)[1].tolist() == [0, 2]
+    assert np.isnan(jax.jit(lambda x: x * tw.inv(a))(1.0)).any()
     with pytest.raises(tw.LinAlgError):
         tw.inv(a)
 
@@ -167,7 +178,7 @@ def test_what_is_wrong_is_named_while_tracing():
         jax.jit(lambda x: tw.inv(x, out=x))(a)
     sparse = tw.BlockSparse.from_dense(np.eye(3))
     for call in (lambda x: sparse @ x, tw.strong_components, lambda x: tw.matmul(x > 0, x > 0)):
-        with pytest.raises(TypeError, match="sparse matrices, graphs, Boolean products"):
+        with pytest.raises(TypeError, match="sparse matrices, graphs and Boolean products"):
             jax.jit(call)(a[0])
 
 

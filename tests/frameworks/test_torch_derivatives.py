@@ -52,6 +52,32 @@ def test_hessians_in_every_order(torch, device, pair, outer, inner):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize("shape", [((), (), 4, 1), ((), (3,), 4, 1)], ids=str)
+def test_vectorized_hessians_of_a_loss_with_zero_tensors(torch, device, pair, shape):
+    """The second derivative of abs is a tensor without memory."""
+    a, b = (torch.tensor(x, device=device) for x in operands(shape))
+    hessian = torch.autograd.functional.hessian
+    ours, theirs = (lambda x, f=f: (f(x, b) + 0.1).abs().sum() for f in pair)
+    torch.testing.assert_close(hessian(ours, a), hessian(theirs, a))
+    torch.testing.assert_close(hessian(ours, a, vectorize=True), hessian(theirs, a))
+
+
+def test_a_singular_member_changes_no_other_cofactors(torch, leaves):
+    a = operands(((3,), (), 5, 1))[0]
+    b = a.copy()
+    b[1, 0] = 0
+    first, second = (torch.autograd.grad(tw.det(x).sum(), x)[0] for x in leaves(a, b))
+    assert torch.equal(first[::2], second[::2])
+    np.testing.assert_allclose(second[1].cpu(), cofactors(b[1]), atol=1e-9)
+
+
+def test_cofactors_of_nearly_singular_matrices(torch, leaves, rng):
+    a = rng.standard_normal((20, 6, 5)) @ rng.standard_normal((20, 5, 6))
+    (x,) = leaves(a)
+    tw.det(x).sum().backward()
+    np.testing.assert_allclose(x.grad.cpu(), [cofactors(m) for m in a], atol=1e-10)
+
+
 @pytest.mark.parametrize("a", [*singular_matrices()], ids=lambda a: str(a.shape))
 def test_determinants_of_singular_matrices(torch, leaves, a):
     (x,) = leaves(a)

@@ -43,6 +43,28 @@ def test_vmap(torch, tensors, call):
     torch.testing.assert_close(torch.vmap(lambda x: call(a[0], x))(b), expected)
 
 
+def test_nested_vmap_and_a_jacobian_for_each_sample(torch, tensors, call):
+    a, b = tensors(((2, 3), (2, 3), 4, 1))
+    torch.testing.assert_close(torch.vmap(torch.vmap(call))(a, b), call(a, b))
+    jacobian = torch.func.jacrev(call)
+    expected = torch.stack([jacobian(x, b[0]) for x in a[0]])
+    torch.testing.assert_close(torch.vmap(jacobian, (0, None))(a[0], b[0]), expected)
+
+
+def test_compiled_code_can_catch_a_failure(torch, tensors):
+    def factor(a):
+        try:
+            return tw.cholesky(a)
+        except tw.LinAlgError:
+            return tw.cholesky(a + torch.eye(3).to(a))
+
+    torch.compiler.reset()
+    zeros = 0 * tensors("plain")[0]
+    assert torch.equal(torch.compile(factor, backend="aot_eager")(zeros), factor(zeros))
+    unguarded = torch._dynamo.explain(lambda a: sum(tw.inv(x) for x in (a + 1, a)))
+    assert unguarded(tensors("plain")[0]).graph_break_count == 0
+
+
 def test_vmap_of_a_large_solve_and_of_a_singular_member(torch, tensors):
     a, b = tensors(((3,), (), 129, 1))
     assert torch.equal(torch.vmap(lambda x: tw.solve(x, b[:, 0]))(a), tw.solve(a, b[:, 0]))

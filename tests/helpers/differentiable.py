@@ -24,7 +24,7 @@ def _unit(xp, a):
 
 def _with_determinant_near_one(xp, a):
     diagonal = _diagonal(int(a.shape[-1]))
-    return xp.roll(a, 1, -2) / (math.prod(x ** (1 / len(diagonal)) for x in diagonal))
+    return xp.roll(a, 1, -2) / math.prod([x ** (1 / len(diagonal)) for x in diagonal])
 
 
 def _diagonal(n):

@@ -164,7 +164,7 @@ def test_a_function_with_its_own_rules_may_call_us(torch, a):
 def test_lists_and_scales_are_checked_too(torch, a):
     with pytest.raises(ValueError, match="alpha requires a gradient"):
         tw.matmul(a, a, alpha=torch.tensor(2.0, requires_grad=True), out=a.clone())
-    with pytest.raises(TypeError, match=r"torch\.jit\.trace"):
+    with pytest.raises(TypeError, match="traced; stack them"):
         torch.jit.trace(lambda x: torch.as_tensor(tw.inv([[x, x]])), a.cpu())
 
 

@@ -55,7 +55,7 @@ class _Ldu:
     def __init__(self, framework: Framework, a: Any) -> None:
         xp = framework.xp
         factors, rows, cols, _ = framework.apply(Call("lu", COMPLETE), (a,))
-        self.pivots = xp.linalg.diagonal(factors)
+        self.pivots = xp.diagonal(factors, 0, -2, -1)
         divisors = xp.where(self.pivots == 0, 1, self.pivots)[..., None]
         scaled = xp.tril(factors) + xp.triu(factors, 1) / divisors
         self.parts = Pivoted(framework, scaled, rows, cols)
@@ -73,9 +73,20 @@ class Cofactors(Rule):
 
     @staticmethod
     def evaluate(framework: Framework, call: Call, inputs: Arrays) -> Arrays:
-        ldu = _Ldu(framework, inputs[0])
-        others = ldu.signs * _products_of_others(framework.xp, ldu.pivots)[..., None]
-        return (ldu.parts.restore(framework.identity(inputs[0]) * others, _Ldu.UNIT_UPPER),)
+        """det(A) A^-T is accurate however small a pivot is, since both factors have the same one.
+        It fails only where one of them is zero or out of range."""
+        xp, (a,) = framework.xp, inputs
+
+        def at_any_rank() -> Any:
+            ldu = _Ldu(framework, a)
+            others = ldu.signs * _products_of_others(xp, ldu.pivots)[..., None]
+            return ldu.parts.restore(framework.identity(a) * others, _Ldu.UNIT_UPPER)
+
+        determinants = framework.result("determinant", 0, a.mT)[..., None, None]
+        usual = determinants * framework.result("lu_inverse", 0, a.mT)
+        is_right = xp.isfinite(usual.sum((-2, -1)))[..., None, None]
+        is_right = is_right & (abs(determinants) >= xp.finfo(a.dtype).tiny)
+        return (framework.unless(~is_right, usual, at_any_rank),)
 
     @staticmethod
     def reads_results(wanted: Sequence[bool]) -> bool:
@@ -87,7 +98,7 @@ class Cofactors(Rule):
         others = _products_of_others(xp, xp.where(identity != 0, 1, ldu.pivots[..., None, :]))
         p = xp.where(identity != 0, 0, ldu.signs * others)
         e = ldu.parts.reduce(tangents[0], _Ldu.UNIT_UPPER)
-        diagonal = (p * xp.linalg.diagonal(e)[..., None, :]).sum(-1)
+        diagonal = (p * xp.diagonal(e, 0, -2, -1)[..., None, :]).sum(-1)
         return (ldu.parts.restore(identity * diagonal[..., None] - p * e.mT, _Ldu.UNIT_UPPER),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:

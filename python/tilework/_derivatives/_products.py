@@ -14,13 +14,13 @@ def summed_product(
     the sum over the batch is one longer product, unless laying it out would move more memory."""
     own = shape[:-2]
     if batch != own:
-        xp, (m, k), n = framework.xp, a.shape[-2:], b.shape[-1]
+        (m, k), n = a.shape[-2:], b.shape[-1]
         axes = broadcast_axes(own, batch)
         if axes and (k == 1 or m * n > (m + n) * k):
 
             def joined(x: Any) -> Any:
-                x = x[(None,) * (len(batch) + 2 - x.ndim)]
-                x = xp.moveaxis(x, axes, tuple(range(-1 - len(axes), -1)))
+                x = x.reshape((1,) * (len(batch) + 2 - x.ndim) + tuple(x.shape))
+                x = framework.move_axes(x, axes, tuple(range(-1 - len(axes), -1)))
                 kept = x.ndim - 1 - len(axes)
                 return x.reshape((*x.shape[:kept], math.prod(x.shape[kept:])))
 
@@ -38,12 +38,12 @@ class Product(Rule):
         return False
 
     def forward(self, tangents: Arrays) -> Arrays:
-        (a, b), (da, db), options = self.inputs, tangents, (self.call.number, self.call.flags)
+        (a, b), (da, db), options = self.inputs, tangents, (self.call.scalar, self.call.flags)
         left = None if da is None else self.framework.matmul(da, b, *options)
         return (plus(left, None if db is None else self.framework.matmul(a, db, *options)),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
-        (a, b), (g,), options = self.inputs, cotangents, (self.call.number, self.call.flags)
+        (a, b), (g,), options = self.inputs, cotangents, (self.call.scalar, self.call.flags)
         framework, batch, shapes = self.framework, g.shape[:-2], self.shapes
         return (
             summed_product(framework, g, b.mT, batch, shapes[0], *options) if wanted[0] else None,

@@ -1,7 +1,7 @@
 """What a rule is, and what it needs from a framework."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from .._operations import Call, Operation
@@ -29,8 +29,15 @@ class Framework(ABC):
         """Return one identity of the size, type and device of some square matrices."""
 
     @abstractmethod
+    def move_axes(self, x: Any, source: Any, destination: Any) -> Any: ...
+
+    @abstractmethod
+    def unless(self, is_bad: Any, usual: Any, other: Callable[[], Any]) -> Any:
+        """Return `usual`, but `other()` where is_bad. That is worked out only if it must be."""
+
+    @abstractmethod
     def take_rows(self, x: Any, indices: Any) -> Any:
-        """Row i of the result is row indices[i] of x."""
+        """Row i of the result is row indices[i] of x, which has every batch axis."""
 
     @abstractmethod
     def put_rows(self, x: Any, indices: Any) -> Any:

@@ -25,7 +25,7 @@ DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
-WITHOUT_DERIVATIVES = "sparse matrices, graphs, Boolean products, files and calls with out="
+WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
 
 

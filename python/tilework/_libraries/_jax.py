@@ -38,7 +38,12 @@ class Jax(Library):
         return x
 
     def is_transformed(self, inputs: Sequence[Any]) -> bool:
-        return any(isinstance(x, self.tracer) for x in inputs)
+        if any(isinstance(x, self.tracer) for x in inputs):
+            return True
+        # Within jit or a loop, a call on constants is traced too, as JAX's own are.
+        return not self.jax._src.core.trace_state_clean() and isinstance(
+            self.jax.device_put(np.zeros(1)), self.tracer
+        )
 
     def framework(self) -> Any:
         from ..jax._primitive import JAX
@@ -49,7 +54,7 @@ class Jax(Library):
         self.check_out(x)
 
     def takes_constants(self, x: Any) -> bool:
-        return isinstance(x, self.tracer)
+        return self.is_transformed((x,))
 
     def constant(self, x: NDArray[Any]) -> Any:
         return self.jax.numpy.asarray(x)
@@ -82,7 +87,9 @@ class Jax(Library):
 
     def place(self, x: Any) -> Place:
         if len(x.devices()) != 1:
-            raise ValueError("an array is sharded over several devices; call under shard_map")
+            raise ValueError(
+                "an array is sharded over several devices; call under shard_map or jit"
+            )
         if x.device.platform == "cpu":
             return ON_CPU
         kind, device = x.__dlpack_device__()

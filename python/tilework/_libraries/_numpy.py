@@ -40,6 +40,18 @@ class NumPy(Library):
     def __init__(self, library_of: Callable[[object], Library]) -> None:
         self.library_of = library_of
 
+    def _check_item(self, item: Any, name: str) -> None:
+        library = self.library_of(item)
+        try:
+            library.adopt(item, name)
+        except (TypeError, ValueError) as error:
+            if not library.is_transformed((item,)):
+                raise
+            raise type(error)(
+                f"{name} is a list of {library.name} arrays that carry a gradient or a tangent, or "
+                "are being traced; stack them into one array"
+            ) from error
+
     def _check_items(self, items: Sequence[Any], name: str) -> None:
         """numpy.asarray drops the masks and the derivatives of what a list holds, at any depth."""
         for _ in range(MOST_DEPTH):
@@ -47,7 +59,7 @@ class NumPy(Library):
             if kinds - PLAIN:
                 for item in items:
                     if not isinstance(item, list | tuple | np.generic):
-                        self.library_of(item).adopt(item, name)
+                        self._check_item(item, name)
             if not kinds & {list, tuple}:
                 return
             items = [*chain.from_iterable(x for x in items if isinstance(x, list | tuple))]

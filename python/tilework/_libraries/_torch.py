@@ -74,9 +74,10 @@ class Torch(Library):
         return _framework()
 
     def refuse_with_out(self, x: Any, name: str) -> None:
-        refuse_derivative(x, name)
+        refuse_derivative(x, name, "calls with out=")
 
     def check_out(self, out: Any) -> None:
+        self.refuse_with_out(out, "out")
         if self.adopt(out, "out") is not out:
             raise ValueError("out is a negated view, which cannot be written in place")
         if not out.is_inference():  # lets autograd notice that a saved tensor was overwritten

@@ -55,9 +55,7 @@ def needs_gradient(inputs: Sequence[Any]) -> bool:
 
 
 def _cannot(what: str) -> TypeError:
-    return TypeError(
-        f"{what}, which tilework's sparse matrices, graphs and Boolean products cannot follow"
-    )
+    return TypeError(f"{what}, which {WITHOUT_DERIVATIVES} cannot follow")
 
 
 def refuse_result(x: Any, name: str = "the result") -> None:
@@ -77,16 +75,16 @@ def _has_no_memory(x: Any) -> bool:
     return bool(x.untyped_storage().device.type == "meta" or not x.data_ptr())
 
 
-def refuse_derivative(x: Any, name: str) -> None:
+def refuse_derivative(x: Any, name: str, calls: str = WITHOUT_DERIVATIVES) -> None:
     if x.requires_grad and is_grad_enabled():
         raise ValueError(
-            f"{name} requires a gradient, but {WITHOUT_DERIVATIVES} have no derivative; "
+            f"{name} requires a gradient, but {calls} have no derivative; "
             f"pass {name}.detach(), or call it under torch.no_grad()"
         )
     may_be_dual = forward_ad._current_level >= 0 and x.layout is torch.strided
     if may_be_dual and forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError(
-            f"{name} has a forward-mode tangent, but {WITHOUT_DERIVATIVES} have no derivative; "
+            f"{name} has a forward-mode tangent, but {calls} have no derivative; "
             f"pass {name}.detach()"
         )
 

@@ -57,7 +57,7 @@ def lower(context: Any, operands: Sequence[Any], call: Call, on_gpu: bool) -> Se
         *operands,
         operation=call.name,
         flags=np.int64(call.flags),
-        number=np.float64(call.number),
+        scalar=np.float64(call.scalar),
         absent=np.int64(sum((shape is None) << i for i, shape in enumerate(shapes))),
         by_columns=np.int64(by_columns),
         on_gpu=np.int64(on_gpu),

@@ -1,7 +1,8 @@
 """One JAX primitive for every call, whose derivatives follow the operation's rule."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -31,6 +32,12 @@ class JaxFramework(Framework):
     def identity(self, like: Any) -> Any:
         return jnp.eye(like.shape[-1], dtype=like.dtype)
 
+    def move_axes(self, x: Any, source: Any, destination: Any) -> Any:
+        return jnp.moveaxis(x, source, destination)
+
+    def unless(self, is_bad: Any, usual: Any, other: Callable[[], Any]) -> Any:
+        return jax.lax.cond(is_bad.any(), lambda: jnp.where(is_bad, other(), usual), lambda: usual)
+
     def take_rows(self, x: Any, indices: Any) -> Any:
         x, indices = jnp.broadcast_arrays(x, indices[..., None])
         return jnp.take_along_axis(x, indices[..., :1], -2, mode="clip")
@@ -50,6 +57,13 @@ class JaxFramework(Framework):
 
 
 JAX = JaxFramework()
+
+
+@contextlib.contextmanager
+def _broadcasting() -> Iterator[None]:
+    """The rules mix ranks and types, which a program may have forbidden itself."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
 
 
 def _varying_alike(inputs: Sequence[Any]) -> list[Any]:
@@ -101,7 +115,8 @@ def _forward(inputs: Sequence[Any], tangents: Sequence[Any], call: Call) -> Any:
         rule, outputs = RULES[call.name], (JAX.apply(call, inputs)[0], info)
     given = [None if type(x) is ad.Zero else x for x in tangents]
     if rule and any(x is not None for x in given):
-        found = [*rule(JAX, call, inputs, outputs, [x.shape for x in inputs]).forward(given)]
+        with _broadcasting():
+            found = [*rule(JAX, call, inputs, outputs, [x.shape for x in inputs]).forward(given)]
     results = _present(outputs)
     zeros = [ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results[len(found) :]]
     return results, found + zeros
@@ -114,7 +129,8 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]
     given = [None if type(x) is ad.Zero else x for x in cotangents[: rule.differentiable]]
     shapes = [(x.aval if linear else x).shape for x, linear in zip(inputs, wanted, strict=True)]
     if any(x is not None for x in given):
-        found = [*rule(JAX, call, inputs, (), shapes).reverse(given, wanted)]
+        with _broadcasting():
+            found = [*rule(JAX, call, inputs, (), shapes).reverse(given, wanted)]
     found += [None] * (len(inputs) - len(found))
     return [
         sum_to(x, shape) if linear and x is not None else None
@@ -123,7 +139,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]
 
 
 def _mapped(inputs: Sequence[Any], axes: Sequence[int | None], call: Call) -> Any:
-    results = _present(JAX.apply(call, with_mapped_axis(jnp, call, inputs, axes)))
+    results = _present(JAX.apply(call, with_mapped_axis(JAX, call, inputs, axes)))
     return results, [0] * len(results)
 
 
@@ -132,7 +148,8 @@ def _lowering(context: Any, *operands: Any, call: Call, on_gpu: bool) -> Any:
     if rule is None or rule.composite is None:
         return lower(context, operands, call, on_gpu)
     composite = mlir.lower_fun(lambda *inputs: _present(rule.evaluate(JAX, call, inputs)))
-    return composite(context, *operands)
+    with _broadcasting():
+        return composite(context, *operands)
 
 
 PRIMITIVE.def_impl(functools.partial(xla.apply_primitive, PRIMITIVE))

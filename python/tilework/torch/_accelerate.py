@@ -8,10 +8,11 @@ from typing import Any, Self
 
 import torch
 
-from ._aten import KERNELS, factors_transposes
+from ._aten import KERNELS, Declined, factors_transposes, matmul
 
 _lock = threading.Lock()
 _active: list["Acceleration"] = []
+_kernels: list[Any] = []  # never freed, since another thread may be within one as it is taken out
 _installed: list[Any] = []  # the library that holds the overrides, while any is active
 
 
@@ -39,34 +40,35 @@ class Acceleration:
         return f"Acceleration(active={self in _active}, calls={dict(self.calls)})"
 
 
-def _override(name: str, ours: Callable[..., Any], key: str) -> Any:
+def _override(library: Any, name: str, ours: Callable[..., Any], key: str, counts: bool) -> None:
     theirs = torch.library.get_kernel(f"aten::{name}", key)
     keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
-    name = name.partition(".")[0].lstrip("_")
+    label = name.partition(".")[0].lstrip("_")
 
     def kernel(*arguments: Any, **options: Any) -> Any:
         try:
             result = ours(*arguments, **options)
-        except ValueError:
-            pass
+        except Declined:
+            pass  # PyTorch's errors must not seem to come from this one
         else:
-            for acceleration in _active:
-                acceleration.calls[name] += 1
+            for acceleration in _active if counts else ():
+                acceleration.calls[label] += 1
             return result
         return theirs.call_boxed(keys, *arguments, **options)
 
-    return torch.compiler.disable(kernel)
+    library.impl(name, torch.compiler.disable(kernel), key)
+    _kernels.append(torch.library.get_kernel(f"aten::{name}", key))
 
 
 def _install() -> Any:
     factors_transposes()  # asked while the kernel is still PyTorch's
     library = torch.library.Library("aten", "IMPL")
-    keys = ("CPU", "CUDA") if torch.version.cuda else ("CPU",)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, ours in KERNELS.items():
-            for key in keys:
-                library.impl(name, _override(name, ours, key), key)
+        for device in ("CPU", "CUDA") if torch.version.cuda else ("CPU",):
+            for name, ours in KERNELS.items():
+                _override(library, name, ours, device, counts=True)
+            _override(library, "matmul", matmul, f"Autograd{device}", counts=False)  # bmm counts
     return library
 
 

@@ -1,6 +1,6 @@
 """Our kernels behind the signatures of PyTorch's operators, with its layouts and pivots.
 
-Each raises ValueError for a call that PyTorch's own kernel should have. Those include every call
+Each raises Declined for a call that PyTorch's own kernel should have. Those include every call
 that is wrong, and on a CPU every one in which a matrix fails, so that the errors and the values
 after a failure are PyTorch's. torch.linalg.solve and linalg.lu reach the two operators of LU.
 """
@@ -12,17 +12,20 @@ from typing import Any
 import torch
 
 from .._devices import context_for
+from .._libraries._torch_transforms import is_recorded
 from .._operations import ONE_BASED, OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
 from ._kernels import WITHIN_OPERATOR as TENSORS
 from ._limits import is_faster, multiplies_faster
 
 FLOATS = torch.float32, torch.float64
+REFUSALS = TypeError, ValueError  # the library's, of types, shapes and overlaps
 NATIVE = 1  # the precision of products
+LARGE = 1e38  # PyTorch refuses a scale that f32 cannot hold
 NEW = None, None  # a result that is yet to be made, and no statuses
 
 
-class Declined(ValueError):
-    """A call is left to PyTorch. The library's own refusals mean the same."""
+class Declined(Exception):
+    """A call is left to PyTorch."""
 
 
 def _check(kind: str, a: Any, b: Any = None, *others: Any) -> None:
@@ -32,7 +35,7 @@ def _check(kind: str, a: Any, b: Any = None, *others: Any) -> None:
     if len(shape) < 2 or len(columns) < 2 or a.dtype not in FLOATS:
         raise Declined
     n, k = shape[-1], columns[-1]
-    count = max(a.numel(), 0 if b is None else b.numel() * n // max(k, 1)) // max(n * n, 1)
+    count = max(shape[:-2].numel(), columns[:-2].numel())  # either may be the one that is shared
     if not is_faster(kind, a.is_cuda, count, n, k) or a.is_neg():
         raise Declined
     for x in (b, *others):
@@ -75,7 +78,7 @@ def _run(name: str, flags: int, out: Any, *inputs: Any, checks: bool = True) -> 
         failures, *outputs = context.run(
             TENSORS, threads, operation.number, flags, -1.0, absent, checks, out, *inputs
         )
-    except TypeError:  # an `out` of another type
+    except REFUSALS:
         raise Declined from None
     if failures:
         raise Declined
@@ -85,9 +88,8 @@ def _run(name: str, flags: int, out: Any, *inputs: Any, checks: bool = True) -> 
 def _solve(name: str, flags: int, a: Any, b: Any, out: Any, *rows: Any, left: bool = True) -> Any:
     """X A = B is A^T X^T = B^T."""
     if left:
-        _run(name, flags, (out, None), a, b, *rows)
-    else:
-        _run(name, flags ^ TRANSPOSE, (out.mT, None), a, b.mT, *rows)
+        return _run(name, flags, (out, None), a, b, *rows)[0]
+    _run(name, flags ^ TRANSPOSE, (out.mT, None), a, b.mT, *rows)
     return out
 
 
@@ -116,9 +118,11 @@ def cholesky_solve(b: Any, factor: Any, upper: bool = False) -> Any:
 
 
 def cholesky_inverse(factor: Any, upper: bool = False) -> Any:
+    """PyTorch's result is exactly symmetric, and programs check that."""
     _check("cholesky_solve", factor)
-    out = _by_columns(factor, factor.shape)
-    return _solve("cholesky_solve_factored", UPPER * upper, factor, _identity(factor), out)
+    x = _solve("cholesky_solve_factored", UPPER * upper, factor, _identity(factor), None)
+    is_lower = torch.ones(x.shape[-2:], dtype=torch.bool, device=x.device).tril_()
+    return torch.where(is_lower, x, x.mT, out=_by_columns(x, x.shape))
 
 
 def solve_triangular(
@@ -160,7 +164,8 @@ def lu_solve(
     if out is None:
         shape = _solution_shape(factors, b)
         out = _by_columns(b, shape) if left else b.new_empty(shape)
-    elif not out.is_cuda and torch._C._is_alias_of(out, b):  # find failures before b is lost
+    elif not out.is_cuda and torch._C._is_alias_of(out, b):
+        # PyTorch would need b after a failure, so try any other column first.
         _run("lu_solve_factored", 0, NEW, factors, factors[..., :1])
     rows = _run("lu_from_swaps", ONE_BASED, NEW, factors, pivots.contiguous())[0]
     return _solve("lu_solve_factored", TRANSPOSE * adjoint, factors, b, out, rows, left=left)
@@ -185,24 +190,38 @@ def factors_transposes() -> bool:
     return bool(torch._linalg_det(probe)[1][0, 0] == 2)
 
 
-def _determinant(name: str, out: Any, a: Any) -> Any:
+def _factors_for_determinant(a: Any) -> Any:
     """PyTorch's way from the factors to the number is slower than a second small factorization."""
     _check("slogdet", a)
-    a, factors = a.mT if factors_transposes() and a.is_contiguous() else a, _by_columns(a, a.shape)
-    pivots = _factor(a, factors, None, None)[1]
-    return *reversed(_run(name, 0, out, a)[:-1]), factors, pivots
+    if factors_transposes() and a.is_contiguous():
+        a = a.mT
+    factors = _by_columns(a, a.shape)
+    return a, factors, _factor(a, factors, None, None)[1]
+
+
+def det(a: Any) -> Any:
+    a, factors, pivots = _factors_for_determinant(a)
+    return _run("determinant", 0, NEW, a)[0], factors, pivots
+
+
+def slogdet(a: Any) -> Any:
+    a, factors, pivots = _factors_for_determinant(a)
+    logarithms, signs, _ = _run("log_determinant", 0, (None, None, None), a)
+    return signs, logarithms, factors, pivots
 
 
 def _multiply(a: Any, b: Any, out: Any, alpha: float, beta: float) -> Any:
     context, threads = context_for(TENSORS.place(a)), torch.get_num_threads()
     try:
         return context.multiply(TENSORS, threads, a, b, out, NATIVE, alpha, beta)
-    except TypeError:  # an `out` of another type
+    except REFUSALS:
         raise Declined from None
 
 
 def _check_product(a: Any, b: Any, *others: Any) -> None:
-    """Unpacking raises ValueError too. PyTorch has resolved the negated views of a product."""
+    """PyTorch has resolved any negated view by now."""
+    if a.ndim != 3 or b.ndim != 3:
+        raise Declined
     (count, m, k), (other_count, _, n) = a.shape, b.shape
     if not multiplies_faster(a.is_cuda, count, m, n, k) or count != other_count:
         raise Declined
@@ -224,7 +243,7 @@ def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any =
     pairs = zip(c.shape[::-1], shape[::-1], strict=False)
     fits = c.ndim <= 3 and all(x in (1, y) for x, y in pairs) and a.shape[2] == b.shape[1]
     are_real = isinstance(alpha, int | float) and isinstance(beta, int | float)
-    if not (fits and are_real and alpha != 0 and c.dtype is a.dtype):
+    if not (fits and are_real and 0 < abs(alpha) < LARGE > abs(beta) and c.dtype is a.dtype):
         raise Declined
     if out is None:
         out = a.new_empty(shape)
@@ -233,6 +252,27 @@ def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any =
     ):
         raise Declined
     return _multiply(a, b, out.copy_(c) if beta != 0 else out, alpha, beta)
+
+
+def matmul(a: Any, b: Any) -> Any:
+    """This stands above autograd. PyTorch wraps its bmm in five views, whose nodes take the host
+    longer than the product takes a GPU, and copies a batch to fold a shared matrix into it."""
+    if a._has_symbolic_sizes_strides or b._has_symbolic_sizes_strides:
+        # A compiler would have used the form in Python, since the one in C++ fixes the sizes.
+        return torch.ops.aten.matmul.default.decompose(a, b)
+    ranks = a.ndim, b.ndim
+    if ranks not in ((3, 3), (2, 3), (3, 2)) or is_recorded((a, b)):
+        raise Declined
+    if ranks != (3, 3):
+        shared, batch = (a, b) if a.ndim == 2 else (b, a)
+        if shared.requires_grad:  # its gradient would be a batch
+            raise Declined
+        repeated = shared.expand(batch.shape[0], -1, -1)
+        a, b = (repeated, b) if a.ndim == 2 else (a, repeated)
+    _check_product(a, b)
+    if a.shape[2] != b.shape[1]:
+        raise Declined
+    return torch.bmm(a, b)
 
 
 KERNELS: dict[str, Callable[..., Any]] = {
@@ -245,8 +285,8 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "linalg_lu_solve": lu_solve,
     "linalg_lu_solve.out": lu_solve,
     "linalg_inv_ex": inv_ex,
-    "_linalg_det": lambda a: _determinant("determinant", NEW, a),
-    "_linalg_slogdet": lambda a: _determinant("log_determinant", (None, *NEW), a),
+    "_linalg_det": det,
+    "_linalg_slogdet": slogdet,
     "bmm": bmm,
     "bmm.out": bmm,
     "baddbmm": baddbmm,

@@ -42,8 +42,8 @@ class Tilework(_SingleLevelFunction):  # type: ignore[misc]
         rule, count, saved = RULES[call.name], len(context.shapes), context.saved_tensors
         given, are_zero = list(cotangents[: rule.differentiable]), True
         for i, x in enumerate(given):
-            if x is not None:
-                given[i], are_zero = x.resolve_neg() if x.is_neg() else x, False
+            if x is not None:  # a zero tensor has no memory, and a negated one the wrong sign there
+                given[i], are_zero = x.clone() if x.is_neg() or x._is_zerotensor() else x, False
         at = rule(framework, call, saved[:count], saved[count:], context.shapes)
         found = () if are_zero else at.reverse(given, context.needs_input_grad[1:])
         return None, *found, *(None,) * (count - len(found))

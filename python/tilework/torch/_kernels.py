@@ -21,8 +21,8 @@ WITHIN_OPERATOR = WithinOperator()
 def run_kernel(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     if call.name == "matmul":
         a, b = inputs
-        return (multiply(WITHIN_OPERATOR, a, b, None, call.flags, call.number, 0),)
+        return (multiply(WITHIN_OPERATOR, a, b, None, call.flags, call.scalar, 0),)
     operation = OPERATIONS[call.name]
     if operation.inputs[-1].is_index:
         inputs = [x if x.is_floating_point() else x.contiguous() for x in inputs]
-    return execute(WITHIN_OPERATOR, operation, inputs, None, *call[1:])
+    return execute(WITHIN_OPERATOR, operation, inputs, None, call.flags, call.scalar, call.statuses)

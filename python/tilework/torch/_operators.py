@@ -5,7 +5,7 @@ a small kernel. One that is mapped, traced or compiled goes through its operator
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from torch.autograd import forward_ad
 from .._batched import check_shapes
 from .._derivatives import RULES, Framework, with_mapped_axis
 from .._libraries._torch_transforms import is_recorded, needs_gradient
-from .._operations import OPERATIONS, Call, Operation
+from .._operations import OPERATIONS, RAISE, Call, Operation
 from ._autograd import Tilework
 from ._kernels import run_kernel
 
@@ -33,6 +33,8 @@ class PyTorch(Framework):
         return _evaluate(call, inputs)
 
     def run(self, call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
+        if call.statuses == RAISE and torch.compiler.is_dynamo_compiling() and _may_be_caught():
+            torch._dynamo.graph_break()
         if call.name in RULES and needs_gradient(inputs):
             kept = RULES[call.name].keeping_factors(self, call, inputs)
             if kept is not None:
@@ -45,13 +47,18 @@ class PyTorch(Framework):
     def identity(self, like: Any) -> Any:
         return torch.eye(like.shape[-1], dtype=like.dtype, device=like.device)
 
+    def move_axes(self, x: Any, source: Any, destination: Any) -> Any:
+        return x.movedim(source, destination)
+
+    def unless(self, is_bad: Any, usual: Any, other: Callable[[], Any]) -> Any:
+        cannot_wait = usual.is_cuda and torch.cuda.is_current_stream_capturing()
+        return torch.where(is_bad, other(), usual) if cannot_wait or is_bad.any() else usual
+
     def take_rows(self, x: Any, indices: Any) -> Any:
-        x, indices = _along_rows(x, indices)
-        return x.gather(-2, indices)
+        return x.gather(-2, _along_rows(x, indices))
 
     def put_rows(self, x: Any, indices: Any) -> Any:
-        x, indices = _along_rows(x, indices)
-        return x.scatter(-2, indices, x)
+        return x.scatter(-2, _along_rows(x, indices), x)
 
     def on_gpu(self, x: Any) -> bool:
         return bool(x.is_cuda)
@@ -64,11 +71,33 @@ PYTORCH = PyTorch()
 COMPOSITES = {name for name, rule in RULES.items() if rule.composite}
 
 
+def _may_be_caught() -> bool:
+    """Whether the code being compiled is within a `try`, and may leave the graph for it. An error
+    from within a graph would pass the handler by."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    root = InstructionTranslator.current_tx()
+    frame = None if root.one_graph or root.export else root.output.current_tx
+    while frame is not None:
+        entry = frame.current_instruction.exn_tab_entry
+        if entry and _handles_errors(frame.instructions[frame.indexof[entry.target] :]):
+            return True
+        frame = frame.parent
+    return False
+
+
+def _handles_errors(handler: Sequence[Any]) -> bool:
+    """A generator has a handler too, which only passes the error on."""
+    return bool(handler[0].opname == "PUSH_EXC_INFO")
+
+
+# As torch.compiler.assume_constant_result does, but without importing the compiler.
+vars(_may_be_caught)["_dynamo_marked_constant"] = True
+
+
 def _along_rows(x: Any, indices: Any) -> Any:
     """What is no permutation has made its matrix NaN, and must not stop the GPU as well."""
-    indices = indices.clamp(0, x.shape[-2] - 1).long()[..., None]
-    shape = torch.broadcast_shapes(x.shape, indices.shape)
-    return x.expand(shape), indices.expand(shape)
+    return indices.clamp(0, x.shape[-2] - 1).long()[..., None].expand(x.shape)
 
 
 def _evaluate(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -81,7 +110,7 @@ def _evaluate(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
 
 def _arguments(call: Call, inputs: Sequence[Any]) -> tuple[Any, ...]:
     absent = (None,) * (len(OPERATIONS[call.name].inputs) - len(inputs))
-    return *inputs, *absent, call.flags, call.number, call.statuses
+    return *inputs, *absent, call.flags, call.scalar, call.statuses
 
 
 def _parse(name: str, arguments: Sequence[Any]) -> tuple[Call, list[Any]]:
@@ -121,7 +150,7 @@ def _fake(name: str, *arguments: Any) -> Any:
 
 def _mapped(name: str, _: Any, axes: Sequence[int | None], *arguments: Any) -> Any:
     call, inputs = _parse(name, arguments)
-    mapped = with_mapped_axis(torch, call, inputs, axes)
+    mapped = with_mapped_axis(PYTORCH, call, inputs, axes)
     out_axes = tuple(0 if gives else None for gives in call.gives())
     returned = _returned(call, PYTORCH.apply(call, mapped))
     return returned, out_axes if len(out_axes) > 1 else 0
@@ -157,7 +186,7 @@ def _define(library: Any, name: str, operation: Operation) -> None:
     tensors = ", ".join(f"Tensor{'?' * x.is_optional} {x.name}" for x in operation.inputs)
     results = ", ".join(["Tensor"] * len(operation.outputs))
     library.define(
-        f"{name}({tensors}, int flags, float number, int statuses) -> ({results})",
+        f"{name}({tensors}, int flags, float scalar, int statuses) -> ({results})",
         tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout),
     )
     library.impl(name, functools.partial(_kernel, name), "CompositeExplicitAutograd")

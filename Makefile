@@ -63,8 +63,8 @@ test: all $(VENV)/has-test
 # The tests that need PyTorch, which `make test` skips unless .venv has it. They run in an
 # environment of their own, since PyPI's PyTorch brings gigabytes of CUDA with it.
 TORCH_ENV := $(VENV)/torch
-$(TORCH_ENV)/ready: requirements/torch.txt | $(VENV)/ready
-	micromamba create --quiet --yes --prefix $(TORCH_ENV) --channel conda-forge --file $<
+$(TORCH_ENV)/ready: requirements/torch.yml | $(VENV)/ready
+	micromamba create --quiet --yes --prefix $(TORCH_ENV) --file $<
 	touch $@
 
 # All that the tests and the linters would install.

@@ -131,7 +131,9 @@ __global__ void __launch_bounds__(THREADS, S::RESIDENT_BLOCKS)
     if (lane == 0 && m < matrices)
         report(run, first + m, info);
     __syncwarp();
-    store_rows<S>(rows, !SOLVES && info != 0, triangle, lane);
+    // A given factor is there already. In f64 the test would cost a solve more than it saves.
+    if (!(SOLVES && sizeof(T) == 4 && twi_has_factors(&run)))
+        store_rows<S>(rows, !SOLVES && info != 0, triangle, lane);
     __syncwarp();
 
     if (!SOLVES) {

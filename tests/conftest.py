@@ -48,6 +48,12 @@ def torch():
     return pytest.importorskip("torch")
 
 
+@pytest.fixture
+def jit_trace(torch):
+    """PyTorch 2.16 has only the private name."""
+    return torch.jit._trace.trace
+
+
 @pytest.fixture(
     params=[
         ("torch", "cpu"),

@@ -16,7 +16,12 @@
  * references keep the memory alive. It returns the bytes of the elements, or -1 with an exception
  * set. */
 int64_t read_view(PyObject *source, bool writes, tw_view *view);
+
+/* With DLPack's exchange table in a capsule: an array's view and device, and a GPU's current
+ * stream. They set an exception where they fail, as for an array on another kind of device. */
 PyObject *can_exchange(PyObject *module, PyObject *capsule);
+bool read_exchanged(PyObject *capsule, PyObject *array, tw_view *view, int *device);
+bool read_stream(PyObject *capsule, int device, void **stream);
 
 /* Converters for PyArg_ParseTuple, to a tw_view, a pointer and a tw_bsr. */
 int to_view(PyObject *source, void *view);
@@ -52,6 +57,20 @@ PyObject *has_passed(PyObject *module, PyObject *arguments);
 PyObject *batched_run(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *batched_shapes(PyObject *self, PyObject *arguments);
 PyObject *list_operations(PyObject *module, PyObject *unused);
+
+/* One of those calls or a product, on views that are ready. With `bytes` it only finds the
+ * workspace. It needs no GIL. */
+typedef struct table_call {
+    const tw_operation *operation; /* or NULL for a product */
+    int64_t flags;                 /* for a product, its precision */
+    double scalar;                 /* a tolerance, or a product's alpha */
+} table_call;
+
+tw_status run_table_call(tw_context *context, const table_call *call, const tw_view *views,
+                         size_t *bytes);
+
+/* A function of PyTorch's tensors that makes such calls. */
+PyObject *by_signature(PyObject *module, PyObject *description);
 
 /* XLA's handler for those calls and for products, in a capsule, and what a lowering asks about. */
 PyObject *xla_handler(PyObject *module, PyObject *unused);

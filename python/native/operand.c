@@ -108,13 +108,31 @@ PyObject *can_exchange(PyObject *module, PyObject *capsule) {
     return PyBool_FromLong(exchange_table(capsule) != NULL);
 }
 
+static bool exchange(PyObject *capsule, PyObject *array, DLTensor *tensor) {
+    const DLPackExchangeAPI *table = exchange_table(capsule);
+    return table ? table->dltensor_from_py_object_no_sync(array, tensor) == 0
+                 : refuse("the array uses an unknown version of DLPack");
+}
+
 static bool from_exchange(PyObject *pair, sized_view *x) {
-    const DLPackExchangeAPI *table = exchange_table(PyTuple_GetItem(pair, 0));
     DLTensor tensor;
-    if (!table)
-        return refuse("the array uses an unknown version of DLPack");
-    return table->dltensor_from_py_object_no_sync(PyTuple_GetItem(pair, 1), &tensor) == 0 &&
+    return exchange(PyTuple_GetItem(pair, 0), PyTuple_GetItem(pair, 1), &tensor) &&
            from_tensor(&tensor, x);
+}
+
+bool read_exchanged(PyObject *capsule, PyObject *array, tw_view *view, int *device) {
+    DLTensor tensor;
+    *view = (tw_view){0};
+    if (!exchange(capsule, array, &tensor) || !from_tensor(&tensor, &(sized_view){view, 0}))
+        return false;
+    const DLDeviceType kind = tensor.device.device_type;
+    *device = kind == kDLCUDA ? tensor.device.device_id : TW_CPU;
+    return kind == kDLCUDA || kind == kDLCPU || refuse("an array is on no CPU or CUDA device");
+}
+
+bool read_stream(PyObject *capsule, int device, void **stream) {
+    const DLPackExchangeAPI *table = exchange_table(capsule);
+    return table && table->current_work_stream(kDLCUDA, device, stream) == 0;
 }
 
 /* From a format of the struct module, or 0 for another byte order or type. */

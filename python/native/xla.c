@@ -21,11 +21,9 @@ enum {
 };
 
 typedef struct request {
-    const tw_operation *operation; /* or NULL for a product */
-    int64_t flags;                 /* for a product, its precision */
-    int64_t absent, by_columns;    /* a bit for each operand */
+    table_call call;
+    int64_t absent, by_columns; /* a bit for each operand */
     int64_t on_gpu;
-    double scalar; /* a tolerance, or a product's alpha */
 } request;
 
 static atomic_int thread_count;
@@ -86,17 +84,6 @@ static tw_view view_of(const XLA_FFI_Buffer *buffer, bool by_columns) {
     return view;
 }
 
-/* With `bytes` it only finds the workspace. */
-static tw_status call(tw_context *context, const request *r, const tw_view *v, size_t *bytes) {
-    const tw_precision precision = (tw_precision)r->flags;
-    const tw_options options = {sizeof options, (unsigned)r->flags, r->scalar};
-    if (!r->operation)
-        return bytes ? tw_matmul_workspace(context, v[0], v[1], v[2], precision, bytes)
-                     : tw_matmul(context, r->scalar, v[0], v[1], 0, v[2], precision);
-    return bytes ? tw_workspace(context, r->operation, &options, v, bytes)
-                 : tw_run(context, r->operation, &options, v);
-}
-
 /* It takes the shape of every operand, or None. A product's operands must not seem to overlap. */
 PyObject *xla_workspace(PyObject *module, PyObject *arguments) {
     (void)module;
@@ -107,12 +94,12 @@ PyObject *xla_workspace(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "OsLLiO!", &self, &name, &flags, &by_columns, &dtype,
                           &PyTuple_Type, &shapes))
         return NULL;
-    const request r = {.operation = tw_operation_named(name), .flags = flags};
+    const table_call call = {.operation = tw_operation_named(name), .flags = flags};
     tw_view views[TW_MAX_OPERANDS] = {0};
     for (int i = 0; i < PyTuple_Size(shapes); ++i) {
         if (PyTuple_GetItem(shapes, i) == Py_None)
             continue;
-        const bool is_index = r.operation && r.operation->operands[i].element == TW_INDEX;
+        const bool is_index = call.operation && call.operation->operands[i].element == TW_INDEX;
         views[i].data = (void *)((uintptr_t)(i + 1) << 48); // NOLINT(performance-no-int-to-ptr)
         views[i].dtype = is_index ? TW_I32 : (tw_dtype)dtype;
         views[i].rank = read_sizes(PyTuple_GetItem(shapes, i), views[i].shape);
@@ -121,7 +108,7 @@ PyObject *xla_workspace(PyObject *module, PyObject *arguments) {
         make_dense(&views[i], by_columns >> i & 1);
     }
     size_t bytes = 0;
-    return check_status(context_of(self), call(context_of(self), &r, views, &bytes))
+    return check_status(context_of(self), run_table_call(context_of(self), &call, views, &bytes))
                ? PyLong_FromSize_t(bytes)
                : NULL;
 }
@@ -141,12 +128,11 @@ static request request_of(const XLA_FFI_Attrs *all) {
     const XLA_FFI_ByteSpan *given = attribute(all, "operation");
     char name[64] = {0};
     memcpy(name, given->ptr, (size_t)twi_min((int64_t)given->len, sizeof name - 1));
-    return (request){tw_operation_named(name),
-                     *(const int64_t *)value_of(all, "flags"),
+    return (request){{tw_operation_named(name), *(const int64_t *)value_of(all, "flags"),
+                      *(const double *)value_of(all, "scalar")},
                      *(const int64_t *)value_of(all, "absent"),
                      *(const int64_t *)value_of(all, "by_columns"),
-                     *(const int64_t *)value_of(all, "on_gpu"),
-                     *(const double *)value_of(all, "scalar")};
+                     *(const int64_t *)value_of(all, "on_gpu")};
 }
 
 static XLA_FFI_Error *error_of(const XLA_FFI_CallFrame *frame, tw_status status,
@@ -161,8 +147,9 @@ static XLA_FFI_Error *error_of(const XLA_FFI_CallFrame *frame, tw_status status,
 }
 
 static tw_status run(tw_context *context, const request *r, const XLA_FFI_CallFrame *frame) {
-    const int inputs = r->operation ? r->operation->input_count : 2;
-    const int operands = r->operation ? r->operation->operand_count : 3;
+    const tw_operation *operation = r->call.operation;
+    const int inputs = operation ? operation->input_count : 2;
+    const int operands = operation ? operation->operand_count : 3;
     tw_view views[TW_MAX_OPERANDS] = {0};
     int64_t next = 0;
     for (int i = 0; i < operands; ++i)
@@ -174,7 +161,7 @@ static tw_status run(tw_context *context, const request *r, const XLA_FFI_CallFr
     if (status == TW_OK && workspace)
         status = tw_context_set_workspace(context, workspace->data, (size_t)workspace->dims[0]);
     if (status == TW_OK)
-        status = call(context, r, views, NULL);
+        status = run_table_call(context, &r->call, views, NULL);
     if (workspace)
         tw_context_set_workspace(context, NULL, 0);
     return status;

@@ -59,24 +59,25 @@ def set_threads(n: int | None) -> None:
     _native.set_xla_threads(count)
 
 
+class _Contexts(dict[Place, _native.Context]):
+    def __missing__(self, place: Place) -> _native.Context:
+        if len(self) >= MOST_CONTEXTS:
+            del self[next(iter(self))]
+        return self.setdefault(place, _native.Context(*place))
+
+
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.contexts: dict[Place, _native.Context] = {}
+        self.contexts = _Contexts()
 
 
-_per_thread = _PerThread()
+per_thread = _PerThread()
 # A new context is refused with the cause, where an inherited one would reach the driver.
-os.register_at_fork(after_in_child=lambda: _per_thread.contexts.clear())
+os.register_at_fork(after_in_child=lambda: per_thread.contexts.clear())
 
 
 def context_for(place: Place) -> _native.Context:
-    contexts = _per_thread.contexts
-    context = contexts.get(place)
-    if context is None:
-        if len(contexts) >= MOST_CONTEXTS:
-            del contexts[next(iter(contexts))]
-        context = contexts[place] = _native.Context(*place)
-    return context
+    return per_thread.contexts[place]
 
 
 @contextlib.contextmanager

@@ -1,6 +1,9 @@
 """With the switch on, PyTorch's operators give what they gave without it."""
 
+import itertools
+import sys
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
@@ -123,6 +126,8 @@ def test_wrong_calls_get_pytorchs_errors(torch, accelerate, device):
         lambda: torch.bmm(a, a[:, :2]),
         lambda: torch.bmm(a, a, out=a.float()),
         lambda: torch.baddbmm(a[:2], a, a),
+        lambda: torch.baddbmm(a, a, a, alpha=1j),
+        lambda: torch.bmm(a[0], a),
     ):
         assert isinstance(outcome(torch, call), tuple)
         compare(torch, accelerate, call)
@@ -172,8 +177,79 @@ def test_out_views_and_other_types(torch, accelerate, device):
         compare(torch, accelerate, call)
 
 
+@pytest.mark.usefixtures("_everywhere")
+def test_calls_of_one_shape_are_told_apart(torch, accelerate, device):
+    (a, definite), solve = matrices(torch, device, 5, 3, 3), torch.linalg.solve_triangular
+    options = [
+        {"upper": upper, "left": left, "unitriangular": unit}
+        for upper, left, unit in itertools.product((False, True), repeat=3)
+    ]
+    forms = a, a.mT, torch._neg_view(a), a[:1].expand(5, 3, 3), a.float(), torch.nn.Parameter(a)
+
+    def calls():
+        found = [solve(x, x + 1, **option) for x in forms for option in options]
+        found += [torch.bmm(x, x) for x in forms] + [x @ x[0] for x in forms]
+        return found, [torch.linalg.cholesky(definite, upper=x) for x in (False, True, False)]
+
+    assert compare(torch, accelerate, calls, 1e-4)["linalg_solve_triangular"] == 5 * len(options)
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_a_failure_or_an_overlap_declines_one_call_only(torch, accelerate):
+    a, definite = matrices(torch, "cpu", 5, 3, 3)
+
+    def calls():
+        x = a.clone()
+        torch.bmm(x, a, out=x)
+        factors = [torch.linalg.cholesky_ex(sign * definite) for sign in (1, -1, 1)]
+        return factors, torch.bmm(a, a, out=x)
+
+    assert compare(torch, accelerate, calls) == {"bmm": 1, "linalg_cholesky_ex": 2}
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_many_shapes_and_calls_hold_no_memory(torch, accelerate, device):
+    a = matrices(torch, device, 3000, 2, 2)[1]
+    expected, before = a @ a, sys.getrefcount(a)
+    with accelerate() as taken:
+        assert all(torch.allclose(a[:i] @ a[:i], expected[:i]) for i in range(1, len(a)))
+        blocks = sys.getallocatedblocks()
+        for _ in range(5000):
+            result = weakref.ref(torch.linalg.cholesky_ex(a).L), torch.bmm(a, a, out=expected)
+        assert sys.getallocatedblocks() < blocks + 1000
+    assert (result[0](), sys.getrefcount(a), taken.calls["bmm"]) == (None, before, 7999)
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_a_result_that_is_too_large(torch, accelerate, device):
+    a = torch.ones(4, 4, device=device).expand(2**50, 4, 4)
+    with accelerate(), pytest.raises(RuntimeError, match="memory"):
+        torch.bmm(a, a)
+
+
+@pytest.mark.gpu
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("shape", [(5000, 4, 4), (2, 700, 700)])
+def test_streams_and_cuda_graphs(torch, accelerate, shape):
+    (a, definite), graph = matrices(torch, "cuda", *shape), torch.cuda.CUDAGraph()
+
+    def step():
+        return torch.linalg.solve_triangular(
+            torch.linalg.cholesky_ex(definite).L, a @ a, upper=False
+        )
+
+    with accelerate() as taken:
+        step()
+        with torch.cuda.graph(graph):
+            found = step()
+    a += 1
+    graph.replay()
+    assert taken.calls.total() == 6
+    torch.testing.assert_close(found, step())
+
+
 def test_transforms_and_compiled_code(torch, accelerate, device):
-    a, definite = matrices(torch, device, 200_000, 4, 4)
+    a, definite = matrices(torch, device, 300_000, 4, 4)
 
     def loss(a, definite):
         return (torch.linalg.solve(definite, a) @ torch.linalg.cholesky(definite)).sum()
@@ -217,7 +293,7 @@ def test_export_keeps_its_symbols(torch, accelerate, device):
         exported = torch.export.export(Module(), (few,), dynamic_shapes=shapes).run_decompositions()
         compiled = torch.compile(Module(), backend="aot_eager", dynamic=True, fullgraph=True)
         found = [compiled(few), compiled(many), exported.module()(many)]
-    assert taken.calls["bmm"] == 2
+    assert taken.calls["bmm"] == 4
     torch.testing.assert_close(found, [Module()(x) for x in (few, many, many)])
 
 

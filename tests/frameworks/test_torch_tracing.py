@@ -142,7 +142,7 @@ torch.testing.assert_close(*[(x, torch.autograd.grad(x.sum(), a)) for x in (ours
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("way", ["jit", "make_fx", "symbolic", "export", "strict"])
-def test_a_recording_replays_on_other_values(torch, tensors, way):
+def test_a_recording_replays_on_other_values(torch, jit_trace, tensors, way):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     function, inputs = every_call(torch), tensors("plain")
@@ -152,7 +152,7 @@ def test_a_recording_replays_on_other_values(torch, tensors, way):
             return function(a, b)
 
     if way == "jit":
-        recorded = torch.jit.trace(function, inputs)
+        recorded = jit_trace(function, inputs)
     elif way in ("make_fx", "symbolic"):
         recorded = make_fx(function, tracing_mode="real" if way == "make_fx" else way)(*inputs)
     else:

@@ -62,7 +62,7 @@ def test_constants_within_transforms(torch, a, name, call):
 
 
 @pytest.mark.parametrize("is_constant", [False, True])
-def test_traces(torch, a, call, is_constant):
+def test_traces(torch, jit_trace, a, call, is_constant):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     other = a.clone()
@@ -75,7 +75,7 @@ def test_traces(torch, a, call, is_constant):
             return traced(x)
 
     with pytest.raises(TypeError, match=r"torch\.jit\.trace"):
-        torch.jit.trace(traced, a)
+        jit_trace(traced, a)
     for options in (
         {},
         {"pre_dispatch": True},
@@ -87,7 +87,7 @@ def test_traces(torch, a, call, is_constant):
         torch.export.export(Module(), (a,), strict=False)
 
 
-def test_objects_made_earlier_are_not_traced_either(torch, a):
+def test_objects_made_earlier_are_not_traced_either(torch, jit_trace, a):
     sparse, graph = tw.BlockSparse.from_dense(a), tw.Graph.from_matrix(a)
     for call in (
         sparse.to_dense,
@@ -95,7 +95,7 @@ def test_objects_made_earlier_are_not_traced_either(torch, a):
         lambda: tw.strong_components(graph),
     ):
         with pytest.raises(TypeError, match=r"torch\.jit\.trace"):
-            torch.jit.trace(lambda x, call=call: x + call(), a)
+            jit_trace(lambda x, call=call: x + call(), a)
 
 
 def test_fake_tensors(torch, a):
@@ -161,11 +161,11 @@ def test_a_function_with_its_own_rules_may_call_us(torch, a):
     assert torch.autograd.gradcheck(Inverse.apply, a.requires_grad_(), check_forward_ad=True)
 
 
-def test_lists_and_scales_are_checked_too(torch, a):
+def test_lists_and_scales_are_checked_too(torch, jit_trace, a):
     with pytest.raises(ValueError, match="alpha requires a gradient"):
         tw.matmul(a, a, alpha=torch.tensor(2.0, requires_grad=True), out=a.clone())
     with pytest.raises(TypeError, match="traced; stack them"):
-        torch.jit.trace(lambda x: torch.as_tensor(tw.inv([[x, x]])), a.cpu())
+        jit_trace(lambda x: torch.as_tensor(tw.inv([[x, x]])), a.cpu())
 
 
 @pytest.mark.parametrize("call", [tw.inv, lambda a, out: tw.matmul(a, a, out=out)])

@@ -1,17 +1,23 @@
 """Puts our kernels in the place of PyTorch's, and takes them out again."""
 
+import functools
 import threading
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from types import FunctionType
 from typing import Any, Self
 
 import torch
 
-from ._aten import KERNELS, Declined, factors_transposes, matmul
+from .._libraries._torch import TORCH
+from ._aten import CHOICES, matmul
+from ._composed import factors_transposes
+from ._prepared import Function, by_signature
 
 _lock = threading.Lock()
 _active: list["Acceleration"] = []
+_counters: list[Counter[str]] = []  # those of the active switches
+_chosen = defaultdict[tuple[str, str], dict[bytes, Any]](dict)  # by operator and dispatch key
 _kernels: list[Any] = []  # never freed, since another thread may be within one as it is taken out
 _installed: list[Any] = []  # the library that holds the overrides, while any is active
 
@@ -27,6 +33,7 @@ class Acceleration:
         with _lock:
             if self in _active:
                 _active.remove(self)
+                _counters[:] = [other.calls for other in _active]
                 if not _active:
                     _installed.pop()._destroy()
 
@@ -40,35 +47,46 @@ class Acceleration:
         return f"Acceleration(active={self in _active}, calls={dict(self.calls)})"
 
 
-def _override(library: Any, name: str, ours: Callable[..., Any], key: str, counts: bool) -> None:
-    theirs = torch.library.get_kernel(f"aten::{name}", key)
+def _own_kernel(name: str, key: str) -> Function:
     keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
-    label = name.partition(".")[0].lstrip("_")
+    return functools.partial(torch.library.get_kernel(f"aten::{name}", key).call_boxed, keys)
 
-    def kernel(*arguments: Any, **options: Any) -> Any:
-        try:
-            result = ours(*arguments, **options)
-        except Declined:
-            pass  # PyTorch's errors must not seem to come from this one
-        else:
-            for acceleration in _active if counts else ():
-                acceleration.calls[label] += 1
-            return result
-        return theirs.call_boxed(keys, *arguments, **options)
 
-    library.impl(name, torch.compiler.disable(kernel), key)
+def _override(library: Any, name: str, key: str, choose: Function, **options: Any) -> None:
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def unseen(*arguments: Any, **named: Any) -> Any:
+        """Dynamo would compile any Python that a kernel runs."""
+        way = choose(*arguments, **named)
+        return torch.compiler.disable(way) if isinstance(way, FunctionType) else way
+
+    chosen = _chosen[name, key]
+    chosen.clear()
+    theirs, threads = _own_kernel(name, key), torch.get_num_threads
+    library.impl(name, by_signature(unseen, theirs, threads, chosen=chosen, **options), key)
     _kernels.append(torch.library.get_kernel(f"aten::{name}", key))
 
 
+def _traced_matmul(theirs: Function, a: Any, b: Any) -> Any:
+    """A compiler would have used the form in Python, since the one in C++ fixes the sizes."""
+    if a._has_symbolic_sizes_strides or b._has_symbolic_sizes_strides:
+        return torch.ops.aten.matmul.default.decompose(a, b)
+    return theirs(a, b)
+
+
 def _install() -> Any:
+    if TORCH.exchange_table is None:
+        raise RuntimeError(f"accelerate() needs PyTorch 2.11 or later, not {torch.__version__}")
     factors_transposes()  # asked while the kernel is still PyTorch's
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for device in ("CPU", "CUDA") if torch.version.cuda else ("CPU",):
-            for name, ours in KERNELS.items():
-                _override(library, name, ours, device, counts=True)
-            _override(library, "matmul", matmul, f"Autograd{device}", counts=False)  # bmm counts
+            for name, choose in CHOICES.items():
+                label = name.partition(".")[0].lstrip("_")
+                _override(library, name, device, choose, counters=_counters, label=label)
+            key = f"Autograd{device}"
+            traced = functools.partial(_traced_matmul, _own_kernel("matmul", key))
+            _override(library, "matmul", key, matmul, unreadable=torch.compiler.disable(traced))
     return library
 
 
@@ -83,4 +101,5 @@ def accelerate() -> Acceleration:
         if not _active:
             _installed.append(_install())
         _active.append(acceleration)
+        _counters.append(acceleration.calls)
     return acceleration

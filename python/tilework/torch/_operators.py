@@ -17,7 +17,7 @@ from .._derivatives import RULES, Framework, with_mapped_axis
 from .._libraries._torch_transforms import is_recorded, needs_gradient
 from .._operations import OPERATIONS, RAISE, Call, Operation
 from ._autograd import Tilework
-from ._kernels import run_kernel
+from ._kernels import kernel_for
 
 
 class PyTorch(Framework):
@@ -105,7 +105,8 @@ def _evaluate(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
         outputs = RULES[call.name].evaluate(PYTORCH, call, inputs)
         # A node may not return a view of something else.
         return [x if x is None else x.contiguous().detach() for x in outputs]
-    return run_kernel(call, inputs)
+    found: Sequence[Any] = kernel_for(call)(*inputs)
+    return found
 
 
 def _arguments(call: Call, inputs: Sequence[Any]) -> tuple[Any, ...]:

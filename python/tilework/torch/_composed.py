@@ -1,0 +1,183 @@
+"""Those of PyTorch's operators that take us several steps, with its layouts and pivots.
+
+_aten.py has checked their signatures. They raise Declined where the values or aliases forbid.
+"""
+
+import functools
+from typing import Any
+
+import torch
+
+from .._devices import context_for
+from .._operations import ONE_BASED, OPERATIONS, TRANSPOSE, UPPER
+from ._kernels import WITHIN_OPERATOR as TENSORS
+from ._prepared import Declined, strides_of
+
+REFUSALS = TypeError, ValueError  # the library's, of types, shapes and overlaps
+NATIVE = 1  # the precision of products
+LARGE = 1e38  # PyTorch refuses a scale that f32 cannot hold
+NEW = None, None  # a result that is yet to be made, and no statuses
+
+
+def solution_shape(a: Any, b: Any) -> Any:
+    if a.shape[:-2] == b.shape[:-2]:
+        return b.shape
+    try:
+        return (*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:])
+    except RuntimeError:
+        raise Declined from None
+
+
+def _by_columns(like: Any, shape: Any) -> Any:
+    return like.new_empty_strided(shape, strides_of(shape, by_columns=True))
+
+
+def _statuses(a: Any) -> Any:
+    return a.new_empty(a.shape[:-2], dtype=torch.int32)
+
+
+def _identity(a: Any) -> Any:
+    return torch.eye(a.shape[-1], dtype=a.dtype, device=a.device)
+
+
+def _run(name: str, flags: int, out: Any, *inputs: Any, checks: bool = True) -> Any:
+    """Return the outputs, which `out` has or are made. The statuses are made only to be checked."""
+    operation, checks = OPERATIONS[name], checks and not inputs[0].is_cuda
+    absent = operation.cols | (operation.info if out[-1] is None and not checks else 0)
+    context, threads = context_for(TENSORS.place(inputs[0])), torch.get_num_threads()
+    try:
+        failures, *outputs = context.run(
+            TENSORS, threads, operation.number, flags, -1.0, absent, checks, out, *inputs
+        )
+    except REFUSALS:
+        raise Declined from None
+    if failures:
+        raise Declined
+    return outputs
+
+
+def _solve(name: str, flags: int, a: Any, b: Any, out: Any, *rows: Any, left: bool = True) -> Any:
+    """X A = B is A^T X^T = B^T."""
+    if left:
+        return _run(name, flags, (out, None), a, b, *rows)[0]
+    _run(name, flags ^ TRANSPOSE, (out.mT, None), a, b.mT, *rows)
+    return out
+
+
+def _factor(a: Any, factors: Any, pivots: Any, info: Any) -> Any:
+    """Return the rows and the pivots. LAPACK's status ignores a pivot that is not finite."""
+    rows = _run("lu", 0, (factors, None, None, None), a)[1]
+    return rows, _run("lu_swaps", ONE_BASED, (pivots, info), factors, rows, checks=False)[0]
+
+
+def _checked(info: Any, name: str, check_errors: bool) -> Any:
+    if check_errors:
+        torch._linalg_check_errors(info, name, is_matrix=info.ndim == 0)
+    return info
+
+
+def checked_cholesky(a: Any, *, upper: bool = False, check_errors: bool) -> Any:
+    factor, info = _run("cholesky", UPPER * upper, (_by_columns(a, a.shape), _statuses(a)), a)
+    return factor, _checked(info, "linalg.cholesky_ex", check_errors)
+
+
+def cholesky_inverse(factor: Any, upper: bool = False) -> Any:
+    """PyTorch's result is exactly symmetric, and programs check that."""
+    x = _solve("cholesky_solve_factored", UPPER * upper, factor, _identity(factor), None)
+    is_lower = torch.ones(x.shape[-2:], dtype=torch.bool, device=x.device).tril_()
+    return torch.where(is_lower, x, x.mT, out=_by_columns(x, x.shape))
+
+
+def lu_factor_ex(
+    a: Any,
+    *,
+    pivot: bool = True,
+    check_errors: bool = False,
+    LU: Any = None,
+    pivots: Any = None,
+    info: Any = None,
+) -> Any:
+    if LU is None:
+        LU, info = _by_columns(a, a.shape), _statuses(a)
+    elif torch._C._is_alias_of(LU, a):  # PyTorch may yet need a
+        raise Declined
+    elif info.shape == (0,):
+        info.resize_(a.shape[:-2])
+    pivots = _factor(a, LU, pivots, info)[1]
+    return LU, pivots, _checked(info, "torch.linalg.lu_factor_ex", check_errors)
+
+
+def lu_solve(
+    factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False, out: Any = None
+) -> Any:
+    if out is None:
+        shape = solution_shape(factors, b)
+        out = _by_columns(b, shape) if left else b.new_empty(shape)
+    elif not out.is_cuda and torch._C._is_alias_of(out, b):
+        # PyTorch would need b after a failure, so try any other column first.
+        _run("lu_solve_factored", 0, NEW, factors, factors[..., :1])
+    rows = _run("lu_from_swaps", ONE_BASED, NEW, factors, pivots.contiguous())[0]
+    return _solve("lu_solve_factored", TRANSPOSE * adjoint, factors, b, out, rows, left=left)
+
+
+def inv_ex(a: Any, *, check_errors: bool = False) -> Any:
+    out, info = _by_columns(a, a.shape), _statuses(a)
+    if a.is_cuda:  # only the factors tell LAPACK's status
+        factors = a.new_empty(a.shape)
+        rows = _factor(a, factors, None, info)[0]
+        _solve("lu_solve_factored", 0, factors, _identity(a), out, rows)
+    else:
+        _run("lu_inverse", 0, (out, info), a)
+    return out, _checked(info, "linalg.inv_ex", check_errors)
+
+
+@functools.cache
+def factors_transposes() -> bool:
+    """Whether the factors that PyTorch keeps for a determinant's gradient are those of A^T."""
+    probe = torch.tensor([[1.0, 2], [3, 4]], dtype=torch.float64, device="cpu")
+    return bool(torch._linalg_det(probe)[1][0, 0] == 2)
+
+
+def _factors_for_determinant(a: Any) -> Any:
+    """PyTorch's way from the factors to the number is slower than a second small factorization."""
+    if factors_transposes() and a.is_contiguous():
+        a = a.mT
+    factors = _by_columns(a, a.shape)
+    return a, factors, _factor(a, factors, None, None)[1]
+
+
+def det(a: Any) -> Any:
+    a, factors, pivots = _factors_for_determinant(a)
+    return _run("determinant", 0, NEW, a)[0], factors, pivots
+
+
+def slogdet(a: Any) -> Any:
+    a, factors, pivots = _factors_for_determinant(a)
+    logarithms, signs, _ = _run("log_determinant", 0, (None, None, None), a)
+    return signs, logarithms, factors, pivots
+
+
+def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:
+    are_real = isinstance(alpha, int | float) and isinstance(beta, int | float)
+    if not (are_real and 0 < abs(alpha) < LARGE > abs(beta)):
+        raise Declined
+    if out is None:
+        out = a.new_empty(*a.shape[:2], b.shape[2])
+    elif torch._C._is_alias_of(out, a) or torch._C._is_alias_of(out, b):
+        raise Declined
+    if beta != 0:
+        out.copy_(c)
+    context, threads = context_for(TENSORS.place(a)), torch.get_num_threads()
+    try:
+        return context.multiply(TENSORS, threads, a, b, out, NATIVE, alpha, beta)
+    except REFUSALS:
+        raise Declined from None
+
+
+def product_with_shared(a: Any, b: Any) -> Any:
+    """The gradient of a matrix that is repeated would be a batch."""
+    if a.ndim == 2 and not a.requires_grad:
+        return torch.bmm(a.expand(b.shape[0], -1, -1), b)
+    if b.ndim == 2 and not b.requires_grad:
+        return torch.bmm(a, b.expand(a.shape[0], -1, -1))
+    raise Declined

@@ -2,7 +2,7 @@
 channels: [conda-forge]
 dependencies:
   - python=3.12
-  - pytorch-cpu>=2.11
+  - pytorch-cpu>=2.11,<2.16 # GPyTorch 1.15 needs torch.jit.script
   - hypothesis
   - numpy
   - pip

@@ -121,17 +121,16 @@ static bool run(array_call *call, request *r, PyObject *out, int64_t *failures) 
     const int first = operation->input_count, last = operation->operand_count - 1;
     if (!shape_results(context, operation, &r->options, call->views))
         return false;
-    if (r->waits && tw_internal_is_capturing(context)) { /* a failed matrix is then NaN */
-        r->waits = false;
-        r->absent |= 1L << last;
-    }
+    /* A capture cannot wait, so it has no statuses, and a failed matrix is NaN. */
+    const bool is_captured = r->waits && tw_internal_is_capturing(context);
+    r->waits &= !is_captured;
     const bool is_small =
         element_count(&call->views[last], call->views[last].rank) <= TW_INTERNAL_HOST_STATUSES;
     for (int i = first; i <= last; ++i) {
         PyObject *given = PyTuple_CheckExact(out) ? PyTuple_GetItem(out, i - first)
                           : i == first            ? out
                                                   : Py_None;
-        if (r->absent >> i & 1)
+        if (r->absent >> i & 1 || (i == last && is_captured))
             call->views[i] = (tw_view){0};
         else if (!(i == last && r->waits && is_small && given == Py_None) &&
                  !take_output(call, i, given))

@@ -1,31 +1,23 @@
 /* Functions of PyTorch's tensors that remember, for each signature, how they were served. Between
  * PyTorch's own calls the interpreter runs from cold caches, and checking a call there takes longer
- * than a small kernel. tilework/torch/_prepared.py describes the two tuples that are read here. */
+ * than a small kernel. The enums are the fields of BySignature and of Prepared, in
+ * tilework/torch/_prepared.py. */
 #include "native.h"
 
-enum {
-    TABLE,
-    HAS_STORAGE,
-    PLAIN_DISPATCH,
-    PER_THREAD,
-    DECLINED,
-    THREADS,
-    CHOOSE,
-    CHOSEN,
-    OTHERWISE,
-    UNREADABLE,
-    COUNTERS,
-    LABEL
-};
+// clang-format off
+enum { CHOOSE, OTHERWISE, UNREADABLE, THREADS, CHOSEN, COUNTERS, LABEL,
+       TABLE, HAS_STORAGE, PLAIN_DISPATCH, PER_THREAD, DECLINED };
+// clang-format on
 enum { OPERATION, FLAGS, SCALAR, OPERANDS, TRANSPOSED, CHECKS, RESULTS };
-enum { MOST_ARGUMENTS = 8, MOST_SIGNATURES = 1024 };
+enum { MOST_ARGUMENTS = 8, MOST_WORDS = 6 + TW_MAX_RANK, MOST_SIGNATURES = 1024 };
 
 static PyObject *TORCH_DISPATCH, *IS_NEG, *CONTEXTS;
 
-/* A signature has the options that are Booleans, and each tensor's device, type, sign and shape. */
+/* A signature has the options that are Booleans, and each tensor's class, device, type, sign and
+ * shape. */
 typedef struct arguments {
     int count, length;
-    int64_t signature[MOST_ARGUMENTS * (5 + TW_MAX_RANK)];
+    int64_t signature[MOST_ARGUMENTS * MOST_WORDS];
     PyObject *tensors[MOST_ARGUMENTS];
     tw_view views[MOST_ARGUMENTS];
     int device; /* of the last tensor */
@@ -42,7 +34,7 @@ static bool is(PyObject *found, const PyObject *expected) {
 
 /* False for what has no memory that we can read, perhaps with an exception set. */
 static bool read_argument(PyObject *self, arguments *all, PyObject *name, PyObject *x) {
-    if (all->length > (MOST_ARGUMENTS - 1) * (5 + TW_MAX_RANK) || all->count == MOST_ARGUMENTS)
+    if (all->length > (MOST_ARGUMENTS - 1) * MOST_WORDS || all->count == MOST_ARGUMENTS)
         return false;
     int64_t *next = all->signature + all->length;
     *next++ = name ? PyObject_Hash(name) : 0;
@@ -57,6 +49,7 @@ static bool read_argument(PyObject *self, arguments *all, PyObject *name, PyObje
             return false;
         all->tensors[all->count++] = x;
         *next++ = view->rank;
+        *next++ = (intptr_t)Py_TYPE(x);
         *next++ = all->device;
         *next++ = view->dtype;
         *next++ = is(PyObject_CallMethodObjArgs(x, IS_NEG, NULL), Py_True);
@@ -79,8 +72,8 @@ static bool read_arguments(PyObject *self, arguments *all, PyObject *given, PyOb
 }
 
 /* Returns whether no other exception is set. */
-static bool clear_declined(PyObject *self) {
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(item(self, DECLINED)))
+static bool clear(PyObject *kind) {
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(kind))
         PyErr_Clear();
     return !PyErr_Occurred();
 }
@@ -94,7 +87,7 @@ static PyObject *chosen_for(PyObject *self, const arguments *all, PyObject *give
     PyObject *way = key ? Py_XNewRef(PyDict_GetItem(chosen, key)) : NULL;
     if (key && !way) {
         way = PyObject_Call(item(self, CHOOSE), given, options);
-        if (!way && clear_declined(self))
+        if (!way && clear(item(self, DECLINED)))
             way = Py_NewRef(Py_None);
         if (PyDict_Size(chosen) >= MOST_SIGNATURES)
             PyDict_Clear(chosen);
@@ -114,9 +107,9 @@ static PyObject *current_context(PyObject *self, int device) {
     PyObject *contexts = place ? PyObject_GetAttr(item(self, PER_THREAD), CONTEXTS) : NULL;
     PyObject *context = contexts ? PyObject_GetItem(contexts, place) : NULL;
     PyObject *threads = context ? PyObject_CallNoArgs(item(self, THREADS)) : NULL;
-    if (threads)
-        tw_context_set_threads(context_of(context), (int)PyLong_AsLong(threads));
-    else
+    if (!threads ||
+        !check_status(context_of(context),
+                      tw_context_set_threads(context_of(context), (int)PyLong_AsLong(threads))))
         Py_CLEAR(context);
     Py_XDECREF(threads);
     Py_XDECREF(contexts);
@@ -145,9 +138,10 @@ static bool take_operands(PyObject *self, PyObject *call, const arguments *all, 
         } else if (PyLong_Check(source)) {
             tensors[i] = Py_NewRef(all->tensors[PyLong_AsLong(source)]);
             views[i] = all->views[PyLong_AsLong(source)];
-        } else if (!(tensors[i] = PyObject_CallNoArgs(source)) ||
-                   !read_exchanged(item(self, TABLE), tensors[i], &views[i], &device)) {
-            return false;
+        } else {
+            tensors[i] = PyObject_CallNoArgs(source);
+            if (!tensors[i] || !read_exchanged(item(self, TABLE), tensors[i], &views[i], &device))
+                return false;
         }
         if (number(call, TRANSPOSED) >> i & 1)
             transpose(&views[i]);
@@ -233,8 +227,8 @@ static bool count(PyObject *counters, PyObject *label) {
 static PyObject *serve(PyObject *self, PyObject *given, PyObject *options) {
     arguments all;
     if (!read_arguments(self, &all, given, options)) {
-        PyErr_Clear();
-        return PyObject_Call(item(self, UNREADABLE), given, options);
+        return clear(PyExc_Exception) ? PyObject_Call(item(self, UNREADABLE), given, options)
+                                      : NULL;
     }
     PyObject *way = chosen_for(self, &all, given, options);
     PyObject *result = !way || way == Py_None ? NULL
@@ -243,8 +237,9 @@ static PyObject *serve(PyObject *self, PyObject *given, PyObject *options) {
     Py_XDECREF(way);
     if (result && !count(item(self, COUNTERS), item(self, LABEL)))
         Py_CLEAR(result);
-    return result || !clear_declined(self) ? result
-                                           : PyObject_Call(item(self, OTHERWISE), given, options);
+    return result || !clear(item(self, DECLINED))
+               ? result
+               : PyObject_Call(item(self, OTHERWISE), given, options);
 }
 
 PyObject *by_signature(PyObject *module, PyObject *description) {

@@ -180,7 +180,9 @@ static XLA_FFI_Error *handle(XLA_FFI_CallFrame *frame) {
     XLA_FFI_DeviceOrdinal_Get_Args device = {XLA_FFI_DeviceOrdinal_Get_Args_STRUCT_SIZE, NULL,
                                              frame->ctx, TW_CPU};
     XLA_FFI_Error *error = r.on_gpu ? frame->api->XLA_FFI_Stream_Get(&stream) : NULL;
-    if (error || (r.on_gpu && (error = frame->api->XLA_FFI_DeviceOrdinal_Get(&device))))
+    if (r.on_gpu && !error)
+        error = frame->api->XLA_FFI_DeviceOrdinal_Get(&device);
+    if (error)
         return error;
     tw_context *context = context_for(device.device_ordinal);
     if (!context)

@@ -169,6 +169,7 @@ def test_out_views_and_other_types(torch, accelerate, device):
         lambda: torch.baddbmm(a[0, 0], a, a, alpha=2, beta=0.5, out=torch.empty_like(a)),
         lambda: linalg.lu_factor(a, out=(torch.empty_like(a), a.new_empty(0).int())),
         lambda: linalg.lu_factor(a[:, :2]),
+        lambda: linalg.solve_triangular(a[:, None], a[:0], upper=True),
         lambda: linalg.solve_triangular(torch._neg_view(a), a, upper=True),
         lambda: torch.view_as_real(linalg.solve(a + 1j, a * 1j)),
         lambda: linalg.cholesky(definite.expand(2, 1, 1, 1, 1, 2, 5, 3, 3)),
@@ -279,6 +280,24 @@ def test_products_with_a_shared_matrix(torch, accelerate, device, mode):
             lambda: a.detach().to_sparse() @ a,
         ):
             compare(torch, accelerate, call)
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("is_selective", [False, True])
+def test_a_checkpoint_is_recomputed_after_the_switch(torch, accelerate, device, is_selective):
+    from torch.utils import checkpoint
+
+    a = matrices(torch, device, 5, 3, 3)[0].requires_grad_()
+    shared, kept = a[0].detach(), [torch.ops.aten.mm.default, torch.ops.aten.bmm.default]
+    selective = {"context_fn": lambda: checkpoint.create_selective_checkpoint_contexts(kept)}
+    options = {"use_reentrant": False} | (selective if is_selective else {})
+
+    def loss(x):
+        return (x @ x @ shared).sin().sum()
+
+    with accelerate():
+        found = checkpoint.checkpoint(loss, a, **options)
+    torch.testing.assert_close(*(torch.autograd.grad(x, a) for x in (found, loss(a))))
 
 
 def test_export_keeps_its_symbols(torch, accelerate, device):

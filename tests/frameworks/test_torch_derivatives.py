@@ -186,3 +186,24 @@ def test_every_operation_with_a_float_result_has_a_rule():
     from tilework._operations import OPERATIONS
 
     assert set(RULES) == {name for name, row in OPERATIONS.items() if not row.outputs[0].is_index}
+
+
+def test_a_subclass_is_kept(torch, device):
+    class Marked(torch.Tensor):
+        pass
+
+    plain = torch.eye(3, device=device).repeat(4, 1, 1).requires_grad_()
+    for a in (plain, plain.as_subclass(Marked), plain):
+        assert {type(x) for x in (tw.matmul(a, a), tw.det(a), tw.inv(a))} == {type(a)}
+
+
+def test_an_interrupt_is_not_lost(torch):
+    class Interrupting(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function is torch.Tensor.is_neg and not torch.is_grad_enabled():  # within the node
+                raise KeyboardInterrupt
+            return function(*args, **kwargs or {})
+
+    a = torch.eye(3, requires_grad=True)
+    with pytest.raises(KeyboardInterrupt), Interrupting():
+        tw.matmul(a, a)

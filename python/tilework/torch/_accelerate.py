@@ -12,7 +12,7 @@ import torch
 from .._libraries._torch import TORCH
 from ._aten import CHOICES, matmul
 from ._composed import factors_transposes
-from ._prepared import Function, by_signature
+from ._prepared import BySignature, Function
 
 _lock = threading.Lock()
 _active: list["Acceleration"] = []
@@ -47,23 +47,10 @@ class Acceleration:
         return f"Acceleration(active={self in _active}, calls={dict(self.calls)})"
 
 
-def _own_kernel(name: str, key: str) -> Function:
-    keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
-    return functools.partial(torch.library.get_kernel(f"aten::{name}", key).call_boxed, keys)
-
-
-def _override(library: Any, name: str, key: str, choose: Function, **options: Any) -> None:
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def unseen(*arguments: Any, **named: Any) -> Any:
-        """Dynamo would compile any Python that a kernel runs."""
-        way = choose(*arguments, **named)
-        return torch.compiler.disable(way) if isinstance(way, FunctionType) else way
-
-    chosen = _chosen[name, key]
-    chosen.clear()
-    theirs, threads = _own_kernel(name, key), torch.get_num_threads
-    library.impl(name, by_signature(unseen, theirs, threads, chosen=chosen, **options), key)
-    _kernels.append(torch.library.get_kernel(f"aten::{name}", key))
+def _unseen(choose: Function, *arguments: Any, **options: Any) -> Any:
+    """Dynamo would compile any Python that a kernel runs."""
+    way = choose(*arguments, **options)
+    return torch.compiler.disable(way) if isinstance(way, FunctionType) else way
 
 
 def _traced_matmul(theirs: Function, a: Any, b: Any) -> Any:
@@ -71,6 +58,21 @@ def _traced_matmul(theirs: Function, a: Any, b: Any) -> Any:
     if a._has_symbolic_sizes_strides or b._has_symbolic_sizes_strides:
         return torch.ops.aten.matmul.default.decompose(a, b)
     return theirs(a, b)
+
+
+def _override(library: Any, name: str, key: str, choose: Function) -> None:
+    keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
+    theirs = functools.partial(torch.library.get_kernel(f"aten::{name}", key).call_boxed, keys)
+    choose = torch.compiler.disable(functools.partial(_unseen, choose))
+    ours = BySignature(choose, theirs, theirs, torch.get_num_threads, _chosen[name, key], [])
+    ours.chosen.clear()
+    if name == "matmul":  # its bmm is counted
+        traced = functools.partial(_traced_matmul, theirs)
+        ours = ours._replace(unreadable=torch.compiler.disable(traced))
+    else:
+        ours = ours._replace(counters=_counters, label=name.partition(".")[0].lstrip("_"))
+    library.impl(name, ours.function(), key)
+    _kernels.append(torch.library.get_kernel(f"aten::{name}", key))
 
 
 def _install() -> Any:
@@ -82,11 +84,8 @@ def _install() -> Any:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for device in ("CPU", "CUDA") if torch.version.cuda else ("CPU",):
             for name, choose in CHOICES.items():
-                label = name.partition(".")[0].lstrip("_")
-                _override(library, name, device, choose, counters=_counters, label=label)
-            key = f"Autograd{device}"
-            traced = functools.partial(_traced_matmul, _own_kernel("matmul", key))
-            _override(library, "matmul", key, matmul, unreadable=torch.compiler.disable(traced))
+                _override(library, name, device, choose)
+            _override(library, "matmul", f"Autograd{device}", matmul)
     return library
 
 

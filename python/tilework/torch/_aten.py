@@ -16,6 +16,7 @@ from ._limits import is_faster, multiplies_faster
 from ._prepared import Declined, Function, Prepared, maker
 
 FLOATS = torch.float32, torch.float64
+B_AND_X = 0b110  # among the operands of a solve
 
 
 def _check_alike(a: Any, b: Any, *others: Any) -> None:
@@ -49,7 +50,7 @@ def _solve(name: str, flags: int, a: Any, b: Any, places: tuple[int, int], left:
     shape = solution_shape(a, b)
     info = maker(a, shape[:-2], torch.int32) if a.is_cpu else None
     operands = *places, maker(b, shape, by_columns=True), info
-    flags, transposed = (flags, 0) if left else (flags | TRANSPOSE, 0b110)
+    flags, transposed = (flags, 0) if left else (flags | TRANSPOSE, B_AND_X)
     return Prepared(OPERATIONS[name].number, flags, -1, operands, transposed, a.is_cpu, 2)
 
 
@@ -114,14 +115,14 @@ def _product_shape(a: Any, b: Any, out: Any = None, c: Any = None) -> tuple[int,
 
 
 def bmm(a: Any, b: Any, *, out: Any = None) -> Prepared:
-    if not a.ndim == b.ndim == 3:
+    if a.ndim != 3 or b.ndim != 3:
         raise Declined
     shape = _product_shape(a, b, out)
     return Prepared(-1, NATIVE, 1, (0, 1, maker(a, shape) if out is None else 2), 0, False, 2)
 
 
 def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Function:
-    if not a.ndim == b.ndim == 3 >= c.ndim or c.dtype is not a.dtype:
+    if a.ndim != 3 or b.ndim != 3 or c.ndim > 3 or c.dtype is not a.dtype:
         raise Declined
     pairs = zip(c.shape[::-1], _product_shape(a, b, out, c)[::-1], strict=False)
     if any(x not in (1, y) for x, y in pairs):

@@ -7,6 +7,7 @@ import functools
 from typing import Any
 
 import torch
+from torch._C._autograd import _top_saved_tensors_default_hooks
 
 from .._devices import context_for
 from .._operations import ONE_BASED, OPERATIONS, TRANSPOSE, UPPER
@@ -175,7 +176,10 @@ def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any =
 
 
 def product_with_shared(a: Any, b: Any) -> Any:
-    """The gradient of a matrix that is repeated would be a batch."""
+    """The gradient of a matrix that is repeated would be a batch. Modes and checkpoints see which
+    operators run and what they save, and must find the same with the switch off."""
+    if torch._C._len_torch_dispatch_stack() or _top_saved_tensors_default_hooks(True):
+        raise Declined
     if a.ndim == 2 and not a.requires_grad:
         return torch.bmm(a.expand(b.shape[0], -1, -1), b)
     if b.ndim == 2 and not b.requires_grad:

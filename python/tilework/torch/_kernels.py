@@ -13,7 +13,7 @@ from .._batched import execute
 from .._libraries._torch import Torch
 from .._matmul import multiply
 from .._operations import OPERATIONS, RAISE, Call
-from ._prepared import Declined, Function, Prepared, by_signature, maker
+from ._prepared import BySignature, Declined, Function, Prepared, maker
 
 MOST_PREPARED = 1 << 26  # entries of a result; beyond it the host's memory is checked
 
@@ -41,6 +41,8 @@ def _prepare(call: Call, *inputs: Any) -> Prepared:
     operation, first = OPERATIONS[call.name], inputs[0]
     if call.statuses == RAISE or any(x.device != first.device for x in inputs):
         raise Declined
+    if type(first) not in (torch.Tensor, torch.nn.Parameter):  # the results would be of its class
+        raise Declined
     try:
         shapes = operation.shapes(inputs, np.broadcast_shapes)
     except ValueError:
@@ -61,4 +63,5 @@ def _prepare(call: Call, *inputs: Any) -> Prepared:
 def kernel_for(call: Call) -> Function:
     """Return a function from the inputs to the outputs, with None for those not given."""
     threads = functools.partial(getattr, _devices, "thread_count")
-    return by_signature(functools.partial(_prepare, call), functools.partial(_run, call), threads)
+    run = functools.partial(_run, call)
+    return BySignature(functools.partial(_prepare, call), run, run, threads, {}, []).function()

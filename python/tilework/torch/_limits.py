@@ -1,6 +1,5 @@
 """Where our kernels beat PyTorch's, the host's time included, by bench/suites/switch.py."""
 
-import functools
 from bisect import bisect_left
 
 SIZES = 2, 4, 8, 16, 32, 64, 128
@@ -9,37 +8,40 @@ K, NEVER = 1024, 1 << 62
 
 # The fewest matrices of each of those sizes.
 FEWEST_ON_CPU = {
-    "cholesky": (4 * K, 4 * K, 256, 64, 16, 16, 1),
-    "cholesky_solve": (256, 256, 256, 256, 64, 64, 256),
+    "cholesky": (256, 256, 256, 16, 16, 1, 1),
+    "cholesky_solve": (1, 1, 1, 1, 1, 64, 256),
     "solve_triangular": (256, 256, 256, 256, 256, 256, 256),
-    "lu_factor": (4 * K, 4 * K, 4 * K, K, K, 256, 256),
+    "lu_factor": (16 * K, 256 * K, 4 * K, K, K, 256, 256),
     "lu_solve": (4 * K, 4 * K, 256, 256, 256, 256, 16),
     "inv": (16, 16, 16, 16, 16, 16, 16),
     "slogdet": (4 * K, 4 * K, 4 * K, K, 256, 256, 256),
-    "bmm": (4 * K, 4 * K, 4 * K, 4 * K, NEVER, NEVER, NEVER),
+    "bmm": (4 * K, 4 * K, 16 * K, NEVER, NEVER, NEVER, NEVER),
     "bmm, one column": (4 * K, NEVER, K, K, 4 * K, NEVER, NEVER),
 }
 FEWEST_ON_GPU = {
-    "cholesky": (256, 16, 16, 16, 16, 16, 16),
+    "cholesky": (1, 1, 1, 1, 1, 1, 1),
     "cholesky_solve": (1, 1, 1, 1, 1, 1, 1),
-    "cholesky_solve, many columns": (1, 1, 1, 4 * K, NEVER, NEVER, 256),
-    "solve_triangular": (256, 256, 256, 4 * K, 16, 256, 256),
+    "cholesky_solve, many columns": (1, 1, 1, 1, 4 * K, NEVER, 256),
+    "solve_triangular": (1, 1, 1, 1, 1, 16, 16),
+    "solve_triangular, many columns": (1, 1, 1, 4 * K, 1, 16, 256),
     "lu_factor": (NEVER, 256 * K, 64 * K, 16 * K, 4 * K, 1, 1),
-    "lu_solve": (16 * K, 16 * K, 16 * K, 4 * K, 1, 1, 16),
+    "lu_solve": (1, 1, 1, 1, 1, 1, 1),
+    "lu_solve, many columns": (1, 1, 16 * K, 4 * K, 1, 1, 1),
     "inv": (64 * K, 64 * K, 64 * K, 16 * K, 1, 1, 1),
     "slogdet": (1, 1, 1, 1, 1, 1, 1),
-    "bmm": (16 * K, 16 * K, 16 * K, 16 * K, NEVER, NEVER, NEVER),
-    "bmm, one column": (16 * K, 16 * K, 16 * K, 64 * K, NEVER, NEVER, NEVER),
+    "bmm": (16, 16, 16, 16, NEVER, NEVER, NEVER),
+    "bmm, one column": (16 * K, 16 * K, 16 * K, 16 * K, NEVER, NEVER, NEVER),
 }
 
 
-@functools.cache
 def _fewest(kind: str, on_gpu: bool, n: int, k: int) -> int:
     """A size between two that were measured must do as well as both."""
     rows = FEWEST_ON_GPU if on_gpu else FEWEST_ON_CPU
     columns = "one column" if k == 1 else "many columns" if k > FEW_COLUMNS else ""
     row, above = rows.get(f"{kind}, {columns}", rows[kind]), bisect_left(SIZES, n)
-    return max(row[above], row[above - (above > 0 and n < SIZES[above])])
+    fewest = max(row[above], row[above - (above > 0 and n < SIZES[above])])
+    # The sweep has at most n columns. Many more are known to gain only on long batches.
+    return fewest if k <= 2 * max(n, FEW_COLUMNS) else max(fewest, 4 * K)
 
 
 def is_faster(kind: str, on_gpu: bool, count: int, n: int, k: int) -> bool:

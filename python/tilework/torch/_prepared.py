@@ -35,7 +35,7 @@ def strides_of(shape: Any, by_columns: bool = False) -> tuple[int, ...]:
     if by_columns:
         *batch, col, row = strides_of((*shape[:-2], shape[-1], shape[-2]))
         return *batch, row, col
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple(math.prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
 
 
 def maker(like: Any, shape: Any, dtype: Any = None, by_columns: bool = False) -> Function:
@@ -47,27 +47,26 @@ def maker(like: Any, shape: Any, dtype: Any = None, by_columns: bool = False) ->
     return functools.partial(allocate, *layout, dtype)
 
 
-def by_signature(
-    choose: Function,
-    otherwise: Function,
-    threads: Callable[[], int],
-    *,
-    unreadable: Function | None = None,
-    chosen: dict[bytes, Any] | None = None,
-    counters: list[Counter[str]] | None = None,
-    label: str = "",
-) -> Function:
-    """Return a function of tensors and options that asks `choose` once for each signature.
+class BySignature(NamedTuple):
+    """A function of tensors and options that asks `choose` once for each signature.
 
     `choose` gives a Prepared or a function, or raises Declined. It may look at Booleans, and at the
-    tensors' devices, types, shapes and `is_neg`. A function may decline a single call. Tensors
-    without plain memory go to `unreadable`. Each of `counters` counts what is served by `label`.
+    tensors' classes, devices, types, shapes and `is_neg`. A function may decline a single call.
     """
-    if TORCH.exchange_table is None:
-        return unreadable or otherwise
-    plain = TORCH.exchange_table, torch._C._has_storage, torch.Tensor.__torch_dispatch__
-    ways = choose, {} if chosen is None else chosen, otherwise
-    counting = [] if counters is None else counters, label
-    return _native.by_signature(
-        (*plain, _devices.per_thread, Declined, threads, *ways, unreadable or otherwise, *counting)
-    )
+
+    choose: Function
+    otherwise: Function  # takes what is declined
+    unreadable: Function  # takes tensors without plain memory
+    threads: Callable[[], int]
+    chosen: dict[bytes, Any]
+    counters: list[Counter[str]]  # each counts what is served, under the label
+    label: str = ""
+    # The rest is what prepared.c needs of Python and PyTorch.
+    table: object = TORCH.exchange_table
+    has_storage: Function = torch._C._has_storage
+    plain_dispatch: object = torch.Tensor.__torch_dispatch__
+    per_thread: object = _devices.per_thread
+    declined: type = Declined
+
+    def function(self) -> Function:
+        return self.unreadable if self.table is None else _native.by_signature(self)

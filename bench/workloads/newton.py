@@ -24,7 +24,9 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
     species = np.eye(n)
     change = species[product] - species[first] - species[second]
     # What the derivative of each reaction's speed by each of its two reactants adds to it.
-    entries = np.concatenate([change[:, :, None] * species[x][:, None] for x in (first, second)])
+    parts = [change[:, :, None] * species[x][:, None] for x in (first, second)]
+    # One product gives I - h df/dy. Its length is padded to a multiple of 4, for cuBLAS.
+    entries = np.concatenate([*parts, species[None], np.zeros((3, n, n))])
 
     def step(start: Any, rates: Any) -> Any:
         def residual(y: Any) -> Any:
@@ -32,7 +34,7 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
 
         def jacobian(y: Any) -> Any:
             slopes = jnp.concatenate([rates * y[second], rates * y[first]])
-            return species - jnp.tensordot(TIME_STEP * slopes, entries, 1)
+            return jnp.tensordot(jnp.append(-TIME_STEP * slopes, np.eye(4)[0]), entries, 1)
 
         y = start
         for _ in range(ITERATIONS):

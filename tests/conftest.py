@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
+def pytest_itemcollected(item):
+    if "torch" in item.fixturenames:  # so that `-k torch` finds it
+        item.extra_keyword_matches.add("torch")
+
+
 def pytest_runtest_setup(item):
     import tilework as tw
 

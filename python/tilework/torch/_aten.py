@@ -136,7 +136,7 @@ def matmul(a: Any, b: Any) -> Function:
     if (a.ndim, b.ndim) not in ((3, 3), (2, 3), (3, 2)):
         raise Declined
     _product_shape(a, b)
-    return torch.bmm if a.ndim == b.ndim else _composed.product_with_shared
+    return _composed.matmul
 
 
 CHOICES: dict[str, Function] = {

@@ -175,13 +175,15 @@ def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any =
         raise Declined from None
 
 
-def product_with_shared(a: Any, b: Any) -> Any:
-    """The gradient of a matrix that is repeated would be a batch. Modes and checkpoints see which
-    operators run and what they save, and must find the same with the switch off."""
+def matmul(a: Any, b: Any) -> Any:
+    """Modes and checkpoints see which operators run and what they save, and must find the same with
+    the switch off. The gradient of a matrix that is repeated would be a batch."""
     if torch._C._len_torch_dispatch_stack() or _top_saved_tensors_default_hooks(True):
         raise Declined
-    if a.ndim == 2 and not a.requires_grad:
+    if a.ndim == b.ndim:
+        return torch.bmm(a, b)
+    if (a if a.ndim == 2 else b).requires_grad:
+        raise Declined
+    if a.ndim == 2:
         return torch.bmm(a.expand(b.shape[0], -1, -1), b)
-    if b.ndim == 2 and not b.requires_grad:
-        return torch.bmm(a, b.expand(a.shape[0], -1, -1))
-    raise Declined
+    return torch.bmm(a, b.expand(a.shape[0], -1, -1))

@@ -30,17 +30,21 @@ def check(command: list[str]) -> Row:
     if result.returncode:
         print(result.stdout, result.stderr, sep="\n", file=sys.stderr)
     last_line = (result.stdout.strip().splitlines() or [""])[-1]
-    return {
+    row = {
         "passed": result.returncode == 0,
         "seconds": round(time.monotonic() - start, 1),
         "summary": re.sub(r"^=+ | in [\d.]+s.*", "", last_line),
     }
+    print(*command, row, file=sys.stderr, flush=True)  # a run that is cut short still tells
+    return row
 
 
 def run_tests() -> Row:
     """The CPU tests run too, since this processor may have instructions that CI's lacks."""
+    # Tests run side by side, and threads that spin while they wait would slow each other down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    pytest = [sys.executable, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
+    python = ["env", "OMP_WAIT_POLICY=passive", sys.executable]
+    pytest = [*python, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     tests = {"GPU tests": check([*pytest, "gpu and not alone"])}
     tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", "--tb=short", "-m", "alone"])

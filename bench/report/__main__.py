@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from figures import charts
+from frameworks import derivatives, switch, workloads
 from losses import losses
 from sections import Fields, batched, calls, dask, dense, files, graphs, method, sparse, triangular
 
@@ -15,7 +16,8 @@ DOCS = HERE.parents[1] / "docs"
 
 def page() -> str:
     fields: Fields = {"losses": losses()}
-    for section in (method, batched, triangular, calls, dense, sparse, graphs, files, dask):
+    families = batched, triangular, calls, dense, sparse, graphs, files, dask
+    for section in (method, workloads, derivatives, switch, *families):
         fields |= section()
     return string.Template((HERE / "performance.md.in").read_text("utf-8")).substitute(fields)
 

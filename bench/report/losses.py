@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from frameworks import DEVICES, speed_of
 from results import TYPE_NAMES, read_calls, read_cases, read_rows, read_run, table
 
 Race = tuple[str, str, str, float]  # the call, the peer, the case, and our speed over the peer's
@@ -35,6 +36,15 @@ def dense_races() -> Iterator[Race]:
             yield "A single Python call", peer, call, seconds[peer] / seconds["tilework"]
 
 
+def framework_races() -> Iterator[Race]:
+    for row in read_rows("derivatives"):
+        yield f"GPU, {row['call']} with its gradient", "PyTorch", f"n = {row['n']}", speed_of(row)
+    for row in read_rows("switch"):
+        if row["served"] == "1":
+            case = "{call}, {dtype}, {count} of n = {n}, columns: {k}".format(**row)
+            yield f"{DEVICES[row['device']]}, `accelerate()`", "PyTorch", case, speed_of(row)
+
+
 def other_races() -> Iterator[Race]:
     for family, name, detail in (("sparse", "sparse product", "dtype"), ("graph", "graph", "task")):
         for case in read_cases(family):
@@ -57,7 +67,7 @@ def other_races() -> Iterator[Race]:
 
 def losses() -> str:
     groups: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
-    for call, peer, case, speed in (*dense_races(), *other_races()):
+    for call, peer, case, speed in (*dense_races(), *framework_races(), *other_races()):
         groups[call, peer].append((speed, case))
     lines = []
     for (call, peer), races in sorted(groups.items(), key=lambda group: min(group[1])):

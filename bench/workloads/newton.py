@@ -25,7 +25,7 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
     change = species[product] - species[first] - species[second]
     # What the derivative of each reaction's speed by each of its two reactants adds to it.
     parts = [change[:, :, None] * species[x][:, None] for x in (first, second)]
-    # One product gives I - h df/dy. Its length is padded to a multiple of 4, for cuBLAS.
+    # With the identity, for I - h df/dy, and zeros up to a multiple of 4.
     entries = np.concatenate([*parts, species[None], np.zeros((3, n, n))])
 
     def step(start: Any, rates: Any) -> Any:

@@ -140,7 +140,7 @@ torch.testing.assert_close(*[(x, torch.autograd.grad(x.sum(), a)) for x in (ours
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.filterwarnings("ignore:.*might cause the trace to be incorrect")
 @pytest.mark.parametrize("way", ["jit", "make_fx", "symbolic", "export", "strict"])
 def test_a_recording_replays_on_other_values(torch, jit_trace, tensors, way):
     from torch.fx.experimental.proxy_tensor import make_fx

@@ -1,6 +1,7 @@
 #include "cpu/processor.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,16 +102,22 @@ int twi_threads_for_bytes(const tw_context *context, int64_t bytes) {
     return (int)twi_min(twi_thread_limit(context), bytes / BYTES_PER_THREAD + 1);
 }
 
-void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *body,
-                      const void *job) {
+/* Every team has the same size, and its spare members take no work. GNU OpenMP ends the threads
+ * that a smaller team leaves out, and the next full one, perhaps the caller's, starts them anew.
+ */
+void twi_parallel_for(const tw_context *context, int threads, int64_t count, int64_t grain,
+                      twi_loop_body *body, const void *job) {
 #ifdef _OPENMP
     if (threads > 1) {
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-        for (int64_t first = 0; first < count; first += grain)
-            body(job, omp_get_thread_num(), first, twi_min(first + grain, count));
+        _Atomic int64_t next = 0;
+#pragma omp parallel num_threads(twi_thread_limit(context))
+        if (omp_get_thread_num() < threads)
+            for (int64_t first; (first = atomic_fetch_add(&next, grain)) < count;)
+                body(job, omp_get_thread_num(), first, twi_min(first + grain, count));
         return;
     }
 #endif
+    (void)context;
     (void)threads;
     (void)grain;
     body(job, 0, 0, count);
@@ -118,7 +125,7 @@ void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *
 
 void tw_internal_parallel_for(tw_context *context, int64_t bytes, int64_t count, int64_t grain,
                               twi_loop_body *body, const void *job) {
-    twi_parallel_for(twi_threads_for_bytes(context, bytes), count, grain, body, job);
+    twi_parallel_for(context, twi_threads_for_bytes(context, bytes), count, grain, body, job);
 }
 
 static void read_model_name(char *name, size_t size) {

@@ -17,9 +17,10 @@ int twi_thread_limit(const tw_context *context);
 /* Threads for a pass over this many bytes. */
 int twi_threads_for_bytes(const tw_context *context, int64_t bytes);
 
-/* Runs body(job, thread, first, last) over [0, count) in ranges of `grain` items. */
+/* Runs body(job, thread, first, last) over [0, count) in ranges of `grain` items, with
+ * thread < threads. */
 typedef void twi_loop_body(const void *job, int thread, int64_t first, int64_t last);
-void twi_parallel_for(int threads, int64_t count, int64_t grain, twi_loop_body *body,
-                      const void *job);
+void twi_parallel_for(const tw_context *context, int threads, int64_t count, int64_t grain,
+                      twi_loop_body *body, const void *job);
 
 #endif

@@ -118,7 +118,7 @@ tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search 
     int64_t *starts;
     _Atomic int64_t allowance = SAMPLING_ERROR * each * nodes;
     TWI_TRY(TWI_ALLOCATE(context, &search->held, TW_CPU, nodes + 1, starts));
-    twi_parallel_for(search->threads, nodes, SOURCES_AT_ONCE, count_sources,
+    twi_parallel_for(context, search->threads, nodes, SOURCES_AT_ONCE, count_sources,
                      &(counting){search, starts + 1, &allowance});
     for (int64_t node = starts[0] = 0; allowance >= 0 && node < nodes; ++node)
         starts[node + 1] += starts[node];
@@ -170,7 +170,7 @@ tw_status twi_search_pairs(tw_context *context, twi_search *search, int64_t skip
         if (skipped < starts[search->first] || skipped >= starts[search->end]) {
             search->first = source_at(search, skipped);
             search->end = source_at(search, starts[search->first] + room);
-            twi_parallel_for(threads_of(context, search), search->end - search->first,
+            twi_parallel_for(context, threads_of(context, search), search->end - search->first,
                              SOURCES_AT_ONCE, list_sources, search);
         }
         const int64_t place = skipped - starts[search->first];
@@ -216,7 +216,7 @@ tw_status twi_search_answers(tw_context *context, const twi_search *search, twi_
         job.earlier[at] = job.latest[job.queries.from[at]];
         job.latest[job.queries.from[at]] = at;
     }
-    twi_parallel_for(count > SOURCES_AT_ONCE ? threads_of(context, search) : 1, count,
+    twi_parallel_for(context, count > SOURCES_AT_ONCE ? threads_of(context, search) : 1, count,
                      SOURCES_AT_ONCE, answer_sources, &job);
     TWI_TRY(tw_copy(context, queries.answers, job.queries.answers, (size_t)count));
     return tw_context_synchronize(context);

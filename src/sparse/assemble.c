@@ -152,10 +152,10 @@ static tw_status assemble(tw_context *context, assembly *job, tw_sparse *matrix)
                             (void **)&job->keys));
     TWI_TRY(scatter_keys(context, job));
     if (listed->blocks > 0)
-        twi_parallel_for(threads, rows, ROWS_AT_ONCE, sort_rows, job);
+        twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, sort_rows, job);
     TWI_TRY(count_distinct(context, job, rows));
     TWI_TRY(twi_sparse_reserve(context, matrix, job->matrix->indptr[rows]));
-    twi_parallel_for(threads, rows, ROWS_AT_ONCE, gather_rows, job);
+    twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, gather_rows, job);
     return twi_check_padding(context, job->matrix);
 }
 

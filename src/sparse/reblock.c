@@ -42,8 +42,8 @@ tw_status twi_split_blocks(tw_context *context, const tw_bsr *from, tw_sparse **
     for (int64_t row = 0; row < to->rows; ++row)
         to->indptr[row + 1] = to->indptr[row] + twi_row_entries(from, row / from->block_size);
     TWI_TRY(twi_sparse_reserve(context, *csr, to->indptr[to->rows]));
-    twi_parallel_for(twi_threads_for_bytes(context, twi_value_bytes(to)), to->rows, ROWS_AT_ONCE,
-                     split_rows, &(reblocking){from, to});
+    twi_parallel_for(context, twi_threads_for_bytes(context, twi_value_bytes(to)), to->rows,
+                     ROWS_AT_ONCE, split_rows, &(reblocking){from, to});
     return TW_OK;
 }
 
@@ -129,9 +129,9 @@ tw_status twi_group_blocks(tw_context *context, const tw_bsr *csr, int block_siz
     const reblocking job = {csr, &(*grouped)->arrays};
     const int64_t rows = twi_block_rows(&like);
     const int threads = twi_threads_for_bytes(context, twi_value_bytes(csr));
-    twi_parallel_for(threads, rows, ROWS_AT_ONCE, group_rows, &job);
+    twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, group_rows, &job);
     TWI_TRY(twi_sparse_reserve(context, *grouped, twi_sum_row_counts(job.to)));
     if (job.to->blocks > 0)
-        twi_parallel_for(threads, rows, ROWS_AT_ONCE, group_rows, &job);
+        twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, group_rows, &job);
     return TW_OK;
 }

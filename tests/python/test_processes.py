@@ -1,4 +1,4 @@
-"""Forked children, containers' quotas, and jobs of several processes."""
+"""Forked children, the pool of threads, containers' quotas, and jobs of several processes."""
 
 import os
 import socket
@@ -47,6 +47,23 @@ os.wait()
 @pytest.mark.parametrize(("parent_used_openmp", "threads"), [(True, "1"), (False, "4")])
 def test_a_child_that_first_imports_us_after_a_fork(python, parent_used_openmp, threads):
     assert output_of(python(IMPORTS_AFTER_FORK, parent_used_openmp, OMP_NUM_THREADS="4")) == threads
+
+
+MIXED_SIZES = """
+import os, sys, numpy as np, tilework as tw
+tw.set_threads(int(sys.argv[1]))
+before, seen = set(os.listdir("/proc/self/task")), set()
+for count in (4096, 128, 256) * 5:
+    a = np.tile(2 * np.eye(16), (count, 1, 1))
+    assert (tw.matmul(tw.inv(a), a) == np.eye(16)).all()
+    seen |= set(os.listdir("/proc/self/task"))
+print(len(seen - before) + 1)
+"""
+
+
+@pytest.mark.parametrize("threads", ["1", "3", "16"])
+def test_calls_of_mixed_sizes_start_each_thread_once(python, threads):
+    assert output_of(python(MIXED_SIZES, threads, OMP_NUM_THREADS="8")) == threads
 
 
 IN_CONTAINER = """

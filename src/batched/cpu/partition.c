@@ -19,7 +19,7 @@ void twi_partition_run(const tw_context *context, const twi_run *run, int64_t gr
     const int64_t threads = twi_max(twi_min(twi_thread_limit(context), useful), 1);
     const int64_t grain =
         twi_min(twi_divide_up(run->count, threads), twi_divide_up(GRAIN_BYTES, system_bytes(run)));
-    twi_parallel_for((int)threads, run->count, twi_round_up(grain, group), body, job);
+    twi_parallel_for(context, (int)threads, run->count, twi_round_up(grain, group), body, job);
 }
 
 bool twi_run_streams(const twi_run *run) {

@@ -16,7 +16,7 @@ typedef struct conversion {
 
 static void for_rows(tw_context *context, tw_bits bits, int64_t bytes, twi_loop_body *body,
                      const void *job) {
-    twi_parallel_for(twi_threads_for_bytes(context, bytes), bits.rows, BAND, body, job);
+    twi_parallel_for(context, twi_threads_for_bytes(context, bytes), bits.rows, BAND, body, job);
 }
 
 TWI_INLINE bool has_whole_bytes(const conversion *job, int64_t word) {

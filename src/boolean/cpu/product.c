@@ -112,7 +112,7 @@ tw_status TWI_VARIANT(twi_multiply_bits)(tw_context *context, tw_bits a, tw_bits
     (void)workspace;
     const product job = {a, b, c, twi_divide_up(c.cols, 64 * LINE_WORDS)};
     const int64_t tiles = twi_divide_up(c.rows, TILE_ROWS) * job.tile_cols;
-    twi_parallel_for((int)twi_min(twi_thread_limit(context), tiles), tiles, 1, multiply_tiles,
-                     &job);
+    twi_parallel_for(context, (int)twi_min(twi_thread_limit(context), tiles), tiles, 1,
+                     multiply_tiles, &job);
     return TW_OK;
 }

@@ -163,8 +163,8 @@ static tw_status multiply(tw_context *context, const twi_gemm *product) {
     TWI_TRY(twi_workspace_get(context, (size_t)(work.threads * work.thread_bytes),
                               (void **)&work.workspace));
     const int64_t count = product->count * work.down * work.across;
-    twi_parallel_for(work.threads, count, twi_max(count / work.threads / TURNS_PER_THREAD, 1),
-                     multiply_some, &work);
+    twi_parallel_for(context, work.threads, count,
+                     twi_max(count / work.threads / TURNS_PER_THREAD, 1), multiply_some, &work);
     return TW_OK;
 }
 

@@ -143,17 +143,17 @@ static tw_status assemble(tw_context *context, twi_allocations *held, twi_edges 
     TWI_TRY(TWI_ALLOCATE(context, held, TW_CPU, edges.count + 8, job.keys));
     TWI_TRY(TWI_ALLOCATE(context, held, TW_CPU, edges.count, job.spare));
     const int64_t grain = job.buckets / (4 * threads) + 1;
-    twi_parallel_for(threads, threads, 1, count_parts, &job);
+    twi_parallel_for(context, threads, threads, 1, count_parts, &job);
     place_buckets(&job, threads);
-    twi_parallel_for(threads, threads, 1, scatter_parts, &job);
-    twi_parallel_for(threads, job.buckets, grain, sort_buckets, &job);
+    twi_parallel_for(context, threads, threads, 1, scatter_parts, &job);
+    twi_parallel_for(context, threads, job.buckets, grain, sort_buckets, &job);
     job.kept[0] = 0;
     for (int64_t bucket = 0; bucket < job.buckets; ++bucket)
         job.kept[bucket + 1] += job.kept[bucket];
     TWI_TRY(twi_graph_reserve(context, graph, job.kept[job.buckets]));
     job.graph = graph->arrays;
     job.graph.indptr[0] = 0;
-    twi_parallel_for(threads, job.buckets, grain, write_buckets, &job);
+    twi_parallel_for(context, threads, job.buckets, grain, write_buckets, &job);
     return TW_OK;
 }
 

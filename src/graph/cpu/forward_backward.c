@@ -28,6 +28,7 @@ typedef struct tally {
 } tally;
 
 typedef struct search {
+    const tw_context *context;
     tw_csr graph;
     int64_t words;
     int threads;
@@ -52,7 +53,7 @@ static void add(const search *s, int64_t nodes, int64_t edges) {
 
 static tally for_words(const search *s, twi_loop_body *body) {
     s->sums->nodes = s->sums->edges = 0;
-    twi_parallel_for(s->threads, s->words, GRAIN, body, s);
+    twi_parallel_for(s->context, s->threads, s->words, GRAIN, body, s);
     return *s->sums;
 }
 
@@ -240,7 +241,8 @@ void twi_forward_backward(tw_context *context, tw_csr graph, uint32_t *marks, vo
     const int64_t words = twi_words_for(graph.nodes);
     uint64_t *sets = scratch;
     tally sums;
-    search s = {graph,
+    search s = {context,
+                graph,
                 words,
                 threads_for(context, graph),
                 sets,

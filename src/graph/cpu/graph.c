@@ -14,7 +14,7 @@ typedef struct pass {
 
 static void for_nodes(tw_context *context, twi_loop_body *body, const pass *job) {
     const int threads = twi_threads_for_bytes(context, 8 * job->graph.nodes + 4 * job->graph.edges);
-    twi_parallel_for(threads, job->graph.nodes, GRAIN, body, job);
+    twi_parallel_for(context, threads, job->graph.nodes, GRAIN, body, job);
 }
 
 /* Sorted heads descend only at row starts, so counting both kinds needs no loop per row. */
@@ -88,8 +88,8 @@ static void mark_rows(const void *argument, int thread, int64_t first, int64_t l
 }
 
 static tw_status mark_same_component(tw_context *context, const int32_t *labels, twi_dense dense) {
-    twi_parallel_for(twi_threads_for_bytes(context, dense.rows * dense.cols), dense.rows, 64,
-                     mark_rows, &(pass){.labels = labels, .dense = dense});
+    twi_parallel_for(context, twi_threads_for_bytes(context, dense.rows * dense.cols), dense.rows,
+                     64, mark_rows, &(pass){.labels = labels, .dense = dense});
     return TW_OK;
 }
 

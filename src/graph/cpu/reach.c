@@ -135,7 +135,7 @@ static tw_status fill(tw_context *context, const twi_reach *reach, int64_t *pair
     TWI_TRY(twi_workspace_get(context, (size_t)(threads * scratch_bytes(reach)),
                               (void **)&job.scratch));
     *pairs = 0;
-    twi_parallel_for(threads, tiles, 1, fill_tiles, &job);
+    twi_parallel_for(context, threads, tiles, 1, fill_tiles, &job);
     return TW_OK;
 }
 
@@ -157,7 +157,8 @@ static void answer_some(const void *argument, int thread, int64_t first, int64_t
 static tw_status answer(tw_context *context, const twi_reach *reach, twi_queries queries,
                         bool *all_nodes) {
     *all_nodes = true;
-    twi_parallel_for(twi_threads_for_bytes(context, twi_product(queries.count, CACHE_LINE)),
+    twi_parallel_for(context,
+                     twi_threads_for_bytes(context, twi_product(queries.count, CACHE_LINE)),
                      queries.count, 1 << 13, answer_some, &(answering){reach, queries, all_nodes});
     return TW_OK;
 }
@@ -247,9 +248,9 @@ static tw_status write_rows(tw_context *context, const twi_reach *reach, int64_t
                             tw_bits rows) {
     const writing job = {reach, first, twi_divide_up(rows.cols, 64 * BAND_WORDS), rows};
     const int threads = twi_threads_for_bytes(context, rows.rows * rows.cols / 8);
-    twi_parallel_for(threads, rows.rows, 32, clear_rows, &rows);
-    twi_parallel_for(threads, twi_divide_up(reach->columns, TWI_TILE_COLUMNS) * job.bands, 1,
-                     write_bands, &job);
+    twi_parallel_for(context, threads, rows.rows, 32, clear_rows, &rows);
+    twi_parallel_for(context, threads, twi_divide_up(reach->columns, TWI_TILE_COLUMNS) * job.bands,
+                     1, write_bands, &job);
     for (int64_t row = 0; reach->reflexive && row < rows.rows; ++row)
         twi_set_bit(rows.words + row * rows.stride, first + row);
     return TW_OK;
@@ -276,8 +277,8 @@ static void mark_tails(const void *argument, int thread, int64_t first, int64_t 
 
 static tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identity, tw_bits bits) {
     TWI_TRY(twi_zero(context, bits.words, 8 * bits.rows * bits.stride));
-    twi_parallel_for(twi_threads_for_bytes(context, 8 * graph.edges), graph.nodes, TWI_TILE_COLUMNS,
-                     mark_tails, &(marking){graph, with_identity, bits});
+    twi_parallel_for(context, twi_threads_for_bytes(context, 8 * graph.edges), graph.nodes,
+                     TWI_TILE_COLUMNS, mark_tails, &(marking){graph, with_identity, bits});
     return TW_OK;
 }
 

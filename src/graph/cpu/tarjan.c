@@ -68,6 +68,6 @@ void twi_tarjan(tw_context *context, tw_csr graph, uint32_t *marks, void *scratc
     for (uint32_t root = 0; root < graph.nodes; ++root)
         if (marks[root] == TWI_UNSEEN)
             search(graph, marks, frames, (uint32_t *)(frames + graph.nodes), root);
-    twi_parallel_for(twi_threads_for_bytes(context, graph.nodes), graph.nodes, 1 << 16,
+    twi_parallel_for(context, twi_threads_for_bytes(context, graph.nodes), graph.nodes, 1 << 16,
                      marks_to_labels, marks);
 }

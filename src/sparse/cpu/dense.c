@@ -194,8 +194,9 @@ static tw_status run(tw_context *context, const twi_factors *factors, void *memo
     const int64_t row_pairs = twi_divide_up(twi_block_rows(&factors->b), 2);
     job.scratch = memory;
     job.packed = (uint32_t *)(job.scratch + threads);
-    twi_parallel_for(threads, row_pairs, twi_rows_at_once(row_pairs, threads), pack_b, &job);
-    twi_parallel_for(threads, job.tile_rows * job.tile_cols, 1, multiply_tiles, &job);
+    twi_parallel_for(context, threads, row_pairs, twi_rows_at_once(row_pairs, threads), pack_b,
+                     &job);
+    twi_parallel_for(context, threads, job.tile_rows * job.tile_cols, 1, multiply_tiles, &job);
     twi_clear_padding(&factors->c, 0, twi_block_rows(&factors->c));
     if (saw_zeros)
         *saw_zeros = true; /* looking costs little beside a dense product */

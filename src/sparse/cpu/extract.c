@@ -37,6 +37,7 @@ static void extract_rows(const void *job, int thread, int64_t first, int64_t las
 tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job) {
     const int64_t rows = job->windows * job->window.rows;
     const int64_t bytes = rows * job->window.cols * (int64_t)tw_dtype_size(job->matrix.dtype);
-    twi_parallel_for(twi_threads_for_bytes(context, bytes), rows, ROWS_AT_ONCE, extract_rows, job);
+    twi_parallel_for(context, twi_threads_for_bytes(context, bytes), rows, ROWS_AT_ONCE,
+                     extract_rows, job);
     return TW_OK;
 }

@@ -102,7 +102,7 @@ static tw_status run(tw_context *context, const twi_factors *factors, void *memo
         saw_zeros ? &seen : NULL};
     const int64_t rows = twi_block_rows(&factors->c);
     const int threads = threads_for(context, factors);
-    twi_parallel_for(threads, rows, twi_rows_at_once(rows, threads), multiply_rows, &job);
+    twi_parallel_for(context, threads, rows, twi_rows_at_once(rows, threads), multiply_rows, &job);
     if (saw_zeros)
         *saw_zeros = seen;
     return TW_OK;
@@ -152,6 +152,6 @@ tw_status twi_spmm_on_cpu(tw_context *context, const twi_spmm_operands *operands
     const int64_t rows = twi_block_rows(&operands->a);
     const int threads = twi_threads_for_bytes(
         context, twi_product(twi_value_bytes(&operands->a) + operands->a.rows, operands->x.cols));
-    twi_parallel_for(threads, rows, twi_rows_at_once(rows, threads), spmm_rows, &job);
+    twi_parallel_for(context, threads, rows, twi_rows_at_once(rows, threads), spmm_rows, &job);
     return TW_OK;
 }

@@ -203,9 +203,10 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
         memset(job.scratch + thread * each, 0, (size_t)(byte_words(job.words) + 1 + job.words) * 8);
     if (twi_uses_bit_rows(&factors->b)) {
         job.bit_rows = job.scratch + threads * each;
-        twi_parallel_for(threads, b_rows, twi_rows_at_once(b_rows, threads), make_bit_rows, &job);
+        twi_parallel_for(context, threads, b_rows, twi_rows_at_once(b_rows, threads), make_bit_rows,
+                         &job);
     }
-    twi_parallel_for(threads, rows, twi_rows_at_once(rows, threads), join_rows, &job);
+    twi_parallel_for(context, threads, rows, twi_rows_at_once(rows, threads), join_rows, &job);
     uint64_t products = 0;
     for (int thread = 0; thread < threads; ++thread)
         products += job.scratch[thread * each + byte_words(job.words)];

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
+from kernels import ISAS, LAYOUTS, forcing
+from tilework._libraries import library_of
+from tilework._operations import OPERATIONS
 
 
 def host(x):
@@ -13,9 +16,9 @@ def host(x):
 
 
 def played(swaps):
-    rows = np.arange(len(swaps))
-    for k, other in enumerate(swaps):
-        rows[[k, other]] = rows[[other, k]]
+    each, rows = np.arange(len(swaps)), np.indices(swaps.shape)[1]
+    for k, other in enumerate(swaps.T):
+        rows[each, k], rows[each, other] = rows[each, other], rows[each, k]
     return rows
 
 
@@ -39,8 +42,34 @@ def test_any_permutation_returns(xp, dtype, rng, n):
     factors = xp.broadcast_to(xp.ones((), dtype), (len(rows), n, n))
     swaps = tw.LU(factors, rows).swaps()
     assert (host(swaps) >= np.arange(n)).all()
-    assert [played(x).tolist() for x in host(swaps)] == rows.tolist()
+    assert played(host(swaps)).tolist() == rows.tolist()
     assert (tw.LU.from_swaps(factors, swaps).rows == rows).all()
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("layout", ["rows", "interleaved", "reversed"])
+def test_a_failure_in_any_lane_is_that_matrixs_alone(dtype, rng, isa, layout):
+    count, marked = 17 * 16 + 3, np.arange(16) * 17
+    number = OPERATIONS["lu_swaps"].number
+    for n in (1, 2, 3, 8, 9, 16, 17, 32, 33):
+        size, view = LAYOUTS[layout](count, n, n)
+        for wrong in (None, "zero", "repeat", -1, n, -(2**31)):
+            factors, expected = view(np.ones(size, dtype)), np.zeros(count)
+            rows = rng.random((count, n)).argsort().astype(np.int32)
+            at = rng.integers(0, n, len(marked))
+            if wrong == "zero":
+                factors[marked, at, at], expected[marked] = 0, at + 1
+            elif wrong == "repeat":
+                rows[marked, at], expected[marked] = rows[marked, at - 1], -(n > 1)
+            elif wrong:
+                rows[marked, at], expected[marked] = wrong, -1
+            with forcing("cpu", None, None, isa) as context:
+                _, swaps, info = context.run(
+                    library_of(rows), 1, number, 0, -1.0, 0, False, (None, None), factors, rows
+                )
+            assert (info == expected).all()
+            assert (swaps[info < 0] == -1).all()
+            assert (played(swaps[info >= 0]) == rows[info >= 0]).all()
 
 
 def test_what_is_wrong_is_named(xp):

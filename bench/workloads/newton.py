@@ -25,8 +25,8 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
     change = species[product] - species[first] - species[second]
     # What the derivative of each reaction's speed by each of its two reactants adds to it.
     parts = [change[:, :, None] * species[x][:, None] for x in (first, second)]
-    # With the identity, for I - h df/dy, and zeros up to a multiple of 4.
-    entries = np.concatenate([*parts, species[None], np.zeros((3, n, n))])
+    # With the identity, for I - h df/dy. In quarters, since XLA's product wants a multiple of 4.
+    entries = np.concatenate([*parts, [species] * 4])
 
     def step(start: Any, rates: Any) -> Any:
         def residual(y: Any) -> Any:
@@ -34,7 +34,7 @@ def stepper(n: int, solve: Callable[[Any, Any], Any], by_hand: bool) -> Any:
 
         def jacobian(y: Any) -> Any:
             slopes = jnp.concatenate([rates * y[second], rates * y[first]])
-            return jnp.tensordot(jnp.append(-TIME_STEP * slopes, np.eye(4)[0]), entries, 1)
+            return jnp.tensordot(jnp.append(-TIME_STEP * slopes, jnp.ones(4) / 4), entries, 1)
 
         y = start
         for _ in range(ITERATIONS):

@@ -20,7 +20,7 @@ from programs import BENCH, BUILD, ROOT, Row, output_of, script
 from suites import batched, dask, files, gemm, graph, sparse, workloads
 
 RESULTS = BENCH / "results"
-TEST_PROCESSES = 12
+TEST_PROCESSES, TEST_THREADS = 12, 4
 RACECHECK_PARTS = 11  # it is slow, and uses one core
 
 
@@ -43,7 +43,7 @@ def run_tests() -> Row:
     """The CPU tests run too, since this processor may have instructions that CI's lacks."""
     # Tests run side by side, and threads that spin while they wait would slow each other down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    python = ["env", "OMP_WAIT_POLICY=passive", sys.executable]
+    python = ["env", "OMP_WAIT_POLICY=passive", f"OMP_NUM_THREADS={TEST_THREADS}", sys.executable]
     pytest = [*python, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     tests = {"GPU tests": check([*pytest, "gpu and not alone"])}

@@ -39,7 +39,7 @@ static bool group_to_swaps(const twi_run *run, int64_t first) {
         }
         swaps[k] = place;
     }
-    if (vec_any((vec_mask)invalid) || (run->info.data && has_zero_pivot(run, first)))
+    if (vec_any((vec_mask)invalid != 0) || (run->info.data && has_zero_pivot(run, first)))
         return false;
     for (int k = 0; k < n; ++k)
 #pragma GCC unroll 16

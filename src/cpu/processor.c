@@ -103,8 +103,7 @@ int twi_threads_for_bytes(const tw_context *context, int64_t bytes) {
 }
 
 /* Every team has the same size, and its spare members take no work. GNU OpenMP ends the threads
- * that a smaller team leaves out, and the next full one, perhaps the caller's, starts them anew.
- */
+ * that a smaller team leaves out, and the next full one, even the caller's, restarts them. */
 void twi_parallel_for(const tw_context *context, int threads, int64_t count, int64_t grain,
                       twi_loop_body *body, const void *job) {
 #ifdef _OPENMP

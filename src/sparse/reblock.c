@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/internal.h"
 #include "cpu/processor.h"
 #include "sparse/matrix.h"
 
@@ -42,8 +43,8 @@ tw_status twi_split_blocks(tw_context *context, const tw_bsr *from, tw_sparse **
     for (int64_t row = 0; row < to->rows; ++row)
         to->indptr[row + 1] = to->indptr[row] + twi_row_entries(from, row / from->block_size);
     TWI_TRY(twi_sparse_reserve(context, *csr, to->indptr[to->rows]));
-    twi_parallel_for(context, twi_threads_for_bytes(context, twi_value_bytes(to)), to->rows,
-                     ROWS_AT_ONCE, split_rows, &(reblocking){from, to});
+    tw_internal_parallel_for(context, twi_value_bytes(to), to->rows, ROWS_AT_ONCE, split_rows,
+                             &(reblocking){from, to});
     return TW_OK;
 }
 

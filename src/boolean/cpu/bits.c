@@ -1,6 +1,7 @@
 /* Packing, counting and listing on the CPU. Threads share out the rows. */
 #include "boolean/boolean.h"
 #include "boolean/bytes.h"
+#include "core/internal.h"
 #include "core/numbers.h"
 #include "cpu/processor.h"
 #include "cpu/vector.h"
@@ -16,7 +17,7 @@ typedef struct conversion {
 
 static void for_rows(tw_context *context, tw_bits bits, int64_t bytes, twi_loop_body *body,
                      const void *job) {
-    twi_parallel_for(context, twi_threads_for_bytes(context, bytes), bits.rows, BAND, body, job);
+    tw_internal_parallel_for(context, bytes, bits.rows, BAND, body, job);
 }
 
 TWI_INLINE bool has_whole_bytes(const conversion *job, int64_t word) {

@@ -4,8 +4,8 @@
 
 #include "boolean/boolean.h"
 #include "boolean/bytes.h"
+#include "core/internal.h"
 #include "core/numbers.h"
-#include "cpu/processor.h"
 
 typedef struct batch {
     const tw_view *a, *b, *c;
@@ -70,7 +70,7 @@ tw_status twi_multiply_small_on_cpu(tw_context *context, const tw_view *a, const
     const twi_dense left = twi_last_axes(a);
     const int64_t count = twi_matrices_in(c),
                   bytes = left.rows * (left.cols + twi_last_axes(c).cols);
-    twi_parallel_for(context, twi_threads_for_bytes(context, twi_product(count, 4 * bytes)), count,
-                     (1 << 16) / bytes + 1, multiply_matrices, &(batch){a, b, c});
+    tw_internal_parallel_for(context, twi_product(count, 4 * bytes), count, (1 << 16) / bytes + 1,
+                             multiply_matrices, &(batch){a, b, c});
     return TW_OK;
 }

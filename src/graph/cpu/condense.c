@@ -1,7 +1,7 @@
 /* The steps of a condensation on the CPU. */
 #include <string.h>
 
-#include "cpu/processor.h"
+#include "core/internal.h"
 #include "graph/condense.h"
 
 enum { GRAIN = 1 << 12 };
@@ -45,9 +45,8 @@ static void cross_rows(const void *argument, int thread, int64_t first, int64_t 
 static tw_status find_crossings(tw_context *context, tw_csr graph, const int32_t *labels,
                                 bool keeps_loops, twi_edges *crossings) {
     crossings->count = 0;
-    twi_parallel_for(context, twi_threads_for_bytes(context, 8 * graph.nodes + 4 * graph.edges),
-                     graph.nodes, GRAIN, cross_rows,
-                     &(crossing){graph, labels, keeps_loops, crossings});
+    tw_internal_parallel_for(context, 8 * graph.nodes + 4 * graph.edges, graph.nodes, GRAIN,
+                             cross_rows, &(crossing){graph, labels, keeps_loops, crossings});
     return TW_OK;
 }
 
@@ -79,8 +78,8 @@ static void rename_some(const void *argument, int thread, int64_t first, int64_t
 
 static tw_status rename_all(tw_context *context, int32_t *values, int64_t count,
                             const int32_t *names) {
-    twi_parallel_for(context, twi_threads_for_bytes(context, 4 * count), count, GRAIN, rename_some,
-                     &(renaming){values, names});
+    tw_internal_parallel_for(context, 4 * count, count, GRAIN, rename_some,
+                             &(renaming){values, names});
     return TW_OK;
 }
 

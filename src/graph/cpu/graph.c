@@ -1,5 +1,6 @@
 /* Single passes over a graph on the CPU. Threads share out the nodes. */
 #include "graph/graph.h"
+#include "core/internal.h"
 #include "cpu/processor.h"
 
 enum { GRAIN = 1 << 12 };
@@ -88,8 +89,8 @@ static void mark_rows(const void *argument, int thread, int64_t first, int64_t l
 }
 
 static tw_status mark_same_component(tw_context *context, const int32_t *labels, twi_dense dense) {
-    twi_parallel_for(context, twi_threads_for_bytes(context, dense.rows * dense.cols), dense.rows,
-                     64, mark_rows, &(pass){.labels = labels, .dense = dense});
+    tw_internal_parallel_for(context, dense.rows * dense.cols, dense.rows, 64, mark_rows,
+                             &(pass){.labels = labels, .dense = dense});
     return TW_OK;
 }
 

@@ -1,6 +1,7 @@
 /* Reachability on the CPU. A thread owns a tile, whose rows are a cache line each, and visits only
  * the rows that the tile's sources reach. The caches' rate on scattered lines bounds the speed. */
 #include "graph/reach.h"
+#include "core/internal.h"
 #include "cpu/line.h"
 #include "cpu/processor.h"
 
@@ -157,9 +158,8 @@ static void answer_some(const void *argument, int thread, int64_t first, int64_t
 static tw_status answer(tw_context *context, const twi_reach *reach, twi_queries queries,
                         bool *all_nodes) {
     *all_nodes = true;
-    twi_parallel_for(context,
-                     twi_threads_for_bytes(context, twi_product(queries.count, CACHE_LINE)),
-                     queries.count, 1 << 13, answer_some, &(answering){reach, queries, all_nodes});
+    tw_internal_parallel_for(context, twi_product(queries.count, CACHE_LINE), queries.count,
+                             1 << 13, answer_some, &(answering){reach, queries, all_nodes});
     return TW_OK;
 }
 
@@ -277,8 +277,8 @@ static void mark_tails(const void *argument, int thread, int64_t first, int64_t 
 
 static tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identity, tw_bits bits) {
     TWI_TRY(twi_zero(context, bits.words, 8 * bits.rows * bits.stride));
-    twi_parallel_for(context, twi_threads_for_bytes(context, 8 * graph.edges), graph.nodes,
-                     TWI_TILE_COLUMNS, mark_tails, &(marking){graph, with_identity, bits});
+    tw_internal_parallel_for(context, 8 * graph.edges, graph.nodes, TWI_TILE_COLUMNS, mark_tails,
+                             &(marking){graph, with_identity, bits});
     return TW_OK;
 }
 

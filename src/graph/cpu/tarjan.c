@@ -1,7 +1,7 @@
 /* Tarjan's search on one thread, without recursion. A node on the stack is marked with its place
  * there. Labelled marks are larger than any place, so one minimum passes over them. The latency of
  * memory and mispredicted branches bound the speed. */
-#include "cpu/processor.h"
+#include "core/internal.h"
 #include "graph/components.h"
 
 /* A node whose search is waiting for a successor's. Edges are numbered below 2^32. */
@@ -68,6 +68,5 @@ void twi_tarjan(tw_context *context, tw_csr graph, uint32_t *marks, void *scratc
     for (uint32_t root = 0; root < graph.nodes; ++root)
         if (marks[root] == TWI_UNSEEN)
             search(graph, marks, frames, (uint32_t *)(frames + graph.nodes), root);
-    twi_parallel_for(context, twi_threads_for_bytes(context, graph.nodes), graph.nodes, 1 << 16,
-                     marks_to_labels, marks);
+    tw_internal_parallel_for(context, graph.nodes, graph.nodes, 1 << 16, marks_to_labels, marks);
 }

@@ -1,5 +1,5 @@
 /* Dense submatrices (windows) of a sparse matrix, a row at a time. */
-#include "cpu/processor.h"
+#include "core/internal.h"
 #include "sparse/bsr.h"
 #include "sparse/dense_operand.h"
 #include "sparse/element.h"
@@ -37,7 +37,6 @@ static void extract_rows(const void *job, int thread, int64_t first, int64_t las
 tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job) {
     const int64_t rows = job->windows * job->window.rows;
     const int64_t bytes = rows * job->window.cols * (int64_t)tw_dtype_size(job->matrix.dtype);
-    twi_parallel_for(context, twi_threads_for_bytes(context, bytes), rows, ROWS_AT_ONCE,
-                     extract_rows, job);
+    tw_internal_parallel_for(context, bytes, rows, ROWS_AT_ONCE, extract_rows, job);
     return TW_OK;
 }

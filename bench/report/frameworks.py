@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 
-from results import Row, milliseconds, read_rows, read_run, table, times
+from results import Row, milliseconds, read_rows, read_run, span, table, times
 from sections import Fields
 
 DEVICES = {"cuda": "GPU", "cpu": "CPU"}
@@ -48,7 +48,7 @@ def switch() -> Fields:
             speeds[row["call"]][row["device"]].append(speed_of(row))
 
     def cells(found: list[float]) -> list[str]:
-        return [times(statistics.median(found)), f"{times(min(found))} to {times(max(found))}"]
+        return [times(statistics.median(found)), span(found)]
 
     header = [f"{name}, {what}" for name in DEVICES.values() for what in ("median", "range")]
     lines = (

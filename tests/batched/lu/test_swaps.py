@@ -6,13 +6,9 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import ISAS, LAYOUTS, forcing
+from kernels import ISAS, LAYOUTS, forcing, to_host
 from tilework._libraries import library_of
 from tilework._operations import OPERATIONS
-
-
-def host(x):
-    return x.get() if hasattr(x, "get") else x
 
 
 def played(swaps):
@@ -29,10 +25,12 @@ def test_against_lapack(xp, rng, n, base):
     factors, pivots = scipy.linalg.lu_factor(a)
     lu = tw.lu_factor(xp.asarray(a))
     assert lu.swaps(base).dtype == np.int32
-    assert (host(lu.swaps(base)) == pivots + base).all()
+    assert (to_host(lu.swaps(base)) == pivots + base).all()
     theirs = tw.LU.from_swaps(xp.asarray(factors), xp.asarray(pivots.astype(np.int64) + base), base)
     assert (theirs.rows == lu.rows).all()
-    np.testing.assert_allclose(host(tw.lu_solve(theirs, xp.asarray(a))) - np.eye(n), 0, atol=1e-7)
+    np.testing.assert_allclose(
+        to_host(tw.lu_solve(theirs, xp.asarray(a))) - np.eye(n), 0, atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("n", [0, 5, 4095, 4096])
@@ -41,8 +39,8 @@ def test_any_permutation_returns(xp, dtype, rng, n):
     rows = xp.asarray(np.array(orders, np.int32))
     factors = xp.broadcast_to(xp.ones((), dtype), (len(rows), n, n))
     swaps = tw.LU(factors, rows).swaps()
-    assert (host(swaps) >= np.arange(n)).all()
-    assert played(host(swaps)).tolist() == rows.tolist()
+    assert (to_host(swaps) >= np.arange(n)).all()
+    assert played(to_host(swaps)).tolist() == rows.tolist()
     assert (tw.LU.from_swaps(factors, swaps).rows == rows).all()
 
 

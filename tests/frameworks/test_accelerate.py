@@ -22,6 +22,15 @@ OPERATORS = [
     *("linalg.solve_triangular", "cholesky_solve", "cholesky_inverse", "logdet", "lu_solve"),
     *("bmm", "baddbmm", "matmul"),
 ]
+COUNTED_AS = {
+    "linalg.cholesky": "linalg_cholesky_ex",
+    "linalg.solve": "linalg_solve_ex",
+    "linalg.inv": "linalg_inv_ex",
+    "linalg.lu_factor": "linalg_lu_factor_ex",
+    "logdet": "linalg_slogdet",
+    "lu_solve": "linalg_lu_solve",
+    "matmul": "bmm",
+}
 
 
 @pytest.fixture
@@ -73,6 +82,7 @@ def test_the_samples_that_pytorch_ships(torch, accelerate, device, name, record_
     from torch.testing._internal.common_methods_invocations import op_db
 
     counts = {"samples": 0, "served": 0, "errors": 0}
+    label = COUNTED_AS.get(name, name.replace(".", "_"))  # a gradient may be served without it
     for info in (x for x in op_db if x.name == name):
         for dtype, tolerance in ((torch.float32, 1e-3), (torch.float64, 1e-9)):
             for sample in info.sample_inputs(device, dtype, requires_grad=True):
@@ -87,7 +97,7 @@ def test_the_samples_that_pytorch_ships(torch, accelerate, device, name, record_
                         return result, torch.autograd.grad(first.sum(), x.input)
 
                     counts["samples"] += 1
-                    counts["served"] += bool(compare(torch, accelerate, call, tolerance))
+                    counts["served"] += label in compare(torch, accelerate, call, tolerance)
         for error in info.error_inputs(device) if info.error_inputs_func else ():
             x = error.sample_input
             with accelerate(), pytest.raises(error.error_type, match=error.error_regex):
@@ -116,7 +126,13 @@ def test_wrong_calls_get_pytorchs_errors(torch, accelerate, device):
         lambda: linalg.solve(singular, a),
         lambda: linalg.lu_factor(singular),
         lambda: linalg.lu_factor_ex(singular, check_errors=True),
+        lambda: linalg.solve_ex(singular, a[0, 0], check_errors=True),
         lambda: linalg.solve(a, a[:4]),
+        lambda: linalg.solve(a, a[:, :2]),
+        lambda: linalg.solve(a, a[0, 0, :2]),
+        lambda: linalg.solve(a, a[0, 0, 0]),
+        lambda: linalg.solve(a, a[:, 0], left=False),
+        lambda: linalg.solve(a[0, 0], a[0, 0]),
         lambda: linalg.solve(a, a.float()),
         lambda: linalg.solve_triangular(a, a[:, :2], upper=True),
         lambda: linalg.lu_solve(factors, pivots.long(), a),
@@ -176,6 +192,36 @@ def test_out_views_and_other_types(torch, accelerate, device):
         lambda: linalg.cholesky(definite).resize_(100).shape == (100,) and a,
     ):
         compare(torch, accelerate, call)
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize(
+    ("batch", "shape", "left"),
+    [
+        ((2, 5), (2, 5, 3), True),
+        ((2, 5), (3,), True),
+        ((), (3,), True),
+        ((3,), (3, 3), True),
+        ((2, 1), (5, 3, 2), True),
+        ((), (7, 3, 1), True),
+        ((2, 5), (2, 3), False),
+    ],
+)
+def test_a_solve_is_one_call_with_pytorchs_factors(torch, accelerate, device, batch, shape, left):
+    a = matrices(torch, device, *batch, 3, 3)[0]
+    b = torch.randn(shape, dtype=a.dtype, device=device)
+    served = compare(
+        torch, accelerate, lambda: [torch._linalg_solve_ex(x, b, left=left) for x in (a, a.mT)]
+    )
+    assert served == {"linalg_solve_ex": 2}
+
+
+def test_a_declined_call_is_not_served_in_part(torch, accelerate, device, monkeypatch):
+    from tilework.torch import _aten
+
+    monkeypatch.setattr(_aten, "is_faster", lambda kind, *_: kind in ("lu_factor", "lu_solve"))
+    a, linalg = matrices(torch, device, 5, 3, 3)[0], torch.linalg
+    assert not compare(torch, accelerate, lambda: (linalg.solve(a, a), a.inverse(), a.det()))
 
 
 @pytest.mark.usefixtures("_everywhere")
@@ -263,7 +309,7 @@ def test_transforms_and_compiled_code(torch, accelerate, device):
         lambda: compiled(a, definite),
     ):
         served = compare(torch, accelerate, call)
-        assert {"bmm", "linalg_cholesky_ex", "linalg_lu_factor_ex", "linalg_lu_solve"} <= {*served}
+        assert {"bmm", "linalg_cholesky_ex", "linalg_solve_ex"} <= {*served}
 
 
 @pytest.mark.usefixtures("_everywhere")

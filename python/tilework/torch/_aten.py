@@ -2,7 +2,10 @@
 
 Each function raises Declined for a call that PyTorch's own kernel should have. Those include every
 call that is wrong, and on a CPU every one in which a matrix fails, so that the errors and the
-values after a failure are PyTorch's. torch.linalg.solve and linalg.lu reach the operators of LU.
+values after a failure are PyTorch's.
+
+PyTorch's own solve, inverse and determinant call the `out` forms of LU's operators. Those stay
+PyTorch's, or a declined call would come back here twice more, and might be served by half.
 """
 
 from typing import Any
@@ -11,7 +14,7 @@ import torch
 
 from .._operations import OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
 from . import _composed
-from ._composed import NATIVE, solution_shape
+from ._composed import NATIVE, are_vectors, solution_shape
 from ._limits import is_faster, multiplies_faster
 from ._prepared import Declined, Function, Prepared, maker
 
@@ -72,20 +75,35 @@ def cholesky_inverse(factor: Any, upper: bool = False) -> Function:
     return _composed.cholesky_inverse
 
 
-def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False, **out: Any) -> Function:
-    _check("lu_factor", a, None, *out.values())
+def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False) -> Function:
+    _check("lu_factor", a)
     if not pivot:
         raise Declined
     return _composed.lu_factor_ex
 
 
+def lu(a: Any, *, pivot: bool = True) -> Function:
+    lu_factor_ex(a, pivot=pivot)
+    return _composed.lu
+
+
 def lu_solve(
-    factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False, out: Any = None
+    factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False
 ) -> Function:
-    _check("lu_solve", factors, b, pivots, out, left=left)
+    _check("lu_solve", factors, b, pivots, left=left)
     if pivots.dtype is not torch.int32:
         raise Declined
     return _composed.lu_solve
+
+
+def solve_ex(a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Function:
+    if not are_vectors(a, b):
+        _check("solve", a, b, left=left)
+    elif left:
+        _check("solve", a, b[..., None])
+    else:
+        raise Declined
+    return _composed.solve_ex
 
 
 def inv_ex(a: Any, *, check_errors: bool = False) -> Function:
@@ -145,9 +163,9 @@ CHOICES: dict[str, Function] = {
     "cholesky_inverse": cholesky_inverse,
     "linalg_solve_triangular": solve_triangular,
     "linalg_lu_factor_ex": lu_factor_ex,
-    "linalg_lu_factor_ex.out": lu_factor_ex,
+    "linalg_lu": lu,
     "linalg_lu_solve": lu_solve,
-    "linalg_lu_solve.out": lu_solve,
+    "_linalg_solve_ex": solve_ex,
     "linalg_inv_ex": inv_ex,
     "_linalg_det": det,
     "_linalg_slogdet": slogdet,

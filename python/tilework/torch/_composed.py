@@ -29,6 +29,11 @@ def solution_shape(a: Any, b: Any) -> Any:
         raise Declined from None
 
 
+def are_vectors(a: Any, b: Any) -> bool:
+    """How torch.linalg.solve tells vectors from matrices."""
+    return bool(b.ndim == 1 or b.shape == a.shape[:-1])
+
+
 def _by_columns(like: Any, shape: Any) -> Any:
     return like.new_empty_strided(shape, strides_of(shape, by_columns=True))
 
@@ -65,10 +70,10 @@ def _solve(name: str, flags: int, a: Any, b: Any, out: Any, *rows: Any, left: bo
     return out
 
 
-def _factor(a: Any, factors: Any, pivots: Any, info: Any) -> Any:
+def _factor(a: Any, factors: Any, info: Any) -> Any:
     """Return the rows and the pivots. LAPACK's status ignores a pivot that is not finite."""
     rows = _run("lu", 0, (factors, None, None, None), a)[1]
-    return rows, _run("lu_swaps", ONE_BASED, (pivots, info), factors, rows, checks=False)[0]
+    return rows, _run("lu_swaps", ONE_BASED, (None, info), factors, rows, checks=False)[0]
 
 
 def _checked(info: Any, name: str, check_errors: bool) -> Any:
@@ -89,43 +94,45 @@ def cholesky_inverse(factor: Any, upper: bool = False) -> Any:
     return torch.where(is_lower, x, x.mT, out=_by_columns(x, x.shape))
 
 
-def lu_factor_ex(
-    a: Any,
-    *,
-    pivot: bool = True,
-    check_errors: bool = False,
-    LU: Any = None,
-    pivots: Any = None,
-    info: Any = None,
-) -> Any:
-    if LU is None:
-        LU, info = _by_columns(a, a.shape), _statuses(a)
-    elif torch._C._is_alias_of(LU, a):  # PyTorch may yet need a
-        raise Declined
-    elif info.shape == (0,):
-        info.resize_(a.shape[:-2])
-    pivots = _factor(a, LU, pivots, info)[1]
-    return LU, pivots, _checked(info, "torch.linalg.lu_factor_ex", check_errors)
+def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False) -> Any:
+    factors, info = _by_columns(a, a.shape), _statuses(a)
+    pivots = _factor(a, factors, info)[1]
+    return factors, pivots, _checked(info, "torch.linalg.lu_factor_ex", check_errors)
 
 
-def lu_solve(
-    factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False, out: Any = None
-) -> Any:
-    if out is None:
-        shape = solution_shape(factors, b)
-        out = _by_columns(b, shape) if left else b.new_empty(shape)
-    elif not out.is_cuda and torch._C._is_alias_of(out, b):
-        # PyTorch would need b after a failure, so try any other column first.
-        _run("lu_solve_factored", 0, NEW, factors, factors[..., :1])
+def lu(a: Any, *, pivot: bool = True) -> Any:
+    return tuple(torch.lu_unpack(*lu_factor_ex(a)[:2]))
+
+
+def _new_solution(a: Any, b: Any, left: bool) -> Any:
+    shape = solution_shape(a, b)
+    return _by_columns(b, shape) if left else b.new_empty(shape)
+
+
+def lu_solve(factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False) -> Any:
+    out = _new_solution(factors, b, left)
     rows = _run("lu_from_swaps", ONE_BASED, NEW, factors, pivots.contiguous())[0]
     return _solve("lu_solve_factored", TRANSPOSE * adjoint, factors, b, out, rows, left=left)
+
+
+def solve_ex(a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Any:
+    """The gradient needs the factors. PyTorch lays a batch of vectors out by columns as a whole."""
+    if are_vectors(a, b):
+        x = _by_columns(b, a.shape[:-1]) if a.ndim > 2 else b.new_empty(b.shape)
+        b, out = b[..., None], x[..., None]
+    else:
+        x = out = _new_solution(a, b, left)
+    factors, info = _by_columns(a, a.shape), _statuses(a)
+    rows, pivots = _factor(a, factors, info)
+    _solve("lu_solve_factored", 0, factors, b, out, rows, left=left)
+    return x, factors, pivots, _checked(info, "torch.linalg.solve_ex", check_errors)
 
 
 def inv_ex(a: Any, *, check_errors: bool = False) -> Any:
     out, info = _by_columns(a, a.shape), _statuses(a)
     if a.is_cuda:  # only the factors tell LAPACK's status
         factors = a.new_empty(a.shape)
-        rows = _factor(a, factors, None, info)[0]
+        rows = _factor(a, factors, info)[0]
         _solve("lu_solve_factored", 0, factors, _identity(a), out, rows)
     else:
         _run("lu_inverse", 0, (out, info), a)
@@ -144,7 +151,7 @@ def _factors_for_determinant(a: Any) -> Any:
     if factors_transposes() and a.is_contiguous():
         a = a.mT
     factors = _by_columns(a, a.shape)
-    return a, factors, _factor(a, factors, None, None)[1]
+    return a, factors, _factor(a, factors, None)[1]
 
 
 def det(a: Any) -> Any:

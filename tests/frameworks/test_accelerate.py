@@ -129,7 +129,7 @@ def test_wrong_calls_get_pytorchs_errors(torch, accelerate, device):
         lambda: linalg.solve_ex(singular, a[0, 0], check_errors=True),
         lambda: linalg.solve(a, a[:4]),
         lambda: linalg.solve(a, a[:, :2]),
-        lambda: linalg.solve(a, a[0, 0, :2]),
+        lambda: linalg.solve(a, a[0, 0, :1]),
         lambda: linalg.solve(a, a[0, 0, 0]),
         lambda: linalg.solve(a, a[:, 0], left=False),
         lambda: linalg.solve(a[0, 0], a[0, 0]),
@@ -214,6 +214,20 @@ def test_a_solve_is_one_call_with_pytorchs_factors(torch, accelerate, device, ba
         torch, accelerate, lambda: [torch._linalg_solve_ex(x, b, left=left) for x in (a, a.mT)]
     )
     assert served == {"linalg_solve_ex": 2}
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("shape", [(40, 16, 16), (40, 17, 17), (3, 4, 40, 40), (128, 128)])
+def test_determinants_and_their_gradients(torch, accelerate, device, shape):
+    a = (matrices(torch, device, *shape)[0] / shape[-1] ** 0.5).requires_grad_()
+
+    def calls(x):
+        det, (sign, logarithm) = torch.linalg.det(x), torch.linalg.slogdet(x)
+        scaled = det / logarithm.detach().exp()  # so that the tolerance is relative
+        return scaled, sign, logarithm, torch.autograd.grad((scaled + logarithm).sum(), a)
+
+    for call in (lambda: calls(a), lambda: calls(a.mT)):
+        assert {"linalg_det", "linalg_slogdet"} <= {*compare(torch, accelerate, call)}
 
 
 def test_a_declined_call_is_not_served_in_part(torch, accelerate, device, monkeypatch):

@@ -17,6 +17,7 @@ from ._prepared import Declined, strides_of
 REFUSALS = TypeError, ValueError  # the library's, of types, shapes and overlaps
 NATIVE = 1  # the precision of products
 LARGE = 1e38  # PyTorch refuses a scale that f32 cannot hold
+MOST_FACTORED_TWICE = 16  # the n of a determinant on a CPU
 NEW = None, None  # a result that is yet to be made, and no statuses
 
 
@@ -147,22 +148,38 @@ def factors_transposes() -> bool:
 
 
 def _factors_for_determinant(a: Any) -> Any:
-    """PyTorch's way from the factors to the number is slower than a second small factorization."""
     if factors_transposes() and a.is_contiguous():
         a = a.mT
     factors = _by_columns(a, a.shape)
     return a, factors, _factor(a, factors, None)[1]
 
 
+def _factors_twice(a: Any) -> bool:
+    """A second small factorization is quicker than PyTorch's steps from the factors."""
+    return bool(a.is_cuda or a.shape[-1] <= MOST_FACTORED_TWICE)
+
+
+def _signed_diagonal(factors: Any, pivots: Any) -> Any:
+    """det A is the product of U's diagonal, with a change of sign for each swap."""
+    diagonal = factors.diagonal(0, -2, -1)
+    unswapped = torch.arange(1, pivots.shape[-1] + 1, dtype=pivots.dtype, device=pivots.device)
+    return torch.where(pivots == unswapped, diagonal, -diagonal)
+
+
 def det(a: Any) -> Any:
     a, factors, pivots = _factors_for_determinant(a)
-    return _run("determinant", 0, NEW, a)[0], factors, pivots
+    if _factors_twice(a):
+        return _run("determinant", 0, NEW, a)[0], factors, pivots
+    return _signed_diagonal(factors, pivots).prod(-1), factors, pivots
 
 
 def slogdet(a: Any) -> Any:
     a, factors, pivots = _factors_for_determinant(a)
-    logarithms, signs, _ = _run("log_determinant", 0, (None, None, None), a)
-    return signs, logarithms, factors, pivots
+    if _factors_twice(a):
+        logarithms, signs, _ = _run("log_determinant", 0, (None, None, None), a)
+        return signs, logarithms, factors, pivots
+    diagonal = _signed_diagonal(factors, pivots)
+    return diagonal.sign().prod(-1), diagonal.abs().log_().sum(-1), factors, pivots
 
 
 def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:

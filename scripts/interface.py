@@ -4,7 +4,7 @@ The lines are so fine that a compatible change only adds some. None may ever lea
 """
 
 import dis
-import importlib
+import importlib.util
 import inspect
 import os
 import re
@@ -17,7 +17,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 LIST = ROOT / "tests" / "interface" / "listed.txt"
-NOT_CONSTRUCTED = {"ChunkError", "Closure", "GpuArray", "SparsePlan"}  # only calls give these
+# Only calls give these.
+NOT_CONSTRUCTED = {"Acceleration", "ChunkError", "Closure", "GpuArray", "SparsePlan"}
 OPERATORS = {"__array__", "__cuda_array_interface__", "__matmul__", "__rmatmul__"}
 
 
@@ -110,6 +111,10 @@ def python_module(module: Any) -> Iterator[str]:
             yield from signature(name, member) if callable(member) else [f"python {name}"]
 
 
+def torch_module() -> Iterator[str]:
+    yield from python_module(importlib.import_module("tilework.torch"))
+
+
 def command_line(program: Path) -> Iterator[str]:
     for name in re.findall(r"^  (\w+) ", output_of(program, "--help"), re.M):
         text = output_of(program, name, "--help")
@@ -136,6 +141,8 @@ def describe(build: Path) -> set[str]:
 
 def main() -> None:
     facts = describe(Path(os.environ.get("TILEWORK_BUILD", ROOT / "build")))
+    if importlib.util.find_spec("torch"):
+        facts.update(torch_module())
     if sys.argv[1:] == ["--add"]:
         LIST.write_text("\n".join(sorted(facts | set(LIST.read_text().splitlines()))) + "\n")
     else:

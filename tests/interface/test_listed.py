@@ -13,6 +13,7 @@ SPEC = importlib.util.spec_from_file_location("interface", ROOT / "scripts" / "i
 interface = importlib.util.module_from_spec(SPEC)
 SPEC.loader.exec_module(interface)
 LISTED = set(interface.LIST.read_text().splitlines())
+NEED_TORCH = {x for x in LISTED if " tilework.torch." in x}
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +23,17 @@ def facts(build):
 
 
 def test_nothing_is_removed_or_changed(facts):
-    assert sorted(LISTED - facts) == []
+    assert sorted(LISTED - NEED_TORCH - facts) == []
 
 
 def test_everything_is_listed(facts):
     assert sorted(facts - LISTED) == [], (
         "if these are meant to last, run scripts/interface.py --add"
     )
+
+
+def test_the_module_for_pytorch_is_as_listed(torch):
+    assert {*interface.torch_module()} == NEED_TORCH
 
 
 def test_just_the_header_is_exported(facts):

@@ -21,14 +21,15 @@ from suites import batched, dask, files, gemm, graph, sparse, workloads
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES, TEST_THREADS = 12, 4
+SLOW_TEST_SECONDS = 90  # a test that takes longer prints where it is, and goes on
 RACECHECK_PARTS = 11  # it is slow, and uses one core
 
 
 def check(command: list[str]) -> Row:
     start = time.monotonic()
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
     if result.returncode:
-        print(result.stdout, result.stderr, sep="\n", file=sys.stderr)
+        print(result.stdout, file=sys.stderr)
     last_line = (result.stdout.strip().splitlines() or [""])[-1]
     row = {
         "passed": result.returncode == 0,
@@ -44,10 +45,11 @@ def run_tests() -> Row:
     # Tests run side by side, and threads that spin while they wait would slow each other down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     python = ["env", "OMP_WAIT_POLICY=passive", f"OMP_NUM_THREADS={TEST_THREADS}", sys.executable]
-    pytest = [*python, "-m", "pytest", "-n", str(TEST_PROCESSES), "--tb=short", "-m"]
+    reports = ["--tb=short", "-o", f"faulthandler_timeout={SLOW_TEST_SECONDS}"]
+    pytest = [*python, "-m", "pytest", "-n", str(TEST_PROCESSES), *reports, "-m"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     tests = {"GPU tests": check([*pytest, "gpu and not alone"])}
-    tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", "--tb=short", "-m", "alone"])
+    tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", *reports, "-m", "alone"])
     tests["Failed allocations"] = check([str(BUILD / "test_faults")])
     together = {
         "CPU tests": [*pytest, "not gpu and not install"],

@@ -28,6 +28,7 @@ def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, 
     calls: dict[str, tuple[Call, int]] = {
         "cholesky": (lambda: linalg.cholesky_ex(a)[0], n),
         "lu_factor": (lambda: linalg.lu_factor_ex(a)[0], n),
+        "lu": (lambda: linalg.lu(a)[2], n),
         "solve, one": (functools.partial(linalg.solve, a, b[..., 0].contiguous()), 1),
         "solve, n": (functools.partial(linalg.solve, a, b), n),
         "inv": (lambda: linalg.inv(a), n),

@@ -5,7 +5,7 @@ call that is wrong, and on a CPU every one in which a matrix fails, so that the 
 values after a failure are PyTorch's.
 
 PyTorch's own solve, inverse and determinant call the `out` forms of LU's operators. Those stay
-PyTorch's, or a declined call would come back here twice more, and might be served by half.
+PyTorch's, or a declined call would come back here twice more, and might be served in part.
 """
 
 from typing import Any

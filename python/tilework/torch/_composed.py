@@ -17,7 +17,7 @@ from ._prepared import Declined, strides_of
 REFUSALS = TypeError, ValueError  # the library's, of types, shapes and overlaps
 NATIVE = 1  # the precision of products
 LARGE = 1e38  # PyTorch refuses a scale that f32 cannot hold
-MOST_FACTORED_TWICE = 16  # the n of a determinant on a CPU
+MOST_FACTORED_TWICE = 16  # the largest n whose determinant a CPU finds by a second factorization
 NEW = None, None  # a result that is yet to be made, and no statuses
 
 
@@ -116,16 +116,24 @@ def lu_solve(factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: b
     return _solve("lu_solve_factored", TRANSPOSE * adjoint, factors, b, out, rows, left=left)
 
 
+def _solve_vectors(factors: Any, rows: Any, b: Any) -> Any:
+    """In PyTorch's result the last batch axis has stride 1. It cannot merge with other batch axes,
+    which would take a launch for each index, so then the solution is copied there."""
+    shape = factors.shape[:-1]
+    x = _by_columns(b, shape) if len(shape) > 1 else b.new_empty(shape)
+    out = b.new_empty(shape) if len(shape) > 2 else x
+    _solve("lu_solve_factored", 0, factors, b[..., None], out[..., None], rows)
+    return x if out is x else x.copy_(out)
+
+
 def solve_ex(a: Any, b: Any, *, left: bool = True, check_errors: bool = False) -> Any:
-    """The gradient needs the factors. PyTorch lays a batch of vectors out by columns as a whole."""
-    if are_vectors(a, b):
-        x = _by_columns(b, a.shape[:-1]) if a.ndim > 2 else b.new_empty(b.shape)
-        b, out = b[..., None], x[..., None]
-    else:
-        x = out = _new_solution(a, b, left)
+    """The gradient needs the factors."""
     factors, info = _by_columns(a, a.shape), _statuses(a)
     rows, pivots = _factor(a, factors, info)
-    _solve("lu_solve_factored", 0, factors, b, out, rows, left=left)
+    if are_vectors(a, b):
+        x = _solve_vectors(factors, rows, b)
+    else:
+        x = _solve("lu_solve_factored", 0, factors, b, _new_solution(a, b, left), rows, left=left)
     return x, factors, pivots, _checked(info, "torch.linalg.solve_ex", check_errors)
 
 

@@ -47,6 +47,7 @@ def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, 
 
 
 def best_time(call: Call, wait: Call) -> tuple[float, Any]:
+    call()  # a first call loads kernels, and would use up the time for the others
     times: list[float] = []
     while len(times) < 2 or (len(times) < 12 and sum(times) < 0.005):
         wait()

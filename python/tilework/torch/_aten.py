@@ -83,7 +83,9 @@ def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False) -> F
 
 
 def lu(a: Any, *, pivot: bool = True) -> Function:
-    lu_factor_ex(a, pivot=pivot)
+    _check("lu", a)
+    if not pivot:
+        raise Declined
     return _composed.lu
 
 

@@ -16,6 +16,7 @@ from tilework.torch import _aten
 linalg = torch.linalg
 SIZES, COUNTS = (2, 4, 8, 16, 32, 64, 128), (1, 16, 256, 4096, 16_384, 65_536, 262_144)
 MOST_ENTRIES = {"cpu": 1 << 22, "cuda": 1 << 26}
+ROUNDS = 2  # first calls load kernels, and the speed of a shared host drifts
 Call = Callable[[], Any]
 
 
@@ -47,15 +48,26 @@ def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, 
 
 
 def best_time(call: Call, wait: Call) -> tuple[float, Any]:
-    call()  # a first call loads kernels, and would use up the time for the others
     times: list[float] = []
-    while len(times) < 2 or (len(times) < 12 and sum(times) < 0.005):
+    while len(times) < 2 or (len(times) < 8 and sum(times) < 0.002):
         wait()
         start = time.perf_counter()
         result = call()
         wait()
         times.append(time.perf_counter() - start)
     return float(f"{min(times):.3g}"), result
+
+
+def time_both(calls: dict[str, tuple[Call, int]], wait: Call) -> dict[str, tuple[float, ...]]:
+    """For each call: whether it is served, and its times with the switch and without."""
+    plain, found = {name: best_time(call, wait) for name, (call, _) in calls.items()}, {}
+    with tilework.torch.accelerate() as taken:
+        for name, (call, _) in calls.items():
+            taken.calls.clear()
+            seconds, result = best_time(call, wait)
+            torch.testing.assert_close(result, plain[name][1], rtol=1e-3, atol=1e-5)
+            found[name] = bool(taken.calls), seconds, plain[name][0]
+    return dict(found)
 
 
 def main(device: str, *options: str) -> None:
@@ -66,19 +78,12 @@ def main(device: str, *options: str) -> None:
         if count * n * n > MOST_ENTRIES[device]:
             continue
         calls = cases(device, dtype, count, n)
-        plain = {name: best_time(call, wait) for name, (call, _) in calls.items()}
-        with tilework.torch.accelerate() as taken:
-            for name, (call, k) in calls.items():
-                taken.calls.clear()
-                seconds, result = best_time(call, wait)
-                torch.testing.assert_close(result, plain[name][1], rtol=1e-3, atol=1e-5)
-                case: dict[str, Any] = {
-                    "device": device,
-                    "call": name.partition(",")[0],
-                    "dtype": str(dtype)[6:],
-                }
-                case |= {"count": count, "n": n, "k": k, "served": int(bool(taken.calls))}
-                rows.append(case | {"seconds": seconds, "torch_seconds": plain[name][0]})
+        rounds = [time_both(calls, wait) for _ in range(ROUNDS)]
+        for name, (_, k) in calls.items():
+            served, ours, theirs = map(min, zip(*(found[name] for found in rounds), strict=True))
+            case: dict[str, Any] = {"device": device, "call": name.partition(",")[0]}
+            case |= {"dtype": str(dtype)[6:], "count": count, "n": n, "k": k, "served": int(served)}
+            rows.append(case | {"seconds": ours, "torch_seconds": theirs})
     print(json.dumps([rows, {"torch": torch.__version__, "threads": torch.get_num_threads()}]))
 
 

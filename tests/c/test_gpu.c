@@ -183,7 +183,7 @@ static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
 /* Sizes, layouts and numbers of right-hand sides take turns, which keeps the sanitizers quick. */
 static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) {
     static const long SIZES[] = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13,
-                                 16, 17, 24, 27, 31, 33, 42, 47, 50, 60, 95, 128};
+                                 16, 17, 19, 24, 27, 31, 33, 42, 47, 50, 60, 95, 128};
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
         for (int m = 0; m < TRIANGULAR; ++m)

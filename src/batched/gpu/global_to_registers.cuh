@@ -36,7 +36,8 @@ template <typename T, int N> struct RegisterMatrices {
         RegisterJob job = {run,
                            twi_is_dense(&run.a, N),
                            is_column_major(run.a),
-                           run.task == TWI_FACTOR && twi_is_dense(&run.out, N),
+                           (run.task == TWI_FACTOR || twi_inverts(&run)) &&
+                               twi_is_dense(&run.out, N),
                            is_column_major(run.out),
                            0,
                            0,

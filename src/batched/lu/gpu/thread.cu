@@ -9,9 +9,11 @@
 namespace {
 
 constexpr int FEW_COLUMNS = 4, LARGEST_FACTOR_ONCE = 5;
+// An inverse this small is formed in registers and stored in 16-byte vectors, as factors are.
+constexpr int LARGEST_INVERSE_IN_REGISTERS = 4;
 
 // A kernel for each, so that none pays for another's registers.
-enum Task { FACTORS, SOLVES, SOLVES_FACTORED };
+enum Task { FACTORS, INVERTS, SOLVES, SOLVES_FACTORED };
 
 // Reads a permutation, or leaves the identity if there is none or it is no permutation.
 template <int N>
@@ -67,6 +69,18 @@ TWI_DEVICE Determinant<T> determinant_of(const T (&factors)[N][N], const int (&r
     return product;
 }
 
+// Column j of the inverse solves L U x = P e_j.
+template <typename T, int N>
+TWI_DEVICE void invert(const T (&factors)[N][N], const int (&rows)[N], T (&columns)[N][N]) {
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            columns[j][i] = T(rows[i] == j);
+        tw::lu_solve_factored(factors, columns[j]);
+    }
+}
+
 template <typename T, int N, Task TASK, bool COMPLETE>
 __global__ void __launch_bounds__(REGISTER_THREADS)
     lu_thread(const __grid_constant__ RegisterJob job) {
@@ -84,7 +98,7 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
             const bool cols_valid = load_permutation(run.aux[TWI_COLS], source, cols[q]);
             info[q] = rows_valid && cols_valid ? 0 : TWI_BAD_PERMUTATION;
         });
-    stage.template load<false, TASK != FACTORS>(a);
+    stage.template load<false, TASK >= SOLVES>(a);
 
     stage.for_each([&](int q, int m) {
         if (TASK == SOLVES_FACTORED) {
@@ -102,8 +116,15 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
             determinant_of(a[q], rows[q], cols[q]).report(run, stage.first + m);
         else if (TASK == FACTORS)
             stage.write(m, [&](int i, int j) { return a[q][i][j]; });
+        if (TASK == INVERTS) {
+            T columns[N][N];
+            invert(a[q], rows[q], columns);
+            stage.write(m, [&](int i, int j) { return info[q] != 0 ? T(NAN) : columns[j][i]; });
+        }
     });
 
+    if (TASK == INVERTS)
+        return stage.store();
     if (TASK == FACTORS) {
         if (run.task == TWI_REDUCE)
             return;
@@ -148,6 +169,9 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, twi
     if constexpr (N <= Largest<T>::FACTORED)
         if (!twi_solves(&run))
             kernel = lu_thread<T, N, FACTORS, false>;
+    if constexpr (N > 1 && N <= LARGEST_INVERSE_IN_REGISTERS)
+        if (twi_inverts(&run))
+            kernel = lu_thread<T, N, INVERTS, false>;
     if constexpr (N > 1 && N <= LARGEST_IN_REGISTERS)
         if (twi_pivots_completely(&run))
             kernel =

@@ -26,6 +26,9 @@ static bool pays(const tw_context *context, const twi_run *run) {
         return false;
     const bool repeats_much = !twi_on_gpu(context) && !twi_has_factors(run) && run->count > 1 &&
                               run->count * run->n >= FEWEST_CPU_ROWS;
+    /* Factoring is at most a third of an inverse's work, too little for a second launch. */
+    if (twi_has_one_matrix(run) && twi_inverts(run) && twi_on_gpu(context))
+        return run->k >= FEWEST_COLUMNS;
     if (twi_has_one_matrix(run))
         return run->count >= FEWEST_SHARING || repeats_much || run->k >= FEWEST_COLUMNS ||
                keeps_factors(run);
@@ -48,7 +51,8 @@ static twi_run factoring_of(const twi_family *family, const twi_run *run, char *
     int32_t *integers = (int32_t *)(memory + count * n * n * (int64_t)tw_dtype_size(run->dtype));
     if (!family->pivots)
         factoring.info = (twi_operand){integers, step, 1, 1};
-    for (int i = 0; family->pivots && i <= !!factoring.flags; ++i)
+    const int permutations = !family->pivots ? 0 : run->flags & TW_OPTION_COMPLETE ? 2 : 1;
+    for (int i = 0; i < permutations; ++i)
         factoring.aux[i] = (twi_operand){integers + i * count * n, step * n, 1, 1};
     return factoring;
 }

@@ -9,7 +9,7 @@
 
 #include "batched/dispatch.h"
 
-/* Both choices are empty where one kernel is better, and `factor` is if A holds factors. */
+/* Both choices are empty where one kernel is better. `factor` is also empty if A holds factors. */
 typedef struct twi_two_steps {
     twi_choice factor, substitute;
     size_t factor_bytes, bytes; /* of what the first step leaves, and in all */

@@ -33,7 +33,8 @@ enum {
 };
 
 /* The float inputs of an operation are A and B, and its first float output is OUT. The last operand
- * is INFO, and the others are auxiliary, in their order. */
+ * is INFO, and the others are auxiliary, in their order. A row with more than two float inputs, or
+ * two auxiliary operands, needs more slots. */
 enum { TWI_A, TWI_B, TWI_OUT, TWI_AUX, TWI_INFO = TWI_AUX + 2, TWI_SLOTS };
 
 typedef struct twi_run {

@@ -43,6 +43,15 @@ def test_few_matrices_with_many_columns(xp, dtype, rng, name, n):
     assert same_bits(x[::2], np.concatenate(halves, -1)[::2])
 
 
+@pytest.mark.parametrize("method", ["partial", "complete", "cholesky"])
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 9, 20, 47, 260])
+def test_inverses_of_a_repeated_matrix(xp, dtype, rng, method, n):
+    a = xp.asarray(random_spd(rng, 1, n, dtype))
+    inverses = to_host(tw.inv(xp.broadcast_to(a, (17, n, n)), method=method))
+    assert_solves(to_host(a), np.eye(n, dtype=dtype), inverses[-1:])
+    assert same_bits(inverses, to_host(tw.inv(a.repeat(17, 0), method=method)))
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_large_inverse(xp, dtype, rng, in_place):
     a = random_spd(rng, 2, 260, dtype)

@@ -19,6 +19,14 @@ static size_t bytes_of(const tw_view *view) {
     return bytes;
 }
 
+/* A run has slots for A, B, one float output, two auxiliary operands and the statuses. */
+static void test_row_fits_a_run(const tw_operation *row) {
+    int floats[2] = {0}; /* inputs, outputs */
+    for (int i = 0; i < row->operand_count; ++i)
+        floats[i >= row->input_count] += row->operands[i].element != TW_INDEX;
+    CHECK(floats[0] <= 2 && row->operand_count - 1 - floats[0] - (floats[1] > 0) <= 2);
+}
+
 /* Runs a row on identities, knowing nothing of it but what the table says. */
 static void test_row(const tw_operation *row) {
     enum { BATCH = 20, N = 5, K = 2 };
@@ -138,8 +146,10 @@ static void test_types_and_timer(void) {
 int main(void) {
     CHECK(tw_context_create(TW_CPU, &context) == TW_OK);
     CHECK(!tw_context_last_kernel(context).name);
-    for (int index = 0; tw_operation_at(index); ++index)
+    for (int index = 0; tw_operation_at(index); ++index) {
+        test_row_fits_a_run(tw_operation_at(index));
         test_row(tw_operation_at(index));
+    }
     test_triangular_solve_and_refusals();
     test_kept_factors("cholesky_solve");
     test_kept_factors("lu_solve");

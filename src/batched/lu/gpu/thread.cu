@@ -9,7 +9,8 @@
 namespace {
 
 constexpr int FEW_COLUMNS = 4, LARGEST_FACTOR_ONCE = 5;
-// An inverse this small is formed in registers and stored in 16-byte vectors, as factors are.
+// From n = 2 to this, under partial pivoting, an inverse is formed in registers and stored as
+// factors are, in 16-byte vectors.
 constexpr int LARGEST_INVERSE_IN_REGISTERS = 4;
 
 // A kernel for each, so that none pays for another's registers.
@@ -98,7 +99,7 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
             const bool cols_valid = load_permutation(run.aux[TWI_COLS], source, cols[q]);
             info[q] = rows_valid && cols_valid ? 0 : TWI_BAD_PERMUTATION;
         });
-    stage.template load<false, TASK >= SOLVES>(a);
+    stage.template load<false, TASK == SOLVES || TASK == SOLVES_FACTORED>(a);
 
     stage.for_each([&](int q, int m) {
         if (TASK == SOLVES_FACTORED) {
@@ -191,7 +192,10 @@ bool is_preferred(const tw_context *, const twi_run *run) {
     return !twi_shares_columns(run) || (run->n <= LARGEST_FACTOR_ONCE && run->k <= FEW_COLUMNS);
 }
 
-bool supports_operation(const twi_run *run) { return run->n <= Largest<Scalar>::for_run(*run); }
+// SOLVES_FACTORED reads B from memory, so it cannot invert.
+bool supports_operation(const twi_run *run) {
+    return run->n <= Largest<Scalar>::for_run(*run) && !(twi_has_factors(run) && twi_inverts(run));
+}
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_sized<Scalar>(context, *run);

@@ -254,8 +254,8 @@ bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <=
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 #if TWI_BITS == 32
-    // Five rows to a lane suit the elimination, above all with complete pivoting. But a solve with
-    // five whole columns to a lane takes up to 1.8 times as long as one with three.
+    // Inverses, and solves with many columns, are up to 1.8 times as fast with 8 lanes of three
+    // columns as with 4 of five. At n = 17, or with complete pivoting, the elimination loses more.
     if (run->n >= 18 && run->n <= 20 && run->k >= Group<float, 4, 20>::FEWEST_WHOLE &&
         !twi_pivots_completely(run))
         return launch_class<float, 8, 20, 5>(context, *run);

@@ -12,7 +12,7 @@ FEWEST_ON_CPU = {
     "cholesky_solve": (1, 1, 1, 1, 1, 64, 256),
     "solve_triangular": (256, 256, 256, 256, 256, 256, 256),
     "lu_factor": (NEVER, NEVER, 4 * K, K, K, 256, 256),
-    "lu": (NEVER, NEVER, NEVER, 4 * K, 4 * K, 256, 256),
+    "lu": (NEVER, NEVER, NEVER, 4 * K, NEVER, 256, 256),
     "lu_solve": (4 * K, 4 * K, 256, 256, 256, 256, 16),
     "solve": (4 * K, 4 * K, 256, 256, 256, 256, 256),
     "inv": (256, 256, 16, 16, 16, 1, 1),

@@ -46,13 +46,19 @@ tw_status tw_context_force_kernel(tw_context *context, const char *family, const
     if (!context)
         return TW_ERROR_ARGUMENT;
     tw_kernel found = {0};
+    bool has_family = false;
     for (int index = 0; name; ++index) {
         found = tw_kernel_at(context->device, index);
+        if (!found.name && !has_family)
+            return twi_fail(context, TW_ERROR_ARGUMENT,
+                            "there is no family of kernels '%s'; tw_kernel_at lists them",
+                            family ? family : "");
         if (!found.name)
             return twi_fail(context, TW_ERROR_ARGUMENT,
-                            "the family '%s' has no kernel '%s' on this device",
-                            family ? family : "", name);
-        if (family && strcmp(family, found.family) == 0 && strcmp(name, found.name) == 0)
+                            "the family '%s' has no kernel '%s' on this device", family, name);
+        const bool is_family = family && strcmp(family, found.family) == 0;
+        has_family |= is_family;
+        if (is_family && strcmp(name, found.name) == 0)
             break;
     }
     context->forced_kernel = found;

@@ -81,5 +81,6 @@ def test_each_kernel_runs_at_some_size(device, xp, family):
 def test_an_unknown_kernel_is_an_error(device, family):
     with forcing(device, None, None, None) as context:
         for name in ("absent", "bypass" if family != "graph" else "dots"):
-            with pytest.raises(ValueError, match=f"'{family}' has no kernel '{name}'"):
+            cause = f"has no kernel '{name}'" if family in CALLS else "there is no family"
+            with pytest.raises(ValueError, match=f"'{family}' {cause}|{cause} .*'{family}'"):
                 context.force_kernel(family, name)

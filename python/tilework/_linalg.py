@@ -8,14 +8,14 @@ instead, with NaN for each failed matrix, and never waits for the GPU.
 from typing import Any, Literal, overload
 
 from ._batched import run_one
-from ._operations import COMPLETE, TRANSPOSE, UNIT_DIAGONAL, UPPER, VECTORS
+from ._operations import COMPLETE, TRANSPOSE, UNIT_DIAGONAL, UPPER, VECTORS, is_set
 from ._types import Array, ArrayLike, Method
 
 
 def _family_of(method: str, upper: bool) -> tuple[str, int]:
     """Return the start of the operation's name, and its flags."""
     if method == "cholesky":
-        return "cholesky", UPPER if upper else 0
+        return "cholesky", UPPER * is_set("upper", upper)
     if method not in ("partial", "complete"):
         raise ValueError(f'method must be "partial", "complete" or "cholesky", not {method!r}')
     if upper:
@@ -43,7 +43,7 @@ def cholesky(
     Only that triangle of `a` is read, and the other triangle of the result is zero. `out` may be
     `a` itself. info is 0, or the 1-based index of the first pivot that is not positive.
     """
-    return run_one("cholesky", UPPER if upper else 0, (a,), out, return_info)
+    return run_one("cholesky", UPPER * is_set("upper", upper), (a,), out, return_info)
 
 
 @overload
@@ -89,7 +89,7 @@ def cho_solve(
 
     info is 0, or the 1-based index of the first diagonal entry that is zero or NaN.
     """
-    flags = UPPER * bool(upper) | VECTORS * bool(vectors)
+    flags = UPPER * is_set("upper", upper) | VECTORS * bool(vectors)
     return run_one("cholesky_solve_factored", flags, (factor, b), out, return_info)
 
 
@@ -231,8 +231,6 @@ def solve_triangular(
     unit_diagonal=True its diagonal is taken to be 1. info is 0, or the 1-based index of the first
     diagonal entry that is zero or not finite.
     """
-    if isinstance(transpose, str):  # SciPy's "N" would be true
-        raise TypeError(f"transpose must be True or False, not {transpose!r}")
-    flags = UPPER * bool(upper) | TRANSPOSE * bool(transpose) | VECTORS * bool(vectors)
-    flags |= UNIT_DIAGONAL * bool(unit_diagonal)
+    flags = UPPER * is_set("upper", upper) | TRANSPOSE * is_set("transpose", transpose)
+    flags |= UNIT_DIAGONAL * is_set("unit_diagonal", unit_diagonal) | VECTORS * bool(vectors)
     return run_one("solve_triangular", flags, (a, b), out, return_info)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._batched import BAD_PERMUTATION, run, run_one
 from ._libraries import CONTAINERS, library_of
-from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, VECTORS
+from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, VECTORS, is_set
 from ._pickling import Pickled
 from ._types import Array, ArrayLike, Pivot
 
@@ -23,7 +23,7 @@ def _convert(name: str, factors: Any, given: Any, base: int, fault: str | None) 
     """Indices that are checked raise with that fault, except in a trace."""
     if base not in (0, 1):
         raise ValueError(f"base must be 0 or 1, not {base!r}")
-    converted, info = run(name, ONE_BASED * base, (factors, given), None, fault is not None)
+    converted, info = run(name, ONE_BASED * int(base), (factors, given), None, fault is not None)
     library = library_of(converted)
     if fault and not library.is_transformed((info,)):
         bad = np.flatnonzero(library.to_numpy(info) == BAD_PERMUTATION)
@@ -168,9 +168,10 @@ def lu_solve(
     info is as in lu_factor, or -1 where `rows` or `cols` is no permutation.
     """
     if not isinstance(lu, LU):
-        raise TypeError(f"lu must be a tilework.LU, as lu_factor gives, not {type(lu).__name__}")
+        kind = type(lu).__name__
+        raise TypeError(f"lu must be a tilework.LU, from lu_factor or LU.from_swaps, not {kind}")
     inputs = (lu.factors, b, lu.rows, *([lu.cols] if lu.pivot == "complete" else []))
-    flags = TRANSPOSE * bool(transpose) | VECTORS * bool(vectors)
+    flags = TRANSPOSE * is_set("transpose", transpose) | VECTORS * bool(vectors)
     return run_one("lu_solve_factored", flags, inputs, out, return_info)
 
 

@@ -68,3 +68,10 @@ OPERATIONS = {row[0]: _row(i, *row[1:]) for i, row in enumerate(_native.operatio
 OPERATIONS["matmul"] = Operation(
     -1, None, (Operand("a", "mk"), Operand("b", "kn")), (Operand("the product", "mn"),)
 )
+
+
+def is_set(name: str, value: object) -> bool:
+    """LAPACK's "L" and "N" are true in Python, and would select the opposite."""
+    if isinstance(value, str) and value[:1].upper() in ("L", "N"):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

@@ -128,6 +128,7 @@ static void test_workspace_covers_what_a_forced_kernel_hands_on(void) {
     CHECK(tw_context_force_kernel(context, "cholesky", "shared") == TW_OK);
     CHECK(tw_cholesky_workspace(context, TW_F64, 100, 4, &forced) == TW_OK && forced == usual);
     CHECK(tw_context_force_kernel(context, NULL, NULL) == TW_OK);
+    CHECK(refused(tw_context_force_kernel(context, "solve_triangular", "rows"), "no family"));
 }
 
 static void test_types_and_timer(void) {

@@ -172,3 +172,24 @@ def test_devices_start_with_the_cpu():
     cpu = tw.devices()[0]
     assert cpu.device == "cpu"
     assert cpu.architecture in ("portable", "avx2", "avx512")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: tw.cholesky(a, upper="L"),
+        lambda a: tw.cho_solve(a, a, upper="lower"),
+        lambda a: tw.solve(a, a, method="cholesky", upper="L"),
+        lambda a: tw.inv(a, method="cholesky", upper="L"),
+        lambda a: tw.solve_triangular(a, a, upper="L"),
+        lambda a: tw.solve_triangular(a, a, unit_diagonal="N"),
+        lambda a: tw.lu_solve(tw.lu_factor(a), a, transpose="N"),
+    ],
+)
+def test_lapack_letters_that_would_select_the_opposite_are_refused(call):
+    with pytest.raises(TypeError, match="must be True or False"):
+        call(np.eye(2))
+
+
+def test_the_letter_u_still_selects_the_upper_triangle():
+    assert tw.cholesky([[4.0, 2], [2, 5]], upper="U").tolist() == [[2, 1], [0, 2]]

@@ -231,6 +231,8 @@ def solve_triangular(
     unit_diagonal=True its diagonal is taken to be 1. info is 0, or the 1-based index of the first
     diagonal entry that is zero or not finite.
     """
-    flags = UPPER * is_set("upper", upper) | TRANSPOSE * is_set("transpose", transpose)
+    if isinstance(transpose, str):  # any would be true
+        raise TypeError(f"transpose must be True or False, not {transpose!r}")
+    flags = UPPER * is_set("upper", upper) | TRANSPOSE * bool(transpose)
     flags |= UNIT_DIAGONAL * is_set("unit_diagonal", unit_diagonal) | VECTORS * bool(vectors)
     return run_one("solve_triangular", flags, (a, b), out, return_info)

@@ -191,5 +191,11 @@ def test_lapack_letters_that_would_select_the_opposite_are_refused(call):
         call(np.eye(2))
 
 
+@pytest.mark.parametrize("word", ["T", "False"])
+def test_a_triangular_solve_takes_no_string_as_transpose(word):
+    with pytest.raises(TypeError, match="must be True or False"):
+        tw.solve_triangular(np.eye(2), np.eye(2), transpose=word)
+
+
 def test_the_letter_u_still_selects_the_upper_triangle():
     assert tw.cholesky([[4.0, 2], [2, 5]], upper="U").tolist() == [[2, 1], [0, 2]]

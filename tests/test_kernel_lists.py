@@ -81,6 +81,9 @@ def test_each_kernel_runs_at_some_size(device, xp, family):
 def test_an_unknown_kernel_is_an_error(device, family):
     with forcing(device, None, None, None) as context:
         for name in ("absent", "bypass" if family != "graph" else "dots"):
-            cause = f"has no kernel '{name}'" if family in CALLS else "there is no family"
-            with pytest.raises(ValueError, match=f"'{family}' {cause}|{cause} .*'{family}'"):
+            known, unknown = (
+                f"'{family}' has no kernel '{name}'",
+                f"no family of kernels '{family}'",
+            )
+            with pytest.raises(ValueError, match=known if family in CALLS else unknown):
                 context.force_kernel(family, name)

@@ -60,14 +60,15 @@ def best_time(call: Call, wait: Call) -> tuple[float, Any]:
 
 def time_both(calls: dict[str, tuple[Call, int]], wait: Call) -> dict[str, tuple[float, ...]]:
     """For each call: whether it is served, and its times with the switch and without."""
-    plain, found = {name: best_time(call, wait) for name, (call, _) in calls.items()}, {}
+    plain = {name: best_time(call, wait) for name, (call, _) in calls.items()}
+    found: dict[str, tuple[float, ...]] = {}
     with tilework.torch.accelerate() as taken:
         for name, (call, _) in calls.items():
             taken.calls.clear()
             seconds, result = best_time(call, wait)
             torch.testing.assert_close(result, plain[name][1], rtol=1e-3, atol=1e-5)
             found[name] = bool(taken.calls), seconds, plain[name][0]
-    return dict(found)
+    return found
 
 
 def main(device: str, *options: str) -> None:

@@ -26,9 +26,6 @@ static bool pays(const tw_context *context, const twi_run *run) {
         return false;
     const bool repeats_much = !twi_on_gpu(context) && !twi_has_factors(run) && run->count > 1 &&
                               run->count * run->n >= FEWEST_CPU_ROWS;
-    /* Factoring is at most a third of an inverse's work, too little for a second launch. */
-    if (twi_has_one_matrix(run) && twi_inverts(run) && twi_on_gpu(context))
-        return run->k >= FEWEST_COLUMNS;
     if (twi_has_one_matrix(run))
         return run->count >= FEWEST_SHARING || repeats_much || run->k >= FEWEST_COLUMNS ||
                keeps_factors(run);

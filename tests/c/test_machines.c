@@ -104,25 +104,6 @@ static void test_cholesky_needs_no_workspace_up_to_128(void) {
     tw_context_destroy(context);
 }
 
-static void test_a_repeated_matrix_is_inverted_in_one_step(void) {
-    enum { BATCH = 16, LARGEST = 6 };
-    float *values;
-    CHECK(tw_context_create(0, &context) == TW_OK);
-    CHECK(tw_allocate(context, sizeof(float[BATCH + 1][LARGEST][LARGEST]), (void **)&values) ==
-          TW_OK);
-    for (int64_t n = 1; n <= LARGEST; ++n) {
-        tw_view a = tw_row_major(values, TW_F32, BATCH, n, n);
-        a.strides[0] = 0;
-        machine.launched[0] = '\0';
-        CHECK(tw_lu_inverse(context, a, tw_row_major(values + n * n, TW_F32, BATCH, n, n),
-                            TW_PARTIAL, NULL) == TW_OK);
-        CHECK(has_launched("lu_thread"));
-        CHECK(strchr(machine.launched, '\n') == strrchr(machine.launched, '\n'));
-    }
-    tw_free(context, values);
-    tw_context_destroy(context);
-}
-
 static void test_driver_is_named(void) {
     const char *reason;
     CHECK(tw_gpu_count(&reason) == 0);
@@ -160,7 +141,6 @@ int main(void) {
     run(test_without_pools, virtual);
     run(test_wgmma_only_in_its_own_code, hopper);
     run(test_wgmma_only_in_its_own_code, compiling);
-    run(test_a_repeated_matrix_is_inverted_in_one_step, hopper);
     for (int i = 0; i < TWI_COUNT_OF(others); ++i) {
         run(test_split_only_where_it_pays, others[i]);
         run(test_cholesky_needs_no_workspace_up_to_128, others[i]);

@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         T x[N];
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            x[i] = TASK == SOLVES && twi_inverts(&run) ? T(rows[q][i] == unit) : column[rows[q][i]];
+            x[i] = twi_inverts(&run) ? T(rows[q][i] == unit) : column[rows[q][i]];
         if (TASK == SOLVES_FACTORED && twi_transposes(&run))
             tw::lu_solve_factored<true>(a[q], x);
         else
@@ -192,10 +192,7 @@ bool is_preferred(const tw_context *, const twi_run *run) {
     return !twi_shares_columns(run) || (run->n <= LARGEST_FACTOR_ONCE && run->k <= FEW_COLUMNS);
 }
 
-// SOLVES_FACTORED reads B from memory, so it cannot invert.
-bool supports_operation(const twi_run *run) {
-    return run->n <= Largest<Scalar>::for_run(*run) && !(twi_has_factors(run) && twi_inverts(run));
-}
+bool supports_operation(const twi_run *run) { return run->n <= Largest<Scalar>::for_run(*run); }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_sized<Scalar>(context, *run);

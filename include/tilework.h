@@ -267,14 +267,46 @@ TW_API tw_status tw_solve_triangular(tw_context *context, tw_view a, tw_view b, 
                                      tw_triangle triangle, tw_transpose transpose,
                                      tw_diagonal diagonal, int32_t *info);
 
+/* In the next six calls, info is TW_NOT_FINITE or TW_NOT_CONVERGED for a matrix that fails. Values
+ * have a's type, and are dense: those of one matrix after another, in the order of `info`.
+ * tw_workspace gives the workspace, which on a GPU is 0 while m and n are at most 32. */
+enum { TW_NOT_FINITE = 1, TW_NOT_CONVERGED = 2 };
+
+/* A = V diag(values) V^T, for symmetric A, of which one triangle is read. The values rise, and the
+ * eigenvectors are the columns of `vectors`. */
+TW_API tw_status tw_eigh(tw_context *context, tw_view a, void *values, tw_view vectors,
+                         tw_triangle triangle, int32_t *info);
+TW_API tw_status tw_eigvalsh(tw_context *context, tw_view a, void *values, tw_triangle triangle,
+                             int32_t *info);
+
+typedef enum tw_extent { TW_THIN = 0, TW_FULL = 1 } tw_extent;
+
+/* A = U diag(values) Vh, for A of m by n. The p = min(m, n) values fall, and none is negative. Thin
+ * factors are m by p and p by n, and full ones are square. A view of all zeros is not written. */
+TW_API tw_status tw_svd(tw_context *context, tw_view a, tw_view u, void *values, tw_view vh,
+                        tw_extent extent, int32_t *info);
+TW_API tw_status tw_svdvals(tw_context *context, tw_view a, void *values, int32_t *info);
+
+/* The largest singular value over the smallest: Inf if that is 0, and 1 for an empty matrix. */
+TW_API tw_status tw_cond(tw_context *context, tw_view a, void *numbers, int32_t *info);
+
+typedef enum tw_orientation { TW_ORTHOGONAL = 0, TW_PROPER = 1 } tw_orientation;
+
+/* A = U P for square A, where U is the nearest orthogonal matrix and P is symmetric. With
+ * TW_PROPER, U is the nearest with determinant +1, and P may then have one negative eigenvalue. `p`
+ * may be a view of all zeros. */
+TW_API tw_status tw_polar(tw_context *context, tw_view a, tw_view u, tw_view p,
+                          tw_orientation orientation, int32_t *info);
+
 /* Waits for the stream and counts the non-zero entries of `info`, which is on the device. */
 TW_API tw_status tw_count_failures(tw_context *context, const int32_t *info, int64_t count,
                                    int64_t *failures);
 
 /* ---- The table of batched operations ----
  *
- * Each call above is a row, named as its function is without tw_. A binding can read the rows, and
- * make every call through the three functions at the end of this section. */
+ * Each call above is a row, named as its function is without tw_, and the full SVD is svd_full. A
+ * binding can read the rows, and make every call through the three functions at the end of this
+ * section. */
 
 enum {
     TW_OPTION_UPPER = 1,
@@ -285,7 +317,8 @@ enum {
     /* If one matrix serves all systems, its factors stay in the workspace. The next batched call
      * uses them if it has the same options and view of A, so A must not change between the two. */
     TW_OPTION_SAME_MATRIX = 32,
-    TW_OPTION_ONE_BASED = 64 /* swaps */
+    TW_OPTION_ONE_BASED = 64, /* swaps */
+    TW_OPTION_PROPER = 128
 };
 
 typedef struct tw_options {
@@ -299,13 +332,18 @@ typedef enum tw_element { TW_SCALAR = 0, TW_REAL = 1, TW_INDEX = 2 } tw_element;
 
 typedef struct tw_operand {
     const char *name;
-    const char *axes; /* after the batch: up to two of m, n and k, as in "nk" */
+    const char *axes; /* after the batch: up to two of m, n, k and p = min(m, n), as in "nk" */
     tw_element element;
     int is_optional;
 } tw_operand;
 
 /* What the first operand holds. */
-typedef enum tw_structure { TW_GENERAL = 0, TW_DEFINITE = 1, TW_TRIANGULAR = 2 } tw_structure;
+typedef enum tw_structure {
+    TW_GENERAL = 0,
+    TW_DEFINITE = 1,
+    TW_TRIANGULAR = 2,
+    TW_SYMMETRIC = 3
+} tw_structure;
 
 enum { TW_MAX_OPERANDS = 8 };
 

@@ -12,11 +12,21 @@ from ._linalg import cho_solve, cholesky, inv, solve, solve_triangular
 from ._lu import LU, SignedLogarithm, det, lu_factor, lu_solve, slogdet
 from ._matmul import matmul
 from ._sparse import BlockSparse, SparsePlan
+from ._spectral import EighResult, PolarResult, SVDResult, cond, eigh, eigvalsh, polar, svd, svdvals
 
 __version__ = _native.version()
 
 __all__ = [
     "LU",
+    "EighResult",
+    "PolarResult",
+    "SVDResult",
+    "cond",
+    "eigh",
+    "eigvalsh",
+    "polar",
+    "svd",
+    "svdvals",
     "BitMatrix",
     "BlockSparse",
     "Closure",

@@ -8,6 +8,7 @@
 
 /* One matrix of this size fills 4 TiB; beyond it, workspace sizes could overflow. */
 static const int64_t MAX_SIZE = INT64_C(1) << 20;
+static const int64_t MAX_LONGER_SIDE = INT64_C(1) << 28; /* of a rectangle */
 
 static const twi_named_kernel *kernels_of(const tw_context *context, const twi_family *family) {
     return twi_on_gpu(context) ? family->gpu : family->cpu;
@@ -41,7 +42,9 @@ twi_choice twi_choose(const tw_context *context, const twi_family *family, const
             forced = "";
         else if (*forced || !kernel->is_preferred || kernel->is_preferred(context, run))
             return (twi_choice){listed->name, kernel,
-                                workspace_for(context, kernel, count, run->n)};
+                                kernel->workspace_of_run && run->n > 0
+                                    ? kernel->workspace_of_run(context, run)
+                                    : workspace_for(context, kernel, count, run->n)};
     }
     return (twi_choice){0};
 }
@@ -63,7 +66,11 @@ static tw_status check_size(tw_context *context, int64_t n) {
 tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
                        size_t *bytes) {
     twi_run run = twi_family_run(family, batch, 0);
-    TWI_TRY(check_size(context, twi_max(run.m, run.n)));
+    TWI_TRY(check_size(context, run.n));
+    if (run.m > MAX_LONGER_SIDE)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "a matrix's longer side is %" PRId64 ", over the limit of %" PRId64, run.m,
+                        MAX_LONGER_SIDE);
     const twi_choice choice = twi_choose(context, family, &run);
     if (!choice.kernel)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support n = %" PRId64,

@@ -8,19 +8,26 @@
 extern "C" {
 #endif
 
-/* Writes what a matrix of size 0 has: the status 0, and the determinant 1 or its sign and its
- * logarithm. */
+TWI_SHARED_INLINE void twi_set_number(tw_dtype dtype, const twi_operand *operand, int64_t i,
+                                      int64_t offset, int value) {
+    if (operand->data && dtype == TW_F32)
+        ((float *)twi_matrix_at(operand, i, sizeof(float)))[offset] = (float)value;
+    if (operand->data && dtype == TW_F64)
+        ((double *)twi_matrix_at(operand, i, sizeof(double)))[offset] = value;
+}
+
+/* Writes what a matrix with n = 0 has: the status 0; a determinant, a sign or a condition number
+ * of 1, and a logarithm of 0; and the identity as its full singular vectors. */
 TWI_SHARED_INLINE void twi_report_empty_matrix(const twi_run *run, int64_t i) {
     if (run->info.data)
         *(int32_t *)twi_matrix_at(&run->info, i, sizeof(int32_t)) = 0;
-    for (int slot = TWI_OUT; run->task == TWI_REDUCE && slot <= TWI_AUX; ++slot) {
-        const twi_operand *numbers = &run->operands[slot];
-        const int value = slot == TWI_AUX || !run->aux[0].data;
-        if (numbers->data && run->dtype == TW_F32)
-            *(float *)twi_matrix_at(numbers, i, sizeof(float)) = (float)value;
-        if (numbers->data && run->dtype == TW_F64)
-            *(double *)twi_matrix_at(numbers, i, sizeof(double)) = value;
-    }
+    for (int slot = TWI_OUT; run->task == TWI_REDUCE && slot <= TWI_AUX; ++slot)
+        twi_set_number(run->dtype, &run->operands[slot], i, 0,
+                       slot == TWI_AUX || !run->aux[0].data);
+    for (int64_t row = 0; run->flags & TWI_FULL && row < run->m; ++row)
+        for (int64_t col = 0; col < run->m; ++col)
+            twi_set_number(run->dtype, &run->out, i,
+                           row * run->out.row_stride + col * run->out.col_stride, row == col);
 }
 
 /* The same for a whole run. */

@@ -16,6 +16,8 @@ typedef struct twi_kernel {
     /* Enough for any run of up to `count` matrices. */
     size_t (*workspace)(const tw_context *context, int64_t count, int64_t n);
     bool shares_columns; /* it does TWI_SUBSTITUTE_SHARED */
+    /* In place of `workspace`, where the need depends on more than n. */
+    size_t (*workspace_of_run)(const tw_context *context, const twi_run *run);
 } twi_kernel;
 
 /* A GPU kernel has only the first instruction set's builds. */

@@ -16,6 +16,9 @@ typedef struct row {
 #define MATRIX(name) {name, "nn", TW_SCALAR, false}
 #define COLUMNS(name) {name, "nk", TW_SCALAR, false}
 #define NUMBER(name) {name, "", TW_SCALAR, false}
+#define RECTANGLE(name) {name, "mn", TW_SCALAR, false}
+#define VALUES(name, axis) {name, axis, TW_REAL, false}
+#define OPTIONAL_FACTOR(name, axes) {name, axes, TW_SCALAR, true}
 #define PERMUTATION(name) {name, "n", TW_INDEX, true}
 #define INDICES(name) {name, "n", TW_INDEX, false}
 #define INFO {"info", "", TW_INDEX, true}
@@ -28,6 +31,7 @@ typedef struct row {
 
 #define NOT_DEFINITE "not positive definite"
 #define SINGULAR "singular or not finite"
+#define NOT_FINITE "not finite, or not converged"
 
 enum {
     UPPER = TW_OPTION_UPPER,
@@ -35,6 +39,7 @@ enum {
     UNIT = TW_OPTION_UNIT_DIAGONAL,
     COMPLETE = TW_OPTION_COMPLETE,
     ONE_BASED = TW_OPTION_ONE_BASED,
+    PROPER = TW_OPTION_PROPER,
     SOLVES = TW_OPTION_VECTORS | TW_OPTION_SAME_MATRIX
 };
 
@@ -84,6 +89,30 @@ static const row TABLE[] = {
     {ABOUT("lu_from_swaps", NULL, ONE_BASED, TW_TRIANGULAR, 0,
            OPERANDS(2, MATRIX("factors"), PERMUTATION("swaps"), INDICES("rows"), INFO)),
      &TWI_LU_SWAPS, TWI_FACTOR, TWI_FROM_SWAPS},
+    {ABOUT("eigh", NOT_FINITE, UPPER, TW_SYMMETRIC, 9,
+           OPERANDS(1, MATRIX("a"), VALUES("the array of eigenvalues", "n"),
+                    MATRIX("the matrix of eigenvectors"), INFO)),
+     &TWI_EIGH, TWI_FACTOR, 0},
+    {ABOUT("eigvalsh", NOT_FINITE, UPPER, TW_SYMMETRIC, 4.0 / 3,
+           OPERANDS(1, MATRIX("a"), VALUES("the array of eigenvalues", "n"), INFO)),
+     &TWI_EIGH, TWI_FACTOR, TWI_VALUES_ONLY},
+    {ABOUT("svd", NOT_FINITE, 0, TW_GENERAL, 21,
+           OPERANDS(1, RECTANGLE("a"), OPTIONAL_FACTOR("u", "mp"),
+                    VALUES("the array of singular values", "p"), OPTIONAL_FACTOR("vh", "pn"), INFO)),
+     &TWI_SVD, TWI_FACTOR, 0},
+    {ABOUT("svd_full", NOT_FINITE, 0, TW_GENERAL, 21,
+           OPERANDS(1, RECTANGLE("a"), OPTIONAL_FACTOR("u", "mm"),
+                    VALUES("the array of singular values", "p"), OPTIONAL_FACTOR("vh", "nn"), INFO)),
+     &TWI_SVD, TWI_FACTOR, TWI_FULL},
+    {ABOUT("svdvals", NOT_FINITE, 0, TW_GENERAL, 8.0 / 3,
+           OPERANDS(1, RECTANGLE("a"), VALUES("the array of singular values", "p"), INFO)),
+     &TWI_SVD, TWI_FACTOR, TWI_VALUES_ONLY},
+    {ABOUT("cond", NOT_FINITE, 0, TW_GENERAL, 8.0 / 3,
+           OPERANDS(1, RECTANGLE("a"), VALUES("the array of condition numbers", ""), INFO)),
+     &TWI_SVD, TWI_REDUCE, TWI_VALUES_ONLY},
+    {ABOUT("polar", NOT_FINITE, PROPER, TW_GENERAL, 25,
+           OPERANDS(1, MATRIX("a"), MATRIX("u"), OPTIONAL_FACTOR("p", "nn"), INFO)),
+     &TWI_SVD, TWI_FACTOR, TWI_POLAR},
 };
 // clang-format on
 
@@ -183,6 +212,8 @@ tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int 
                     : flag == TRANSPOSE ? "transpose must be TW_NO_TRANSPOSE or TW_TRANSPOSE"
                     : flag == UNIT      ? "diagonal must be TW_NON_UNIT or TW_UNIT"
                     : flag == ONE_BASED ? "base must be 0 or 1"
+                    : flag == PROPER    ? "orientation must be TW_ORTHOGONAL or TW_PROPER"
+                    : flag == TWI_FULL  ? "extent must be TW_THIN or TW_FULL"
                                         : "pivoting must be TW_PARTIAL or TW_COMPLETE",
                     value);
 }

@@ -4,7 +4,8 @@
 
 #include "batched/kernel.h"
 
-extern const twi_family TWI_CHOLESKY, TWI_LU, TWI_LU_RANK, TWI_LU_SWAPS, TWI_TRIANGULAR;
+extern const twi_family TWI_CHOLESKY, TWI_LU, TWI_LU_RANK, TWI_LU_SWAPS, TWI_TRIANGULAR, TWI_EIGH,
+    TWI_SVD;
 
 /* Kernel number *index of one device, counting through those families. Past the last it gives
  * none, and subtracts their count from *index. */

@@ -19,12 +19,12 @@ typedef struct call {
     unsigned flags;
     tw_dtype scalar; /* the first operand's type */
     item_view operands[TW_MAX_OPERANDS];
-    int64_t sizes[3]; /* m, n and k */
-    int sources[3];   /* 1 + the operand that gave each, or 0 */
+    int64_t sizes[4]; /* m, n, k and p */
+    int sources[4];   /* 1 + the operand that gave each, or 0 */
     tw_view batch;    /* only its rank and shape */
 } call;
 
-static int size_index(char letter) { return letter == 'k' ? 2 : letter - 'm'; }
+static int size_index(char letter) { return letter == 'k' ? 2 : letter == 'p' ? 3 : letter - 'm'; }
 static int batch_rank(item_view x) { return x.view->rank - x.axes; }
 
 /* These take a batch axis counted from the last, which is 1. */
@@ -132,7 +132,9 @@ static tw_view dense_view(const call *c, int i, item_view like, void *data) {
 
 /* A view without a type stands for a dense array, or for none. */
 static bool is_described(const call *c, int i, const tw_view *view) {
-    return view->dtype != 0 || strlen(c->operation->operands[i].axes) == 2;
+    const tw_operand *operand = &c->operation->operands[i];
+    return view->dtype != 0 ||
+           (strlen(operand->axes) == 2 && (view->data || !operand->is_optional));
 }
 
 /* Binds the inputs that are described, and makes the batch the broadcast of theirs. */
@@ -148,6 +150,8 @@ static tw_status bind_inputs(call *c, const tw_view *views) {
             return mismatch(c, 0, i, "each matrix needs a permutation of its n indices");
         c->batch.rank = (int32_t)twi_max(c->batch.rank, batch_rank(c->operands[i]));
     }
+    c->sizes[size_index('p')] = twi_min(c->sizes[size_index('m')], c->sizes[size_index('n')]);
+    c->sources[size_index('p')] = 1;
     for (int back = 1; back <= c->batch.rank; ++back) {
         int64_t *extent = &c->batch.shape[c->batch.rank - back];
         *extent = 1;
@@ -207,13 +211,13 @@ static tw_status check_memory(const call *c, const int *slots) {
         if (!x.view)
             continue;
         TWI_TRY(twi_check_data(c->context, x.view, name_of(c, i)));
-        if (slots[i] >= TWI_AUX && !twi_view_is_empty(x.view) && item_of(x).row_stride != 1)
+        if (x.view->dtype == TW_I32 && !twi_view_is_empty(x.view) && item_of(x).row_stride != 1)
             return twi_fail(c->context, TW_ERROR_ARGUMENT,
                             "%s must be contiguous along its last axis", name_of(c, i));
         if (i >= inputs)
             TWI_TRY(twi_check_output(c->context, x.view, name_of(c, i)));
         for (int j = 0; j < i && i >= inputs; ++j) {
-            const bool may_replace = slots[i] == TWI_OUT && slots[j] < TWI_OUT && x.axes > 0;
+            const bool may_replace = slots[j] < TWI_OUT && x.axes > (slots[i] == TWI_OUT ? 0 : 1);
             if (c->operands[j].view && !(may_replace && coincide(c->operands[j], x)) &&
                 twi_views_overlap(c->operands[j].view, x.view))
                 return twi_fail(c->context, TW_ERROR_ARGUMENT, "%s overlaps %s%s",

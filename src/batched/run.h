@@ -6,7 +6,7 @@
 #include "core/context.h"
 
 /* Entry (i, j) of a matrix is i * row_stride + j * col_stride elements after its first. A vector is
- * a column, with a row stride of 1 if it is auxiliary, and a number is 1 by 1. */
+ * a column, with a row stride of 1 if it holds indices, and a number is 1 by 1. */
 typedef struct twi_operand {
     void *data;
     int64_t batch_stride, row_stride, col_stride;
@@ -29,7 +29,10 @@ typedef enum twi_task {
 /* Beside the public options. */
 enum {
     TWI_B_IS_IDENTITY = 1 << 16, /* and is not stored */
-    TWI_FROM_SWAPS = 1 << 17     /* pivots become a permutation, and not the reverse */
+    TWI_FROM_SWAPS = 1 << 17,    /* pivots become a permutation, and not the reverse */
+    TWI_VALUES_ONLY = 1 << 18,   /* no eigenvectors or singular vectors */
+    TWI_FULL = 1 << 19,          /* the singular vectors fill square matrices */
+    TWI_POLAR = 1 << 20          /* they are multiplied out into the polar factors */
 };
 
 /* The float inputs of an operation are A and B, and its first float output is OUT. The last operand

@@ -1,0 +1,118 @@
+/* The symmetric eigenproblem as in LAPACK's syev: reduce A = Q T Q^T by reflectors, and iterate on
+ * the tridiagonal T by implicit QR with Wilkinson's shift. */
+#ifndef TW_BATCHED_EIGH_ALGORITHM_H
+#define TW_BATCHED_EIGH_ALGORITHM_H
+
+#include "batched/orthogonal/householder.h"
+#include "batched/orthogonal/storage.h"
+
+/* Reflector j is found in column j - 1 of A and becomes column j of Q, so Q starts a column early.
+ */
+static inline storage eigh_storage(const twi_run *run, int m, int n) {
+    storage s;
+    memset(&s, 0, sizeof s);
+    s.a = s.u = take_region(&s, m, n + 1);
+    s.a.offset += s.a.pitch;
+    s.a.cols = s.u.cols = n;
+    s.d = take_numbers(&s, n);
+    s.e = take_numbers(&s, n);
+    s.taus = take_numbers(&s, n);
+    s.work = s.rotations = take_numbers(&s, 2 * n);
+    const region values = {s.d, n, n, 1};
+    s.values = values;
+    s.left = s.u;
+    s.left.cols = twi_has_vectors(run) ? n : 0;
+    s.order = RISING;
+    return s;
+}
+
+TWI_KERNEL_INLINE void tridiagonalize(thread_group group, tile a, number *d, number *e,
+                                      number *taus, number *work) {
+    const int n = a.cols;
+    for (int k = 0; k < n; ++k) {
+        number *column = column_of(a, k);
+        const number diagonal = column[k];
+        reflector h = {constant(0), k + 1 < n ? column[k + 1] : constant(0)};
+        if (k + 2 < n) {
+            h = make_reflector(group, column, k + 1, n);
+            reflect_both_sides(group, a, column, h.tau, k + 1, work);
+        }
+        if (group.thread == 0) {
+            d[k] = diagonal;
+            e[k] = h.beta;
+            taus[(k + 1) % n] = h.tau;
+        }
+    }
+    barrier(group);
+}
+
+/* One QR step on each unreduced block, all with the shift of the last. A rotation of rows and
+ * columns i and i + 1 moves the bulge z, which lies under x, down by one. */
+TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, rotation *rotations) {
+    const number half_gap = constant(0.5) * (left.a - left.c);
+    const number shift =
+        left.c -
+        left.b * left.b * reciprocal(half_gap + with_sign(hypotenuse(half_gap, left.b), half_gap));
+    number x = constant(0), z = x, a = d[left.first], b = e[left.first];
+    truth starts = is_zero(x);
+    for (int i = left.first; i < left.last; ++i) {
+        number r;
+        const rotation g = make_rotation(choose(starts, a - shift, x), choose(starts, b, z), &r);
+        if (i > left.first)
+            e[i - 1] = choose(starts, constant(0), r);
+        starts = is_zero(e[i]);
+        const number below = d[i + 1], t = g.s * (below - a) + (b + b) * g.c;
+        d[i] = a + g.s * t;
+        a = below - g.s * t;
+        x = g.c * t - b;
+        z = g.s * e[i + 1];
+        b = g.c * e[i + 1];
+        rotations[i] = g;
+    }
+    d[left.last] = a;
+    e[left.last - 1] = x;
+}
+
+/* Leaves the eigenvalues unsorted, and returns the status. */
+TWI_KERNEL_INLINE number eigh_decompose(thread_group group, const twi_run *run, const storage *s,
+                                        number *memory) {
+    const tile a = tile_of(memory, s->a), q = tile_of(memory, s->u);
+    const int n = a.cols;
+    number *d = memory + s->d, *e = memory + s->e, *taus = memory + s->taus;
+    rotation *rotations = (rotation *)(memory + s->rotations);
+    mirror_lower(group, a);
+    const scaling scaled = normalize_tile(group, a);
+    tridiagonalize(group, a, d, e, taus, memory + s->work);
+    if (twi_has_vectors(run))
+        form_product(group, q, 1, n - 1, taus);
+
+    truth remains = is_zero(constant(1));
+    int first = 0, last = n - 1;
+    for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
+        if (group.thread == 0) {
+            const unreduced left = deflate(d, e, first, last);
+            first = left.first, last = left.last, remains = left.remains;
+            if (first < last)
+                tridiagonal_step(left, d, e, rotations);
+        }
+        first = from_leader(group, first), last = from_leader(group, last);
+        if (!in_any_group(group, first < last))
+            break;
+        barrier(group);
+        if (twi_has_vectors(run))
+            rotate_columns(group, q, rotations, first, last);
+        barrier(group);
+    }
+
+    const number fault = fault_of(group, scaled, remains);
+    barrier(group);
+    for (int j = group.thread; j < n; j += group.threads) {
+        d[j] = d[j] * scaled.unscale + fault;
+        if (twi_has_vectors(run))
+            finish_column(column_of(q, j), n, sign_of_column(column_of(q, j), n), fault);
+    }
+    barrier(group);
+    return status_of(scaled, remains);
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* What the algorithms on orthogonal transformations are written in, so that one source serves both
+ * devices:
+ *
+ *   number        an entry: a scalar, or in the compact layout that entry of a matrix in each lane
+ *   truth         a comparison of numbers. Code selects by it, so lanes never affect each other.
+ *   vector        WIDTH numbers that follow each other down a column
+ *   thread_group  the threads that share a matrix, which on the CPU is one */
+#ifndef TW_BATCHED_ORTHOGONAL_ARITHMETIC_H
+#define TW_BATCHED_ORTHOGONAL_ARITHMETIC_H
+
+#ifdef __CUDACC__
+#include "batched/orthogonal/arithmetic_gpu.cuh"
+#else
+#include "batched/orthogonal/arithmetic_cpu.h"
+#endif
+
+/* A matrix is scaled so that its largest entry is near 1. Then an entry under NEGLIGIBLE is far
+ * below rounding, and a sum of squares over SMALLEST_SQUARE has lost nothing to underflow. */
+#define EPSILON constant(TWI_BITS == 32 ? 0x1p-23 : 0x1p-52)
+#define NEGLIGIBLE constant(TWI_BITS == 32 ? 0x1p-46 : 0x1p-476)
+#define SMALLEST_SQUARE constant(TWI_BITS == 32 ? 0x1p-100 : 0x1p-960)
+
+/* -size where `like` is negative, and otherwise size. Neither zero is negative. */
+TWI_KERNEL_INLINE number with_sign(number size, number like) {
+    return choose(is_greater(constant(0), like), -size, size);
+}
+
+/* sqrt(x^2 + y^2), for a sum that is at least SMALLEST_SQUARE. */
+TWI_KERNEL_INLINE number hypotenuse(number x, number y) {
+    const number square = x * x + y * y;
+    return square * inverse_root(square);
+}
+
+#endif

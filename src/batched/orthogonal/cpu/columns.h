@@ -1,0 +1,55 @@
+/* The driver of the CPU kernels for eigenvalues and the SVD at any size. A thread owns a matrix,
+ * and works on a copy with vectors down its columns. */
+#ifndef TW_BATCHED_ORTHOGONAL_CPU_COLUMNS_H
+#define TW_BATCHED_ORTHOGONAL_CPU_COLUMNS_H
+
+#include "batched/cpu/operand.h"
+#include "batched/orthogonal/cpu/partition.h"
+#include "batched/orthogonal/cpu/sort.h"
+
+typedef struct columns_job {
+    const twi_run *run;
+    storage storage;
+    char *thread_areas;
+} columns_job;
+
+static inline int64_t thread_bytes(const storage *s) {
+    return twi_round_up(s->size * (int64_t)sizeof(real), CACHE_LINE);
+}
+
+static inline size_t columns_workspace(const tw_context *context, const twi_run *run, storage s) {
+    return (size_t)twi_product(threads_for(context, run, 1), thread_bytes(&s));
+}
+
+/* A few rows at a time, so that both sides stay in the cache whichever way the operand lies. */
+TWI_INLINE void move_tile(bool loads, tile a, twi_operand operand, int64_t index) {
+    enum { ROWS = 64 };
+    for (int first = 0; operand.data && first < a.rows; first += ROWS)
+        for (int j = 0; j < a.cols; ++j) {
+            real *own = column_of(a, j);
+            loose_real *given = matrix_of(operand, index) + j * operand.col_stride;
+            for (int64_t i = first; i < twi_min(first + ROWS, a.rows); ++i) {
+                if (loads)
+                    own[i] = given[i * operand.row_stride];
+                else
+                    given[i * operand.row_stride] = own[i];
+            }
+        }
+}
+
+TWI_INLINE void columns_range(const columns_job *job, decomposition *decompose, int thread,
+                              int64_t begin, int64_t end) {
+    const twi_run *run = job->run;
+    const storage s = job->storage;
+    real *memory = (real *)(job->thread_areas + thread * thread_bytes(&s));
+    for (int64_t index = begin; index < end; ++index) {
+        move_tile(true, tile_of(memory, s.a), run->a, index);
+        report(run, index, 1, (int32_t)decompose(ONE_THREAD, run, &s, memory));
+        sort_results(&s, memory);
+        move_tile(false, tile_of(memory, s.values), run->aux[TWI_VALUES], index);
+        move_tile(false, tile_of(memory, s.left), run->out, index);
+        move_tile(false, tile_of(memory, s.right), run->aux[TWI_RIGHT], index);
+    }
+}
+
+#endif

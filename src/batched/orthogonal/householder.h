@@ -1,0 +1,137 @@
+/* Householder reflectors H = I - tau v v^T, where v is 0 above its pivot row and 1 there. */
+#ifndef TW_BATCHED_ORTHOGONAL_HOUSEHOLDER_H
+#define TW_BATCHED_ORTHOGONAL_HOUSEHOLDER_H
+
+#include "batched/orthogonal/tile.h"
+
+typedef struct reflector {
+    number tau, beta;
+} reflector;
+
+/* x^T y, from the vector that holds row `first` on. */
+TWI_KERNEL_INLINE number inner_product(thread_group group, number *x, number *y, int first,
+                                       int rows) {
+    vector sum = broadcast(constant(0));
+    for (int p = vector_at(first) + group.lane; p < vectors_in(rows); p += group.lanes)
+        sum = plus_product(sum, vectors_of(x)[p], vectors_of(y)[p]);
+    return sum_across(group.lanes, sum_of(sum));
+}
+
+/* Scales a column that is 0 above the pivot row, and sets the entry there. */
+TWI_KERNEL_INLINE void scale_column(thread_group group, number *column, int pivot, int rows,
+                                    number scale, number at_pivot) {
+    barrier(group);
+    for (int p = vector_at(pivot) + group.thread; p < vectors_in(rows); p += group.threads)
+        vectors_of(column)[p] = times(vectors_of(column)[p], broadcast(scale));
+    if (group.thread == 0)
+        column[pivot] = at_pivot;
+    barrier(group);
+}
+
+/* Finds the H that takes column[pivot:] to beta e_pivot, and overwrites the column with v. Unlike
+ * LAPACK's, H is never the identity, so a product's determinant follows from its length. */
+TWI_KERNEL_INLINE reflector make_reflector(thread_group group, number *column, int pivot,
+                                           int rows) {
+    const number alpha = column[pivot];
+    barrier(group);
+    for (int i = group.thread; i <= pivot; i += group.threads)
+        column[i] = constant(0);
+    barrier(group);
+    const number tail = inner_product(group, column, column, pivot + 1, rows);
+    const truth is_reduced = is_greater(SMALLEST_SQUARE, tail);
+    const number square = alpha * alpha + tail, inverse = inverse_root(square);
+    const reflector h = {choose(is_reduced, constant(2), constant(1) + magnitude(alpha) * inverse),
+                         -choose(is_reduced, alpha, with_sign(square * inverse, alpha))};
+    const number scale = with_sign(inverse * reciprocal(h.tau), alpha); /* 1 / (alpha - beta) */
+    scale_column(group, column, pivot, rows, choose(is_reduced, constant(0), scale), constant(1));
+    return h;
+}
+
+/* Columns j, j + owners and so on. A thread past the last column has no rows, but still shuffles.
+ */
+TWI_KERNEL_INLINE void reflect_some(int count, thread_group group, tile a, int j, const vector *v,
+                                    number tau, int pivot) {
+    const int first = vector_at(pivot) + group.part, end = j < a.cols ? vectors_in(a.rows) : 0;
+    vector *columns[COLUMNS_AT_ONCE], sums[COLUMNS_AT_ONCE];
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q) {
+        columns[q] = vectors_of(column_of(a, j + q * group.owners));
+        sums[q] = broadcast(constant(0));
+    }
+    for (int p = first; p < end; p += group.parts) {
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            sums[q] = plus_product(sums[q], columns[q][p], v[p]);
+    }
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q)
+        sums[q] = broadcast(-tau * sum_across(group.parts, sum_of(sums[q])));
+    for (int p = first; p < end; p += group.parts) {
+        const vector x = v[p];
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            columns[q][p] = plus_product(columns[q][p], x, sums[q]);
+    }
+}
+
+/* A[:, first:] = H A[:, first:] */
+TWI_KERNEL_INLINE void reflect_columns(thread_group group, tile a, int first, number *v, number tau,
+                                       int pivot) {
+    int j = first;
+    for (; j + COLUMNS_AT_ONCE * group.owners <= a.cols; j += COLUMNS_AT_ONCE * group.owners)
+        reflect_some(COLUMNS_AT_ONCE, group, a, j + group.owner, vectors_of(v), tau, pivot);
+    for (; j < a.cols; j += group.owners)
+        reflect_some(1, group, a, j + group.owner, vectors_of(v), tau, pivot);
+    barrier(group);
+}
+
+/* A[pivot:, :] = A[pivot:, :] H. Rows above that share a vector with the pivot's change too. */
+TWI_KERNEL_INLINE void reflect_rows(thread_group group, tile a, number *v, number tau, int pivot,
+                                    number *work) {
+    combine_columns(group, a, pivot, v, work);
+    for (int j = pivot + group.owner; j < a.cols; j += group.owners) {
+        const vector weight = broadcast(-tau * v[j]);
+        vector *column = vectors_of(column_of(a, j));
+        for (int p = vector_at(pivot) + group.part; p < vectors_in(a.rows); p += group.parts)
+            column[p] = plus_product(column[p], vectors_of(work)[p], weight);
+    }
+    barrier(group);
+}
+
+/* A = H A H on the symmetric A[pivot:, pivot:], as A += v w^T + w v^T with
+ * w = -tau (y - (tau v^T y / 2) v) and y = A v. */
+TWI_KERNEL_INLINE void reflect_both_sides(thread_group group, tile a, number *v, number tau,
+                                          int pivot, number *w) {
+    const int first = vector_at(pivot), end = vectors_in(a.rows);
+    combine_columns(group, a, pivot, v, w);
+    const number along = constant(0.5) * tau * tau * inner_product(group, v, w, pivot, a.rows);
+    barrier(group);
+    for (int p = first + group.thread; p < end; p += group.threads)
+        vectors_of(w)[p] = plus_product(times(vectors_of(w)[p], broadcast(-tau)), vectors_of(v)[p],
+                                        broadcast(along));
+    barrier(group);
+    for (int j = pivot + group.owner; j < a.cols; j += group.owners) {
+        const vector v_j = broadcast(v[j]), w_j = broadcast(w[j]);
+        vector *column = vectors_of(column_of(a, j));
+        for (int p = first + group.part; p < end; p += group.parts)
+            column[p] =
+                plus_product(plus_product(column[p], vectors_of(v)[p], w_j), vectors_of(w)[p], v_j);
+    }
+    barrier(group);
+}
+
+/* Q = H_first ... H_(end - 1), in place of the reflectors, as in LAPACK's org2r. Column j holds the
+ * v of H_j, whose pivot row is j. */
+TWI_KERNEL_INLINE void form_product(thread_group group, tile q, int first, int end,
+                                    const number *taus) {
+    for (int j = q.cols - 1; j >= 0; --j) {
+        if (j < first || j >= end) {
+            set_unit_column(group, q, j, constant(1));
+            continue;
+        }
+        reflect_columns(group, q, j + 1, column_of(q, j), taus[j], j);
+        scale_column(group, column_of(q, j), j, q.rows, -taus[j], constant(1) - taus[j]);
+    }
+}
+
+#endif

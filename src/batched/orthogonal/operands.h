@@ -1,0 +1,22 @@
+/* The runs of eigh and the SVD reach their kernels with m >= n, the eigenvectors or left vectors in
+ * `out`, and these auxiliary operands. The right vectors are columns. */
+#ifndef TW_BATCHED_ORTHOGONAL_OPERANDS_H
+#define TW_BATCHED_ORTHOGONAL_OPERANDS_H
+
+#include "batched/run.h"
+
+enum { TWI_VALUES, TWI_RIGHT };
+
+TWI_SHARED_INLINE bool twi_has_vectors(const twi_run *run) {
+    return !(run->flags & TWI_VALUES_ONLY);
+}
+
+TWI_SHARED_INLINE bool twi_is_polar(const twi_run *run) { return run->flags & TWI_POLAR; }
+
+static inline void twi_swap_operands(twi_operand *x, twi_operand *y) {
+    const twi_operand first = *x;
+    *x = *y;
+    *y = first;
+}
+
+#endif

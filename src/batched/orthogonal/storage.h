@@ -1,0 +1,56 @@
+/* Where one matrix's decomposition keeps its arrays. A family fills this in, and the kernels of
+ * either device load `a`, call the family's algorithm, sort, and store the results. */
+#ifndef TW_BATCHED_ORTHOGONAL_STORAGE_H
+#define TW_BATCHED_ORTHOGONAL_STORAGE_H
+
+#include "batched/orthogonal/givens.h"
+#include "batched/orthogonal/operands.h"
+
+/* A tile, by its offset in numbers. */
+typedef struct region {
+    int64_t offset;
+    int pitch, rows, cols;
+} region;
+
+typedef enum ordering { UNSORTED, RISING, FALLING } ordering;
+
+typedef struct storage {
+    region a, u, v;
+    int64_t d, e, taus, work, rotations;
+    int64_t size;               /* of it all */
+    region values, left, right; /* the results, with no columns if there are none */
+    ordering order;
+} storage;
+
+/* A tile's columns are an odd number of vectors apart, which spreads a row over the banks of shared
+ * memory, or the sets of a cache. */
+static inline region take_region(storage *s, int rows, int cols) {
+    const region taken = {s->size, ((rows + WIDTH - 1) / WIDTH | 1) * WIDTH, rows, cols};
+    s->size += (int64_t)taken.pitch * cols;
+    return taken;
+}
+
+/* Aligned for vectors and for rotations. */
+static inline int64_t take_numbers(storage *s, int count) {
+    const int64_t offset = (s->size + 1) / 2 * 2;
+    s->size = offset + (int64_t)(count + WIDTH - 1) / WIDTH * WIDTH;
+    return offset;
+}
+
+TWI_KERNEL_INLINE tile tile_of(number *memory, region r) {
+    const tile a = {memory + r.offset, r.pitch, r.rows, r.cols};
+    return a;
+}
+
+/* 0, or NaN for a matrix that failed; and its status, which only the leader need have. */
+TWI_KERNEL_INLINE number fault_of(thread_group group, scaling scaled, truth remains) {
+    (void)group;
+    return from_leader(group, choose(remains, constant(NAN), scaled.fault));
+}
+
+TWI_KERNEL_INLINE number status_of(scaling scaled, truth remains) {
+    return choose(is_zero(scaled.fault), choose(remains, constant(TW_NOT_CONVERGED), constant(0)),
+                  constant(TW_NOT_FINITE));
+}
+
+#endif

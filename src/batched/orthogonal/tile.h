@@ -1,0 +1,120 @@
+/* A matrix by columns, and the steps on it that need no inner product. Rows past the last, up to a
+ * whole vector, are zero. Every function leaves its writes visible to the whole group. */
+#ifndef TW_BATCHED_ORTHOGONAL_TILE_H
+#define TW_BATCHED_ORTHOGONAL_TILE_H
+
+#include "batched/orthogonal/arithmetic.h"
+
+typedef struct tile {
+    number *data;
+    int pitch, rows, cols;
+} tile;
+
+TWI_KERNEL_INLINE number *column_of(tile a, int j) { return a.data + (int64_t)j * a.pitch; }
+TWI_KERNEL_INLINE vector *vectors_of(number *column) { return (vector *)column; }
+TWI_KERNEL_INLINE int vector_at(int row) { return (int)((unsigned)row / WIDTH); }
+TWI_KERNEL_INLINE int vectors_in(int rows) { return vector_at(rows + WIDTH - 1); }
+
+/* Column j becomes `diagonal` times e_j. */
+TWI_KERNEL_INLINE void set_unit_column(thread_group group, tile a, int j, number diagonal) {
+    number *column = column_of(a, j);
+    for (int p = group.thread; p < vectors_in(a.rows); p += group.threads) {
+        vectors_of(column)[p] = broadcast(constant(0));
+        if (p == vector_at(j))
+            column[j] = diagonal;
+    }
+    barrier(group);
+}
+
+/* Copies the lower triangle over the upper one. */
+TWI_KERNEL_INLINE void mirror_lower(thread_group group, tile a) {
+    for (int j = 1; j < a.cols; ++j)
+        for (int i = group.thread; i < j; i += group.threads)
+            column_of(a, j)[i] = column_of(a, i)[j];
+    barrier(group);
+}
+
+/* `unscale` undoes the scaling, and `fault` is 0, or NaN for a matrix that is not finite. */
+typedef struct scaling {
+    number unscale, fault;
+} scaling;
+
+/* Scales a matrix that was just loaded by a power of two, so that its largest entry is near 1. */
+TWI_KERNEL_INLINE scaling normalize_tile(thread_group group, tile a) {
+    const int vectors = vectors_in(a.rows);
+    for (int j = group.thread; j < a.cols; j += group.threads)
+        for (int i = a.rows; i < vectors * WIDTH; ++i)
+            column_of(a, j)[i] = constant(0);
+    barrier(group);
+    const vector zeros = broadcast(constant(0));
+    vector largest = zeros, faults = zeros;
+    for (int p = group.lane; p < vectors; p += group.lanes)
+        for (int j = 0; j < a.cols; ++j) {
+            const vector x = vectors_of(column_of(a, j))[p];
+            largest = larger_magnitudes(largest, x);
+            faults = plus_product(faults, x, zeros);
+        }
+    const scaling found = {binade(largest_across(group.lanes, largest_of(largest))),
+                           sum_across(group.lanes, sum_of(faults))};
+    /* NaN throughout ends the iteration at once. */
+    const vector scale = broadcast(reciprocal(found.unscale) + found.fault);
+    barrier(group);
+    for (int j = group.owner; j < a.cols; j += group.owners)
+        for (int p = group.part; p < vectors; p += group.parts)
+            vectors_of(column_of(a, j))[p] = times(vectors_of(column_of(a, j))[p], scale);
+    barrier(group);
+    return found;
+}
+
+TWI_KERNEL_INLINE void combine_vectors(int count, int step, tile a, int first,
+                                       const number *weights, int p, vector *sums) {
+    vector sum[VECTORS_AT_ONCE];
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q)
+        sum[q] = broadcast(constant(0));
+    for (int j = first; j < a.cols; ++j) {
+        const vector weight = broadcast(weights[j]), *column = vectors_of(column_of(a, j)) + p;
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            sum[q] = plus_product(sum[q], column[q * step], weight);
+    }
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q)
+        sums[p + q * step] = sum[q];
+}
+
+/* y = A[first:, first:] weights[first:]. Rows that share a vector with row `first` get a sum too.
+ */
+TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, const number *weights,
+                                       number *y) {
+    const int step = group.threads, end = vectors_in(a.rows);
+    int p = vector_at(first) + group.thread;
+    for (; p + (VECTORS_AT_ONCE - 1) * step < end; p += VECTORS_AT_ONCE * step)
+        combine_vectors(VECTORS_AT_ONCE, step, a, first, weights, p, vectors_of(y));
+    for (; VECTORS_AT_ONCE > 1 && p < end; p += step)
+        combine_vectors(1, step, a, first, weights, p, vectors_of(y));
+    barrier(group);
+}
+
+/* The sign that makes a column's largest entry positive. Entries within 1 part in 1,024 count as
+ * tied, and the first of them decides, so that rounding cannot settle an exact tie. */
+TWI_KERNEL_INLINE number sign_of_column(number *column, int rows) {
+    vector largest = broadcast(constant(0));
+    for (int p = 0; p < vectors_in(rows); ++p)
+        largest = larger_magnitudes(largest, vectors_of(column)[p]);
+    const number least = largest_of(largest) * constant(1 - 0x1p-10);
+    number first = constant(1);
+    for (int i = rows - 1; i >= 0; --i)
+        first = choose(is_greater(magnitude(column[i]), least), column[i], first);
+    return with_sign(constant(1), first);
+}
+
+/* column = sign column + fault, by one thread. Adding +0 also clears the sign of a zero, which in
+ * the compact layout depends on how long the other lanes iterate. */
+TWI_KERNEL_INLINE void finish_column(number *column, int rows, number sign, number fault) {
+    for (int p = 0; p < vectors_in(rows); ++p)
+        vectors_of(column)[p] =
+            plus_product(broadcast(fault), vectors_of(column)[p], broadcast(sign));
+}
+
+#endif

@@ -1,0 +1,135 @@
+/* The SVD of an m by n matrix with m >= n, and the condition number and polar factors from it. */
+#ifndef TW_BATCHED_SVD_ALGORITHM_H
+#define TW_BATCHED_SVD_ALGORITHM_H
+
+#include "batched/orthogonal/storage.h"
+#include "batched/svd/bidiagonal.h"
+
+/* U usually takes A's place. For a tall matrix it starts as the identity instead, so that rotations
+ * meet only n of its rows, and the reflectors are applied to it last. */
+static inline storage svd_storage(const twi_run *run, int m, int n) {
+    const bool has_vectors = twi_has_vectors(run);
+    const int cols = run->flags & TWI_FULL ? m : n;
+    storage s;
+    memset(&s, 0, sizeof s);
+    s.a = take_region(&s, m, n);
+    s.u = has_vectors && (cols > n || m >= 2 * n) ? take_region(&s, m, cols) : s.a;
+    s.v = take_region(&s, n, has_vectors ? n : 1);
+    s.v.pitch = has_vectors ? s.v.pitch : 0; /* each right reflector overwrites the last */
+    s.left = twi_is_polar(run) ? take_region(&s, n, n) : s.u;
+    s.right = twi_is_polar(run) ? s.a : s.v;
+    s.d = take_numbers(&s, n);
+    s.e = take_numbers(&s, n);
+    s.taus = take_numbers(&s, 2 * n);
+    s.work = s.rotations = take_numbers(&s, m > 4 * n ? m : 4 * n);
+    const region values = {s.d, n, run->task == TWI_REDUCE ? 1 : n, !twi_is_polar(run)};
+    s.values = values;
+    s.left.cols = has_vectors ? cols : 0;
+    s.right.cols = has_vectors ? n : 0;
+    s.order = run->task == TWI_REDUCE || twi_is_polar(run) ? UNSORTED : FALLING;
+    return s;
+}
+
+/* The largest value over the smallest, in place of the first. */
+TWI_KERNEL_INLINE void find_condition(int n, number *d, number fault) {
+    number largest = magnitude(d[0]), smallest = largest;
+    for (int j = 1; j < n; ++j) {
+        const number value = magnitude(d[j]);
+        largest = choose(is_greater(value, largest), value, largest);
+        smallest = choose(is_greater(smallest, value), value, smallest);
+    }
+    d[0] = choose(is_zero(smallest), constant(INFINITY), largest / smallest) + fault;
+}
+
+/* The signs S for which U S V^T is the orthogonal factor: those of d, and for a proper one the
+ * opposite at the smallest value if the determinant would be -1. Rotations have determinant 1, and
+ * from n = 2 on there is an odd number of reflectors. */
+TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, number *signs) {
+    number determinant = constant(n == 1 ? 1 : -1), smallest = magnitude(d[0]), at = constant(0);
+    for (int j = 0; j < n; ++j) {
+        signs[j] = with_sign(constant(1), d[j]);
+        determinant *= signs[j];
+        const truth is_larger = is_greater(magnitude(d[j]), smallest);
+        at = choose(is_larger, at, constant(j));
+        smallest = choose(is_larger, smallest, magnitude(d[j]));
+    }
+    for (int j = 0; proper && j < n; ++j)
+        signs[j] *= choose(is_zero(at - constant(j)), determinant, constant(1));
+}
+
+/* C = scale X diag(weights) V^T + fault */
+TWI_KERNEL_INLINE void multiply_out(thread_group group, tile c, tile x, const number *weights,
+                                    tile v, number scale, number fault, number *work) {
+    for (int j = 0; j < c.cols; ++j) {
+        for (int k = group.thread; k < c.cols; k += group.threads)
+            work[k] = weights[k] * column_of(v, k)[j];
+        barrier(group);
+        combine_columns(group, x, 0, work, column_of(c, j));
+    }
+    for (int j = group.thread; j < c.cols; j += group.threads)
+        finish_column(column_of(c, j), c.rows, scale, fault);
+    barrier(group);
+}
+
+/* U S V^T, and then V S diag(d) V^T in U's place. */
+TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const storage *s,
+                                  number *memory, number unscale, number fault) {
+    const tile u = tile_of(memory, s->u), v = tile_of(memory, s->v);
+    number *d = memory + s->d, *signs = memory + s->e, *work = memory + s->work;
+    if (group.thread == 0) {
+        find_polar_signs(v.cols, d, run->flags & TW_OPTION_PROPER, signs);
+        for (int j = 0; j < v.cols; ++j)
+            d[j] *= signs[j];
+    }
+    barrier(group);
+    multiply_out(group, tile_of(memory, s->left), u, signs, v, constant(1), fault, work);
+    if (run->aux[TWI_RIGHT].data) {
+        multiply_out(group, u, v, d, v, unscale, fault, work);
+        mirror_lower(group, u);
+    }
+}
+
+/* Leaves the singular values unsorted, and returns the status. */
+TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, const storage *s,
+                                       number *memory) {
+    const tile a = tile_of(memory, s->a), u = tile_of(memory, s->u), v = tile_of(memory, s->v);
+    const int m = a.rows, n = a.cols;
+    const bool has_vectors = twi_has_vectors(run), is_tall = s->u.offset != s->a.offset;
+    number *d = memory + s->d, *e = memory + s->e, *taus = memory + s->taus;
+    const scaling scaled = normalize_tile(group, a);
+    bidiagonalize(group, a, v, d, e, taus, memory + s->work);
+    tile rotated_u = u, rotated_v = v;
+    rotated_u.rows = !has_vectors ? 0 : is_tall ? n : m;
+    rotated_v.rows = has_vectors ? n : 0;
+    if (has_vectors) {
+        form_product(group, u, 0, is_tall ? 0 : m - 1, taus);
+        form_product(group, v, 1, n - 1, taus + n);
+    }
+    const truth remains =
+        diagonalize(group, n, d, e, rotated_u, rotated_v, (rotation *)(memory + s->rotations));
+
+    const number fault = fault_of(group, scaled, remains);
+    if (twi_is_polar(run)) {
+        form_polar(group, run, s, memory, scaled.unscale, fault);
+    } else if (run->task == TWI_REDUCE) {
+        if (group.thread == 0)
+            find_condition(n, d, fault);
+    } else {
+        for (int j = group.thread; j < n; j += group.threads) {
+            if (has_vectors) {
+                const number sign = sign_of_column(column_of(v, j), n);
+                finish_column(column_of(v, j), n, sign, fault);
+                finish_column(column_of(u, j), rotated_u.rows, with_sign(sign, d[j]), fault);
+            }
+            d[j] = magnitude(d[j]) * scaled.unscale + fault;
+        }
+        for (int j = n + group.thread; j < u.cols; j += group.threads)
+            column_of(u, j)[j] += fault;
+    }
+    barrier(group);
+    for (int k = n - 1; is_tall && k >= 0; --k)
+        reflect_columns(group, u, 0, column_of(a, k), taus[k], k);
+    return status_of(scaled, remains);
+}
+
+#endif

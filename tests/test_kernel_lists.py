@@ -46,6 +46,8 @@ CALLS = {
     "lu_rank": lambda *case: tw.lu_factor(matrices(*case), pivot="complete").rank(),
     "lu_swaps": lambda *case: tw.lu_factor(matrices(*case)).swaps(),
     "triangular": lambda *case: tw.solve_triangular(matrices(*case), matrices(*case)[..., :1]),
+    "eigh": lambda *case: tw.eigh(matrices(*case)),
+    "svd": lambda *case: tw.svd(matrices(*case)),
     "gemm": lambda *case: tw.matmul(matrices(*case), matrices(*case)[..., :1]),
     "boolean": lambda xp, _, n: tw.matmul(*[xp.ones((4 * n, 4 * n), bool)] * 2),
     "sparse": sparse,
@@ -77,7 +79,7 @@ def test_each_kernel_runs_at_some_size(device, xp, family):
                 assert any(reports(context, family, (xp, name, n)) for n in (4, 20, 64)), name
 
 
-@pytest.mark.parametrize("family", [*CALLS, "eigh"])
+@pytest.mark.parametrize("family", [*CALLS, "schur"])
 def test_an_unknown_kernel_is_an_error(device, family):
     with forcing(device, None, None, None) as context:
         for name in ("absent", "bypass" if family != "graph" else "dots"):

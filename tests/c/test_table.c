@@ -89,7 +89,7 @@ static void test_triangular_solve_and_refusals(void) {
             context, tw_operation_named("lu"), NULL,
             (tw_view[]){matrix, tw_row_major((float[4]){0}, TW_F32, 1, 2, 2), stepped, {0}, {0}}),
         "contiguous"));
-    CHECK(!tw_operation_named("eigh") && !tw_operation_named(NULL) && !tw_operation_at(-1));
+    CHECK(!tw_operation_named("schur") && !tw_operation_named(NULL) && !tw_operation_at(-1));
 }
 
 /* That a changed matrix goes unnoticed shows that its factors were kept. */

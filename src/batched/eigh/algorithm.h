@@ -29,6 +29,7 @@ static inline storage eigh_storage(const twi_run *run, int m, int n) {
 TWI_KERNEL_INLINE void tridiagonalize(thread_group group, tile a, number *d, number *e,
                                       number *taus, number *work) {
     const int n = a.cols;
+    TWI_ROLLED
     for (int k = 0; k < n; ++k) {
         number *column = column_of(a, k);
         const number diagonal = column[k];
@@ -55,6 +56,7 @@ TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, ro
         left.b * left.b * reciprocal(half_gap + with_sign(hypotenuse(half_gap, left.b), half_gap));
     number x = constant(0), z = x, a = d[left.first], b = e[left.first];
     truth starts = is_zero(x);
+    TWI_ROLLED
     for (int i = left.first; i < left.last; ++i) {
         number r;
         const rotation g = make_rotation(choose(starts, a - shift, x), choose(starts, b, z), &r);
@@ -88,6 +90,7 @@ TWI_KERNEL_INLINE number eigh_decompose(thread_group group, const twi_run *run, 
 
     truth remains = is_zero(constant(1));
     int first = 0, last = n - 1;
+    TWI_ROLLED
     for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
         if (group.thread == 0) {
             const unreduced left = deflate(d, e, first, last);
@@ -106,6 +109,7 @@ TWI_KERNEL_INLINE number eigh_decompose(thread_group group, const twi_run *run, 
 
     const number fault = fault_of(group, scaled, remains);
     barrier(group);
+    TWI_ROLLED
     for (int j = group.thread; j < n; j += group.threads) {
         d[j] = d[j] * scaled.unscale + fault;
         if (twi_has_vectors(run))

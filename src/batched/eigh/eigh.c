@@ -8,6 +8,7 @@ TWI_DECLARE_CPU_KERNEL(twi_eigh_columns);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_thread);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_warp);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_block);
+TWI_DECLARE_GPU_KERNEL(twi_eigh_global);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
@@ -18,6 +19,7 @@ static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("thread", twi_eigh_thread)
     TWI_GPU_KERNEL("warp", twi_eigh_warp)
     TWI_GPU_KERNEL("block", twi_eigh_block)
+    TWI_GPU_KERNEL("global", twi_eigh_global)
     {0}};
 // clang-format on
 

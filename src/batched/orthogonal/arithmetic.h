@@ -4,7 +4,10 @@
  *   number        an entry: a scalar, or in the compact layout that entry of a matrix in each lane
  *   truth         a comparison of numbers. Code selects by it, so lanes never affect each other.
  *   vector        WIDTH numbers that follow each other down a column
- *   thread_group  the threads that share a matrix, which on the CPU is one */
+ *   thread_group  the threads that share a matrix, which on the CPU is one
+ *
+ * A loop that a GPU thread runs once or twice is TWI_ROLLED, and one whose loads should overlap is
+ * TWI_PIPELINED. */
 #ifndef TW_BATCHED_ORTHOGONAL_ARITHMETIC_H
 #define TW_BATCHED_ORTHOGONAL_ARITHMETIC_H
 

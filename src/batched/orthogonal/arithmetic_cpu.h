@@ -7,7 +7,8 @@
 
 #define TWI_KERNEL_INLINE TWI_INLINE
 #define TWI_UNROLL _Pragma("GCC unroll 4")
-#define TWI_ROLLED _Pragma("GCC unroll 1")
+#define TWI_ROLLED
+#define TWI_PIPELINED
 
 typedef vec vector;
 

@@ -31,9 +31,11 @@ typedef struct unreduced {
 } unreduced;
 
 /* Sets to 0 each e[i] that is negligible beside its neighbours in d, or NaN. */
-TWI_KERNEL_INLINE unreduced deflate(const number *d, number *e, int first, int last) {
+TWI_KERNEL_INLINE unreduced deflate(const number *__restrict d, number *__restrict e, int first,
+                                    int last) {
     const truth never = is_zero(constant(1));
     unreduced found = {last, 0, constant(0), constant(1), constant(0), never, never};
+    TWI_PIPELINED
     for (int i = first; i < last; ++i) {
         const number above = magnitude(d[i]), beside = magnitude(e[i]);
         const truth stays =
@@ -56,12 +58,24 @@ TWI_KERNEL_INLINE void rotate_vectors(int count, int step, tile a, const rotatio
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
         carried[q] = left[q * step];
+    /* The next rotation and its column are loaded before this one's are stored. */
+    const int pitch = vector_at(a.pitch);
+    rotation coming = rotations[first];
+    vector ahead[VECTORS_AT_ONCE];
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q)
+        ahead[q] = left[pitch + q * step];
+    TWI_PIPELINED
     for (int j = first; j < last; ++j) {
-        const rotation g = rotations[j];
-        vector *right = left + vector_at(a.pitch);
+        const rotation g = coming;
+        vector *right = left + pitch;
+        if (j + 1 < last)
+            coming = rotations[j + 1];
         TWI_UNROLL
         for (int q = 0; q < count; ++q) {
-            const vector next = right[q * step];
+            const vector next = ahead[q];
+            if (j + 1 < last)
+                ahead[q] = right[pitch + q * step];
             left[q * step] = plus_product(times(next, broadcast(g.s)), carried[q], broadcast(g.c));
             carried[q] = plus_product(times(next, broadcast(g.c)), carried[q], broadcast(-g.s));
         }
@@ -78,8 +92,10 @@ TWI_KERNEL_INLINE void rotate_columns(thread_group group, tile a, const rotation
                                       int first, int last) {
     const int step = group.threads, end = first < last ? vectors_in(a.rows) : 0;
     int p = group.thread;
+    TWI_ROLLED
     for (; p + (VECTORS_AT_ONCE - 1) * step < end; p += VECTORS_AT_ONCE * step)
         rotate_vectors(VECTORS_AT_ONCE, step, a, rotations, first, last, p);
+    TWI_ROLLED
     for (; VECTORS_AT_ONCE > 1 && p < end; p += step)
         rotate_vectors(1, step, a, rotations, first, last, p);
 }

@@ -12,6 +12,7 @@ typedef struct reflector {
 TWI_KERNEL_INLINE number inner_product(thread_group group, number *x, number *y, int first,
                                        int rows) {
     vector sum = broadcast(constant(0));
+    TWI_ROLLED
     for (int p = vector_at(first) + group.lane; p < vectors_in(rows); p += group.lanes)
         sum = plus_product(sum, vectors_of(x)[p], vectors_of(y)[p]);
     return sum_across(group.lanes, sum_of(sum));
@@ -21,6 +22,7 @@ TWI_KERNEL_INLINE number inner_product(thread_group group, number *x, number *y,
 TWI_KERNEL_INLINE void scale_column(thread_group group, number *column, int pivot, int rows,
                                     number scale, number at_pivot) {
     barrier(group);
+    TWI_ROLLED
     for (int p = vector_at(pivot) + group.thread; p < vectors_in(rows); p += group.threads)
         vectors_of(column)[p] = times(vectors_of(column)[p], broadcast(scale));
     if (group.thread == 0)
@@ -34,6 +36,7 @@ TWI_KERNEL_INLINE reflector make_reflector(thread_group group, number *column, i
                                            int rows) {
     const number alpha = column[pivot];
     barrier(group);
+    TWI_ROLLED
     for (int i = group.thread; i <= pivot; i += group.threads)
         column[i] = constant(0);
     barrier(group);
@@ -58,6 +61,7 @@ TWI_KERNEL_INLINE void reflect_some(int count, thread_group group, tile a, int j
         columns[q] = vectors_of(column_of(a, j + q * group.owners));
         sums[q] = broadcast(constant(0));
     }
+    TWI_PIPELINED
     for (int p = first; p < end; p += group.parts) {
         TWI_UNROLL
         for (int q = 0; q < count; ++q)
@@ -66,6 +70,7 @@ TWI_KERNEL_INLINE void reflect_some(int count, thread_group group, tile a, int j
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
         sums[q] = broadcast(-tau * sum_across(group.parts, sum_of(sums[q])));
+    TWI_PIPELINED
     for (int p = first; p < end; p += group.parts) {
         const vector x = v[p];
         TWI_UNROLL
@@ -78,8 +83,10 @@ TWI_KERNEL_INLINE void reflect_some(int count, thread_group group, tile a, int j
 TWI_KERNEL_INLINE void reflect_columns(thread_group group, tile a, int first, number *v, number tau,
                                        int pivot) {
     int j = first;
+    TWI_ROLLED
     for (; j + COLUMNS_AT_ONCE * group.owners <= a.cols; j += COLUMNS_AT_ONCE * group.owners)
         reflect_some(COLUMNS_AT_ONCE, group, a, j + group.owner, vectors_of(v), tau, pivot);
+    TWI_ROLLED
     for (; j < a.cols; j += group.owners)
         reflect_some(1, group, a, j + group.owner, vectors_of(v), tau, pivot);
     barrier(group);
@@ -89,9 +96,11 @@ TWI_KERNEL_INLINE void reflect_columns(thread_group group, tile a, int first, nu
 TWI_KERNEL_INLINE void reflect_rows(thread_group group, tile a, number *v, number tau, int pivot,
                                     number *work) {
     combine_columns(group, a, pivot, v, work);
+    TWI_ROLLED
     for (int j = pivot + group.owner; j < a.cols; j += group.owners) {
         const vector weight = broadcast(-tau * v[j]);
         vector *column = vectors_of(column_of(a, j));
+        TWI_PIPELINED
         for (int p = vector_at(pivot) + group.part; p < vectors_in(a.rows); p += group.parts)
             column[p] = plus_product(column[p], vectors_of(work)[p], weight);
     }
@@ -106,13 +115,16 @@ TWI_KERNEL_INLINE void reflect_both_sides(thread_group group, tile a, number *v,
     combine_columns(group, a, pivot, v, w);
     const number along = constant(0.5) * tau * tau * inner_product(group, v, w, pivot, a.rows);
     barrier(group);
+    TWI_ROLLED
     for (int p = first + group.thread; p < end; p += group.threads)
         vectors_of(w)[p] = plus_product(times(vectors_of(w)[p], broadcast(-tau)), vectors_of(v)[p],
                                         broadcast(along));
     barrier(group);
+    TWI_ROLLED
     for (int j = pivot + group.owner; j < a.cols; j += group.owners) {
         const vector v_j = broadcast(v[j]), w_j = broadcast(w[j]);
         vector *column = vectors_of(column_of(a, j));
+        TWI_PIPELINED
         for (int p = first + group.part; p < end; p += group.parts)
             column[p] =
                 plus_product(plus_product(column[p], vectors_of(v)[p], w_j), vectors_of(w)[p], v_j);
@@ -124,6 +136,7 @@ TWI_KERNEL_INLINE void reflect_both_sides(thread_group group, tile a, number *v,
  * v of H_j, whose pivot row is j. */
 TWI_KERNEL_INLINE void form_product(thread_group group, tile q, int first, int end,
                                     const number *taus) {
+    TWI_ROLLED
     for (int j = q.cols - 1; j >= 0; --j) {
         if (j < first || j >= end) {
             set_unit_column(group, q, j, constant(1));

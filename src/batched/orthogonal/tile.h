@@ -18,6 +18,7 @@ TWI_KERNEL_INLINE int vectors_in(int rows) { return vector_at(rows + WIDTH - 1);
 /* Column j becomes `diagonal` times e_j. */
 TWI_KERNEL_INLINE void set_unit_column(thread_group group, tile a, int j, number diagonal) {
     number *column = column_of(a, j);
+    TWI_ROLLED
     for (int p = group.thread; p < vectors_in(a.rows); p += group.threads) {
         vectors_of(column)[p] = broadcast(constant(0));
         if (p == vector_at(j))
@@ -28,9 +29,11 @@ TWI_KERNEL_INLINE void set_unit_column(thread_group group, tile a, int j, number
 
 /* Copies the lower triangle over the upper one. */
 TWI_KERNEL_INLINE void mirror_lower(thread_group group, tile a) {
-    for (int j = 1; j < a.cols; ++j)
+    for (int j = 1; j < a.cols; ++j) {
+        TWI_ROLLED
         for (int i = group.thread; i < j; i += group.threads)
             column_of(a, j)[i] = column_of(a, i)[j];
+    }
     barrier(group);
 }
 
@@ -42,26 +45,35 @@ typedef struct scaling {
 /* Scales a matrix that was just loaded by a power of two, so that its largest entry is near 1. */
 TWI_KERNEL_INLINE scaling normalize_tile(thread_group group, tile a) {
     const int vectors = vectors_in(a.rows);
-    for (int j = group.thread; j < a.cols; j += group.threads)
+    TWI_ROLLED
+    for (int j = group.thread; j < a.cols; j += group.threads) {
+        TWI_ROLLED
         for (int i = a.rows; i < vectors * WIDTH; ++i)
             column_of(a, j)[i] = constant(0);
+    }
     barrier(group);
     const vector zeros = broadcast(constant(0));
     vector largest = zeros, faults = zeros;
-    for (int p = group.lane; p < vectors; p += group.lanes)
+    TWI_ROLLED
+    for (int p = group.lane; p < vectors; p += group.lanes) {
+        TWI_PIPELINED
         for (int j = 0; j < a.cols; ++j) {
             const vector x = vectors_of(column_of(a, j))[p];
             largest = larger_magnitudes(largest, x);
             faults = plus_product(faults, x, zeros);
         }
+    }
     const scaling found = {binade(largest_across(group.lanes, largest_of(largest))),
                            sum_across(group.lanes, sum_of(faults))};
     /* NaN throughout ends the iteration at once. */
     const vector scale = broadcast(reciprocal(found.unscale) + found.fault);
     barrier(group);
-    for (int j = group.owner; j < a.cols; j += group.owners)
+    TWI_ROLLED
+    for (int j = group.owner; j < a.cols; j += group.owners) {
+        TWI_PIPELINED
         for (int p = group.part; p < vectors; p += group.parts)
             vectors_of(column_of(a, j))[p] = times(vectors_of(column_of(a, j))[p], scale);
+    }
     barrier(group);
     return found;
 }
@@ -72,6 +84,7 @@ TWI_KERNEL_INLINE void combine_vectors(int count, int step, tile a, int first,
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
         sum[q] = broadcast(constant(0));
+    TWI_PIPELINED
     for (int j = first; j < a.cols; ++j) {
         const vector weight = broadcast(weights[j]), *column = vectors_of(column_of(a, j)) + p;
         TWI_UNROLL
@@ -89,8 +102,10 @@ TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, co
                                        number *y) {
     const int step = group.threads, end = vectors_in(a.rows);
     int p = vector_at(first) + group.thread;
+    TWI_ROLLED
     for (; p + (VECTORS_AT_ONCE - 1) * step < end; p += VECTORS_AT_ONCE * step)
         combine_vectors(VECTORS_AT_ONCE, step, a, first, weights, p, vectors_of(y));
+    TWI_ROLLED
     for (; VECTORS_AT_ONCE > 1 && p < end; p += step)
         combine_vectors(1, step, a, first, weights, p, vectors_of(y));
     barrier(group);
@@ -104,6 +119,7 @@ TWI_KERNEL_INLINE number sign_of_column(number *column, int rows) {
         largest = larger_magnitudes(largest, vectors_of(column)[p]);
     const number least = largest_of(largest) * constant(1 - 0x1p-10);
     number first = constant(1);
+    TWI_PIPELINED
     for (int i = rows - 1; i >= 0; --i)
         first = choose(is_greater(magnitude(column[i]), least), column[i], first);
     return with_sign(constant(1), first);

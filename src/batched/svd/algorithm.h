@@ -33,6 +33,7 @@ static inline storage svd_storage(const twi_run *run, int m, int n) {
 /* The largest value over the smallest, in place of the first. */
 TWI_KERNEL_INLINE void find_condition(int n, number *d, number fault) {
     number largest = magnitude(d[0]), smallest = largest;
+    TWI_ROLLED
     for (int j = 1; j < n; ++j) {
         const number value = magnitude(d[j]);
         largest = choose(is_greater(value, largest), value, largest);
@@ -46,6 +47,7 @@ TWI_KERNEL_INLINE void find_condition(int n, number *d, number fault) {
  * from n = 2 on there is an odd number of reflectors. */
 TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, number *signs) {
     number determinant = constant(n == 1 ? 1 : -1), smallest = magnitude(d[0]), at = constant(0);
+    TWI_ROLLED
     for (int j = 0; j < n; ++j) {
         signs[j] = with_sign(constant(1), d[j]);
         determinant *= signs[j];
@@ -53,6 +55,7 @@ TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, num
         at = choose(is_larger, at, constant(j));
         smallest = choose(is_larger, smallest, magnitude(d[j]));
     }
+    TWI_ROLLED
     for (int j = 0; proper && j < n; ++j)
         signs[j] *= choose(is_zero(at - constant(j)), determinant, constant(1));
 }
@@ -60,12 +63,15 @@ TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, num
 /* C = scale X diag(weights) V^T + fault */
 TWI_KERNEL_INLINE void multiply_out(thread_group group, tile c, tile x, const number *weights,
                                     tile v, number scale, number fault, number *work) {
+    TWI_ROLLED
     for (int j = 0; j < c.cols; ++j) {
+        TWI_ROLLED
         for (int k = group.thread; k < c.cols; k += group.threads)
             work[k] = weights[k] * column_of(v, k)[j];
         barrier(group);
         combine_columns(group, x, 0, work, column_of(c, j));
     }
+    TWI_ROLLED
     for (int j = group.thread; j < c.cols; j += group.threads)
         finish_column(column_of(c, j), c.rows, scale, fault);
     barrier(group);
@@ -78,6 +84,7 @@ TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const 
     number *d = memory + s->d, *signs = memory + s->e, *work = memory + s->work;
     if (group.thread == 0) {
         find_polar_signs(v.cols, d, run->flags & TW_OPTION_PROPER, signs);
+        TWI_ROLLED
         for (int j = 0; j < v.cols; ++j)
             d[j] *= signs[j];
     }
@@ -115,6 +122,7 @@ TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, c
         if (group.thread == 0)
             find_condition(n, d, fault);
     } else {
+        TWI_ROLLED
         for (int j = group.thread; j < n; j += group.threads) {
             if (has_vectors) {
                 const number sign = sign_of_column(column_of(v, j), n);
@@ -123,10 +131,12 @@ TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, c
             }
             d[j] = magnitude(d[j]) * scaled.unscale + fault;
         }
+        TWI_ROLLED
         for (int j = n + group.thread; j < u.cols; j += group.threads)
             column_of(u, j)[j] += fault;
     }
     barrier(group);
+    TWI_ROLLED
     for (int k = n - 1; is_tall && k >= 0; --k)
         reflect_columns(group, u, 0, column_of(a, k), taus[k], k);
     return status_of(scaled, remains);

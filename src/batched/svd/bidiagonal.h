@@ -12,6 +12,7 @@
 TWI_KERNEL_INLINE void bidiagonalize(thread_group group, tile a, tile v, number *d, number *e,
                                      number *taus, number *work) {
     const int n = a.cols;
+    TWI_ROLLED
     for (int k = 0; k < n; ++k) {
         reflector left = {constant(0), column_of(a, k)[k]}, right = {constant(0), constant(0)};
         if (k + 1 < a.rows) {
@@ -20,6 +21,7 @@ TWI_KERNEL_INLINE void bidiagonalize(thread_group group, tile a, tile v, number 
         }
         if (k + 2 < n) {
             number *row = column_of(v, k + 1);
+            TWI_ROLLED
             for (int j = k + 1 + group.thread; j < vectors_in(n) * WIDTH; j += group.threads)
                 row[j] = j < n ? column_of(a, j)[k] : constant(0);
             barrier(group);
@@ -53,6 +55,7 @@ TWI_KERNEL_INLINE void bidiagonal_step(unreduced left, number *d, number *e, rot
     const number shift = bidiagonal_shift(left);
     number x = constant(0), z = x, a = d[left.first], b = e[left.first];
     truth starts = is_zero(x);
+    TWI_ROLLED
     for (int i = left.first; i < left.last; ++i) {
         if (in_any_lane(starts)) { /* (d^2 - shift^2, d e) over |d| + shift */
             const number top = d[i], size = magnitude(top);
@@ -85,6 +88,13 @@ TWI_KERNEL_INLINE truth diagonalize(thread_group group, int n, number *d, number
                                     rotation *rotations) {
     truth remains = is_zero(constant(1));
     int first = 0, last = n - 1;
+    /* Half the threads rotate U, and half V. */
+    const bool splits = group.threads > 1;
+    thread_group half = group;
+    half.threads = splits ? group.threads / 2 : 1;
+    const int own_side = group.thread >= half.threads;
+    half.thread -= own_side * half.threads;
+    TWI_ROLLED
     for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
         if (group.thread == 0) {
             const unreduced left = deflate(d, e, first, last);
@@ -96,8 +106,9 @@ TWI_KERNEL_INLINE truth diagonalize(thread_group group, int n, number *d, number
         if (!in_any_group(group, first < last))
             break;
         barrier(group);
-        rotate_columns(group, u, rotations, first, last);
-        rotate_columns(group, v, rotations + n, first, last);
+        TWI_ROLLED
+        for (int side = own_side; side < 2; side += 1 + splits)
+            rotate_columns(half, side ? v : u, rotations + side * n, first, last);
         barrier(group);
     }
     barrier(group);

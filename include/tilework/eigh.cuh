@@ -1,0 +1,139 @@
+// The symmetric eigenproblem in a thread's registers, as in LAPACK's syev: reflectors reduce A to a
+// tridiagonal matrix with the diagonal d and the off-diagonal e, and implicit QR steps diagonalize
+// it.
+#ifndef TILEWORK_EIGH_CUH
+#define TILEWORK_EIGH_CUH
+
+#include "orthogonal.cuh"
+
+namespace tw {
+namespace detail {
+
+// A = Q T Q^T, from the lower triangle. Reflector k + 1 ends in column k + 1 of `q`. Each step does
+// A += v w^T + w v^T, with w = -tau (y - (tau v^T y / 2) v) and y = A v.
+template <typename T, int N>
+__device__ __forceinline__ void tridiagonalize(T (&a)[N][N], T (&d)[N], T (&e)[N], T (&q)[N][N],
+                                               T (&taus)[N]) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        d[k] = a[k][k];
+        e[k] = k + 1 < N ? a[(k + 1) % N][k] : T(0);
+        if (k + 2 >= N)
+            continue;
+        T tau, w[N], along = T(-0.0);
+        e[k] = make_reflector(a, k + 1, k, tau);
+        taus[k + 1] = tau;
+#pragma unroll
+        for (int i = k + 1; i < N; ++i) {
+            q[i][k + 1] = a[i][k];
+            w[i] = T(-0.0);
+#pragma unroll
+            for (int j = k + 1; j < N; ++j)
+                w[i] = fma(j <= i ? a[i][j] : a[j][i], a[j][k], w[i]);
+            w[i] *= -tau;
+            along = fma(w[i], a[i][k], along);
+        }
+        along *= T(-0.5) * tau;
+#pragma unroll
+        for (int i = k + 1; i < N; ++i) {
+            w[i] = fma(along, a[i][k], w[i]);
+#pragma unroll
+            for (int j = k + 1; j <= i; ++j)
+                a[i][j] = fma(a[i][k], w[j], fma(w[i], a[j][k], a[i][j]));
+        }
+    }
+}
+
+// Half the gap of the block at i and i + 1, moved away from 0 by the root of its discriminant.
+template <typename T, int N>
+__device__ __forceinline__ T widened_gap(const T (&d)[N], const T (&e)[N], int i) {
+    const T half_gap = T(0.5) * (d[i] - d[i + 1]);
+    return half_gap + copysign(hypotenuse(half_gap, e[i]), half_gap);
+}
+
+// T = G^T T G at i and i + 1, and Q = Q G.
+template <bool VECTORS, typename T, int N>
+__device__ __forceinline__ void rotate_block(Rotation<T> g, T (&d)[N], T (&e)[N], int i,
+                                             T (&q)[N][N]) {
+    const T t = fma(g.s, d[i + 1] - d[i], (e[i] + e[i]) * g.c);
+    d[i] = fma(g.s, t, d[i]);
+    d[i + 1] = fma(-g.s, t, d[i + 1]);
+    e[i] = fma(g.c, t, -e[i]);
+    if (VECTORS)
+        g.apply(q, i);
+}
+
+// One QR step on each unreduced block of rows 0 to `last`, all with Wilkinson's shift for the last.
+// The bulge z lies under e[i - 1].
+template <bool VECTORS, typename T, int N>
+__device__ __forceinline__ void tridiagonal_step(T (&d)[N], T (&e)[N], int last, T (&q)[N][N]) {
+    const T shift =
+        fma(-e[last - 1] * e[last - 1], reciprocal(widened_gap(d, e, last - 1)), d[last]);
+    bool starts[N] = {true};
+#pragma unroll
+    for (int i = 1; i < last; ++i) {
+        starts[i] = !is_unreduced(d, e, i - 1);
+        e[i - 1] = starts[i] ? T(0) : e[i - 1];
+    }
+    T z = 0;
+#pragma unroll
+    for (int i = 0; i < last; ++i) {
+        const Rotation<T> g(starts[i] ? d[i] - shift : e[max(i - 1, 0)], starts[i] ? e[i] : z);
+        if (i > 0)
+            e[i - 1] = starts[i] ? T(0) : g.r;
+        rotate_block<VECTORS>(g, d, e, i, q);
+        z = g.s * e[i + 1];
+        e[i + 1] *= g.c;
+    }
+}
+
+template <bool VECTORS, typename T, int N>
+__device__ __forceinline__ int eigh(T (&a)[N][N], T (&d)[N]) {
+    const Scaling<T> scaling = normalize<true>(a);
+    T e[N], q[N][N], taus[N];
+    tridiagonalize(a, d, e, q, taus);
+    if (VECTORS)
+        form_product<1>(q, taus);
+    int steps_left = MOST_STEPS_PER_VALUE * N;
+#pragma unroll
+    for (int last = N - 1; last > 1; --last)
+        while (is_unreduced(d, e, last - 1) && --steps_left >= 0)
+            tridiagonal_step<VECTORS>(d, e, last, q);
+    if constexpr (N > 1) // one rotation diagonalizes the last block
+        if (is_unreduced(d, e, 0))
+            rotate_block<VECTORS>(Rotation<T>(widened_gap(d, e, 0), e[0]), d, e, 0, q);
+
+    const int info = scaling.status(steps_left);
+    const T one = info ? T(NAN) : T(1);
+    sort<true>(d, [&](bool swaps, int j) {
+        if (VECTORS)
+            swap_columns_if(swaps, q, j);
+    });
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+        d[j] *= scaling.unscale * one;
+        const T sign = VECTORS ? sign_of_column(q, j, one) : one;
+#pragma unroll
+        for (int i = 0; VECTORS && i < N; ++i)
+            a[i][j] = sign * q[i][j];
+    }
+    return info;
+}
+
+} // namespace detail
+
+// A = V diag(values) V^T, from the lower triangle of `a`, which V overwrites. The values rise, and
+// the eigenvectors are columns. Returns 0, or 1 if A is not finite, or 2 if the iteration did not
+// converge; then the results are NaN.
+template <typename T, int N> __device__ __forceinline__ int eigh(T (&a)[N][N], T (&values)[N]) {
+    return detail::eigh<true>(a, values);
+}
+
+// The same without the vectors. It leaves the lower triangle of `a` meaningless.
+template <typename T, int N> __device__ __forceinline__ int eigvalsh(T (&a)[N][N], T (&values)[N]) {
+    return detail::eigh<false>(a, values);
+}
+
+} // namespace tw
+
+#endif

@@ -1,0 +1,219 @@
+// The SVD in a thread's registers, as in LAPACK's gesvd: reflectors reduce A to a bidiagonal matrix
+// with the diagonal d and the superdiagonal e, and implicit QR steps diagonalize it.
+#ifndef TILEWORK_SVD_CUH
+#define TILEWORK_SVD_CUH
+
+#include "orthogonal.cuh"
+
+namespace tw {
+namespace detail {
+
+// A = U B V^T, with U in place of A. Without VECTORS, the two hold only their reflectors.
+template <bool VECTORS, typename T, int M, int N>
+__device__ __forceinline__ void bidiagonalize(T (&a)[M][N], T (&d)[N], T (&e)[N], T (&v)[N][N]) {
+    T left_taus[N], right_taus[N];
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        d[k] = k + 1 < M ? make_reflector(a, k, k, left_taus[k]) : a[k][k];
+        if (k + 1 < M)
+            reflect_columns<false>(a, k, left_taus[k]);
+        e[k] = k + 1 < N ? a[k][(k + 1) % N] : T(0);
+        if (k + 2 >= N)
+            continue;
+#pragma unroll
+        for (int j = k + 1; j < N; ++j)
+            v[j][k + 1] = a[k][j];
+        e[k] = make_reflector(v, k + 1, k + 1, right_taus[k + 1]);
+#pragma unroll
+        for (int i = k + 1; i < M; ++i) {
+            T sum = a[i][k + 1];
+#pragma unroll
+            for (int j = k + 2; j < N; ++j)
+                sum = fma(a[i][j], v[j][k + 1], sum);
+            sum *= -right_taus[k + 1];
+#pragma unroll
+            for (int j = k + 1; j < N; ++j)
+                a[i][j] = fma(sum, v[j][k + 1], a[i][j]);
+        }
+    }
+    if (VECTORS) {
+        form_product<0>(a, left_taus);
+        form_product<1>(v, right_taus);
+    }
+}
+
+// One QR step on each unreduced block of rows 0 to `last`, all shifted by the smaller singular
+// value of the last 2 by 2 block. A zero on the diagonal would stop the bulge z, and then a step
+// with no shift moves that zero to the bottom, where it deflates.
+template <bool VECTORS, typename T, int M, int N>
+__device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], int last, T (&u)[M][N],
+                                                T (&v)[N][N]) {
+    using Limit = Thresholds<T>;
+    bool stays[N], has_tiny_diagonal = false;
+#pragma unroll
+    for (int i = 0; i < last; ++i) {
+        stays[i] = i == last - 1 || is_unreduced(d, e, i);
+        e[i] = stays[i] ? e[i] : T(0);
+        has_tiny_diagonal |=
+            stays[i] & (fabs(d[i]) < fma(fabs(e[i]), Limit::EPSILON, Limit::NEGLIGIBLE));
+    }
+    const T above = fabs(d[last - 1]), below = fabs(d[last]);
+    const T twice_larger =
+        hypotenuse(above + below, e[last - 1]) + hypotenuse(above - below, e[last - 1]);
+    const T shift = has_tiny_diagonal ? T(0) : (above + above) * below * reciprocal(twice_larger);
+    T x = 0, z = 0;
+#pragma unroll
+    for (int i = 0; i < last; ++i) {
+        const bool starts = i == 0 || !stays[max(i - 1, 0)];
+        if (starts) { // (d^2 - shift^2, d e) over |d| + shift
+            const T sum = fabs(d[i]) + shift + Limit::SMALLEST_SQUARE;
+            x = shift == 0 ? d[i] : fabs(d[i]) - shift;
+            z = shift == 0 ? e[i] : e[i] * d[i] * reciprocal(sum);
+        }
+        const Rotation<T> of_columns(x, z);
+        if (i > 0)
+            e[i - 1] = starts ? T(0) : of_columns.r;
+        of_columns.apply(d[i], e[i]);
+        const Rotation<T> of_rows(d[i], of_columns.s * d[i + 1]);
+        d[i] = of_rows.r;
+        d[i + 1] *= of_columns.c;
+        of_rows.apply(e[i], d[i + 1]);
+        x = e[i];
+        z = of_rows.s * e[i + 1];
+        e[i + 1] *= of_rows.c;
+        if (VECTORS) {
+            of_rows.apply(u, i);
+            of_columns.apply(v, i);
+        }
+    }
+}
+
+// A = unscale U diag(d) V^T, with d in any order and of either sign. After a failure, unscale is
+// NaN.
+template <bool VECTORS, typename T, int M, int N>
+__device__ __forceinline__ int signed_svd(T (&a)[M][N], T (&d)[N], T (&v)[N][N], T &unscale) {
+    static_assert(M >= N, "decompose a wide matrix as its transpose");
+    const Scaling<T> scaling = normalize<false>(a);
+    T e[N];
+    bidiagonalize<VECTORS>(a, d, e, v);
+    int steps_left = MOST_STEPS_PER_VALUE * N;
+#pragma unroll
+    for (int last = N - 1; last > 0; --last)
+        while (is_unreduced(d, e, last - 1) && --steps_left >= 0)
+            bidiagonal_step<VECTORS>(d, e, last, a, v);
+    const int info = scaling.status(steps_left);
+    unscale = info ? T(NAN) : scaling.unscale;
+    return info;
+}
+
+// The singular values, falling, before they are multiplied by `unscale`.
+template <typename T, int M, int N>
+__device__ __forceinline__ int scaled_values(T (&a)[M][N], T (&values)[N], T &unscale) {
+    T reflectors[N][N];
+    const int info = signed_svd<false>(a, values, reflectors, unscale);
+#pragma unroll
+    for (int j = 0; j < N; ++j)
+        values[j] = fabs(values[j]);
+    sort<false>(values, [](bool, int) {});
+    return info;
+}
+
+template <typename T, int N> __device__ __forceinline__ T ratio_of(const T (&values)[N], int info) {
+    return info ? T(NAN) : values[N - 1] == 0 ? T(INFINITY) : values[0] / values[N - 1];
+}
+
+} // namespace detail
+
+// A = U diag(values) Vh, for M >= N. U overwrites `a`. The values fall, and none is negative.
+// Returns 0, or 1 if A is not finite, or 2 if the iteration did not converge; then the results are
+// NaN.
+template <typename T, int M, int N>
+__device__ __forceinline__ int svd(T (&a)[M][N], T (&values)[N], T (&vh)[N][N]) {
+    T v[N][N], unscale;
+    const int info = detail::signed_svd<true>(a, values, v, unscale);
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+        const T sign = detail::sign_of_column(v, j, info ? T(NAN) : T(1));
+        detail::scale_column(v, j, sign);
+        detail::scale_column(a, j, detail::with_sign(sign, values[j]));
+        values[j] = fabs(values[j]);
+    }
+    detail::sort<false>(values, [&](bool swaps, int j) {
+        detail::swap_columns_if(swaps, a, j);
+        detail::swap_columns_if(swaps, v, j);
+    });
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+        values[j] *= unscale;
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            vh[j][i] = v[i][j];
+    }
+    return info;
+}
+
+// The same without the vectors. This and the next leave `a` meaningless.
+template <typename T, int M, int N>
+__device__ __forceinline__ int svdvals(T (&a)[M][N], T (&values)[N]) {
+    T unscale;
+    const int info = detail::scaled_values(a, values, unscale);
+#pragma unroll
+    for (int j = 0; j < N; ++j)
+        values[j] *= unscale;
+    return info;
+}
+
+// The largest singular value over the smallest, or infinity if that is 0.
+template <typename T, int M, int N> __device__ __forceinline__ int cond(T (&a)[M][N], T &number) {
+    T values[N], unscale;
+    const int info = detail::scaled_values(a, values, unscale);
+    number = detail::ratio_of(values, info);
+    return info;
+}
+
+// A = U P, where U overwrites `a` and is the nearest orthogonal matrix, or with `proper` the
+// nearest with determinant +1. P is symmetric. The status is as in svd.
+template <typename T, int N>
+__device__ __forceinline__ int polar(T (&a)[N][N], T (&p)[N][N], bool proper = false) {
+    T d[N], v[N][N], unscale;
+    const int info = detail::signed_svd<true>(a, d, v, unscale);
+    // Rotations have determinant 1, and from N = 2 on there is an odd number of reflectors.
+    bool reflects = N > 1;
+    int smallest = 0;
+    T least = fabs(d[0]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        reflects ^= d[k] < 0;
+        smallest = fabs(d[k]) > least ? smallest : k;
+        least = fabs(d[k]) > least ? least : fabs(d[k]);
+    }
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        const bool flips = (d[k] < 0) != (proper && reflects && k == smallest);
+        detail::scale_column(a, k, info ? T(NAN) : flips ? T(-1) : T(1));
+        d[k] = flips ? -d[k] : d[k];
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        T row[N];
+#pragma unroll
+        for (int j = 0; j < N; ++j) {
+            T stretch = row[j] = T(-0.0);
+#pragma unroll
+            for (int k = 0; k < N; ++k) {
+                row[j] = fma(a[i][k], v[j][k], row[j]);
+                stretch = fma(v[i][k] * d[k], v[j][k], stretch);
+            }
+            if (j <= i)
+                p[i][j] = p[j][i] = stretch * unscale;
+        }
+#pragma unroll
+        for (int j = 0; j < N; ++j)
+            a[i][j] = row[j];
+    }
+    return info;
+}
+
+} // namespace tw
+
+#endif

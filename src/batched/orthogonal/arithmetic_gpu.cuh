@@ -1,0 +1,109 @@
+// The GPU's side of arithmetic.h. A group is some neighbouring lanes of a warp, or a whole block.
+#ifndef TW_BATCHED_ORTHOGONAL_ARITHMETIC_GPU_CUH
+#define TW_BATCHED_ORTHOGONAL_ARITHMETIC_GPU_CUH
+
+#include "batched/gpu/operand.cuh"
+#include "tilework/orthogonal.cuh"
+
+#define TWI_KERNEL_INLINE TWI_DEVICE
+#define TWI_UNROLL _Pragma("unroll")
+#define TWI_ROLLED _Pragma("unroll 1")
+#define TWI_PIPELINED _Pragma("unroll 2")
+
+using number = Scalar;
+using truth = bool;
+using vector = Vec16<Scalar>;
+using tw::detail::inverse_root;
+using tw::detail::reciprocal;
+
+constexpr int WIDTH = vector::SIZE, VECTORS_AT_ONCE = 2, COLUMNS_AT_ONCE = 2;
+
+TWI_DEVICE number constant(double value) { return number(value); }
+TWI_DEVICE number magnitude(number x) { return fabs(x); }
+TWI_DEVICE truth is_greater(number x, number y) { return x > y; }
+TWI_DEVICE truth is_zero(number x) { return x == 0; }
+TWI_DEVICE number choose(truth test, number x, number y) { return test ? x : y; }
+TWI_DEVICE bool in_any_lane(truth test) { return test; }
+
+// The power of two in (x / 2, x], kept where both it and its inverse are normal.
+TWI_DEVICE number binade(number x) {
+    return tw::detail::Scaling<number>(tw::detail::high_word(x)).unscale;
+}
+
+template <typename Entry> TWI_DEVICE vector vector_from(Entry entry) {
+    vector x;
+#pragma unroll
+    for (int e = 0; e < WIDTH; ++e)
+        x.at[e] = entry(e);
+    return x;
+}
+
+TWI_DEVICE vector broadcast(number x) {
+    return vector_from([&](int) { return x; });
+}
+
+TWI_DEVICE vector times(vector x, vector y) {
+    return vector_from([&](int e) { return x.at[e] * y.at[e]; });
+}
+
+TWI_DEVICE vector plus_product(vector sum, vector x, vector y) {
+    return vector_from([&](int e) { return fma(x.at[e], y.at[e], sum.at[e]); });
+}
+
+TWI_DEVICE vector larger_magnitudes(vector largest, vector x) {
+    return vector_from([&](int e) { return fmax(largest.at[e], fabs(x.at[e])); });
+}
+
+TWI_DEVICE number sum_of(vector x) {
+    return WIDTH == 2 ? x.at[0] + x.at[1]
+                      : (x.at[0] + x.at[1]) + (x.at[WIDTH / 2] + x.at[WIDTH - 1]);
+}
+
+TWI_DEVICE number largest_of(vector x) {
+    return fmax(fmax(x.at[0], x.at[1]), fmax(x.at[WIDTH / 2], x.at[WIDTH - 1]));
+}
+
+// A thread has three places: among all the group's threads; among those of its own warp, which sum
+// a single column; and as a part of one owner of columns, where there are many.
+struct thread_group {
+    int thread, threads, lane, lanes, part, parts, owner, owners;
+    number *mailbox; // in shared memory, for a block; otherwise null
+    bool is_block;
+};
+
+TWI_DEVICE void barrier(thread_group group) {
+    if (group.is_block)
+        __syncthreads();
+    else
+        __syncwarp();
+}
+
+// These take all the warp's lanes, and give every one of `lanes` neighbours the same bits.
+TWI_DEVICE number sum_across(int lanes, number x) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        x += __shfl_xor_sync(ALL_LANES, x, distance);
+    return x;
+}
+
+TWI_DEVICE number largest_across(int lanes, number x) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        x = fmax(x, __shfl_xor_sync(ALL_LANES, x, distance));
+    return x;
+}
+
+template <typename T> TWI_DEVICE T from_leader(thread_group group, T x) {
+    if (!group.is_block)
+        return __shfl_sync(ALL_LANES, x, 0, group.threads);
+    __syncthreads();
+    if (group.thread == 0)
+        *reinterpret_cast<T *>(group.mailbox) = x;
+    __syncthreads();
+    return *reinterpret_cast<T *>(group.mailbox);
+}
+
+// The groups of a warp stay together. The threads of a group must agree on the test.
+TWI_DEVICE bool in_any_group(thread_group group, bool test) {
+    return group.is_block ? test : __any_sync(ALL_LANES, test);
+}
+
+#endif

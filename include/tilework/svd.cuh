@@ -88,6 +88,29 @@ __device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], int last, 
     }
 }
 
+// The first 2 by 2 block, [a b; 0 c], without iteration: a rotation of its rows makes it symmetric,
+// and Jacobi's diagonalizes that. The smaller value comes from the determinant, so it keeps its
+// digits.
+template <bool VECTORS, typename T, int M, int N>
+__device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[M][N], T (&v)[N][N]) {
+    Rotation<T> of_rows(a + c, -b);
+    const T top = of_rows.c * a, beside = -of_rows.s * a,
+            bottom = fma(of_rows.c, c, -of_rows.s * b);
+    const T half_gap = T(0.5) * (top - bottom), mean = T(0.5) * (top + bottom);
+    const T radius = hypotenuse(half_gap, beside), larger = mean + radius; // mean is not negative
+    const T smaller = a * reciprocal(larger) * c;
+    const Rotation<T> of_columns(half_gap + with_sign(radius, half_gap), beside);
+    a = half_gap < 0 ? smaller : larger;
+    c = half_gap < 0 ? larger : smaller;
+    const T cosine = fma(of_rows.c, of_columns.c, -of_rows.s * of_columns.s);
+    of_rows.s = fma(of_rows.s, of_columns.c, of_rows.c * of_columns.s);
+    of_rows.c = cosine;
+    if (VECTORS) {
+        of_rows.apply(u, 0);
+        of_columns.apply(v, 0);
+    }
+}
+
 // A = unscale U diag(d) V^T, with d in any order and of either sign. After a failure, unscale is
 // NaN.
 template <bool VECTORS, typename T, int M, int N>
@@ -98,9 +121,12 @@ __device__ __forceinline__ int signed_svd(T (&a)[M][N], T (&d)[N], T (&v)[N][N],
     bidiagonalize<VECTORS>(a, d, e, v);
     int steps_left = MOST_STEPS_PER_VALUE * N;
 #pragma unroll
-    for (int last = N - 1; last > 0; --last)
+    for (int last = N - 1; last > 1; --last)
         while (is_unreduced(d, e, last - 1) && --steps_left >= 0)
             bidiagonal_step<VECTORS>(d, e, last, a, v);
+    if constexpr (N > 1)
+        if (is_unreduced(d, e, 0))
+            diagonalize_block<VECTORS>(d[0], e[0], d[1], a, v);
     const int info = scaling.status(steps_left);
     unscale = info ? T(NAN) : scaling.unscale;
     return info;

@@ -92,13 +92,11 @@ TWI_KERNEL_INLINE number eigh_decompose(thread_group group, const twi_run *run, 
     int first = 0, last = n - 1;
     TWI_ROLLED
     for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
-        if (group.thread == 0) {
-            const unreduced left = deflate(d, e, first, last);
-            first = left.first, last = left.last, remains = left.remains;
-            if (first < last)
-                tridiagonal_step(left, d, e, rotations);
-        }
-        first = from_leader(group, first), last = from_leader(group, last);
+        const unreduced left = deflate(group, d, e, first, last, false);
+        if (group.thread == 0 && left.first < left.last)
+            tridiagonal_step(left, d, e, rotations);
+        first = from_leader(group, left.first), last = from_leader(group, left.last);
+        remains = left.remains;
         if (!in_any_group(group, first < last))
             break;
         barrier(group);

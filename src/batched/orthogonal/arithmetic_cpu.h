@@ -13,7 +13,7 @@
 typedef vec vector;
 
 /* Independent chains of multiply-adds, which hide their latency. */
-enum { VECTORS_AT_ONCE = 4, COLUMNS_AT_ONCE = 4 };
+enum { VECTORS_AT_ONCE = 4, COLUMNS_AT_ONCE = 4, ROTATIONS_AT_ONCE = 1 };
 
 TWI_INLINE vector times(vector x, vector y) { return x * y; }
 TWI_INLINE vector plus_product(vector sum, vector x, vector y) {
@@ -99,6 +99,9 @@ static const thread_group ONE_THREAD = {0, 1, 0, 1, 0, 1, 0, 1};
 #define barrier(group) ((void)(group))
 #define sum_across(lanes, x) (x)
 #define largest_across(lanes, x) (x)
+#define warp_barrier() ((void)0)
+#define least_across(lanes, x) (x)
+#define greatest_across(lanes, x) (x)
 #define from_leader(group, x) (x)
 #define in_any_group(group, test) (test)
 

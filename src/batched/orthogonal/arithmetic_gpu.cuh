@@ -16,7 +16,7 @@ using vector = Vec16<Scalar>;
 using tw::detail::inverse_root;
 using tw::detail::reciprocal;
 
-constexpr int WIDTH = vector::SIZE, VECTORS_AT_ONCE = 2, COLUMNS_AT_ONCE = 2;
+constexpr int WIDTH = vector::SIZE, VECTORS_AT_ONCE = 2, COLUMNS_AT_ONCE = 2, ROTATIONS_AT_ONCE = 4;
 
 TWI_DEVICE number constant(double value) { return number(value); }
 TWI_DEVICE number magnitude(number x) { return fabs(x); }
@@ -71,6 +71,8 @@ struct thread_group {
     bool is_block;
 };
 
+TWI_DEVICE void warp_barrier() { __syncwarp(); }
+
 TWI_DEVICE void barrier(thread_group group) {
     if (group.is_block)
         __syncthreads();
@@ -91,9 +93,22 @@ TWI_DEVICE number largest_across(int lanes, number x) {
     return x;
 }
 
+TWI_DEVICE int least_across(int lanes, int x) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        x = min(x, __shfl_xor_sync(ALL_LANES, x, distance));
+    return x;
+}
+
+TWI_DEVICE int greatest_across(int lanes, int x) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        x = max(x, __shfl_xor_sync(ALL_LANES, x, distance));
+    return x;
+}
+
+// Passes on a value that the group's first warp has.
 template <typename T> TWI_DEVICE T from_leader(thread_group group, T x) {
     if (!group.is_block)
-        return __shfl_sync(ALL_LANES, x, 0, group.threads);
+        return x;
     __syncthreads();
     if (group.thread == 0)
         *reinterpret_cast<T *>(group.mailbox) = x;

@@ -30,13 +30,16 @@ typedef struct unreduced {
     truth has_tiny_diagonal; /* some d[i] is negligible beside its e[i] */
 } unreduced;
 
-/* Sets to 0 each e[i] that is negligible beside its neighbours in d, or NaN. */
-TWI_KERNEL_INLINE unreduced deflate(const number *__restrict d, number *__restrict e, int first,
-                                    int last) {
+/* Sets to 0 each e[i] that is negligible beside its neighbours in d, or NaN. Only the group's first
+ * warp gets the result. */
+TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number *e, int first,
+                                    int last, bool checks_diagonal) {
     const truth never = is_zero(constant(1));
     unreduced found = {last, 0, constant(0), constant(1), constant(0), never, never};
-    TWI_PIPELINED
-    for (int i = first; i < last; ++i) {
+    if (group.thread >= group.lanes)
+        return found;
+    TWI_ROLLED
+    for (int i = first + group.lane; i < last; i += group.lanes) {
         const number above = magnitude(d[i]), beside = magnitude(e[i]);
         const truth stays =
             is_greater(beside, EPSILON * (above + magnitude(d[i + 1])) + NEGLIGIBLE);
@@ -49,41 +52,63 @@ TWI_KERNEL_INLINE unreduced deflate(const number *__restrict d, number *__restri
         found.first = in_any_lane(stays) && i < found.first ? i : found.first;
         found.last = in_any_lane(stays) ? i + 1 : found.last;
     }
+#ifndef TWI_COMPACT
+    found.first = least_across(group.lanes, found.first);
+    found.last = greatest_across(group.lanes, found.last);
+    found.has_tiny_diagonal =
+        checks_diagonal && greatest_across(group.lanes, found.has_tiny_diagonal);
+    found.remains = found.last > 0;
+    warp_barrier();
+    if (group.thread == 0 && found.remains)
+        found.a = d[found.last - 1], found.b = e[found.last - 1], found.c = d[found.last];
+#endif
+    (void)checks_diagonal;
     return found;
+}
+
+/* `length` rotations of `count` vectors, `step` apart. The first column's are in `carried`, and the
+ * last column's are left there. All the loads come first, so that they overlap. */
+TWI_KERNEL_INLINE void rotate_some(int length, int count, int step, vector *column, int pitch,
+                                   const rotation *rotations, vector *carried) {
+    rotation g[ROTATIONS_AT_ONCE];
+    vector next[ROTATIONS_AT_ONCE][VECTORS_AT_ONCE];
+    TWI_UNROLL
+    for (int j = 0; j < length; ++j) {
+        g[j] = rotations[j];
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            next[j][q] = column[(j + 1) * pitch + q * step];
+    }
+    TWI_UNROLL
+    for (int j = 0; j < length; ++j) {
+        const vector c = broadcast(g[j].c), s = broadcast(g[j].s), minus_s = broadcast(-g[j].s);
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q) {
+            column[j * pitch + q * step] = plus_product(times(next[j][q], s), carried[q], c);
+            carried[q] = plus_product(times(next[j][q], c), carried[q], minus_s);
+        }
+    }
 }
 
 TWI_KERNEL_INLINE void rotate_vectors(int count, int step, tile a, const rotation *rotations,
                                       int first, int last, int p) {
-    vector *left = vectors_of(column_of(a, first)) + p, carried[VECTORS_AT_ONCE];
-    TWI_UNROLL
-    for (int q = 0; q < count; ++q)
-        carried[q] = left[q * step];
-    /* The next rotation and its column are loaded before this one's are stored. */
     const int pitch = vector_at(a.pitch);
-    rotation coming = rotations[first];
-    vector ahead[VECTORS_AT_ONCE];
+    vector *column = vectors_of(column_of(a, first)) + p, carried[VECTORS_AT_ONCE];
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
-        ahead[q] = left[pitch + q * step];
-    TWI_PIPELINED
-    for (int j = first; j < last; ++j) {
-        const rotation g = coming;
-        vector *right = left + pitch;
-        if (j + 1 < last)
-            coming = rotations[j + 1];
-        TWI_UNROLL
-        for (int q = 0; q < count; ++q) {
-            const vector next = ahead[q];
-            if (j + 1 < last)
-                ahead[q] = right[pitch + q * step];
-            left[q * step] = plus_product(times(next, broadcast(g.s)), carried[q], broadcast(g.c));
-            carried[q] = plus_product(times(next, broadcast(g.c)), carried[q], broadcast(-g.s));
-        }
-        left = right;
+        carried[q] = column[q * step];
+    int j = first;
+    TWI_ROLLED
+    for (; j + ROTATIONS_AT_ONCE <= last; j += ROTATIONS_AT_ONCE) {
+        rotate_some(ROTATIONS_AT_ONCE, count, step, column, pitch, rotations + j, carried);
+        column += (ptrdiff_t)ROTATIONS_AT_ONCE * pitch;
     }
+    TWI_ROLLED
+    for (; ROTATIONS_AT_ONCE > 1 && j < last; ++j, column += pitch)
+        rotate_some(1, count, step, column, pitch, rotations + j, carried);
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
-        left[q * step] = carried[q];
+        column[q * step] = carried[q];
 }
 
 /* Applies rotation j to columns j and j + 1, for first <= j < last, as in LAPACK's lasr. A thread

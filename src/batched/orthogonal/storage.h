@@ -42,7 +42,7 @@ TWI_KERNEL_INLINE tile tile_of(number *memory, region r) {
     return a;
 }
 
-/* 0, or NaN for a matrix that failed; and its status, which only the leader need have. */
+/* 0, or NaN for a matrix that failed; and its status, which only the first warp has. */
 TWI_KERNEL_INLINE number fault_of(thread_group group, scaling scaled, truth remains) {
     (void)group;
     return from_leader(group, choose(remains, constant(NAN), scaled.fault));

@@ -96,13 +96,11 @@ TWI_KERNEL_INLINE truth diagonalize(thread_group group, int n, number *d, number
     half.thread -= own_side * half.threads;
     TWI_ROLLED
     for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
-        if (group.thread == 0) {
-            const unreduced left = deflate(d, e, first, last);
-            first = left.first, last = left.last, remains = left.remains;
-            if (first < last)
-                bidiagonal_step(left, d, e, rotations, rotations + n);
-        }
-        first = from_leader(group, first), last = from_leader(group, last);
+        const unreduced left = deflate(group, d, e, first, last, true);
+        if (group.thread == 0 && left.first < left.last)
+            bidiagonal_step(left, d, e, rotations, rotations + n);
+        first = from_leader(group, left.first), last = from_leader(group, left.last);
+        remains = left.remains;
         if (!in_any_group(group, first < last))
             break;
         barrier(group);

@@ -32,9 +32,9 @@ template <typename Family> struct WarpKernel {
 
     template <bool TALL, int G> static tw_status start(tw_context *context, const twi_run &run) {
         const int64_t bytes = WARP / G * bytes_of(&run);
-        const char *trial = getenv("TW_TRIAL_BYTES");
+        const char *trial = getenv("TW_TRIAL_G");
         if constexpr (G < WARP)
-            if (bytes > (trial ? atoi(trial) : BYTES_PER_WARP))
+            if (trial ? G < atoi(trial) || bytes > 220000 : bytes > BYTES_PER_WARP)
                 return start<TALL, (TALL && G == 8 ? WARP : 2 * G)>(context, run);
         const storage s = Family::storage_of(&run);
         return launch(context, decompose_in_warp<Family, G, TALL>,

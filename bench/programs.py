@@ -17,11 +17,14 @@ DATA = Path(os.environ.get("TILEWORK_DATA", ROOT.parent / "shared" / "data"))
 Row = dict[str, Any]
 
 
-def output_of(*command: object, **variables: str) -> str:
+def environment(**variables: str) -> dict[str, str]:
     folders = str(BUILD / "python"), str(BENCH), os.environ.get("PYTHONPATH")
-    path = os.pathsep.join(filter(None, folders))
-    environment = {**os.environ, **variables, "PYTHONPATH": path}
-    return subprocess.check_output([str(word) for word in command], text=True, env=environment)
+    return {**os.environ, **variables, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
+
+
+def output_of(*command: object, **variables: str) -> str:
+    words = [str(word) for word in command]
+    return subprocess.check_output(words, text=True, env=environment(**variables))
 
 
 def script(name: str, folder: str = "suites") -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import BENCH, BUILD, ROOT, Row, output_of, script
-from suites import batched, dask, files, gemm, graph, sparse, workloads
+from suites import batched, dask, files, gemm, graph, sparse, spectral, workloads
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES, TEST_THREADS = 12, 4
@@ -95,6 +95,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "cholesky": batched.measure_cholesky,
     "lu": batched.measure_lu,
     "triangular": lambda: json.loads(output_of(*script("triangular"))),
+    "spectral": spectral.measure_all,
     "calls": lambda: json.loads(output_of(*script("calls"))),
     "workloads": workloads.measure_all,
     "switch": workloads.measure_switch,
@@ -132,7 +133,7 @@ def main() -> int:
     options.out.mkdir(parents=True, exist_ok=True)
     machine = describe_machine((options.only, options.families) != ("benchmarks", ["dask"]))
 
-    tests = {}
+    tests, failures = {}, []
     if options.only != "benchmarks":
         tests = run_tests()
         write_json(options.out / "tests.json", machine | {"tests": tests})
@@ -142,6 +143,9 @@ def main() -> int:
             rows, extras = FAMILIES[family]()
             write_table(options.out / f"{family}.tsv", rows)
             write_json(options.out / f"{family}.json", machine | extras)
+            failures += extras.get("failures", [])
+    if failures:
+        sys.exit(f"these cases failed, and the others are recorded: {', '.join(failures)}")
     if options.out == RESULTS:
         subprocess.run([sys.executable, BENCH / "report"], check=True)
     return 0 if all(test["passed"] for test in tests.values()) else 1

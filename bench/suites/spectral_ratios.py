@@ -1,0 +1,45 @@
+"""LAPACK's test ratios for the results of the spectral family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+CHECKED_VALUES = 1 << 13  # at each of the start, the middle and the end of the batch
+
+
+def sample_of(batch: int, entries: int) -> list[slice]:
+    count = min(max(CHECKED_VALUES // entries, 1), batch)
+    return [slice(at, at + count) for at in (0, (batch - count) // 2, batch - count)]
+
+
+def norm(a: Array) -> Any:
+    return np.abs(a).sum(-2).max(-1)
+
+
+def orthogonality(q: Array) -> Any:
+    return norm(q.mT @ q - np.eye(q.shape[-1]))
+
+
+def worst_ratio(operation: str, a: Array, results: Sequence[Array]) -> float:
+    """NaN if any result is. Eigenvalues are those of the lower triangle."""
+    unit = max(a.shape[1:]) * float(np.finfo(a.dtype).eps) / 2
+    a, *parts = (x.astype(np.float64) for x in (a, *results))
+    if operation.startswith("eig"):
+        a = np.tril(a) + np.tril(a, -1).mT
+    orthogonal = []
+    if operation == "eigh":
+        w, v = parts
+        error, orthogonal = v * w[:, None] @ v.mT - a, [v]
+    elif operation == "svd":
+        u, s, vh = parts
+        error, orthogonal = u * s[:, None] @ vh - a, [u, vh.mT]
+    elif operation == "polar":
+        u, p = parts
+        error, orthogonal = np.concatenate([u @ p - a, p - p.mT], -1), [u]
+    else:
+        error = (parts[0] - getattr(np.linalg, operation)(a))[:, None]
+    relative = norm(error) / np.maximum(norm(a), np.finfo(np.float64).tiny)
+    return float(np.max([relative, *map(orthogonality, orthogonal)]) / unit)

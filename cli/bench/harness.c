@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/bench/residual.h"
+#include "cli/bench/spectral.h"
 #include "cli/common/cli.h"
 #include "cli/random/random.h"
 #include "core/numbers.h"
@@ -120,7 +121,7 @@ static int generate(bench *b, twi_array *host, int64_t count, int64_t cols,
 }
 
 /* Describes the operands, and gives each its buffer. Of the optional ones it has the statuses, and
- * the permutations that a factorization needs. */
+ * the permutations that a factorization needs, and all singular vectors and polar factors. */
 static int lay_out(bench *b) {
     const bench_case *c = &b->current;
     const int first = c->row->input_count, last = c->row->operand_count - 1;
@@ -132,7 +133,7 @@ static int lay_out(bench *b) {
     CLI_TRY(check_call(b->context, tw_result_shapes(b->context, c->row, NULL, b->views)));
     for (int i = 0; i <= last; ++i) {
         tw_view *view = &b->views[i];
-        if (c->row->operands[i].is_optional && i < last &&
+        if (c->row->operands[i].is_optional && i < last && c->operation != BENCH_SPECTRAL &&
             (i < first || i > first + permutations_of(c))) {
             *view = (tw_view){0};
             continue;
@@ -160,11 +161,20 @@ static void fill_triangular(twi_array *array, uint64_t seed, int64_t first) {
             twi_array_set(array, index, 0);
 }
 
+static void fill_symmetric(twi_array *array, uint64_t seed, int64_t first) {
+    const int64_t n = array->shape[1];
+    fill_positive_definite(array, seed, first);
+    for (int64_t index = 0; index < twi_array_count(array, 3); ++index)
+        if (index % n == index / n % n) /* a dominant diagonal would make the iteration easier */
+            twi_array_set(array, index, random_uniform(array, seed, first + index));
+}
+
 static int load(bench *b, bench_case next) {
     static void (*const FILLS[])(twi_array *, uint64_t,
                                  int64_t) = {[TW_GENERAL] = fill_uniform,
                                              [TW_DEFINITE] = fill_positive_definite,
-                                             [TW_TRIANGULAR] = fill_triangular};
+                                             [TW_TRIANGULAR] = fill_triangular,
+                                             [TW_SYMMETRIC] = fill_symmetric};
     b->current = next;
     const int64_t standard = bench_standard_bytes(b->context),
                   matrices = next.shared ? 1 : next.batch;
@@ -257,6 +267,8 @@ static int check(bench *b, bool is_peer, double *worst) {
     const bench_case *c = &b->current;
     if (c->operation == BENCH_OTHER)
         return check_written(b, worst);
+    if (c->operation == BENCH_SPECTRAL)
+        return bench_check_spectral(b, worst);
     sample host = {
         {.type = b->host_a.type, .rank = 3, .shape = {c->distinct, c->n, out_cols(b)}},
         {.type = {'i', sizeof(int32_t)}, .rank = 2, .shape = {2 * c->distinct + 1, c->n}}};
@@ -273,11 +285,16 @@ static int check(bench *b, bool is_peer, double *worst) {
     return exit_status;
 }
 
-static int poison_output(bench *b) {
-    const int64_t all_ones = -1; /* NaN in both precisions */
-    CLI_TRY(copy(b, b->out.data, &all_ones, sizeof all_ones));
-    return repeat(b, b->out.data, sizeof all_ones,
-                  bytes_of(&b->views[b->current.row->input_count]));
+static int poison_outputs(bench *b) {
+    const int32_t all_ones = -1; /* NaN in both precisions */
+    for (int i = b->current.row->input_count; i < b->current.row->operand_count; ++i) {
+        const tw_view *view = &b->views[i];
+        if (!view->data)
+            continue;
+        CLI_TRY(copy(b, view->data, &all_ones, sizeof all_ones));
+        CLI_TRY(repeat(b, view->data, sizeof all_ones, bytes_of(view)));
+    }
+    return EXIT_DONE;
 }
 
 static int run_own(bench *b, void *state) {
@@ -333,7 +350,7 @@ static int run_rounds(bench *b, void *const *states, bench_outcome *outcome) {
             bench_result *result = &outcome->results[i];
             const bool is_peer = result->who->is_peer;
             if (is_peer || round == trials)
-                CLI_TRY(is_peer ? restore_inputs(b) : poison_output(b));
+                CLI_TRY(is_peer ? restore_inputs(b) : poison_outputs(b));
             CLI_TRY(time_once(b, result->who->run, states[i], &seconds[i][round]));
             result->kernel = is_peer ? "" : tw_context_last_kernel(b->context).name;
             if (round == trials)
@@ -352,8 +369,8 @@ int bench_measure(bench *b, bench_case next, bench_outcome *outcome) {
     int exit_status = load(b, next);
     outcome->count = 0;
     for (const contender *const *who = BENCH_CONTENDERS; *who && !exit_status; ++who) {
-        if ((*who)->is_peer && (next.operation == BENCH_OTHER || next.method == METHOD_TRIANGULAR ||
-                                !(*who)->supports(b)))
+        if ((*who)->is_peer && (next.operation >= BENCH_SPECTRAL ||
+                                next.method == METHOD_TRIANGULAR || !(*who)->supports(b)))
             continue;
         if ((*who)->is_peer && next.operation != BENCH_FACTOR)
             exit_status = reserve(b, &b->spare, batch_bytes(b, next.n));

@@ -20,6 +20,7 @@ typedef enum bench_operation {
     BENCH_FACTOR,
     BENCH_SOLVE,
     BENCH_INVERSE,
+    BENCH_SPECTRAL,
     BENCH_OTHER
 } bench_operation;
 

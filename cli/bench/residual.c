@@ -1,30 +1,18 @@
 #include "cli/bench/residual.h"
 
-#include <float.h>
-#include <math.h>
-
 #include "core/numbers.h"
-
-static double at(bench_matrix m, int64_t i, int64_t j) {
-    const int64_t index = m.first + i * m.row_stride + j * m.col_stride;
-    return m.array->type.size == sizeof(float) ? ((const float *)m.array->data)[index]
-                                               : ((const double *)m.array->data)[index];
-}
-
-/* Unlike fmax, it keeps a NaN. */
-static double larger(double a, double b) { return isnan(a) || a > b ? a : b; }
 
 static double column_norm(bench_matrix m, int64_t n, int64_t j) {
     double sum = 0;
     for (int64_t i = 0; i < n; ++i)
-        sum += fabs(at(m, i, j));
+        sum += fabs(bench_at(m, i, j));
     return sum;
 }
 
-static double norm(bench_matrix m, int64_t n) {
+double bench_norm(bench_matrix m, int64_t n) {
     double largest = 0;
     for (int64_t j = 0; j < n; ++j)
-        largest = larger(largest, column_norm(m, n, j));
+        largest = bench_larger(largest, column_norm(m, n, j));
     return largest;
 }
 
@@ -33,30 +21,31 @@ static double error_at(const bench_case *c, const bench_system *s, int64_t i, in
     double product = 0;
     if (c->operation != BENCH_FACTOR) {
         for (int64_t k = 0; k < c->n; ++k)
-            product += at(s->a, i, k) * at(s->out, k, j);
-        return product - (c->operation == BENCH_SOLVE ? at(s->b, i, j) : i == j);
+            product += bench_at(s->a, i, k) * bench_at(s->out, k, j);
+        return product - (c->operation == BENCH_SOLVE ? bench_at(s->b, i, j) : i == j);
     }
     for (int64_t k = 0; k <= twi_min(i, j); ++k)
         product += c->method == METHOD_CHOLESKY
-                       ? at(s->out, i, k) * at(s->out, j, k)
-                       : (k == i ? 1 : at(s->out, i, k)) * at(s->out, k, j);
+                       ? bench_at(s->out, i, k) * bench_at(s->out, j, k)
+                       : (k == i ? 1 : bench_at(s->out, i, k)) * bench_at(s->out, k, j);
     const int64_t row = s->rows ? s->rows[i] : i, col = s->cols ? s->cols[j] : j;
-    return row >= 0 && row < c->n && col >= 0 && col < c->n ? product - at(s->a, row, col) : NAN;
+    return row >= 0 && row < c->n && col >= 0 && col < c->n ? product - bench_at(s->a, row, col)
+                                                            : NAN;
 }
 
 double bench_residual(const bench_case *c, const bench_system *s) {
     const int64_t n = c->n;
-    const double size = (double)n * (c->operation == BENCH_INVERSE ? norm(s->out, n) : 1);
+    const double size = (double)n * (c->operation == BENCH_INVERSE ? bench_norm(s->out, n) : 1);
     double worst = 0;
     for (int64_t j = 0; j < bench_cols(c); ++j) {
         double error = 0;
         for (int64_t i = 0; i < n; ++i)
             error += fabs(error_at(c, s, i, j));
         if (error != 0)
-            worst = larger(
+            worst = bench_larger(
                 worst, error / (c->operation == BENCH_SOLVE ? column_norm(s->out, n, j) : size));
     }
-    return worst / norm(s->a, n) / (c->dtype == TW_F32 ? FLT_EPSILON / 2 : DBL_EPSILON / 2);
+    return worst / bench_norm(s->a, n) / bench_roundoff(c);
 }
 
 void bench_play_exchanges(const int32_t *exchanges, int64_t n, int32_t *order) {

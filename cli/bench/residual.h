@@ -2,6 +2,9 @@
 #ifndef TW_CLI_BENCH_RESIDUAL_H
 #define TW_CLI_BENCH_RESIDUAL_H
 
+#include <float.h>
+#include <math.h>
+
 #include "cli/bench/harness.h"
 
 /* Entry (i, j) is element first + i * row_stride + j * col_stride of the array. */
@@ -9,6 +12,22 @@ typedef struct bench_matrix {
     const twi_array *array;
     int64_t first, row_stride, col_stride;
 } bench_matrix;
+
+static inline double bench_at(bench_matrix m, int64_t i, int64_t j) {
+    const int64_t index = m.first + i * m.row_stride + j * m.col_stride;
+    return m.array->type.size == sizeof(float) ? ((const float *)m.array->data)[index]
+                                               : ((const double *)m.array->data)[index];
+}
+
+/* Unlike fmax, it keeps a NaN. */
+static inline double bench_larger(double a, double b) { return isnan(a) || a > b ? a : b; }
+
+static inline double bench_roundoff(const bench_case *c) {
+    return c->dtype == TW_F32 ? FLT_EPSILON / 2 : DBL_EPSILON / 2;
+}
+
+/* The 1-norm of a matrix of n by n. */
+double bench_norm(bench_matrix m, int64_t n);
 
 /* `rows` and `cols` are the permutations of LU factors, or NULL for the identity. Of a Cholesky
  * factor, only the lower triangle is read. */

@@ -5,6 +5,7 @@
 
 #include "cli/bench/bench.h"
 #include "cli/bench/harness.h"
+#include "cli/bench/spectral.h"
 #include "cli/common/cli.h"
 #include "cli/common/suggest.h"
 #include "core/clock.h"
@@ -48,7 +49,7 @@ static void print_row(sweep *s, int chosen, bench_result result, double copy_rat
                           : METHOD_NAMES[c->method],
                *dtype = tw_dtype_describe(c->dtype)->name;
     char residual[32] = "-";
-    if (chosen != BY_NAME)
+    if (c->operation != BENCH_OTHER)
         snprintf(residual, sizeof residual, "%.2f", result.residual);
     const double floor_seconds = bench_traffic(&s->bench) / copy_rate;
     if (!has(s->given, OPTION_JSON)) {
@@ -64,7 +65,7 @@ static void print_row(sweep *s, int chosen, bench_result result, double copy_rat
            ", \"copy_bytes_per_second\": %.5g, \"residual\": ",
            s->rows++ ? "," : "", operation, how, dtype, c->n, c->rhs, c->batch, result.who->name,
            result.kernel, result.seconds, floor_seconds, copy_rate);
-    if (isfinite(result.residual) && chosen != BY_NAME)
+    if (isfinite(result.residual) && c->operation != BENCH_OTHER)
         printf("%.3g}", result.residual);
     else
         printf("null}");
@@ -81,10 +82,11 @@ static int run_case(sweep *s, int chosen, int64_t n) {
     const bool solves = row->input_count > 1 && row->operands[1].element != TW_INDEX;
     bench_case next = {.row = row,
                        .flags = flags_asked(given) & row->flags,
-                       .operation = chosen == BY_NAME   ? BENCH_OTHER
-                                    : chosen == SOLVE   ? BENCH_SOLVE
-                                    : chosen == INVERSE ? BENCH_INVERSE
-                                                        : BENCH_FACTOR,
+                       .operation = bench_is_spectral(row) ? BENCH_SPECTRAL
+                                    : chosen == BY_NAME    ? BENCH_OTHER
+                                    : chosen == SOLVE      ? BENCH_SOLVE
+                                    : chosen == INVERSE    ? BENCH_INVERSE
+                                                           : BENCH_FACTOR,
                        .method = how,
                        .dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given) : TW_F32,
                        .layout = (bench_layout)value_or(given, OPTION_LAYOUT, BENCH_ROWS),
@@ -93,8 +95,10 @@ static int run_case(sweep *s, int chosen, int64_t n) {
                        .shared = solves && has(given, OPTION_SHARED),
                        .trials = (int)value_or(given, OPTION_TRIALS, 7)};
     const int64_t values = n * twi_max(next.shared ? 0 : n, next.rhs);
+    const bool is_halved =
+        next.operation == BENCH_SPECTRAL && tw_context_device(s->bench.context) != TW_CPU;
     const int64_t standard =
-        bench_standard_bytes(s->bench.context) / (int64_t)tw_dtype_size(next.dtype);
+        (bench_standard_bytes(s->bench.context) >> is_halved) / (int64_t)tw_dtype_size(next.dtype);
     next.batch = value_or(given, OPTION_BATCH, twi_max(standard / values, 1));
     next.distinct =
         has(given, OPTION_BATCH) ? next.batch : twi_min(DISTINCT_VALUES / values | 1, next.batch);
@@ -224,7 +228,8 @@ const command BENCH_COMMAND = {
         "--case\n"
         "(uniform, rmat, grid, path or cycle), of -n nodes. matmul multiplies two matrices of size "
         "-n\nwith plain kernels and with tuned ones, ten times each. Any other batched call goes "
-        "by\nits C name without tw_, such as determinant.",
+        "by\nits C name without tw_, such as determinant or eigh. Eigenvalues, the SVD and "
+        "polar\nfactors get 256 MiB on a GPU.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
     .accepts = {OPTION_SIZE, OPTION_SOLVE_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED,

@@ -8,6 +8,8 @@
 
 /* The size that a letter of an operand's axes stands for, or 1 for none. */
 static int64_t size_named(const systems *s, char letter) {
+    if (letter == 'p')
+        return twi_min(s->m, s->n);
     for (int which = PART_A; letter && which <= PART_A + solves(s); ++which) {
         const char *axes = s->operands[which]->axes, *found = strchr(axes, letter);
         if (found)
@@ -94,7 +96,7 @@ int prepare_auxiliary(const options *given, systems *s) {
         CLI_TRY(exit_status);
     }
     if (!solves(s))
-        s->result = as_written(s, first_output);
+        s->result = as_written(s, result_part(s));
     return EXIT_DONE;
 }
 

@@ -1,4 +1,4 @@
-/* The arrays that go with a batch: statuses, permutations, ranks and determinants. */
+/* The arrays that go with a batch: statuses, permutations, values and further factors. */
 #ifndef TW_CLI_BATCHED_AUXILIARY_H
 #define TW_CLI_BATCHED_AUXILIARY_H
 

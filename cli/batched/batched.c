@@ -25,12 +25,13 @@ typedef struct job {
 static bool gpu_pays(const batch_run *work) {
     const double flops_per_processor = 4e10, multiprocessors = 100;
     const systems *s = &work->systems;
-    const double n = (double)s->n, count = (double)s->count;
+    const double p = (double)twi_min(s->m, s->n), count = (double)s->count;
+    const double m = (double)s->m, n = (double)s->n;
     const double k = solves(s) ? (double)s->x->shape[s->x->rank - 1] : 0;
     const double threads = cpu_threads(work->given);
     const double alone =
-        n * n * (n * s->operation->cubes + 2 * k) * s->a.type.size / 4 / flops_per_processor;
-    const double bytes = count * s->a.type.size * n * (solves(s) ? n + 2 * k : 2 * n);
+        m * n * (p * s->operation->cubes + 2 * k) * s->a.type.size / 4 / flops_per_processor;
+    const double bytes = count * s->a.type.size * m * (solves(s) ? n + 2 * k : 2 * n);
     return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE + alone * ceil(count / multiprocessors) <
            alone * ceil(count / threads);
 }
@@ -38,9 +39,15 @@ static bool gpu_pays(const batch_run *work) {
 static void note_statuses(job *work, const int32_t *info, int64_t first, int64_t count) {
     for (int64_t m = 0; m < count; ++m)
         if (info[m] != 0 && ++work->flagged <= FAILURES_NAMED) {
+            char cause[24];
+            if (work->command->is_spectral)
+                snprintf(cause, sizeof cause, "not %s",
+                         info[m] == TW_NOT_FINITE ? "finite" : "converged");
+            else
+                snprintf(cause, sizeof cause, "pivot %d", info[m]);
             const size_t used = strlen(work->named);
-            snprintf(work->named + used, sizeof work->named - used,
-                     "%smatrix %" PRId64 " (pivot %d)", used ? ", " : "", first + m, info[m]);
+            snprintf(work->named + used, sizeof work->named - used, "%smatrix %" PRId64 " (%s)",
+                     used ? ", " : "", first + m, cause);
         }
 }
 
@@ -62,8 +69,7 @@ static int deliver(void *receiver, const tw_view *parts, int64_t first, int64_t 
     note_statuses(work, parts[status_part(&work->run.systems)].data, first, count);
     for (int i = 0; i < work->output_count; ++i) {
         const tw_view *view = &parts[work->written[i]];
-        CLI_TRY(work->written[i] == work->run.systems.operation->input_count &&
-                        work->command->writes_pairs
+        CLI_TRY(work->written[i] == result_part(&work->run.systems) && work->command->writes_pairs
                     ? write_pairs(work, &work->outputs[i], view, count)
                     : add_to_output(&work->outputs[i], view->data,
                                     count * view->shape[1] * view->shape[2], work->run.given));
@@ -85,6 +91,8 @@ static int report(const job *work) {
     if (has(run->given, OPTION_JSON)) {
         printf(", \"batch\": %" PRId64 ", \"n\": %" PRId64 ", \"failed\": %" PRId64,
                run->systems.count, run->systems.n, failed);
+        if (takes_rectangles(&run->systems))
+            printf(", \"m\": %" PRId64, run->systems.m);
         if (!failure)
             printf(", \"singular\": %" PRId64, work->flagged);
         puts("}");
@@ -121,15 +129,15 @@ static int plan_part(job *work, int which, const char *path, twi_array array, bo
 static int plan_outputs(job *work) {
     const options *given = work->run.given;
     const systems *s = &work->run.systems;
-    const int first = s->operation->input_count;
+    const int chief = result_part(s);
     twi_array result = s->result;
     if (work->command->writes_pairs) {
         result.shape[result.rank++] = 2;
         result.vectors = true;
     }
     if (writes_result(given))
-        CLI_TRY(plan_part(work, first, given->text[OPTION_OUTPUT], result, axes_of(s, first) == 0));
-    for (int which = first; which < PARTS; ++which)
+        CLI_TRY(plan_part(work, chief, given->text[OPTION_OUTPUT], result, axes_of(s, chief) == 0));
+    for (int which = s->operation->input_count; which < PARTS; ++which)
         if (s->paths[which])
             CLI_TRY(plan_part(work, which, s->paths[which], as_written(s, which),
                               axes_of(s, which) == 0));
@@ -156,17 +164,17 @@ static int run_job(job *work) {
 
 int run_batched(const batched_command *chosen, const options *given) {
     const tw_operation *operation = tw_operation_named(chosen->operation);
-    job work = {.command = chosen,
-                .run = {.then = chosen->then && has(given, chosen->then_file)
-                                    ? tw_operation_named(chosen->then)
-                                    : NULL,
-                        .call = {sizeof(tw_options), flags_asked(given) & operation->flags,
-                                 chosen->tolerance},
-                        .given = given,
-                        .systems = {.operation = operation},
-                        .watch = start_stopwatch(),
-                        .deliver = deliver,
-                        .receiver = &work}};
+    job work = {
+        .command = chosen,
+        .run = {
+            .then = chosen->then && has(given, chosen->then_file) ? tw_operation_named(chosen->then)
+                                                                  : NULL,
+            .call = {sizeof(tw_options), flags_asked(given) & operation->flags, chosen->tolerance},
+            .given = given,
+            .systems = {.operation = operation, .needs_whole_blocks = chosen->is_spectral},
+            .watch = start_stopwatch(),
+            .deliver = deliver,
+            .receiver = &work}};
     systems *s = &work.run.systems;
     const int count = operation->operand_count;
     for (int i = 0; i < count; ++i) {

@@ -10,7 +10,8 @@
         OPTION_TIME, OPTION_JSON
 
 /* What a command adds to a row of the library's table. Its float inputs are the command's operands,
- * its first output goes to -o and its statuses to --info, and its flags come from the options. */
+ * its first output that is not optional goes to -o and its statuses to --info, and its flags come
+ * from the options. */
 typedef struct batched_command {
     const char *operation;
     option_id files[TW_MAX_OPERANDS]; /* the options that name the other operands' files */
@@ -19,6 +20,7 @@ typedef struct batched_command {
     const char *then;
     option_id then_file;
     double tolerance;
+    bool is_spectral; /* a status is a cause and not a pivot, and blocks cannot be padded */
 } batched_command;
 
 int run_batched(const batched_command *chosen, const options *given);

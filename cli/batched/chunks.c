@@ -40,7 +40,7 @@ static supply supply_of(const chunking *c, int which) {
     const systems *s = c->s;
     if (!s->parts[which].rank)
         return ABSENT;
-    if (which == s->operation->input_count && c->supplies[c->overwritten] != SHARED &&
+    if (which == result_part(s) && c->supplies[c->overwritten] != SHARED &&
         strcmp(s->operands[which]->axes, s->operands[c->overwritten]->axes) == 0)
         return IN_PLACE;
     if (!is_input(s, which) || is_streamed(s, which))

@@ -6,6 +6,7 @@
 #include "cli/common/output.h"
 #include "core/host_memory.h"
 #include "core/numbers.h"
+#include "io/text/number_rows.h"
 
 static const char *name_of(const options *given, int operand) {
     return input_name(given->operands[operand]);
@@ -21,10 +22,9 @@ static int float_size_of(const twi_array *array) {
 }
 
 /* Batch text is f32 unless the other operand is wider, and so is parsed once both are open. */
-int open_part(const options *given, const char *path, twi_content content, twi_source *source,
-              twi_array *array, twi_error *error) {
-    if (!twi_source_open(source, path, TWI_AN_ARRAY, given->files, error) ||
-        !twi_source_begin(source, (twi_load_options){content, float_size_asked(given)}, array))
+static int begin_part(const options *given, twi_content content, twi_source *source,
+                      twi_array *array, twi_error *error) {
+    if (!twi_source_begin(source, (twi_load_options){content, float_size_asked(given)}, array))
         return fail_with(error);
     /* Reading all of a file that is too short shows where it ends. */
     const int64_t values = twi_array_count(array, array->rank);
@@ -32,6 +32,39 @@ int open_part(const options *given, const char *path, twi_content content, twi_s
         values > source->reader.input.most_bytes ||
         (source->format == TWI_NPY && values <= CHUNK_BYTES / array->type.size);
     return !is_read_now || twi_source_finish(source, array) ? EXIT_DONE : fail_with(error);
+}
+
+int open_part(const options *given, const char *path, twi_content content, twi_source *source,
+              twi_array *array, twi_error *error) {
+    return twi_source_open(source, path, TWI_AN_ARRAY, given->files, error)
+               ? begin_part(given, content, source, array, error)
+               : fail_with(error);
+}
+
+static bool starts_with_pairs(twi_reader *reader) {
+    enum { ENOUGH_BYTES = 4096 };
+    twi_span text = twi_reader_peek(reader, ENOUGH_BYTES), row;
+    int pairs = 0;
+    while (pairs < 2 && twi_span_line(&text, &row) && twi_count_numbers(row) == 2)
+        ++pairs;
+    return pairs == 2;
+}
+
+/* The rows "1 2", "3 4" and "5 6" are a matrix, but also the batch text of a square one. Where
+ * matrices must be square, the readers can take them for that. */
+static int open_rectangles(const options *given, systems *s) {
+    twi_source *source = &s->sources[PART_A];
+    if (!twi_source_open(source, given->operands[0], TWI_AN_ARRAY, given->files, &s->error))
+        return fail_with(&s->error);
+    const bool is_table = source->format == TWI_CSV || source->format == TWI_TSV;
+    const bool has_pairs = source->format == TWI_BATCH_TEXT && starts_with_pairs(&source->reader);
+    CLI_TRY(begin_part(given, is_table ? TWI_EITHER : TWI_MATRICES, source, &s->a, &s->error));
+    if (has_pairs && source->format == TWI_BATCH_TEXT && from_end(&s->a, 1) == 2)
+        twi_reader_warn(
+            &source->reader,
+            "the numbers could be a table of two columns, and are taken for batch text; name "
+            "a table .csv or .tsv, and give a count and a size a line each");
+    return EXIT_DONE;
 }
 
 static bool may_stream(const systems *s, int which, int size) {
@@ -66,15 +99,27 @@ static bool holds_vectors(const options *given, const twi_array *b) {
     return b->vectors || b->rank == 1 || has(given, OPTION_VECTORS);
 }
 
-static int check_a(const options *given, const twi_array *a) {
-    if (a->rank < 2 || from_end(a, 1) != from_end(a, 2))
-        return fail(EXIT_BAD_INPUT, "%s has shape %s: it must hold square matrices, (..., n, n)",
-                    name_of(given, 0), twi_array_shape(a).text);
-    if (has(given, OPTION_BLOCKS) && twi_array_count(a, a->rank - 2) != 1 &&
-        !has(given, OPTION_FACTORED))
-        return fail(EXIT_BAD_INPUT, "%s has shape %s: --blocks needs a single matrix",
-                    name_of(given, 0), twi_array_shape(a).text);
-    return EXIT_DONE;
+static int check_blocks(const options *given, const systems *s) {
+    const twi_array *a = &s->a;
+    const char *rule =
+        twi_array_count(a, a->rank - 2) != 1 ? "a single matrix"
+        : from_end(a, 1) != from_end(a, 2)   ? "a square matrix"
+        : s->needs_whole_blocks && from_end(a, 1) % given->value[OPTION_BLOCKS]
+            ? "a size that divides n, since padding would change the last block's results"
+            : NULL;
+    return rule ? fail(EXIT_BAD_INPUT, "%s has shape %s: --blocks needs %s", name_of(given, 0),
+                       twi_array_shape(a).text, rule)
+                : EXIT_DONE;
+}
+
+static int check_a(const options *given, const systems *s) {
+    const twi_array *a = &s->a;
+    if (a->rank < 2 || (!takes_rectangles(s) && from_end(a, 1) != from_end(a, 2)))
+        return fail(EXIT_BAD_INPUT, "%s has shape %s: it must hold %s", name_of(given, 0),
+                    twi_array_shape(a).text,
+                    takes_rectangles(s) ? "matrices, (..., m, n)" : "square matrices, (..., n, n)");
+    return has(given, OPTION_BLOCKS) && !has(given, OPTION_FACTORED) ? check_blocks(given, s)
+                                                                     : EXIT_DONE;
 }
 
 /* Gives b, which has the rows of the whole matrix, the shape (blocks, m, k), padded with zeros. */
@@ -129,6 +174,7 @@ static int match_batches(const options *given, systems *s, int size) {
 static int convert_a(const options *given, systems *s, int size) {
     const int64_t m = has(given, OPTION_FACTORED) ? 0 : value_or(given, OPTION_BLOCKS, 0);
     CLI_TRY(make_floats(given, s, PART_A, size, m));
+    s->m = from_end(&s->a, 2);
     s->n = from_end(&s->a, 1);
     return EXIT_DONE;
 }
@@ -176,14 +222,16 @@ static int check_standard_input(const options *given) {
 
 int load_systems(const options *given, systems *s) {
     enum { MOST_EMPTY = 1 << 28 }; /* no file's size limits these, and each has a status */
-    s->x = &s->parts[s->operation->input_count];
+    s->x = &s->parts[result_part(s)];
     if (solves(s))
         CLI_TRY(check_standard_input(given));
-    for (int which = PART_A; which <= PART_A + solves(s); ++which)
-        CLI_TRY(open_part(given, given->operands[which],
-                          which == PART_A ? TWI_MATRICES : TWI_VECTORS, &s->sources[which],
-                          &s->parts[which], &s->error));
-    CLI_TRY(check_a(given, &s->a));
+    CLI_TRY(takes_rectangles(s) ? open_rectangles(given, s)
+                                : open_part(given, given->operands[0], TWI_MATRICES,
+                                            &s->sources[PART_A], &s->a, &s->error));
+    if (solves(s))
+        CLI_TRY(open_part(given, given->operands[1], TWI_VECTORS, &s->sources[PART_B], &s->b,
+                          &s->error));
+    CLI_TRY(check_a(given, s));
     s->n = from_end(&s->a, 1);
     const int widest = (int)twi_max(float_size_of(&s->a), solves(s) ? float_size_of(&s->b) : 0);
     const int size = float_size_asked(given) ? float_size_asked(given) : widest;

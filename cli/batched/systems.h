@@ -23,11 +23,12 @@ typedef struct systems {
             twi_array a, b; /* if it solves */
         };
     };
-    twi_array *x; /* the first output */
+    twi_array *x; /* the part that goes to -o */
     twi_source sources[PARTS];
-    twi_error error;  /* of the sources */
-    twi_array result; /* in the shape that the user expects */
-    int64_t n, count;
+    twi_error error;         /* of the sources */
+    twi_array result;        /* in the shape that the user expects */
+    bool needs_whole_blocks; /* padding would change the results */
+    int64_t m, n, count;
 } systems;
 
 /* Set the operation, operands and paths first. Free them even if this fails. */
@@ -44,6 +45,19 @@ static inline bool is_input(const systems *s, int which) {
 
 static inline bool solves(const systems *s) { return is_input(s, PART_B); }
 static inline int status_part(const systems *s) { return s->operation->operand_count - 1; }
+
+/* The first output that is not optional. */
+static inline int result_part(const systems *s) {
+    int which = s->operation->input_count;
+    while (s->operands[which]->is_optional)
+        ++which;
+    return which;
+}
+
+static inline bool takes_rectangles(const systems *s) {
+    return s->operands[PART_A]->axes[0] != s->operands[PART_A]->axes[1];
+}
+
 static inline int axes_of(const systems *s, int which) {
     return (int)strlen(s->operands[which]->axes);
 }

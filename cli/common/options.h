@@ -24,6 +24,11 @@ typedef enum option_id {
     OPTION_RANK,
     OPTION_TOLERANCE,
     OPTION_LOG,
+    OPTION_EIGENVECTORS,
+    OPTION_LEFT,
+    OPTION_RIGHT,
+    OPTION_STRETCH,
+    OPTION_PROPER,
     OPTION_PRECISION,
     OPTION_ALPHA,
     OPTION_BETA,
@@ -145,6 +150,7 @@ static inline unsigned flags_asked(const options *given) {
     return TW_OPTION_UPPER * has(given, OPTION_UPPER) |
            TW_OPTION_TRANSPOSE * has(given, OPTION_TRANSPOSE) |
            TW_OPTION_UNIT_DIAGONAL * has(given, OPTION_UNIT_DIAGONAL) |
+           TW_OPTION_PROPER * has(given, OPTION_PROPER) |
            TW_OPTION_COMPLETE * (method_asked(given) == METHOD_COMPLETE);
 }
 

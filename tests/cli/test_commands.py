@@ -13,7 +13,7 @@ import pytest
 import scipy.io
 
 COMMANDS = ["cholesky", "lu", "solve", "inverse", "det", "generate", "convert", "bench", "devices"]
-COMMANDS += ["matmul", "scc", "closure", "show"]
+COMMANDS += ["matmul", "scc", "closure", "show", "eigh", "svd", "cond", "polar"]
 NO_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
 
 

@@ -15,6 +15,7 @@ CASES = [
     ("solve a.npy --me", ["--method"]),
     ("solve --method c", ["cholesky", "complete"]),
     ("lu --piv", ["--pivot"]),
+    ("eigh a.npy --eig", ["--eigenvectors"]),
     ("det --device c", ["cpu", "cuda"]),
     ("generate g", ["general", "graph"]),
     ("bench sp", ["sparse"]),

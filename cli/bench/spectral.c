@@ -115,8 +115,8 @@ static int axes_of(const sample *s, int i) { return (int)strlen(s->row->operands
 
 static int allocate(const bench *b, bench_layout layout, sample *s) {
     const bench_case *c = &b->current;
-    for (int i = 0; i < outputs_of(s); ++i) {
-        const int axes = axes_of(s, i);
+    for (int i = 0; i < MOST_OUTPUTS; ++i) {
+        const int axes = i < outputs_of(s) ? axes_of(s, i) : 0;
         twi_array *array = &s->arrays[i];
         twi_error error;
         *array = (twi_array){.type = b->host_a.type,
@@ -135,7 +135,8 @@ static bench_matrix output_at(const sample *s, int i, int64_t m) {
     return (bench_matrix){&s->arrays[i], m * strides[0], strides[1], strides[2]};
 }
 
-/* Raises *worst to the ratios of a sample that starts at matrix `first` of the batch. */
+/* Raises *worst to the ratios of a sample that starts at matrix `first` of the batch. A row that
+ * needs no reference is its own. */
 static void measure_sample(const bench *b, const sample *s, int64_t first, const sample *reference,
                            double *worst) {
     const bench_case *c = &b->current;
@@ -143,10 +144,9 @@ static void measure_sample(const bench *b, const sample *s, int64_t first, const
     for (int64_t m = 0; m < c->distinct; ++m) {
         const int64_t source = (first + m) % c->distinct;
         results r = {c->n, {&b->host_a, source * c->n * c->n, c->n, 1}};
-        for (int i = 0; i < outputs_of(s); ++i)
+        for (int i = 0; i < MOST_OUTPUTS; ++i)
             r.out[i] = output_at(s, i, m);
-        if (reference)
-            r.values = output_at(reference, axes_of(reference, 0) == 1 ? 0 : 1, source);
+        r.values = output_at(reference, axes_of(reference, 0) == 1 ? 0 : 1, source);
         *worst = bench_larger(*worst, how->error(&r) / (double)c->n / bench_roundoff(c));
     }
 }
@@ -187,15 +187,15 @@ static int decompose_on_cpu(const bench *b, sample *s) {
 static int check_samples(bench *b, sample *timed, sample *reference, double *worst) {
     const bench_case *c = &b->current;
     *worst = 0;
-    if (reference) {
+    if (reference->row) {
         CLI_TRY(decompose_on_cpu(b, reference));
-        measure_sample(b, reference, 0, NULL, worst);
+        measure_sample(b, reference, 0, reference, worst);
     }
     CLI_TRY(allocate(b, c->layout, timed));
     for (int place = 0; place < (c->distinct < c->batch ? 3 : 1); ++place) {
         const int64_t first = (c->batch - c->distinct) * place / 2;
         CLI_TRY(fetch(b, first, timed));
-        measure_sample(b, timed, first, reference, worst);
+        measure_sample(b, timed, first, reference->row ? reference : timed, worst);
     }
     return EXIT_DONE;
 }
@@ -203,7 +203,7 @@ static int check_samples(bench *b, sample *timed, sample *reference, double *wor
 int bench_check_spectral(bench *b, double *worst) {
     sample timed = {b->current.row};
     sample reference = {tw_operation_named(measure_named(timed.row->name)->reference)};
-    const int exit_status = check_samples(b, &timed, reference.row ? &reference : NULL, worst);
+    const int exit_status = check_samples(b, &timed, &reference, worst);
     for (int i = 0; i < MOST_OUTPUTS; ++i) {
         twi_array_free(&timed.arrays[i]);
         twi_array_free(&reference.arrays[i]);

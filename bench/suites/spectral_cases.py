@@ -50,10 +50,10 @@ def cases_for(
 
 def chunks_for(device: str, case: Case) -> list[int]:
     """A peer's batches, rising. cuSOLVER refuses large ones, and above n = 32 it may take a
-    millisecond for each matrix, which two small chunks reveal."""
+    millisecond for each matrix, which small chunks reveal."""
     entries = case.m * case.n
     if device == "cpu":
         return [min(max((1 << 18) // entries, 1), case.batch)]
     most = 8192 if case.operation.startswith("svd") else 32768
     filling = min(max((1 << 23) // entries, 1024), most, case.batch)
-    return [2, 8, filling] if max(case.m, case.n) > 32 and filling > 8 else [filling]
+    return [2, 8, 128, filling] if max(case.m, case.n) > 32 and filling > 128 else [filling]

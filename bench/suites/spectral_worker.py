@@ -119,7 +119,7 @@ class Peer:
     def measure(self, case: Case) -> Row:
         rows: list[Row] = []
         for count in chunks_for(self.library.device, case):
-            if len(rows) == 2 and rows[1]["seconds"] > 0.7 * rows[0]["seconds"]:
+            if len(rows) > 1 and rows[-1]["seconds"] > 0.7 * rows[-2]["seconds"]:
                 break  # it takes the matrices one at a time
             rows.append(self.measure_chunk(case, count))
         return min(rows, key=lambda row: row["seconds"])

@@ -98,6 +98,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "spectral": spectral.measure_all,
     "calls": lambda: json.loads(output_of(*script("calls"))),
     "workloads": workloads.measure_all,
+    "spectral_workloads": workloads.measure_spectral,
     "switch": workloads.measure_switch,
     "derivatives": lambda: json.loads(output_of(*script("derivatives"))),
     "sparse": sparse.measure_all,

@@ -9,13 +9,14 @@ from figures import charts
 from frameworks import derivatives, switch, workloads
 from losses import losses
 from sections import Fields, batched, calls, dask, dense, files, graphs, method, sparse, triangular
+from spectral import spectral
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parents[1] / "docs"
 
 
 def page() -> str:
-    fields: Fields = {"losses": losses()}
+    fields: Fields = spectral() | {"losses": losses()}
     families = batched, triangular, calls, dense, sparse, graphs, files, dask
     for section in (method, workloads, derivatives, switch, *families):
         fields |= section()

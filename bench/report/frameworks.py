@@ -14,19 +14,24 @@ def speed_of(row: Row) -> float:
     return float(row["torch_seconds"]) / float(row["seconds"])
 
 
-def workloads() -> Fields:
+def program_table(family: str) -> str:
     """A program's first row is the plain framework's."""
-    run, plain, lines = read_run("workloads"), dict[str, str](), []
-    for row in read_rows("workloads"):
+    plain, lines = dict[str, str](), []
+    for row in read_rows(family):
         name, seconds = row["workload"], row["seconds"]
         if name in plain:
             ours = milliseconds(seconds), milliseconds(row["host_seconds"])
             speed = times(float(plain[name]) / float(seconds))
             lines.append([name, row["way"], milliseconds(plain[name]), *ours, speed])
         plain.setdefault(name, seconds)
+    return table(["Program", "Form", "Plain, ms", "ms", "Host, ms", "Speed"], lines)
+
+
+def workloads() -> Fields:
+    run = read_run("workloads")
     first, second = run["losses"].values()
     return {
-        "workloads": table(["Program", "Form", "Plain, ms", "ms", "Host, ms", "Speed"], lines),
+        "workloads": program_table("workloads"),
         "jax": run["jax"],
         "gpytorch": run["gpytorch"],
         "loss_digits": int(-math.log10(max(abs(second / first - 1), 2e-7))),

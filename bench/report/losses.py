@@ -25,6 +25,9 @@ def dense_races() -> Iterator[Race]:
             call = f"{'GPU' if row['threads'] == '0' else 'CPU'}, {name} {task}, {row['dtype']}"
             call += ", complete pivoting" * (row["method"] == "complete")
             yield from ((call, peer, case.shape, speed) for peer, speed in case.speeds.items())
+    for case in read_cases("spectral"):
+        call = f"{case.row['suite'].upper()}, `{case.row['operation']}`, {case.row['dtype']}"
+        yield from ((call, peer, case.shape, speed) for peer, speed in case.speeds.items())
     for case in read_cases("gemm"):
         call = f"{DENSE_CALLS[case.row['suite']]}, {case.row['dtype']}"
         for peer, speed in case.speeds.items():
@@ -39,6 +42,10 @@ def dense_races() -> Iterator[Race]:
 def framework_races() -> Iterator[Race]:
     for row in read_rows("derivatives"):
         yield f"GPU, {row['call']} with its gradient", "PyTorch", f"n = {row['n']}", speed_of(row)
+    programs = read_rows("spectral_workloads")
+    for plain, ours in zip(programs[::2], programs[1::2], strict=True):
+        speed = float(plain["seconds"]) / float(ours["seconds"])
+        yield "GPU, a whole program", plain["way"], ours["workload"], speed
     for row in read_rows("switch"):
         if row["served"] == "1":
             case = "{call}, {dtype}, {count} of n = {n}, columns: {k}".format(**row)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ KEYS = {
     "lu": "suite layout threads operation method dtype n rhs",
     "cholesky": "suite layout threads operation method dtype n rhs",
     "triangular": "suite layout threads operation method dtype n rhs",
+    "spectral": "suite operation dtype m n",
     "gemm": "suite batch m n k dtype layout threads",
     "sparse": "suite threads case dtype n block_size products",
     "graph": "suite case nodes task threads",
@@ -62,6 +64,7 @@ class Case:
     @property
     def shape(self) -> str:
         sides = [f"{int(self.row.get(side, self.n)):,}" for side in "mnk"]
+        sides = sides if "k" in self.row else sides[:2]
         return (
             f"n = {sides[0]}" if len(set(sides)) == 1 else " \N{MULTIPLICATION SIGN} ".join(sides)
         )
@@ -84,7 +87,9 @@ def read_rows(family: str) -> list[Row]:
 
 
 def is_right(family: str, row: Row) -> bool:
-    """Only the sparse suite records peers that fail; the others stop."""
+    """Only two suites record peers that fail; the others stop."""
+    if family == "spectral":  # a peer that is merely less accurate still counts
+        return float(row["seconds"]) > 0 and math.isfinite(float(row["residual"]))
     return family != "sparse" or (float(row["seconds"]) > 0 and float(row["error"]) <= 1)
 
 

@@ -19,5 +19,9 @@ def measure_all() -> tuple[list[Row], Row]:
     return joined(script(name, "workloads") for name in ("kalman", "newton", "gaussian_processes"))
 
 
+def measure_spectral() -> tuple[list[Row], Row]:
+    return joined([script("spectral", "workloads")])
+
+
 def measure_switch() -> tuple[list[Row], Row]:
     return joined((*script("switch"), device) for device in ("cuda", "cpu"))

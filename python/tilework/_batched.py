@@ -71,7 +71,7 @@ def _refined(
 ) -> Exception:
     """Give a refusal of shapes NumPy's type, or a hint in Python's words."""
     a, b = inputs[0].shape, inputs[1].shape if len(inputs) > 1 else ()
-    if operation.inputs[0].axes == "nn" and (len(a) < 2 or a[-1] != a[-2]):
+    if len(a) < 2 or (operation.inputs[0].axes == "nn" and a[-1] != a[-2]):
         return LinAlgError(str(error))
     if (
         len(b) > 1

@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._libraries import Shape
+from ._operations import OPERATIONS
 
 NAMED_FAILURES = 5
+CAUSES = {1: "NaN or an infinity", 2: "no convergence"}  # the statuses of an iteration
 
 
 class LinAlgError(np.linalg.LinAlgError):
     """Some matrices failed. `info` has the batch's shape and is non-zero for each of them, or is
-    None if they are not square."""
+    None if their shape is at fault."""
 
     def __init__(self, message: str, info: Any = None) -> None:
         super().__init__(message)
         self.info = info
+
+
+def _cause(status: int, fault: str) -> str:
+    return CAUSES[status] if fault == OPERATIONS["eigh"].failure else f"pivot {status}"
 
 
 def describe_failures(
@@ -24,12 +30,13 @@ def describe_failures(
 ) -> str:
     """`info` may be a chunk, which starts at the index `first` of a batch of that shape."""
     if info.ndim == 0:
-        return f"the matrix is {fault} (pivot {info})"
+        return f"the matrix is {fault} ({_cause(int(info), fault)})"
     failed = np.flatnonzero(info)
     named = []
     for flat in failed[:NAMED_FAILURES]:
         index = tuple(np.add(np.unravel_index(flat, info.shape), first or 0).tolist())
-        named.append(f"matrix {index[0] if info.ndim == 1 else index} (pivot {info.flat[flat]})")
+        cause = _cause(int(info.flat[flat]), fault)
+        named.append(f"matrix {index[0] if info.ndim == 1 else index} ({cause})")
     rest = f" and {failed.size - len(named)} more" if failed.size > len(named) else ""
     among = f"{info.size} matrices{'' if batch in (None, info.shape) else ' in one chunk'}"
     verb = "is" if failed.size == 1 else "are"

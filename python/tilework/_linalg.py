@@ -8,7 +8,7 @@ instead, with NaN for each failed matrix, and never waits for the GPU.
 from typing import Any, Literal, overload
 
 from ._batched import run_one
-from ._operations import COMPLETE, TRANSPOSE, UNIT_DIAGONAL, UPPER, VECTORS, is_set
+from ._operations import COMPLETE, TRANSPOSE, UNIT_DIAGONAL, UPPER, VECTORS, is_set, is_true
 from ._types import Array, ArrayLike, Method
 
 
@@ -231,8 +231,6 @@ def solve_triangular(
     unit_diagonal=True its diagonal is taken to be 1. info is 0, or the 1-based index of the first
     diagonal entry that is zero or not finite.
     """
-    if isinstance(transpose, str):  # any would be true
-        raise TypeError(f"transpose must be True or False, not {transpose!r}")
-    flags = UPPER * is_set("upper", upper) | TRANSPOSE * bool(transpose)
+    flags = UPPER * is_set("upper", upper) | TRANSPOSE * is_true("transpose", transpose)
     flags |= UNIT_DIAGONAL * is_set("unit_diagonal", unit_diagonal) | VECTORS * bool(vectors)
     return run_one("solve_triangular", flags, (a, b), out, return_info)

@@ -17,7 +17,7 @@ IGNORE, REPORT, RAISE = 0, 1, 2
 @dataclass(frozen=True, slots=True)
 class Operand:
     name: str
-    axes: str  # after the batch, as in "nk"
+    axes: str  # after the batch, as in "nk"; p is min(m, n)
     is_index: bool = False
     is_optional: bool = False
 
@@ -39,6 +39,8 @@ class Operation:
             rank = len(x.shape) - len(operand.axes)
             batches.append(x.shape[:rank])
             sizes.update(zip(operand.axes, x.shape[rank:], strict=True))
+        if any("p" in output.axes for output in self.outputs):  # comparing symbols constrains them
+            sizes["p"] = min(sizes["m"], sizes["n"])
         batch = broadcast(*batches)
         return [(*batch, *map(sizes.get, output.axes)) for output in self.outputs]
 
@@ -73,5 +75,12 @@ OPERATIONS["matmul"] = Operation(
 def is_set(name: str, value: object) -> bool:
     """LAPACK's "L" and "N" are true in Python, and would select the opposite."""
     if isinstance(value, str) and value[:1].upper() in ("L", "N"):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def is_true(name: str, value: object) -> bool:
+    """For a flag that no string names, though any would be true."""
+    if isinstance(value, str):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)

@@ -18,6 +18,11 @@ CALLS = [
     ("inv", {"method": "cholesky", "upper": True}),
     ("det", {}),
     ("slogdet", {"pivot": "complete"}),
+    ("eigh", {"upper": True}),
+    ("eigvalsh", {}),
+    ("svd", {}),
+    ("cond", {}),
+    ("polar", {"proper": True}),
 ]
 
 
@@ -40,7 +45,7 @@ def assert_same(host, found, expected):
 
 
 @pytest.mark.parametrize(
-    "name", ["cholesky", "cho_solve", "solve", "solve_triangular", "inv", "det", "slogdet"]
+    "name", sorted({"cho_solve", "solve", "solve_triangular", "svdvals", *dict(CALLS)})
 )
 def test_the_arguments_are_the_same(name):
     ours, plain = (inspect.signature(getattr(x, name)).parameters.values() for x in (twd, tw))
@@ -89,6 +94,36 @@ def test_solves(xp, host, no_tasks, rng, batch, a_chunks, b_shape, b_chunks, vec
         with no_tasks():
             found = getattr(twd, name)(lazy(a, a_chunks), lazy(b, b_chunks), **options, **extra)
         assert_same(host, found, getattr(tw, name)(a, b, **options, **extra))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("svd", {}), ("svd", {"full_matrices": False}), ("svdvals", {}), ("cond", {})],
+)
+@pytest.mark.parametrize(
+    ("shape", "chunks"), [((9, 5, 2), (4, 3, 2)), ((3, 4, 1, 3), 2), ((2, 5), -1), ((0, 3, 2), -1)]
+)
+def test_rectangles(xp, host, no_tasks, rng, name, options, shape, chunks):
+    a = xp.asarray(rng.random(shape))
+    for extra in ({}, {"return_info": True}):
+        with no_tasks():
+            found = getattr(twd, name)(lazy(a, chunks), **options, **extra)
+        assert_same(host, found, getattr(tw, name)(a, **options, **extra))
+
+
+def test_decompositions_have_named_parts_and_name_their_failures():
+    a = np.tile(np.eye(2), (10, 1, 1))
+    a[7] = np.inf
+    for call, kind in (
+        (twd.eigh, tw.EighResult),
+        (twd.svd, tw.SVDResult),
+        (twd.polar, tw.PolarResult),
+    ):
+        result, (reported, info) = call(lazy(a, 4)), call(lazy(a, 4), return_info=True)
+        assert type(result) is type(reported) is kind
+        assert np.flatnonzero(info.compute()).tolist() == [7]
+        with pytest.raises(twd.ChunkError, match=r"matrix 7 \(NaN or an infinity\)"):
+            result[-1].compute()
 
 
 def made_by_blocks(x, chunks):
@@ -194,6 +229,10 @@ A = da.ones((6, 3, 3), chunks=(2, 3, 3))
     [
         (lambda: twd.det(A[:, :2]), ValueError, r"square matrices.*\(6, 2, 3\)"),
         (lambda: twd.solve(A, A[:, 0]), ValueError, "vectors=True"),
+        (lambda: twd.eigh(A[:, :2]), tw.LinAlgError, r"square matrices.*\(6, 2, 3\)"),
+        (lambda: twd.svd(A[0, 0]), tw.LinAlgError, r"shape \(3,\)"),
+        (lambda: twd.cond(A[:, :0]), tw.LinAlgError, "empty"),
+        (lambda: twd.eigvalsh(A, upper="L"), TypeError, "True or False"),
         (lambda: twd.solve(A, A[:4]), ValueError, "do not broadcast"),
         (lambda: twd.inv(A, method="qr"), ValueError, "'qr'"),
         (lambda: twd.slogdet(A, pivot="rook"), ValueError, "'rook'"),

@@ -10,6 +10,7 @@ from ._closure import closure_count
 from ._linalg import cho_solve, cholesky, det, inv, slogdet, solve, solve_triangular
 from ._matmul import matmul
 from ._panels import RowPanels
+from ._spectral import cond, eigh, eigvalsh, polar, svd, svdvals
 
 __all__ = [
     "ChunkError",
@@ -17,12 +18,18 @@ __all__ = [
     "cho_solve",
     "cholesky",
     "closure_count",
+    "cond",
     "det",
+    "eigh",
+    "eigvalsh",
     "inv",
     "matmul",
+    "polar",
     "slogdet",
     "solve",
     "solve_triangular",
+    "svd",
+    "svdvals",
 ]
 
 ChunkError.__module__ = RowPanels.__module__ = __name__  # for pickles, as in the main package

@@ -136,6 +136,11 @@ def _pick(parts: da.Array, which: int, dtype: Any, shape: Shape) -> Any:
     )
 
 
+def _sample(x: da.Array, axes: int) -> NDArray[Any]:
+    """It has no batch, and its last axes are empty only if those of x are."""
+    return np.zeros((0,) * (x.ndim - axes) + tuple(min(n, 1) for n in x.shape[-axes:]), x.dtype)
+
+
 def _into(out: Any, result: da.Array) -> Any:
     if out is None:
         return result
@@ -159,10 +164,11 @@ def map_operation(
         options["vectors"] = len(own) == 1
         operands = _paired(a, joined(arrays[1], -len(own)), own)
     else:
+        own = own if a.shape[-2] == a.shape[-1] else (ROW, COLUMN)  # a label has one size
         operands = [_labelled(a, ROW, own[-1])]
     bound, failure = functools.partial(call, **options), None if return_info else operation.failure
-    # A call on empty arrays checks the options, and gives the types.
-    samples = _run(bound, *(np.empty((0,) * x.ndim, x.dtype) for x in arrays))
+    # A call on tiny arrays checks the options, and gives the types.
+    samples = _run(bound, *map(_sample, arrays, (2, len(own))))
     run = functools.partial(_attempt if failure else _run, bound)
     parts = _layer(run, own, call.__name__, operands, samples[0].dtype)
     if failure:

@@ -139,6 +139,10 @@ def test_one_matrix_against_many_vectors_makes_no_batch_of_gradients(torch, leav
 @pytest.mark.parametrize("shape", [((0,), (0,), 5, 2), ((2,), (2,), 0, 2)], ids=str)
 def test_empty_arrays(torch, leaves, pair, shape):
     inputs = leaves(*operands(shape))
+    if pair[0].func is CASES["cond"][0] and shape[2] == 0:
+        with pytest.raises(tw.LinAlgError, match="not defined on empty"):
+            pair[0](*inputs)
+        return
     pair[0](*inputs).sum().backward()
     assert inputs[0].grad.shape == inputs[0].shape
 

@@ -183,6 +183,7 @@ def operator_samples(torch, a, b):
 
     lu = tw.lu_factor(a.detach(), pivot="complete")
     known = {"a": a, "b": b, "factor": a, "factors": a, "rows": lu.rows, "cols": lu.cols}
+    known |= dict.fromkeys("xypm", a)
     for name, operation in OPERATIONS.items():
         given = [known.get(operand.name, lu.rows) for operand in operation.inputs]
         if name.endswith("reusing"):

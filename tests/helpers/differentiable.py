@@ -35,6 +35,34 @@ def _solve(xp, a, b):
     return xp.linalg.inv(a) @ b
 
 
+def _from_eigh(xp, w, v):
+    """This and the next do not depend on the vectors' signs."""
+    return (v * xp.log(w)[..., None, :]) @ v.mT
+
+
+def _from_svd(xp, u, s, vh):
+    return (u * xp.log(s)[..., None, :]) @ vh
+
+
+def _thin_svd(xp, a):
+    return xp.linalg.svd(a, full_matrices=False)
+
+
+def _reflected(xp, a):
+    return xp.concatenate((-a[..., :1], a[..., 1:]), -1)
+
+
+def _proper_polar(xp, a):
+    """A has a negative determinant."""
+    u, _, vh = _thin_svd(xp, a)
+    rotation = xp.concatenate((u[..., :-1], -u[..., -1:]), -1) @ vh
+    return _joined(xp, rotation, rotation.mT @ a)
+
+
+def _joined(xp, u, p):
+    return u + xp.log1p(p**2)
+
+
 CASES = {
     "cholesky": (
         lambda xp, a, b: tw.cholesky(definite(a)),
@@ -102,6 +130,27 @@ CASES = {
     "solve_triangular-unit-transpose": (
         lambda xp, a, b: tw.solve_triangular(a, b, transpose=True, unit_diagonal=True),
         lambda xp, a, b: _solve(xp, _unit(xp, a).mT, b),
+    ),
+    "eigh": (
+        lambda xp, a, b: _from_eigh(xp, *tw.eigh(definite(a))),
+        lambda xp, a, b: _from_eigh(xp, *xp.linalg.eigh(definite(a))),
+    ),
+    "eigvalsh-upper": (
+        lambda xp, a, b: tw.eigvalsh(definite(a), upper=True),
+        lambda xp, a, b: xp.linalg.eigvalsh(definite(a)),
+    ),
+    "svd-thin-tall": (
+        lambda xp, a, b: _from_svd(xp, *tw.svd(a[..., 1:], full_matrices=False)),
+        lambda xp, a, b: _from_svd(xp, *_thin_svd(xp, a[..., 1:])),
+    ),
+    "svdvals-wide": (
+        lambda xp, a, b: tw.svdvals(a[..., 1:, :]),
+        lambda xp, a, b: xp.linalg.svdvals(a[..., 1:, :]),
+    ),
+    "cond": (lambda xp, a, b: tw.cond(a), lambda xp, a, b: xp.linalg.cond(a)),
+    "polar-proper": (
+        lambda xp, a, b: _joined(xp, *tw.polar(_reflected(xp, a), proper=True)),
+        lambda xp, a, b: _proper_polar(xp, _reflected(xp, a)),
     ),
     "matmul": (
         lambda xp, a, b: tw.matmul(a.mT, b, alpha=-0.5),

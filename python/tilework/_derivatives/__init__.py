@@ -5,6 +5,7 @@ from .._operations import OPERATIONS
 from ._batching import with_mapped_axis
 from ._determinants import Cofactors, Determinant, LogDeterminant
 from ._factors import CholeskyFactor, LuFactors
+from ._polar import Polar, SkewSylvester
 from ._products import Product
 from ._rule import Framework, Rule, sum_to
 from ._solves import (
@@ -18,6 +19,7 @@ from ._solves import (
     SolveFromLu,
     TriangularSolve,
 )
+from ._spectral import ConditionNumber, Eigenvalues, Eigh, Quotient, SingularValues, Svd
 
 __all__ = ["RULES", "Framework", "Rule", "sum_to", "with_mapped_axis"]
 
@@ -37,6 +39,15 @@ RULES: dict[str, type[Rule]] = {
     "log_determinant": LogDeterminant,
     "cofactors": Cofactors,
     "solve_triangular": TriangularSolve,
+    "eigh": Eigh,
+    "eigvalsh": Eigenvalues,
+    "svd": Svd,
+    "svd_full": Svd,
+    "svdvals": SingularValues,
+    "cond": ConditionNumber,
+    "quotient": Quotient,
+    "polar": Polar,
+    "skew_sylvester": SkewSylvester,
     "matmul": Product,
 }
 

@@ -25,8 +25,12 @@ class Framework(ABC):
         """Return x without its derivatives."""
 
     @abstractmethod
+    def may_vary(self, x: Any) -> bool:
+        """Whether what is made from x may be differentiated."""
+
+    @abstractmethod
     def identity(self, like: Any) -> Any:
-        """Return one identity of the size, type and device of some square matrices."""
+        """Return one identity of the type and device of an array, as wide as its last axis."""
 
     @abstractmethod
     def move_axes(self, x: Any, source: Any, destination: Any) -> Any: ...
@@ -52,6 +56,10 @@ class Framework(ABC):
 
     def result(self, name: str, flags: int, *inputs: Any) -> Any:
         return self.apply(Call(name, flags), inputs)[0]
+
+    def quotient(self, x: Any, y: Any) -> Any:
+        """Return x / y, where 0 / 0 is 0."""
+        return self.result("quotient", 0, x, y)
 
     def matmul(self, a: Any, b: Any, alpha: float = 1.0, precision: int = 0) -> Any:
         if a.shape[-1] == 1 and self.fuses():

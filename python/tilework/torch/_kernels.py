@@ -47,7 +47,7 @@ def _prepare(call: Call, *inputs: Any) -> Prepared:
         shapes = operation.shapes(inputs, np.broadcast_shapes)
     except ValueError:
         raise Declined from None
-    if not 0 < math.prod(shapes[0]) <= MOST_PREPARED:
+    if not math.prod(shapes[0]) or max(map(math.prod, shapes)) > MOST_PREPARED:
         raise Declined
     outputs = [
         maker(first, shape, torch.int32 if output.is_index else None) if gives else None

@@ -16,6 +16,7 @@ from tilework.torch import _aten
 linalg = torch.linalg
 SIZES, COUNTS = (2, 4, 8, 16, 32, 64, 128), (1, 16, 256, 4096, 16_384, 65_536, 262_144)
 MOST_ENTRIES = {"cpu": 1 << 22, "cuda": 1 << 26}
+MOST_DECOMPOSED_ROWS = 1 << 15  # PyTorch is slow beyond that, and on a GPU its eigh may fail
 ROUNDS = 2  # first calls load kernels, and the speed of a shared host drifts
 Call = Callable[[], Any]
 
@@ -35,6 +36,13 @@ def cases(device: str, dtype: Any, count: int, n: int) -> dict[str, tuple[Call, 
         "inv": (lambda: linalg.inv(a), n),
         "slogdet": (lambda: linalg.slogdet(a)[1], n),
     }
+    if count * n <= MOST_DECOMPOSED_ROWS:  # the values are compared, since signs differ
+        calls |= {
+            "eigh": (lambda: linalg.eigh(a)[0], n),
+            "eigvalsh": (lambda: linalg.eigvalsh(a), n),
+            "svd": (lambda: linalg.svd(a)[1], n),
+            "svdvals": (lambda: linalg.svdvals(a), n),
+        }
     for k, x in (("one", b[..., :1].contiguous()), ("n", b)):
         solves = {
             "cholesky_solve": functools.partial(torch.cholesky_solve, x, factor),

@@ -4,6 +4,8 @@
  * tilework/torch/_prepared.py. */
 #include "native.h"
 
+#include "core/internal.h"
+
 // clang-format off
 enum { CHOOSE, OTHERWISE, UNREADABLE, THREADS, CHOSEN, COUNTERS, LABEL,
        TABLE, HAS_STORAGE, PLAIN_DISPATCH, PER_THREAD, DECLINED };
@@ -13,8 +15,8 @@ enum { MOST_ARGUMENTS = 8, MOST_WORDS = 6 + TW_MAX_RANK, MOST_SIGNATURES = 1024 
 
 static PyObject *TORCH_DISPATCH, *IS_NEG, *CONTEXTS;
 
-/* A signature has the options that are Booleans, and each tensor's class, device, type, sign and
- * shape. */
+/* A signature has the options that are Booleans or strings, and each tensor's class, device, type,
+ * sign and shape. */
 typedef struct arguments {
     int count, length;
     int64_t signature[MOST_ARGUMENTS * MOST_WORDS];
@@ -40,6 +42,9 @@ static bool read_argument(PyObject *self, arguments *all, PyObject *name, PyObje
     *next++ = name ? PyObject_Hash(name) : 0;
     if (x == Py_None || PyLong_Check(x) || PyFloat_Check(x)) {
         *next++ = -1 - (x == Py_True);
+    } else if (PyUnicode_Check(x)) {
+        *next++ = -3;
+        *next++ = PyObject_Hash(x);
     } else {
         tw_view *view = &all->views[all->count];
         if (!is(PyObject_GetAttr((PyObject *)Py_TYPE(x), TORCH_DISPATCH),
@@ -167,8 +172,9 @@ static bool launch(PyObject *self, PyObject *call, tw_context *context, PyObject
                    const tw_view *views) {
     const table_call what = {tw_operation_at((int)number(call, OPERATION)), number(call, FLAGS),
                              PyFloat_AsDouble(item(call, SCALAR))};
-    const tw_view *info =
-        item(call, CHECKS) == Py_True ? &views[what.operation->operand_count - 1] : NULL;
+    /* A capture cannot wait, so there a failed matrix is NaN. */
+    const bool checks = item(call, CHECKS) == Py_True && !tw_internal_is_capturing(context);
+    const tw_view *info = checks ? &views[what.operation->operand_count - 1] : NULL;
     size_t bytes = 0;
     tw_status status = tw_context_device(context) == TW_CPU
                            ? TW_OK

@@ -22,6 +22,10 @@ OPERATORS = [
     *("linalg.solve_triangular", "cholesky_solve", "cholesky_inverse", "logdet", "lu_solve"),
     *("bmm", "baddbmm", "matmul"),
 ]
+DECOMPOSITIONS = {
+    **dict.fromkeys(("linalg.eigh", "linalg.eigvalsh"), "linalg_eigh"),
+    **dict.fromkeys(("linalg.svd", "linalg.svdvals", "linalg.cond"), "linalg_svd"),
+}
 COUNTED_AS = {
     "linalg.cholesky": "linalg_cholesky_ex",
     "linalg.solve": "linalg_solve_ex",
@@ -111,6 +115,96 @@ def matrices(torch, device, *shape):
     torch.manual_seed(0)
     a = torch.randn(*shape, dtype=torch.float64, device=device)
     return a, a @ a.mT + torch.eye(shape[-2], device=device)
+
+
+def without_signs(torch, name, result):
+    """Each vector's sign is a choice, and so is the basis beyond the thin factors. This keeps the
+    strides, and gives the values and the product of the factors, which have gradients."""
+    if name == "linalg.eigh":
+        w, v = result
+        u, values, vh = v, w, v.mT
+    elif name == "linalg.svd":
+        u, values, vh = result
+    else:
+        return result, result
+    p = values.shape[-1]
+    product = (u[..., :p] * values[..., None, :].sin()) @ vh[..., :p, :]
+    layouts = [torch.tensor([*x.shape, *x.stride()]) for x in result]
+    return product, values, layouts
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize("name", DECOMPOSITIONS)
+def test_the_samples_of_decompositions(torch, accelerate, device, name):
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    served = 0
+    for info in (x for x in op_db if x.name == name):
+        for sample in info.sample_inputs(device, torch.float64, requires_grad=True):
+            for x in (sample, sample.noncontiguous()):
+
+                def call(x=x, info=info):
+                    found = without_signs(torch, name, info(x.input, *x.args, **x.kwargs))
+                    return found, torch.autograd.grad(found[0].sum(), x.input)
+
+                served += DECOMPOSITIONS[name] in compare(torch, accelerate, call, 1e-7)
+    assert served > 0
+
+
+@pytest.mark.usefixtures("_everywhere")
+@pytest.mark.parametrize(
+    "shape", [(3, 3), (2, 5, 4, 4), (5, 6, 2), (5, 2, 6), (3, 1, 4), (2, 40, 40)]
+)
+def test_each_form_of_a_decomposition(torch, accelerate, device, shape):
+    a, linalg = matrices(torch, device, *shape)[0], torch.linalg
+    square = a[..., : min(shape[-2:]), : min(shape[-2:])]
+
+    def calls():
+        found = [without_signs(torch, "linalg.svd", linalg.svd(a, x)) for x in (False, True)]
+        found += [without_signs(torch, "linalg.eigh", linalg.eigh(square, x)) for x in "LUlu"]
+        found += [linalg.eigvalsh(square, x) for x in "LU"] + [linalg.svdvals(a), linalg.cond(a)]
+        aten = torch.ops.aten
+        return found, aten._linalg_svd(a, True, False), aten._linalg_eigh(square, "U", False)
+
+    served = compare(torch, accelerate, calls)
+    assert (served["linalg_eigh"], served["linalg_svd"]) == (7, 5)
+
+
+@pytest.mark.usefixtures("_everywhere")
+def test_decompositions_that_stay_pytorchs(torch, accelerate, device):
+    a, linalg = matrices(torch, device, 5, 3, 3)[0], torch.linalg
+    failing = a.clone()
+    failing[3, 1, 0] = float("nan")
+    for call in (
+        lambda: linalg.eigvalsh(failing),
+        lambda: linalg.svdvals(failing),
+        lambda: linalg.eigh(a[:, :2]),
+        lambda: linalg.eigh(a, "lower"),
+        lambda: linalg.svd(a[0, 0]),
+        lambda: linalg.svd(a.long()),
+        lambda: linalg.svd(a[:, :0]),
+        lambda: linalg.svdvals(a + 1j),
+        lambda: linalg.svdvals(a, driver="gesvd"),
+        lambda: linalg.svdvals(a, out=a.new_empty(5, 3)),
+    ):
+        assert not compare(torch, accelerate, call)
+
+
+def test_decompositions_under_transforms(torch, accelerate, device):
+    a = matrices(torch, device, 300, 3, 3)[1]
+
+    def loss(a):
+        return (torch.linalg.eigh(a)[1] ** 4).sum() + (torch.linalg.svd(a).Vh ** 4).sum()
+
+    torch.compiler.reset()
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    for call in (
+        lambda: torch.vmap(torch.func.grad(loss))(a),
+        lambda: torch.func.jvp(loss, (a,), (a.cos(),)),
+        lambda: compiled(a),
+    ):
+        assert {"linalg_eigh", "linalg_svd"} <= {*compare(torch, accelerate, call)}
 
 
 @pytest.mark.usefixtures("_everywhere")

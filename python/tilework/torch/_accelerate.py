@@ -92,8 +92,8 @@ def _install() -> Any:
 def accelerate() -> Acceleration:
     """Make PyTorch use tilework's kernels where they are faster, in every thread of this process.
 
-    That is for torch.linalg's Cholesky, LU, solves, inverses and determinants, and for batched
-    products of small matrices. It lasts until the `with` block ends, or until `restore()`.
+    That is for torch.linalg's Cholesky, LU, solves, inverses, determinants, eigh and SVD, and for
+    batched products of small matrices. It lasts until the `with` block ends, or until `restore()`.
     """
     acceleration = Acceleration()
     with _lock:

@@ -2,7 +2,7 @@
 
 Each function raises Declined for a call that PyTorch's own kernel should have. Those include every
 call that is wrong, and on a CPU every one in which a matrix fails, so that the errors and the
-values after a failure are PyTorch's.
+values after a failure are PyTorch's. Its eigh and SVD wait for a GPU's statuses, so ours do too.
 
 PyTorch's own solve, inverse and determinant call the `out` forms of LU's operators. Those stay
 PyTorch's, or a declined call would come back here twice more, and might be served in part.
@@ -123,6 +123,49 @@ def slogdet(a: Any) -> Function:
     return _composed.slogdet
 
 
+def _check_decomposition(kind: str, a: Any) -> None:
+    if a.ndim < 2:
+        raise Declined
+    shorter, longer = sorted(a.shape[-2:])
+    if not is_faster(kind, a.is_cuda, a.shape[:-2].numel(), longer, shorter):
+        raise Declined
+    _check_alike(a, None)
+
+
+def _decomposition(
+    name: str, flags: int, a: Any, outputs: tuple[Function, ...], results: tuple[int, ...]
+) -> Prepared:
+    """After A and the outputs come the statuses, and an empty tensor for each absent factor."""
+    absent = [maker(a, (0,))] * (len(results) - len(outputs))
+    made = *outputs, maker(a, a.shape[:-2], torch.int32), *absent
+    return Prepared(OPERATIONS[name].number, flags, -1, (0, *made), 0, True, results)
+
+
+def eigh(a: Any, triangle: str = "L", compute_v: bool = True) -> Prepared:
+    _check_decomposition("eigh" if compute_v else "eigvalsh", a)
+    if a.shape[-2] != a.shape[-1] or triangle not in ("L", "l", "U", "u"):
+        raise Declined
+    flags, values = UPPER * (triangle in "Uu"), maker(a, a.shape[:-1])
+    if not compute_v:
+        return _decomposition("eigvalsh", flags, a, (values,), (1, 3))
+    return _decomposition("eigh", flags, a, (values, maker(a, a.shape, by_columns=True)), (1, 2))
+
+
+def svd(
+    a: Any, full_matrices: bool = False, compute_uv: bool = True, *, driver: str | None = None
+) -> Prepared:
+    """LAPACK leaves Vh by columns, and cuSOLVER leaves V so."""
+    _check_decomposition("svd" if compute_uv else "svdvals", a)
+    if driver is not None:
+        raise Declined
+    name = "svd_full" if full_matrices else "svd"
+    u, s, vh, _ = OPERATIONS[name].shapes((a,), tuple)
+    if not compute_uv:
+        return _decomposition("svdvals", 0, a, (maker(a, s),), (3, 1, 4))
+    outputs = maker(a, u, by_columns=True), maker(a, s), maker(a, vh, by_columns=a.is_cpu)
+    return _decomposition(name, 0, a, outputs, (1, 2, 3))
+
+
 def _product_shape(a: Any, b: Any, out: Any = None, c: Any = None) -> tuple[int, int, int]:
     """One of a and b may be a single matrix."""
     (m, k), n, count = a.shape[-2:], b.shape[-1], len(a if a.ndim == 3 else b)
@@ -171,6 +214,8 @@ CHOICES: dict[str, Function] = {
     "linalg_inv_ex": inv_ex,
     "_linalg_det": det,
     "_linalg_slogdet": slogdet,
+    "_linalg_eigh": eigh,
+    "_linalg_svd": svd,
     "bmm": bmm,
     "bmm.out": bmm,
     "baddbmm": baddbmm,

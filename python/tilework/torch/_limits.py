@@ -17,6 +17,10 @@ FEWEST_ON_CPU = {
     "solve": (4 * K, 4 * K, 256, 256, 256, 256, 256),
     "inv": (256, 256, 16, 16, 16, 1, 1),
     "slogdet": (4 * K, 4 * K, 4 * K, K, 256, 256, 256),
+    "eigh": (1, 1, 1, 4, 4, 16, 16),
+    "eigvalsh": (1, 1, 1, 4, 4, 16, 16),
+    "svd": (1, 1, 1, 4, 4, 16, 16),
+    "svdvals": (1, 1, 1, 4, 4, 16, 16),
     "bmm": (4 * K, 4 * K, 16 * K, NEVER, NEVER, NEVER, NEVER),
     "bmm, one column": (4 * K, NEVER, K, K, 4 * K, NEVER, NEVER),
 }
@@ -33,6 +37,10 @@ FEWEST_ON_GPU = {
     "solve": (256 * K, 256 * K, 64 * K, 16 * K, 256, 1, 1),
     "inv": (256 * K, 64 * K, 64 * K, 16 * K, 1, 1, 1),
     "slogdet": (1, 1, 1, 1, 1, 1, 1),
+    "eigh": (1, 1, 1, 1, 1, 256, 256),
+    "eigvalsh": (1, 1, 1, 1, 1, 256, 256),
+    "svd": (1, 1, 1, 1, 1, 256, 256),
+    "svdvals": (1, 1, 1, 1, 1, 256, 256),
     "bmm": (16, 16, 16, 16, NEVER, NEVER, NEVER),
     "bmm, one column": (64 * K, 64 * K, 64 * K, 16 * K, NEVER, NEVER, NEVER),
 }
@@ -49,7 +57,7 @@ def _fewest(kind: str, on_gpu: bool, n: int, k: int) -> int:
 
 
 def is_faster(kind: str, on_gpu: bool, count: int, n: int, k: int) -> bool:
-    """For `count` matrices of size n, and k columns."""
+    """For `count` matrices of size n, and k columns. A rectangle's n is its longer side."""
     return 0 < n <= SIZES[-1] and 0 < k <= MOST_COLUMNS and count >= _fewest(kind, on_gpu, n, k)
 
 

@@ -20,7 +20,8 @@ class Declined(Exception):
 
 
 class Prepared(NamedTuple):
-    """One call of the library. It is declined if the library refuses its operands."""
+    """One call of the library. It is declined if the library refuses its operands. Those
+    after the operation's own are only made, to be among the results."""
 
     operation: int  # a row of the table, or -1 for a product
     flags: int
@@ -50,8 +51,9 @@ def maker(like: Any, shape: Any, dtype: Any = None, by_columns: bool = False) ->
 class BySignature(NamedTuple):
     """A function of tensors and options that asks `choose` once for each signature.
 
-    `choose` gives a Prepared or a function, or raises Declined. It may look at Booleans, and at the
-    tensors' classes, devices, types, shapes and `is_neg`. A function may decline a single call.
+    `choose` gives a Prepared or a function, or raises Declined. It may look at Booleans and
+    strings, and at the tensors' classes, devices, types, shapes and `is_neg`. A function may
+    decline a single call.
     """
 
     choose: Function

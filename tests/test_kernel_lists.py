@@ -47,7 +47,7 @@ CALLS = {
     "lu_swaps": lambda *case: tw.lu_factor(matrices(*case)).swaps(),
     "triangular": lambda *case: tw.solve_triangular(matrices(*case), matrices(*case)[..., :1]),
     "eigh": lambda *case: tw.eigh(matrices(*case)),
-    "svd": lambda *case: tw.svd(matrices(*case)),
+    "svd": lambda xp, name, n: tw.svdvals(matrices(xp, name, n)[..., : n - (name == "tall")]),
     "gemm": lambda *case: tw.matmul(matrices(*case), matrices(*case)[..., :1]),
     "boolean": lambda xp, _, n: tw.matmul(*[xp.ones((4 * n, 4 * n), bool)] * 2),
     "sparse": sparse,

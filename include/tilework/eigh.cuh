@@ -44,77 +44,74 @@ __device__ __forceinline__ void tridiagonalize(T (&a)[N][N], T (&d)[N], T (&e)[N
     }
 }
 
-// Half the gap of the block at i and i + 1, moved away from 0 by the root of its discriminant.
-template <typename T, int N>
-__device__ __forceinline__ T widened_gap(const T (&d)[N], const T (&e)[N], int i) {
-    const T half_gap = T(0.5) * (d[i] - d[i + 1]);
-    return half_gap + copysign(hypotenuse(half_gap, e[i]), half_gap);
+// Half the gap on the block's diagonal, moved away from 0 by the root of its discriminant.
+template <typename T> __device__ __forceinline__ T widened_gap(Block<T> block) {
+    const T half_gap = T(0.5) * (block.a - block.c);
+    return half_gap + copysign(hypotenuse(half_gap, block.b), half_gap);
 }
 
 // T = G^T T G at i and i + 1, and Q = Q G.
-template <bool VECTORS, typename T, int N>
+template <bool Vectors, typename T, int N>
 __device__ __forceinline__ void rotate_block(Rotation<T> g, T (&d)[N], T (&e)[N], int i,
                                              T (&q)[N][N]) {
     const T t = fma(g.s, d[i + 1] - d[i], (e[i] + e[i]) * g.c);
     d[i] = fma(g.s, t, d[i]);
     d[i + 1] = fma(-g.s, t, d[i + 1]);
     e[i] = fma(g.c, t, -e[i]);
-    if (VECTORS)
+    if (Vectors)
         g.apply(q, i);
 }
 
 // One QR step on each unreduced block of rows 0 to `last`, all with Wilkinson's shift for the last.
 // The bulge z lies under e[i - 1].
-template <bool VECTORS, typename T, int N>
-__device__ __forceinline__ void tridiagonal_step(T (&d)[N], T (&e)[N], int last, T (&q)[N][N]) {
-    const T shift =
-        fma(-e[last - 1] * e[last - 1], reciprocal(widened_gap(d, e, last - 1)), d[last]);
+template <bool Vectors, typename T, int N>
+__device__ __forceinline__ void tridiagonal_step(T (&d)[N], T (&e)[N], Block<T> block, int last,
+                                                 T (&q)[N][N]) {
+    const T shift = fma(-block.b * block.b, reciprocal(widened_gap(block)), block.c);
     bool starts[N] = {true};
 #pragma unroll
-    for (int i = 1; i < last; ++i) {
-        starts[i] = !is_unreduced(d, e, i - 1);
+    for (int i = 1; i < N - 1; ++i) {
+        starts[i] = i < last && !is_unreduced(d[i - 1], e[i - 1], d[i]);
         e[i - 1] = starts[i] ? T(0) : e[i - 1];
     }
     T z = 0;
 #pragma unroll
-    for (int i = 0; i < last; ++i) {
+    for (int i = 0; i < N - 1; ++i) {
+        if (i >= last)
+            break;
         const Rotation<T> g(starts[i] ? d[i] - shift : e[max(i - 1, 0)], starts[i] ? e[i] : z);
         if (i > 0)
             e[i - 1] = starts[i] ? T(0) : g.r;
-        rotate_block<VECTORS>(g, d, e, i, q);
+        rotate_block<Vectors>(g, d, e, i, q);
         z = g.s * e[i + 1];
         e[i + 1] *= g.c;
     }
 }
 
-template <bool VECTORS, typename T, int N>
+template <bool Vectors, typename T, int N>
 __device__ __forceinline__ int eigh(T (&a)[N][N], T (&d)[N]) {
     const Scaling<T> scaling = normalize<true>(a);
     T e[N], q[N][N], taus[N];
     tridiagonalize(a, d, e, q, taus);
-    if (VECTORS)
+    if (Vectors)
         form_product<1>(q, taus);
-    int steps_left = MOST_STEPS_PER_VALUE * N;
-#pragma unroll
-    for (int last = N - 1; last > 1; --last)
-        while (is_unreduced(d, e, last - 1) && --steps_left >= 0)
-            tridiagonal_step<VECTORS>(d, e, last, q);
-    if constexpr (N > 1) // one rotation diagonalizes the last block
-        if (is_unreduced(d, e, 0))
-            rotate_block<VECTORS>(Rotation<T>(widened_gap(d, e, 0), e[0]), d, e, 0, q);
+    const int info = scaling.status(iterate<(N <= 5)>(
+        d, e, [&](Block<T> block, int last) { tridiagonal_step<Vectors>(d, e, block, last, q); }));
+    if constexpr (N > 1) // one rotation diagonalizes the first block
+        if (const Block<T> block(d, e, 1); block.is_unreduced())
+            rotate_block<Vectors>(Rotation<T>(widened_gap(block), block.b), d, e, 0, q);
 
-    const int info = scaling.status(steps_left);
     const T one = info ? T(NAN) : T(1);
     sort<true>(d, [&](bool swaps, int j) {
-        if (VECTORS)
+        if (Vectors)
             swap_columns_if(swaps, q, j);
     });
 #pragma unroll
     for (int j = 0; j < N; ++j) {
         d[j] *= scaling.unscale * one;
-        const T sign = VECTORS ? sign_of_column(q, j, one) : one;
+        const T sign = Vectors ? sign_of_column(q, j, one) : one;
 #pragma unroll
-        for (int i = 0; VECTORS && i < N; ++i)
+        for (int i = 0; Vectors && i < N; ++i)
             a[i][j] = sign * q[i][j];
     }
     return info;

@@ -1,5 +1,6 @@
 // Scaling, reflectors and rotations for a matrix in a thread's registers. Nothing here is public;
-// include tilework_device.cuh.
+// include tilework_device.cuh. Names avoid capitals, since programs have macros such as EPSILON and
+// M.
 #ifndef TILEWORK_ORTHOGONAL_CUH
 #define TILEWORK_ORTHOGONAL_CUH
 
@@ -9,14 +10,14 @@
 namespace tw {
 namespace detail {
 
-constexpr int NOT_FINITE = 1, NOT_CONVERGED = 2, MOST_STEPS_PER_VALUE = 30;
+constexpr int not_finite = 1, not_converged = 2, most_steps_per_value = 30;
 
-// A matrix is scaled so that its largest entry is near 1. Then an entry under NEGLIGIBLE is far
-// below rounding, and a sum of squares over SMALLEST_SQUARE has lost nothing to underflow.
+// A matrix is scaled so that its largest entry is near 1. Then an entry under negligible is far
+// below rounding, and a sum of squares over smallest_square has lost nothing to underflow.
 template <typename T> struct Thresholds {
-    static constexpr T EPSILON = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
-    static constexpr T NEGLIGIBLE = sizeof(T) == 4 ? 0x1p-46 : 0x1p-476;
-    static constexpr T SMALLEST_SQUARE = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
+    static constexpr T epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
+    static constexpr T negligible = sizeof(T) == 4 ? 0x1p-46 : 0x1p-476;
+    static constexpr T smallest_square = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
 };
 
 // 1 / sqrt(x) and 1 / x for normal numbers, without the slow paths of the library's.
@@ -62,12 +63,14 @@ __device__ __forceinline__ int high_word(double x) { return __double2hiint(x); }
 // Powers of two for a matrix whose largest exponent is in `word`. Both are normal, or for a matrix
 // that is not finite NaN, which ends the iteration at once and reaches every result.
 template <typename T> struct Scaling {
-    static constexpr int UNIT = sizeof(T) == 4 ? 1 << 23 : 1 << 20, EXPONENT = INT_MAX - (UNIT - 1);
+    static constexpr int exponent_unit = sizeof(T) == 4 ? 1 << 23 : 1 << 20,
+                         exponent_mask = INT_MAX - (exponent_unit - 1);
     T scale, unscale;
 
     __device__ __forceinline__ explicit Scaling(int word) {
-        const int kept = min(max(word & EXPONENT, UNIT), EXPONENT - 2 * UNIT);
-        scale = word >= EXPONENT ? T(NAN) : from_word(EXPONENT - UNIT - kept);
+        const int kept =
+            min(max(word & exponent_mask, exponent_unit), exponent_mask - 2 * exponent_unit);
+        scale = word >= exponent_mask ? T(NAN) : from_word(exponent_mask - exponent_unit - kept);
         unscale = from_word(kept);
     }
 
@@ -75,73 +78,73 @@ template <typename T> struct Scaling {
         return sizeof(T) == 4 ? T(__int_as_float(word)) : T(__hiloint2double(word, 0));
     }
 
-    __device__ __forceinline__ int status(int steps_left) const {
-        return isnan(scale) ? NOT_FINITE : steps_left < 0 ? NOT_CONVERGED : 0;
+    __device__ __forceinline__ int status(bool has_converged) const {
+        return isnan(scale) ? not_finite : has_converged ? 0 : not_converged;
     }
 };
 
-template <bool LOWER_ONLY, typename T, int M, int N>
-__device__ __forceinline__ Scaling<T> normalize(T (&a)[M][N]) {
+template <bool LowerOnly, typename T, int Rows, int N>
+__device__ __forceinline__ Scaling<T> normalize(T (&a)[Rows][N]) {
     int word = 0;
 #pragma unroll
-    for (int i = 0; i < M; ++i)
+    for (int i = 0; i < Rows; ++i)
 #pragma unroll
-        for (int j = 0; j < (LOWER_ONLY ? i + 1 : N); ++j)
+        for (int j = 0; j < (LowerOnly ? i + 1 : N); ++j)
             word = max(word, high_word(a[i][j]) & INT_MAX);
     const Scaling<T> scaling(word);
 #pragma unroll
-    for (int i = 0; i < M; ++i)
+    for (int i = 0; i < Rows; ++i)
 #pragma unroll
-        for (int j = 0; j < (LOWER_ONLY ? i + 1 : N); ++j)
+        for (int j = 0; j < (LowerOnly ? i + 1 : N); ++j)
             a[i][j] *= scaling.scale;
     return scaling;
 }
 
 // Finds the H = I - tau v v^T that takes a[pivot:, j] to beta e_pivot, and leaves v there, with its
 // leading 1. Returns beta. Unlike LAPACK's, H is never the identity, so its determinant is -1.
-template <typename T, int M, int N>
-__device__ __forceinline__ T make_reflector(T (&a)[M][N], int pivot, int j, T &tau) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ T make_reflector(T (&a)[Rows][N], int pivot, int j, T &tau) {
     const T alpha = a[pivot][j];
     T tail = 0;
 #pragma unroll
-    for (int i = pivot + 1; i < M; ++i)
+    for (int i = pivot + 1; i < Rows; ++i)
         tail = fma(a[i][j], a[i][j], tail);
-    const bool is_reduced = tail < Thresholds<T>::SMALLEST_SQUARE;
+    const bool is_reduced = tail < Thresholds<T>::smallest_square;
     const T square = fma(alpha, alpha, tail), inverse = inverse_root(square);
     const T signed_inverse = with_sign(inverse, alpha);
     tau = is_reduced ? T(2) : fma(fabs(alpha), inverse, T(1));
     const T scale = is_reduced ? T(0) : signed_inverse * reciprocal(tau); // 1 / (alpha - beta)
     a[pivot][j] = 1;
 #pragma unroll
-    for (int i = pivot + 1; i < M; ++i)
+    for (int i = pivot + 1; i < Rows; ++i)
         a[i][j] *= scale;
     return is_reduced ? -alpha : -square * signed_inverse;
 }
 
 // Applies the reflector in column j, whose pivot row is j, to the columns after it. With
-// ZERO_ROW, their row j is taken to be 0.
-template <bool ZERO_ROW, typename T, int M, int N>
-__device__ __forceinline__ void reflect_columns(T (&a)[M][N], int j, T tau) {
+// ZeroRow, their row j is taken to be 0.
+template <bool ZeroRow, typename T, int Rows, int N>
+__device__ __forceinline__ void reflect_columns(T (&a)[Rows][N], int j, T tau) {
 #pragma unroll
     for (int c = j + 1; c < N; ++c) {
-        T sum = ZERO_ROW ? T(-0.0) : a[j][c]; // adding -0 costs nothing
+        T sum = ZeroRow ? T(-0.0) : a[j][c]; // adding -0 costs nothing
 #pragma unroll
-        for (int i = j + 1; i < M; ++i)
+        for (int i = j + 1; i < Rows; ++i)
             sum = fma(a[i][j], a[i][c], sum);
         sum *= -tau;
-        a[j][c] = ZERO_ROW ? sum : a[j][c] + sum;
+        a[j][c] = ZeroRow ? sum : a[j][c] + sum;
 #pragma unroll
-        for (int i = j + 1; i < M; ++i)
+        for (int i = j + 1; i < Rows; ++i)
             a[i][c] = fma(sum, a[i][j], a[i][c]);
     }
 }
 
-// Q = H_FIRST ... H_(M - 2), in place of the reflectors, as in LAPACK's org2r.
-template <int FIRST, typename T, int M, int N>
-__device__ __forceinline__ void form_product(T (&q)[M][N], const T (&taus)[N]) {
+// Q = H_First ... H_(Rows - 2), in place of the reflectors, as in LAPACK's org2r.
+template <int First, typename T, int Rows, int N>
+__device__ __forceinline__ void form_product(T (&q)[Rows][N], const T (&taus)[N]) {
 #pragma unroll
     for (int j = N - 1; j >= 0; --j) {
-        const bool reflects = j >= FIRST && j < M - 1;
+        const bool reflects = j >= First && j < Rows - 1;
 #pragma unroll
         for (int c = j + 1; c < N; ++c)
             q[j][c] = 0;
@@ -149,7 +152,7 @@ __device__ __forceinline__ void form_product(T (&q)[M][N], const T (&taus)[N]) {
             reflect_columns<true>(q, j, taus[j]);
         q[j][j] = reflects ? 1 - taus[j] : T(1);
 #pragma unroll
-        for (int i = j + 1; i < M; ++i)
+        for (int i = j + 1; i < Rows; ++i)
             q[i][j] = reflects ? -taus[j] * q[i][j] : T(0);
     }
 }
@@ -160,7 +163,7 @@ template <typename T> struct Rotation {
 
     __device__ __forceinline__ Rotation(T x, T z) {
         const T square = fma(x, x, z * z), inverse = inverse_root(square);
-        const bool skips = (z == 0) | (square < Thresholds<T>::SMALLEST_SQUARE);
+        const bool skips = (z == 0) | (square < Thresholds<T>::smallest_square);
         c = skips ? T(1) : x * inverse;
         s = skips ? T(0) : z * inverse;
         r = skips ? x : square * inverse;
@@ -172,18 +175,48 @@ template <typename T> struct Rotation {
         x = first;
     }
 
-    template <int M, int N> __device__ __forceinline__ void apply(T (&a)[M][N], int j) const {
+    template <int Rows, int N> __device__ __forceinline__ void apply(T (&a)[Rows][N], int j) const {
 #pragma unroll
-        for (int i = 0; i < M; ++i)
+        for (int i = 0; i < Rows; ++i)
             apply(a[i][j], a[i][j + 1]);
     }
 };
 
-// Whether e[i] is neither NaN nor negligible beside its neighbours on the diagonal d.
-template <typename T, int N>
-__device__ __forceinline__ bool is_unreduced(const T (&d)[N], const T (&e)[N], int i) {
+// Whether e is neither NaN nor negligible beside its neighbours on the diagonal.
+template <typename T> __device__ __forceinline__ bool is_unreduced(T above, T e, T below) {
     using Limit = Thresholds<T>;
-    return fabs(e[i]) > fma(fabs(d[i]) + fabs(d[i + 1]), Limit::EPSILON, Limit::NEGLIGIBLE);
+    return fabs(e) > fma(fabs(above) + fabs(below), Limit::epsilon, Limit::negligible);
+}
+
+// The 2 by 2 block that ends at row `last`, which need not be known until run time.
+template <typename T> struct Block {
+    T a, b, c;
+
+    template <int N>
+    __device__ __forceinline__ Block(const T (&d)[N], const T (&e)[N], int last)
+        : a(d[0]), b(e[0]), c(d[1 % N]) {
+#pragma unroll
+        for (int i = 2; i < N; ++i) {
+            a = i == last ? d[i - 1] : a;
+            b = i == last ? e[i - 1] : b;
+            c = i == last ? d[i] : c;
+        }
+    }
+
+    __device__ __forceinline__ bool is_unreduced() const { return detail::is_unreduced(a, b, c); }
+};
+
+// Calls step(block, last) until only the first block is left, and returns false if that takes too
+// long. Code for each `last` is quicker, but only while it fits the instruction cache.
+template <bool Unrolls, typename T, int N, typename Step>
+__device__ __forceinline__ bool iterate(const T (&d)[N], const T (&e)[N], Step step) {
+    int steps_left = most_steps_per_value * N;
+#pragma unroll(Unrolls ? N : 1)
+    for (int last = N - 1; last > 1; --last)
+        for (Block<T> block(d, e, last); block.is_unreduced() && --steps_left >= 0;
+             block = Block<T>(d, e, last))
+            step(block, last);
+    return steps_left >= 0;
 }
 
 // The sign that makes a column's largest entry positive. Entries within 1 part in 1,024 count as
@@ -201,10 +234,10 @@ __device__ __forceinline__ T sign_of_column(const T (&a)[N][N], int j, T one) {
     return with_sign(one, first);
 }
 
-template <typename T, int M, int N>
-__device__ __forceinline__ void scale_column(T (&a)[M][N], int j, T scale) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ void scale_column(T (&a)[Rows][N], int j, T scale) {
 #pragma unroll
-    for (int i = 0; i < M; ++i)
+    for (int i = 0; i < Rows; ++i)
         a[i][j] *= scale;
 }
 
@@ -215,21 +248,21 @@ template <typename T> __device__ __forceinline__ void swap_if(bool condition, T 
     y = condition ? first : second;
 }
 
-template <typename T, int M, int N>
-__device__ __forceinline__ void swap_columns_if(bool condition, T (&a)[M][N], int j) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ void swap_columns_if(bool condition, T (&a)[Rows][N], int j) {
 #pragma unroll
-    for (int i = 0; i < M; ++i)
+    for (int i = 0; i < Rows; ++i)
         swap_if(condition, a[i][j], a[i][j + 1]);
 }
 
 // Odd-even transposition sort. swap(condition, j) exchanges whatever goes with j and j + 1.
-template <bool RISING, typename T, int N, typename Swap>
+template <bool Rising, typename T, int N, typename Swap>
 __device__ __forceinline__ void sort(T (&values)[N], Swap swap) {
 #pragma unroll
     for (int turn = 0; turn < N; ++turn)
 #pragma unroll
         for (int j = turn % 2; j + 1 < N; j += 2) {
-            const bool swaps = RISING ? values[j] > values[j + 1] : values[j] < values[j + 1];
+            const bool swaps = Rising ? values[j] > values[j + 1] : values[j] < values[j + 1];
             swap_if(swaps, values[j], values[j + 1]);
             swap(swaps, j);
         }

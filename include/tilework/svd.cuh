@@ -8,14 +8,14 @@
 namespace tw {
 namespace detail {
 
-// A = U B V^T, with U in place of A. Without VECTORS, the two hold only their reflectors.
-template <bool VECTORS, typename T, int M, int N>
-__device__ __forceinline__ void bidiagonalize(T (&a)[M][N], T (&d)[N], T (&e)[N], T (&v)[N][N]) {
+// A = U B V^T, with U in place of A. Without Vectors, the two hold only their reflectors.
+template <bool Vectors, typename T, int Rows, int N>
+__device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], T (&d)[N], T (&e)[N], T (&v)[N][N]) {
     T left_taus[N], right_taus[N];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-        d[k] = k + 1 < M ? make_reflector(a, k, k, left_taus[k]) : a[k][k];
-        if (k + 1 < M)
+        d[k] = k + 1 < Rows ? make_reflector(a, k, k, left_taus[k]) : a[k][k];
+        if (k + 1 < Rows)
             reflect_columns<false>(a, k, left_taus[k]);
         e[k] = k + 1 < N ? a[k][(k + 1) % N] : T(0);
         if (k + 2 >= N)
@@ -25,7 +25,7 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[M][N], T (&d)[N], T (&e)[N]
             v[j][k + 1] = a[k][j];
         e[k] = make_reflector(v, k + 1, k + 1, right_taus[k + 1]);
 #pragma unroll
-        for (int i = k + 1; i < M; ++i) {
+        for (int i = k + 1; i < Rows; ++i) {
             T sum = a[i][k + 1];
 #pragma unroll
             for (int j = k + 2; j < N; ++j)
@@ -36,7 +36,7 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[M][N], T (&d)[N], T (&e)[N]
                 a[i][j] = fma(sum, v[j][k + 1], a[i][j]);
         }
     }
-    if (VECTORS) {
+    if (Vectors) {
         form_product<0>(a, left_taus);
         form_product<1>(v, right_taus);
     }
@@ -45,28 +45,29 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[M][N], T (&d)[N], T (&e)[N]
 // One QR step on each unreduced block of rows 0 to `last`, all shifted by the smaller singular
 // value of the last 2 by 2 block. A zero on the diagonal would stop the bulge z, and then a step
 // with no shift moves that zero to the bottom, where it deflates.
-template <bool VECTORS, typename T, int M, int N>
-__device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], int last, T (&u)[M][N],
-                                                T (&v)[N][N]) {
+template <bool Vectors, typename T, int Rows, int N>
+__device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], Block<T> block, int last,
+                                                T (&u)[Rows][N], T (&v)[N][N]) {
     using Limit = Thresholds<T>;
     bool stays[N], has_tiny_diagonal = false;
 #pragma unroll
-    for (int i = 0; i < last; ++i) {
-        stays[i] = i == last - 1 || is_unreduced(d, e, i);
+    for (int i = 0; i < N - 1; ++i) {
+        stays[i] = i == last - 1 || (i < last && is_unreduced(d[i], e[i], d[i + 1]));
         e[i] = stays[i] ? e[i] : T(0);
         has_tiny_diagonal |=
-            stays[i] & (fabs(d[i]) < fma(fabs(e[i]), Limit::EPSILON, Limit::NEGLIGIBLE));
+            stays[i] & (fabs(d[i]) < fma(fabs(e[i]), Limit::epsilon, Limit::negligible));
     }
-    const T above = fabs(d[last - 1]), below = fabs(d[last]);
-    const T twice_larger =
-        hypotenuse(above + below, e[last - 1]) + hypotenuse(above - below, e[last - 1]);
+    const T above = fabs(block.a), below = fabs(block.c);
+    const T twice_larger = hypotenuse(above + below, block.b) + hypotenuse(above - below, block.b);
     const T shift = has_tiny_diagonal ? T(0) : (above + above) * below * reciprocal(twice_larger);
     T x = 0, z = 0;
 #pragma unroll
-    for (int i = 0; i < last; ++i) {
+    for (int i = 0; i < N - 1; ++i) {
+        if (i >= last)
+            break;
         const bool starts = i == 0 || !stays[max(i - 1, 0)];
         if (starts) { // (d^2 - shift^2, d e) over |d| + shift
-            const T sum = fabs(d[i]) + shift + Limit::SMALLEST_SQUARE;
+            const T sum = fabs(d[i]) + shift + Limit::smallest_square;
             x = shift == 0 ? d[i] : fabs(d[i]) - shift;
             z = shift == 0 ? e[i] : e[i] * d[i] * reciprocal(sum);
         }
@@ -81,7 +82,7 @@ __device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], int last, 
         x = e[i];
         z = of_rows.s * e[i + 1];
         e[i + 1] *= of_rows.c;
-        if (VECTORS) {
+        if (Vectors) {
             of_rows.apply(u, i);
             of_columns.apply(v, i);
         }
@@ -91,8 +92,8 @@ __device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], int last, 
 // The first 2 by 2 block, [a b; 0 c], without iteration: a rotation of its rows makes it symmetric,
 // and Jacobi's diagonalizes that. The smaller value comes from the determinant, so it keeps its
 // digits.
-template <bool VECTORS, typename T, int M, int N>
-__device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[M][N], T (&v)[N][N]) {
+template <bool Vectors, typename T, int Rows, int N>
+__device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[Rows][N], T (&v)[N][N]) {
     Rotation<T> of_rows(a + c, -b);
     const T top = of_rows.c * a, beside = -of_rows.s * a,
             bottom = fma(of_rows.c, c, -of_rows.s * b);
@@ -105,7 +106,7 @@ __device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[M][N],
     const T cosine = fma(of_rows.c, of_columns.c, -of_rows.s * of_columns.s);
     of_rows.s = fma(of_rows.s, of_columns.c, of_rows.c * of_columns.s);
     of_rows.c = cosine;
-    if (VECTORS) {
+    if (Vectors) {
         of_rows.apply(u, 0);
         of_columns.apply(v, 0);
     }
@@ -113,28 +114,25 @@ __device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[M][N],
 
 // A = unscale U diag(d) V^T, with d in any order and of either sign. After a failure, unscale is
 // NaN.
-template <bool VECTORS, typename T, int M, int N>
-__device__ __forceinline__ int signed_svd(T (&a)[M][N], T (&d)[N], T (&v)[N][N], T &unscale) {
-    static_assert(M >= N, "decompose a wide matrix as its transpose");
+template <bool Vectors, typename T, int Rows, int N>
+__device__ __forceinline__ int signed_svd(T (&a)[Rows][N], T (&d)[N], T (&v)[N][N], T &unscale) {
+    static_assert(Rows >= N, "decompose a wide matrix as its transpose");
     const Scaling<T> scaling = normalize<false>(a);
     T e[N];
-    bidiagonalize<VECTORS>(a, d, e, v);
-    int steps_left = MOST_STEPS_PER_VALUE * N;
-#pragma unroll
-    for (int last = N - 1; last > 1; --last)
-        while (is_unreduced(d, e, last - 1) && --steps_left >= 0)
-            bidiagonal_step<VECTORS>(d, e, last, a, v);
+    bidiagonalize<Vectors>(a, d, e, v);
+    const int info = scaling.status(iterate<(N <= 4)>(d, e, [&](Block<T> block, int last) {
+        bidiagonal_step<Vectors>(d, e, block, last, a, v);
+    }));
     if constexpr (N > 1)
-        if (is_unreduced(d, e, 0))
-            diagonalize_block<VECTORS>(d[0], e[0], d[1], a, v);
-    const int info = scaling.status(steps_left);
+        if (is_unreduced(d[0], e[0], d[1]))
+            diagonalize_block<Vectors>(d[0], e[0], d[1], a, v);
     unscale = info ? T(NAN) : scaling.unscale;
     return info;
 }
 
 // The singular values, falling, before they are multiplied by `unscale`.
-template <typename T, int M, int N>
-__device__ __forceinline__ int scaled_values(T (&a)[M][N], T (&values)[N], T &unscale) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ int scaled_values(T (&a)[Rows][N], T (&values)[N], T &unscale) {
     T reflectors[N][N];
     const int info = signed_svd<false>(a, values, reflectors, unscale);
 #pragma unroll
@@ -150,11 +148,11 @@ template <typename T, int N> __device__ __forceinline__ T ratio_of(const T (&val
 
 } // namespace detail
 
-// A = U diag(values) Vh, for M >= N. U overwrites `a`. The values fall, and none is negative.
+// A = U diag(values) Vh, for Rows >= N. U overwrites `a`. The values fall, and none is negative.
 // Returns 0, or 1 if A is not finite, or 2 if the iteration did not converge; then the results are
 // NaN.
-template <typename T, int M, int N>
-__device__ __forceinline__ int svd(T (&a)[M][N], T (&values)[N], T (&vh)[N][N]) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ int svd(T (&a)[Rows][N], T (&values)[N], T (&vh)[N][N]) {
     T v[N][N], unscale;
     const int info = detail::signed_svd<true>(a, values, v, unscale);
 #pragma unroll
@@ -179,8 +177,8 @@ __device__ __forceinline__ int svd(T (&a)[M][N], T (&values)[N], T (&vh)[N][N]) 
 }
 
 // The same without the vectors. This and the next leave `a` meaningless.
-template <typename T, int M, int N>
-__device__ __forceinline__ int svdvals(T (&a)[M][N], T (&values)[N]) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ int svdvals(T (&a)[Rows][N], T (&values)[N]) {
     T unscale;
     const int info = detail::scaled_values(a, values, unscale);
 #pragma unroll
@@ -190,7 +188,8 @@ __device__ __forceinline__ int svdvals(T (&a)[M][N], T (&values)[N]) {
 }
 
 // The largest singular value over the smallest, or infinity if that is 0.
-template <typename T, int M, int N> __device__ __forceinline__ int cond(T (&a)[M][N], T &number) {
+template <typename T, int Rows, int N>
+__device__ __forceinline__ int cond(T (&a)[Rows][N], T &number) {
     T values[N], unscale;
     const int info = detail::scaled_values(a, values, unscale);
     number = detail::ratio_of(values, info);

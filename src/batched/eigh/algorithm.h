@@ -3,12 +3,12 @@
 #ifndef TW_BATCHED_EIGH_ALGORITHM_H
 #define TW_BATCHED_EIGH_ALGORITHM_H
 
+#include "batched/orthogonal/decompose.h"
 #include "batched/orthogonal/householder.h"
-#include "batched/orthogonal/storage.h"
 
 /* Reflector j is found in column j - 1 of A and becomes column j of Q, so Q starts a column early.
  */
-static inline storage eigh_storage(const twi_run *run, int m, int n) {
+static inline storage storage_for(const twi_run *run, int m, int n) {
     storage s;
     memset(&s, 0, sizeof s);
     s.a = s.u = take_region(&s, m, n + 1);
@@ -23,6 +23,7 @@ static inline storage eigh_storage(const twi_run *run, int m, int n) {
     s.left = s.u;
     s.left.cols = twi_has_vectors(run) ? n : 0;
     s.order = RISING;
+    s.sides = 1;
     return s;
 }
 
@@ -47,22 +48,21 @@ TWI_KERNEL_INLINE void tridiagonalize(thread_group group, tile a, number *d, num
     barrier(group);
 }
 
-/* One QR step on each unreduced block, all with the shift of the last. A rotation of rows and
- * columns i and i + 1 moves the bulge z, which lies under x, down by one. */
+/* A rotation of rows and columns i and i + 1 moves the bulge z, which lies under x, down by one. */
 TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, rotation *rotations) {
     const number half_gap = constant(0.5) * (left.a - left.c);
     const number shift =
         left.c -
         left.b * left.b * reciprocal(half_gap + with_sign(hypotenuse(half_gap, left.b), half_gap));
-    number x = constant(0), z = x, a = d[left.first], b = e[left.first];
-    truth starts = is_zero(x);
+    number a = d[left.first], b = e[left.first], x = a - shift, z = b;
+    truth starts = is_zero(constant(1));
     TWI_ROLLED
     for (int i = left.first; i < left.last; ++i) {
         number r;
         const rotation g = make_rotation(choose(starts, a - shift, x), choose(starts, b, z), &r);
         if (i > left.first)
             e[i - 1] = choose(starts, constant(0), r);
-        starts = is_zero(e[i]);
+        starts = lane_has_zero(e[i]);
         const number below = d[i + 1], t = g.s * (below - a) + (b + b) * g.c;
         d[i] = a + g.s * t;
         a = below - g.s * t;
@@ -75,46 +75,43 @@ TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, ro
     e[left.last - 1] = x;
 }
 
-/* Leaves the eigenvalues unsorted, and returns the status. */
-TWI_KERNEL_INLINE number eigh_decompose(thread_group group, const twi_run *run, const storage *s,
-                                        number *memory) {
-    const tile a = tile_of(memory, s->a), q = tile_of(memory, s->u);
-    const int n = a.cols;
-    number *d = memory + s->d, *e = memory + s->e, *taus = memory + s->taus;
-    rotation *rotations = (rotation *)(memory + s->rotations);
+TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const storage *s,
+                                 number *memory) {
+    const tile a = tile_of(memory, s->a);
     mirror_lower(group, a);
     const scaling scaled = normalize_tile(group, a);
-    tridiagonalize(group, a, d, e, taus, memory + s->work);
+    tridiagonalize(group, a, memory + s->d, memory + s->e, memory + s->taus, memory + s->work);
     if (twi_has_vectors(run))
-        form_product(group, q, 1, n - 1, taus);
+        form_product(group, tile_of(memory, s->u), 1, a.cols - 1, memory + s->taus);
+    return scaled;
+}
 
-    truth remains = is_zero(constant(1));
-    int first = 0, last = n - 1;
-    TWI_ROLLED
-    for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
-        const unreduced left = deflate(group, d, e, first, last, false);
-        if (group.thread == 0 && left.first < left.last)
-            tridiagonal_step(left, d, e, rotations);
-        first = from_leader(group, left.first), last = from_leader(group, left.last);
-        remains = left.remains;
-        if (!in_any_group(group, first < last))
-            break;
-        barrier(group);
-        if (twi_has_vectors(run))
-            rotate_columns(group, q, rotations, first, last);
-        barrier(group);
-    }
+TWI_KERNEL_INLINE unreduced take_step(thread_group group, int n, number *d, number *e, int last,
+                                      rotation *rotations) {
+    (void)n;
+    const unreduced left = deflate(group, d, e, last, false);
+    if (group.thread == 0 && left.last > 0)
+        tridiagonal_step(left, d, e, rotations);
+    return left;
+}
 
-    const number fault = fault_of(group, scaled, remains);
-    barrier(group);
+TWI_KERNEL_INLINE void apply_step(thread_group group, const storage *s, number *memory,
+                                  const rotation *rotations, int first, int last) {
+    rotate_columns(group, tile_of(memory, s->u), rotations, first, last);
+}
+
+TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
+                              number *memory, scaling scaled) {
+    const tile q = tile_of(memory, s->u);
+    number *d = memory + s->d;
     TWI_ROLLED
-    for (int j = group.thread; j < n; j += group.threads) {
-        d[j] = d[j] * scaled.unscale + fault;
+    for (int j = group.thread; j < q.cols; j += group.threads) {
+        number *column = column_of(q, j);
+        d[j] = d[j] * scaled.unscale + scaled.fault;
         if (twi_has_vectors(run))
-            finish_column(column_of(q, j), n, sign_of_column(column_of(q, j), n), fault);
+            finish_column(column, q.rows, sign_of_column(column, q.rows), scaled.fault);
     }
     barrier(group);
-    return status_of(scaled, remains);
 }
 
 #endif

@@ -23,6 +23,16 @@
 #define NEGLIGIBLE constant(TWI_BITS == 32 ? 0x1p-46 : 0x1p-476)
 #define SMALLEST_SQUARE constant(TWI_BITS == 32 ? 0x1p-100 : 0x1p-960)
 
+/* Whether a step meets a zero, which only happens where lanes hold different matrices. */
+TWI_KERNEL_INLINE truth lane_has_zero(number x) {
+#ifdef TWI_COMPACT
+    return is_zero(x);
+#else
+    (void)x;
+    return false;
+#endif
+}
+
 /* -size where `like` is negative, and otherwise size. Neither zero is negative. */
 TWI_KERNEL_INLINE number with_sign(number size, number like) {
     return choose(is_greater(constant(0), like), -size, size);

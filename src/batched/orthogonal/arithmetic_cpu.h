@@ -100,7 +100,6 @@ static const thread_group ONE_THREAD = {0, 1, 0, 1, 0, 1, 0, 1};
 #define sum_across(lanes, x) (x)
 #define largest_across(lanes, x) (x)
 #define warp_barrier() ((void)0)
-#define least_across(lanes, x) (x)
 #define greatest_across(lanes, x) (x)
 #define from_leader(group, x) (x)
 #define in_any_group(group, test) (test)

@@ -5,7 +5,7 @@
 #include "batched/gpu/operand.cuh"
 #include "tilework/orthogonal.cuh"
 
-#define TWI_KERNEL_INLINE TWI_DEVICE
+#define TWI_KERNEL_INLINE static TWI_DEVICE
 #define TWI_UNROLL _Pragma("unroll")
 #define TWI_ROLLED _Pragma("unroll 1")
 #define TWI_PIPELINED _Pragma("unroll 2")
@@ -90,12 +90,6 @@ TWI_DEVICE number sum_across(int lanes, number x) {
 TWI_DEVICE number largest_across(int lanes, number x) {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         x = fmax(x, __shfl_xor_sync(ALL_LANES, x, distance));
-    return x;
-}
-
-TWI_DEVICE int least_across(int lanes, int x) {
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        x = min(x, __shfl_xor_sync(ALL_LANES, x, distance));
     return x;
 }
 

@@ -11,58 +11,78 @@ typedef struct __attribute__((aligned(2 * sizeof(number)))) rotation {
     number c, s;
 } rotation;
 
-/* The rotation that takes (x, z) to (r, 0). For z = 0 it is exactly the identity, which is how a
- * lane that has converged waits for the others. */
+/* The rotation that takes (x, z) to (r, 0). In the compact layout, z = 0 gives exactly the
+ * identity, which is how a lane that has converged waits for the others. */
 TWI_KERNEL_INLINE rotation make_rotation(number x, number z, number *r) {
     const number square = x * x + z * z, inverse = inverse_root(square);
-    const truth skips = is_zero(z) | is_greater(SMALLEST_SQUARE, square);
+    const truth skips = lane_has_zero(z) | is_greater(SMALLEST_SQUARE, square);
     const rotation g = {choose(skips, constant(1), x * inverse),
                         choose(skips, constant(0), z * inverse)};
     *r = choose(skips, x, square * inverse);
     return g;
 }
 
-/* What has not converged: e[first:last] holds every entry that is not 0, in any lane. */
+/* The rows from `first` to `last` that the next step works on; `last` is 0 if none remain. They are
+ * the last block with no zero in e. In the compact layout they span every block of every lane, and
+ * a step starts again after each zero. */
 typedef struct unreduced {
     int first, last;
-    number a, b, c; /* d[i], e[i] and d[i + 1] at the lane's last such entry */
+    number a, b, c; /* d[i], e[i] and d[i + 1] at the last e[i] that is not 0 */
     truth remains;
     truth has_tiny_diagonal; /* some d[i] is negligible beside its e[i] */
 } unreduced;
 
-/* Sets to 0 each e[i] that is negligible beside its neighbours in d, or NaN. Only the group's first
- * warp gets the result. */
-TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number *e, int first,
-                                    int last, bool checks_diagonal) {
+/* Sets e[i] to 0 if it is negligible beside its neighbours in d, or NaN, and says if it stays. */
+TWI_KERNEL_INLINE truth deflate_entry(const number *d, number *e, int i) {
+    const truth stays =
+        is_greater(magnitude(e[i]), EPSILON * (magnitude(d[i]) + magnitude(d[i + 1])) + NEGLIGIBLE);
+    e[i] = choose(stays, e[i], constant(0));
+    return stays;
+}
+
+TWI_KERNEL_INLINE truth is_tiny_diagonal(const number *d, const number *e, int i) {
+    return is_greater(EPSILON * magnitude(e[i]) + NEGLIGIBLE, magnitude(d[i]));
+}
+
+/* Deflates e[:last]. The group's first warp gets the rows, and its first thread the rest. */
+TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number *e, int last,
+                                    bool checks_diagonal) {
     const truth never = is_zero(constant(1));
-    unreduced found = {last, 0, constant(0), constant(1), constant(0), never, never};
-    if (group.thread >= group.lanes)
-        return found;
-    TWI_ROLLED
-    for (int i = first + group.lane; i < last; i += group.lanes) {
-        const number above = magnitude(d[i]), beside = magnitude(e[i]);
-        const truth stays =
-            is_greater(beside, EPSILON * (above + magnitude(d[i + 1])) + NEGLIGIBLE);
-        e[i] = choose(stays, e[i], constant(0));
+    unreduced found = {0, 0, constant(0), constant(1), constant(0), never, never};
+#ifdef TWI_COMPACT
+    (void)group;
+    for (int i = 0; i < last; ++i) {
+        const truth stays = deflate_entry(d, e, i);
         found.a = choose(stays, d[i], found.a);
         found.b = choose(stays, e[i], found.b);
         found.c = choose(stays, d[i + 1], found.c);
         found.remains |= stays;
-        found.has_tiny_diagonal |= stays & is_greater(EPSILON * beside + NEGLIGIBLE, above);
-        found.first = in_any_lane(stays) && i < found.first ? i : found.first;
+        if (checks_diagonal)
+            found.has_tiny_diagonal |= stays & is_tiny_diagonal(d, e, i);
+        found.first = in_any_lane(found.remains) ? found.first : i + 1;
         found.last = in_any_lane(stays) ? i + 1 : found.last;
     }
-#ifndef TWI_COMPACT
-    found.first = least_across(group.lanes, found.first);
+#else
+    if (group.thread >= group.lanes)
+        return found;
+    TWI_ROLLED
+    for (int i = group.lane; i < last; i += group.lanes)
+        found.last = deflate_entry(d, e, i) ? i + 1 : found.last;
     found.last = greatest_across(group.lanes, found.last);
+    int after_tiny = 0;
+    TWI_ROLLED
+    for (int i = group.lane; i < found.last; i += group.lanes) {
+        found.first = is_zero(e[i]) ? i + 1 : found.first;
+        after_tiny = checks_diagonal && is_tiny_diagonal(d, e, i) ? i + 1 : after_tiny;
+    }
+    found.first = greatest_across(group.lanes, found.first);
     found.has_tiny_diagonal =
-        checks_diagonal && greatest_across(group.lanes, found.has_tiny_diagonal);
+        checks_diagonal && greatest_across(group.lanes, after_tiny) > found.first;
     found.remains = found.last > 0;
     warp_barrier();
     if (group.thread == 0 && found.remains)
         found.a = d[found.last - 1], found.b = e[found.last - 1], found.c = d[found.last];
 #endif
-    (void)checks_diagonal;
     return found;
 }
 

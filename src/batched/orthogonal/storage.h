@@ -20,6 +20,7 @@ typedef struct storage {
     int64_t size;               /* of it all */
     region values, left, right; /* the results, with no columns if there are none */
     ordering order;
+    int sides; /* that a step rotates */
 } storage;
 
 /* A tile's columns are an odd number of vectors apart, which spreads a row over the banks of shared
@@ -40,17 +41,6 @@ static inline int64_t take_numbers(storage *s, int count) {
 TWI_KERNEL_INLINE tile tile_of(number *memory, region r) {
     const tile a = {memory + r.offset, r.pitch, r.rows, r.cols};
     return a;
-}
-
-/* 0, or NaN for a matrix that failed; and its status, which only the first warp has. */
-TWI_KERNEL_INLINE number fault_of(thread_group group, scaling scaled, truth remains) {
-    (void)group;
-    return from_leader(group, choose(remains, constant(NAN), scaled.fault));
-}
-
-TWI_KERNEL_INLINE number status_of(scaling scaled, truth remains) {
-    return choose(is_zero(scaled.fault), choose(remains, constant(TW_NOT_CONVERGED), constant(0)),
-                  constant(TW_NOT_FINITE));
 }
 
 #endif

@@ -2,12 +2,12 @@
 #ifndef TW_BATCHED_SVD_ALGORITHM_H
 #define TW_BATCHED_SVD_ALGORITHM_H
 
-#include "batched/orthogonal/storage.h"
+#include "batched/orthogonal/decompose.h"
 #include "batched/svd/bidiagonal.h"
 
 /* U usually takes A's place. For a tall matrix it starts as the identity instead, so that rotations
  * meet only n of its rows, and the reflectors are applied to it last. */
-static inline storage svd_storage(const twi_run *run, int m, int n) {
+static inline storage storage_for(const twi_run *run, int m, int n) {
     const bool has_vectors = twi_has_vectors(run);
     const int cols = run->flags & TWI_FULL ? m : n;
     storage s;
@@ -27,6 +27,7 @@ static inline storage svd_storage(const twi_run *run, int m, int n) {
     s.left.cols = has_vectors ? cols : 0;
     s.right.cols = has_vectors ? n : 0;
     s.order = run->task == TWI_REDUCE || twi_is_polar(run) ? UNSORTED : FALLING;
+    s.sides = 2;
     return s;
 }
 
@@ -96,26 +97,57 @@ TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const 
     }
 }
 
-/* Leaves the singular values unsorted, and returns the status. */
-TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, const storage *s,
-                                       number *memory) {
-    const tile a = tile_of(memory, s->a), u = tile_of(memory, s->u), v = tile_of(memory, s->v);
-    const int m = a.rows, n = a.cols;
-    const bool has_vectors = twi_has_vectors(run), is_tall = s->u.offset != s->a.offset;
-    number *d = memory + s->d, *e = memory + s->e, *taus = memory + s->taus;
-    const scaling scaled = normalize_tile(group, a);
-    bidiagonalize(group, a, v, d, e, taus, memory + s->work);
-    tile rotated_u = u, rotated_v = v;
-    rotated_u.rows = !has_vectors ? 0 : is_tall ? n : m;
-    rotated_v.rows = has_vectors ? n : 0;
-    if (has_vectors) {
-        form_product(group, u, 0, is_tall ? 0 : m - 1, taus);
-        form_product(group, v, 1, n - 1, taus + n);
-    }
-    const truth remains =
-        diagonalize(group, n, d, e, rotated_u, rotated_v, (rotation *)(memory + s->rotations));
+TWI_KERNEL_INLINE bool is_tall(const storage *s) { return s->u.offset != s->a.offset; }
 
-    const number fault = fault_of(group, scaled, remains);
+/* The part of U that rotations meet. */
+TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory) {
+    tile u = tile_of(memory, s->u);
+    u.rows = is_tall(s) ? s->a.cols : u.rows;
+    return u;
+}
+
+TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const storage *s,
+                                 number *memory) {
+    const tile a = tile_of(memory, s->a), v = tile_of(memory, s->v);
+    number *taus = memory + s->taus;
+    const scaling scaled = normalize_tile(group, a);
+    bidiagonalize(group, a, v, memory + s->d, memory + s->e, taus, memory + s->work);
+    if (twi_has_vectors(run)) {
+        form_product(group, tile_of(memory, s->u), 0, is_tall(s) ? 0 : a.rows - 1, taus);
+        form_product(group, v, 1, a.cols - 1, taus + a.cols);
+    }
+    return scaled;
+}
+
+TWI_KERNEL_INLINE unreduced take_step(thread_group group, int n, number *d, number *e, int last,
+                                      rotation *rotations) {
+    const unreduced left = deflate(group, d, e, last, true);
+    if (group.thread == 0 && left.last > 0)
+        bidiagonal_step(left, d, e, rotations, rotations + n);
+    return left;
+}
+
+/* Half the threads rotate U, and half V. */
+TWI_KERNEL_INLINE void apply_step(thread_group group, const storage *s, number *memory,
+                                  const rotation *rotations, int first, int last) {
+    const tile u = rotated_part(s, memory), v = tile_of(memory, s->v);
+    if (group.threads == 1) {
+        rotate_columns(group, u, rotations, first, last);
+        rotate_columns(group, v, rotations + v.cols, first, last);
+        return;
+    }
+    group.threads /= 2;
+    const bool has_v = group.thread >= group.threads;
+    group.thread -= has_v * group.threads;
+    rotate_columns(group, has_v ? v : u, rotations + has_v * v.cols, first, last);
+}
+
+TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
+                              number *memory, scaling scaled) {
+    const tile a = tile_of(memory, s->a), u = tile_of(memory, s->u), v = tile_of(memory, s->v);
+    const int n = a.cols;
+    const number fault = scaled.fault;
+    number *d = memory + s->d;
     if (twi_is_polar(run)) {
         form_polar(group, run, s, memory, scaled.unscale, fault);
     } else if (run->task == TWI_REDUCE) {
@@ -124,10 +156,11 @@ TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, c
     } else {
         TWI_ROLLED
         for (int j = group.thread; j < n; j += group.threads) {
-            if (has_vectors) {
+            if (twi_has_vectors(run)) {
                 const number sign = sign_of_column(column_of(v, j), n);
                 finish_column(column_of(v, j), n, sign, fault);
-                finish_column(column_of(u, j), rotated_u.rows, with_sign(sign, d[j]), fault);
+                finish_column(column_of(u, j), rotated_part(s, memory).rows, with_sign(sign, d[j]),
+                              fault);
             }
             d[j] = magnitude(d[j]) * scaled.unscale + fault;
         }
@@ -137,9 +170,8 @@ TWI_KERNEL_INLINE number svd_decompose(thread_group group, const twi_run *run, c
     }
     barrier(group);
     TWI_ROLLED
-    for (int k = n - 1; is_tall && k >= 0; --k)
-        reflect_columns(group, u, 0, column_of(a, k), taus[k], k);
-    return status_of(scaled, remains);
+    for (int k = n - 1; is_tall(s) && k >= 0; --k)
+        reflect_columns(group, u, 0, column_of(a, k), memory[s->taus + k], k);
 }
 
 #endif

@@ -48,27 +48,31 @@ TWI_KERNEL_INLINE number bidiagonal_shift(unreduced left) {
     return choose(left.has_tiny_diagonal, constant(0), (a + a) * c * reciprocal(twice_larger));
 }
 
-/* One QR step on each unreduced block, all with the shift of the last. Rotations of columns and of
- * rows take turns to move the bulge z, which lies beside x, down the diagonal. */
+/* Where a step starts: (d^2 - shift^2, d e) over |d| + shift, which cannot underflow. */
+TWI_KERNEL_INLINE number first_bulge(number d, number e, number shift) {
+    return e * choose(is_zero(shift), with_sign(constant(1), d),
+                      d * reciprocal(magnitude(d) + shift + SMALLEST_SQUARE));
+}
+
+/* Rotations of columns and of rows take turns to move the bulge z, which lies beside x, down the
+ * diagonal. d may end with either sign. */
 TWI_KERNEL_INLINE void bidiagonal_step(unreduced left, number *d, number *e, rotation *of_rows,
                                        rotation *of_columns) {
     const number shift = bidiagonal_shift(left);
-    number x = constant(0), z = x, a = d[left.first], b = e[left.first];
-    truth starts = is_zero(x);
+    number a = d[left.first], b = e[left.first];
+    number x = magnitude(a) - shift, z = first_bulge(a, b, shift);
+    truth starts = is_zero(constant(1));
     TWI_ROLLED
     for (int i = left.first; i < left.last; ++i) {
-        if (in_any_lane(starts)) { /* (d^2 - shift^2, d e) over |d| + shift */
-            const number top = d[i], size = magnitude(top);
-            const number ratio = choose(is_zero(shift), with_sign(constant(1), top),
-                                        top * reciprocal(size + shift + SMALLEST_SQUARE));
-            x = choose(starts, size - shift, x);
-            z = choose(starts, e[i] * ratio, z);
+        if (in_any_lane(starts)) {
+            x = choose(starts, magnitude(d[i]) - shift, x);
+            z = choose(starts, first_bulge(d[i], e[i], shift), z);
         }
         number r;
         const rotation g = make_rotation(x, z, &r);
         if (i > left.first)
             e[i - 1] = choose(starts, constant(0), r);
-        starts = is_zero(e[i]);
+        starts = lane_has_zero(e[i]);
         const number beside = g.c * b - g.s * a, below = g.c * d[i + 1];
         const rotation h = make_rotation(g.c * a + g.s * b, g.s * d[i + 1], &d[i]);
         x = h.c * beside + h.s * below;
@@ -80,37 +84,6 @@ TWI_KERNEL_INLINE void bidiagonal_step(unreduced left, number *d, number *e, rot
     }
     d[left.last] = a;
     e[left.last - 1] = x;
-}
-
-/* Iterates until e is 0, and returns where it is not. d may end with either sign. U and V have no
- * rows if they are not wanted. */
-TWI_KERNEL_INLINE truth diagonalize(thread_group group, int n, number *d, number *e, tile u, tile v,
-                                    rotation *rotations) {
-    truth remains = is_zero(constant(1));
-    int first = 0, last = n - 1;
-    /* Half the threads rotate U, and half V. */
-    const bool splits = group.threads > 1;
-    thread_group half = group;
-    half.threads = splits ? group.threads / 2 : 1;
-    const int own_side = group.thread >= half.threads;
-    half.thread -= own_side * half.threads;
-    TWI_ROLLED
-    for (int steps = 0; steps < MOST_STEPS_PER_VALUE * n; ++steps) {
-        const unreduced left = deflate(group, d, e, first, last, true);
-        if (group.thread == 0 && left.first < left.last)
-            bidiagonal_step(left, d, e, rotations, rotations + n);
-        first = from_leader(group, left.first), last = from_leader(group, left.last);
-        remains = left.remains;
-        if (!in_any_group(group, first < last))
-            break;
-        barrier(group);
-        TWI_ROLLED
-        for (int side = own_side; side < 2; side += 1 + splits)
-            rotate_columns(half, side ? v : u, rotations + side * n, first, last);
-        barrier(group);
-    }
-    barrier(group);
-    return remains;
 }
 
 #endif

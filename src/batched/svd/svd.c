@@ -6,6 +6,7 @@
 TWI_DECLARE_CPU_KERNEL(twi_svd_compact);
 TWI_DECLARE_CPU_KERNEL(twi_svd_columns);
 TWI_DECLARE_GPU_KERNEL(twi_svd_thread);
+TWI_DECLARE_GPU_KERNEL(twi_svd_tall);
 TWI_DECLARE_GPU_KERNEL(twi_svd_warp);
 TWI_DECLARE_GPU_KERNEL(twi_svd_block);
 TWI_DECLARE_GPU_KERNEL(twi_svd_global);
@@ -17,6 +18,7 @@ static const twi_named_kernel CPU[] = {
     {0}};
 static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("thread", twi_svd_thread)
+    TWI_GPU_KERNEL("tall", twi_svd_tall)
     TWI_GPU_KERNEL("warp", twi_svd_warp)
     TWI_GPU_KERNEL("block", twi_svd_block)
     TWI_GPU_KERNEL("global", twi_svd_global)

@@ -6,25 +6,10 @@
 
 enum { LARGEST = 48 };
 
-static void run_range(const void *argument, int thread, int64_t begin, int64_t end) {
-    const compact_job *job = argument;
-    const storage s = job->storage;
-    compact_range(job, &s, eigh_decompose, thread, begin, end);
-}
-
-static tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {
-    return compact_run(context, run, eigh_storage(run, (int)run->m, (int)run->n), workspace,
-                       run_range);
-}
-
 static bool supports_size(const tw_context *context, int64_t n) {
     (void)context;
     return n <= LARGEST;
 }
 
-static size_t workspace_of(const tw_context *context, const twi_run *run) {
-    return compact_workspace(context, run, eigh_storage(run, (int)run->m, (int)run->n));
-}
-
-const twi_kernel TWI_VARIANT(twi_eigh_compact) = {run_kernel, supports_size,
-                                                  .workspace_of_run = workspace_of};
+const twi_kernel TWI_VARIANT(twi_eigh_compact) = {compact_run, supports_size,
+                                                  .workspace_of_run = compact_workspace};

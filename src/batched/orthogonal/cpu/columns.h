@@ -6,6 +6,7 @@
 #include "batched/cpu/operand.h"
 #include "batched/orthogonal/cpu/partition.h"
 #include "batched/orthogonal/cpu/sort.h"
+#include "batched/orthogonal/decompose.h"
 
 typedef struct columns_job {
     const twi_run *run;
@@ -17,7 +18,8 @@ static inline int64_t thread_bytes(const storage *s) {
     return twi_round_up(s->size * (int64_t)sizeof(real), CACHE_LINE);
 }
 
-static inline size_t columns_workspace(const tw_context *context, const twi_run *run, storage s) {
+static inline size_t columns_workspace(const tw_context *context, const twi_run *run) {
+    const storage s = storage_for(run, (int)run->m, (int)run->n);
     return (size_t)twi_product(threads_for(context, run, 1), thread_bytes(&s));
 }
 
@@ -37,8 +39,8 @@ TWI_INLINE void move_tile(bool loads, tile a, twi_operand operand, int64_t index
         }
 }
 
-TWI_INLINE void columns_range(const columns_job *job, decomposition *decompose, int thread,
-                              int64_t begin, int64_t end) {
+static void columns_range(const void *argument, int thread, int64_t begin, int64_t end) {
+    const columns_job *job = argument;
     const twi_run *run = job->run;
     const storage s = job->storage;
     real *memory = (real *)(job->thread_areas + thread * thread_bytes(&s));
@@ -50,6 +52,12 @@ TWI_INLINE void columns_range(const columns_job *job, decomposition *decompose, 
         move_tile(false, tile_of(memory, s.left), run->out, index);
         move_tile(false, tile_of(memory, s.right), run->aux[TWI_RIGHT], index);
     }
+}
+
+static tw_status columns_run(tw_context *context, const twi_run *run, void *workspace) {
+    const columns_job job = {run, storage_for(run, (int)run->m, (int)run->n), workspace};
+    partition_run(context, run, 1, columns_range, &job);
+    return TW_OK;
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include "batched/cpu/compact_layout.h"
 #include "batched/orthogonal/cpu/partition.h"
 #include "batched/orthogonal/cpu/sort.h"
+#include "batched/orthogonal/decompose.h"
 
 enum { INPUT, VALUES, LEFT, RIGHT, PLANS };
 
@@ -23,11 +24,19 @@ static inline int64_t plan_bytes(const storage *s) {
     return twi_round_up(entries * (int64_t)sizeof(compact_move), 2 * sizeof(vec)) + 2 * CACHE_LINE;
 }
 
+/* Small matrices come several groups at a time, whose steps take turns so that their latencies
+ * overlap. */
+enum { MOST_GROUPS = 4 };
+
+static inline int groups_for(const storage *s) { return s->size <= 160 ? MOST_GROUPS : 1; }
+static inline int pitch_of(const storage *s) { return (int)twi_round_up(s->size, 2); }
+
 static inline int64_t thread_bytes(const storage *s) {
-    return twi_round_up(s->size * (int64_t)sizeof(vec), 2 * CACHE_LINE);
+    return twi_round_up(groups_for(s) * pitch_of(s) * (int64_t)sizeof(vec), 2 * CACHE_LINE);
 }
 
-static inline size_t compact_workspace(const tw_context *context, const twi_run *run, storage s) {
+static inline size_t compact_workspace(const tw_context *context, const twi_run *run) {
+    const storage s = storage_for(run, (int)run->m, (int)run->n);
     return (size_t)(plan_bytes(&s) + threads_for(context, run, LANES) * thread_bytes(&s));
 }
 
@@ -44,30 +53,76 @@ static inline compact_plan plan_for(twi_operand operand, region r, compact_move 
     return plan;
 }
 
-/* `s` is the job's storage, or a copy whose sizes the compiler knows. */
-TWI_INLINE void compact_range(const compact_job *job, const storage *s, decomposition *decompose,
-                              int thread, int64_t begin, int64_t end) {
-    const twi_run *run = job->run;
-    const twi_operand outputs[] = {{0}, run->aux[TWI_VALUES], run->out, run->aux[TWI_RIGHT]};
-    vec *memory = (vec *)(job->thread_areas + thread * thread_bytes(&job->storage));
-    traffic idle =
-        traffic_open((char *)memory, 0); /* the arithmetic hides the hardware's prefetch */
-    for (int64_t first = begin; first < end; first += LANES) {
-        const compact_chunk group = {memory, 0, (int)twi_min(LANES, end - first)};
-        compact_pack(&job->plans[INPUT], matrix_of(run->a, first), group, &idle);
-        const vec statuses = decompose(ONE_THREAD, run, s, memory);
-        sort_results(s, memory);
-        for (int which = VALUES; which < PLANS; ++which)
-            if (job->plans[which].count)
-                compact_unpack(&job->plans[which], matrix_of(outputs[which], first), group, &idle);
-        report(run, first, group.matrices, 0);
-        for (int lane = 0; vec_any(statuses != 0) && lane < group.matrices; ++lane)
-            report(run, first + lane, 1, (int32_t)statuses[lane]);
+TWI_INLINE void decompose_groups(const twi_run *run, storage s, compact_chunk chunk,
+                                 vec *statuses) {
+    const int n = s.a.cols, groups = groups_of(chunk);
+    scaling scaled[MOST_GROUPS];
+    truth remains[MOST_GROUPS];
+    int last[MOST_GROUPS];
+    for (int g = 0; g < groups; ++g) {
+        scaled[g] = reduce(ONE_THREAD, run, &s, chunk.slots + g * chunk.pitch);
+        remains[g] = is_zero(constant(1));
+        last[g] = n - 1;
+    }
+    for (int steps = 0, goes_on = n > 1; goes_on && steps < MOST_STEPS_PER_VALUE * n; ++steps) {
+        goes_on = 0;
+        for (int g = 0; g < groups; ++g) {
+            vec *memory = chunk.slots + g * chunk.pitch;
+            rotation *rotations = (rotation *)(memory + s.rotations);
+            const unreduced left =
+                take_step(ONE_THREAD, n, memory + s.d, memory + s.e, last[g], rotations);
+            if (twi_has_vectors(run))
+                apply_step(ONE_THREAD, &s, memory, rotations, left.first, left.last);
+            goes_on |= last[g] = left.last;
+            remains[g] = left.remains;
+        }
+    }
+    for (int g = 0; g < groups; ++g) {
+        vec *memory = chunk.slots + g * chunk.pitch;
+        statuses[g] = conclude(ONE_THREAD, run, &s, memory, scaled[g], remains[g]);
+        sort_results(&s, memory);
     }
 }
 
-static inline tw_status compact_run(const tw_context *context, const twi_run *run, storage s,
-                                    void *workspace, twi_loop_body *range) {
+/* At the smallest sizes, loops would cost as much as the arithmetic. */
+static void decompose_chunk(const compact_job *job, compact_chunk chunk, vec *statuses) {
+    const twi_run *run = job->run;
+    const int64_t n = run->m == run->n ? run->n : 0;
+    if (n == 1)
+        decompose_groups(run, storage_for(run, 1, 1), chunk, statuses);
+    else if (n == 2)
+        decompose_groups(run, storage_for(run, 2, 2), chunk, statuses);
+    else if (n == 3)
+        decompose_groups(run, storage_for(run, 3, 3), chunk, statuses);
+    else if (n == 4)
+        decompose_groups(run, storage_for(run, 4, 4), chunk, statuses);
+    else
+        decompose_groups(run, job->storage, chunk, statuses);
+}
+
+static void compact_range(const void *argument, int thread, int64_t begin, int64_t end) {
+    const compact_job *job = argument;
+    const twi_run *run = job->run;
+    const twi_operand outputs[] = {{0}, run->aux[TWI_VALUES], run->out, run->aux[TWI_RIGHT]};
+    const int most = groups_for(&job->storage) * LANES;
+    char *area = job->thread_areas + thread * thread_bytes(&job->storage);
+    traffic idle = traffic_open(area, 0); /* the hardware prefetches enough */
+    for (int64_t first = begin; first < end; first += most) {
+        const compact_chunk chunk = {(vec *)area, pitch_of(&job->storage),
+                                     (int)twi_min(most, end - first)};
+        vec statuses[MOST_GROUPS];
+        compact_pack(&job->plans[INPUT], matrix_of(run->a, first), chunk, &idle);
+        decompose_chunk(job, chunk, statuses);
+        for (int which = VALUES; which < PLANS; ++which)
+            if (job->plans[which].count)
+                compact_unpack(&job->plans[which], matrix_of(outputs[which], first), chunk, &idle);
+        for (int m = 0; run->info.data && m < chunk.matrices; ++m)
+            report(run, first + m, 1, (int32_t)((const loose_real *)statuses)[m]);
+    }
+}
+
+static tw_status compact_run(tw_context *context, const twi_run *run, void *workspace) {
+    const storage s = storage_for(run, (int)run->m, (int)run->n);
     compact_move *moves = workspace;
     char *areas = (char *)workspace + plan_bytes(&s);
     compact_job job = {run, s, .thread_areas = areas - (uintptr_t)areas % (2 * CACHE_LINE)};
@@ -75,7 +130,7 @@ static inline tw_status compact_run(const tw_context *context, const twi_run *ru
     job.plans[VALUES] = plan_for(run->aux[TWI_VALUES], s.values, &moves);
     job.plans[LEFT] = plan_for(run->out, s.left, &moves);
     job.plans[RIGHT] = plan_for(run->aux[TWI_RIGHT], s.right, &moves);
-    partition_run(context, run, LANES, range, &job);
+    partition_run(context, run, LANES, compact_range, &job);
     return TW_OK;
 }
 

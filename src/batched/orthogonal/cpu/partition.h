@@ -2,12 +2,9 @@
 #ifndef TW_BATCHED_ORTHOGONAL_CPU_PARTITION_H
 #define TW_BATCHED_ORTHOGONAL_CPU_PARTITION_H
 
-#include "batched/orthogonal/storage.h"
+#include "batched/run.h"
 #include "core/numbers.h"
 #include "cpu/processor.h"
-
-typedef number decomposition(thread_group group, const twi_run *run, const storage *s,
-                             number *memory);
 
 /* In units of about a tenth of a nanosecond. */
 enum { THREAD_WORK = 1 << 18, GRAIN_WORK = 1 << 21 };

@@ -1,20 +1,23 @@
-// Decomposes matrices that thread groups hold in shared memory or workspace: the loads, the
-// family's algorithm, the sort and the stores. A warp or a block moves all its matrices together.
+// Moves matrices between a run's operands and the tiles of thread groups, in shared memory or
+// workspace. A warp or a block moves all its matrices together, and sorts the results on the way
+// out.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_GLOBAL_TO_TILES_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_GLOBAL_TO_TILES_CUH
 
 #include "batched/orthogonal/storage.h"
 
-struct DecompositionJob {
+struct TileJob {
     twi_run run;
     storage arrays;
     int64_t stride; // between the matrices' arrays, in numbers
-    number *workspace;
-    int parts; // of a block's owner of columns
 };
 
-// An odd number of vectors, so that the groups of a warp fall in different banks.
-static inline int64_t stride_for(const storage &s) { return (twi_divide_up(s.size, WIDTH) | 1) * WIDTH; }
+// The stride is an odd number of vectors, so that the groups of a warp fall in different banks.
+static inline TileJob job_for(const twi_run &run, const storage &s) {
+    return {run, s, (twi_divide_up(s.size, WIDTH) | 1) * WIDTH};
+}
+
+static inline int64_t bytes_of(const TileJob &job) { return job.stride * int64_t(sizeof(number)); }
 
 // Calls visit(i, j, offset) on this thread's share of a matrix's entries, in the operand's order.
 template <typename Visit>
@@ -50,49 +53,75 @@ TWI_DEVICE void find_order(thread_group group, const storage &s, const number *v
     barrier(group);
 }
 
-// MATRICES of the run from `first` on, in `memory`. Past the end of the run, the last is repeated.
-template <typename Family, int MATRICES, bool IN_SHARED>
-TWI_DEVICE void decompose_tiles(const DecompositionJob &job, thread_group group, number *memory,
-                                int64_t first) {
-    const twi_run &run = job.run;
-    const storage &s = job.arrays;
-    const int thread = int(threadIdx.x), threads = group.threads * MATRICES;
-    const int matrices = matrices_from(run, first, MATRICES), own = thread / group.threads;
-    const int stride = MATRICES > 1 ? int(job.stride) : 0;
-    for_each_entry(run.a, s.a, thread, threads, [&](int i, int j, int64_t offset) {
-        number *place = column_of(tile_of(memory, s.a), j) + i;
-        const number *entry = matrix_of<number>(run.a, first) + offset;
-#pragma unroll
-        for (int q = 0; q < MATRICES; ++q, entry += q < matrices ? run.a.batch_stride : 0)
-            copy_in<IN_SHARED>(place + q * stride, entry);
-    });
+// Loads `count` matrices from number `first` on. Past the end of the run, the last is repeated.
+template <bool IN_SHARED>
+TWI_DEVICE void load_tiles(const TileJob &job, thread_group group, number *memory, int64_t first,
+                           int count) {
+    const twi_operand &a = job.run.a;
+    const int matrices = matrices_from(job.run, first, count), stride = int(job.stride);
+    for_each_entry(a, job.arrays.a, int(threadIdx.x), group.threads * count,
+                   [&](int i, int j, int64_t offset) {
+                       number *place = column_of(tile_of(memory, job.arrays.a), j) + i;
+                       const number *entry = matrix_of<number>(a, first) + offset;
+#pragma unroll 8
+                       for (int q = 0; q < count;
+                            ++q, place += stride, entry += q < matrices ? a.batch_stride : 0)
+                           copy_in<IN_SHARED>(place, entry);
+                   });
     if (IN_SHARED)
         await_copies();
     barrier(group);
+}
 
-    number *arrays = memory + own * stride;
-    const number status = Family::decompose(group, &run, &s, arrays);
+// Stores their results. If SORTS, the order takes the place of e.
+template <bool SORTS>
+TWI_DEVICE void store_tiles(const TileJob &job, thread_group group, number *memory, int64_t first,
+                            int count, int status) {
+    const twi_run &run = job.run;
+    const storage &s = job.arrays;
+    const int matrices = matrices_from(run, first, count), stride = int(job.stride);
+    const int own = count == 1 ? 0 : int(threadIdx.x) / group.threads;
     if (group.thread == 0 && own < matrices)
-        report(run, first + own, int(status));
-    find_order(group, s, arrays + s.d, reinterpret_cast<int *>(arrays + s.e));
-
+        report(run, first + own, status);
+    if (SORTS)
+        find_order(group, s, memory + own * stride + s.d,
+                   reinterpret_cast<int *>(memory + own * stride + s.e));
 #pragma unroll 1
     for (int which = 0; which < 3; ++which) {
         const twi_operand &out = which == 0 ? run.out : run.aux[which - 1];
-        const region &r = which == 0 ? s.left : which - 1 == TWI_VALUES ? s.values : s.right;
-        const bool sorts_rows = &r == &s.values;
-        for_each_entry(out, r, thread, threads, [&](int i, int j, int64_t offset) {
-            const int sorted = sorts_rows ? i : j, pitch = sorts_rows ? 1 : r.pitch;
-            const number *place = memory + r.offset + (sorts_rows ? 0 : i);
-            const int *order = reinterpret_cast<int *>(memory + s.e) + sorted;
-            number *entry = matrix_of<number>(out, first) + offset;
-#pragma unroll
-            for (int q = 0; q < MATRICES; ++q, entry += out.batch_stride) {
-                const int source = sorted < s.a.cols ? order[q * stride * (sizeof(number) / 4)] : j;
-                store_if(q < matrices, entry, place[q * stride + int64_t(source) * pitch]);
-            }
-        });
+        const bool are_values = which - 1 == TWI_VALUES;
+        const region r = which == 0 ? s.left : are_values ? s.values : s.right;
+        for_each_entry(out, r, int(threadIdx.x), group.threads * count,
+                       [&](int i, int j, int64_t offset) {
+                           const int index = are_values ? i : j, pitch = are_values ? 1 : r.pitch;
+                           const bool is_sorted = SORTS && index < s.a.cols;
+                           const number *place = memory + r.offset + (are_values ? 0 : i),
+                                        *order = memory + s.e;
+                           number *entry = matrix_of<number>(out, first) + offset;
+#pragma unroll 4
+                           for (int q = 0; q < (count == 1 ? 1 : matrices); ++q) {
+                               const int source =
+                                   is_sorted ? reinterpret_cast<const int *>(order)[index] : index;
+                               *entry = place[int64_t(source) * pitch];
+                               entry += out.batch_stride, place += stride, order += stride;
+                           }
+                       });
     }
+}
+
+// The groups of a warp, of `size` lanes each. Each `splits` its columns, or shares them out.
+TWI_DEVICE thread_group group_in_warp(int size, bool splits) {
+    const int lane = int(threadIdx.x) & (size - 1), parts = splits ? size : 1;
+    return {
+        lane,    size, lane, size, splits ? lane : 0, parts, splits ? 0 : lane, splits ? 1 : size,
+        nullptr, false};
+}
+
+// A whole block, in which `parts` neighbours take each column together.
+TWI_DEVICE thread_group group_of_block(int parts, number *mailbox) {
+    const int thread = int(threadIdx.x), threads = int(blockDim.x);
+    return {thread, threads,        thread % WARP,   WARP,    thread % parts,
+            parts,  thread / parts, threads / parts, mailbox, true};
 }
 
 #endif

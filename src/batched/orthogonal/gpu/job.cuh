@@ -1,0 +1,12 @@
+// The job of a kernel that runs a family's stages.
+#ifndef TW_BATCHED_ORTHOGONAL_GPU_JOB_CUH
+#define TW_BATCHED_ORTHOGONAL_GPU_JOB_CUH
+
+#include "batched/orthogonal/decompose.h"
+#include "batched/orthogonal/gpu/global_to_tiles.cuh"
+
+static inline TileJob job_of(const twi_run *run) {
+    return job_for(*run, storage_for(run, int(run->m), int(run->n)));
+}
+
+#endif

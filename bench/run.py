@@ -64,6 +64,8 @@ def run_tests() -> Row:
         "Device functions": [str(BUILD / "test_device")],
         "Example": [str(BUILD / "reactions")],
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
+        "memcheck, spectral": [*sanitizer, "memcheck", str(BUILD / "test_gpu_spectral")],
+        "racecheck, spectral": [*sanitizer, "racecheck", str(BUILD / "test_gpu_spectral")],
         "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
         "memcheck, graphs": [*sanitizer, "memcheck", str(BUILD / "test_graph")],
         "memcheck, dense": [*sanitizer, "memcheck", str(BUILD / "test_gemm")],

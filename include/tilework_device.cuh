@@ -1,10 +1,14 @@
-// Factorizations and solves for one small matrix held in a thread's registers. T is float or
-// double. Every loop unrolls, so the arrays stay in registers. Compile without fast-math.
+// Factorizations, solves, eigenvalues and SVDs for one small matrix held in a thread's registers. T
+// is float or double. Every loop unrolls, so the arrays stay in registers. Compile without
+// fast-math.
 #ifndef TILEWORK_DEVICE_CUH
 #define TILEWORK_DEVICE_CUH
 
 #include <limits.h>
 #include <math.h>
+
+#include "tilework/eigh.cuh"
+#include "tilework/svd.cuh"
 
 namespace tw {
 namespace detail {
@@ -99,13 +103,6 @@ template <typename T> struct Pivot {
 
 template <typename T> __device__ __forceinline__ bool is_usable_pivot(T pivot) {
     return pivot != 0 && is_finite(pivot);
-}
-
-// Registers cannot be indexed at run time, so a swap is a select at every candidate position.
-template <typename T> __device__ __forceinline__ void swap_if(bool condition, T &x, T &y) {
-    const T first = x, second = y;
-    x = condition ? second : first;
-    y = condition ? first : second;
 }
 
 // x = T^-1 x, for a lower triangle going forward and otherwise an upper one. entry(i, k) is

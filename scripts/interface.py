@@ -132,7 +132,7 @@ def describe(build: Path) -> set[str]:
     return {
         *symbols(build / "libtilework.so"),
         *c_header(ROOT / "include" / "tilework.h"),
-        *device_header(ROOT / "include" / "tilework_device.cuh"),
+        *(fact for header in (ROOT / "include").rglob("*.cuh") for fact in device_header(header)),
         *python_module(importlib.import_module("tilework")),
         *python_module(importlib.import_module("tilework.dask")),
         *command_line(build / "tilework"),

@@ -63,10 +63,51 @@ template <typename T, int N, int WAY = 0> __device__ int faults_of(int system) {
         return !right;
 }
 
+// Counts the entries in which X diag(values) Y differs from the matrix, or for system 0 is not NaN.
+template <typename T, int M, int N, typename Right>
+__device__ int differences(int system, bool symmetric, const T (&x)[M][N], const T *values,
+                           Right y) {
+    int faults = 0;
+    for (int i = 0; i < M; ++i)
+        for (int j = 0; j < N; ++j) {
+            T sum = 0;
+            for (int k = 0; k < N; ++k)
+                sum += x[i][k] * (values ? values[k] : 1) * y(k, j);
+            const T error = fabs(sum - entry_of(system, N, symmetric, i, j));
+            faults += system == 0 ? !isnan(sum) : !(error < (sizeof(T) == 4 ? 1e-4 : 1e-12));
+        }
+    return faults;
+}
+
+// Here system 0 is NaN.
+template <typename T, int M, int N> __device__ int spectral_faults_of(int system) {
+    T a[M][N], b[M][N], c[M][N], vh[N][N], values[N], alone[N], number;
+    const auto fill = [&](auto &x, bool symmetric) {
+        for (int i = 0; i < M; ++i)
+            for (int j = 0; j < N; ++j)
+                x[i][j] = system == 0 ? T(NAN) : T(entry_of(system, N, symmetric, i, j));
+    };
+    const auto differ = [&](T x, T y) { return system > 0 && !(fabs(x - y) < 1e-4); };
+    fill(a, false), fill(b, false), fill(c, false);
+    int failures = tw::svd(a, values, vh) + tw::svdvals(b, alone) + tw::cond(c, number);
+    int faults = differences(system, false, a, values, [&](int k, int j) { return vh[k][j]; }) +
+                 differ(alone[0], values[0]) + differ(number, values[0] / values[N - 1]);
+    if constexpr (M == N) {
+        fill(a, true), fill(b, true), fill(c, false);
+        failures += tw::eigh(a, values) + tw::eigvalsh(b, alone) + tw::polar(c, vh, true);
+        faults += differences(system, true, a, values, [&](int k, int j) { return a[j][k]; }) +
+                  differ(alone[0], values[0]) +
+                  differences<T>(system, false, c, nullptr, [&](int k, int j) { return vh[k][j]; });
+    }
+    return faults + (failures != (system > 0 ? 0 : M == N ? 6 : 3));
+}
+
 __global__ void count_faults(int *faults) {
     const int system = threadIdx.x;
     faults[system] = faults_of<float, 1>(system) + faults_of<float, 3>(system) +
-                     faults_of<double, 2>(system) + faults_of<double, 5>(system);
+                     faults_of<double, 2>(system) + faults_of<double, 5>(system) +
+                     spectral_faults_of<float, 3, 3>(system) +
+                     spectral_faults_of<double, 5, 2>(system);
 }
 
 } // namespace

@@ -24,6 +24,7 @@ RUNS = [
     "solve s.mtx t.csv --blocks 3 -o out.mtx",
     "inverse large.npy -o out.npy",
     "det a.npy --log -o out.mtx",
+    "svd a.npy -o out.npy --left u.npy --right vh.npy",
     "matmul t.csv t.csv --add t.csv -o out.csv",
     "matmul s.blk s.blk -o out.blk",
     "matmul s.mtx s.blk -o out.mtx",

@@ -1,0 +1,113 @@
+/* Every GPU kernel of eigh and the SVD beside the CPU's, on allocations and workspace of exactly
+ * the needed size. It is small, so that compute-sanitizer can run it. Exits with 77 where there is
+ * no GPU. */
+#include <math.h>
+#include <string.h>
+
+#include "check.h"
+#include "core/numbers.h"
+#include "tilework.h"
+
+enum { SKIPPED = 77, FAILED_MATRIX = 1 };
+
+typedef struct trial {
+    const char *kernel;
+    long batch, m, n;
+} trial;
+
+static size_t count_of(const tw_view *view) {
+    size_t count = 1;
+    for (int axis = 0; axis < view->rank; ++axis)
+        count *= (size_t)view->shape[axis];
+    return count;
+}
+
+static double element(tw_dtype dtype, const void *data, size_t i) {
+    return dtype == TW_F32   ? ((const float *)data)[i]
+           : dtype == TW_F64 ? ((const double *)data)[i]
+                             : ((const int32_t *)data)[i];
+}
+
+/* The diagonal keeps the values apart, so the devices must agree on the vectors and their signs. */
+static void fill(tw_view a) {
+    const long m = a.shape[1], n = a.shape[2];
+    for (long at = 0; at < (long)count_of(&a); ++at) {
+        const long i = at / n % m, j = at % n;
+        const double value = at / (m * n) == FAILED_MATRIX ? NAN
+                             : i == j                      ? 2.0 + (double)i
+                                                           : sin((double)(at * at % 1009)) / 16;
+        if (a.dtype == TW_F32)
+            ((float *)a.data)[at] = (float)value;
+        else
+            ((double *)a.data)[at] = value;
+    }
+}
+
+static void run_trial(tw_context *cpu, tw_context *gpu, const char *name, tw_dtype dtype, trial t) {
+    const tw_operation *row = tw_operation_named(name);
+    tw_view host[TW_MAX_OPERANDS] = {tw_row_major(NULL, dtype, t.batch, t.m, t.n)};
+    tw_view device[TW_MAX_OPERANDS];
+    size_t bytes[TW_MAX_OPERANDS], workspace;
+    CHECK(tw_result_shapes(cpu, row, NULL, host) == TW_OK);
+    memcpy(device, host, sizeof host);
+    CHECK(tw_context_force_kernel(gpu, NULL, NULL) == TW_OK);
+    CHECK(tw_workspace(gpu, row, NULL, device, &workspace) == TW_OK);
+    CHECK(workspace == 0 || twi_max(t.m, t.n) > 32);
+    CHECK(tw_context_force_kernel(gpu, row->structure == TW_SYMMETRIC ? "eigh" : "svd", t.kernel) ==
+          TW_OK);
+    CHECK(tw_workspace(gpu, row, NULL, device, &workspace) == TW_OK);
+    CHECK(tw_context_set_workspace(gpu, NULL, 0) == TW_OK);
+    CHECK(tw_context_reserve_workspace(gpu, workspace) == TW_OK);
+    const int operands = row->operand_count;
+    for (int i = 0; i < operands; ++i) {
+        bytes[i] = count_of(&host[i]) * tw_dtype_size(host[i].dtype);
+        CHECK(tw_allocate(cpu, bytes[i], &host[i].data) == TW_OK);
+        CHECK(tw_allocate(gpu, bytes[i], &device[i].data) == TW_OK);
+        if (i == 0) {
+            fill(host[i]);
+            CHECK(tw_copy(gpu, device[i].data, host[i].data, bytes[i]) == TW_OK);
+        }
+    }
+    CHECK(tw_run(gpu, row, NULL, device) == TW_OK && tw_run(cpu, row, NULL, host) == TW_OK);
+    for (int i = 0; i < operands; ++i) {
+        void *found = malloc(bytes[i]);
+        CHECK(found && tw_copy(gpu, found, device[i].data, bytes[i]) == TW_OK);
+        CHECK(tw_context_synchronize(gpu) == TW_OK);
+        for (size_t at = 0; at < count_of(&host[i]); ++at) {
+            const double got = element(host[i].dtype, found, at);
+            const double expected = element(host[i].dtype, host[i].data, at);
+            CHECK(isnan(expected) ? isnan(got)
+                                  : fabs(got - expected) < (dtype == TW_F32 ? 1e-3 : 1e-11));
+        }
+        free(found);
+        tw_free(cpu, host[i].data);
+        tw_free(gpu, device[i].data);
+    }
+}
+
+int main(void) {
+    static const char *const NAMES[] = {"eigh",     "eigvalsh", "polar", "svd",
+                                        "svd_full", "svdvals",  "cond"};
+    static const trial TRIALS[] = {
+        {"thread", 531, 1, 1}, {"thread", 131, 2, 2}, {"thread", 67, 3, 3}, {"thread", 35, 4, 4},
+        {"thread", 35, 7, 7},  {"thread", 35, 8, 8},  {"tall", 35, 3, 2},   {"tall", 19, 60, 3},
+        {"tall", 3, 4, 90},    {"warp", 17, 9, 9},    {"warp", 9, 14, 14},  {"warp", 5, 21, 21},
+        {"warp", 2, 32, 32},   {"warp", 5, 37, 5},    {"warp", 5, 6, 11},   {"block", 2, 19, 19},
+        {"block", 2, 30, 5},   {"global", 2, 13, 13}, {"global", 2, 3, 20}};
+    const char *reason;
+    if (tw_gpu_count(&reason) == 0) {
+        printf("skipped: %s\n", reason);
+        return SKIPPED;
+    }
+    tw_context *cpu = NULL, *gpu = NULL;
+    CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);
+    for (int t = 0; t < TWI_COUNT_OF(TRIALS); ++t)
+        for (int which = TRIALS[t].m == TRIALS[t].n ? 0 : 3; which < TWI_COUNT_OF(NAMES); ++which)
+            run_trial(cpu, gpu, NAMES[which], (t + which) % 2 ? TW_F32 : TW_F64, TRIALS[t]);
+    /* More matrices than blocks, so that each has several slots. */
+    run_trial(cpu, gpu, "svd", TW_F32, (trial){"block", 1001, 3, 3});
+    tw_context_destroy(cpu);
+    tw_context_destroy(gpu);
+    puts("passed");
+    return EXIT_SUCCESS;
+}

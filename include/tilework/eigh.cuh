@@ -62,31 +62,46 @@ __device__ __forceinline__ void rotate_block(Rotation<T> g, T (&d)[N], T (&e)[N]
         g.apply(q, i);
 }
 
-// One QR step on each unreduced block of rows 0 to `last`, all with Wilkinson's shift for the last.
-// The bulge z lies under e[i - 1].
-template <bool Vectors, typename T, int N>
-__device__ __forceinline__ void tridiagonal_step(T (&d)[N], T (&e)[N], Block<T> block, int last,
-                                                 T (&q)[N][N]) {
-    const T shift = fma(-block.b * block.b, reciprocal(widened_gap(block)), block.c);
-    bool starts[N] = {true};
-#pragma unroll
-    for (int i = 1; i < N - 1; ++i) {
-        starts[i] = i < last && !is_unreduced(d[i - 1], e[i - 1], d[i]);
-        e[i - 1] = starts[i] ? T(0) : e[i - 1];
+template <bool Vectors, typename T, int N> struct TridiagonalSteps {
+    T (&q)[N][N];
+
+    // Wilkinson's: the eigenvalue of the last block that is nearer its last entry.
+    static __device__ __forceinline__ T shift(Block<T> block) {
+        return fma(-block.b * block.b, reciprocal(widened_gap(block)), block.c);
     }
-    T z = 0;
+
+    static __device__ __forceinline__ T first_shift(const T (&d)[N], const T (&e)[N],
+                                                    Block<T> block, int last) {
+        float diagonal[N], squares[N];
 #pragma unroll
-    for (int i = 0; i < N - 1; ++i) {
-        if (i >= last)
-            break;
-        const Rotation<T> g(starts[i] ? d[i] - shift : e[max(i - 1, 0)], starts[i] ? e[i] : z);
-        if (i > 0)
-            e[i - 1] = starts[i] ? T(0) : g.r;
-        rotate_block<Vectors>(g, d, e, i, q);
-        z = g.s * e[i + 1];
-        e[i + 1] *= g.c;
+        for (int i = 0; i < N; ++i)
+            diagonal[i] = float(d[i]), squares[i] = float(e[i]) * float(e[i]);
+        const float found = nearby_eigenvalue(float(shift(block)), diagonal, squares, last);
+        return fabsf(found) < 2 * N ? T(found) : block.c; // underflow can leave NaN
     }
-}
+
+    // One step on each unreduced block of rows 0 to `last`. The bulge z lies under e[i - 1].
+    __device__ __forceinline__ void take(T (&d)[N], T (&e)[N], T shift, int last) const {
+        bool starts[N] = {true};
+#pragma unroll
+        for (int i = 1; i < N - 1; ++i) {
+            starts[i] = i < last && !is_unreduced(d[i - 1], e[i - 1], d[i]);
+            e[i - 1] = starts[i] ? T(0) : e[i - 1];
+        }
+        T z = 0;
+#pragma unroll
+        for (int i = 0; i < N - 1; ++i) {
+            if (i >= last)
+                break;
+            const Rotation<T> g(starts[i] ? d[i] - shift : e[max(i - 1, 0)], starts[i] ? e[i] : z);
+            if (i > 0)
+                e[i - 1] = starts[i] ? T(0) : g.r;
+            rotate_block<Vectors>(g, d, e, i, q);
+            z = g.s * e[i + 1];
+            e[i + 1] *= g.c;
+        }
+    }
+};
 
 template <bool Vectors, typename T, int N>
 __device__ __forceinline__ int eigh(T (&a)[N][N], T (&d)[N]) {
@@ -95,8 +110,7 @@ __device__ __forceinline__ int eigh(T (&a)[N][N], T (&d)[N]) {
     tridiagonalize(a, d, e, q, taus);
     if (Vectors)
         form_product<1>(q, taus);
-    const int info = scaling.status(iterate<(N <= 5)>(
-        d, e, [&](Block<T> block, int last) { tridiagonal_step<Vectors>(d, e, block, last, q); }));
+    const int info = scaling.status(iterate<(N <= 5)>(TridiagonalSteps<Vectors, T, N>{q}, d, e));
     if constexpr (N > 1) // one rotation diagonalizes the first block
         if (const Block<T> block(d, e, 1); block.is_unreduced())
             rotate_block<Vectors>(Rotation<T>(widened_gap(block), block.b), d, e, 0, q);

@@ -46,6 +46,11 @@ __device__ __forceinline__ double reciprocal(double x) {
     return fma(y, fma(error, error, error), y);
 }
 
+__device__ __forceinline__ float rough_root(float x) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 template <typename T> __device__ __forceinline__ T hypotenuse(T x, T y) {
     const T square = fma(x, x, y * y);
     return square * inverse_root(square);
@@ -206,16 +211,56 @@ template <typename T> struct Block {
     __device__ __forceinline__ bool is_unreduced() const { return detail::is_unreduced(a, b, c); }
 };
 
-// Calls step(block, last) until only the first block is left, and returns false if that takes too
-// long. Code for each `last` is quicker, but only while it fits the instruction cache.
-template <bool Unrolls, typename T, int N, typename Step>
-__device__ __forceinline__ bool iterate(const T (&d)[N], const T (&e)[N], Step step) {
+// Moves x to an eigenvalue beside it, by Laguerre's iteration on rows 0 to `last` of a tridiagonal
+// matrix, whose off-diagonal is given as squares. It only serves as a shift, so floats are enough.
+template <int N>
+__device__ __forceinline__ float nearby_eigenvalue(float x, const float (&diagonal)[N],
+                                                   const float (&squares)[N], int last) {
+    const float degree = float(last + 1);
+#pragma unroll 1
+    for (int turn = 0; turn < 3; ++turn) {
+        // det(T - x I), its derivative and half its second one, for the last two leading blocks.
+        float p[3] = {diagonal[0] - x, -1, 0}, before[3] = {1, 0, 0};
+#pragma unroll
+        for (int i = 1; i < N; ++i) {
+            if (i > last)
+                break;
+#pragma unroll
+            for (int k = 2; k >= 0; --k) {
+                const float rest =
+                    fmaf(squares[i - 1], before[k], k > 0 ? p[max(k - 1, 0)] : -0.0F);
+                before[k] = p[k];
+                p[k] = fmaf(diagonal[i] - x, p[k], -rest);
+            }
+        }
+        const float scaled = degree * p[0];
+        const float root =
+            rough_root(fabsf((degree - 1) * fmaf((degree - 1) * p[1], p[1], -2 * scaled * p[2])));
+        x = fmaf(-scaled, reciprocal(p[1] + copysignf(root, p[1])), x);
+    }
+    return x;
+}
+
+// Makes QR steps until only the first block is left, and returns false if that takes too long. A
+// warp waits for its slowest matrix, which with an accurate first shift needs 2 steps for a row and
+// not 4. Code for each `last` is quicker, but only while it fits the instruction cache.
+template <bool Unrolls, typename Steps, typename T, int N>
+__device__ __forceinline__ bool iterate(Steps steps, T (&d)[N], T (&e)[N]) {
     int steps_left = most_steps_per_value * N;
 #pragma unroll(Unrolls ? N : 1)
-    for (int last = N - 1; last > 1; --last)
-        for (Block<T> block(d, e, last); block.is_unreduced() && --steps_left >= 0;
-             block = Block<T>(d, e, last))
-            step(block, last);
+    for (int last = N - 1; last > 1; --last) {
+        Block<T> block(d, e, last);
+        if (!block.is_unreduced())
+            continue;
+        T shift = steps.first_shift(d, e, block, last);
+        while (--steps_left >= 0) {
+            steps.take(d, e, shift, last);
+            block = Block<T>(d, e, last);
+            if (!block.is_unreduced())
+                break;
+            shift = steps.shift(block);
+        }
+    }
     return steps_left >= 0;
 }
 

@@ -42,52 +42,74 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], T (&d)[N], T (&e)
     }
 }
 
-// One QR step on each unreduced block of rows 0 to `last`, all shifted by the smaller singular
-// value of the last 2 by 2 block. A zero on the diagonal would stop the bulge z, and then a step
-// with no shift moves that zero to the bottom, where it deflates.
-template <bool Vectors, typename T, int Rows, int N>
-__device__ __forceinline__ void bidiagonal_step(T (&d)[N], T (&e)[N], Block<T> block, int last,
-                                                T (&u)[Rows][N], T (&v)[N][N]) {
-    using Limit = Thresholds<T>;
-    bool stays[N], has_tiny_diagonal = false;
-#pragma unroll
-    for (int i = 0; i < N - 1; ++i) {
-        stays[i] = i == last - 1 || (i < last && is_unreduced(d[i], e[i], d[i + 1]));
-        e[i] = stays[i] ? e[i] : T(0);
-        has_tiny_diagonal |=
-            stays[i] & (fabs(d[i]) < fma(fabs(e[i]), Limit::epsilon, Limit::negligible));
+template <bool Vectors, typename T, int Rows, int N> struct BidiagonalSteps {
+    T (&u)[Rows][N], (&v)[N][N];
+
+    // The smaller singular value of the last block.
+    static __device__ __forceinline__ T shift(Block<T> block) {
+        const T above = fabs(block.a), below = fabs(block.c);
+        const T twice_larger =
+            hypotenuse(above + below, block.b) + hypotenuse(above - below, block.b);
+        return (above + above) * below * reciprocal(twice_larger);
     }
-    const T above = fabs(block.a), below = fabs(block.c);
-    const T twice_larger = hypotenuse(above + below, block.b) + hypotenuse(above - below, block.b);
-    const T shift = has_tiny_diagonal ? T(0) : (above + above) * below * reciprocal(twice_larger);
-    T x = 0, z = 0;
+
+    // The smallest singular value, from B^T B, which is accurate enough for a shift.
+    static __device__ __forceinline__ T first_shift(const T (&d)[N], const T (&e)[N], Block<T>,
+                                                    int last) {
+        float diagonal[N], squares[N], above = -0.0F;
 #pragma unroll
-    for (int i = 0; i < N - 1; ++i) {
-        if (i >= last)
-            break;
-        const bool starts = i == 0 || !stays[max(i - 1, 0)];
-        if (starts) { // (d^2 - shift^2, d e) over |d| + shift
-            const T sum = fabs(d[i]) + shift + Limit::smallest_square;
-            x = shift == 0 ? d[i] : fabs(d[i]) - shift;
-            z = shift == 0 ? e[i] : e[i] * d[i] * reciprocal(sum);
+        for (int i = 0; i < N; ++i) {
+            const float own = float(d[i]) * float(d[i]);
+            diagonal[i] = own + above;
+            above = float(e[i]) * float(e[i]);
+            squares[i] = own * above;
         }
-        const Rotation<T> of_columns(x, z);
-        if (i > 0)
-            e[i - 1] = starts ? T(0) : of_columns.r;
-        of_columns.apply(d[i], e[i]);
-        const Rotation<T> of_rows(d[i], of_columns.s * d[i + 1]);
-        d[i] = of_rows.r;
-        d[i + 1] *= of_columns.c;
-        of_rows.apply(e[i], d[i + 1]);
-        x = e[i];
-        z = of_rows.s * e[i + 1];
-        e[i + 1] *= of_rows.c;
-        if (Vectors) {
-            of_rows.apply(u, i);
-            of_columns.apply(v, i);
+        const float found = nearby_eigenvalue(0, diagonal, squares, last);
+        return found > 0 && found < 4 * Rows * N ? T(rough_root(found)) : T(0); // it may be NaN
+    }
+
+    // One step on each unreduced block of rows 0 to `last`. A zero on the diagonal would stop the
+    // bulge z, and then a step with no shift moves that zero to the bottom, where it deflates.
+    __device__ __forceinline__ void take(T (&d)[N], T (&e)[N], T shift, int last) const {
+        using Limit = Thresholds<T>;
+        bool stays[N], has_tiny_diagonal = false;
+#pragma unroll
+        for (int i = 0; i < N - 1; ++i) {
+            stays[i] = i == last - 1 || (i < last && is_unreduced(d[i], e[i], d[i + 1]));
+            e[i] = stays[i] ? e[i] : T(0);
+            has_tiny_diagonal |=
+                stays[i] & (fabs(d[i]) < fma(fabs(e[i]), Limit::epsilon, Limit::negligible));
+        }
+        shift = has_tiny_diagonal ? T(0) : shift;
+        T x = 0, z = 0;
+#pragma unroll
+        for (int i = 0; i < N - 1; ++i) {
+            if (i >= last)
+                break;
+            const bool starts = i == 0 || !stays[max(i - 1, 0)];
+            if (starts) { // (d^2 - shift^2, d e) over |d| + shift
+                const T sum = fabs(d[i]) + shift + Limit::smallest_square;
+                x = shift == 0 ? d[i] : fabs(d[i]) - shift;
+                z = shift == 0 ? e[i] : e[i] * d[i] * reciprocal(sum);
+            }
+            const Rotation<T> of_columns(x, z);
+            if (i > 0)
+                e[i - 1] = starts ? T(0) : of_columns.r;
+            of_columns.apply(d[i], e[i]);
+            const Rotation<T> of_rows(d[i], of_columns.s * d[i + 1]);
+            d[i] = of_rows.r;
+            d[i + 1] *= of_columns.c;
+            of_rows.apply(e[i], d[i + 1]);
+            x = e[i];
+            z = of_rows.s * e[i + 1];
+            e[i + 1] *= of_rows.c;
+            if (Vectors) {
+                of_rows.apply(u, i);
+                of_columns.apply(v, i);
+            }
         }
     }
-}
+};
 
 // The first 2 by 2 block, [a b; 0 c], without iteration: a rotation of its rows makes it symmetric,
 // and Jacobi's diagonalizes that. The smaller value comes from the determinant, so it keeps its
@@ -120,9 +142,8 @@ __device__ __forceinline__ int signed_svd(T (&a)[Rows][N], T (&d)[N], T (&v)[N][
     const Scaling<T> scaling = normalize<false>(a);
     T e[N];
     bidiagonalize<Vectors>(a, d, e, v);
-    const int info = scaling.status(iterate<(N <= 4)>(d, e, [&](Block<T> block, int last) {
-        bidiagonal_step<Vectors>(d, e, block, last, a, v);
-    }));
+    const int info =
+        scaling.status(iterate<(N <= 4)>(BidiagonalSteps<Vectors, T, Rows, N>{a, v}, d, e));
     if constexpr (N > 1)
         if (is_unreduced(d[0], e[0], d[1]))
             diagonalize_block<Vectors>(d[0], e[0], d[1], a, v);

@@ -30,6 +30,7 @@ def test_the_files_and_the_command(run, prefix, libraries):
     names = {path.name for path in libraries.iterdir()}
     assert {"libtilework.a", "libtilework.so.0", "cmake", "pkgconfig"} <= names
     assert sorted(path.name for path in prefix.glob("include/*")) == [
+        "tilework",
         "tilework.h",
         "tilework_device.cuh",
     ]

@@ -282,7 +282,8 @@ TW_API tw_status tw_eigvalsh(tw_context *context, tw_view a, void *values, tw_tr
 typedef enum tw_extent { TW_THIN = 0, TW_FULL = 1 } tw_extent;
 
 /* A = U diag(values) Vh, for A of m by n. The p = min(m, n) values fall, and none is negative. Thin
- * factors are m by p and p by n, and full ones are square. A view of all zeros is not written. */
+ * factors are m by p and p by n, and full ones are square. Pass (tw_view){0} for a factor that is
+ * not wanted. */
 TW_API tw_status tw_svd(tw_context *context, tw_view a, tw_view u, void *values, tw_view vh,
                         tw_extent extent, int32_t *info);
 TW_API tw_status tw_svdvals(tw_context *context, tw_view a, void *values, int32_t *info);
@@ -294,7 +295,7 @@ typedef enum tw_orientation { TW_ORTHOGONAL = 0, TW_PROPER = 1 } tw_orientation;
 
 /* A = U P for square A, where U is the nearest orthogonal matrix and P is symmetric. With
  * TW_PROPER, U is the nearest with determinant +1, and P may then have one negative eigenvalue. `p`
- * may be a view of all zeros. */
+ * may be (tw_view){0}. */
 TW_API tw_status tw_polar(tw_context *context, tw_view a, tw_view u, tw_view p,
                           tw_orientation orientation, int32_t *info);
 

@@ -1,6 +1,6 @@
 // Scaling, reflectors and rotations for a matrix in a thread's registers. Nothing here is public;
-// include tilework_device.cuh. Names avoid capitals, since programs have macros such as EPSILON and
-// M.
+// include tilework_device.cuh. Constants and most template parameters are not in upper case, since
+// programs have macros such as EPSILON and M.
 #ifndef TILEWORK_ORTHOGONAL_CUH
 #define TILEWORK_ORTHOGONAL_CUH
 

@@ -103,6 +103,11 @@ def svdvals(a: Any, *, return_info: bool = False) -> Any:
     return run_one("svdvals", 0, (a,), None, return_info)
 
 
+def check_not_empty(a: Any) -> None:
+    if a.ndim >= 2 and (a.shape[-2] == 0 or a.shape[-1] == 0):
+        raise LinAlgError(f"cond is not defined on empty matrices, and a has shape {(*a.shape,)}")
+
+
 @overload
 def cond(a: Array, *, return_info: Literal[False] = ...) -> Array: ...
 @overload
@@ -116,8 +121,7 @@ def cond(a: Any, *, return_info: bool = False) -> Any:
     without entries has none, and raises LinAlgError.
     """
     a = library_of(a).accept(a, "a")
-    if a.ndim >= 2 and (a.shape[-2] == 0 or a.shape[-1] == 0):
-        raise LinAlgError(f"cond is not defined on empty matrices, and a has shape {(*a.shape,)}")
+    check_not_empty(a)
     numbers, info = run("cond", 0, (a,), None, return_info)
     numbers = library_of(numbers).scalar(numbers)
     return (numbers, info) if return_info else numbers

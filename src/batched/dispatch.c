@@ -66,11 +66,13 @@ static tw_status check_size(tw_context *context, int64_t n) {
 tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
                        size_t *bytes) {
     twi_run run = twi_family_run(family, batch, 0);
-    TWI_TRY(check_size(context, run.n));
-    if (run.m > MAX_LONGER_SIDE)
+    if (run.m <= run.n)
+        TWI_TRY(check_size(context, run.n));
+    else if (run.n > MAX_SIZE || run.m > MAX_LONGER_SIDE)
         return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "a matrix's longer side is %" PRId64 ", over the limit of %" PRId64, run.m,
-                        MAX_LONGER_SIDE);
+                        "the matrices have sides of %" PRId64 " and %" PRId64
+                        ", but the limits are %" PRId64 " and %" PRId64,
+                        run.n, run.m, MAX_SIZE, MAX_LONGER_SIDE);
     const twi_choice choice = twi_choose(context, family, &run);
     if (!choice.kernel)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support n = %" PRId64,

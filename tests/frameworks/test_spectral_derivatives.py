@@ -60,16 +60,6 @@ KNOWN = {
         np.diag([3.0, 2, -1]),
         SKEW / [[1, 5, 2], [5, 1, 1], [2, 1, 1]],
     ),
-    "normal-of-a-disc": (
-        lambda a, g: (tw.eigh(a).eigenvectors[:, 0] * g[0]).sum(),
-        np.diag([0.0, 1, 1]),
-        [[0, -1, -1.5], [-1, 0, 0], [-1.5, 0, 0]],
-    ),
-    "axis-of-a-line": (
-        lambda a, g: (tw.svd(a).Vh[0] * g[0]).sum(),
-        np.eye(5, 3) * [1, 0, 0],
-        np.eye(5, 1) * [0, 2, 3],
-    ),
 }
 
 
@@ -90,9 +80,23 @@ def test_hessian_of_the_polar_factor_at_the_identity(framework, outer):
     np.testing.assert_allclose(along, k @ k - s @ k - k @ s, atol=1e-10)
 
 
+def less_the_identity(a):
+    """V gets a cotangent of 0 at the identity, though the gradient depends on it."""
+    w, v = tw.eigh(a)
+    return ((v * (w - 1)) @ v.T)[0, 1]
+
+
+def rebuilt(a):
+    """The same for the left vector of a value of 0."""
+    u, s, vh = tw.svd(a, full_matrices=False)
+    return ((u * s) @ vh).sum()
+
+
 @pytest.mark.parametrize(
     ("f", "a", "modes"),
     [
+        (less_the_identity, EYE, ["jacrev"]),
+        (rebuilt, np.eye(3, 2) * [1, 0], ["jacrev"]),
         (lambda a: tw.eigh(a).eigenvectors.sum(), EYE, ["jacrev"]),
         (lambda a: tw.svd(a).U[:, -1].sum(), np.eye(4, 2) * [2, 1], ["jacrev"]),
         (lambda a: tw.svd(a).U[:, -1].sum(), np.eye(4, 2) * [2, 1], ["jacfwd"]),
@@ -157,13 +161,15 @@ def test_a_failed_matrix_spoils_no_other_gradient(torch, device, name):
     assert a.grad[::2].isfinite().all()
 
 
-def test_a_compiled_gradient_of_values_whose_vectors_are_returned(torch, device):
-    """The compiler gives the vectors a cotangent of zeros. The shapes are symbols."""
+def test_a_compiled_gradient_of_values_at_the_identity(torch, device):
+    """The shapes are symbols."""
     torch.compiler.reset()
     both = torch.compile(
-        lambda a: (tw.eigh(a[:, :3]), tw.svd(a)), fullgraph=True, backend="aot_eager", dynamic=True
+        lambda a: tw.eigh(a[:, :3]).eigenvalues + tw.svd(a).S,
+        fullgraph=True,
+        backend="aot_eager",
+        dynamic=True,
     )
     a = torch.eye(5, 3, device=device).repeat(4, 1, 1).requires_grad_()
-    eigh, svd = both(a)
-    (eigh.eigenvalues.sum() + svd.S.sum()).backward()
+    both(a).sum().backward()
     torch.testing.assert_close(a.grad, 2 * a.detach())

@@ -111,6 +111,13 @@ def test_rectangles(xp, host, no_tasks, rng, name, options, shape, chunks):
         assert_same(host, found, getattr(tw, name)(a, **options, **extra))
 
 
+def test_empty_matrices_in_several_chunks():
+    a = lazy(np.ones((8, 5, 3)), 2)[:, :0]
+    assert twd.svdvals(a).compute().shape == (8, 0)
+    with pytest.raises(tw.LinAlgError, match=r"empty.*\(8, 0, 3\)"):
+        twd.cond(a)
+
+
 def test_decompositions_have_named_parts_and_name_their_failures():
     a = np.tile(np.eye(2), (10, 1, 1))
     a[7] = np.inf

@@ -7,7 +7,7 @@ from typing import Any
 from .._operations import Call, Operand, Operation
 from ._factors import Factorization
 from ._rule import Arrays, Framework, Rule, plus, symmetric_part
-from ._spectral import divide_keeping_zeros, pair_sums
+from ._spectral import pair_sums
 
 
 class SkewSylvester(Rule):
@@ -23,7 +23,7 @@ class SkewSylvester(Rule):
         matmul, (p, m) = framework.matmul, inputs
         w, v, _ = framework.apply(Call("eigh"), (p,))
         e = matmul(v.mT, matmul(m, v))
-        x = divide_keeping_zeros(framework.xp, e - e.mT, pair_sums(framework, w))
+        x = (e - e.mT) / pair_sums(framework, w)
         return (matmul(matmul(v, x), v.mT),)
 
     @staticmethod

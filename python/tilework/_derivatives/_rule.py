@@ -25,9 +25,6 @@ class Framework(ABC):
         """Return x without its derivatives."""
 
     @abstractmethod
-    def may_vary(self, x: Any) -> bool:
-        """Whether what is made from x may be differentiated."""
-
     @abstractmethod
     def identity(self, like: Any) -> Any:
         """Return one identity of the type and device of an array, as wide as its last axis."""

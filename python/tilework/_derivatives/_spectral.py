@@ -1,7 +1,8 @@
 """The rules for A = V diag(w) V^T and A = U diag(s) V^T.
 
-A vector's derivative divides by the gaps between its value and the others. It is not finite where
-one of those is 0, which must not spoil the derivatives of the values or of the other vectors.
+A vector's derivative divides by the gaps between its value and the others, and is not finite where
+one is 0. That holds for 0 / 0 too: V log(w) V^T gives V a cotangent of 0 at the identity, and yet
+depends on it. Only vectors that have no cotangent at all leave the values' derivative finite.
 """
 
 import math
@@ -11,10 +12,6 @@ from typing import Any
 from .._operations import Call, Operand, Operation
 from ._factors import Factorization
 from ._rule import Arrays, Framework, Rule, plus, symmetric_part
-
-
-def divide_keeping_zeros(xp: Any, x: Any, y: Any) -> Any:
-    return xp.where(x == 0, x, x / y)
 
 
 def off_diagonal(framework: Framework, divisors: Any) -> Any:
@@ -31,25 +28,16 @@ def _gaps(framework: Framework, values: Any) -> Any:
     return off_diagonal(framework, values[..., None, :] - values[..., :, None])
 
 
-def _undefined_at_ties(framework: Framework, x: Any, falling: Any) -> Any:
-    """Return x, but with a derivative of NaN where two values are equal. The Hessian of f(w) has
-    the terms (f_i - f_j) / (w_i - w_j), whose limits there no rule can know, and a quotient would
-    drop them if f_i = f_j = 0. The square root has an infinite slope at 0."""
-    if not framework.may_vary(falling):
-        return x
-    roots = framework.xp.sqrt(falling[..., :-1] - falling[..., 1:])
-    return x * (1 + 0 * roots.sum(-1)[..., None])
-
-
 class Quotient(Rule):
-    """x / y entry by entry, where 0 / 0 is 0: a vector that is not used has no effect. It is an
-    operation so that JAX can transpose it."""
+    """x / y entry by entry, where 0 / 0 is 0, for the further vectors of a full SVD that are not
+    used. It is an operation so that JAX can transpose it."""
 
     composite = Operation(-1, None, (Operand("x", ""), Operand("y", "")), (Operand("x / y", ""),))
 
     @staticmethod
     def evaluate(framework: Framework, call: Call, inputs: Arrays) -> Arrays:
-        return (divide_keeping_zeros(framework.xp, *inputs),)
+        x, y = inputs
+        return (framework.xp.where(x == 0, x, x / y),)
 
     @staticmethod
     def reads_input(i: int, wanted: Sequence[bool]) -> bool:
@@ -74,22 +62,20 @@ class Eigh(Factorization):
     differentiable = 2
 
     def forward_values(self, tangent: Any) -> Any:
-        w, v = self.results[:2]
-        dw = (v * self.framework.matmul(tangent, v)).sum(-2)
-        return _undefined_at_ties(self.framework, dw, -w)
+        v = self.results[1]
+        return (v * self.framework.matmul(tangent, v)).sum(-2)
 
     def forward(self, tangents: Arrays) -> Arrays:
         framework, matmul, (w, v) = self.framework, self.framework.matmul, self.results[:2]
         e = matmul(v.mT, matmul(symmetric_part(tangents[0]), v))
-        dw = _undefined_at_ties(framework, framework.xp.diagonal(e, 0, -2, -1), -w)
-        return dw, matmul(v, framework.quotient(e, _gaps(framework, w)))
+        return framework.xp.diagonal(e, 0, -2, -1), matmul(v, e / _gaps(framework, w))
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
         framework, matmul, (w, v) = self.framework, self.framework.matmul, self.results[:2]
         gw, gv = cotangents
-        left = None if gw is None else v * _undefined_at_ties(framework, gw, -w)[..., None, :]
+        left = None if gw is None else v * gw[..., None, :]
         if gv is not None:
-            ge = framework.quotient(matmul(v.mT, gv), _gaps(framework, w))
+            ge = matmul(v.mT, gv) / _gaps(framework, w)
             left = plus(left, matmul(v, ge + ge.mT, 0.5))
         return (matmul(left, v.mT),)
 
@@ -125,30 +111,24 @@ class Svd(Factorization):
         return (u, None) if u is None or u.shape[-1] == p else (u[..., :p], u[..., p:])
 
     def over_values(self, x: Any) -> Any:
-        return self.framework.quotient(x, self.s[..., None, :])
+        return x / self.s[..., None, :]
 
     def over_null_gap(self, x: Any) -> Any:
         return (
             x if x.shape[-1] == 1 else self.framework.quotient(x, self.framework.xp.zeros_like(x))
         )
 
-    def undefined_at_ties(self, x: Any) -> Any:
-        """A rectangle has further values of 0."""
-        xp, s = self.framework.xp, self.s
-        values = s if self.is_square else xp.concatenate((s, xp.zeros_like(s[..., :1])), -1)
-        return _undefined_at_ties(self.framework, x, values)
-
     def forward_values(self, tangent: Any) -> Any:
         dav = self.framework.matmul(tangent.mT if self.is_wide else tangent, self.v)
-        return self.undefined_at_ties((self.u * dav).sum(-2))
+        return (self.u * dav).sum(-2)
 
     def forward(self, tangents: Arrays) -> Arrays:
         framework, matmul, u, v = self.framework, self.framework.matmul, self.u, self.v
         dav = matmul(tangents[0].mT if self.is_wide else tangents[0], v)
         e = matmul(u.mT, dav)
-        ds = self.undefined_at_ties(framework.xp.diagonal(e, 0, -2, -1))
-        x = framework.quotient(e + e.mT, _gaps(framework, self.s))
-        y = framework.quotient(e - e.mT, pair_sums(framework, self.s))
+        ds = framework.xp.diagonal(e, 0, -2, -1)
+        x = (e + e.mT) / _gaps(framework, self.s)
+        y = (e - e.mT) / pair_sums(framework, self.s)
         du, dv = matmul(u, x + y, 0.5), matmul(v, x - y, 0.5)
         if not self.is_square:
             du = du + self.over_values(dav - matmul(u, e))
@@ -162,13 +142,13 @@ class Svd(Factorization):
         framework, matmul, u, v = self.framework, self.framework.matmul, self.u, self.v
         gu, gs, gv = self.as_tall(*cotangents)
         gu, gn = self.split(gu)
-        left: Any = None if gs is None else u * self.undefined_at_ties(gs)[..., None, :]
+        left: Any = None if gs is None else u * gs[..., None, :]
         of_u = None if gu is None else matmul(u.mT, gu)
         of_v = None if gv is None else matmul(v.mT, gv)
         if gu is not None or gv is not None:
             difference = of_u if of_v is None else -of_v if of_u is None else of_u - of_v
-            x = framework.quotient(plus(of_u, of_v), _gaps(framework, self.s))
-            y = framework.quotient(difference, pair_sums(framework, self.s))
+            x = plus(of_u, of_v) / _gaps(framework, self.s)
+            y = difference / pair_sums(framework, self.s)
             left = plus(left, matmul(u, (x + x.mT) + (y - y.mT), 0.5))
         if gu is not None and not self.is_square:
             left = left + self.over_values(gu - matmul(u, of_u))

@@ -58,7 +58,8 @@ def joined(x: da.Array, *axes: int) -> da.Array:
     if all(x.numblocks[axis] == 1 for axis in axes):
         return x
     whole = {axis % x.ndim for axis in axes}
-    return x.rechunk({axis: -1 if axis in whole else "auto" for axis in range(x.ndim)})
+    other = "auto" if x.size else None  # Dask would divide by the size
+    return x.rechunk({axis: -1 if axis in whole else other for axis in range(x.ndim)})
 
 
 def unwrapped(chunk: Any) -> Any:

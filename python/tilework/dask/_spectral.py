@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _spectral
 from .._spectral import EighResult, PolarResult, SVDResult, svd_operation
-from ._chunks import map_operation
+from ._chunks import as_dask, map_operation
 
 
 def _named(kind: Any, found: Any, return_info: bool) -> Any:
@@ -39,6 +39,7 @@ def svdvals(a: Any, *, return_info: bool = False) -> Any:
 
 def cond(a: Any, *, return_info: bool = False) -> Any:
     """tilework.cond on each chunk."""
+    _spectral.check_not_empty(as_dask(a, "a"))
     return map_operation(_spectral.cond, "cond", (a,), None, return_info)
 
 

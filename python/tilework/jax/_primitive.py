@@ -29,9 +29,6 @@ class JaxFramework(Framework):
     def constant(self, x: Any) -> Any:
         return jax.lax.stop_gradient(x)
 
-    def may_vary(self, x: Any) -> bool:
-        return isinstance(x, jax.core.Tracer)
-
     def identity(self, like: Any) -> Any:
         return jnp.eye(like.shape[-1], dtype=like.dtype)
 

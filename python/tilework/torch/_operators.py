@@ -44,9 +44,6 @@ class PyTorch(Framework):
     def constant(self, x: Any) -> Any:
         return x.detach()
 
-    def may_vary(self, x: Any) -> bool:
-        return needs_gradient((x,)) or is_recorded((x,))
-
     def identity(self, like: Any) -> Any:
         return torch.eye(like.shape[-1], dtype=like.dtype, device=like.device)
 

@@ -62,7 +62,7 @@ TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, ro
         const rotation g = make_rotation(choose(starts, a - shift, x), choose(starts, b, z), &r);
         if (i > left.first)
             e[i - 1] = choose(starts, constant(0), r);
-        starts = lane_has_zero(e[i]);
+        starts = is_compact_zero(e[i]);
         const number below = d[i + 1], t = g.s * (below - a) + (b + b) * g.c;
         d[i] = a + g.s * t;
         a = below - g.s * t;

@@ -23,8 +23,8 @@
 #define NEGLIGIBLE constant(TWI_BITS == 32 ? 0x1p-46 : 0x1p-476)
 #define SMALLEST_SQUARE constant(TWI_BITS == 32 ? 0x1p-100 : 0x1p-960)
 
-/* Whether a step meets a zero, which only happens where lanes hold different matrices. */
-TWI_KERNEL_INLINE truth lane_has_zero(number x) {
+/* x == 0 in the compact layout, where a step passes over zeros, and otherwise false. */
+TWI_KERNEL_INLINE truth is_compact_zero(number x) {
 #ifdef TWI_COMPACT
     return is_zero(x);
 #else

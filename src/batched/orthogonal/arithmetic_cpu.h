@@ -90,12 +90,14 @@ TWI_INLINE number sum_of(vector x) {
 
 TWI_INLINE number reciprocal(number x) { return 1 / x; }
 
+/* See arithmetic_gpu.cuh. */
 typedef struct thread_group {
     int thread, threads, lane, lanes, part, parts, owner, owners;
 } thread_group;
 
 static const thread_group ONE_THREAD = {0, 1, 0, 1, 0, 1, 0, 1};
 
+#define has_long_sums(group) true
 #define barrier(group) ((void)(group))
 #define sum_across(lanes, x) (x)
 #define largest_across(lanes, x) (x)

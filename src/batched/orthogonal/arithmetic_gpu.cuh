@@ -63,13 +63,17 @@ TWI_DEVICE number largest_of(vector x) {
     return fmax(fmax(x.at[0], x.at[1]), fmax(x.at[WIDTH / 2], x.at[WIDTH - 1]));
 }
 
-// A thread has three places: among all the group's threads; among those of its own warp, which sum
-// a single column; and as a part of one owner of columns, where there are many.
 struct thread_group {
-    int thread, threads, lane, lanes, part, parts, owner, owners;
-    number *mailbox; // in shared memory, for a block; otherwise null
+    int thread, threads; // this one's number in the group, and their count
+    int lane, lanes;     // the same among those of its warp, which can sum by shuffles
+    int part, parts;     // among the neighbours that split the rows of a column
+    int owner, owners;   // of those neighbours, among the sets that share out the columns
+    number *mailbox;     // in shared memory, for a block; otherwise null
     bool is_block;
 };
+
+// Only blocks have matrices with many rows for each thread.
+TWI_DEVICE bool has_long_sums(thread_group group) { return group.is_block; }
 
 TWI_DEVICE void warp_barrier() { __syncwarp(); }
 

@@ -8,13 +8,45 @@ typedef struct reflector {
     number tau, beta;
 } reflector;
 
+/* sums[q] = x^T columns[q], over vectors `first` to `end`, `step` apart. A long sum goes by blocks,
+ * since the error of a running one grows with its length. */
+TWI_KERNEL_INLINE void sum_products(int count, bool is_long, const vector *x,
+                                    vector *const *columns, int first, int end, int step,
+                                    vector *sums) {
+    enum { BLOCK = 256 };
+    vector totals[COLUMNS_AT_ONCE];
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q)
+        totals[q] = broadcast(constant(0));
+    TWI_ROLLED
+    for (int p = first;;) {
+        const bool is_first = p == first;
+        const int stop = is_long && p + BLOCK * step < end ? p + BLOCK * step : end;
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            sums[q] = broadcast(constant(0));
+        TWI_PIPELINED
+        for (; p < stop; p += step) {
+            TWI_UNROLL
+            for (int q = 0; q < count; ++q)
+                sums[q] = plus_product(sums[q], columns[q][p], x[p]);
+        }
+        if (!is_long || (is_first && stop == end))
+            return;
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            sums[q] = totals[q] = plus_product(totals[q], sums[q], broadcast(constant(1)));
+        if (stop == end)
+            return;
+    }
+}
+
 /* x^T y, from the vector that holds row `first` on. */
 TWI_KERNEL_INLINE number inner_product(thread_group group, number *x, number *y, int first,
                                        int rows) {
-    vector sum = broadcast(constant(0));
-    TWI_ROLLED
-    for (int p = vector_at(first) + group.lane; p < vectors_in(rows); p += group.lanes)
-        sum = plus_product(sum, vectors_of(x)[p], vectors_of(y)[p]);
+    vector sum, *const other = vectors_of(y);
+    sum_products(1, has_long_sums(group), vectors_of(x), &other, vector_at(first) + group.lane,
+                 vectors_in(rows), group.lanes, &sum);
     return sum_across(group.lanes, sum_of(sum));
 }
 
@@ -57,16 +89,9 @@ TWI_KERNEL_INLINE void reflect_some(int count, thread_group group, tile a, int j
     const int first = vector_at(pivot) + group.part, end = j < a.cols ? vectors_in(a.rows) : 0;
     vector *columns[COLUMNS_AT_ONCE], sums[COLUMNS_AT_ONCE];
     TWI_UNROLL
-    for (int q = 0; q < count; ++q) {
+    for (int q = 0; q < count; ++q)
         columns[q] = vectors_of(column_of(a, j + q * group.owners));
-        sums[q] = broadcast(constant(0));
-    }
-    TWI_PIPELINED
-    for (int p = first; p < end; p += group.parts) {
-        TWI_UNROLL
-        for (int q = 0; q < count; ++q)
-            sums[q] = plus_product(sums[q], columns[q][p], v[p]);
-    }
+    sum_products(count, has_long_sums(group), v, columns, first, end, group.parts, sums);
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
         sums[q] = broadcast(-tau * sum_across(group.parts, sum_of(sums[q])));

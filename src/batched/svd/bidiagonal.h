@@ -72,7 +72,7 @@ TWI_KERNEL_INLINE void bidiagonal_step(unreduced left, number *d, number *e, rot
         const rotation g = make_rotation(x, z, &r);
         if (i > left.first)
             e[i - 1] = choose(starts, constant(0), r);
-        starts = lane_has_zero(e[i]);
+        starts = is_compact_zero(e[i]);
         const number beside = g.c * b - g.s * a, below = g.c * d[i + 1];
         const rotation h = make_rotation(g.c * a + g.s * b, g.s * d[i + 1], &d[i]);
         x = h.c * beside + h.s * below;

@@ -113,6 +113,7 @@ def test_a_matrix_that_is_not_finite_fails_alone(kernel, dtype, rng):
             for found, expected in zip(results, kernel.run(name, clean), strict=False):
                 assert np.isnan(found[failed]).all(), (name, shape)
                 assert same_bits(found[~failed], expected[~failed])
+            assert all(map(same_bits, kernel.run(name, a[9:10]), (x[9:10] for x in results)))
 
 
 def test_nothing_is_read_outside(dtype, rng):
@@ -135,6 +136,13 @@ def test_entries_of_every_magnitude_converge(xp, dtype, rng):
 def test_large_matrices(xp, dtype, rng, shape):
     a = rng.standard_normal((1, *shape)).astype(dtype)
     assert_svd(a, *map(to_host, tw.svd(xp.asarray(a), full_matrices=False)))
+
+
+@pytest.mark.parametrize("rows", [2304, 1_000_000])
+def test_long_sums_keep_their_digits(xp, rows):
+    """The ratios are over the number of rows, and would not show this."""
+    values = to_host(tw.svdvals(xp.full((rows, 1), 1.1, np.float32)))
+    assert values[0] == pytest.approx(float(np.float32(1.1)) * rows**0.5, 64 * 2**-24)
 
 
 @pytest.mark.large

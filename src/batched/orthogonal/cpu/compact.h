@@ -81,6 +81,9 @@ TWI_INLINE void decompose_groups(const twi_run *run, storage s, compact_chunk ch
         vec *memory = chunk.slots + g * chunk.pitch;
         statuses[g] = conclude(ONE_THREAD, run, &s, memory, scaled[g], remains[g]);
         sort_results(&s, memory);
+        /* The sign of a NaN would depend on how long the other lanes iterate. */
+        for (int at = 0; vec_any(statuses[g] != 0) && at < s.size; ++at)
+            memory[at] = choose(is_zero(statuses[g]), memory[at], constant(NAN));
     }
 }
 

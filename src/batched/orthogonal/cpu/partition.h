@@ -1,4 +1,4 @@
-/* Partitions decompositions among the CPU's threads. Arithmetic bounds them, so it goes by that. */
+/* Partitions decompositions among the CPU's threads. The shares go by arithmetic, not by bytes. */
 #ifndef TW_BATCHED_ORTHOGONAL_CPU_PARTITION_H
 #define TW_BATCHED_ORTHOGONAL_CPU_PARTITION_H
 

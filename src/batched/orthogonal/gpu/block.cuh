@@ -10,8 +10,9 @@
 constexpr int MOST_BLOCK_THREADS = 256, BLOCK_THREADS_PER_MULTIPROCESSOR = 768;
 constexpr int MOST_SLOTS = 32, LANES_PER_SLOT = 4;
 
-// A slot has a matrix's arrays, and then its log. An entry of that has a step's rotations, and in
-// place of the last, which no step has, its first and last rows.
+// A slot holds a matrix's arrays and then its log, with an entry for each step. An entry has room
+// for n rotations of each side. A step makes at most n - 1, so place n - 1 holds its first and last
+// rows.
 struct BlockJob : TileJob {
     number *workspace;
     int parts, slots, logged_steps;
@@ -149,8 +150,8 @@ __global__ void __launch_bounds__(MOST_BLOCK_THREADS,
 }
 
 template <typename Family> struct BlockKernel {
-    static constexpr int64_t WORKSPACE_GOAL = 1
-                                              << 28; // blocks have fewer slots rather than pass it
+    // Blocks have fewer slots rather than pass it.
+    static constexpr int64_t WORKSPACE_GOAL = 1 << 28;
 
     static int64_t shared_bytes_of(const TileJob &job) {
         return int64_t(sizeof(SlotStates) + 2 * sizeof(rotation) * job.arrays.sides * job.run.n) +
@@ -164,7 +165,7 @@ template <typename Family> struct BlockKernel {
     struct Plan {
         BlockJob job;
         int threads;
-        int64_t blocks;
+        int64_t blocks, all_slots; // which never falls as the batch grows
     };
 
     // Every block makes the same number of rounds, with as many slots as that needs.
@@ -184,14 +185,14 @@ template <typename Family> struct BlockKernel {
                                      twi_min(job.stride / (2 * n + 1), twi_max(room, 1)));
         const int64_t rounds = twi_max(twi_divide_up(run->count, blocks * most), 1);
         job.slots = int(twi_max(twi_divide_up(run->count, blocks * rounds), 1));
-        return {job, threads, twi_min(blocks, twi_divide_up(run->count, job.slots))};
+        return {job, threads, twi_min(blocks, twi_divide_up(run->count, job.slots)),
+                twi_min(run->count, blocks * most)};
     }
 
     static size_t workspace_of(const tw_context *context, const twi_run *run) {
         const Plan plan = plan_for(context, run);
-        return fits(context, run)
-                   ? size_t(plan.blocks * plan.job.slots * plan.job.slot_stride) * sizeof(number)
-                   : 0;
+        return fits(context, run) ? size_t(plan.all_slots * plan.job.slot_stride) * sizeof(number)
+                                  : 0;
     }
 
     static tw_status run(tw_context *context, const twi_run *run, void *workspace) {

@@ -6,6 +6,8 @@
 
 #include "batched/orthogonal/storage.h"
 
+constexpr int MOST_WARP_BYTES = 96 << 10; // of shared memory, which every GPU has
+
 struct TileJob {
     twi_run run;
     storage arrays;

@@ -1,4 +1,6 @@
-// The job of a kernel that runs a family's stages.
+// The job of a kernel that runs a family's stages. Such kernels take a type that is private to the
+// family's file, since the linker would otherwise merge those of different families and float
+// types.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_JOB_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_JOB_CUH
 

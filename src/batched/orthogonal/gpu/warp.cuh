@@ -1,6 +1,7 @@
 // Eigenvalues and SVDs of middling size. 2 to 32 lanes own a matrix, in shared memory. They share
 // out the columns for reflectors and the rows for rotations, and the first of them iterates on the
-// tridiagonal or bidiagonal. The latency of that bounds it, since shared memory holds few matrices.
+// tridiagonal or bidiagonal. That lane's latency bounds the kernel, since shared memory holds too
+// few matrices to hide it.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_WARP_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_WARP_CUH
 
@@ -20,12 +21,11 @@ __global__ void __launch_bounds__(WARP) decompose_in_warp(const __grid_constant_
 
 template <typename Family> struct WarpKernel {
     static constexpr int LARGEST = 64;
-    static constexpr int MOST_BYTES = 96 << 10;     // which every GPU has
     static constexpr int BYTES_PER_WARP = 24 << 10; // more leaves too few warps to hide latency
 
     static bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
     static bool supports_operation(const twi_run *run) {
-        return bytes_of(job_of(run)) <= MOST_BYTES;
+        return bytes_of(job_of(run)) <= MOST_WARP_BYTES;
     }
 
     template <bool TALL, int G> static tw_status start(tw_context *context, const TileJob &job) {

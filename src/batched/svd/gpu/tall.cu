@@ -8,8 +8,10 @@
 namespace {
 
 constexpr int WIDEST = 4;
-constexpr int MOST_BYTES = 96 << 10;     // which every GPU has
 constexpr int BYTES_PER_WARP = 16 << 10; // more leaves too few warps to hide latency
+
+static_assert(tw::detail::not_finite == TW_NOT_FINITE &&
+              tw::detail::not_converged == TW_NOT_CONVERGED);
 
 struct TallJob : TileJob {
     int lanes;
@@ -101,7 +103,8 @@ TileJob tall_job_of(const twi_run *run) {
 bool supports_size(const tw_context *, int64_t n) { return n <= WIDEST; }
 
 bool supports_operation(const twi_run *run) {
-    return run->m > run->n && !(run->flags & TWI_FULL) && bytes_of(tall_job_of(run)) <= MOST_BYTES;
+    return run->m > run->n && !(run->flags & TWI_FULL) &&
+           bytes_of(tall_job_of(run)) <= MOST_WARP_BYTES;
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

@@ -40,8 +40,8 @@ def check(command: list[str]) -> Row:
     return row
 
 
-def run_tests() -> Row:
-    """The CPU tests run too, since this processor may have instructions that CI's lacks."""
+def run_tests(with_cpu: bool) -> Row:
+    """The CPU tests usually run too, since this processor may have instructions that CI's lacks."""
     # Tests run side by side, and threads that spin while they wait would slow each other down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     python = ["env", "OMP_WAIT_POLICY=passive", f"OMP_NUM_THREADS={TEST_THREADS}", sys.executable]
@@ -52,7 +52,7 @@ def run_tests() -> Row:
     tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", *reports, "-m", "alone"])
     tests["Failed allocations"] = check([str(BUILD / "test_faults")])
     together = {
-        "CPU tests": [*pytest, "not gpu and not install"],
+        **({"CPU tests": [*pytest, "not gpu and not install"]} if with_cpu else {}),
         "C table": [str(BUILD / "test_table")],
         "C interface": [str(BUILD / "test_interface")],
         "Sparse, without pools": [str(BUILD / "test_sparse_without_pools")],
@@ -127,6 +127,7 @@ def main() -> int:
     parser.add_argument("families", nargs="*", help=f"of {', '.join(FAMILIES)}; by default, all")
     parser.add_argument("--only", choices=["tests", "benchmarks"])
     parser.add_argument("--out", type=Path, default=RESULTS, help="the results' folder")
+    parser.add_argument("--no-cpu-tests", action="store_true", help="leave those to CI")
     options = parser.parse_args()
     if unknown := set(options.families) - set(FAMILIES):
         parser.error(f"there is no family {unknown.pop()}")
@@ -138,7 +139,7 @@ def main() -> int:
 
     tests, failures = {}, []
     if options.only != "benchmarks":
-        tests = run_tests()
+        tests = run_tests(not options.no_cpu_tests)
         write_json(options.out / "tests.json", machine | {"tests": tests})
         print(json.dumps(tests, indent=2), flush=True)
     if options.only != "tests":

@@ -171,9 +171,11 @@ template <typename Family> struct BlockKernel {
     // Every block makes the same number of rounds, with as many slots as that needs.
     static Plan plan_for(const tw_context *context, const twi_run *run) {
         const int n = int(run->n);
-        const char *trial_threads = getenv("TW_TRIAL_T"), *trial_parts = getenv("TW_TRIAL_P");
-        const int threads = trial_threads ? atoi(trial_threads) : run->m <= 64 ? 128 : 256;
-        const int parts = trial_parts ? atoi(trial_parts) : run->m >= 4 * n ? WARP : 2;
+        const bool is_tall = run->m >= 4 * n;
+        const bool is_alone =
+            sizeof(number) == 8 && bytes_of(job_of(run)) > 96 << 10; // in shared memory
+        const int threads = is_tall || is_alone ? MOST_BLOCK_THREADS : 128;
+        const int parts = is_tall ? WARP : is_alone ? 8 : sizeof(number) == 8 ? 2 : 1;
         BlockJob job = {job_of(run), nullptr, parts, 0, n / 4 + 1, 0, 0};
         job.entry_length = job.arrays.sides * n;
         job.slot_stride = job.stride + twi_round_up(2 * job.logged_steps * job.entry_length, WIDTH);

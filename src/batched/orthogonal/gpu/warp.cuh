@@ -28,11 +28,17 @@ template <typename Family> struct WarpKernel {
         return bytes_of(job_of(run)) <= MOST_WARP_BYTES;
     }
 
+    // With few matrices in shared memory, a block that overlaps their steps is faster. That needs
+    // workspace, which sizes to 32 do without.
+    static bool is_preferred(const tw_context *, const twi_run *run) {
+        const int kibibytes = !twi_has_vectors(run) ? 12 : sizeof(number) == 4 ? 40 : 24;
+        return run->n <= 32 || bytes_of(job_of(run)) <= kibibytes << 10;
+    }
+
     template <bool TALL, int G> static tw_status start(tw_context *context, const TileJob &job) {
         const int64_t bytes = WARP / G * bytes_of(job);
-        const char *trial = getenv("TW_TRIAL_G");
         if constexpr (G < WARP)
-            if (trial ? G < atoi(trial) || bytes > 220000 : bytes > BYTES_PER_WARP)
+            if (bytes > BYTES_PER_WARP)
                 return start<TALL, 2 * G>(context, job);
         return launch(context, decompose_in_warp<Family, G, TALL>,
                       {twi_divide_up(job.run.count, WARP / G), 1}, WARP, size_t(bytes), job);
@@ -45,7 +51,7 @@ template <typename Family> struct WarpKernel {
         return start<false, 2>(context, job_of(run));
     }
 
-    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation};
+    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation, is_preferred};
 };
 
 #endif

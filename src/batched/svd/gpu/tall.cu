@@ -8,7 +8,7 @@
 namespace {
 
 constexpr int WIDEST = 4;
-constexpr int BYTES_PER_WARP = 16 << 10; // more leaves too few warps to hide latency
+constexpr int BYTES_PER_WARP = 12 << 10; // more leaves too few warps to hide latency
 
 static_assert(tw::detail::not_finite == TW_NOT_FINITE &&
               tw::detail::not_converged == TW_NOT_CONVERGED);
@@ -110,9 +110,7 @@ bool supports_operation(const twi_run *run) {
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     void (*const kernels[WIDEST])(TallJob) = {svd_tall<1>, svd_tall<2>, svd_tall<3>, svd_tall<4>};
     TallJob job = {tall_job_of(run), 1};
-    const char *trial = getenv("TW_TRIAL_B");
-    while (job.lanes < WARP &&
-           WARP / job.lanes * bytes_of(job) > (trial ? atoi(trial) << 10 : BYTES_PER_WARP))
+    while (job.lanes < WARP && WARP / job.lanes * bytes_of(job) > BYTES_PER_WARP)
         job.lanes *= 2;
     const int count = WARP / job.lanes;
     return launch(context, kernels[run->n - 1], {twi_divide_up(run->count, count), 1}, WARP,

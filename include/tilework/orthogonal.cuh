@@ -247,7 +247,8 @@ __device__ __forceinline__ float nearby_eigenvalue(float x, const float (&diagon
 template <bool Unrolls, typename Steps, typename T, int N>
 __device__ __forceinline__ bool iterate(Steps steps, T (&d)[N], T (&e)[N]) {
     int steps_left = most_steps_per_value * N;
-#pragma unroll(Unrolls ? N : 1)
+    constexpr int copies = Unrolls ? N : 1;
+#pragma unroll copies
     for (int last = N - 1; last > 1; --last) {
         Block<T> block(d, e, last);
         if (!block.is_unreduced())

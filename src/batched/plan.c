@@ -142,7 +142,7 @@ static tw_status bind_inputs(call *c, const tw_view *views) {
     c->scalar = views[0].dtype;
     c->sizes[size_index('k')] = c->flags & TW_OPTION_VECTORS ? 1 : 0;
     for (int i = 0; i < c->operation->input_count; ++i) {
-        if (!is_described(c, i, &views[i]))
+        if (i > 0 && !is_described(c, i, &views[i]))
             continue;
         TWI_TRY(bind(c, i, &views[i]));
         if (c->operation->operands[i].element == TW_INDEX &&

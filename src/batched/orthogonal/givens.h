@@ -15,7 +15,8 @@ typedef struct __attribute__((aligned(2 * sizeof(number)))) rotation {
  * identity, which is how a lane that has converged waits for the others. */
 TWI_KERNEL_INLINE rotation make_rotation(number x, number z, number *r) {
     const number square = x * x + z * z, inverse = inverse_root(square);
-    const truth skips = is_compact_zero(z) | is_greater(SMALLEST_SQUARE, square);
+    truth skips = is_compact_zero(z);
+    skips |= is_greater(SMALLEST_SQUARE, square);
     const rotation g = {choose(skips, constant(1), x * inverse),
                         choose(skips, constant(0), z * inverse)};
     *r = choose(skips, x, square * inverse);

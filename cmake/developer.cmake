@@ -63,7 +63,8 @@ if(has_cuda AND TARGET CUDA::cusolver AND TARGET CUDA::cublas AND TARGET CUDA::c
       COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/bench/peers/cusolverdx_cubins.py ${MATHDX}
         $<TARGET_FILE:CUDA::nvJitLink> ${CMAKE_CUDA_COMPILER} cusolverdx
       COMMAND ${CMAKE_COMMAND} -E touch cusolverdx/built
-      DEPENDS bench/peers/cusolverdx_cubins.py bench/peers/cusolverdx.cu)
+      DEPENDS bench/peers/cusolverdx_cubins.py bench/peers/cusolverdx.cu
+              bench/peers/cusolverdx_spectral.cu)
     target_sources(tilework-peers PRIVATE ${PROJECT_BINARY_DIR}/cusolverdx/built)
   endif()
 endif()

@@ -3,7 +3,8 @@
 Usage: cusolverdx_cubins.py LIBMATHDX LIBNVJITLINK NVCC FOLDER
 
 libmathdx generates each solve as code for link-time optimization, which nvJitLink inlines into
-cusolverdx.cu. A case is built in up to three shapes, and the benchmark counts the fastest.
+cusolverdx.cu or cusolverdx_spectral.cu. A case is built in up to three shapes, and the benchmark
+counts the fastest.
 """
 
 import ctypes
@@ -17,15 +18,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-SIZES = (4, 8, 16, 32, 64)
+SOLVE_SIZES = (4, 8, 16, 32, 64)
+SPECTRAL_SIZES = (*range(2, 18), 21, 25, 29, 32, 33, 40, 64, 96)
 WARP, SM, LARGEST_IN_THREAD = 32, 900, 16
-KERNEL = Path(__file__).with_name("cusolverdx.cu")
 
 # The numbers are those of libcusolverdx.h, libcommondx.h and nvJitLink.h.
-FUNCTIONS = {"cholesky": 11, "partial": 13}
+FUNCTIONS = {"cholesky": 11, "partial": 13, "eigh": 19, "svd": 22}
 PRECISIONS = {"f32": 5, "f64": 6}
 SYMBOL_NAME, TARGET_SM, ANY_INPUT = 0, 1, 10
-SUGGESTED_THREADS, SUGGESTED_SYSTEMS = 5, 6
+SUGGESTED_THREADS, SUGGESTED_SYSTEMS, WORKSPACE = 5, 6, 12
+OVERWRITING_VECTORS, THIN_VECTORS = 3, 4
 REAL, THREAD, BLOCK, STATIC_STRIDES, LOWER = 0, 0, 1, 0, 1
 
 
@@ -40,6 +42,7 @@ class Operator(IntEnum):
     FUNCTION = 7
     FILL_MODE = 9
     BATCHES_PER_BLOCK = 14
+    JOB = 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Case:
     method: str
     dtype: str
     n: int
+
+    @property
+    def is_spectral(self) -> bool:
+        return self.method in ("eigh", "svd")
 
 
 @dataclass(frozen=True)
@@ -91,9 +98,18 @@ class Generator:
         self.set(solve, Operator.EXECUTION, execution)
         self.set(solve, Operator.API, STATIC_STRIDES)
         self.set(solve, Operator.FUNCTION, FUNCTIONS[case.method])
-        if case.method == "cholesky":
+        if case.method in ("cholesky", "eigh"):
             self.set(solve, Operator.FILL_MODE, LOWER)
+        if case.method == "eigh":
+            self.set(solve, Operator.JOB, OVERWRITING_VECTORS)
+        if case.method == "svd":
+            self.set(solve, Operator.JOB, OVERWRITING_VECTORS, THIN_VECTORS)
         return solve
+
+    def trait(self, solve: c_longlong, which: int) -> int:
+        value = c_longlong()
+        self.call("cusolverdxGetTraitInt64", solve, which, byref(value))
+        return value.value
 
     def suggested_threads(self, case: Case, systems: int) -> int:
         solve, threads = self.describe(case, BLOCK), (c_longlong * 3)()
@@ -103,16 +119,15 @@ class Generator:
 
     def shapes(self, case: Case) -> Iterator[Shape]:
         """The block that the library suggests, a block of one warp, and a system to a thread."""
-        systems = c_longlong()
-        solve = self.describe(case, BLOCK)
-        self.call("cusolverdxGetTraitInt64", solve, SUGGESTED_SYSTEMS, byref(systems))
-        yield Shape("block", systems.value, self.suggested_threads(case, systems.value))
-        yield Shape("warp", max(WARP // case.n, 1), WARP)
-        if case.n <= LARGEST_IN_THREAD:
+        systems = self.trait(self.describe(case, BLOCK), SUGGESTED_SYSTEMS)
+        yield Shape("block", systems, self.suggested_threads(case, systems))
+        if case.n <= WARP or not case.is_spectral:
+            yield Shape("warp", max(WARP >> (case.n - 1).bit_length(), 1), WARP)
+        if case.n <= LARGEST_IN_THREAD // (2 if case.is_spectral else 1):
             yield Shape("thread", WARP, WARP)
 
-    def generate(self, case: Case, shape: Shape) -> tuple[bytes, bytes]:
-        """The solve, and the library that it calls."""
+    def generate(self, case: Case, shape: Shape) -> tuple[int, bytes, bytes]:
+        """The entries of workspace, the solve, and the library that it calls."""
         solve = self.describe(case, THREAD if shape.name == "thread" else BLOCK)
         if shape.name != "thread":
             self.set(solve, Operator.BATCHES_PER_BLOCK, shape.systems)
@@ -122,16 +137,20 @@ class Generator:
         self.call("commondxSetCodeOptionInt64", code, TARGET_SM, c_longlong(SM))
         self.call("cusolverdxFinalizeCode", code, solve)
         return (
+            self.trait(solve, WORKSPACE) if case.is_spectral else 0,
             self.read("commondxGetCodeLTOIR", code),
             self.read("cusolverdxGetUniversalFATBIN", solve),
         )
 
 
-def compile_kernel(nvcc: str, case: Case, shape: Shape) -> bytes:
+def compile_kernel(nvcc: str, case: Case, shape: Shape, workspace: int) -> bytes:
+    kernel = Path(__file__).with_name(f"cusolverdx{'_spectral' * case.is_spectral}.cu")
     macros = {
         "TYPE": "float" if case.dtype == "f32" else "double",
         "SIZE": case.n,
         "PIVOTS": int(case.method == "partial"),
+        "SVD": int(case.method == "svd"),
+        "WORK": workspace,
         "SYSTEMS": shape.systems,
         "THREADS": shape.threads,
         "PER_THREAD": int(shape.name == "thread"),
@@ -139,7 +158,7 @@ def compile_kernel(nvcc: str, case: Case, shape: Shape) -> bytes:
     defines = [f"-DDX_{name}={value}" for name, value in macros.items()]
     target = f"-gencode=arch=compute_{SM // 10},code=lto_{SM // 10}"
     with tempfile.NamedTemporaryFile(suffix=".fatbin") as out:
-        subprocess.check_call([nvcc, target, "-dc", "-fatbin", *defines, KERNEL, "-o", out.name])
+        subprocess.check_call([nvcc, target, "-dc", "-fatbin", *defines, kernel, "-o", out.name])
         return Path(out.name).read_bytes()
 
 
@@ -166,11 +185,14 @@ def main() -> None:
     libmathdx, linker, nvcc, folder = sys.argv[1:]
     generator = Generator(libmathdx)
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for case in itertools.starmap(Case, itertools.product(FUNCTIONS, PRECISIONS, SIZES)):
+    solves = itertools.product(("cholesky", "partial"), PRECISIONS, SOLVE_SIZES)
+    spectra = itertools.product(("eigh", "svd"), PRECISIONS, SPECTRAL_SIZES)
+    for case in itertools.starmap(Case, (*solves, *spectra)):
         for shape in generator.shapes(case):
-            parts = [compile_kernel(nvcc, case, shape), *generator.generate(case, shape)]
+            workspace, *parts = generator.generate(case, shape)
             name = f"{case.method}_{case.dtype}_{case.n}_{shape.name}.cubin"
-            Path(folder, name).write_bytes(link(linker, parts))
+            kernel = compile_kernel(nvcc, case, shape, workspace)
+            Path(folder, name).write_bytes(link(linker, [kernel, *parts]))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,16 @@
 import sys
 
 from frameworks import program_table
-from results import Case, figure, read_run, select, span, table
+from results import DX, Case, figure, read_run, select, span, table
 from sections import DTYPES, Fields
 
 SHAPES = [(n, n) for n in (3, 4, 8, 16, 32, 64, 128)] + [(60, 3)]
 BANDS = ((1, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 128))
+RIVALS = {
+    "cuSOLVER or MAGMA": ("gpu", ["PyTorch", "JAX", "MAGMA"]),
+    DX: ("gpu", [DX]),
+    "NumPy on one core": ("cpu", ["NumPy"]),
+}
 
 
 def by_shape(suite: str, operation: str, dtype: str = "f32") -> dict[tuple[int, int], Case]:
@@ -23,11 +28,15 @@ def timing(case: Case | None) -> list[str]:
     return [nanoseconds(case), f"{case.over_floor:.1f}", case.versus] if case else [""] * 3
 
 
-def ranges(suite: str, operation: str, dtype: str) -> list[str]:
-    squares = [case for (m, n), case in by_shape(suite, operation, dtype).items() if m == n]
-    bands = ([x.speed for x in squares if low <= x.n <= high and x.speeds] for low, high in BANDS)
-    name = f"{'GPU' if suite == 'gpu' else 'One core'}, `{operation}`, {dtype}"
-    return [name, *(span(speeds) if speeds else "" for speeds in bands)]
+def ranges(title: str, operation: str, dtype: str) -> list[str]:
+    suite, peers = RIVALS[title]
+    speeds = {
+        n: min(found)
+        for (m, n), case in by_shape(suite, operation, dtype).items()
+        if m == n and (found := [case.speeds[peer] for peer in peers if peer in case.speeds])
+    }
+    bands = ([x for n, x in speeds.items() if low <= n <= high] for low, high in BANDS)
+    return [f"{title}, `{operation}`, {dtype}", *(span(band) if band else "" for band in bands)]
 
 
 def spectral() -> Fields:
@@ -44,8 +53,8 @@ def spectral() -> Fields:
         "spectral_ranges": table(
             ["n", *(f"{low} to {high}" for low, high in BANDS)],
             (
-                ranges(suite, operation, dtype)
-                for suite in ("gpu", "cpu")
+                ranges(title, operation, dtype)
+                for title in RIVALS
                 for operation in ("eigh", "svd")
                 for dtype in DTYPES
             ),

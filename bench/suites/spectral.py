@@ -13,8 +13,9 @@ from functools import partial
 from programs import Row, environment, script, spare_cores
 
 from .spectral_cases import DTYPES, OPERATIONS, TILEWORK, Case, cases_for
+from .spectral_libraries import GPU_PEERS, PEERS
 
-PEERS = {"cuda": ["PyTorch", "JAX"], "cpu": ["NumPy"]}
+PEERS_ON = {"cuda": [*GPU_PEERS], "cpu": ["NumPy"]}
 RESIDUAL_LIMIT, MOST_PROCESSES = 30, 3
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OPENBLAS", "MKL", "OMP")}
 Work = list[tuple[str, Case]]  # each is a library and a case
@@ -51,7 +52,7 @@ def measure(
     """On a GPU each library has a process: they start together, and take turns by a lock. On the
     CPU each spare core has a share of the cases, with all their libraries."""
     libraries = [TILEWORK, *peers]
-    work = [(x, case) for case in cases for x in libraries if x == TILEWORK or has_peers(case)]
+    work = [(x, c) for c in cases for x in libraries if x == TILEWORK or PEERS[x].supports(c)]
     if device == "cpu":
         cores = spare_cores()
         shares = [[x for x in work if cases.index(x[1]) % cores == i] for i in range(cores)]
@@ -67,10 +68,6 @@ def measure(
     return [rows[item] for item in work]
 
 
-def has_peers(case: Case) -> bool:
-    return case.operation != "polar"
-
-
 def case_of(row: Row) -> Case:
     return Case(*(row[key] for key in Case._fields))
 
@@ -84,10 +81,10 @@ def measure_all() -> tuple[list[Row], Row]:
     """The one-core sweeps share the machine with the GPU's."""
 
     def sweep(device: str) -> list[Row]:
-        return measure(device, cases_for(device, [*OPERATIONS], [*DTYPES], None), PEERS[device])
+        return measure(device, cases_for(device, [*OPERATIONS], [*DTYPES], None), PEERS_ON[device])
 
-    with ThreadPoolExecutor(len(PEERS)) as pool:
-        rows = [row for table in pool.map(sweep, PEERS) for row in table]
+    with ThreadPoolExecutor(len(PEERS_ON)) as pool:
+        rows = [row for table in pool.map(sweep, PEERS_ON) for row in table]
     versions = {name: importlib.metadata.version(name) for name in ("torch", "jax", "numpy")}
     return rows, versions | {"failures": failures_in(rows)}
 
@@ -128,8 +125,8 @@ def main() -> None:
     parser.add_argument("operations", nargs="*", help=f"of {', '.join(OPERATIONS)}; the first two")
     parser.add_argument("-n", type=shapes, help="as in 2-8,16,60x3; by default, the family's")
     parser.add_argument("--dtype", choices=DTYPES, help="by default, both")
-    parser.add_argument("--device", choices=PEERS, default="cuda")
-    parser.add_argument("--peers", nargs="+", choices=["PyTorch", "JAX", "NumPy"])
+    parser.add_argument("--device", choices=PEERS_ON, default="cuda")
+    parser.add_argument("--peers", nargs="+", choices=PEERS)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--kernel", help="force the kernel of this name")
     options = parser.parse_args()
@@ -139,7 +136,7 @@ def main() -> None:
     cases = cases_for(device, options.operations or ["eigh", "svd"], dtypes, options.n)
     if not cases:
         parser.error("only svd and svdvals take matrices that are not square")
-    peers = [] if options.no_peers else options.peers or PEERS[device]
+    peers = [] if options.no_peers else options.peers or PEERS_ON[device]
     rows = measure(device, cases, peers, options.kernel)
     print_table(rows)
     if failures := failures_in(rows):

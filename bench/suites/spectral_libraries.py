@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from peers import spectral
 from programs import spare_cores
 
 from .spectral_cases import DTYPES, Case, chunks_for
@@ -20,6 +21,13 @@ class Library:
 
     def __init__(self, device: str, cases: list[Case]) -> None:
         self.device = device
+
+    @staticmethod
+    def supports(case: Case) -> bool:
+        return case.operation != "polar"
+
+    def chunks(self, case: Case) -> list[int]:
+        return chunks_for(self.device, case)
 
     def put(self, values: Array) -> Any:
         return values
@@ -63,7 +71,7 @@ class Jax(Library):
         jax.config.update("jax_enable_x64", True)
         self.device, self.jax, self.linalg = device, jax, jax.numpy.linalg
         self.wait(self.put(np.zeros(1)))
-        calls = [(case, count) for case in cases for count in chunks_for(device, case)]
+        calls = [(case, count) for case in cases for count in self.chunks(case)]
         with ThreadPoolExecutor(spare_cores() + 1) as pool:
             self.compiled = {call: pool.submit(self.compile, *call) for call in calls}
 
@@ -83,4 +91,43 @@ class Jax(Library):
         return ready.result() if ready else self.compile(case, count)
 
 
-PEERS = {"NumPy": Library, "PyTorch": PyTorch, "JAX": Jax}
+class ByColumns(PyTorch):
+    """A library of batched kernels, which takes a large batch in its own layout."""
+
+    def chunks(self, case: Case) -> list[int]:
+        return [max(case.batch // 2048, 1) * 1024]
+
+    def put(self, values: Array) -> Any:
+        x = super().put(values)
+        return x.mT.contiguous().mT if x.ndim > 1 else x
+
+
+class Magma(ByColumns):
+    supports = staticmethod(spectral.Magma.supports)
+
+    def __init__(self, device: str, cases: list[Case]) -> None:
+        super().__init__(device, cases)
+        self.magma = spectral.Magma()
+
+    def chunks(self, case: Case) -> list[int]:
+        return [min(super().chunks(case)[0], 1 << 15)]
+
+    def function(self, case: Case, count: int) -> Callable[[Any], Any]:
+        return self.magma.svd if case.operation == "svd" else self.magma.eigh
+
+
+def dx(shape: str) -> type[Library]:
+    class Dx(ByColumns):
+        @staticmethod
+        def supports(case: Case) -> bool:
+            return spectral.DxKernel.supports(case, shape)
+
+        def function(self, case: Case, count: int) -> Callable[[Any], Any]:
+            return spectral.DxKernel(case, shape)
+
+    return Dx
+
+
+GPU_PEERS: dict[str, type[Library]] = {"PyTorch": PyTorch, "JAX": Jax, "MAGMA": Magma}
+GPU_PEERS |= {f"Dx {shape}": dx(shape) for shape in spectral.DX_SHAPES}
+PEERS = {"NumPy": Library} | GPU_PEERS

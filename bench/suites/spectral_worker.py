@@ -19,7 +19,7 @@ import tilework as tw
 from programs import Row
 from tilework import _devices
 
-from .spectral_cases import DTYPES, TILEWORK, Case, chunks_for
+from .spectral_cases import DTYPES, TILEWORK, Case
 from .spectral_libraries import PEERS, Library, PyTorch
 from .spectral_ratios import Array, sample_of, worst_ratio
 
@@ -99,7 +99,7 @@ class Ours:
 class Peer:
     def __init__(self, name: str, device: str, cases: list[Case]) -> None:
         self.library = PEERS[name](device, cases)
-        count = max(chunks_for(device, c)[-1] * c.m * c.n for c in cases)
+        count = max(self.library.chunks(c)[-1] * c.m * c.n for c in cases)
         self.values = {dtype: gaussians(dtype, count) for dtype in {case.dtype for case in cases}}
 
     def measure_chunk(self, case: Case, count: int) -> Row:
@@ -118,7 +118,7 @@ class Peer:
 
     def measure(self, case: Case) -> Row:
         rows: list[Row] = []
-        for count in chunks_for(self.library.device, case):
+        for count in self.library.chunks(case):
             if len(rows) > 1 and rows[-1]["seconds"] > 0.7 * rows[-2]["seconds"]:
                 break  # it takes the matrices one at a time
             rows.append(self.measure_chunk(case, count))

@@ -24,9 +24,10 @@ static const twi_kernel *candidate(const tw_context *context, const twi_named_ke
                : NULL;
 }
 
-static size_t workspace_for(const tw_context *context, const twi_kernel *kernel, int64_t count,
-                            int64_t n) {
-    return count > 0 && n > 0 && kernel->workspace ? kernel->workspace(context, count, n) : 0;
+static size_t workspace_for(const tw_context *context, const twi_kernel *kernel, twi_run run) {
+    /* Shared columns can keep every worker busy, however few the matrices. */
+    run.count = twi_shares_columns(&run) ? INT32_MAX : run.count;
+    return run.count > 0 && run.n > 0 && kernel->workspace ? kernel->workspace(context, &run) : 0;
 }
 
 /* A forced kernel hands the operations that it does not support on to those after it. */
@@ -36,15 +37,10 @@ twi_choice twi_choose(const tw_context *context, const twi_family *family, const
         const twi_kernel *kernel = candidate(context, listed, forced, run->dtype, run->n);
         if (!kernel || (twi_shares_columns(run) && !kernel->shares_columns))
             continue;
-        /* Shared columns can keep every worker busy, however few the matrices. */
-        const int64_t count = twi_shares_columns(run) ? INT32_MAX : run->count;
         if (kernel->supports_operation && !kernel->supports_operation(run))
             forced = "";
         else if (*forced || !kernel->is_preferred || kernel->is_preferred(context, run))
-            return (twi_choice){listed->name, kernel,
-                                kernel->workspace_of_run && run->n > 0
-                                    ? kernel->workspace_of_run(context, run)
-                                    : workspace_for(context, kernel, count, run->n)};
+            return (twi_choice){listed->name, kernel, workspace_for(context, kernel, *run)};
     }
     return (twi_choice){0};
 }
@@ -56,23 +52,21 @@ twi_run twi_family_run(const twi_family *family, const twi_batch *batch, int64_t
     return run;
 }
 
-static tw_status check_size(tw_context *context, int64_t n) {
-    if (n > MAX_SIZE)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "n is %" PRId64 ", over the limit of %" PRId64,
-                        n, MAX_SIZE);
-    return TW_OK;
+static tw_status check_size(tw_context *context, int64_t m, int64_t n) {
+    if (n <= MAX_SIZE && m <= MAX_LONGER_SIDE)
+        return TW_OK;
+    return m <= n ? twi_fail(context, TW_ERROR_ARGUMENT,
+                             "n is %" PRId64 ", over the limit of %" PRId64, n, MAX_SIZE)
+                  : twi_fail(context, TW_ERROR_ARGUMENT,
+                             "the matrices have sides of %" PRId64 " and %" PRId64
+                             ", but the limits are %" PRId64 " and %" PRId64,
+                             n, m, MAX_SIZE, MAX_LONGER_SIDE);
 }
 
 tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
                        size_t *bytes) {
     twi_run run = twi_family_run(family, batch, 0);
-    if (run.m <= run.n)
-        TWI_TRY(check_size(context, run.n));
-    else if (run.n > MAX_SIZE || run.m > MAX_LONGER_SIDE)
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "the matrices have sides of %" PRId64 " and %" PRId64
-                        ", but the limits are %" PRId64 " and %" PRId64,
-                        run.n, run.m, MAX_SIZE, MAX_LONGER_SIDE);
+    TWI_TRY(check_size(context, run.m, run.n));
     const twi_choice choice = twi_choose(context, family, &run);
     if (!choice.kernel)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support n = %" PRId64,
@@ -108,14 +102,15 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
                         (int)dtype);
     if (count < 0 || n < 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");
-    TWI_TRY(check_size(context, n));
+    TWI_TRY(check_size(context, n, n));
     *bytes = 0;
     const char *forced = twi_forced(context, family->name);
     for (const twi_named_kernel *listed = kernels_of(context, family); listed->name; ++listed) {
         const twi_kernel *kernel = candidate(context, listed, forced, dtype, n);
         if (!kernel || (shared && !kernel->shares_columns))
             continue;
-        const size_t needed = workspace_for(context, kernel, count, n);
+        const size_t needed =
+            workspace_for(context, kernel, (twi_run){.dtype = dtype, .count = count, .n = n});
         *bytes = needed > *bytes ? needed : *bytes;
         if (kernel->supports_operation)
             forced = "";

@@ -13,11 +13,10 @@ typedef struct twi_kernel {
     bool (*supports_operation)(const twi_run *run);
     /* Whether it beats the next kernel on a run that it supports. */
     bool (*is_preferred)(const tw_context *context, const twi_run *run);
-    /* Enough for any run of up to `count` matrices. */
-    size_t (*workspace)(const tw_context *context, int64_t count, int64_t n);
+    /* Enough for that run, or one of fewer matrices. In a family that twi_family_workspace serves,
+     * it depends only on the count and n. */
+    size_t (*workspace)(const tw_context *context, const twi_run *run);
     bool shares_columns; /* it does TWI_SUBSTITUTE_SHARED */
-    /* In place of `workspace`, where the need depends on more than n. */
-    size_t (*workspace_of_run)(const tw_context *context, const twi_run *run);
 } twi_kernel;
 
 /* A GPU kernel has only the first instruction set's builds. */

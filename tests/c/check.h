@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tilework.h"
+
 #define CHECK(condition) check(!!(condition), __FILE__, __LINE__, #condition)
 
 static inline void check(int holds, const char *file, int line, const char *condition) {
@@ -12,6 +14,16 @@ static inline void check(int holds, const char *file, int line, const char *cond
         return;
     fprintf(stderr, "%s:%d: failed: %s\n", file, line, condition);
     exit(EXIT_FAILURE);
+}
+
+/* Ends the program as skipped where there is no GPU. */
+static inline void require_gpu(void) {
+    enum { SKIPPED = 77 };
+    const char *reason;
+    if (tw_gpu_count(&reason) > 0)
+        return;
+    printf("skipped: %s\n", reason);
+    exit(SKIPPED);
 }
 
 /* Entry (i, j) of positive definite matrix m. The matrices differ, so a mix-up shows. */

@@ -11,7 +11,7 @@
 #include "core/numbers.h"
 #include "tilework.h"
 
-enum { SKIPPED = 77, FAILED_MATRIX = 1 };
+enum { FAILED_MATRIX = 1 };
 
 typedef tw_view layout(const void *data, tw_dtype dtype, int64_t batch, int64_t rows, int64_t cols);
 
@@ -249,11 +249,7 @@ int main(int argc, char **argv) {
         parts = strtol(argv[2], NULL, 10);
         CHECK(part >= 0 && part < parts);
     }
-    const char *reason;
-    if (tw_gpu_count(&reason) == 0) {
-        printf("skipped: %s\n", reason);
-        return SKIPPED;
-    }
+    require_gpu();
     tw_context *cpu = NULL, *gpu = NULL;
     CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);
     test_no_workspace_up_to_128(gpu);

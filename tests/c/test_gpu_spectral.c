@@ -8,7 +8,7 @@
 #include "core/numbers.h"
 #include "tilework.h"
 
-enum { SKIPPED = 77, FAILED_MATRIX = 1 };
+enum { FAILED_MATRIX = 1 };
 
 typedef struct trial {
     const char *kernel;
@@ -89,21 +89,21 @@ int main(void) {
     static const char *const NAMES[] = {"eigh",     "eigvalsh", "polar", "svd",
                                         "svd_full", "svdvals",  "cond"};
     static const trial TRIALS[] = {
-        {"thread", 531, 1, 1}, {"thread", 131, 2, 2}, {"thread", 67, 3, 3}, {"thread", 35, 4, 4},
-        {"thread", 35, 7, 7},  {"thread", 35, 8, 8},  {"tall", 35, 3, 2},   {"tall", 19, 60, 3},
-        {"tall", 3, 4, 90},    {"warp", 17, 9, 9},    {"warp", 9, 14, 14},  {"warp", 5, 21, 21},
-        {"warp", 2, 32, 32},   {"warp", 5, 37, 5},    {"warp", 5, 6, 11},   {"block", 2, 19, 19},
-        {"block", 2, 30, 5},   {"global", 2, 13, 13}, {"global", 2, 3, 20}};
-    const char *reason;
-    if (tw_gpu_count(&reason) == 0) {
-        printf("skipped: %s\n", reason);
-        return SKIPPED;
-    }
+        {"thread", 531, 1, 1},    {"thread", 131, 2, 2},    {"thread", 67, 3, 3},
+        {"thread", 35, 4, 4},     {"thread", 35, 7, 7},     {"thread", 35, 8, 8},
+        {"tall", 35, 3, 2},       {"tall", 19, 60, 3},      {"tall", 3, 4, 90},
+        {"registers", 19, 6, 6},  {"registers", 17, 9, 9},  {"registers", 9, 14, 14},
+        {"registers", 5, 21, 21}, {"registers", 3, 32, 32}, {"registers", 5, 9, 14},
+        {"warp", 2, 19, 17},      {"narrow", 5, 37, 5},     {"narrow", 5, 6, 13},
+        {"narrow", 2, 300, 9},    {"warp", 3, 21, 21},      {"block", 2, 19, 19},
+        {"block", 2, 30, 5},      {"global", 2, 13, 13},    {"global", 2, 3, 20}};
+    require_gpu();
     tw_context *cpu = NULL, *gpu = NULL;
     CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);
     for (int t = 0; t < TWI_COUNT_OF(TRIALS); ++t)
         for (int which = TRIALS[t].m == TRIALS[t].n ? 0 : 3; which < TWI_COUNT_OF(NAMES); ++which)
             run_trial(cpu, gpu, NAMES[which], (t + which) % 2 ? TW_F32 : TW_F64, TRIALS[t]);
+    run_trial(cpu, gpu, "eigh", TW_F32, (trial){"registers", 2, 50, 50});
     /* More matrices than blocks, so that each has several slots. */
     run_trial(cpu, gpu, "svd", TW_F32, (trial){"block", 1001, 3, 3});
     tw_context_destroy(cpu);

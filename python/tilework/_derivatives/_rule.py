@@ -25,7 +25,6 @@ class Framework(ABC):
         """Return x without its derivatives."""
 
     @abstractmethod
-    @abstractmethod
     def identity(self, like: Any) -> Any:
         """Return one identity of the type and device of an array, as wide as its last axis."""
 

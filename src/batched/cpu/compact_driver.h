@@ -62,14 +62,6 @@ static inline size_t compact_workspace(const tw_context *context, int64_t count,
     return (size_t)(s.plan_bytes + threads * s.thread_bytes);
 }
 
-/* info = 0 for a whole chunk. Failures are rare, and are written over it. */
-static inline void compact_clear_info(const twi_run *run, compact_chunk chunk, int64_t first) {
-    if (run->info.data && run->info.batch_stride == 1)
-        memset((int32_t *)run->info.data + first, 0, (size_t)chunk.matrices * sizeof(int32_t));
-    else
-        report(run, first, chunk.matrices, 0);
-}
-
 static inline void compact_identity(compact_chunk chunk, int n, int first_column, int columns) {
     memset(chunk.slots, 0, (size_t)(groups_of(chunk) * chunk.pitch) * sizeof(vec));
     for (int group = 0; group < groups_of(chunk); ++group)

@@ -80,6 +80,14 @@ typedef struct compact_chunk {
 
 static inline int groups_of(compact_chunk chunk) { return (chunk.matrices + LANES - 1) / LANES; }
 
+/* info = 0 for a whole chunk. Failures are rare, and are written over it. */
+static inline void compact_clear_info(const twi_run *run, compact_chunk chunk, int64_t first) {
+    if (run->info.data && run->info.batch_stride == 1)
+        memset((int32_t *)run->info.data + first, 0, (size_t)chunk.matrices * sizeof(int32_t));
+    else
+        report(run, first, chunk.matrices, 0);
+}
+
 /* The iterations of a short loop between calls of traffic_step. */
 enum { BURST = 8 };
 

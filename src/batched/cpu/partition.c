@@ -12,14 +12,24 @@ static int64_t system_bytes(const twi_run *run) {
     return twi_product(run->n * (int64_t)tw_dtype_size(run->dtype), run->n + run->k);
 }
 
+int64_t twi_partition_threads(const tw_context *context, const twi_run *run, int64_t group,
+                              int64_t bytes) {
+    const int64_t useful =
+        twi_min(twi_product(run->count, bytes) / THREAD_BYTES, twi_divide_up(run->count, group));
+    return twi_max(twi_min(twi_thread_limit(context), useful), 1);
+}
+
+void twi_partition_by_cost(const tw_context *context, const twi_run *run, int64_t group,
+                           int64_t bytes, twi_loop_body *body, const void *job) {
+    const int64_t threads = twi_partition_threads(context, run, group, bytes);
+    const int64_t grain =
+        twi_min(twi_divide_up(run->count, threads), twi_divide_up(GRAIN_BYTES, bytes));
+    twi_parallel_for(context, (int)threads, run->count, twi_round_up(grain, group), body, job);
+}
+
 void twi_partition_run(const tw_context *context, const twi_run *run, int64_t group,
                        twi_loop_body *body, const void *job) {
-    const int64_t useful = twi_min(twi_product(run->count, system_bytes(run)) / THREAD_BYTES,
-                                   twi_divide_up(run->count, group));
-    const int64_t threads = twi_max(twi_min(twi_thread_limit(context), useful), 1);
-    const int64_t grain =
-        twi_min(twi_divide_up(run->count, threads), twi_divide_up(GRAIN_BYTES, system_bytes(run)));
-    twi_parallel_for(context, (int)threads, run->count, twi_round_up(grain, group), body, job);
+    twi_partition_by_cost(context, run, group, system_bytes(run), body, job);
 }
 
 bool twi_run_streams(const twi_run *run) {

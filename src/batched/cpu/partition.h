@@ -9,6 +9,12 @@
 void twi_partition_run(const tw_context *context, const twi_run *run, int64_t group,
                        twi_loop_body *body, const void *job);
 
+/* The same where a matrix takes as long as moving so many bytes, and the threads that it uses. */
+void twi_partition_by_cost(const tw_context *context, const twi_run *run, int64_t group,
+                           int64_t bytes, twi_loop_body *body, const void *job);
+int64_t twi_partition_threads(const tw_context *context, const twi_run *run, int64_t group,
+                              int64_t bytes);
+
 /* Whether factors should bypass the caches: a dense output too large to stay in them for its
  * reader. In place, its lines are cached already. */
 bool twi_run_streams(const twi_run *run);

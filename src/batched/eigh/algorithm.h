@@ -23,7 +23,6 @@ static inline storage storage_for(const twi_run *run, int m, int n) {
     s.left = s.u;
     s.left.cols = twi_has_vectors(run) ? n : 0;
     s.order = RISING;
-    s.sides = 1;
     return s;
 }
 
@@ -48,31 +47,28 @@ TWI_KERNEL_INLINE void tridiagonalize(thread_group group, tile a, number *d, num
     barrier(group);
 }
 
-/* A rotation of rows and columns i and i + 1 moves the bulge z, which lies under x, down by one. */
-TWI_KERNEL_INLINE void tridiagonal_step(unreduced left, number *d, number *e, rotation *rotations) {
+TWI_KERNEL_INLINE bool is_bidiagonal(void) { return false; }
+
+/* The eigenvalue of the last 2 by 2 block that is nearer its last entry. */
+TWI_KERNEL_INLINE number shift_for(unreduced left) {
     const number half_gap = constant(0.5) * (left.a - left.c);
-    const number shift =
-        left.c -
-        left.b * left.b * reciprocal(half_gap + with_sign(hypotenuse(half_gap, left.b), half_gap));
-    number a = d[left.first], b = e[left.first], x = a - shift, z = b;
-    truth starts = is_zero(constant(1));
-    TWI_ROLLED
-    for (int i = left.first; i < left.last; ++i) {
-        number r;
-        const rotation g = make_rotation(choose(starts, a - shift, x), choose(starts, b, z), &r);
-        if (i > left.first)
-            e[i - 1] = choose(starts, constant(0), r);
-        starts = is_compact_zero(e[i]);
-        const number below = d[i + 1], t = g.s * (below - a) + (b + b) * g.c;
-        d[i] = a + g.s * t;
-        a = below - g.s * t;
-        x = g.c * t - b;
-        z = g.s * e[i + 1];
-        b = g.c * e[i + 1];
-        rotations[i] = g;
-    }
-    d[left.last] = a;
-    e[left.last - 1] = x;
+    const number widened = half_gap + with_sign(hypotenuse(half_gap, left.b), half_gap);
+    return left.c - left.b * left.b * reciprocal(widened);
+}
+
+TWI_KERNEL_INLINE bulge start_bulge(number d, number e, number shift) {
+    const bulge at = {d, e, d - shift, e};
+    return at;
+}
+
+/* T = G^T T G, where z lies under x. */
+TWI_KERNEL_INLINE rotation move_bulge(bulge *at, const rotation *g, number below, number beside,
+                                      number *diagonal) {
+    const number t = g->s * (below - at->a) + (at->b + at->b) * g->c;
+    const bulge moved = {below - g->s * t, g->c * beside, g->c * t - at->b, g->s * beside};
+    *diagonal = at->a + g->s * t;
+    *at = moved;
+    return *g;
 }
 
 TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const storage *s,
@@ -86,30 +82,21 @@ TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const s
     return scaled;
 }
 
-TWI_KERNEL_INLINE unreduced take_step(thread_group group, int n, number *d, number *e, int last,
-                                      rotation *rotations) {
-    (void)n;
-    const unreduced left = deflate(group, d, e, last, false);
-    if (group.thread == 0 && left.last > 0)
-        tridiagonal_step(left, d, e, rotations);
-    return left;
-}
-
-TWI_KERNEL_INLINE void apply_step(thread_group group, const storage *s, number *memory,
-                                  const rotation *rotations, int first, int last) {
-    rotate_columns(group, tile_of(memory, s->u), rotations, first, last);
+TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory, int side) {
+    (void)side;
+    return tile_of(memory, s->u);
 }
 
 TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
-                              number *memory, scaling scaled) {
+                              number *memory, number unscale) {
     const tile q = tile_of(memory, s->u);
     number *d = memory + s->d;
     TWI_ROLLED
     for (int j = group.thread; j < q.cols; j += group.threads) {
         number *column = column_of(q, j);
-        d[j] = d[j] * scaled.unscale + scaled.fault;
+        d[j] = d[j] * unscale + constant(0);
         if (twi_has_vectors(run))
-            finish_column(column, q.rows, sign_of_column(column, q.rows), scaled.fault);
+            finish_column(column, q.rows, sign_of_column(column, q.rows));
     }
     barrier(group);
 }

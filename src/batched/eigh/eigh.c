@@ -1,11 +1,12 @@
 /* The family of symmetric eigenproblems and its public calls. Its kernels read a lower triangle.
- * They round differently, so the choice between them depends on the size alone. */
+ * They round differently, so the choice between them never depends on the batch. */
 #include "batched/ops.h"
 #include "batched/orthogonal/operands.h"
 
 TWI_DECLARE_CPU_KERNEL(twi_eigh_compact);
 TWI_DECLARE_CPU_KERNEL(twi_eigh_columns);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_thread);
+TWI_DECLARE_GPU_KERNEL(twi_eigh_registers);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_warp);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_block);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_global);
@@ -17,6 +18,7 @@ static const twi_named_kernel CPU[] = {
     {0}};
 static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("thread", twi_eigh_thread)
+    TWI_GPU_KERNEL("registers", twi_eigh_registers)
     TWI_GPU_KERNEL("warp", twi_eigh_warp)
     TWI_GPU_KERNEL("block", twi_eigh_block)
     TWI_GPU_KERNEL("global", twi_eigh_global)

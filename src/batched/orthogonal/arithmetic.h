@@ -23,6 +23,14 @@
 #define NEGLIGIBLE constant(TWI_BITS == 32 ? 0x1p-46 : 0x1p-476)
 #define SMALLEST_SQUARE constant(TWI_BITS == 32 ? 0x1p-100 : 0x1p-960)
 
+/* The compact layout works on several matrices to a lane in turn, so that their latencies overlap.
+ */
+#ifdef TWI_COMPACT
+enum { MOST_AT_ONCE = 4 };
+#else
+enum { MOST_AT_ONCE = 1 };
+#endif
+
 /* x == 0 in the compact layout, where a step passes over zeros, and otherwise false. */
 TWI_KERNEL_INLINE truth is_compact_zero(number x) {
 #ifdef TWI_COMPACT

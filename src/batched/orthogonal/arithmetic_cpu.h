@@ -44,6 +44,7 @@ TWI_INLINE truth is_zero(number x) { return vec_equal(x, constant(0)); }
 TWI_INLINE number choose(truth test, number x, number y) { return vec_choose(test, x, y); }
 TWI_INLINE bool in_any_lane(truth test) { return vec_test_bits(test) != 0; }
 TWI_INLINE vector broadcast(number x) { return x; }
+#define entry_of(x, i) (x)
 TWI_INLINE number sum_of(vector x) { return x; }
 TWI_INLINE number largest_of(vector x) { return x; }
 
@@ -73,6 +74,7 @@ TWI_INLINE truth is_zero(number x) { return x == 0; }
 TWI_INLINE number choose(truth test, number x, number y) { return test ? x : y; }
 TWI_INLINE bool in_any_lane(truth test) { return test; }
 TWI_INLINE vector broadcast(number x) { return vec_splat(x); }
+#define entry_of(x, i) (x)[i]
 TWI_INLINE number largest_of(vector x) { return vec_largest_lane(x)[0]; }
 TWI_INLINE number inverse_root(number x) { return real_sqrt(x) * (1 / x); }
 
@@ -103,7 +105,8 @@ static const thread_group ONE_THREAD = {0, 1, 0, 1, 0, 1, 0, 1};
 #define largest_across(lanes, x) (x)
 #define warp_barrier() ((void)0)
 #define greatest_across(lanes, x) (x)
-#define from_leader(group, x) (x)
-#define in_any_group(group, test) (test)
+#define splits_for(group, vectors) 1
+#define sum_vectors_across(lanes, x) (x)
+#define in_any_group(test) (test)
 
 #endif

@@ -54,6 +54,8 @@ TWI_DEVICE vector larger_magnitudes(vector largest, vector x) {
     return vector_from([&](int e) { return fmax(largest.at[e], fabs(x.at[e])); });
 }
 
+TWI_DEVICE number entry_of(const vector &x, int i) { return x.at[i]; }
+
 TWI_DEVICE number sum_of(vector x) {
     return WIDTH == 2 ? x.at[0] + x.at[1]
                       : (x.at[0] + x.at[1]) + (x.at[WIDTH / 2] + x.at[WIDTH - 1]);
@@ -68,7 +70,6 @@ struct thread_group {
     int lane, lanes;     // the same among those of its warp, which can sum by shuffles
     int part, parts;     // among the neighbours that split the rows of a column
     int owner, owners;   // of those neighbours, among the sets that share out the columns
-    number *mailbox;     // in shared memory, for a block; otherwise null
     bool is_block;
 };
 
@@ -103,20 +104,20 @@ TWI_DEVICE int greatest_across(int lanes, int x) {
     return x;
 }
 
-// Passes on a value that the group's first warp has.
-template <typename T> TWI_DEVICE T from_leader(thread_group group, T x) {
-    if (!group.is_block)
-        return x;
-    __syncthreads();
-    if (group.thread == 0)
-        *reinterpret_cast<T *>(group.mailbox) = x;
-    __syncthreads();
-    return *reinterpret_cast<T *>(group.mailbox);
+TWI_DEVICE vector sum_vectors_across(int lanes, vector x) {
+    return vector_from([&](int e) { return sum_across(lanes, x.at[e]); });
 }
 
-// The groups of a warp stay together. The threads of a group must agree on the test.
-TWI_DEVICE bool in_any_group(thread_group group, bool test) {
-    return group.is_block ? test : __any_sync(ALL_LANES, test);
+// How many neighbours in a block can share the sum for each of so many vectors.
+TWI_DEVICE int splits_for(thread_group group, int vectors) {
+    return !group.is_block                ? 1
+           : 8 * vectors <= group.threads ? 8
+           : 4 * vectors <= group.threads ? 4
+           : 2 * vectors <= group.threads ? 2
+                                          : 1;
 }
+
+// The groups of a warp stay together.
+TWI_DEVICE bool in_any_group(bool test) { return __any_sync(ALL_LANES, test); }
 
 #endif

@@ -11,16 +11,21 @@ typedef struct __attribute__((aligned(2 * sizeof(number)))) rotation {
     number c, s;
 } rotation;
 
-/* The rotation that takes (x, z) to (r, 0). In the compact layout, z = 0 gives exactly the
- * identity, which is how a lane that has converged waits for the others. */
-TWI_KERNEL_INLINE rotation make_rotation(number x, number z, number *r) {
+/* The rotation that takes (x, z) to (r, 0), or `otherwise` if z is 0 or both are far too small. */
+TWI_KERNEL_INLINE rotation make_rotation_or(const rotation *otherwise, number x, number z,
+                                            number *r) {
     const number square = x * x + z * z, inverse = inverse_root(square);
-    truth skips = is_compact_zero(z);
-    skips |= is_greater(SMALLEST_SQUARE, square);
-    const rotation g = {choose(skips, constant(1), x * inverse),
-                        choose(skips, constant(0), z * inverse)};
+    const truth skips = is_zero(z) | is_greater(SMALLEST_SQUARE, square);
+    const rotation g = {choose(skips, otherwise->c, x * inverse),
+                        choose(skips, otherwise->s, z * inverse)};
     *r = choose(skips, x, square * inverse);
     return g;
+}
+
+/* z = 0 gives exactly the identity, which is how a matrix that has converged waits for others. */
+TWI_KERNEL_INLINE rotation make_rotation(number x, number z, number *r) {
+    const rotation identity = {constant(1), constant(0)};
+    return make_rotation_or(&identity, x, z, r);
 }
 
 /* The rows from `first` to `last` that the next step works on; `last` is 0 if none remain. They are
@@ -33,19 +38,23 @@ typedef struct unreduced {
     truth has_tiny_diagonal; /* some d[i] is negligible beside its e[i] */
 } unreduced;
 
-/* Sets e[i] to 0 if it is negligible beside its neighbours in d, or NaN, and says if it stays. */
+/* Whether e is neither NaN nor negligible beside its neighbours on the diagonal. */
+TWI_KERNEL_INLINE truth is_unreduced(number above, number e, number below) {
+    return is_greater(magnitude(e), EPSILON * (magnitude(above) + magnitude(below)) + NEGLIGIBLE);
+}
+
+/* Sets e[i] to 0 unless it is unreduced, and says if it stays. */
 TWI_KERNEL_INLINE truth deflate_entry(const number *d, number *e, int i) {
-    const truth stays =
-        is_greater(magnitude(e[i]), EPSILON * (magnitude(d[i]) + magnitude(d[i + 1])) + NEGLIGIBLE);
+    const truth stays = is_unreduced(d[i], e[i], d[i + 1]);
     e[i] = choose(stays, e[i], constant(0));
     return stays;
 }
 
-TWI_KERNEL_INLINE truth is_tiny_diagonal(const number *d, const number *e, int i) {
-    return is_greater(EPSILON * magnitude(e[i]) + NEGLIGIBLE, magnitude(d[i]));
+TWI_KERNEL_INLINE truth is_tiny_diagonal(number d, number e) {
+    return is_greater(EPSILON * magnitude(e) + NEGLIGIBLE, magnitude(d));
 }
 
-/* Deflates e[:last]. The group's first warp gets the rows, and its first thread the rest. */
+/* Deflates e[:last]. The whole group gets the rows, and its first thread the rest. */
 TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number *e, int last,
                                     bool checks_diagonal) {
     const truth never = is_zero(constant(1));
@@ -59,13 +68,11 @@ TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number 
         found.c = choose(stays, d[i + 1], found.c);
         found.remains |= stays;
         if (checks_diagonal)
-            found.has_tiny_diagonal |= stays & is_tiny_diagonal(d, e, i);
+            found.has_tiny_diagonal |= stays & is_tiny_diagonal(d[i], e[i]);
         found.first = in_any_lane(found.remains) ? found.first : i + 1;
         found.last = in_any_lane(stays) ? i + 1 : found.last;
     }
 #else
-    if (group.thread >= group.lanes)
-        return found;
     TWI_ROLLED
     for (int i = group.lane; i < last; i += group.lanes)
         found.last = deflate_entry(d, e, i) ? i + 1 : found.last;
@@ -74,7 +81,7 @@ TWI_KERNEL_INLINE unreduced deflate(thread_group group, const number *d, number 
     TWI_ROLLED
     for (int i = group.lane; i < found.last; i += group.lanes) {
         found.first = is_zero(e[i]) ? i + 1 : found.first;
-        after_tiny = checks_diagonal && is_tiny_diagonal(d, e, i) ? i + 1 : after_tiny;
+        after_tiny = checks_diagonal && is_tiny_diagonal(d[i], e[i]) ? i + 1 : after_tiny;
     }
     found.first = greatest_across(group.lanes, found.first);
     found.has_tiny_diagonal =

@@ -62,8 +62,20 @@ TWI_KERNEL_INLINE void scale_column(thread_group group, number *column, int pivo
     barrier(group);
 }
 
-/* Finds the H that takes column[pivot:] to beta e_pivot, and overwrites the column with v. Unlike
- * LAPACK's, H is never the identity, so a product's determinant follows from its length. */
+/* The H for a column with alpha at the pivot and squares that sum to `tail` below it, where v is
+ * `scale` times the column. Unlike LAPACK's, H is never the identity, so a product's determinant
+ * follows from its length. */
+TWI_KERNEL_INLINE reflector reflector_for(number alpha, number tail, number *scale) {
+    const truth is_reduced = is_greater(SMALLEST_SQUARE, tail);
+    const number square = alpha * alpha + tail, inverse = inverse_root(square);
+    const reflector h = {choose(is_reduced, constant(2), constant(1) + magnitude(alpha) * inverse),
+                         -choose(is_reduced, alpha, with_sign(square * inverse, alpha))};
+    const number quotient = with_sign(inverse * reciprocal(h.tau), alpha); /* 1 / (alpha - beta) */
+    *scale = choose(is_reduced, constant(0), quotient);
+    return h;
+}
+
+/* Finds the H that takes column[pivot:] to beta e_pivot, and overwrites the column with v. */
 TWI_KERNEL_INLINE reflector make_reflector(thread_group group, number *column, int pivot,
                                            int rows) {
     const number alpha = column[pivot];
@@ -72,13 +84,10 @@ TWI_KERNEL_INLINE reflector make_reflector(thread_group group, number *column, i
     for (int i = group.thread; i <= pivot; i += group.threads)
         column[i] = constant(0);
     barrier(group);
-    const number tail = inner_product(group, column, column, pivot + 1, rows);
-    const truth is_reduced = is_greater(SMALLEST_SQUARE, tail);
-    const number square = alpha * alpha + tail, inverse = inverse_root(square);
-    const reflector h = {choose(is_reduced, constant(2), constant(1) + magnitude(alpha) * inverse),
-                         -choose(is_reduced, alpha, with_sign(square * inverse, alpha))};
-    const number scale = with_sign(inverse * reciprocal(h.tau), alpha); /* 1 / (alpha - beta) */
-    scale_column(group, column, pivot, rows, choose(is_reduced, constant(0), scale), constant(1));
+    number scale;
+    const reflector h =
+        reflector_for(alpha, inner_product(group, column, column, pivot + 1, rows), &scale);
+    scale_column(group, column, pivot, rows, scale, constant(1));
     return h;
 }
 

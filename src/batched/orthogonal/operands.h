@@ -4,6 +4,7 @@
 #define TW_BATCHED_ORTHOGONAL_OPERANDS_H
 
 #include "batched/run.h"
+#include "core/numbers.h"
 
 enum { TWI_VALUES, TWI_RIGHT };
 
@@ -12,6 +13,11 @@ TWI_SHARED_INLINE bool twi_has_vectors(const twi_run *run) {
 }
 
 TWI_SHARED_INLINE bool twi_is_polar(const twi_run *run) { return run->flags & TWI_POLAR; }
+
+/* What a matrix costs the CPU, in bytes that it would move in the same time. */
+static inline int64_t twi_spectral_cost(const twi_run *run) {
+    return twi_product(run->m * run->n, run->n + 32);
+}
 
 static inline void twi_swap_operands(twi_operand *x, twi_operand *y) {
     const twi_operand first = *x;

@@ -20,7 +20,6 @@ typedef struct storage {
     int64_t size;               /* of it all */
     region values, left, right; /* the results, with no columns if there are none */
     ordering order;
-    int sides; /* that a step rotates */
 } storage;
 
 /* A tile's columns are an odd number of vectors apart, which spreads a row over the banks of shared

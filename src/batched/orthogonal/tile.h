@@ -101,7 +101,18 @@ TWI_KERNEL_INLINE void combine_vectors(int count, int step, tile a, int first,
 TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, const number *weights,
                                        number *y) {
     const int step = group.threads, end = vectors_in(a.rows);
-    int p = vector_at(first) + group.thread;
+    const int splits = splits_for(group, end - vector_at(first));
+    int p = vector_at(first) + group.thread / splits;
+    if (splits > 1) {
+        vector sum = broadcast(constant(0));
+        TWI_PIPELINED
+        for (int j = first + group.thread % splits; p < end && j < a.cols; j += splits)
+            sum = plus_product(sum, vectors_of(column_of(a, j))[p], broadcast(weights[j]));
+        sum = sum_vectors_across(splits, sum);
+        if (p < end && group.thread % splits == 0)
+            vectors_of(y)[p] = sum;
+        p = end;
+    }
     TWI_ROLLED
     for (; p + (VECTORS_AT_ONCE - 1) * step < end; p += VECTORS_AT_ONCE * step)
         combine_vectors(VECTORS_AT_ONCE, step, a, first, weights, p, vectors_of(y));
@@ -115,22 +126,29 @@ TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, co
  * tied, and the first of them decides, so that rounding cannot settle an exact tie. */
 TWI_KERNEL_INLINE number sign_of_column(number *column, int rows) {
     vector largest = broadcast(constant(0));
+    TWI_PIPELINED
     for (int p = 0; p < vectors_in(rows); ++p)
         largest = larger_magnitudes(largest, vectors_of(column)[p]);
     const number least = largest_of(largest) * constant(1 - 0x1p-10);
     number first = constant(1);
     TWI_PIPELINED
-    for (int i = rows - 1; i >= 0; --i)
-        first = choose(is_greater(magnitude(column[i]), least), column[i], first);
+    for (int p = vectors_in(rows) - 1; p >= 0; --p) {
+        const vector some = vectors_of(column)[p];
+        TWI_UNROLL
+        for (int i = WIDTH - 1; i >= 0; --i)
+            first =
+                choose(is_greater(magnitude(entry_of(some, i)), least), entry_of(some, i), first);
+    }
     return with_sign(constant(1), first);
 }
 
-/* column = sign column + fault, by one thread. Adding +0 also clears the sign of a zero, which in
- * the compact layout depends on how long the other lanes iterate. */
-TWI_KERNEL_INLINE void finish_column(number *column, int rows, number sign, number fault) {
+/* column = sign column, by one thread. Adding +0 clears the sign of a zero, which depends on how
+ * long the neighbouring matrices iterate. */
+TWI_KERNEL_INLINE void finish_column(number *column, int rows, number sign) {
+    TWI_PIPELINED
     for (int p = 0; p < vectors_in(rows); ++p)
         vectors_of(column)[p] =
-            plus_product(broadcast(fault), vectors_of(column)[p], broadcast(sign));
+            plus_product(broadcast(constant(0)), vectors_of(column)[p], broadcast(sign));
 }
 
 #endif

@@ -27,12 +27,11 @@ static inline storage storage_for(const twi_run *run, int m, int n) {
     s.left.cols = has_vectors ? cols : 0;
     s.right.cols = has_vectors ? n : 0;
     s.order = run->task == TWI_REDUCE || twi_is_polar(run) ? UNSORTED : FALLING;
-    s.sides = 2;
     return s;
 }
 
 /* The largest value over the smallest, in place of the first. */
-TWI_KERNEL_INLINE void find_condition(int n, number *d, number fault) {
+TWI_KERNEL_INLINE void find_condition(int n, number *d) {
     number largest = magnitude(d[0]), smallest = largest;
     TWI_ROLLED
     for (int j = 1; j < n; ++j) {
@@ -40,7 +39,7 @@ TWI_KERNEL_INLINE void find_condition(int n, number *d, number fault) {
         largest = choose(is_greater(value, largest), value, largest);
         smallest = choose(is_greater(smallest, value), value, smallest);
     }
-    d[0] = choose(is_zero(smallest), constant(INFINITY), largest / smallest) + fault;
+    d[0] = choose(is_zero(smallest), constant(INFINITY), largest / smallest);
 }
 
 /* The signs S for which U S V^T is the orthogonal factor: those of d, and for a proper one the
@@ -61,9 +60,9 @@ TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, num
         signs[j] *= choose(is_zero(at - constant(j)), determinant, constant(1));
 }
 
-/* C = scale X diag(weights) V^T + fault */
+/* C = scale X diag(weights) V^T */
 TWI_KERNEL_INLINE void multiply_out(thread_group group, tile c, tile x, const number *weights,
-                                    tile v, number scale, number fault, number *work) {
+                                    tile v, number scale, number *work) {
     TWI_ROLLED
     for (int j = 0; j < c.cols; ++j) {
         TWI_ROLLED
@@ -74,13 +73,13 @@ TWI_KERNEL_INLINE void multiply_out(thread_group group, tile c, tile x, const nu
     }
     TWI_ROLLED
     for (int j = group.thread; j < c.cols; j += group.threads)
-        finish_column(column_of(c, j), c.rows, scale, fault);
+        finish_column(column_of(c, j), c.rows, scale);
     barrier(group);
 }
 
 /* U S V^T, and then V S diag(d) V^T in U's place. */
 TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const storage *s,
-                                  number *memory, number unscale, number fault) {
+                                  number *memory, number unscale) {
     const tile u = tile_of(memory, s->u), v = tile_of(memory, s->v);
     number *d = memory + s->d, *signs = memory + s->e, *work = memory + s->work;
     if (group.thread == 0) {
@@ -90,20 +89,19 @@ TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const 
             d[j] *= signs[j];
     }
     barrier(group);
-    multiply_out(group, tile_of(memory, s->left), u, signs, v, constant(1), fault, work);
+    multiply_out(group, tile_of(memory, s->left), u, signs, v, constant(1), work);
     if (run->aux[TWI_RIGHT].data) {
-        multiply_out(group, u, v, d, v, unscale, fault, work);
+        multiply_out(group, u, v, d, v, unscale, work);
         mirror_lower(group, u);
     }
 }
 
 TWI_KERNEL_INLINE bool is_tall(const storage *s) { return s->u.offset != s->a.offset; }
 
-/* The part of U that rotations meet. */
-TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory) {
-    tile u = tile_of(memory, s->u);
-    u.rows = is_tall(s) ? s->a.cols : u.rows;
-    return u;
+TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory, int side) {
+    tile part = tile_of(memory, side ? s->v : s->u);
+    part.rows = is_tall(s) ? s->a.cols : part.rows;
+    return part;
 }
 
 TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const storage *s,
@@ -119,54 +117,27 @@ TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const s
     return scaled;
 }
 
-TWI_KERNEL_INLINE unreduced take_step(thread_group group, int n, number *d, number *e, int last,
-                                      rotation *rotations) {
-    const unreduced left = deflate(group, d, e, last, true);
-    if (group.thread == 0 && left.last > 0)
-        bidiagonal_step(left, d, e, rotations, rotations + n);
-    return left;
-}
-
-/* Half the threads rotate U, and half V. */
-TWI_KERNEL_INLINE void apply_step(thread_group group, const storage *s, number *memory,
-                                  const rotation *rotations, int first, int last) {
-    const tile u = rotated_part(s, memory), v = tile_of(memory, s->v);
-    if (group.threads == 1) {
-        rotate_columns(group, u, rotations, first, last);
-        rotate_columns(group, v, rotations + v.cols, first, last);
-        return;
-    }
-    group.threads /= 2;
-    const bool has_v = group.thread >= group.threads;
-    group.thread -= has_v * group.threads;
-    rotate_columns(group, has_v ? v : u, rotations + has_v * v.cols, first, last);
-}
-
 TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
-                              number *memory, scaling scaled) {
+                              number *memory, number unscale) {
     const tile a = tile_of(memory, s->a), u = tile_of(memory, s->u), v = tile_of(memory, s->v);
     const int n = a.cols;
-    const number fault = scaled.fault;
     number *d = memory + s->d;
     if (twi_is_polar(run)) {
-        form_polar(group, run, s, memory, scaled.unscale, fault);
+        form_polar(group, run, s, memory, unscale);
     } else if (run->task == TWI_REDUCE) {
         if (group.thread == 0)
-            find_condition(n, d, fault);
+            find_condition(n, d);
     } else {
         TWI_ROLLED
         for (int j = group.thread; j < n; j += group.threads) {
             if (twi_has_vectors(run)) {
                 const number sign = sign_of_column(column_of(v, j), n);
-                finish_column(column_of(v, j), n, sign, fault);
-                finish_column(column_of(u, j), rotated_part(s, memory).rows, with_sign(sign, d[j]),
-                              fault);
+                finish_column(column_of(v, j), n, sign);
+                finish_column(column_of(u, j), rotated_part(s, memory, 0).rows,
+                              with_sign(sign, d[j]));
             }
-            d[j] = magnitude(d[j]) * scaled.unscale + fault;
+            d[j] = magnitude(d[j]) * unscale;
         }
-        TWI_ROLLED
-        for (int j = n + group.thread; j < u.cols; j += group.threads)
-            column_of(u, j)[j] += fault;
     }
     barrier(group);
     TWI_ROLLED

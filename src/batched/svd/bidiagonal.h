@@ -3,7 +3,7 @@
 #ifndef TW_BATCHED_SVD_BIDIAGONAL_H
 #define TW_BATCHED_SVD_BIDIAGONAL_H
 
-#include "batched/orthogonal/givens.h"
+#include "batched/orthogonal/decompose.h"
 #include "batched/orthogonal/householder.h"
 
 /* Left reflector k stays in column k of A, with taus[k]. Right reflector k goes to column k of V,
@@ -40,50 +40,33 @@ TWI_KERNEL_INLINE void bidiagonalize(thread_group group, tile a, tile v, number 
     barrier(group);
 }
 
+TWI_KERNEL_INLINE bool is_bidiagonal(void) { return true; }
+
 /* The smaller singular value of the last 2 by 2 block. A zero on the diagonal would stop the bulge,
  * and then a step with no shift moves it to the bottom, where it deflates. */
-TWI_KERNEL_INLINE number bidiagonal_shift(unreduced left) {
+TWI_KERNEL_INLINE number shift_for(unreduced left) {
     const number a = magnitude(left.a), c = magnitude(left.c);
     const number twice_larger = hypotenuse(a + c, left.b) + hypotenuse(a - c, left.b);
     return choose(left.has_tiny_diagonal, constant(0), (a + a) * c * reciprocal(twice_larger));
 }
 
-/* Where a step starts: (d^2 - shift^2, d e) over |d| + shift, which cannot underflow. */
-TWI_KERNEL_INLINE number first_bulge(number d, number e, number shift) {
-    return e * choose(is_zero(shift), with_sign(constant(1), d),
-                      d * reciprocal(magnitude(d) + shift + SMALLEST_SQUARE));
+/* (d^2 - shift^2, d e) over |d| + shift, which cannot underflow. */
+TWI_KERNEL_INLINE bulge start_bulge(number d, number e, number shift) {
+    const number share = choose(is_zero(shift), with_sign(constant(1), d),
+                                d * reciprocal(magnitude(d) + shift + SMALLEST_SQUARE));
+    const bulge at = {d, e, magnitude(d) - shift, e * share};
+    return at;
 }
 
-/* Rotations of columns and of rows take turns to move the bulge z, which lies beside x, down the
- * diagonal. d may end with either sign. */
-TWI_KERNEL_INLINE void bidiagonal_step(unreduced left, number *d, number *e, rotation *of_rows,
-                                       rotation *of_columns) {
-    const number shift = bidiagonal_shift(left);
-    number a = d[left.first], b = e[left.first];
-    number x = magnitude(a) - shift, z = first_bulge(a, b, shift);
-    truth starts = is_zero(constant(1));
-    TWI_ROLLED
-    for (int i = left.first; i < left.last; ++i) {
-        if (in_any_lane(starts)) {
-            x = choose(starts, magnitude(d[i]) - shift, x);
-            z = choose(starts, first_bulge(d[i], e[i], shift), z);
-        }
-        number r;
-        const rotation g = make_rotation(x, z, &r);
-        if (i > left.first)
-            e[i - 1] = choose(starts, constant(0), r);
-        starts = is_compact_zero(e[i]);
-        const number beside = g.c * b - g.s * a, below = g.c * d[i + 1];
-        const rotation h = make_rotation(g.c * a + g.s * b, g.s * d[i + 1], &d[i]);
-        x = h.c * beside + h.s * below;
-        a = h.c * below - h.s * beside;
-        z = h.s * e[i + 1];
-        b = h.c * e[i + 1];
-        of_columns[i] = g;
-        of_rows[i] = h;
-    }
-    d[left.last] = a;
-    e[left.last - 1] = x;
+/* B = H^T B G, where z lies beside x. d may end with either sign. */
+TWI_KERNEL_INLINE rotation move_bulge(bulge *at, const rotation *g, number below, number beside,
+                                      number *diagonal) {
+    const number upper = g->c * at->b - g->s * at->a, lower = g->c * below;
+    const rotation h = make_rotation(g->c * at->a + g->s * at->b, g->s * below, diagonal);
+    const bulge moved = {h.c * lower - h.s * upper, h.c * beside, h.c * upper + h.s * lower,
+                         h.s * beside};
+    *at = moved;
+    return h;
 }
 
 #endif

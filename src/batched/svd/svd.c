@@ -7,6 +7,8 @@ TWI_DECLARE_CPU_KERNEL(twi_svd_compact);
 TWI_DECLARE_CPU_KERNEL(twi_svd_columns);
 TWI_DECLARE_GPU_KERNEL(twi_svd_thread);
 TWI_DECLARE_GPU_KERNEL(twi_svd_tall);
+TWI_DECLARE_GPU_KERNEL(twi_svd_registers);
+TWI_DECLARE_GPU_KERNEL(twi_svd_narrow);
 TWI_DECLARE_GPU_KERNEL(twi_svd_warp);
 TWI_DECLARE_GPU_KERNEL(twi_svd_block);
 TWI_DECLARE_GPU_KERNEL(twi_svd_global);
@@ -19,6 +21,8 @@ static const twi_named_kernel CPU[] = {
 static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("thread", twi_svd_thread)
     TWI_GPU_KERNEL("tall", twi_svd_tall)
+    TWI_GPU_KERNEL("registers", twi_svd_registers)
+    TWI_GPU_KERNEL("narrow", twi_svd_narrow)
     TWI_GPU_KERNEL("warp", twi_svd_warp)
     TWI_GPU_KERNEL("block", twi_svd_block)
     TWI_GPU_KERNEL("global", twi_svd_global)

@@ -35,7 +35,7 @@ def test_every_size(kernel, dtype, rng):
 
 
 def test_kinds_of_matrix(kernel, dtype, rng):
-    for n in kernel.covered([1, 2, 3, 4, 5, 8, 13, 21], dtype):
+    for n in kernel.covered([1, 2, 3, 4, 5, 8, 13, 21, 32, 35], dtype):
         check(kernel, symmetric_kinds(rng, n, dtype))
 
 
@@ -95,6 +95,20 @@ def test_nothing_is_read_outside(dtype, rng):
 def test_large_matrices(xp, dtype, rng, n):
     a = random_symmetric(rng, 1, n, dtype)
     assert_eigh(a, *map(to_host, tw.eigh(xp.asarray(a))))
+
+
+@pytest.mark.gpu
+def test_diagonals_that_outgrow_shared_memory(rng):
+    cupy = pytest.importorskip("cupy")
+    a = random_symmetric(rng, 1, 2600, np.float64)
+    assert_values(a, to_host(tw.eigvalsh(cupy.asarray(a))), np.linalg.eigvalsh(a))
+
+
+def test_the_batch_size_changes_no_bit(kernel, dtype, rng):
+    """This many fill the slots of every GPU block more than once."""
+    a = random_symmetric(rng, 3, 5, dtype)
+    order = np.arange(20_000) % 3
+    assert all(map(same_bits, kernel.eigh(a[order]), (x[order] for x in kernel.eigh(a))))
 
 
 @pytest.mark.large

@@ -16,7 +16,8 @@ from spectral_oracle import (
 )
 
 RECTANGLES = [(5, 1), (1, 4), (3, 2), (4, 7), (60, 3), (3, 60), (70, 9), (21, 16), (700, 2)]
-SOME_SHAPES = [*((n, n) for n in (1, 2, 3, 4, 8, 9, 18)), (3, 2), (4, 7), (60, 3)]
+RECTANGLES += [(8, 5), (13, 24), (32, 16), (300, 16), (48, 25), (40, 17)]
+SOME_SHAPES = [*((n, n) for n in (1, 2, 3, 4, 8, 9, 18)), (3, 2), (4, 7), (60, 3), (33, 6)]
 
 
 @pytest.fixture(params=kernel_list("svd"))
@@ -59,7 +60,9 @@ def test_every_size(kernel, dtype, rng):
 
 
 def test_kinds_of_matrix(kernel, dtype, rng):
-    for shape in kernel.shapes([*((n, n) for n in (1, 2, 3, 4, 8, 13)), (4, 7), (20, 3)], dtype):
+    for shape in kernel.shapes(
+        [*((n, n) for n in (1, 2, 3, 4, 8, 13, 26)), (4, 7), (20, 3), (40, 7)], dtype
+    ):
         check(kernel, general_kinds(rng, *shape, dtype))
 
 

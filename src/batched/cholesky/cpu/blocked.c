@@ -99,8 +99,9 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
     }
 }
 
-static size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return (size_t)(twi_min(twi_thread_limit(context), count) * sizes_for(n).thread_bytes);
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return (size_t)(twi_min(twi_thread_limit(context), run->count) *
+                    sizes_for(run->n).thread_bytes);
 }
 
 static tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {

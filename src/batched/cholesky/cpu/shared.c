@@ -32,8 +32,8 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return share_columns(context, run, &(job){run, workspace}, prepare, solve);
 }
 
-static size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return (size_t)(twi_min(twi_thread_limit(context), count) * 2 * n) * sizeof(vec);
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return (size_t)(twi_min(twi_thread_limit(context), run->count) * 2 * run->n) * sizeof(vec);
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_shared) = {

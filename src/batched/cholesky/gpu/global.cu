@@ -63,8 +63,8 @@ tw_status launch_for(tw_context *context, const twi_run &run, void *workspace) {
                   sizeof(typename BlockColumnFactor<T>::Shared), job);
 }
 
-size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return blocks_for(context, count, n) * most_group_bytes(n, WARPS);
+size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return blocks_for(context, run->count, run->n) * most_group_bytes(run->n, WARPS);
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {

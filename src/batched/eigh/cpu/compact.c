@@ -12,4 +12,4 @@ static bool supports_size(const tw_context *context, int64_t n) {
 }
 
 const twi_kernel TWI_VARIANT(twi_eigh_compact) = {compact_run, supports_size,
-                                                  .workspace_of_run = compact_workspace};
+                                                  .workspace = compact_workspace};

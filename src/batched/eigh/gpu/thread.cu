@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr int LARGEST = 9;
+
 template <typename T, int N, bool VECTORS>
 __global__ void __launch_bounds__(REGISTER_THREADS)
     eigh_thread(const __grid_constant__ RegisterJob job) {
@@ -27,14 +29,14 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
 }
 
 template <typename T, int N = 1> tw_status launch_sized(tw_context *context, const twi_run &run) {
-    if constexpr (N < LARGEST_IN_REGISTERS)
+    if constexpr (N < LARGEST)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
     return RegisterMatrices<T, N>::start(
         context, twi_has_vectors(&run) ? eigh_thread<T, N, true> : eigh_thread<T, N, false>, run);
 }
 
-bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST_IN_REGISTERS; }
+bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_sized<Scalar>(context, *run);

@@ -199,8 +199,8 @@ static void run_range(const void *job, int thread, int64_t begin, int64_t end) {
     compact_range(job, thread, begin, end, prepare, solve_columns);
 }
 
-static size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return compact_workspace(context, count, n, group_slots((int)n));
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return compact_workspace(context, run->count, run->n, group_slots((int)run->n));
 }
 
 static tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {

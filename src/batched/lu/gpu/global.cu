@@ -26,8 +26,8 @@ int64_t blocks_for(const tw_context *context, int64_t n) {
                    BLOCKS_PER_MULTIPROCESSOR * context->gpu.multiprocessors);
 }
 
-size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return twi_min(count, blocks_for(context, n)) * bytes_of_tile(n);
+size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return twi_min(run->count, blocks_for(context, run->n)) * bytes_of_tile(run->n);
 }
 
 template <typename T>

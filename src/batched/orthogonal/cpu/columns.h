@@ -4,7 +4,7 @@
 #define TW_BATCHED_ORTHOGONAL_CPU_COLUMNS_H
 
 #include "batched/cpu/operand.h"
-#include "batched/orthogonal/cpu/partition.h"
+#include "batched/cpu/partition.h"
 #include "batched/orthogonal/cpu/sort.h"
 #include "batched/orthogonal/decompose.h"
 
@@ -20,7 +20,8 @@ static inline int64_t thread_bytes(const storage *s) {
 
 static inline size_t columns_workspace(const tw_context *context, const twi_run *run) {
     const storage s = storage_for(run, (int)run->m, (int)run->n);
-    return (size_t)twi_product(threads_for(context, run, 1), thread_bytes(&s));
+    return (size_t)twi_product(twi_partition_threads(context, run, 1, twi_spectral_cost(run)),
+                               thread_bytes(&s));
 }
 
 /* A few rows at a time, so that both sides stay in the cache whichever way the operand lies. */
@@ -56,7 +57,7 @@ static void columns_range(const void *argument, int thread, int64_t begin, int64
 
 static tw_status columns_run(tw_context *context, const twi_run *run, void *workspace) {
     const columns_job job = {run, storage_for(run, (int)run->m, (int)run->n), workspace};
-    partition_run(context, run, 1, columns_range, &job);
+    twi_partition_by_cost(context, run, 1, twi_spectral_cost(run), columns_range, &job);
     return TW_OK;
 }
 

@@ -4,7 +4,7 @@
 #define TW_BATCHED_ORTHOGONAL_CPU_COMPACT_H
 
 #include "batched/cpu/compact_layout.h"
-#include "batched/orthogonal/cpu/partition.h"
+#include "batched/cpu/partition.h"
 #include "batched/orthogonal/cpu/sort.h"
 #include "batched/orthogonal/decompose.h"
 
@@ -24,11 +24,12 @@ static inline int64_t plan_bytes(const storage *s) {
     return twi_round_up(entries * (int64_t)sizeof(compact_move), 2 * sizeof(vec)) + 2 * CACHE_LINE;
 }
 
-/* Small matrices come several groups at a time, whose steps take turns so that their latencies
- * overlap. */
-enum { MOST_GROUPS = 4 };
+/* Several groups come at a time if they fit in the first-level cache. */
+enum { CACHED_VECTORS = 640 };
 
-static inline int groups_for(const storage *s) { return s->size <= 160 ? MOST_GROUPS : 1; }
+static inline int groups_for(const storage *s) {
+    return (int)twi_min(twi_max(CACHED_VECTORS / s->size, 1), MOST_AT_ONCE);
+}
 static inline int pitch_of(const storage *s) { return (int)twi_round_up(s->size, 2); }
 
 static inline int64_t thread_bytes(const storage *s) {
@@ -37,7 +38,9 @@ static inline int64_t thread_bytes(const storage *s) {
 
 static inline size_t compact_workspace(const tw_context *context, const twi_run *run) {
     const storage s = storage_for(run, (int)run->m, (int)run->n);
-    return (size_t)(plan_bytes(&s) + threads_for(context, run, LANES) * thread_bytes(&s));
+    return (size_t)(plan_bytes(&s) +
+                    twi_partition_threads(context, run, LANES, twi_spectral_cost(run)) *
+                        thread_bytes(&s));
 }
 
 /* The moves between an operand and its region. */
@@ -55,36 +58,9 @@ static inline compact_plan plan_for(twi_operand operand, region r, compact_move 
 
 TWI_INLINE void decompose_groups(const twi_run *run, storage s, compact_chunk chunk,
                                  vec *statuses) {
-    const int n = s.a.cols, groups = groups_of(chunk);
-    scaling scaled[MOST_GROUPS];
-    truth remains[MOST_GROUPS];
-    int last[MOST_GROUPS];
-    for (int g = 0; g < groups; ++g) {
-        scaled[g] = reduce(ONE_THREAD, run, &s, chunk.slots + g * chunk.pitch);
-        remains[g] = is_zero(constant(1));
-        last[g] = n - 1;
-    }
-    for (int steps = 0, goes_on = n > 1; goes_on && steps < MOST_STEPS_PER_VALUE * n; ++steps) {
-        goes_on = 0;
-        for (int g = 0; g < groups; ++g) {
-            vec *memory = chunk.slots + g * chunk.pitch;
-            rotation *rotations = (rotation *)(memory + s.rotations);
-            const unreduced left =
-                take_step(ONE_THREAD, n, memory + s.d, memory + s.e, last[g], rotations);
-            if (twi_has_vectors(run))
-                apply_step(ONE_THREAD, &s, memory, rotations, left.first, left.last);
-            goes_on |= last[g] = left.last;
-            remains[g] = left.remains;
-        }
-    }
-    for (int g = 0; g < groups; ++g) {
-        vec *memory = chunk.slots + g * chunk.pitch;
-        statuses[g] = conclude(ONE_THREAD, run, &s, memory, scaled[g], remains[g]);
-        sort_results(&s, memory);
-        /* The sign of a NaN would depend on how long the other lanes iterate. */
-        for (int at = 0; vec_any(statuses[g] != 0) && at < s.size; ++at)
-            memory[at] = choose(is_zero(statuses[g]), memory[at], constant(NAN));
-    }
+    decompose_several(ONE_THREAD, run, &s, chunk.slots, groups_of(chunk), pitch_of(&s), statuses);
+    for (int g = 0; g < groups_of(chunk); ++g)
+        sort_results(&s, chunk.slots + g * chunk.pitch);
 }
 
 /* At the smallest sizes, loops would cost as much as the arithmetic. */
@@ -113,14 +89,17 @@ static void compact_range(const void *argument, int thread, int64_t begin, int64
     for (int64_t first = begin; first < end; first += most) {
         const compact_chunk chunk = {(vec *)area, pitch_of(&job->storage),
                                      (int)twi_min(most, end - first)};
-        vec statuses[MOST_GROUPS];
+        vec statuses[MOST_AT_ONCE];
         compact_pack(&job->plans[INPUT], matrix_of(run->a, first), chunk, &idle);
         decompose_chunk(job, chunk, statuses);
         for (int which = VALUES; which < PLANS; ++which)
             if (job->plans[which].count)
                 compact_unpack(&job->plans[which], matrix_of(outputs[which], first), chunk, &idle);
-        for (int m = 0; run->info.data && m < chunk.matrices; ++m)
-            report(run, first + m, 1, (int32_t)((const loose_real *)statuses)[m]);
+        compact_clear_info(run, chunk, first);
+        for (int g = 0; g < groups_of(chunk); ++g)
+            for (int m = g * LANES;
+                 vec_any(statuses[g] != 0) && m < twi_min((g + 1) * LANES, chunk.matrices); ++m)
+                report(run, first + m, 1, (int32_t)statuses[g][m % LANES]);
     }
 }
 
@@ -133,7 +112,7 @@ static tw_status compact_run(tw_context *context, const twi_run *run, void *work
     job.plans[VALUES] = plan_for(run->aux[TWI_VALUES], s.values, &moves);
     job.plans[LEFT] = plan_for(run->out, s.left, &moves);
     job.plans[RIGHT] = plan_for(run->aux[TWI_RIGHT], s.right, &moves);
-    partition_run(context, run, LANES, compact_range, &job);
+    twi_partition_by_cost(context, run, LANES, twi_spectral_cost(run), compact_range, &job);
     return TW_OK;
 }
 

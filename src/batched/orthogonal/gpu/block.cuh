@@ -1,52 +1,54 @@
-// Eigenvalues and SVDs of matrices that only just fit in shared memory. The QR steps of one matrix
-// are a single chain of dependent operations, so a block owns several, and keeps them in slots of
-// workspace. It reduces them in turn; makes some steps for all at once, and logs the rotations; and
-// then applies each log with its matrix in shared memory. The latency of shared memory bounds it.
+// Eigenvalues and SVDs of large matrices. The QR steps of one matrix are a single chain of
+// dependent operations, so a block owns several, and keeps them in slots of workspace. It reduces
+// them in turn, in shared memory if they fit. Then it makes a few steps for all at once and logs
+// the rotations, applies the logs, and so on. The latency of the reflectors and steps bounds it.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_BLOCK_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_BLOCK_CUH
 
 #include "batched/orthogonal/gpu/job.cuh"
+#include "batched/orthogonal/gpu/wavefront.cuh"
 
-constexpr int MOST_BLOCK_THREADS = 256, BLOCK_THREADS_PER_MULTIPROCESSOR = 768;
+constexpr int MOST_BLOCK_THREADS = 512; // of a multiprocessor too
 constexpr int MOST_SLOTS = 32, LANES_PER_SLOT = 4;
 
-// A slot holds a matrix's arrays and then its log, with an entry for each step. An entry has room
-// for n rotations of each side. A step makes at most n - 1, so place n - 1 holds its first and last
-// rows.
+// A slot holds a matrix's arrays and then its log, which has the rotations of each step and side,
+// with a margin before each and after the last.
 struct BlockJob : TileJob {
     number *workspace;
-    int parts, slots, logged_steps;
-    int entry_length; // in rotations
+    int parts, slots;
+    int log_pitch, log_length; // in rotations
     int64_t slot_stride;
+    bool shares_diagonals; // every d and e fits in shared memory
 };
 
-// What shared memory holds before the arrays. Two entries of a log follow them.
+// What shared memory holds before the arrays. A log spans the rows from `first` to `spanned`.
 struct alignas(16) SlotStates {
     scaling scaled[MOST_SLOTS];
-    int last[MOST_SLOTS], logged[MOST_SLOTS];
+    int first[MOST_SLOTS], spanned[MOST_SLOTS], last[MOST_SLOTS];
 };
 
-struct BlockSlots {
+template <bool IN_SHARED> struct BlockSlots {
     const BlockJob &job;
     thread_group group;
     SlotStates &states;
-    number *memory;
+    number *shared;
 
     TWI_DEVICE number *slot(int q) const {
         return job.workspace + (int64_t(blockIdx.x) * job.slots + q) * job.slot_stride;
     }
 
-    TWI_DEVICE rotation *log_entry(int q, int step) const {
-        return reinterpret_cast<rotation *>(slot(q) + job.stride) + step * job.entry_length;
+    TWI_DEVICE rotation *log_of(int q) const {
+        return reinterpret_cast<rotation *>(slot(q) + job.stride);
     }
 
     // Values alone need only what starts at d.
     TWI_DEVICE void move_arrays(int q, bool loads) const {
         const int first = twi_has_vectors(&job.run) ? 0 : vector_at(int(job.arrays.d));
-        vector *own = vectors_of(memory), *kept = vectors_of(slot(q));
+        vector *own = vectors_of(shared), *kept = vectors_of(slot(q));
         __syncthreads();
 #pragma unroll 4
-        for (int p = first + group.thread; p < vector_at(int(job.stride)); p += group.threads) {
+        for (int p = first + group.thread; IN_SHARED && p < vector_at(int(job.stride));
+             p += group.threads) {
             if (loads)
                 copy_async(own + p, kept + p);
             else
@@ -56,106 +58,112 @@ struct BlockSlots {
         __syncthreads();
     }
 
-    // Makes and logs steps, with every d and e in shared memory. Returns whether any matrix has
-    // more.
-    TWI_DEVICE bool log_steps(int matrices) const {
-        const thread_group lanes = group_in_warp(LANES_PER_SLOT, false);
-        const int n = job.arrays.a.cols, q = group.thread / LANES_PER_SLOT;
-        const bool exists = q < matrices;
-        number *d = memory + (exists ? q : 0) * (2 * n + 1), *e = d + n;
-        number *kept = slot(exists ? q : 0);
-        int last = exists ? states.last[q] : 0, logged = 0;
-        for (int i = lanes.thread; exists && i < n; i += LANES_PER_SLOT)
-            d[i] = kept[job.arrays.d + i], e[i] = kept[job.arrays.e + i];
+    TWI_DEVICE void clear_logs(int matrices) const {
 #pragma unroll 1
-        for (int step = 0; step < job.logged_steps && in_any_group(lanes, last > 0); ++step) {
-            rotation *entry = log_entry(exists ? q : 0, step);
-            barrier(lanes);
-            const unreduced left = take_step(lanes, n, d, e, last, entry);
-            last = left.last;
-            logged += last > 0;
-            if (lanes.thread == 0 && last > 0)
-                entry[n - 1] = {number(left.first), number(last)};
-        }
-        barrier(lanes);
-        for (int i = lanes.thread; exists && i < n; i += LANES_PER_SLOT)
-            kept[job.arrays.d + i] = d[i], kept[job.arrays.e + i] = e[i];
-        if (exists && lanes.thread == 0)
-            states.last[q] = last, states.logged[q] = logged;
-        return __syncthreads_or(last > 0);
+        for (int q = 0; q < matrices; ++q)
+            for (int i = group.thread; i < job.log_length; i += group.threads)
+                log_of(q)[i] = {1, 0};
+        __syncthreads();
     }
 
-    // The next entry arrives while one is applied.
-    TWI_DEVICE void apply_log(int q) const {
-        rotation *buffers = reinterpret_cast<rotation *>(memory + job.stride);
-        const int length = job.entry_length, logged = states.logged[q];
+    // Returns the new `last`.
+    TWI_DEVICE int log_steps(thread_group lanes, rotation *log, number *d, number *e, int last,
+                             int &first, int &spanned) const {
+        first = last, spanned = 0;
 #pragma unroll 1
-        for (int step = -1; step < logged; ++step) {
-            rotation *next = buffers + (~step & 1) * length;
-            for (int i = group.thread; step + 1 < logged && i < length; i += group.threads)
-                copy_async(next + i, log_entry(q, step + 1) + i);
-            const rotation *entry = buffers + (step & 1) * length,
-                           *rows = entry + job.arrays.a.cols - 1;
-            if (step >= 0)
-                apply_step(group, &job.arrays, memory, entry, int(rows->c), int(rows->s));
-            await_copies();
-            __syncthreads();
+        for (int step = 0; step < WAVE_STEPS && in_any_group(last > 0); ++step) {
+            unreduced left;
+            barrier(lanes);
+            take_step(lanes, 1, 0, job.log_pitch, d, e, last,
+                      log + WAVE_MARGIN + step * side_count() * job.log_pitch, &left, 0);
+            last = left.last;
+            first = last > 0 ? min(first, left.first) : first, spanned = max(spanned, last);
         }
+        return last;
+    }
+
+    TWI_DEVICE void apply_logs(int matrices) const {
+        const int vectors = vectors_in(rotated_part(&job.arrays, shared, 0).rows);
+#pragma unroll 1
+        for (int item = group.thread; item < matrices * side_count() * vectors;
+             item += group.threads) {
+            const int p = item % vectors, side = item / vectors % side_count();
+            const int q = item / vectors / side_count();
+            const tile a = rotated_part(&job.arrays, slot(q), side);
+            if (p < vectors_in(a.rows) && states.spanned[q] > 0)
+                rotate_in_waves(a, p, log_of(q) + WAVE_MARGIN + side * job.log_pitch,
+                                side_count() * job.log_pitch, states.first[q], states.spanned[q]);
+        }
+        __syncthreads();
+    }
+
+    TWI_DEVICE void diagonalize(int matrices) const {
+        const thread_group lanes = group_in_warp(LANES_PER_SLOT, 1);
+        const bool exists = group.thread / LANES_PER_SLOT < matrices;
+        const bool copies = IN_SHARED || job.shares_diagonals;
+        const int n = job.arrays.a.cols, q = exists ? group.thread / LANES_PER_SLOT : 0;
+        number *kept_d = slot(q) + job.arrays.d, *kept_e = slot(q) + job.arrays.e;
+        number *d = copies ? shared + q * (2 * n + 1) : kept_d, *e = copies ? d + n : kept_e;
+        for (int i = lanes.thread; exists && copies && i < n; i += LANES_PER_SLOT)
+            d[i] = kept_d[i], e[i] = kept_e[i];
+        int last = exists ? n - 1 : 0, first, spanned;
+        bool goes_on = true;
+#pragma unroll 1
+        for (int steps = 0; goes_on && steps < MOST_STEPS_PER_VALUE * n; steps += WAVE_STEPS) {
+            if (twi_has_vectors(&job.run))
+                clear_logs(matrices);
+            last = log_steps(lanes, log_of(q), d, e, last, first, spanned);
+            if (exists && lanes.thread == 0)
+                states.first[q] = first, states.spanned[q] = spanned, states.last[q] = last;
+            goes_on = __syncthreads_or(last > 0);
+            if (twi_has_vectors(&job.run))
+                apply_logs(matrices);
+        }
+        for (int i = lanes.thread; exists && copies && i < n; i += LANES_PER_SLOT)
+            kept_d[i] = d[i];
     }
 
     TWI_DEVICE void decompose_all(int64_t first, int matrices) const {
-        const int n = job.arrays.a.cols;
 #pragma unroll 1
         for (int q = 0; q < matrices; ++q) {
-            load_tiles<true>(job, group, memory, first + q, 1);
+            number *memory = IN_SHARED ? shared : slot(q);
+            load_tiles<IN_SHARED>(job, group, memory, first + q, 1);
             const scaling scaled = reduce(group, &job.run, &job.arrays, memory);
             if (group.thread == 0)
-                states.scaled[q] = scaled, states.last[q] = n - 1;
+                states.scaled[q] = scaled;
             move_arrays(q, false);
         }
-        bool goes_on = true;
+        diagonalize(matrices);
 #pragma unroll 1
-        for (int steps = job.logged_steps; goes_on; steps += job.logged_steps) {
-            goes_on = log_steps(matrices) && steps < MOST_STEPS_PER_VALUE * n;
-#pragma unroll 1
-            for (int q = 0; q < matrices; ++q) {
-                const bool rotates = twi_has_vectors(&job.run) && states.logged[q] > 0;
-                if (rotates || !goes_on)
-                    move_arrays(q, true);
-                if (rotates)
-                    apply_log(q);
-                if (rotates && goes_on)
-                    move_arrays(q, false);
-                if (goes_on)
-                    continue;
-                const number status = conclude(group, &job.run, &job.arrays, memory,
-                                               states.scaled[q], states.last[q] > 0);
-                store_tiles<true>(job, group, memory, first + q, 1, int(status));
-            }
-            __syncthreads();
+        for (int q = 0; q < matrices; ++q) {
+            number *memory = IN_SHARED ? shared : slot(q);
+            move_arrays(q, true);
+            const number status = conclude(group, &job.run, &job.arrays, memory, states.scaled[q],
+                                           states.last[q] > 0);
+            store_tiles<true, int64_t>(job, group, memory, first + q, 1, int(status));
         }
+        __syncthreads();
     }
 };
 
-template <typename Family>
-__global__ void __launch_bounds__(MOST_BLOCK_THREADS,
-                                  BLOCK_THREADS_PER_MULTIPROCESSOR / MOST_BLOCK_THREADS)
+template <typename Family, bool IN_SHARED>
+__global__ void __launch_bounds__(MOST_BLOCK_THREADS)
     decompose_in_block(const __grid_constant__ BlockJob job) {
     SlotStates *states = shared_memory<SlotStates>();
-    const BlockSlots slots = {job, group_of_block(job.parts, nullptr), *states,
-                              reinterpret_cast<number *>(states + 1)};
+    const BlockSlots<IN_SHARED> slots = {job, group_of_block(job.parts), *states,
+                                         reinterpret_cast<number *>(states + 1)};
     for (int64_t first = int64_t(blockIdx.x) * job.slots; first < job.run.count;
          first += int64_t(gridDim.x) * job.slots)
         slots.decompose_all(first, matrices_from(job.run, first, job.slots));
 }
 
-template <typename Family> struct BlockKernel {
-    // Blocks have fewer slots rather than pass it.
-    static constexpr int64_t WORKSPACE_GOAL = 1 << 28;
+template <typename Family, bool IN_SHARED> struct BlockKernel {
+    // There are fewer slots, and then fewer blocks, rather than more workspace.
+    static constexpr int64_t WORKSPACE_GOAL = IN_SHARED ? 1 << 28 : 1 << 30;
+    static constexpr int64_t DIAGONAL_BYTES = 40 << 10;
 
     static int64_t shared_bytes_of(const TileJob &job) {
-        return int64_t(sizeof(SlotStates) + 2 * sizeof(rotation) * job.arrays.sides * job.run.n) +
-               bytes_of(job);
+        return int64_t(sizeof(SlotStates)) + (IN_SHARED ? bytes_of(job) : DIAGONAL_BYTES);
     }
 
     static bool fits(const tw_context *context, const twi_run *run) {
@@ -171,20 +179,23 @@ template <typename Family> struct BlockKernel {
     // Every block makes the same number of rounds, with as many slots as that needs.
     static Plan plan_for(const tw_context *context, const twi_run *run) {
         const int n = int(run->n);
-        const bool is_tall = run->m >= 4 * n;
-        const bool is_alone =
-            sizeof(number) == 8 && bytes_of(job_of(run)) > 96 << 10; // in shared memory
-        const int threads = is_tall || is_alone ? MOST_BLOCK_THREADS : 128;
-        const int parts = is_tall ? WARP : is_alone ? 8 : sizeof(number) == 8 ? 2 : 1;
-        BlockJob job = {job_of(run), nullptr, parts, 0, n / 4 + 1, 0, 0};
-        job.entry_length = job.arrays.sides * n;
-        job.slot_stride = job.stride + twi_round_up(2 * job.logged_steps * job.entry_length, WIDTH);
-        const int64_t resident = twi_min(context->gpu.shared_bytes / (shared_bytes_of(job) + 1024),
-                                         BLOCK_THREADS_PER_MULTIPROCESSOR / threads);
-        const int64_t blocks = twi_max(resident, 1) * context->gpu.multiprocessors;
-        const int64_t room = WORKSPACE_GOAL / (blocks * job.slot_stride * int64_t(sizeof(number)));
-        const int64_t most = twi_min(twi_min(MOST_SLOTS, threads / LANES_PER_SLOT),
-                                     twi_min(job.stride / (2 * n + 1), twi_max(room, 1)));
+        BlockJob job = {job_of(run)};
+        job.log_pitch = n + WAVE_MARGIN;
+        job.log_length = WAVE_STEPS * Family::SIDES * job.log_pitch + WAVE_MARGIN;
+        const int64_t sharers = context->gpu.shared_bytes / (shared_bytes_of(job) + 1024);
+        const int threads = !IN_SHARED || sharers < 2 ? 512 : sharers < 4 ? 256 : 128;
+        const bool is_tall = run->m >= 4 * run->n || run->m > 64 * WIDTH;
+        job.parts = is_tall ? WARP : IN_SHARED ? threads / (32 * WIDTH) : 8;
+        job.slot_stride = job.stride + twi_round_up(2 * job.log_length, WIDTH);
+        const int64_t room =
+            twi_max(WORKSPACE_GOAL / (job.slot_stride * int64_t(sizeof(number))), 1);
+        const int64_t blocks = twi_min(twi_max(twi_min(sharers, MOST_BLOCK_THREADS / threads), 1) *
+                                           context->gpu.multiprocessors,
+                                       room);
+        const int64_t diagonals = (shared_bytes_of(job) - int64_t(sizeof(SlotStates))) /
+                                  ((2 * n + 1) * int64_t(sizeof(number)));
+        job.shares_diagonals = diagonals > 0;
+        const int64_t most = twi_min(twi_min(MOST_SLOTS, twi_max(diagonals, 1)), room / blocks);
         const int64_t rounds = twi_max(twi_divide_up(run->count, blocks * most), 1);
         job.slots = int(twi_max(twi_divide_up(run->count, blocks * rounds), 1));
         return {job, threads, twi_min(blocks, twi_divide_up(run->count, job.slots)),
@@ -192,9 +203,10 @@ template <typename Family> struct BlockKernel {
     }
 
     static size_t workspace_of(const tw_context *context, const twi_run *run) {
+        if (!fits(context, run))
+            return 0;
         const Plan plan = plan_for(context, run);
-        return fits(context, run) ? size_t(plan.all_slots * plan.job.slot_stride) * sizeof(number)
-                                  : 0;
+        return size_t(plan.all_slots * plan.job.slot_stride) * sizeof(number);
     }
 
     static tw_status run(tw_context *context, const twi_run *run, void *workspace) {
@@ -204,12 +216,11 @@ template <typename Family> struct BlockKernel {
                             int(run->n));
         Plan plan = plan_for(context, run);
         plan.job.workspace = static_cast<number *>(workspace);
-        return launch(context, decompose_in_block<Family>, {plan.blocks, 1}, plan.threads,
-                      size_t(shared_bytes_of(plan.job)), plan.job);
+        return launch(context, decompose_in_block<Family, IN_SHARED>, {plan.blocks, 1},
+                      plan.threads, size_t(shared_bytes_of(plan.job)), plan.job);
     }
 
-    static constexpr twi_kernel KERNEL = {run,     nullptr, nullptr,     fits,
-                                          nullptr, false,   workspace_of};
+    static constexpr twi_kernel KERNEL = {run, nullptr, nullptr, fits, workspace_of};
 };
 
 #endif

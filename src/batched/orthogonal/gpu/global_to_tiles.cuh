@@ -40,19 +40,37 @@ TWI_DEVICE void for_each_entry(const twi_operand &operand, region r, int thread,
     }
 }
 
-// order[k] is where the k-th value lies. Values that are equal, or NaN, keep their order.
-TWI_DEVICE void find_order(thread_group group, const storage &s, const number *values, int *order) {
+// order[k] is where the k-th value lies. Equal values keep their order, as do those of a failed
+// matrix, which are all NaN.
+TWI_DEVICE void find_order(thread_group group, const storage &s, number *values, int *order) {
     const int n = s.a.cols;
     const number sign = s.order == RISING ? 1 : -1;
 #pragma unroll 1
+    for (int k = n + group.thread; k < vectors_in(n) * WIDTH; k += group.threads)
+        values[k] = NAN;
+    barrier(group);
+#pragma unroll 1
     for (int j = group.thread; j < n; j += group.threads) {
         const number own = sign * values[j];
-        int rank = s.order == UNSORTED ? j : 0;
-        for (int k = 0; s.order != UNSORTED && k < n; ++k)
-            rank += k < j ? !(sign * values[k] > own) : sign * values[k] < own;
-        order[rank] = j;
+        int before = 0, equal = 0;
+#pragma unroll 2
+        for (int p = 0; p < vectors_in(n); ++p) {
+            const vector some = times(vectors_of(values)[p], broadcast(sign));
+#pragma unroll
+            for (int e = 0; e < WIDTH; ++e)
+                before += some.at[e] < own, equal += some.at[e] == own;
+        }
+#pragma unroll 1
+        for (int k = 0; equal > 1 && k < j; ++k)
+            before += values[k] == values[j];
+        order[s.order == UNSORTED || equal == 0 ? j : before] = j;
     }
     barrier(group);
+}
+
+// This thread's number among those that move matrices together.
+TWI_DEVICE int mover_of(thread_group group) {
+    return int(group.is_block ? threadIdx.x : threadIdx.x % WARP);
 }
 
 // Loads `count` matrices from number `first` on. Past the end of the run, the last is repeated.
@@ -61,7 +79,7 @@ TWI_DEVICE void load_tiles(const TileJob &job, thread_group group, number *memor
                            int count) {
     const twi_operand &a = job.run.a;
     const int matrices = matrices_from(job.run, first, count), stride = int(job.stride);
-    for_each_entry(a, job.arrays.a, int(threadIdx.x), group.threads * count,
+    for_each_entry(a, job.arrays.a, mover_of(group), group.threads * count,
                    [&](int i, int j, int64_t offset) {
                        number *place = column_of(tile_of(memory, job.arrays.a), j) + i;
                        const number *entry = matrix_of<number>(a, first) + offset;
@@ -75,14 +93,15 @@ TWI_DEVICE void load_tiles(const TileJob &job, thread_group group, number *memor
     barrier(group);
 }
 
-// Stores their results. If SORTS, the order takes the place of e.
-template <bool SORTS>
+// Stores their results. If SORTS, the order takes the place of e. Offset must hold the size of a
+// tile.
+template <bool SORTS, typename Offset = int>
 TWI_DEVICE void store_tiles(const TileJob &job, thread_group group, number *memory, int64_t first,
                             int count, int status) {
     const twi_run &run = job.run;
     const storage &s = job.arrays;
     const int matrices = matrices_from(run, first, count), stride = int(job.stride);
-    const int own = count == 1 ? 0 : int(threadIdx.x) / group.threads;
+    const int own = count == 1 ? 0 : mover_of(group) / group.threads;
     if (group.thread == 0 && own < matrices)
         report(run, first + own, status);
     if (SORTS)
@@ -93,37 +112,44 @@ TWI_DEVICE void store_tiles(const TileJob &job, thread_group group, number *memo
         const twi_operand &out = which == 0 ? run.out : run.aux[which - 1];
         const bool are_values = which - 1 == TWI_VALUES;
         const region r = which == 0 ? s.left : are_values ? s.values : s.right;
-        for_each_entry(out, r, int(threadIdx.x), group.threads * count,
+        for_each_entry(out, r, mover_of(group), group.threads * count,
                        [&](int i, int j, int64_t offset) {
                            const int index = are_values ? i : j, pitch = are_values ? 1 : r.pitch;
                            const bool is_sorted = SORTS && index < s.a.cols;
                            const number *place = memory + r.offset + (are_values ? 0 : i),
                                         *order = memory + s.e;
                            number *entry = matrix_of<number>(out, first) + offset;
-#pragma unroll 4
-                           for (int q = 0; q < (count == 1 ? 1 : matrices); ++q) {
+#pragma unroll 8
+                           for (int q = 0; q < count; ++q) {
                                const int source =
                                    is_sorted ? reinterpret_cast<const int *>(order)[index] : index;
-                               *entry = place[int64_t(source) * pitch];
+                               store_if(q < matrices, entry, place[Offset(source) * pitch]);
                                entry += out.batch_stride, place += stride, order += stride;
                            }
                        });
     }
 }
 
-// The groups of a warp, of `size` lanes each. Each `splits` its columns, or shares them out.
-TWI_DEVICE thread_group group_in_warp(int size, bool splits) {
-    const int lane = int(threadIdx.x) & (size - 1), parts = splits ? size : 1;
-    return {
-        lane,    size, lane, size, splits ? lane : 0, parts, splits ? 0 : lane, splits ? 1 : size,
-        nullptr, false};
+// The groups of a warp, of `size` lanes each, in which `parts` neighbours take each column
+// together.
+TWI_DEVICE thread_group group_in_warp(int size, int parts) {
+    const int lane = int(threadIdx.x) & (size - 1);
+    return {lane,
+            size,
+            lane,
+            size,
+            lane & (parts - 1),
+            parts,
+            parts == size ? 0 : lane / parts,
+            parts == size ? 1 : size / parts,
+            false};
 }
 
 // A whole block, in which `parts` neighbours take each column together.
-TWI_DEVICE thread_group group_of_block(int parts, number *mailbox) {
+TWI_DEVICE thread_group group_of_block(int parts) {
     const int thread = int(threadIdx.x), threads = int(blockDim.x);
-    return {thread, threads,        thread % WARP,   WARP,    thread % parts,
-            parts,  thread / parts, threads / parts, mailbox, true};
+    return {thread, threads,        thread % WARP,   WARP, thread % parts,
+            parts,  thread / parts, threads / parts, true};
 }
 
 #endif

@@ -7,6 +7,8 @@
 #include "batched/orthogonal/decompose.h"
 #include "batched/orthogonal/gpu/global_to_tiles.cuh"
 
+constexpr int BYTES_PER_WARP = 24 << 10; // more leaves too few warps to hide latency
+
 static inline TileJob job_of(const twi_run *run) {
     return job_for(*run, storage_for(run, int(run->m), int(run->n)));
 }

@@ -1,16 +1,15 @@
-// Eigenvalues and SVDs of middling size. 2 to 32 lanes own a matrix, in shared memory. They share
-// out the columns for reflectors and the rows for rotations, and the first of them iterates on the
-// tridiagonal or bidiagonal. That lane's latency bounds the kernel, since shared memory holds too
-// few matrices to hide it.
+// Eigenvalues and SVDs too large for registers, and rectangles. 16 or 32 lanes own a matrix, in
+// shared memory. They share out the columns for reflectors and the rows for rotations, and the
+// first of them iterates on the tridiagonal or bidiagonal. That lane's latency bounds the kernel,
+// since shared memory holds too few matrices to hide it.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_WARP_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_WARP_CUH
 
 #include "batched/orthogonal/gpu/job.cuh"
 
-// In a TALL matrix there are too few columns to share out, so the lanes split each of them.
-template <typename Family, int G, bool TALL>
+template <typename Family, int G>
 __global__ void __launch_bounds__(WARP) decompose_in_warp(const __grid_constant__ TileJob job) {
-    const thread_group group = group_in_warp(G, TALL);
+    const thread_group group = group_in_warp(G, 1);
     const int64_t first = int64_t(blockIdx.x) * (WARP / G);
     number *memory = shared_memory<number>();
     load_tiles<true>(job, group, memory, first, WARP / G);
@@ -21,7 +20,6 @@ __global__ void __launch_bounds__(WARP) decompose_in_warp(const __grid_constant_
 
 template <typename Family> struct WarpKernel {
     static constexpr int LARGEST = 64;
-    static constexpr int BYTES_PER_WARP = 24 << 10; // more leaves too few warps to hide latency
 
     static bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
     static bool supports_operation(const twi_run *run) {
@@ -35,20 +33,13 @@ template <typename Family> struct WarpKernel {
         return run->n <= 32 || bytes_of(job_of(run)) <= kibibytes << 10;
     }
 
-    template <bool TALL, int G> static tw_status start(tw_context *context, const TileJob &job) {
-        const int64_t bytes = WARP / G * bytes_of(job);
-        if constexpr (G < WARP)
-            if (bytes > BYTES_PER_WARP)
-                return start<TALL, 2 * G>(context, job);
-        return launch(context, decompose_in_warp<Family, G, TALL>,
-                      {twi_divide_up(job.run.count, WARP / G), 1}, WARP, size_t(bytes), job);
-    }
-
     static tw_status run(tw_context *context, const twi_run *run, void *) {
-        if constexpr (Family::HAS_RECTANGLES)
-            if (run->m >= 4 * run->n && run->m >= 8 * WIDTH)
-                return start<true, 8>(context, job_of(run));
-        return start<false, 2>(context, job_of(run));
+        const TileJob job = job_of(run);
+        const int count = 2 * bytes_of(job) > BYTES_PER_WARP ? 1 : 2;
+        return launch(
+            context,
+            count == 1 ? decompose_in_warp<Family, WARP> : decompose_in_warp<Family, WARP / 2>,
+            {twi_divide_up(run->count, count), 1}, WARP, size_t(count * bytes_of(job)), job);
     }
 
     static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation, is_preferred};

@@ -3,5 +3,4 @@
 #include "batched/orthogonal/cpu/columns.h"
 #include "batched/svd/algorithm.h"
 
-const twi_kernel TWI_VARIANT(twi_svd_columns) = {columns_run,
-                                                 .workspace_of_run = columns_workspace};
+const twi_kernel TWI_VARIANT(twi_svd_columns) = {columns_run, .workspace = columns_workspace};

@@ -17,4 +17,4 @@ static bool supports_operation(const twi_run *run) {
 }
 
 const twi_kernel TWI_VARIANT(twi_svd_compact) = {compact_run, supports_size, supports_operation,
-                                                 .workspace_of_run = compact_workspace};
+                                                 .workspace = compact_workspace};

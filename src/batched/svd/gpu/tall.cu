@@ -55,7 +55,7 @@ template <int N> TWI_DEVICE void multiply(thread_group group, tile q, const numb
 template <int N>
 __global__ void __launch_bounds__(WARP) svd_tall(const __grid_constant__ TallJob job) {
     const storage &s = job.arrays;
-    const thread_group group = group_in_warp(job.lanes, true);
+    const thread_group group = group_in_warp(job.lanes, job.lanes);
     const int count = WARP / job.lanes;
     const int64_t first = int64_t(blockIdx.x) * count;
     number *memory = shared_memory<number>(),

@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr int LARGEST_POLAR = 4;
+constexpr int LARGEST = sizeof(Scalar) == 4 ? 9 : 8, LARGEST_POLAR = 4;
 
 enum Task { VALUES, VECTORS, POLAR };
 
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
 }
 
 template <typename T, int N = 1> tw_status launch_sized(tw_context *context, const twi_run &run) {
-    if constexpr (N < LARGEST_IN_REGISTERS)
+    if constexpr (N < LARGEST)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
     auto kernel = twi_has_vectors(&run) ? svd_thread<T, N, VECTORS> : svd_thread<T, N, VALUES>;
@@ -54,7 +54,7 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     return RegisterMatrices<T, N>::start(context, kernel, run);
 }
 
-bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST_IN_REGISTERS; }
+bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
 
 bool supports_operation(const twi_run *run) {
     return run->m == run->n && (!twi_is_polar(run) || run->n <= LARGEST_POLAR);

@@ -85,8 +85,8 @@ static bool is_preferred(const tw_context *context, const twi_run *run) {
     return run->count >= FEWEST && (run->k < LANES || run->n < LANES);
 }
 
-static size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return compact_workspace(context, count, n, group_slots((int)n));
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return compact_workspace(context, run->count, run->n, group_slots((int)run->n));
 }
 
 const twi_kernel TWI_VARIANT(twi_triangular_compact) = {

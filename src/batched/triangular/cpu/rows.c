@@ -59,12 +59,12 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
 
 static bool keeps_a(const twi_run *run) { return !twi_overwrites_a(run); }
 
-static size_t workspace_of(const tw_context *context, int64_t count, int64_t n) {
-    return (size_t)(twi_min(twi_thread_limit(context), count) * thread_bytes(n, false));
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return (size_t)(twi_min(twi_thread_limit(context), run->count) * thread_bytes(run->n, false));
 }
 
-static size_t workspace_with_copies(const tw_context *context, int64_t count, int64_t n) {
-    return (size_t)(twi_min(twi_thread_limit(context), count) * thread_bytes(n, true));
+static size_t workspace_with_copies(const tw_context *context, const twi_run *run) {
+    return (size_t)(twi_min(twi_thread_limit(context), run->count) * thread_bytes(run->n, true));
 }
 
 const twi_kernel TWI_VARIANT(twi_triangular_rows) = {

@@ -65,10 +65,10 @@ template <typename System, typename T> struct TileSolver {
                        context->gpu.multiprocessors);
     }
 
-    static size_t workspace(const tw_context *context, int64_t count, int64_t n) {
-        return fits(context, n) ? 0
-                                : twi_min(count, blocks_in_workspace(context, n)) *
-                                      bytes_for(n, COLUMNS_IN_WORKSPACE);
+    static size_t workspace(const tw_context *context, const twi_run *run) {
+        return fits(context, run->n) ? 0
+                                     : twi_min(run->count, blocks_in_workspace(context, run->n)) *
+                                           bytes_for(run->n, COLUMNS_IN_WORKSPACE);
     }
 
     static tw_status run(tw_context *context, const twi_run *run, void *workspace) {

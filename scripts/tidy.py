@@ -10,7 +10,7 @@ from pathlib import Path
 
 # A file that is built once for each vector type is checked in these builds.
 VECTOR_BUILDS = ("vectors_f32_avx512", "vectors_f64_avx2", "vectors_f32_portable")
-DX_CASE = ("TYPE=float", "SIZE=8", "PIVOTS=0", "SYSTEMS=32", "THREADS=32", "PER_THREAD=1")
+DX_CASE = "TYPE=float SIZE=8 PIVOTS=0 SVD=1 WORK=8 SYSTEMS=32 THREADS=32 PER_THREAD=1"
 
 
 def cuda_flags(command: list[str]) -> list[str]:
@@ -38,8 +38,9 @@ def flags_by_file(build: Path) -> list[tuple[str, list[str]]]:
     if kernel := next(
         (flags for (source, _), flags in jobs.items() if source.endswith(".cu")), None
     ):
-        macros = [f"-DDX_{macro}" for macro in DX_CASE]
-        jobs[str(Path("bench/peers/cusolverdx.cu").resolve()), ""] = [*kernel, *macros]
+        macros = [f"-DDX_{macro}" for macro in DX_CASE.split()]
+        for peer in Path("bench/peers").glob("cusolverdx*.cu"):
+            jobs[str(peer.resolve()), ""] = [*kernel, *macros]
     if Path(sys.prefix, "include", "mkl.h").exists():
         for peer in Path("bench/peers").glob("mkl*.c"):
             jobs.setdefault((str(peer.resolve()), ""), plain)

@@ -15,7 +15,8 @@ typedef struct __attribute__((aligned(2 * sizeof(number)))) rotation {
 TWI_KERNEL_INLINE rotation make_rotation_or(const rotation *otherwise, number x, number z,
                                             number *r) {
     const number square = x * x + z * z, inverse = inverse_root(square);
-    const truth skips = is_zero(z) | is_greater(SMALLEST_SQUARE, square);
+    truth skips = is_zero(z);
+    skips |= is_greater(SMALLEST_SQUARE, square);
     const rotation g = {choose(skips, otherwise->c, x * inverse),
                         choose(skips, otherwise->s, z * inverse)};
     *r = choose(skips, x, square * inverse);

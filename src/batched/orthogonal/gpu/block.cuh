@@ -183,9 +183,12 @@ template <typename Family, bool IN_SHARED> struct BlockKernel {
         job.log_pitch = n + WAVE_MARGIN;
         job.log_length = WAVE_STEPS * Family::SIDES * job.log_pitch + WAVE_MARGIN;
         const int64_t sharers = context->gpu.shared_bytes / (shared_bytes_of(job) + 1024);
-        const int threads = !IN_SHARED || sharers < 2 ? 512 : sharers < 4 ? 256 : 128;
+        const int threads = !IN_SHARED || sharers < 2 ? 512
+                            : sharers < 4             ? 256
+                            : sharers < 7             ? 128
+                                                      : 64;
         const bool is_tall = run->m >= 4 * run->n || run->m > 64 * WIDTH;
-        job.parts = is_tall ? WARP : IN_SHARED ? threads / (32 * WIDTH) : 8;
+        job.parts = is_tall ? WARP : threads > 128 ? 8 : int(twi_max(threads / (WARP * WIDTH), 1));
         job.slot_stride = job.stride + twi_round_up(2 * job.log_length, WIDTH);
         const int64_t room =
             twi_max(WORKSPACE_GOAL / (job.slot_stride * int64_t(sizeof(number))), 1);
@@ -195,7 +198,8 @@ template <typename Family, bool IN_SHARED> struct BlockKernel {
         const int64_t diagonals = (shared_bytes_of(job) - int64_t(sizeof(SlotStates))) /
                                   ((2 * n + 1) * int64_t(sizeof(number)));
         job.shares_diagonals = diagonals > 0;
-        const int64_t most = twi_min(twi_min(MOST_SLOTS, twi_max(diagonals, 1)), room / blocks);
+        const int64_t most = twi_min(twi_min(MOST_SLOTS, threads / LANES_PER_SLOT),
+                                     twi_min(twi_max(diagonals, 1), room / blocks));
         const int64_t rounds = twi_max(twi_divide_up(run->count, blocks * most), 1);
         job.slots = int(twi_max(twi_divide_up(run->count, blocks * rounds), 1));
         return {job, threads, twi_min(blocks, twi_divide_up(run->count, job.slots)),

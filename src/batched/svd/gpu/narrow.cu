@@ -53,7 +53,7 @@ bool supports_operation(const twi_run *run) {
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     NarrowJob job = {job_of(run), 2 * SIDE_LANES, 1};
-    while (job.lanes < WARP && WARP / job.lanes * bytes_of(job) > BYTES_PER_WARP)
+    while (job.lanes < WARP && WARP / job.lanes * bytes_of(job) > MOST_WARP_BYTES)
         job.lanes *= 2;
     while (2 * job.parts * job.arrays.u.cols <= job.lanes)
         job.parts *= 2;

@@ -5,7 +5,7 @@
 namespace {
 
 struct Eigh {
-    static constexpr int SIDES = 1;
+    static constexpr int SIDES = 1, LARGEST_FOR_VALUES = 40;
 
     template <typename Matrix> static TWI_DEVICE void load(Matrix &a, const SharedArrays &shared) {
         const tile given = tile_of(shared.memory, shared.s.a);
@@ -52,12 +52,12 @@ struct Eigh {
 };
 
 #if TWI_BITS == 32
-using Kernel =
-    RegistersKernel<Eigh, SizeClass<12, 2>, SizeClass<16, 2>, SizeClass<20, 4>, SizeClass<24, 4>,
-                    SizeClass<32, 8>, SizeClass<40, 8>, SizeClass<48, 16>, SizeClass<64, 32>>;
+using Kernel = RegistersKernel<Eigh, SizeClass<14, 2>, SizeClass<16, 2>, SizeClass<20, 4>,
+                               SizeClass<24, 4>, SizeClass<28, 4>, SizeClass<32, 8>,
+                               SizeClass<40, 8>, SizeClass<48, 16>, SizeClass<64, 32>>;
 #else
 using Kernel = RegistersKernel<Eigh, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
-                               SizeClass<24, 8>, SizeClass<32, 16>>;
+                               SizeClass<24, 8>, SizeClass<26, 8>, SizeClass<32, 16>>;
 #endif
 
 } // namespace

@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr int LARGEST = 9;
+constexpr int LARGEST = sizeof(Scalar) == 4 ? 13 : 10;
 
 template <typename T, int N, bool VECTORS>
 __global__ void __launch_bounds__(REGISTER_THREADS)

@@ -170,6 +170,22 @@ template <typename Family, bool IN_SHARED> struct BlockKernel {
         return shared_bytes_of(job_of(run)) <= context->gpu.shared_bytes;
     }
 
+    // The more blocks can share a multiprocessor's memory, the smaller they are.
+    static int threads_for(const twi_run *run, int64_t sharers) {
+        if (!IN_SHARED || sharers < 2)
+            return MOST_BLOCK_THREADS;
+        if (sharers < 7)
+            return sharers < 4 ? 256 : 128;
+        return twi_has_vectors(run) || run->m >= 2 * run->n ? 2 * WARP : WARP;
+    }
+
+    static int parts_for(const twi_run *run, int threads) {
+        if (run->m > 128 * WIDTH)
+            return WARP;
+        return run->m >= 2 * run->n || threads > 128 ? 8
+                                                     : int(twi_max(threads / (WARP * WIDTH), 1));
+    }
+
     struct Plan {
         BlockJob job;
         int threads;
@@ -183,12 +199,8 @@ template <typename Family, bool IN_SHARED> struct BlockKernel {
         job.log_pitch = n + WAVE_MARGIN;
         job.log_length = WAVE_STEPS * Family::SIDES * job.log_pitch + WAVE_MARGIN;
         const int64_t sharers = context->gpu.shared_bytes / (shared_bytes_of(job) + 1024);
-        const int threads = !IN_SHARED || sharers < 2 ? 512
-                            : sharers < 4             ? 256
-                            : sharers < 7             ? 128
-                                                      : 64;
-        const bool is_tall = run->m >= 4 * run->n || run->m > 64 * WIDTH;
-        job.parts = is_tall ? WARP : threads > 128 ? 8 : int(twi_max(threads / (WARP * WIDTH), 1));
+        const int threads = threads_for(run, sharers);
+        job.parts = parts_for(run, threads);
         job.slot_stride = job.stride + twi_round_up(2 * job.log_length, WIDTH);
         const int64_t room =
             twi_max(WORKSPACE_GOAL / (job.slot_stride * int64_t(sizeof(number))), 1);

@@ -13,4 +13,10 @@ static inline TileJob job_of(const twi_run *run) {
     return job_for(*run, storage_for(run, int(run->m), int(run->n)));
 }
 
+// With few matrices in shared memory, a block that overlaps their steps is faster. That needs
+// workspace, which sizes to 32 do without.
+static inline bool suits_a_warp(const tw_context *, const twi_run *run) {
+    return run->m <= 32 || bytes_of(job_of(run)) <= (twi_has_vectors(run) ? 22 : 10) << 10;
+}
+
 #endif

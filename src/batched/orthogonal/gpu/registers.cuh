@@ -7,6 +7,9 @@
 #include "batched/orthogonal/gpu/iteration.cuh"
 #include "batched/orthogonal/gpu/job.cuh"
 
+// The warps of a block are independent, but start together, and so share the instruction cache.
+constexpr int MOST_WARPS = 8;
+
 template <typename Family, int FIRST, int N, int LANES>
 TWI_DEVICE void reduce_from(Rows<N, LANES> &a, const SharedArrays &shared) {
     constexpr int NEXT = FIRST + (LANES < 16 ? LANES : 16);
@@ -15,8 +18,8 @@ TWI_DEVICE void reduce_from(Rows<N, LANES> &a, const SharedArrays &shared) {
         reduce_from<Family, NEXT>(a, shared);
 }
 
-template <typename Family, int N, int LANES, int WARPS>
-__global__ void __launch_bounds__(WARPS *WARP)
+template <typename Family, int N, int LANES>
+__global__ void __launch_bounds__(MOST_WARPS *WARP)
     decompose_in_registers(const __grid_constant__ TileJob job) {
     constexpr int G = LANES * Family::SIDES;
     const storage &s = job.arrays;
@@ -50,14 +53,13 @@ __global__ void __launch_bounds__(WARPS *WARP)
     store_tiles<true>(job, group, memory, first, WARP / G, int(status));
 }
 
-// A size class, the lanes for each side, and the most warps in a block. They are independent, but
-// start together, and so share the instruction cache. More than 8 get fewer registers.
-template <int N, int LANES, int WARPS = 8> struct SizeClass {};
+// A size class, and the lanes for each side.
+template <int N, int LANES> struct SizeClass {};
 
 template <typename Family, typename... Classes> struct RegistersKernel;
 
-template <typename Family, int... N, int... LANES, int... WARPS>
-struct RegistersKernel<Family, SizeClass<N, LANES, WARPS>...> {
+template <typename Family, int... N, int... LANES>
+struct RegistersKernel<Family, SizeClass<N, LANES>...> {
     static bool supports_size(const tw_context *, int64_t n) { return ((n <= N) || ...); }
 
     // The left vectors must take A's place.
@@ -66,8 +68,13 @@ struct RegistersKernel<Family, SizeClass<N, LANES, WARPS>...> {
                (run->m == run->n || (run->m < 2 * run->n && !(run->flags & TWI_FULL)));
     }
 
+    // Lanes repeat each other's steps, and without vectors to rotate that is all they do.
+    static bool is_preferred(const tw_context *, const twi_run *run) {
+        return twi_has_vectors(run) || run->m <= Family::LARGEST_FOR_VALUES;
+    }
+
     // The arrays have room for the whole class.
-    template <int SIZE, int SHARERS, int MOST_WARPS>
+    template <int SIZE, int SHARERS>
     static tw_status start(tw_context *context, const twi_run *run) {
         const storage exact = storage_for(run, int(run->m), int(run->n));
         TileJob job = job_for(*run, storage_for(run, SIZE, SIZE));
@@ -78,18 +85,18 @@ struct RegistersKernel<Family, SizeClass<N, LANES, WARPS>...> {
         const int64_t bytes = COUNT * bytes_of(job), all = twi_divide_up(run->count, COUNT);
         const int64_t warps = twi_min(twi_min(context->gpu.shared_bytes / bytes, MOST_WARPS),
                                       twi_divide_up(all, context->gpu.multiprocessors));
-        return launch(context, decompose_in_registers<Family, SIZE, SHARERS, MOST_WARPS>,
+        return launch(context, decompose_in_registers<Family, SIZE, SHARERS>,
                       {twi_divide_up(all, warps), 1}, int(warps * WARP), size_t(warps * bytes),
                       job);
     }
 
     static tw_status run(tw_context *context, const twi_run *run, void *) {
         tw_status status = TW_OK;
-        (void)((run->m <= N && (status = start<N, LANES, WARPS>(context, run), true)) || ...);
+        (void)((run->m <= N && (status = start<N, LANES>(context, run), true)) || ...);
         return status;
     }
 
-    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation};
+    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation, is_preferred};
 };
 
 #endif

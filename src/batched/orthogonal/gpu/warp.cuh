@@ -26,13 +26,6 @@ template <typename Family> struct WarpKernel {
         return bytes_of(job_of(run)) <= MOST_WARP_BYTES;
     }
 
-    // With few matrices in shared memory, a block that overlaps their steps is faster. That needs
-    // workspace, which sizes to 32 do without.
-    static bool is_preferred(const tw_context *, const twi_run *run) {
-        const int kibibytes = !twi_has_vectors(run) ? 12 : sizeof(number) == 4 ? 40 : 24;
-        return run->n <= 32 || bytes_of(job_of(run)) <= kibibytes << 10;
-    }
-
     static tw_status run(tw_context *context, const twi_run *run, void *) {
         const TileJob job = job_of(run);
         const int count = 2 * bytes_of(job) > BYTES_PER_WARP ? 1 : 2;
@@ -42,7 +35,7 @@ template <typename Family> struct WarpKernel {
             {twi_divide_up(run->count, count), 1}, WARP, size_t(count * bytes_of(job)), job);
     }
 
-    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation, is_preferred};
+    static constexpr twi_kernel KERNEL = {run, supports_size, supports_operation, suits_a_warp};
 };
 
 #endif

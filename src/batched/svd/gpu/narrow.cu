@@ -53,7 +53,7 @@ bool supports_operation(const twi_run *run) {
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     NarrowJob job = {job_of(run), 2 * SIDE_LANES, 1};
-    while (job.lanes < WARP && WARP / job.lanes * bytes_of(job) > MOST_WARP_BYTES)
+    while (job.lanes < WARP && WARP / job.lanes * bytes_of(job) > 2 * BYTES_PER_WARP)
         job.lanes *= 2;
     while (2 * job.parts * job.arrays.u.cols <= job.lanes)
         job.parts *= 2;
@@ -64,4 +64,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 
 } // namespace
 
-TWI_DEFINE_KERNEL(twi_svd_narrow) = {run_kernel, supports_size, supports_operation};
+TWI_DEFINE_KERNEL(twi_svd_narrow) = {run_kernel, supports_size, supports_operation, suits_a_warp};

@@ -6,7 +6,7 @@
 namespace {
 
 struct Svd {
-    static constexpr int SIDES = 2;
+    static constexpr int SIDES = 2, LARGEST_FOR_VALUES = sizeof(number) == 4 ? 28 : 16;
 
     template <typename Matrix> static TWI_DEVICE void load(Matrix &a, const SharedArrays &shared) {
         const tile given = tile_of(shared.memory, shared.s.a);
@@ -64,10 +64,11 @@ struct Svd {
 #if TWI_BITS == 32
 using Kernel =
     RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 2>, SizeClass<24, 4>,
-                    SizeClass<32, 8>, SizeClass<40, 8>, SizeClass<48, 16>>;
+                    SizeClass<28, 4>, SizeClass<32, 8>, SizeClass<40, 8>, SizeClass<48, 16>>;
 #else
-using Kernel = RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 4>,
-                               SizeClass<24, 8>, SizeClass<32, 16>>;
+using Kernel =
+    RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
+                    SizeClass<24, 8>, SizeClass<26, 8>, SizeClass<32, 16>>;
 #endif
 
 } // namespace

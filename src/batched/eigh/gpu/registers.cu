@@ -5,7 +5,7 @@
 namespace {
 
 struct Eigh {
-    static constexpr int SIDES = 1, LARGEST_FOR_VALUES = 40;
+    static constexpr int SIDES = 1, WARPS = 2, LARGEST_FOR_VALUES = 40;
 
     template <typename Matrix> static TWI_DEVICE void load(Matrix &a, const SharedArrays &shared) {
         const tile given = tile_of(shared.memory, shared.s.a);

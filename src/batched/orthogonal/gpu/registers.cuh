@@ -7,7 +7,8 @@
 #include "batched/orthogonal/gpu/iteration.cuh"
 #include "batched/orthogonal/gpu/job.cuh"
 
-// The warps of a block are independent, but start together, and so share the instruction cache.
+// The warps of a block are independent, but start together. That lets them share the instruction
+// cache, but makes them wait for memory at the same time, so a family chooses its number of WARPS.
 constexpr int MOST_WARPS = 8;
 
 template <typename Family, int FIRST, int N, int LANES>
@@ -83,7 +84,7 @@ struct RegistersKernel<Family, SizeClass<N, LANES>...> {
             (job.arrays.*r).rows = (exact.*r).rows, (job.arrays.*r).cols = (exact.*r).cols;
         constexpr int COUNT = WARP / (SHARERS * Family::SIDES);
         const int64_t bytes = COUNT * bytes_of(job), all = twi_divide_up(run->count, COUNT);
-        const int64_t warps = twi_min(twi_min(context->gpu.shared_bytes / bytes, MOST_WARPS),
+        const int64_t warps = twi_min(twi_min(context->gpu.shared_bytes / bytes, Family::WARPS),
                                       twi_divide_up(all, context->gpu.multiprocessors));
         return launch(context, decompose_in_registers<Family, SIZE, SHARERS>,
                       {twi_divide_up(all, warps), 1}, int(warps * WARP), size_t(warps * bytes),

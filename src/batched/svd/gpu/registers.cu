@@ -6,7 +6,8 @@
 namespace {
 
 struct Svd {
-    static constexpr int SIDES = 2, LARGEST_FOR_VALUES = sizeof(number) == 4 ? 28 : 16;
+    static constexpr int SIDES = 2, WARPS = MOST_WARPS,
+                         LARGEST_FOR_VALUES = sizeof(number) == 4 ? 28 : 16;
 
     template <typename Matrix> static TWI_DEVICE void load(Matrix &a, const SharedArrays &shared) {
         const tile given = tile_of(shared.memory, shared.s.a);
@@ -68,7 +69,7 @@ using Kernel =
 #else
 using Kernel =
     RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
-                    SizeClass<24, 8>, SizeClass<26, 8>, SizeClass<32, 16>>;
+                    SizeClass<24, 8>, SizeClass<26, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
 #endif
 
 } // namespace

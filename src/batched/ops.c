@@ -31,7 +31,7 @@ typedef struct row {
 
 #define NOT_DEFINITE "not positive definite"
 #define SINGULAR "singular or not finite"
-#define NOT_FINITE "not finite, or not converged"
+#define NOT_DECOMPOSED "not decomposed"
 
 enum {
     UPPER = TW_OPTION_UPPER,
@@ -89,28 +89,28 @@ static const row TABLE[] = {
     {ABOUT("lu_from_swaps", NULL, ONE_BASED, TW_TRIANGULAR, 0,
            OPERANDS(2, MATRIX("factors"), PERMUTATION("swaps"), INDICES("rows"), INFO)),
      &TWI_LU_SWAPS, TWI_FACTOR, TWI_FROM_SWAPS},
-    {ABOUT("eigh", NOT_FINITE, UPPER, TW_SYMMETRIC, 9,
+    {ABOUT("eigh", NOT_DECOMPOSED, UPPER, TW_SYMMETRIC, 9,
            OPERANDS(1, MATRIX("a"), VALUES("the array of eigenvalues", "n"),
                     MATRIX("the matrix of eigenvectors"), INFO)),
      &TWI_EIGH, TWI_FACTOR, 0},
-    {ABOUT("eigvalsh", NOT_FINITE, UPPER, TW_SYMMETRIC, 4.0 / 3,
+    {ABOUT("eigvalsh", NOT_DECOMPOSED, UPPER, TW_SYMMETRIC, 4.0 / 3,
            OPERANDS(1, MATRIX("a"), VALUES("the array of eigenvalues", "n"), INFO)),
      &TWI_EIGH, TWI_FACTOR, TWI_VALUES_ONLY},
-    {ABOUT("svd", NOT_FINITE, 0, TW_GENERAL, 21,
+    {ABOUT("svd", NOT_DECOMPOSED, 0, TW_GENERAL, 21,
            OPERANDS(1, RECTANGLE("a"), OPTIONAL_FACTOR("u", "mp"),
                     VALUES("the array of singular values", "p"), OPTIONAL_FACTOR("vh", "pn"), INFO)),
      &TWI_SVD, TWI_FACTOR, 0},
-    {ABOUT("svd_full", NOT_FINITE, 0, TW_GENERAL, 21,
+    {ABOUT("svd_full", NOT_DECOMPOSED, 0, TW_GENERAL, 21,
            OPERANDS(1, RECTANGLE("a"), OPTIONAL_FACTOR("u", "mm"),
                     VALUES("the array of singular values", "p"), OPTIONAL_FACTOR("vh", "nn"), INFO)),
      &TWI_SVD, TWI_FACTOR, TWI_FULL},
-    {ABOUT("svdvals", NOT_FINITE, 0, TW_GENERAL, 8.0 / 3,
+    {ABOUT("svdvals", NOT_DECOMPOSED, 0, TW_GENERAL, 8.0 / 3,
            OPERANDS(1, RECTANGLE("a"), VALUES("the array of singular values", "p"), INFO)),
      &TWI_SVD, TWI_FACTOR, TWI_VALUES_ONLY},
-    {ABOUT("cond", NOT_FINITE, 0, TW_GENERAL, 8.0 / 3,
+    {ABOUT("cond", NOT_DECOMPOSED, 0, TW_GENERAL, 8.0 / 3,
            OPERANDS(1, RECTANGLE("a"), VALUES("the array of condition numbers", ""), INFO)),
      &TWI_SVD, TWI_REDUCE, TWI_VALUES_ONLY},
-    {ABOUT("polar", NOT_FINITE, PROPER, TW_GENERAL, 25,
+    {ABOUT("polar", NOT_DECOMPOSED, PROPER, TW_GENERAL, 25,
            OPERANDS(1, MATRIX("a"), MATRIX("u"), OPTIONAL_FACTOR("p", "nn"), INFO)),
      &TWI_SVD, TWI_FACTOR, TWI_POLAR},
 };

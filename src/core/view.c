@@ -58,6 +58,8 @@ static bool fits_in_memory(const tw_view *view) {
 
 tw_status twi_check_layout(tw_context *context, const tw_view *view, int least_rank,
                            const char *name) {
+    if (!view->dtype && !view->rank && !view->data)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is required, but its view is empty", name);
     if (tw_dtype_size(view->dtype) == 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s has the unknown type %d", name,
                         (int)view->dtype);

@@ -55,6 +55,7 @@ static void test_bad_arguments(tw_context *context) {
     } cases[] = {
         {tw_row_major(NULL, TW_F32, 2, 3, 3), result, "NULL"},
         {tw_row_major(a, (tw_dtype)0, 2, 3, 3), result, "unknown type"},
+        {{0}, result, "is required, but its view is empty"},
         {tw_row_major(a, TW_F32, -2, 3, 3), result, "negative"},
         {tw_row_major(a, TW_F32, 2, 3, 4), result, "square"},
         {tw_row_major(a, TW_F32, 3, 3, 3), result, "(3, 3, 3) and the factor has shape (2, 3, 3)"},

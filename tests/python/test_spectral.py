@@ -53,7 +53,9 @@ def test_a_matrix_that_is_not_finite_fails_alone(name):
     a[1, 1, 0] = np.nan
     with pytest.raises(tw.LinAlgError, match=r"1 of 3 .* matrix 1 \(NaN or an infinity\)") as e:
         call(a)
-    with pytest.raises(tw.LinAlgError, match=r"the matrix is .* \(NaN or an infinity\)"):
+    with pytest.raises(
+        tw.LinAlgError, match=r"the matrix is not decomposed \(NaN or an infinity\)"
+    ):
         call(a[1])
     result, info = call(a, return_info=True)
     assert info.tolist() == e.value.info.tolist() == [0, 1, 0]

@@ -185,8 +185,8 @@ static void weigh_batch_text(twi_source *source, const sample *start, twi_conten
         twi_reader_warn(&source->reader,
                         "the numbers could be a table of %" PRId64 " by %" PRId64
                         ", or batch text with a count of %" PRId64 " and a size of %" PRId64
-                        ", and are taken for %s; name a table .csv or .tsv, and give a count and a "
-                        "size a line each",
+                        ", and are taken for %s; give a table commas or the name .csv or .tsv, or "
+                        "give the count and the size a line each",
                         all.rows, width, count, n,
                         source->format == TWI_TSV ? "the table" : "batch text");
 }

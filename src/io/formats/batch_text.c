@@ -74,12 +74,13 @@ static bool read_count(twi_reader *reader, const char *what, int64_t *value) {
 }
 
 static bool reject_count(twi_source *source, const char *found) {
+    static const char *const nouns[2][2] = {{"matrix", "matrices"}, {"vector", "vectors"}};
     const twi_array *array = &source->header;
     const int64_t values = twi_array_count(array, array->rank);
     return TWI_REJECT(&source->reader,
                       "%s: the header promises %" PRId64 " %s of size %" PRId64 ", or %s%" PRId64
                       " values",
-                      found, array->shape[0], array->vectors ? "vectors" : "matrices",
+                      found, array->shape[0], nouns[array->vectors][array->shape[0] != 1],
                       array->shape[1], values == INT64_MAX ? "over " : "", values);
 }
 

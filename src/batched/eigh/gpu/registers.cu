@@ -52,9 +52,9 @@ struct Eigh {
 };
 
 #if TWI_BITS == 32
-using Kernel = RegistersKernel<Eigh, SizeClass<14, 2>, SizeClass<16, 2>, SizeClass<20, 4>,
-                               SizeClass<24, 4>, SizeClass<28, 4>, SizeClass<32, 8>,
-                               SizeClass<40, 8>, SizeClass<48, 16>, SizeClass<64, 32>>;
+using Kernel =
+    RegistersKernel<Eigh, SizeClass<16, 2>, SizeClass<20, 4>, SizeClass<24, 4>, SizeClass<28, 4>,
+                    SizeClass<32, 8>, SizeClass<40, 8>, SizeClass<48, 16>, SizeClass<64, 32>>;
 #else
 using Kernel = RegistersKernel<Eigh, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
                                SizeClass<24, 8>, SizeClass<26, 8>, SizeClass<32, 16>>;

@@ -7,6 +7,7 @@
 #include "batched/orthogonal/householder.h"
 
 template <int N, int LANES> struct Rows {
+    static_assert(N % WIDTH == 0, "a row is read in whole vectors");
     static constexpr int SIZE = N, SHARERS = LANES, ROWS = (N + LANES - 1) / LANES;
     using Column = number[ROWS]; // a thread's entries of one
 

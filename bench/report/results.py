@@ -157,4 +157,4 @@ def times(ratio: float) -> str:
 
 def span(ratios: Iterable[float]) -> str:
     ordered = sorted(ratios)
-    return f"{times(ordered[0])} to {times(ordered[-1])}"
+    return " to ".join(dict.fromkeys(map(times, (ordered[0], ordered[-1]))))

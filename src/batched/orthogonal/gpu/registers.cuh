@@ -1,6 +1,7 @@
 // Eigenvalues and SVDs of middling size. Some lanes of a warp own a matrix, with a set of them for
 // each side that a step rotates, and keep its rows and then those of the vectors in registers.
-// Reflectors, d and e pass through shared memory. Bound by instructions.
+// Reflectors, d and e pass through shared memory. Bound by the latency of dependent instructions,
+// since the registers hold only two warps for each scheduler.
 #ifndef TW_BATCHED_ORTHOGONAL_GPU_REGISTERS_CUH
 #define TW_BATCHED_ORTHOGONAL_GPU_REGISTERS_CUH
 

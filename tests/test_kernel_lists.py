@@ -40,6 +40,11 @@ def solve(method):
     return call
 
 
+def svd(xp, name, n):
+    columns = {"tall": n - 1, "narrow": n // 2}.get(name, n)  # these two hand squares on
+    tw.svdvals(matrices(xp, name, n)[..., :columns])
+
+
 CALLS = {
     "cholesky": solve("cholesky"),
     "lu": solve("partial"),
@@ -47,7 +52,7 @@ CALLS = {
     "lu_swaps": lambda *case: tw.lu_factor(matrices(*case)).swaps(),
     "triangular": lambda *case: tw.solve_triangular(matrices(*case), matrices(*case)[..., :1]),
     "eigh": lambda *case: tw.eigh(matrices(*case)),
-    "svd": lambda xp, name, n: tw.svdvals(matrices(xp, name, n)[..., : n - (name == "tall")]),
+    "svd": svd,
     "gemm": lambda *case: tw.matmul(matrices(*case), matrices(*case)[..., :1]),
     "boolean": lambda xp, _, n: tw.matmul(*[xp.ones((4 * n, 4 * n), bool)] * 2),
     "sparse": sparse,

@@ -104,6 +104,26 @@ static void test_cholesky_needs_no_workspace_up_to_128(void) {
     tw_context_destroy(context);
 }
 
+/* Whether a forced kernel takes 20 matrices of m by n itself. */
+static bool takes_svd(const char *name, int m, int n) {
+    enum { COUNT = 20 };
+    float *a;
+    CHECK(tw_allocate(context, (size_t)(COUNT * (m + 1) * n) * sizeof *a, (void **)&a) == TW_OK);
+    CHECK(tw_context_force_kernel(context, "svd", name) == TW_OK);
+    CHECK(tw_svdvals(context, tw_row_major(a, TW_F32, COUNT, m, n), a + (ptrdiff_t)COUNT * m * n,
+                     NULL) == TW_OK);
+    tw_free(context, a);
+    return strcmp(tw_context_last_kernel(context).name, name) == 0;
+}
+
+static void test_svd_kernels_take_their_shapes(void) {
+    CHECK(tw_context_create(0, &context) == TW_OK);
+    CHECK(takes_svd("thread", 4, 4) && takes_svd("tall", 4, 3) && takes_svd("registers", 20, 20));
+    CHECK(takes_svd("narrow", 4, 2) && takes_svd("narrow", 33, 6) && !takes_svd("narrow", 4, 4));
+    CHECK(takes_svd("warp", 20, 20) && takes_svd("block", 64, 64) && takes_svd("global", 64, 64));
+    tw_context_destroy(context);
+}
+
 static void test_driver_is_named(void) {
     const char *reason;
     CHECK(tw_gpu_count(&reason) == 0);
@@ -141,6 +161,7 @@ int main(void) {
     run(test_without_pools, virtual);
     run(test_wgmma_only_in_its_own_code, hopper);
     run(test_wgmma_only_in_its_own_code, compiling);
+    run(test_svd_kernels_take_their_shapes, hopper);
     for (int i = 0; i < TWI_COUNT_OF(others); ++i) {
         run(test_split_only_where_it_pays, others[i]);
         run(test_cholesky_needs_no_workspace_up_to_128, others[i]);

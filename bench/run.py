@@ -1,6 +1,6 @@
 """On a machine with a GPU: runs the GPU tests and the benchmarks, and records the results.
 
-It needs a finished build, with the peers from `make peers`, but no network and no compiler.
+It needs the build of `make GPU=all peers`, which has PTX, but no network and no compiler.
 """
 
 import argparse

@@ -11,7 +11,7 @@ endmacro()
 
 # Vector sources are compiled for each instruction set and float type, integer sources for each
 # instruction set, and typed GPU sources for each float type.
-take_sources(vector_sources "batched/.*/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_blocks")
+take_sources(vector_sources "batched/.*/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
 take_sources(integer_sources
   "sparse/cpu/(dense|integer_blocks|symbolic)|boolean/cpu/(bits|product)|graph/cpu/reach")
 take_sources(typed_gpu_sources "batched/.*/gpu/")

@@ -469,6 +469,16 @@ TW_API tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix
 TW_API tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix,
                                            tw_view blocks);
 
+/* `diagonal` is one column of min(rows, cols) entries. */
+TW_API tw_status tw_sparse_diagonal(tw_context *context, const tw_sparse *matrix, tw_view diagonal);
+
+/* C = alpha A + beta B, and C = alpha A, in f32 or f64. A and B have one type, shape and block
+ * size. C has every block that either has, even if it comes out as zeros. */
+TW_API tw_status tw_sparse_add(tw_context *context, double alpha, const tw_sparse *a, double beta,
+                               const tw_sparse *b, tw_sparse **c);
+TW_API tw_status tw_sparse_scale(tw_context *context, double alpha, const tw_sparse *a,
+                                 tw_sparse **c);
+
 /* ---- Block-sparse products ----
  *
  * The operands have one type and one block size. TW_U16 gives TW_U32, and each entry is the exact
@@ -525,6 +535,24 @@ TW_API tw_status tw_sparse_plan_run(tw_context *context, const tw_sparse_plan *p
 /* Y = A X for one dense matrix X, of which a vector is one column. On a GPU it is asynchronous. */
 TW_API tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_view x,
                                           tw_view y);
+
+/* The pattern of A's transpose, and where each of its blocks lies in A, which has fewer than 2^32.
+ * It holds no values, and serves any matrix with A's pattern. */
+typedef struct tw_transposed_pattern tw_transposed_pattern;
+
+TW_API tw_status tw_transposed_pattern_create(tw_context *context, const tw_sparse *a,
+                                              tw_transposed_pattern **pattern);
+TW_API void tw_transposed_pattern_destroy(tw_transposed_pattern *pattern);
+
+/* Y = A^T X, from the values that A has now. On a GPU it is asynchronous. */
+TW_API tw_status tw_sparse_multiply_transposed(tw_context *context, const tw_sparse *a,
+                                               const tw_transposed_pattern *pattern, tw_view x,
+                                               tw_view y);
+
+/* Workspace that is enough for either product with that many columns. A GPU uses it to share long
+ * rows out. Where the workspace is fixed at less, the calls do without, and such rows are slow. */
+TW_API tw_status tw_sparse_multiply_dense_workspace(tw_context *context, const tw_sparse *a,
+                                                    int64_t columns, size_t *bytes);
 
 /* ---- Boolean matrices ----
  *

@@ -10,6 +10,7 @@ static const tw_kernel CPU_KERNELS[] = {{"sparse", "gustavson"},       {"sparse"
                                         {"graph", "search"},           {"graph", "reach"},
                                         {"graph", "powers"},           {0}};
 static const tw_kernel GPU_KERNELS[] = {{"sparse", "inner_product"},
+                                        {"sparse", "hash"},
                                         {"sparse", "gustavson"},
                                         {"sparse", "wgmma"},
                                         {"sparse", "mma"},

@@ -157,7 +157,9 @@ bool borrow_workspace(array_call *call, size_t bytes) {
 bool keep_alive(const array_call *call) {
     if (!on_gpu(call) || library_says(call, FREES_SAFELY))
         return true;
-    PyObject *exports = PyTuple_New(call->given), *arguments = PyTuple_New(call->given + 2);
+    const int others = call->others ? (int)PyTuple_Size(call->others) : 0;
+    PyObject *exports = PyTuple_New(call->given),
+             *arguments = PyTuple_New(call->given + others + 2);
     PyObject *method = exports && arguments ? PyObject_GetAttr(call->library, KEEP_ALIVE) : NULL;
     PyObject *kept = NULL;
     if (method) {
@@ -166,7 +168,10 @@ bool keep_alive(const array_call *call) {
             PyTuple_SetItem(arguments, i + 1, Py_NewRef(call->arrays[i]));
             PyTuple_SetItem(exports, i, Py_NewRef(call->exports[i]));
         }
-        PyTuple_SetItem(arguments, call->given + 1, Py_NewRef(exports));
+        for (int i = 0; i < others; ++i)
+            PyTuple_SetItem(arguments, call->given + 1 + i,
+                            Py_NewRef(PyTuple_GetItem(call->others, i)));
+        PyTuple_SetItem(arguments, call->given + others + 1, Py_NewRef(exports));
         kept = PyObject_CallObject(method, arguments);
     }
     Py_XDECREF(kept);

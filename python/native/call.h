@@ -11,7 +11,8 @@ typedef struct array_call {
     PyObject *library; /* or None for plain NumPy arrays, which need none of its methods */
     PyObject *arrays[TW_MAX_OPERANDS], *exports[TW_MAX_OPERANDS]; /* owned, or NULL */
     PyObject *workspace;
-    int given; /* the arrays before this came from the caller */
+    PyObject *others; /* a borrowed tuple of further arrays that the call reads, or NULL */
+    int given;        /* the arrays before this came from the caller */
     tw_view views[TW_MAX_OPERANDS];
 } array_call;
 

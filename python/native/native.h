@@ -81,6 +81,14 @@ PyObject *set_xla_threads(PyObject *module, PyObject *count);
 PyObject *sparse_check(PyObject *self, PyObject *source);
 PyObject *sparse_convert(PyObject *self, PyObject *arguments);
 PyObject *sparse_from_dense(PyObject *self, PyObject *arguments);
+PyObject *sparse_move(PyObject *self, PyObject *arguments);
+PyObject *sparse_add(PyObject *self, PyObject *arguments);
+PyObject *sparse_multiply(PyObject *self, PyObject *arguments);
+PyObject *sparse_copy_values(PyObject *self, PyObject *arguments);
+PyObject *sparse_transpose(PyObject *self, PyObject *arguments);
+PyObject *sparse_rows(PyObject *self, PyObject *arguments);
+PyObject *sparse_patterns(PyObject *module, PyObject *arguments);
+PyObject *sparse_multiply_dense(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments);
 PyObject *sparse_count(PyObject *self, PyObject *arguments);
 PyObject *sparse_indices(PyObject *self, PyObject *arguments);
@@ -123,6 +131,15 @@ static inline int64_t element_count(const tw_view *view, int axes) {
     for (int axis = 0; axis < axes; ++axis)
         count = twi_product(count, view->shape[axis]);
     return count;
+}
+
+/* A vector becomes a matrix of one column. */
+static inline tw_view as_column(tw_view view) {
+    if (view.rank == 1) {
+        view.rank = 2;
+        view.shape[1] = view.strides[1] = 1;
+    }
+    return view;
 }
 
 static inline void free_instance(PyObject *self) {

@@ -2,8 +2,7 @@
  * size, rows, columns and blocks, and then its three arrays. They release the GIL. */
 #include "native.h"
 
-#include "core/internal.h"
-#include "sparse/bsr.h"
+#include "sparse/matrix.h"
 
 PyObject *sparse_to_python(PyTypeObject *file_data, tw_sparse *matrix) {
     const tw_bsr arrays = tw_internal_sparse_release(matrix);
@@ -14,10 +13,37 @@ PyObject *sparse_to_python(PyTypeObject *file_data, tw_sparse *matrix) {
                          own_bytes(file_data, arrays.values, twi_value_bytes(&arrays)));
 }
 
+static const char MADE[] = "tilework.sparse";
+
+/* The capsule's context is the matrix, until sparse_move has taken it. */
+static void destroy_made(PyObject *capsule) { tw_sparse_destroy(PyCapsule_GetContext(capsule)); }
+
+/* A matrix on a GPU gives its sizes, its blocks and a capsule, so that the caller can make arrays.
+ */
 static PyObject *made(PyObject *self, PyThreadState *saved, tw_status status, tw_sparse *matrix) {
     if (!succeeded(self, saved, status))
         return NULL;
-    return sparse_to_python(*(PyTypeObject **)PyType_GetModuleState(Py_TYPE(self)), matrix);
+    if (tw_sparse_device(matrix) == TW_CPU)
+        return sparse_to_python(*(PyTypeObject **)PyType_GetModuleState(Py_TYPE(self)), matrix);
+    const tw_bsr own = tw_sparse_arrays(matrix);
+    PyObject *capsule = PyCapsule_New(matrix, MADE, destroy_made);
+    if (capsule)
+        PyCapsule_SetContext(capsule, matrix);
+    else
+        tw_sparse_destroy(matrix);
+    return Py_BuildValue("iiLLLN", (int)own.dtype, own.block_size, (long long)own.rows,
+                         (long long)own.cols, (long long)own.blocks, capsule);
+}
+
+PyObject *sparse_move(PyObject *self, PyObject *arguments) {
+    PyObject *capsule;
+    tw_bsr to;
+    if (!PyArg_ParseTuple(arguments, "OO&", &capsule, to_bsr, &to))
+        return NULL;
+    tw_sparse *matrix = PyCapsule_GetContext(capsule);
+    PyCapsule_SetContext(capsule, NULL);
+    PyThreadState *saved = PyEval_SaveThread();
+    return none_if_succeeded(self, saved, tw_internal_sparse_move(context_of(self), matrix, to));
 }
 
 PyObject *sparse_check(PyObject *self, PyObject *arguments) {
@@ -46,13 +72,9 @@ static tw_status convert(tw_context *context, source_kind kind, tw_bsr from, tw_
         return tw_sparse_from_coordinates(context, from.dtype, from.rows, from.cols, from.blocks,
                                           from.indptr, (void *)from.indices, from.values,
                                           block_size, result);
-    tw_sparse *matrix;
-    tw_status status = tw_internal_sparse_wrap(context, from, &matrix);
-    if (status == TW_OK)
-        status = kind == TRANSPOSE ? tw_sparse_transpose(context, matrix, result)
-                                   : tw_sparse_convert(context, matrix, dtype, block_size, result);
-    tw_sparse_destroy(matrix);
-    return status;
+    const tw_sparse matrix = {from, tw_context_device(context), true};
+    return kind == TRANSPOSE ? tw_sparse_transpose(context, &matrix, result)
+                             : tw_sparse_convert(context, &matrix, dtype, block_size, result);
 }
 
 PyObject *sparse_convert(PyObject *self, PyObject *arguments) {
@@ -79,83 +101,82 @@ PyObject *sparse_from_dense(PyObject *self, PyObject *arguments) {
     return made(self, saved, status, result);
 }
 
-PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments) {
-    tw_bsr a, b;
-    if (!PyArg_ParseTuple(arguments, "O&O&", to_bsr, &a, to_bsr, &b))
+/* alpha A + beta B. */
+PyObject *sparse_add(PyObject *self, PyObject *arguments) {
+    tw_context *context = context_of(self);
+    double alpha, beta;
+    tw_bsr left, right;
+    if (!PyArg_ParseTuple(arguments, "dO&dO&", &alpha, to_bsr, &left, &beta, to_bsr, &right))
         return NULL;
-    return PyLong_FromSize_t(tw_internal_sparse_count_workspace(context_of(self), a, b));
+    const int device = tw_context_device(context);
+    tw_sparse *sum;
+    PyThreadState *saved = PyEval_SaveThread();
+    const tw_status status = tw_sparse_add(context, alpha, &(tw_sparse){left, device, true}, beta,
+                                           &(tw_sparse){right, device, true}, &sum);
+    return made(self, saved, status, sum);
 }
 
-PyObject *sparse_count(PyObject *self, PyObject *arguments) {
-    tw_context *context = context_of(self);
-    tw_bsr left, right;
-    int64_t *indptr;
+/* A product on the host, in one call. */
+PyObject *sparse_multiply(PyObject *self, PyObject *arguments) {
+    tw_bsr a, b;
     int path;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&i", to_bsr, &left, to_bsr, &right, to_pointer, &indptr,
-                          &path))
+    if (!PyArg_ParseTuple(arguments, "O&O&i", to_bsr, &a, to_bsr, &b, &path))
         return NULL;
     const tw_sparse_options options = {.size = sizeof options, .path = (tw_sparse_path)path};
-    tw_sparse_work work = {.size = sizeof work};
-    tw_sparse *a = NULL, *b = NULL;
+    tw_sparse *product;
     PyThreadState *saved = PyEval_SaveThread();
-    tw_status status = tw_internal_sparse_wrap(context, left, &a);
-    if (status == TW_OK)
-        status = tw_internal_sparse_wrap(context, right, &b);
-    if (status == TW_OK)
-        status = tw_sparse_count(context, a, b, &options, indptr, &work);
-    tw_sparse_destroy(a);
-    tw_sparse_destroy(b);
-    if (!succeeded(self, saved, status))
-        return NULL;
-    return Py_BuildValue("LLKis", (long long)work.products, (long long)work.blocks,
-                         (unsigned long long)work.workspace_bytes, (int)work.path, work.rule);
+    const tw_status status = tw_sparse_multiply(context_of(self), &(tw_sparse){a, TW_CPU, true},
+                                                &(tw_sparse){b, TW_CPU, true}, &options, &product);
+    return made(self, saved, status, product);
 }
 
-PyObject *sparse_indices(PyObject *self, PyObject *arguments) {
-    tw_bsr a, b, c;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_bsr, &a, to_bsr, &b, to_bsr, &c))
+PyObject *sparse_copy_values(PyObject *self, PyObject *arguments) {
+    tw_bsr from;
+    double scale;
+    int dtype;
+    void *out;
+    if (!PyArg_ParseTuple(arguments, "O&diO&", to_bsr, &from, &scale, &dtype, to_pointer, &out))
         return NULL;
     PyThreadState *saved = PyEval_SaveThread();
-    const tw_status status = tw_internal_sparse_indices(context_of(self), a, b, c);
-    return none_if_succeeded(self, saved, status);
+    return none_if_succeeded(
+        self, saved,
+        tw_internal_sparse_copy_values(context_of(self), from, scale, (tw_dtype)dtype, out));
 }
 
-PyObject *sparse_values(PyObject *self, PyObject *arguments) {
-    tw_bsr a, b, c;
-    int path, drops_zeros;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&ip", to_bsr, &a, to_bsr, &b, to_bsr, &c, &path,
-                          &drops_zeros))
+/* With positions, `to` has no values. */
+PyObject *sparse_transpose(PyObject *self, PyObject *arguments) {
+    tw_bsr from, to;
+    uint32_t *positions;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_bsr, &from, to_bsr, &to, to_pointer, &positions))
         return NULL;
-    int64_t kept = c.blocks;
     PyThreadState *saved = PyEval_SaveThread();
-    const tw_status status = tw_internal_sparse_values(
-        context_of(self), a, b, c, (tw_sparse_path)path, drops_zeros ? &kept : NULL);
-    return succeeded(self, saved, status) ? PyLong_FromLongLong(kept) : NULL;
+    return none_if_succeeded(self, saved,
+                             tw_internal_sparse_transpose(context_of(self), from, to, positions));
 }
 
-/* With x it multiplies. Without, it fills `out` with the matrix, or if that has three axes with its
- * diagonal blocks. */
+/* The row of each entry of a matrix with blocks of 1. It waits. */
+PyObject *sparse_rows(PyObject *self, PyObject *arguments) {
+    tw_bsr csr;
+    int32_t *rows;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_bsr, &csr, to_pointer, &rows))
+        return NULL;
+    PyThreadState *saved = PyEval_SaveThread();
+    return none_if_succeeded(self, saved, tw_internal_sparse_rows(context_of(self), csr, rows));
+}
+
+/* Fills `out` with the diagonal, the matrix or its diagonal blocks, if it has 1, 2 or 3 axes. */
 PyObject *sparse_write_dense(PyObject *self, PyObject *arguments) {
     tw_context *context = context_of(self);
-    tw_bsr arrays;
-    tw_view x, out;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_bsr, &arrays, to_view, &x, to_view, &out))
+    tw_sparse matrix = {.device = tw_context_device(context)};
+    tw_view out;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_bsr, &matrix.arrays, to_view, &out))
         return NULL;
-    x.dtype = arrays.dtype;
-    out.dtype = x.rank ? twi_result_dtype(arrays.dtype) : arrays.dtype;
-    if (x.rank == 1) {
-        x.rank = out.rank = 2;
-        x.shape[1] = out.shape[1] = 1;
-    }
-    tw_sparse *matrix;
+    out.dtype = matrix.arrays.dtype;
     PyThreadState *saved = PyEval_SaveThread();
-    tw_status status = tw_internal_sparse_wrap(context, arrays, &matrix);
-    if (status == TW_OK)
-        status = x.rank          ? tw_sparse_multiply_dense(context, matrix, x, out)
-                 : out.rank == 3 ? tw_sparse_diagonal_blocks(context, matrix, out)
-                                 : tw_sparse_to_dense(context, matrix, out);
-    tw_sparse_destroy(matrix);
-    return none_if_succeeded(self, saved, status);
+    return none_if_succeeded(self, saved,
+                             out.rank == 1   ? tw_sparse_diagonal(context, &matrix, as_column(out))
+                             : out.rank == 2 ? tw_sparse_to_dense(context, &matrix, out)
+                                             : tw_sparse_diagonal_blocks(context, &matrix, out));
 }
 
 PyObject *sparse_save(PyObject *self, PyObject *arguments) {

@@ -4,29 +4,18 @@ import importlib
 import operator
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from . import _devices, _products
-from ._devices import CPU
-from ._libraries import NUMPY, library_of
+from . import _conversions, _devices, _products
+from ._conversions import Source, check_length, pattern_copy
+from ._dense_products import DenseProduct
+from ._libraries import library_of
 from ._pickling import Pickled
 from ._placement import Placement
-from ._storage import (
-    DETECT_BLOCKS,
-    DTYPES,
-    INDEX,
-    INDPTR,
-    Source,
-    Storage,
-    adopt_made,
-    context_at,
-    dense_values,
-    host_indices,
-    number_of,
-    pattern_library,
-)
+from ._storage import DETECT_BLOCKS, DTYPES, INDEX, INDPTR, Storage, context_at, dense_values
 from ._types import ArrayLike
 
 Path = Literal["auto", "sparse", "dense"]
@@ -50,23 +39,13 @@ def _size_asked(block_size: int | None) -> int:
     return operator.index(block_size)
 
 
-def _check_length(name: str, array: Any, length: int) -> None:
-    if array.shape != (length,):
-        raise ValueError(f"{name} has shape {array.shape}, but must have {length} entries")
-
-
-def _from_entries(
-    source: Source, first: Any, second: Any, values: Any, shape: tuple[int, int], size: int | None
-) -> "BlockSparse":
-    given = library_of(values).adopt(values, "values")
-    library, dtype, values = dense_values(given, "values")
-    host = library.to_numpy(values)
-    _check_length("values", host, len(second))
-    entries = Storage(NUMPY, dtype, 1, shape, first, second, host)
-    made = entries.converted(source, dtype, _size_asked(size))
-    if library.is_boolean(given):  # True + True is True
-        np.minimum(made.data, 1, out=made.data)
-    return wrap(made.moved(library, library.place(values)[0]))
+def _number(x: Any) -> float:
+    library = library_of(x)
+    number = None if isinstance(x, BlockSparse) else library.adopt(x, "the factor")
+    if number is None or number.ndim != 0:
+        raise TypeError("* and / take a BlockSparse and a number; the matrix product is @")
+    library.float_type(number, "the factor")
+    return float(number)
 
 
 class BlockSparse(Pickled):
@@ -97,13 +76,15 @@ class BlockSparse(Pickled):
         if len(sizes) != 3 or sizes[1] != sizes[2]:
             raise ValueError(f"data must hold square blocks, (blocks, m, m), but has shape {sizes}")
         m, (rows, cols) = _size_asked(sizes[1]), _matrix_shape(shape)
-        pattern = host_indices(indptr, "indptr", INDPTR), host_indices(indices, "indices", INDEX)
-        _check_length("indptr", pattern[0], -(-rows // m) + 1)
-        _check_length("indices", pattern[1], sizes[0])
-        placed = (pattern_library(library, device).from_numpy(x, device) for x in pattern)
-        storage = Storage(library, dtype, m, (rows, cols), next(placed), next(placed), values)
+        indptr = pattern_copy(library, device, indptr, "indptr", INDPTR)
+        indices = pattern_copy(library, device, indices, "indices", INDEX)
+        check_length("indptr", indptr, -(-rows // m) + 1)
+        check_length("indices", indices, sizes[0])
+        storage = Storage(library, dtype, m, (rows, cols), indptr, indices, values)
         is_sorted = context_at(storage.place).sparse_check(storage.export(), checks_padding)
-        self._storage = storage if is_sorted else storage.converted(Source.BSR, dtype, m)
+        self._storage = (
+            storage if is_sorted else _conversions.converted(storage, Source.BSR, dtype, m)
+        )
 
     def _parts(self) -> dict[str, Any]:
         return {"data": self.data, **self._storage.pattern_on_host()}
@@ -111,7 +92,16 @@ class BlockSparse(Pickled):
     def __sizeof__(self) -> int:
         """Dask goes by this when it moves and spills data."""
         values = self.blocks * self.block_size**2 * self.dtype.itemsize
-        return values + self._storage.pattern_bytes
+        kept = self._transposed_product.bytes if "_transposed_product" in vars(self) else 0
+        return values + self._storage.pattern_bytes + kept
+
+    @cached_property
+    def _product(self) -> DenseProduct:
+        return DenseProduct(self._storage, transposes=False)
+
+    @cached_property
+    def _transposed_product(self) -> DenseProduct:
+        return DenseProduct(self._storage, transposes=True)
 
     @staticmethod
     def from_coordinates(
@@ -124,10 +114,8 @@ class BlockSparse(Pickled):
     ) -> "BlockSparse":
         """Repeated entries add up, and Boolean ones to 1. Here and below, a block size that is not
         given is the one that needs the least memory."""
-        first, second = host_indices(rows, "rows", INDPTR), host_indices(cols, "cols", INDPTR)
-        _check_length("cols", second, len(first))
-        sizes = _matrix_shape(shape)
-        return _from_entries(Source.COORDINATES, first, second, values, sizes, block_size)
+        sizes = _matrix_shape(shape), _size_asked(block_size)
+        return wrap(_conversions.from_entries(Source.COORDINATES, rows, cols, values, *sizes))
 
     @staticmethod
     def from_csr(
@@ -138,35 +126,32 @@ class BlockSparse(Pickled):
         *,
         block_size: int | None = None,
     ) -> "BlockSparse":
-        starts, columns = (
-            host_indices(indptr, "indptr", INDPTR),
-            host_indices(indices, "indices", INDEX),
-        )
-        sizes = _matrix_shape(shape)
-        _check_length("indptr", starts, sizes[0] + 1)
-        _check_length("indices", columns, starts[-1])
-        return _from_entries(Source.CSR, starts, columns, data, sizes, block_size)
+        sizes = _matrix_shape(shape), _size_asked(block_size)
+        return wrap(_conversions.from_entries(Source.CSR, indptr, indices, data, *sizes))
 
     @staticmethod
     def from_dense(a: ArrayLike, *, block_size: int | None = None) -> "BlockSparse":
         """Store the blocks that are not all zero."""
-        library, dtype, values = dense_values(a, "a")
+        _, dtype, values = dense_values(a, "a")
         _matrix_shape(values.shape)
-        made = context_at((CPU, 0)).sparse_from_dense(
-            library.to_numpy(values), number_of(dtype), _size_asked(block_size)
-        )
-        return wrap(adopt_made(made).moved(library, library.place(values)[0]))
+        return wrap(_conversions.from_dense(values, dtype, _size_asked(block_size)))
 
     @staticmethod
     def from_scipy(a: Any, *, block_size: int | None = None) -> "BlockSparse":
-        """Take any SciPy sparse array or matrix. A BSR one with square blocks keeps them."""
+        """Take any sparse array or matrix of SciPy or CuPy. A BSR one with square blocks keeps them."""
         if not hasattr(a, "tocoo"):
-            raise TypeError(f"a must be a SciPy sparse array, not {type(a).__name__}")
+            raise TypeError(
+                f"a must be a SciPy sparse array or one of CuPy's, not {type(a).__name__}"
+            )
         if a.format == "bsr" and a.has_canonical_format:
             height, width = a.blocksize
             if height == width <= MOST_BLOCK_SIZE and block_size in (None, height):
                 count = a.indptr[-1]
                 return BlockSparse(a.data[:count], a.indices[:count], a.indptr, a.shape)
+        if a.format == "csr":
+            count = int(a.indptr[-1])
+            arrays = a.data[:count], a.indices[:count], a.indptr
+            return BlockSparse.from_csr(*arrays, a.shape, block_size=block_size)
         entries = a.tocoo()
         return BlockSparse.from_coordinates(
             entries.row, entries.col, entries.data, a.shape, block_size=block_size
@@ -239,7 +224,7 @@ class BlockSparse(Pickled):
     @property
     def T(self) -> "BlockSparse":
         """The transpose, as a copy."""
-        return wrap(self._storage.converted(Source.TRANSPOSE, self.dtype, self.block_size))
+        return wrap(_conversions.transposed(self._storage))
 
     def __repr__(self) -> str:
         return (
@@ -261,12 +246,12 @@ class BlockSparse(Pickled):
         wanted = wanted.newbyteorder("=")
         if wanted not in DTYPES:
             raise TypeError(f"dtype must be uint16, uint32, float32 or float64, not {wanted}")
-        return wrap(self._storage.converted(Source.MATRIX, wanted, self.block_size))
+        return wrap(_conversions.scaled(self._storage, 1, wanted))
 
     def with_block_size(self, block_size: int | None = None) -> "BlockSparse":
         if block_size == self.block_size:
             return self
-        return wrap(self._storage.converted(Source.MATRIX, self.dtype, _size_asked(block_size)))
+        return wrap(_conversions.with_block_size(self._storage, _size_asked(block_size)))
 
     def to_csr(self) -> tuple[Any, Any, Any]:
         """Return (data, indices, indptr) of every stored entry."""
@@ -276,19 +261,22 @@ class BlockSparse(Pickled):
 
     def to_coordinates(self) -> tuple[Any, Any, Any]:
         """Return (rows, cols, values) of every stored entry, by rows."""
-        values, cols, indptr = self.to_csr()
-        library, device = library_of(indptr), self._storage.place[0]
-        rows = np.repeat(np.arange(self.shape[0], dtype=INDEX), np.diff(library.to_numpy(indptr)))
-        return library.from_numpy(rows, device), cols, values
+        csr = self.with_block_size(1)
+        values, cols, _ = csr.to_csr()
+        return _conversions.row_indices(csr._storage), cols, values
 
     def to_dense(self) -> Any:
-        return _products.write_dense(self._storage, self.shape)
+        return _conversions.write_dense(self._storage, self.shape)
+
+    def diagonal(self) -> Any:
+        """Return the main diagonal as a vector, with zeros where nothing is stored."""
+        return _conversions.write_dense(self._storage, (min(self.shape),))
 
     def diagonal_blocks(self, m: int) -> Any:
         """Return the m by m blocks on the diagonal, the last one padded with the identity."""
         if operator.index(m) < 1:
             raise ValueError(f"m must be at least 1, not {m}")
-        return _products.write_dense(self._storage, (-(-self.shape[0] // m), m, m))
+        return _conversions.write_dense(self._storage, (-(-self.shape[0] // m), m, m))
 
     def _unpadded(self) -> Storage:
         """Other libraries have no padding."""
@@ -308,6 +296,38 @@ class BlockSparse(Pickled):
         own = own.moved(library_of(torch.empty(0)), own.place[0])
         return torch.sparse_bsr_tensor(own.indptr.clone(), own.indices.long(), own.data, self.shape)
 
+    def _plus(self, sign: int, other: Any) -> "BlockSparse":
+        _products.refuse_scipy(other)
+        if not isinstance(other, BlockSparse):
+            raise TypeError(
+                f"a BlockSparse adds only to another, not to {type(other).__name__}; "
+                "use to_dense() or BlockSparse.from_dense"
+            )
+        return wrap(_conversions.added(self._storage, sign, other._storage))
+
+    def __add__(self, other: "BlockSparse") -> "BlockSparse":
+        """The sum has every block that either has, even one that comes out as zeros."""
+        return self._plus(1, other)
+
+    def __radd__(self, other: Any) -> "BlockSparse":
+        """The built-in sum starts from 0."""
+        return self * 1 if isinstance(other, int) and other == 0 else self._plus(1, other)
+
+    def __sub__(self, other: "BlockSparse") -> "BlockSparse":
+        return self._plus(-1, other)
+
+    def __mul__(self, factor: Any) -> "BlockSparse":
+        matrix = _conversions.check_float(self._storage)
+        return wrap(_conversions.scaled(matrix, _number(factor), self.dtype))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> "BlockSparse":
+        return self * (1 / _number(divisor))
+
+    def __neg__(self) -> "BlockSparse":
+        return self * -1
+
     def matmul(self, other: Any, *, path: Path = "auto", out: Any = None) -> Any:
         """Multiply by a BlockSparse, or by a dense matrix or vector.
 
@@ -316,29 +336,30 @@ class BlockSparse(Pickled):
         in floats. `out` is for a dense result.
         """
         if not isinstance(other, BlockSparse):
-            _products.refuse_scipy(other)
             if path != "auto":
                 raise ValueError("path is for a product of two sparse matrices")
-            return _products.multiply_dense(self._storage, other, out)
+            return self._product.times(other, out)
         if out is not None:
             raise ValueError("out is for a dense result; a plan can write to kept values")
         return wrap(_products.multiply_sparse(self._storage, other._storage, path))
 
     def __matmul__(self, other: Any) -> Any:
-        return self.matmul(other)
+        return self.matmul(other) if isinstance(other, BlockSparse) else self._product.times(other)
 
     def __rmatmul__(self, other: Any) -> Any:
-        library = library_of(other)
-        x = library.adopt(other, "x")
+        """The first such product makes the transposed pattern, and the matrix keeps it."""
+        x = other if type(other) is np.ndarray else library_of(other).adopt(other, "x")
         if x.ndim not in (1, 2) or x.shape[-1] != self.shape[0]:
             raise _products.mismatch(tuple(x.shape), self.shape)
-        return self.T @ x if x.ndim == 1 else (self.T @ x.T).T
+        is_huge = self._storage.blocks > _conversions.MOST_POSITIONS
+        product = self.T._product if is_huge else self._transposed_product
+        return product.times(x) if x.ndim == 1 else product.times(x.T).T
 
     def plan(self, other: "BlockSparse", *, path: Path = "auto") -> "SparsePlan":
         """Find the pattern of self @ other, to be filled for any values."""
         if not isinstance(other, BlockSparse):
             raise TypeError(f"a plan needs two BlockSparse matrices, not {type(other).__name__}")
-        a, b = _products.matched(self._storage, other._storage, may_reblock=False)
+        a, b = _products.operands(self._storage, other._storage, may_reblock=False)
         pattern = _products.find_pattern(a, b, path)
         _products.fill_indices(pattern)
         return SparsePlan(pattern, path)

@@ -1,7 +1,6 @@
 """The arrays of a sparse matrix, in any library, and their way to and from the extension module."""
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,6 @@ from ._libraries import NUMPY, Jax, Library, library_of
 F32, F64, U16, U32 = DTYPES = tuple(map(np.dtype, ("f4", "f8", "u2", "u4")))  # as tw_dtype, from 1
 INDPTR, INDEX = np.dtype(np.int64), np.dtype(np.int32)
 DETECT_BLOCKS = 0
-
-
-class Source(IntEnum):
-    """What the arrays of a conversion are, as in sparse.c."""
-
-    BSR = 0
-    CSR = 1
-    COORDINATES = 2
-    MATRIX = 3
-    TRANSPOSE = 4
 
 
 def number_of(dtype: np.dtype[Any]) -> int:
@@ -55,6 +44,19 @@ def stored_dtype(library: Library, x: Any, name: str) -> np.dtype[Any]:
     given = x.dtype.newbyteorder("=") if isinstance(x.dtype, np.dtype) else x.dtype
     own = (dtype for dtype in (U16, U32) if given == library.dtype_for(dtype))
     return next(own, DTYPES[number - 1])
+
+
+def copied_to(x: Any, dtype: np.dtype[Any], library: Library, device: int) -> Any:
+    """Return a dense array of that type in a library. On the host, the two may share memory."""
+    own = library_of(x)
+    if device == CPU or own.device(x) != device:
+        return library.from_numpy(own.to_numpy(x), device)
+    like = x if own is library else library.from_numpy(np.zeros(1, np.int32), device)
+    copy = library.empty(like, tuple(x.shape), library.dtype_for(dtype))
+    if library.place(like) != own.place(x):
+        context_at(own.place(x)).synchronize()
+    context_at(library.place(like)).copy(library.export(copy), own.export(x))
+    return library.finish(copy, like)
 
 
 @dataclass(frozen=True)
@@ -115,28 +117,17 @@ class Storage:
             self.checked()
         if not library.keeps(self.dtype):
             raise TypeError(f"{library.name} does not keep {self.dtype} as it is set up")
-        indptr, indices, data = (
-            library_of(x).to_numpy(x) for x in (self.indptr, self.indices, self.data)
-        )
         pattern = pattern_library(library, device)
         return replace(
             self,
             library=library,
-            indptr=pattern.from_numpy(indptr, device),
-            indices=pattern.from_numpy(indices, device),
-            data=library.from_numpy(data, device),
+            indptr=copied_to(self.indptr, INDPTR, pattern, device),
+            indices=copied_to(self.indices, INDEX, pattern, device),
+            data=copied_to(self.data, self.dtype, library, device),
         )
 
     def on_host(self) -> "Storage":
         return self.moved(NUMPY, CPU)
-
-    def converted(self, source: Source, dtype: np.dtype[Any], block_size: int) -> "Storage":
-        """Conversions work on the host."""
-        host = self.checked().on_host()
-        made = context_at(host.place).sparse_convert(
-            source, host.export(), number_of(dtype), block_size
-        )
-        return adopt_made(made).moved(self.library, self.place[0])
 
 
 def adopt_made(made: tuple[Any, ...]) -> Storage:

@@ -57,7 +57,7 @@ typedef struct twi_index_list {
     int64_t stride;
 } twi_index_list;
 
-/* Blocks in any order, in host memory. `arrays` has the sizes and the values, and either its
+/* Blocks in any order. `arrays` has the sizes and the values, and either its
  * indptr or `rows` has the block rows. */
 typedef struct twi_block_list {
     tw_bsr arrays;
@@ -66,7 +66,14 @@ typedef struct twi_block_list {
     bool repeats_add;     /* for blocks of 1 only; otherwise a repeat is an error */
 } twi_block_list;
 
-/* Makes a matrix in host memory. */
+/* C = A B. A may be a row range of a matrix: its indptr then starts above 0, and `blocks` is too
+ * high. A GPU's count finds the most blocks in a row of A and of C, for the later phases. */
+typedef struct twi_factors {
+    tw_bsr a, b, c;
+    int longest_a, longest_c;
+} twi_factors;
+
+/* Makes a matrix from a list, both in host memory. */
 TW_API tw_status tw_internal_sparse_assemble(tw_context *context, const twi_block_list *list,
                                              tw_sparse **matrix);
 
@@ -80,10 +87,37 @@ TW_API tw_status tw_internal_sparse_wrap(tw_context *context, tw_bsr arrays, tw_
 /* Destroys a matrix in host memory but for its arrays, which the caller then frees. */
 TW_API tw_bsr tw_internal_sparse_release(tw_sparse *matrix);
 
-/* The phases after tw_sparse_count, for a caller that allocates the result itself. With `kept`,
- * the second waits, and closes the gaps that integer blocks of zeros leave. */
-TW_API tw_status tw_internal_sparse_indices(tw_context *context, tw_bsr a, tw_bsr b, tw_bsr c);
-TW_API tw_status tw_internal_sparse_values(tw_context *context, tw_bsr a, tw_bsr b, tw_bsr c,
+/* Copies a matrix into arrays on its device, waits, and destroys it. */
+TW_API tw_status tw_internal_sparse_move(tw_context *context, tw_sparse *matrix, tw_bsr to);
+
+/* The calls from here on are for a caller that allocates the results itself. */
+
+/* Writes `scale` times the values in that type, with zeros in the padding. */
+TW_API tw_status tw_internal_sparse_copy_values(tw_context *context, tw_bsr from, double scale,
+                                                tw_dtype dtype, void *values);
+
+/* Writes the row of each entry of a matrix with blocks of 1, and waits. */
+TW_API tw_status tw_internal_sparse_rows(tw_context *context, tw_bsr csr, int32_t *rows);
+
+/* Writes the transpose. With `positions` it writes where each block came from, in place of the
+ * values, and waits. */
+TW_API tw_status tw_internal_sparse_transpose(tw_context *context, tw_bsr from, tw_bsr to,
+                                              uint32_t *positions);
+
+/* Y = A X, or with A's transposed pattern and its positions Y = A^T X. The workspace is that of
+ * whichever pattern is used. */
+TW_API tw_status tw_internal_sparse_multiply_dense(tw_context *context, const tw_bsr *a,
+                                                   const tw_bsr *transposed,
+                                                   const uint32_t *positions, tw_view x, tw_view y);
+TW_API size_t tw_internal_sparse_dense_workspace(tw_context *context, const tw_bsr *a,
+                                                 int64_t columns);
+
+/* The phases of a product. With `kept`, the last waits, and closes the gaps that integer blocks of
+ * zeros leave. */
+TW_API tw_status tw_internal_sparse_count(tw_context *context, twi_factors *job,
+                                          tw_sparse_path asked, tw_sparse_work *work);
+TW_API tw_status tw_internal_sparse_indices(tw_context *context, const twi_factors *job);
+TW_API tw_status tw_internal_sparse_values(tw_context *context, twi_factors job,
                                            tw_sparse_path path, int64_t *kept);
 
 /* The workspace that tw_sparse_count needs when it is given an indptr. */

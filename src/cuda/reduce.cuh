@@ -55,6 +55,12 @@ template <int WARPS> struct ThreadGroup {
         }
     }
 
+    // The sum over the threads before this one, each of which has its own value.
+    template <typename T> static TWI_DEVICE T sum_before_thread(T value, T &total) {
+        const T running = warp_running_sum(value);
+        return running - value + sum_before(__shfl_sync(ALL_LANES, running, WARP - 1), total);
+    }
+
     static TWI_DEVICE int least(int value) {
         if constexpr (WARPS == 1)
             return value;

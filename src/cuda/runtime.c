@@ -14,7 +14,8 @@
 #include "cuda/pool.h"
 
 /* A block gets more shared memory than this only after its kernel opts in. */
-enum { DEFAULT_SHARED_BYTES = 48 * 1024, OLDEST_CAPABILITY = 80 };
+/* A kernel has 48 KiB of shared memory without asking, of which it may declare one itself. */
+enum { DEFAULT_SHARED_BYTES = 47 * 1024, OLDEST_CAPABILITY = 80 };
 
 static int attribute(enum cudaDeviceAttr which, int device) {
     int value = 0;
@@ -330,8 +331,11 @@ static tw_status launch(tw_context *context, bool is_early, const void *kernel, 
     /* Always the device's limit, so that threads launching one kernel cannot undo each other. */
     if (error == cudaSuccess && shared_bytes > DEFAULT_SHARED_BYTES &&
         kernel != context->gpu.last_large_kernel) {
-        error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                     context->gpu.shared_bytes);
+        struct cudaFuncAttributes own = {0};
+        error = cudaFuncGetAttributes(&own, kernel);
+        if (error == cudaSuccess)
+            error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                         context->gpu.shared_bytes - (int)own.sharedSizeBytes);
         context->gpu.last_large_kernel = error == cudaSuccess ? kernel : NULL;
     }
     cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,

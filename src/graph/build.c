@@ -1,15 +1,10 @@
-/* Graphs from lists of edges and from matrices. Sparse matrices go through the host. */
+/* Graphs from lists of edges and from matrices. */
 #include <inttypes.h>
 
 #include "boolean/boolean.h"
 #include "boolean/bytes.h"
 #include "graph/graph.h"
-
-static tw_status finish(tw_context *context, tw_status status, twi_allocations *held,
-                        tw_graph *made, tw_graph **graph) {
-    twi_release(context, held);
-    return twi_graph_deliver(context, status, made, graph);
-}
+#include "sparse/steps.h"
 
 static tw_status check_ends(tw_context *context, int64_t nodes, int64_t count, const int32_t *ends,
                             const char *name) {
@@ -62,18 +57,19 @@ static void list_non_zeros(const tw_bsr *matrix, tw_csr graph) {
     }
 }
 
-static tw_status from_sparse(tw_context *context, twi_allocations *held, tw_bsr matrix,
-                             tw_graph **graph) {
-    const int64_t m = matrix.block_size;
-    TWI_TRY(check_square(context, matrix.rows, matrix.cols));
-    TWI_TRY(TWI_TO_HOST(context, held, twi_divide_up(matrix.rows, m) + 1, matrix.indptr));
-    TWI_TRY(TWI_TO_HOST(context, held, matrix.blocks, matrix.indices));
-    TWI_TRY(twi_to_host(context, held, matrix.blocks * m * m * (int64_t)tw_dtype_size(matrix.dtype),
-                        &matrix.values));
-    TWI_TRY(twi_graph_create(context, TW_CPU, matrix.rows, graph));
-    list_non_zeros(&matrix, (*graph)->arrays);
-    TWI_TRY(twi_graph_reserve(context, *graph, (*graph)->arrays.indptr[matrix.rows]));
-    list_non_zeros(&matrix, (*graph)->arrays);
+static tw_status from_sparse(tw_context *context, tw_sparse **matrix, tw_graph **graph) {
+    const tw_bsr arrays = (*matrix)->arrays;
+    TWI_TRY(check_square(context, arrays.rows, arrays.cols));
+    TWI_TRY(twi_graph_create(context, context->device, arrays.rows, graph));
+#ifdef TW_WITH_CUDA
+    if (twi_on_gpu(context)) {
+        TWI_TRY(twi_set_block_size(context, 1, matrix));
+        return twi_keep_non_zeros_on_gpu(context, (*matrix)->arrays, *graph);
+    }
+#endif
+    list_non_zeros(&arrays, (*graph)->arrays);
+    TWI_TRY(twi_graph_reserve(context, *graph, (*graph)->arrays.indptr[arrays.rows]));
+    list_non_zeros(&arrays, (*graph)->arrays);
     return TW_OK;
 }
 
@@ -82,10 +78,13 @@ tw_status tw_graph_from_sparse(tw_context *context, const tw_sparse *matrix, tw_
     if (!matrix || tw_sparse_device(matrix) != context->device)
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "matrix is NULL, or not on the context's device");
-    twi_allocations held = {0};
+    tw_sparse *source = NULL;
     tw_graph *made = NULL;
-    const tw_status status = from_sparse(context, &held, tw_sparse_arrays(matrix), &made);
-    return finish(context, status, &held, made, graph);
+    tw_status status = twi_sparse_on(context, matrix, context->device, &source);
+    if (status == TW_OK)
+        status = from_sparse(context, &source, &made);
+    twi_sparse_release(context, source);
+    return twi_graph_deliver(context, status, made, graph);
 }
 
 static tw_status from_dense(tw_context *context, twi_allocations *held, const tw_view *view,
@@ -111,5 +110,6 @@ tw_status tw_graph_from_dense(tw_context *context, tw_view dense, tw_graph **gra
     twi_allocations held = {0};
     tw_graph *made = NULL;
     const tw_status status = from_dense(context, &held, &dense, &made);
-    return finish(context, status, &held, made, graph);
+    twi_release(context, &held);
+    return twi_graph_deliver(context, status, made, graph);
 }

@@ -34,6 +34,9 @@ typedef tw_status twi_assembler(tw_context *context, int64_t nodes, twi_edges ed
                                 tw_graph **graph);
 twi_assembler twi_assemble_on_cpu, twi_assemble_on_gpu;
 
+/* Fills a graph that has room for its indptr with the non-zeros of a matrix with blocks of 1. */
+tw_status twi_keep_non_zeros_on_gpu(tw_context *context, tw_bsr csr, tw_graph *graph);
+
 /* Passes over arrays of the context's device. Those with an answer for the host wait for it. */
 typedef struct twi_graph_kernels {
     tw_status (*inspect)(tw_context *context, tw_csr arrays, twi_flaw *worst);

@@ -3,8 +3,8 @@
 
 #include "core/view.h"
 #include "sparse/element.h"
-#include "sparse/matrix.h"
 #include "sparse/padding.h"
+#include "sparse/steps.h"
 
 tw_status twi_check_result(tw_context *context, tw_sparse **result) {
     if (result)
@@ -12,6 +12,11 @@ tw_status twi_check_result(tw_context *context, tw_sparse **result) {
     if (!context)
         return TW_ERROR_ARGUMENT;
     return result ? TW_OK : twi_fail(context, TW_ERROR_ARGUMENT, "the result's pointer is NULL");
+}
+
+tw_status twi_check_source(tw_context *context, const tw_sparse *matrix, tw_sparse **result) {
+    TWI_TRY(twi_check_result(context, result));
+    return matrix ? TW_OK : twi_fail(context, TW_ERROR_ARGUMENT, "matrix is NULL");
 }
 
 tw_status twi_check_matrix(tw_context *context, const tw_sparse *matrix, const char *name) {
@@ -103,7 +108,7 @@ tw_status twi_check_padding(tw_context *context, const tw_bsr *arrays) {
     return TW_OK;
 }
 
-static tw_status check_on_host(tw_context *context, const tw_bsr *arrays, bool *sorted) {
+tw_status twi_check_on_cpu(tw_context *context, const tw_bsr *arrays, bool *sorted) {
     TWI_TRY(twi_check_indptr(context, arrays));
     const int64_t rows = twi_block_rows(arrays), cols = twi_block_cols(arrays);
     *sorted = true;
@@ -123,13 +128,13 @@ tw_status tw_internal_sparse_check(tw_context *context, tw_bsr arrays, bool chec
     TWI_TRY(check_arrays(context, &arrays));
     if (!checks_padding || !twi_has_padding(&arrays))
         arrays.values = NULL;
-    if (!twi_on_gpu(context))
-        return check_on_host(context, &arrays, sorted);
+    tw_status status = TWI_ON_DEVICE(context->device, twi_check)(context, &arrays, sorted);
+    if (status != TW_ERROR_ARGUMENT || !twi_on_gpu(context))
+        return status;
     tw_sparse *host = NULL;
-    tw_status status =
-        twi_sparse_copy(context, &(tw_sparse){arrays, context->device, true}, TW_CPU, &host);
+    status = twi_sparse_copy(context, &(tw_sparse){arrays, context->device, true}, TW_CPU, &host);
     if (status == TW_OK)
-        status = check_on_host(context, &host->arrays, sorted);
+        status = twi_check_on_cpu(context, &host->arrays, sorted);
     tw_sparse_destroy(host);
     return status;
 }

@@ -6,12 +6,6 @@
 #include "core/view.h"
 #include "sparse/matrix.h"
 
-#ifdef TW_WITH_CUDA
-#define ON_DEVICE(context, name) (twi_on_gpu(context) ? name##_on_gpu : name##_on_cpu)
-#else
-#define ON_DEVICE(context, name) name##_on_cpu
-#endif
-
 /* Checks a well-formed view as the output of a call that reads `matrix`. */
 static tw_status check_output(tw_context *context, const tw_view *view, const char *name,
                               const tw_bsr *matrix, tw_dtype dtype, int64_t rows, int64_t cols) {
@@ -30,22 +24,83 @@ static tw_status check_output(tw_context *context, const tw_view *view, const ch
     return TW_OK;
 }
 
-tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_view x, tw_view y) {
-    TWI_TRY(twi_check_matrix(context, a, "a"));
-    twi_spmm_operands job = {.a = a->arrays};
+static tw_status multiply(tw_context *context, twi_spmm_operands job, tw_view x, tw_view y) {
     TWI_TRY(twi_dense_of(context, &x, "x", &job.x));
     TWI_TRY(twi_dense_of(context, &y, "y", &job.y));
     TWI_TRY(twi_check_operand_types(context, job.a.dtype, x.dtype, "x"));
     if (job.x.rows != job.a.cols)
         return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "a has shape (%" PRId64 ", %" PRId64 ") and x has shape %s: x needs a row "
-                        "for each column of a",
-                        job.a.rows, job.a.cols, twi_shape_of(&x).text);
+                        "%s has shape (%" PRId64 ", %" PRId64 ") and x has shape %s: x needs a row "
+                        "for each column of it",
+                        job.source ? "a's transpose" : "a", job.a.rows, job.a.cols,
+                        twi_shape_of(&x).text);
     TWI_TRY(
         check_output(context, &y, "y", &job.a, twi_result_dtype(x.dtype), job.a.rows, job.x.cols));
     if (twi_views_overlap(&x, &y))
         return twi_fail(context, TW_ERROR_ARGUMENT, "y overlaps x");
-    return twi_view_is_empty(&y) ? TW_OK : ON_DEVICE(context, twi_spmm)(context, &job);
+    return twi_view_is_empty(&y) ? TW_OK : TWI_ON_DEVICE(context->device, twi_spmm)(context, &job);
+}
+
+tw_status tw_sparse_multiply_dense(tw_context *context, const tw_sparse *a, tw_view x, tw_view y) {
+    TWI_TRY(twi_check_matrix(context, a, "a"));
+    return multiply(context, (twi_spmm_operands){.a = a->arrays}, x, y);
+}
+
+tw_status tw_internal_sparse_multiply_dense(tw_context *context, const tw_bsr *a,
+                                            const tw_bsr *transposed, const uint32_t *positions,
+                                            tw_view x, tw_view y) {
+    twi_spmm_operands job = {.a = transposed ? *transposed : *a,
+                             .positions = positions,
+                             .source = transposed ? a : NULL};
+    job.a.dtype = a->dtype;
+    job.a.values = a->values;
+    return multiply(context, job, x, y);
+}
+
+tw_status tw_sparse_multiply_transposed(tw_context *context, const tw_sparse *a,
+                                        const tw_transposed_pattern *pattern, tw_view x,
+                                        tw_view y) {
+    TWI_TRY(twi_check_matrix(context, a, "a"));
+    TWI_TRY(twi_check_matrix(context, pattern ? pattern->matrix : NULL, "pattern"));
+    const tw_bsr *own = &a->arrays, *transposed = &pattern->matrix->arrays;
+    if (own->rows != transposed->cols || own->cols != transposed->rows ||
+        own->block_size != transposed->block_size || own->blocks != transposed->blocks)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "pattern was made from a matrix with another shape, block size or number "
+                        "of blocks than a");
+    return tw_internal_sparse_multiply_dense(context, own, transposed, pattern->positions, x, y);
+}
+
+size_t tw_internal_sparse_dense_workspace(tw_context *context, const tw_bsr *a, int64_t columns) {
+#ifdef TW_WITH_CUDA
+    if (twi_on_gpu(context))
+        return (size_t)twi_spmm_gpu_workspace(a, columns);
+#endif
+    (void)context, (void)a, (void)columns;
+    return 0;
+}
+
+tw_status tw_sparse_multiply_dense_workspace(tw_context *context, const tw_sparse *a,
+                                             int64_t columns, size_t *bytes) {
+    TWI_TRY(twi_check_matrix(context, a, "a"));
+    if (!bytes || columns < 0)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL, or columns is negative");
+    const tw_bsr transposed = twi_transposed_sizes(&a->arrays);
+    *bytes =
+        (size_t)twi_max((int64_t)tw_internal_sparse_dense_workspace(context, &a->arrays, columns),
+                        (int64_t)tw_internal_sparse_dense_workspace(context, &transposed, columns));
+    return TW_OK;
+}
+
+tw_status tw_sparse_diagonal(tw_context *context, const tw_sparse *matrix, tw_view diagonal) {
+    twi_dense column;
+    TWI_TRY(twi_check_matrix(context, matrix, "matrix"));
+    TWI_TRY(twi_dense_of(context, &diagonal, "diagonal", &column));
+    const tw_bsr *arrays = &matrix->arrays;
+    TWI_TRY(check_output(context, &diagonal, "diagonal", arrays, arrays->dtype,
+                         twi_min(arrays->rows, arrays->cols), 1));
+    const twi_extraction job = {*arrays, {column.data, 1, 1, 1, 1}, column.rows, column.row_stride};
+    return job.windows == 0 ? TW_OK : TWI_ON_DEVICE(context->device, twi_extract)(context, &job);
 }
 
 tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix, tw_view dense) {
@@ -55,7 +110,8 @@ tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix, tw_vi
     TWI_TRY(twi_dense_of(context, &dense, "dense", &job.window));
     TWI_TRY(
         check_output(context, &dense, "dense", arrays, arrays->dtype, arrays->rows, arrays->cols));
-    return twi_view_is_empty(&dense) ? TW_OK : ON_DEVICE(context, twi_extract)(context, &job);
+    return twi_view_is_empty(&dense) ? TW_OK
+                                     : TWI_ON_DEVICE(context->device, twi_extract)(context, &job);
 }
 
 tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix, tw_view blocks) {
@@ -75,5 +131,5 @@ tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix
                         " rows",
                         twi_shape_of(&blocks).text, arrays->rows);
     TWI_TRY(check_output(context, &blocks, "blocks", arrays, arrays->dtype, m, m));
-    return job.windows == 0 ? TW_OK : ON_DEVICE(context, twi_extract)(context, &job);
+    return job.windows == 0 ? TW_OK : TWI_ON_DEVICE(context->device, twi_extract)(context, &job);
 }

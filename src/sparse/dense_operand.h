@@ -8,9 +8,12 @@
 extern "C" {
 #endif
 
-/* SpMV or SpMM: Y = A X. */
+/* SpMV or SpMM: Y = A X. With `positions`, block i of A is the transpose of block positions[i] of
+ * the values. */
 typedef struct twi_spmm_operands {
     tw_bsr a;
+    const uint32_t *positions;
+    const tw_bsr *source; /* the matrix that A is then the transpose of */
     twi_dense x, y;
 } twi_spmm_operands;
 
@@ -23,6 +26,7 @@ typedef struct twi_extraction {
 
 tw_status twi_spmm_on_cpu(tw_context *context, const twi_spmm_operands *job);
 tw_status twi_spmm_on_gpu(tw_context *context, const twi_spmm_operands *job);
+int64_t twi_spmm_gpu_workspace(const tw_bsr *a, int64_t columns);
 tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job);
 tw_status twi_extract_on_gpu(tw_context *context, const twi_extraction *job);
 

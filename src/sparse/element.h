@@ -5,14 +5,21 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "core/anywhere.h"
 #include "tilework.h"
 
-typedef float twi_loose_f32 __attribute__((aligned(1), may_alias));
-typedef double twi_loose_f64 __attribute__((aligned(1), may_alias));
-typedef uint16_t twi_loose_u16 __attribute__((aligned(1), may_alias));
-typedef uint32_t twi_loose_u32 __attribute__((aligned(1), may_alias));
+#ifdef __CUDACC__ /* a GPU's arrays are aligned */
+#define TWI_LOOSE
+#else
+#define TWI_LOOSE __attribute__((aligned(1), may_alias))
+#endif
 
-static inline double twi_element(const void *values, tw_dtype dtype, int64_t index) {
+typedef float twi_loose_f32 TWI_LOOSE;
+typedef double twi_loose_f64 TWI_LOOSE;
+typedef uint16_t twi_loose_u16 TWI_LOOSE;
+typedef uint32_t twi_loose_u32 TWI_LOOSE;
+
+TWI_SHARED_INLINE double twi_element(const void *values, tw_dtype dtype, int64_t index) {
     switch (dtype) {
     case TW_F32:
         return ((const twi_loose_f32 *)values)[index];
@@ -26,7 +33,7 @@ static inline double twi_element(const void *values, tw_dtype dtype, int64_t ind
 }
 
 /* An integer type must hold it exactly, and f32 may round it but not to infinity. */
-static inline bool twi_dtype_holds(tw_dtype dtype, double value) {
+TWI_SHARED_INLINE bool twi_dtype_holds(tw_dtype dtype, double value) {
     if (dtype == TW_F32 || dtype == TW_F64)
         return dtype == TW_F64 || !isfinite(value) || isfinite((float)value);
     return value >= 0 && value <= (dtype == TW_U16 ? UINT16_MAX : UINT32_MAX) &&
@@ -34,7 +41,7 @@ static inline bool twi_dtype_holds(tw_dtype dtype, double value) {
 }
 
 /* The type must hold the value. */
-static inline void twi_set_element(void *values, tw_dtype dtype, int64_t index, double value) {
+TWI_SHARED_INLINE void twi_set_element(void *values, tw_dtype dtype, int64_t index, double value) {
     switch (dtype) {
     case TW_F32:
         ((twi_loose_f32 *)values)[index] = (float)value;

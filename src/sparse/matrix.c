@@ -78,6 +78,39 @@ tw_status twi_sparse_deliver(tw_status status, tw_sparse *made, tw_sparse **resu
     return status;
 }
 
+tw_status twi_sparse_on(tw_context *context, const tw_sparse *from, int device,
+                        tw_sparse **matrix) {
+    return from->device == device
+               ? new_matrix(context, (tw_sparse){from->arrays, device, true}, matrix)
+               : twi_sparse_copy(context, from, device, matrix);
+}
+
+tw_status twi_sparse_finish(tw_context *context, tw_status status, tw_sparse *made,
+                            tw_sparse **result) {
+    if (status == TW_OK && (made->borrowed || made->device != context->device)) {
+        tw_sparse *original = made;
+        made = NULL;
+        status = twi_sparse_copy(context, original, context->device, &made);
+        twi_sparse_release(context, original);
+    }
+    return twi_sparse_deliver(twi_finish(context, status, &(twi_allocations){0}), made, result);
+}
+
+void twi_sparse_release(tw_context *context, tw_sparse *matrix) {
+    if (matrix && !matrix->borrowed) {
+        twi_free_async(context, matrix->device, matrix->arrays.indptr);
+        twi_free_async(context, matrix->device, matrix->arrays.indices);
+        twi_free_async(context, matrix->device, matrix->arrays.values);
+    }
+    free(matrix);
+}
+
+tw_status tw_internal_sparse_move(tw_context *context, tw_sparse *matrix, tw_bsr to) {
+    const tw_status status = copy_arrays(context, &to, &matrix->arrays);
+    twi_sparse_release(context, matrix);
+    return status;
+}
+
 void tw_sparse_destroy(tw_sparse *matrix) {
     if (matrix && !matrix->borrowed) {
         twi_free_on(matrix->device, matrix->arrays.indptr);

@@ -1,6 +1,5 @@
 /* The entries of the last blocks that lie outside the matrix. A caller may write anything there, so
- * no kernel may use them, and every result but a plain copy has zeros there. These work in host
- * memory. */
+ * no kernel may use them, and every result but a plain copy has zeros there. */
 #ifndef TW_SPARSE_PADDING_H
 #define TW_SPARSE_PADDING_H
 
@@ -9,9 +8,20 @@
 
 #include "sparse/bsr.h"
 
-static inline bool twi_has_padding(const tw_bsr *matrix) {
+TWI_SHARED_INLINE bool twi_has_padding(const tw_bsr *matrix) {
     return matrix->rows % matrix->block_size != 0 || matrix->cols % matrix->block_size != 0;
 }
+
+/* Whether that place in the values is padding. */
+TWI_SHARED_INLINE bool twi_is_padding(const tw_bsr *matrix, int64_t place) {
+    const int m = matrix->block_size, rows = (int)matrix->rows;
+    const int64_t block = place / (m * m);
+    const int at = (int)(place - block * m * m);
+    return (int64_t)matrix->indices[block] * m + at % m >= matrix->cols ||
+           (block >= matrix->indptr[rows / m] && at / m >= rows % m);
+}
+
+/* The rest work in host memory. */
 
 /* Zeroes all of a block but its first `height` rows and `width` columns, which may exceed m. */
 static inline void twi_crop_block(void *block, int64_t m, int64_t size, int64_t height,

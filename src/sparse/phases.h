@@ -2,17 +2,13 @@
 #ifndef TW_SPARSE_PHASES_H
 #define TW_SPARSE_PHASES_H
 
+#include "core/internal.h"
 #include "cpu/variants.h"
 #include "sparse/bsr.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* A may be a row range of a matrix: its indptr then starts above 0, and `blocks` is too high. */
-typedef struct twi_factors {
-    tw_bsr a, b, c;
-} twi_factors;
 
 typedef int64_t twi_workspace_size(const tw_context *context, const twi_factors *job);
 

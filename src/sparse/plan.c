@@ -86,5 +86,5 @@ tw_status tw_sparse_plan_run(tw_context *context, const tw_sparse_plan *plan, co
     TWI_TRY(set_values(context, &job.a, a_values, "a_values"));
     TWI_TRY(set_values(context, &job.b, b_values, "b_values"));
     TWI_TRY(set_values(context, &job.c, c_values, "c_values"));
-    return tw_internal_sparse_values(context, job.a, job.b, job.c, plan->path, NULL);
+    return tw_internal_sparse_values(context, job, plan->path, NULL);
 }

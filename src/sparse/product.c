@@ -39,14 +39,18 @@ static tw_status check_operands(tw_context *context, const tw_bsr *a, const tw_b
     return TW_OK;
 }
 
+static tw_status check_path(tw_context *context, tw_sparse_path path, tw_dtype dtype) {
+    if ((unsigned)path > TW_PATH_DENSE)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the path %d is unknown", (int)path);
+    if (path == TW_PATH_DENSE && dtype != TW_U16)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the dense path is for uint16, not %s",
+                        twi_dtype_name(dtype));
+    return TW_OK;
+}
+
 static tw_status apply_options(tw_context *context, const tw_sparse_options *options, tw_bsr *a) {
     if (options->size < sizeof *options)
         return twi_fail(context, TW_ERROR_ARGUMENT, "options.size must be sizeof(options)");
-    if ((unsigned)options->path > TW_PATH_DENSE)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the path %d is unknown", (int)options->path);
-    if (options->path == TW_PATH_DENSE && a->dtype != TW_U16)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the dense path is for uint16, not %s",
-                        twi_dtype_name(a->dtype));
     const int64_t first = options->first_block_row, count = options->block_rows;
     if (first < 0 || count < 0 || count > twi_block_rows(a) - first)
         return twi_fail(context, TW_ERROR_ARGUMENT,
@@ -107,8 +111,9 @@ static void apply_rule(const tw_context *context, const twi_factors *job, tw_spa
                                             phases.numeric[work->path]->workspace(context, job));
 }
 
-static tw_status count(tw_context *context, twi_factors *job, tw_sparse_path asked,
-                       tw_sparse_work *work) {
+tw_status tw_internal_sparse_count(tw_context *context, twi_factors *job, tw_sparse_path asked,
+                                   tw_sparse_work *work) {
+    TWI_TRY(check_path(context, asked, job->a.dtype));
     const twi_symbolic_phase *symbolic = phases_of(context).symbolic;
     void *workspace;
     TWI_TRY(get_workspace(context, symbolic->workspace, job, &workspace));
@@ -129,7 +134,7 @@ tw_status tw_sparse_count(tw_context *context, const tw_sparse *a, const tw_spar
                               : twi_sparse_create(context, context->device, &job.c, &own);
     job.c.indptr = own ? own->arrays.indptr : indptr;
     if (status == TW_OK)
-        status = count(context, &job, path_asked(options), work);
+        status = tw_internal_sparse_count(context, &job, path_asked(options), work);
     tw_sparse_destroy(own);
     return status;
 }
@@ -138,17 +143,16 @@ size_t tw_internal_sparse_count_workspace(tw_context *context, tw_bsr a, tw_bsr 
     return (size_t)phases_of(context).symbolic->workspace(context, &(twi_factors){.a = a, .b = b});
 }
 
-tw_status tw_internal_sparse_indices(tw_context *context, tw_bsr a, tw_bsr b, tw_bsr c) {
-    const twi_factors job = {a, b, c};
+tw_status tw_internal_sparse_indices(tw_context *context, const twi_factors *job) {
     const twi_symbolic_phase *symbolic = phases_of(context).symbolic;
     void *workspace;
-    TWI_TRY(get_workspace(context, symbolic->workspace, &job, &workspace));
-    return c.blocks ? symbolic->fill_indices(context, &job, workspace) : TW_OK;
+    TWI_TRY(get_workspace(context, symbolic->workspace, job, &workspace));
+    return job->c.blocks ? symbolic->fill_indices(context, job, workspace) : TW_OK;
 }
 
-tw_status tw_internal_sparse_values(tw_context *context, tw_bsr a, tw_bsr b, tw_bsr c,
-                                    tw_sparse_path path, int64_t *kept) {
-    twi_factors job = {a, b, c};
+tw_status tw_internal_sparse_values(tw_context *context, twi_factors job, tw_sparse_path path,
+                                    int64_t *kept) {
+    const tw_bsr a = job.a, b = job.b, c = job.c;
     const device_phases phases = phases_of(context);
     const tw_view inputs[] = {twi_values_view(&a), twi_values_view(&b)}, out = twi_values_view(&c);
     if (twi_views_overlap(&inputs[0], &out) || twi_views_overlap(&inputs[1], &out))
@@ -174,7 +178,7 @@ tw_status twi_run_symbolic_phase(tw_context *context, twi_factors *job,
     void *workspace;
     TWI_TRY(twi_sparse_create(context, context->device, &job->c, c));
     job->c = (*c)->arrays;
-    TWI_TRY(count(context, job, path_asked(options), &work));
+    TWI_TRY(tw_internal_sparse_count(context, job, path_asked(options), &work));
     TWI_TRY(twi_sparse_reserve_parts(context, *c, work.blocks, with_values));
     job->c = (*c)->arrays;
     tw_status status = twi_workspace_get(context, work.workspace_bytes, &workspace);
@@ -183,7 +187,7 @@ tw_status twi_run_symbolic_phase(tw_context *context, twi_factors *job,
         status = twi_workspace_get(context, work.workspace_bytes, &workspace);
     }
     *path = work.path;
-    return status == TW_OK ? tw_internal_sparse_indices(context, job->a, job->b, job->c) : status;
+    return status == TW_OK ? tw_internal_sparse_indices(context, job) : status;
 }
 
 tw_status tw_sparse_multiply(tw_context *context, const tw_sparse *a, const tw_sparse *b,
@@ -195,8 +199,7 @@ tw_status tw_sparse_multiply(tw_context *context, const tw_sparse *a, const tw_s
     TWI_TRY(twi_factors_of(context, a, b, options, &job));
     tw_status status = twi_run_symbolic_phase(context, &job, options, true, &path, &made);
     if (status == TW_OK)
-        status =
-            tw_internal_sparse_values(context, job.a, job.b, job.c, path, &made->arrays.blocks);
+        status = tw_internal_sparse_values(context, job, path, &made->arrays.blocks);
     if (status == TW_OK)
         status = tw_context_synchronize(context);
     return twi_sparse_deliver(status, made, c);

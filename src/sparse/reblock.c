@@ -1,138 +1,65 @@
 /* Changes of block size, which pass through blocks of 1, and the detection of a good one. */
-#include <math.h>
-#include <string.h>
+#include "sparse/steps.h"
 
-#include "core/internal.h"
-#include "cpu/processor.h"
-#include "sparse/matrix.h"
+enum { SAMPLED_ENTRIES = 1 << 16 }; /* detection reads about this many for each size */
 
-enum {
-    ROWS_AT_ONCE = 256,
-    SAMPLED_ENTRIES = 1 << 16 /* detection reads about this many for each size */
-};
-
-typedef struct reblocking {
-    const tw_bsr *from;
-    tw_bsr *to;
-} reblocking;
-
-static void split_rows(const void *argument, int thread, int64_t first, int64_t last) {
-    (void)thread;
-    const reblocking *job = argument;
-    const tw_bsr *from = job->from, *to = job->to;
-    const int64_t m = from->block_size, size = (int64_t)tw_dtype_size(from->dtype);
-    for (int64_t row = first; row < last; ++row) {
-        int64_t at = to->indptr[row];
-        for (int64_t block = from->indptr[row / m]; at < to->indptr[row + 1]; ++block) {
-            const int64_t width = twi_min(m, to->indptr[row + 1] - at);
-            memcpy((char *)to->values + at * size,
-                   (const char *)from->values + (block * m + row % m) * m * size,
-                   (size_t)(width * size));
-            for (int64_t j = 0; j < width; ++j)
-                to->indices[at++] = (int32_t)(from->indices[block] * m + j);
-        }
-    }
+static tw_status sample_blocks(tw_context *context, const tw_sparse *csr,
+                               twi_block_sample *sample) {
+    return TWI_ON_DEVICE(csr->device, twi_sample_blocks)(context, &csr->arrays, sample);
 }
 
-tw_status twi_split_blocks(tw_context *context, const tw_bsr *from, tw_sparse **csr) {
-    tw_bsr like = *from;
-    like.block_size = 1;
-    TWI_TRY(twi_sparse_create(context, TW_CPU, &like, csr));
-    tw_bsr *to = &(*csr)->arrays;
-    to->indptr[0] = 0;
-    for (int64_t row = 0; row < to->rows; ++row)
-        to->indptr[row + 1] = to->indptr[row] + twi_row_entries(from, row / from->block_size);
-    TWI_TRY(twi_sparse_reserve(context, *csr, to->indptr[to->rows]));
-    tw_internal_parallel_for(context, twi_value_bytes(to), to->rows, ROWS_AT_ONCE, split_rows,
-                             &(reblocking){from, to});
-    return TW_OK;
+static bool is_full(const twi_block_sample *sample, int m) {
+    return sample->blocks[m] * m * m == sample->entries[m];
 }
 
-/* Merges the m rows of one block row, and returns its number of blocks. It writes them too, if
- * there is a matrix `to`. */
-static int64_t merge_rows(const tw_bsr *csr, int64_t m, int64_t block_row, const tw_bsr *to) {
-    const int64_t height = twi_min(m, csr->rows - block_row * m);
-    const int64_t size = (int64_t)tw_dtype_size(csr->dtype);
-    const int64_t *starts = csr->indptr + block_row * m;
-    int64_t cursors[TW_MAX_BLOCK_SIZE];
-    memcpy(cursors, starts, (size_t)height * sizeof *cursors);
-    for (int64_t count = 0;; ++count) {
-        int64_t least = INT64_MAX;
-        for (int64_t i = 0; i < height; ++i)
-            if (cursors[i] < starts[i + 1])
-                least = twi_min(least, csr->indices[cursors[i]]);
-        if (least == INT64_MAX)
-            return count;
-        const int64_t left = least - least % m, block = to ? to->indptr[block_row] + count : 0;
-        char *values = to ? (char *)to->values + block * m * m * size : NULL;
-        if (values) {
-            to->indices[block] = (int32_t)(least / m);
-            memset(values, 0, (size_t)(m * m * size));
-        }
-        for (int64_t i = 0; i < height; ++i)
-            for (; cursors[i] < starts[i + 1] && csr->indices[cursors[i]] < left + m; ++cursors[i])
-                if (values)
-                    memcpy(values + (i * m + csr->indices[cursors[i]] - left) * size,
-                           (const char *)csr->values + cursors[i] * size, (size_t)size);
-    }
-}
-
-/* Blocks of size m for each entry, in one of every `step` block rows; NaN if those are empty. */
-static double blocks_per_entry(const tw_bsr *csr, int64_t m, int64_t step) {
-    const int64_t block_rows = twi_divide_up(csr->rows, m);
-    int64_t blocks = 0, entries = 0;
-    for (int64_t first = 0; first < block_rows; first += step) {
-        /* An irregular choice, which cannot fall in with a period of the matrix. */
-        const uint64_t hash = (uint64_t)first * 0x9e3779b97f4a7c15 >> 32;
-        const int64_t row = first + (int64_t)(hash % (uint64_t)twi_min(step, block_rows - first));
-        blocks += merge_rows(csr, m, row, NULL);
-        entries += csr->indptr[twi_min(row * m + m, csr->rows)] - csr->indptr[row * m];
-    }
-    return entries ? (double)blocks / (double)entries : NAN;
-}
-
-static int detect_block_size(const tw_bsr *csr, bool only_full) {
-    const int64_t step = csr->blocks / SAMPLED_ENTRIES + 1;
-    const double size = (double)tw_dtype_size(csr->dtype);
-    int best = 1;
-    double least_bytes = size + sizeof *csr->indices;
+static tw_status detect_block_size(tw_context *context, const tw_sparse *csr, bool only_full,
+                                   int *best) {
+    const double size = (double)tw_dtype_size(csr->arrays.dtype);
+    double least_bytes = size + sizeof(int32_t);
+    twi_block_sample some = {
+        .least = 2, .most = TW_MAX_BLOCK_SIZE, .step = csr->arrays.blocks / SAMPLED_ENTRIES + 1};
+    *best = 1;
+    if (csr->arrays.blocks > 0)
+        TWI_TRY(sample_blocks(context, csr, &some));
     /* Downwards, since of sizes with full blocks the largest needs the least. */
-    for (int m = TW_MAX_BLOCK_SIZE; m > 1 && csr->blocks > 0; --m) {
-        const double share = blocks_per_entry(csr, m, step), full = 1.0 / (m * m);
-        const double bytes = share * (size * m * m + sizeof *csr->indices);
-        if (bytes < least_bytes &&
-            (!only_full || (share == full && blocks_per_entry(csr, m, 1) == full))) {
-            best = m;
+    for (int m = some.most; m >= some.least; --m) {
+        if (some.entries[m] == 0 || (only_full && !is_full(&some, m)))
+            continue;
+        const double bytes =
+            (double)some.blocks[m] / (double)some.entries[m] * (size * m * m + sizeof(int32_t));
+        twi_block_sample all = {.least = m, .most = m, .step = 1};
+        if (only_full && bytes < least_bytes)
+            TWI_TRY(sample_blocks(context, csr, &all));
+        if (bytes < least_bytes && is_full(&all, m)) {
+            *best = m;
             least_bytes = bytes;
         }
     }
-    return best;
-}
-
-/* Counts each row's blocks while there are no values to write. */
-static void group_rows(const void *argument, int thread, int64_t first, int64_t last) {
-    (void)thread;
-    const reblocking *job = argument;
-    tw_bsr *to = job->to;
-    for (int64_t row = first; row < last; ++row)
-        if (to->values)
-            merge_rows(job->from, to->block_size, row, to);
-        else
-            to->indptr[row + 1] = merge_rows(job->from, to->block_size, row, NULL);
-}
-
-tw_status twi_group_blocks(tw_context *context, const tw_bsr *csr, int block_size,
-                           tw_sparse **grouped) {
-    tw_bsr like = *csr;
-    like.block_size =
-        block_size > 0 ? block_size : detect_block_size(csr, block_size == TW_DETECT_FULL_BLOCKS);
-    TWI_TRY(twi_sparse_create(context, TW_CPU, &like, grouped));
-    const reblocking job = {csr, &(*grouped)->arrays};
-    const int64_t rows = twi_block_rows(&like);
-    const int threads = twi_threads_for_bytes(context, twi_value_bytes(csr));
-    twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, group_rows, &job);
-    TWI_TRY(twi_sparse_reserve(context, *grouped, twi_sum_row_counts(job.to)));
-    if (job.to->blocks > 0)
-        twi_parallel_for(context, threads, rows, ROWS_AT_ONCE, group_rows, &job);
     return TW_OK;
+}
+
+static tw_status reblock(tw_context *context, twi_reblocker *step, int block_size,
+                         tw_sparse **matrix) {
+    tw_sparse *from = *matrix;
+    tw_bsr like = from->arrays;
+    like.block_size = block_size;
+    tw_status status = twi_sparse_create(context, from->device, &like, matrix);
+    if (status == TW_OK)
+        status = step(context, &from->arrays, *matrix);
+    twi_sparse_release(context, from);
+    return status;
+}
+
+tw_status twi_set_block_size(tw_context *context, int block_size, tw_sparse **matrix) {
+    const int own = (*matrix)->arrays.block_size;
+    if (own == block_size)
+        return TW_OK;
+    if (own > 1)
+        TWI_TRY(reblock(context, TWI_ON_DEVICE((*matrix)->device, twi_split_blocks), 1, matrix));
+    if (block_size < 1)
+        TWI_TRY(
+            detect_block_size(context, *matrix, block_size == TW_DETECT_FULL_BLOCKS, &block_size));
+    return block_size == 1 ? TW_OK
+                           : reblock(context, TWI_ON_DEVICE((*matrix)->device, twi_group_blocks),
+                                     block_size, matrix);
 }

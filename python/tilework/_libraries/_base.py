@@ -109,6 +109,10 @@ class Library(ABC):
         """Return x if it is dense in row-major order, and otherwise such a copy."""
         return x
 
+    def is_by_columns(self, x: Any) -> bool:
+        """Whether a matrix is dense in column-major order."""
+        return False
+
     def is_writable(self, x: Any) -> bool:
         return True
 

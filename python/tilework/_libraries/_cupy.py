@@ -27,6 +27,9 @@ class CuPy(Library):
         with x.device:
             return x if x.flags.c_contiguous else x.copy("C")
 
+    def is_by_columns(self, x: Any) -> bool:
+        return bool(x.flags.f_contiguous)
+
     def from_numpy(self, array: NDArray[Any], device: int) -> Any:
         with self.cupy.cuda.Device(device):
             return self.cupy.array(array, blocking=True)

@@ -94,6 +94,9 @@ class NumPy(Library):
     def is_writable(self, x: Any) -> bool:
         return bool(x.flags.writeable)
 
+    def is_by_columns(self, x: Any) -> bool:
+        return bool(x.flags.f_contiguous)
+
     def from_numpy(self, array: NDArray[Any], device: int) -> Any:
         return array
 

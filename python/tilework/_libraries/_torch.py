@@ -103,6 +103,9 @@ class Torch(Library):
     def contiguous(self, x: Any) -> Any:
         return x.contiguous()
 
+    def is_by_columns(self, x: Any) -> bool:
+        return bool(x.stride() == (1, x.shape[0]))
+
     def from_numpy(self, array: NDArray[Any], device: int) -> Any:
         return torch.from_numpy(np.require(array, requirements="W")).to(label(device))
 

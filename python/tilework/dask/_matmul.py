@@ -8,7 +8,8 @@ from dask.array.utils import meta_from_array
 from dask.delayed import delayed
 
 from .. import _devices
-from .._products import check_dense_shape, mismatch, refuse_scipy
+from .._dense_products import check_dense_shape
+from .._products import mismatch, refuse_scipy
 from .._sparse import BlockSparse, Path
 from ._chunks import COLUMN, INNER, ROW, as_dask, joined, unwrapped
 from ._panels import RowPanels, panels_of

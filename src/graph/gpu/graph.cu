@@ -1,4 +1,5 @@
 // Single passes over a graph on a GPU. Memory bounds their speed.
+#include "cuda/ranks.cuh"
 #include "graph/gpu/edges.cuh"
 #include "graph/graph.h"
 
@@ -71,21 +72,9 @@ tw_status find_largest(tw_context *context, const uint32_t *values, int64_t coun
     });
 }
 
-// A thread finds an edge's tail by bisection, along much the same way as its neighbours.
-struct ListTails {
-    tw_csr graph;
-    int32_t *tails;
-
-    TWI_DEVICE void operator()(int64_t edge) const {
-        int tail = 0;
-        for (int span = int(graph.nodes); span > 1; span -= span / 2)
-            tail += __ldg(graph.indptr + tail + span / 2) <= edge ? span / 2 : 0;
-        tails[edge] = tail;
-    }
-};
-
 tw_status list_tails(tw_context *context, tw_csr graph, int32_t *tails) {
-    return for_each_item(context, graph.edges, ListTails{graph, tails});
+    return for_each_entry(context, graph.indptr, graph.nodes, graph.edges,
+                          WriteRank<int32_t>{tails});
 }
 
 // A thread owns a column of a band of rows.

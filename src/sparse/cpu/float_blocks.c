@@ -1,13 +1,7 @@
 /* C(i,j) += A(i,k) B(k,j) for float blocks on the CPU. A block of C is cut into vectors as it lies
  * in memory, across its rows, so that odd sizes waste no lanes and touch nothing outside it.
  * Multiply-adds and the cache bound it. */
-#include "cpu/vector.h"
-
-typedef real operand;
-typedef real wide_sum;
-typedef real outcome;
-TWI_INLINE outcome outcome_of(wide_sum sum) { return sum; }
-
+#include "sparse/cpu/float_types.h"
 #include "sparse/cpu/row_loops.h"
 
 /* 64-byte vectors would be longer than the smallest blocks. */
@@ -167,46 +161,4 @@ void TWI_VARIANT(twi_multiply_floats)(const twi_row_product *job, int32_t *slots
     default:
         multiply_rows(job, slots, first, last, job->a.block_size, add_any, false);
     }
-}
-
-/* Entry (i, col) of A X, summed as spmv_row does, but without the padding. */
-static real sum_without_padding(const twi_spmm_operands *job, int64_t i, int64_t col) {
-    const tw_bsr *a = &job->a;
-    const int64_t m = a->block_size;
-    real sums[TW_MAX_BLOCK_SIZE] = {0}, total = 0;
-    for (int64_t block = a->indptr[i / m]; block < a->indptr[i / m + 1]; ++block) {
-        const real *values = (const real *)a->values + (block * m + i % m) * m;
-        const int64_t first = a->indices[block] * m;
-        const loose_operand *x = (const loose_operand *)job->x.data + first * job->x.row_stride +
-                                 col * job->x.col_stride;
-        for (int64_t k = 0; k < twi_min(m, a->cols - first); ++k)
-            sums[k] += values[k] * x[k * job->x.row_stride];
-    }
-    for (int64_t k = 0; k < m; ++k)
-        total += sums[k];
-    return total;
-}
-
-/* spmv_row multiplies the padding by zero, which adds nothing unless it is not finite. A test there
- * would keep its sums out of registers, so those that are NaN are recomputed. */
-static __attribute__((noinline)) void mend_padded_rows(const twi_spmm_operands *job, int64_t first,
-                                                       int64_t last) {
-    const tw_bsr *a = &job->a;
-    const int64_t m = a->block_size, padded_index = a->cols / m;
-    for (int64_t row = first; row < last; ++row) {
-        const int64_t end = a->indptr[row + 1];
-        if (end == a->indptr[row] || a->indices[end - 1] != padded_index)
-            continue;
-        for (int64_t i = row * m; i < twi_min(row * m + m, a->rows); ++i)
-            for (int64_t col = 0; col < job->y.cols; ++col)
-                if (isnan(((const loose_outcome *)
-                               job->y.data)[i * job->y.row_stride + col * job->y.col_stride]))
-                    store_entry(&job->y, i, col, sum_without_padding(job, i, col));
-    }
-}
-
-void TWI_VARIANT(twi_spmm_floats)(const twi_spmm_operands *job, int64_t first, int64_t last) {
-    spmm_rows(job, first, last);
-    if (job->a.cols % job->a.block_size != 0)
-        mend_padded_rows(job, first, last);
 }

@@ -9,6 +9,7 @@ typedef uint32_t outcome;
 TWI_INLINE outcome outcome_of(wide_sum sum) { return sum < UINT32_MAX ? (outcome)sum : UINT32_MAX; }
 
 #include "sparse/cpu/row_loops.h"
+#include "sparse/cpu/spmm_rows.h"
 
 enum { LARGEST_TUNED = 8, MOST_CHUNKS = LARGEST_TUNED * LARGEST_TUNED / LANES };
 
@@ -100,5 +101,16 @@ void TWI_VARIANT(twi_multiply_integers)(const twi_row_product *job, int32_t *slo
 }
 
 void TWI_VARIANT(twi_spmm_integers)(const twi_spmm_operands *job, int64_t first, int64_t last) {
-    spmm_rows(job, first, last);
+    const int m = job->a.block_size;
+    for (int64_t col = has_dense_rows(job) ? spmm_rows(job, first, last, m, 1) : 0;
+         col < job->x.cols; ++col)
+        if (m == 1)
+            spmv_rows(job, first, last, col, 1);
+        else if (m == 4)
+            spmv_rows(job, first, last, col, 4);
+        else if (m == 8)
+            spmv_rows(job, first, last, col, 8);
+        else
+            spmv_rows(job, first, last, col, m);
+    add_padded_blocks(job, first, last);
 }

@@ -24,6 +24,7 @@ typedef void twi_spmm_kernel(const twi_spmm_operands *job, int64_t first, int64_
 
 TWI_DECLARE_VARIANTS(twi_row_multiplier, twi_multiply_floats);
 TWI_DECLARE_VARIANTS(twi_spmm_kernel, twi_spmm_floats);
+TWI_DECLARE_VARIANTS(twi_spmm_kernel, twi_scatter_floats); /* takes all the rows of the source */
 TWI_DECLARE_ISA_VARIANTS(twi_row_multiplier, twi_multiply_integers);
 TWI_DECLARE_ISA_VARIANTS(twi_spmm_kernel, twi_spmm_integers);
 

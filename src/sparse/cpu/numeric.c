@@ -1,4 +1,4 @@
-/* The numeric phase of the sparse path on the CPU, and SpMV and SpMM. Threads own block rows. */
+/* The numeric phase of the sparse path on the CPU. Threads own block rows. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -7,8 +7,6 @@
 static twi_row_multiplier *const FLOAT_MULTIPLIERS[][TWI_DTYPES] =
     TWI_VARIANT_TABLE(twi_multiply_floats);
 static twi_row_multiplier *const INTEGER_MULTIPLIERS[] = TWI_ISA_TABLE(twi_multiply_integers);
-static twi_spmm_kernel *const FLOAT_SPMM[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_spmm_floats);
-static twi_spmm_kernel *const INTEGER_SPMM[] = TWI_ISA_TABLE(twi_spmm_integers);
 
 typedef struct multiplying {
     twi_row_product product;
@@ -131,27 +129,5 @@ tw_status twi_drop_zeros_on_cpu(tw_context *context, tw_bsr *c) {
             ++kept;
         }
     c->blocks = kept;
-    return TW_OK;
-}
-
-typedef struct spmm_job {
-    const twi_spmm_operands *operands;
-    twi_spmm_kernel *kernel;
-} spmm_job;
-
-static void spmm_rows(const void *argument, int thread, int64_t first, int64_t last) {
-    (void)thread;
-    const spmm_job *job = argument;
-    job->kernel(job->operands, first, last);
-}
-
-tw_status twi_spmm_on_cpu(tw_context *context, const twi_spmm_operands *operands) {
-    const tw_dtype dtype = operands->a.dtype;
-    const spmm_job job = {operands, dtype == TW_U16 ? INTEGER_SPMM[context->isa]
-                                                    : FLOAT_SPMM[context->isa][dtype]};
-    const int64_t rows = twi_block_rows(&operands->a);
-    const int threads = twi_threads_for_bytes(
-        context, twi_product(twi_value_bytes(&operands->a) + operands->a.rows, operands->x.cols));
-    twi_parallel_for(context, threads, rows, twi_rows_at_once(rows, threads), spmm_rows, &job);
     return TW_OK;
 }

@@ -1,185 +1,301 @@
-// Y = A X. For a few columns (SpMV), a thread group owns a block row and reads it in order, and
-// memory bounds it. For many (SpMM), each lane owns a column and they share A's values, and the
-// cache traffic of X bounds it. The sums are in registers.
-#include "sparse/bsr.h"
-#include "sparse/dense_operand.h"
-#include "sparse/gpu/block_math.cuh"
+// Y = A X for several columns, and the launch of every such product. Neighbouring lanes own
+// neighbouring columns and share A's values, with the sums in registers. The cache traffic of X
+// bounds it.
+#include <stdlib.h>
+
+#include "cuda/reduce.cuh"
+#include "sparse/gpu/spmm_ranges.cuh"
 
 namespace {
 
-constexpr int THREADS = 256, FEWEST_SPMM_COLUMNS = 4; // columns
+// These methods read A where it lies, so a tile is a whole range.
+template <typename T> struct InPlace {
+    using In = T;
+    static constexpr int TILE = 1 << 30;
+    const SpmmJob &job;
+    int64_t origin = 0;
 
-struct Job {
-    twi_spmm_operands operands;
-    int64_t block_rows;
-    int group_size;    // lanes to a block row, or for many columns to a row
-    int column_splits; // that divide the columns
+    static TWI_DEVICE int log_width(const SpmmJob &job) { return job.log_width; }
+
+    TWI_DEVICE void load(int64_t first, int count, int64_t, int lane) {
+        origin = first;
+        if (job.knob & 1 && lane * WARP < count) {
+            prefetch_line(job.a.indices + first + lane * WARP);
+            if (!job.positions && job.a.block_size == 1)
+                prefetch_line(static_cast<const T *>(job.a.values) + first + lane * WARP);
+        }
+    }
+
+    TWI_DEVICE const T *values_of(int at, int m) const {
+        const int64_t block = job.positions ? __ldg(job.positions + origin + at) : origin + at;
+        return static_cast<const T *>(job.a.values) + block * m * m;
+    }
 };
 
-// Entry (i, j) of X, or zero in the padding.
-template <typename T> TWI_DEVICE T entry(const twi_dense &x, int64_t i, int64_t j) {
-    return i < x.rows ? __ldg(static_cast<const T *>(x.data) + i * x.row_stride + j * x.col_stride)
-                      : T(0);
-}
+// A lane owns V neighbouring columns, in all the rows of a block.
+template <typename T, int M, int V> struct Columns : InPlace<T> {
+    static constexpr int AT_ONCE = M == 1 ? 4 : M == 2 ? 2 : 1;
+    static constexpr int PER_MEMBER = M == 1 ? 8 : 32, MOST_PER_MEMBER = M == 1 ? 16 : 64;
+    static constexpr int RESIDENT = M * V * sizeof(Sum<T>) <= 16   ? 8
+                                    : M * V * sizeof(Sum<T>) <= 64 ? 6
+                                                                   : 4;
+    using InPlace<T>::job;
+    int64_t col;
+    Sum<T> sums[M][V] = {};
 
-// The kernels multiply A's padding by those zeros, which adds nothing unless it is not finite. So a
-// PADDED one recomputes a sum that is NaN, in the same order but without the padding: that of row i
-// of every `step` blocks from `first`, with column `col`.
-template <typename T>
-TWI_DEVICE Sum<T> sum_without_padding(const twi_spmm_operands &operands, int64_t first, int64_t end,
-                                      int step, int i, int64_t col) {
-    const tw_bsr &a = operands.a;
-    const int m = a.block_size;
-    Sum<T> sum = {0};
-#pragma unroll 1
-    for (int64_t block = first; block < end; block += step) {
-        const T *values = static_cast<const T *>(a.values) + (block * m + i) * m;
-        const int64_t left = int64_t(a.indices[block]) * m;
-#pragma unroll 1
-        for (int k = 0; k < min(int64_t(m), a.cols - left); ++k)
-            sum.add(values[k], entry<T>(operands.x, left + k, col));
+    struct alignas(V * sizeof(T)) Run {
+        T at[V];
+    };
+
+    static TWI_DEVICE int size(const SpmmJob &) { return M; }
+
+    TWI_DEVICE Columns(const SpmmJob &job, int64_t output) : InPlace<T>{job}, col(output * V) {}
+
+    TWI_DEVICE Run run_of_x(int64_t i) const {
+        const T *x = entry_of<T>(job.x, i, col);
+        Run run;
+        if constexpr (V == 1)
+            run.at[0] = __ldg(x);
+        else
+            *reinterpret_cast<uint4 *>(&run) = __ldg(reinterpret_cast<const uint4 *>(x));
+        return run;
     }
-    return sum;
-}
 
-TWI_DEVICE bool is_padded_before(const tw_bsr &a, int64_t end) {
-    return (a.indices[end - 1] + int64_t(1)) * a.block_size > a.cols;
-}
-
-template <typename T> TWI_DEVICE void store(const twi_dense &y, int64_t i, int64_t j, Sum<T> sum) {
-    if (i < y.rows)
-        static_cast<typename Sum<T>::Out *>(y.data)[i * y.row_stride + j * y.col_stride] =
-            sum.result();
-}
-
-// M is the block size, or 0 for any. A lane takes one row of every few blocks.
-template <typename T, int M, bool PADDED> __global__ void __launch_bounds__(THREADS) spmv(Job job) {
-    const tw_bsr &a = job.operands.a;
-    const int m = M ? M : a.block_size, member = int(threadIdx.x) & (job.group_size - 1);
-    const int together = job.group_size / m, i = member % m, col = int(blockIdx.y);
-    const int64_t row =
-        (int64_t(blockIdx.x) * THREADS + threadIdx.x) >> (__ffs(job.group_size) - 1);
-    const bool works = row < job.block_rows && member < together * m;
-    const int64_t end = works ? a.indptr[row + 1] : 0;
-    Sum<T> sum = {0};
-#pragma unroll 2
-    for (int64_t block = works ? a.indptr[row] + member / m : 0; block < end; block += together) {
-        const T *values = static_cast<const T *>(a.values) + (block * m + i) * m;
-        const int64_t first = int64_t(a.indices[block]) * m;
-        if constexpr (M > 0) {
-            const auto line = Packet<T, M>::read_only(values);
+    // Only the first `inner` columns of the block take part.
+    template <bool TRANSPOSED> TWI_DEVICE void add_block(const T *values, const Run *x, int inner) {
 #pragma unroll
-            for (int k = 0; k < M; ++k)
-                sum.add(line.at[k], entry<T>(job.operands.x, first + k, col));
-        } else {
-            for (int k = 0; k < m; ++k)
-                sum.add(__ldg(values + k), entry<T>(job.operands.x, first + k, col));
-        }
-    }
-    if constexpr (PADDED) {
-        if (isnan(sum.value) && is_padded_before(a, end))
-            sum = sum_without_padding<T>(job.operands, a.indptr[row] + member / m, end, together, i,
-                                         col);
-    }
-    for (int step = m; step < together * m; step *= 2) {
-        const auto other = __shfl_down_sync(ALL_LANES, sum.value, step);
-        sum.value += member + step < together * m ? other : 0;
-    }
-    if (works && member < m)
-        store(job.operands.y, row * m + i, col, sum);
-}
-
-// A lane takes all the rows of a block row, or with M = 0 one of them. Without its launch bound,
-// the PADDED kernel for f64 blocks of 6 takes a third more time.
-template <typename T, int M, bool PADDED>
-__global__ void __launch_bounds__(THREADS, M == 6 && PADDED ? 4 : 0) spmm(Job job) {
-    constexpr int ROWS = M ? M : 1;
-    const tw_bsr &a = job.operands.a;
-    const int m = M ? M : a.block_size;
-    const int64_t top =
-        ((int64_t(blockIdx.x) * THREADS + threadIdx.x) >> (__ffs(job.group_size) - 1)) * ROWS;
-    if (top >= a.rows)
-        return;
-    const int64_t row = top / m, end = a.indptr[row + 1];
-    for (int64_t col = int64_t(blockIdx.y) * job.group_size + (threadIdx.x & (job.group_size - 1));
-         col < job.operands.x.cols; col += int64_t(job.column_splits) * job.group_size) {
-        Sum<T> sums[ROWS] = {};
-        for (int64_t block = a.indptr[row]; block < end; ++block) {
-            const T *values = static_cast<const T *>(a.values) + (block * m + top % m) * m;
-            const int64_t first = int64_t(a.indices[block]) * m;
-            if constexpr (M > 0) {
-                const auto square = Packet<T, M * M>::read_only(values);
+        for (int line = 0; line < M; ++line) {
+            const auto own = Packet<T, M>::read_only(values + line * M);
 #pragma unroll
-                for (int k = 0; k < M; ++k) {
-                    const T right = entry<T>(job.operands.x, first + k, col);
+            for (int at = 0; at < M; ++at) {
+                const int i = TRANSPOSED ? at : line, k = TRANSPOSED ? line : at;
 #pragma unroll
-                    for (int i = 0; i < M; ++i)
-                        sums[i].add(square.at[i * M + k], right);
-                }
-            } else {
-                for (int k = 0; k < m; ++k)
-                    sums[0].add(__ldg(values + k), entry<T>(job.operands.x, first + k, col));
+                for (int j = 0; j < V; ++j)
+                    if (k < inner)
+                        sums[i][j].add(own.at[at], x[k].at[j]);
             }
         }
+    }
+
+    TWI_DEVICE void add(int first, int end, int step) {
+        const int width = int(job.x.rows);
+        for (end = col < job.x.cols ? end : 0; first < end; first += AT_ONCE * step) {
+            int lefts[AT_ONCE];
+            const T *values[AT_ONCE];
+            Run x[AT_ONCE][M];
 #pragma unroll
-        for (int i = 0; i < ROWS; ++i)
-            store(job.operands.y, top + i, col, sums[i]);
-        if constexpr (PADDED) {
-            bool has_nan = false;
+            for (int u = 0; u < AT_ONCE; ++u) {
+                const int at = first + u * step < end ? first + u * step : first;
+                lefts[u] = __ldg(job.a.indices + this->origin + at) * M;
+                values[u] = this->values_of(at, M);
+            }
 #pragma unroll
-            for (int i = 0; i < ROWS; ++i)
-                has_nan |= isnan(sums[i].value);
-#pragma unroll 1
-            for (int i = 0; has_nan && i < ROWS && is_padded_before(a, end); ++i)
-                store(job.operands.y, top + i, col,
-                      sum_without_padding<T>(job.operands, a.indptr[row], end, 1, int(top % m) + i,
-                                             col));
+            for (int u = 0; u < AT_ONCE; ++u)
+#pragma unroll
+                for (int k = 0; k < M; ++k)
+                    x[u][k] = run_of_x(lefts[u] + (k ? min(k, width - 1 - lefts[u]) : 0));
+#pragma unroll
+            for (int u = 0; u < AT_ONCE; ++u) {
+                const int inner = u && first + u * step >= end ? 0 : M == 1 ? 1 : width - lefts[u];
+                if (M > 1 && job.positions)
+                    add_block<true>(values[u], x[u], inner);
+                else
+                    add_block<false>(values[u], x[u], inner);
+            }
+        }
+    }
+
+    template <typename Change> TWI_DEVICE void each(Change change) {
+#pragma unroll
+        for (int at = 0; at < M * V; ++at)
+            change(sums[at / V][at % V]);
+    }
+
+    TWI_DEVICE void store(int64_t top) const {
+#pragma unroll
+        for (int i = 0; i < M; ++i) {
+            if (col >= job.x.cols || top + i >= job.y.rows)
+                return;
+            if constexpr (V == 1) {
+                store_sum(job.y, top + i, col, sums[i][0]);
+            } else {
+                Run run;
+#pragma unroll
+                for (int j = 0; j < V; ++j)
+                    run.at[j] = sums[i][j].result();
+                *reinterpret_cast<Run *>(const_cast<T *>(entry_of<T>(job.y, top + i, col))) = run;
+            }
+        }
+    }
+
+    TWI_DEVICE void carry(Sum<T> *to) const {
+#pragma unroll
+        for (int at = 0; at < M * V; ++at)
+            if (col < job.x.cols)
+                to[at / V * job.x.cols + col + at % V] = sums[at / V][at % V];
+    }
+};
+
+// Any block size and alignment: a lane owns one entry of the block row of Y.
+template <typename T> struct AnySize : InPlace<T> {
+    static constexpr int PER_MEMBER = 4, MOST_PER_MEMBER = 16, RESIDENT = 10;
+    using InPlace<T>::job;
+    int64_t i, col;
+    Sum<T> sum = {};
+
+    static TWI_DEVICE int size(const SpmmJob &job) { return job.a.block_size; }
+
+    TWI_DEVICE AnySize(const SpmmJob &job, int64_t output)
+        : InPlace<T>{job}, i(output / job.x.cols), col(output - i * job.x.cols) {}
+
+    TWI_DEVICE void add(int first, int end, int step) {
+        const int m = size(job), across = job.positions ? m : 1, down = job.positions ? 1 : m;
+        for (; i < m && first < end; first += step) {
+            const int left = __ldg(job.a.indices + this->origin + first) * m;
+            const T *values = this->values_of(first, m) + int(i) * down,
+                    *x = entry_of<T>(job.x, left, col);
+#pragma unroll 4
+            for (int k = min(m, int(job.x.rows) - left); k > 0;
+                 --k, values += across, x += job.x.row_stride)
+                sum.add(__ldg(values), __ldg(x));
+        }
+    }
+
+    template <typename Change> TWI_DEVICE void each(Change change) { change(sum); }
+
+    TWI_DEVICE void store(int64_t top) const {
+        if (i < size(job))
+            store_sum(job.y, top + i, col, sum);
+    }
+
+    TWI_DEVICE void carry(Sum<T> *to) const {
+        if (i < size(job))
+            to[i * job.x.cols + col] = sum;
+    }
+};
+
+// A lane owns a range, and y says which entries of the block row. The first range of a split row
+// adds all its carries: alone if they are few, and otherwise with its warp.
+template <typename T> __global__ void __launch_bounds__(SPMM_WARPS *WARP) add_carries(SpmmJob job) {
+    constexpr int FEW = 8;
+    const int range = int(grid_thread()), lane = range % WARP, m = job.a.block_size;
+    await_earlier_kernel();
+    const int row = range < job.ranges ? job.carry_rows[range] : -1;
+    const bool is_first = row >= 0 && (range == 0 || job.carry_rows[range - 1] != row);
+    if (!__any_sync(ALL_LANES, is_first))
+        return;
+    const int count = is_first ? int((job.a.indptr[row + 1] + row) / job.range_work) - range : 0;
+    const int64_t outputs = m * job.x.cols;
+    for (int64_t output = blockIdx.y; output < outputs; output += gridDim.y) {
+        const auto sum_of = [&](int first, int end, int step) {
+            Sum<T> sum = {};
+#pragma unroll 8
+            for (; first < end; first += step)
+                sum.value +=
+                    static_cast<const Sum<T> *>(job.carries)[first * outputs + output].value;
+            return sum;
+        };
+        Sum<T> sum = sum_of(range, count <= FEW ? range + count : 0, 1);
+        for (unsigned owners = __ballot_sync(ALL_LANES, count > FEW); owners;
+             owners &= owners - 1) {
+            const int owner = __ffs(owners) - 1, first = range - lane + owner;
+            const auto all = warp_sum(
+                sum_of(first + lane, first + __shfl_sync(ALL_LANES, count, owner), WARP).value);
+            sum.value = lane == owner ? all : sum.value;
+        }
+        const int64_t i = int64_t(row) * m + output / job.x.cols, col = output % job.x.cols;
+        if (is_first && i < job.y.rows) {
+            sum.value += *entry_of<typename Sum<T>::Out>(job.y, i, col);
+            store_sum(job.y, i, col, sum);
         }
     }
 }
 
-int power_of_two_from(int64_t least) {
-    int power = 1;
-    while (power < twi_min(least, WARP))
-        power *= 2;
-    return power;
+bool has_whole_vectors(const twi_dense &x, int size) {
+    return x.col_stride == 1 && x.cols * size % 16 == 0 && x.row_stride * size % 16 == 0 &&
+           is_aligned_16(x.data);
 }
 
-template <typename T, int M> tw_status run(tw_context *context, const twi_spmm_operands *operands) {
-    constexpr int BLOCKS_PER_LANE = 4, MOST_SPLITS = 65535;
-    const tw_bsr &a = operands->a;
-    const int64_t block_rows = twi_block_rows(&a), cols = operands->x.cols;
-    const bool is_spmm = cols >= FEWEST_SPMM_COLUMNS;
-    const int group_size = power_of_two_from(
-        is_spmm ? cols : (a.blocks / block_rows / BLOCKS_PER_LANE + 1) * a.block_size);
-    const int column_splits =
-        int(is_spmm ? twi_min(twi_divide_up(cols, group_size), MOST_SPLITS) : cols);
-    const int64_t groups = is_spmm && M == 0 ? a.rows : block_rows;
-    constexpr bool MAY_MATTER = M != 1 && sizeof(T) > sizeof(uint16_t); // integers are finite
-    const auto kernel = a.cols % a.block_size
-                            ? (is_spmm ? spmm<T, M, MAY_MATTER> : spmv<T, M, MAY_MATTER>)
-                            : (is_spmm ? spmm<T, M, false> : spmv<T, M, false>);
-    return launch(context, kernel, {twi_divide_up(groups * group_size, THREADS), column_splits},
-                  THREADS, 0, Job{*operands, block_rows, group_size, column_splits});
+template <typename T, int M> SpmmKernel columns_kernel(const twi_spmm_operands &job) {
+    constexpr int V = Vec16<T>::SIZE, TILE = M == 1 ? 256 : 64;
+    if constexpr (sizeof(T) > sizeof(uint16_t))
+        if (has_whole_vectors(job.x, sizeof(T)) && has_whole_vectors(job.y, sizeof(T)))
+            return {multiply_row_ranges<Columns<T, M, V>>, job.x.cols / V, TILE};
+    return {multiply_row_ranges<Columns<T, M, 1>>, job.x.cols, TILE};
 }
 
-template <typename T> tw_status run(tw_context *context, const twi_spmm_operands *operands) {
-    const int tuned_size = is_aligned_16(operands->a.values) ? operands->a.block_size : 0;
-    if constexpr (sizeof(T) > sizeof(uint16_t)) {
-        if (tuned_size == 1 || tuned_size == 3)
-            return (tuned_size == 1 ? run<T, 1> : run<T, 3>)(context, operands);
-        if (tuned_size == 6)
-            return run<T, 6>(context, operands);
-    }
-    return (tuned_size == 4   ? run<T, 4>
-            : tuned_size == 8 ? run<T, 8>
-                              : run<T, 0>)(context, operands);
+template <typename T, int... SIZES> SpmmKernel kernel_among(const twi_spmm_operands &job) {
+    const int m = job.a.block_size, tuned_size = m % 2 || is_aligned_16(job.a.values) ? m : 0;
+    SpmmKernel found = {};
+    if (job.x.cols == 1)
+        found = twi_spmv_kernel(job.a.dtype, tuned_size, job.positions);
+    ((found = !found.function && tuned_size == SIZES ? columns_kernel<T, SIZES>(job) : found), ...);
+    return found.function ? found : SpmmKernel{multiply_row_ranges<AnySize<T>>, m * job.x.cols, 64};
+}
+
+constexpr int64_t SHORTEST_RANGE = 8, MOST_RANGES = 1 << 16, MOST_CARRY_BYTES = 32 << 20;
+
+int64_t carry_bytes(const tw_bsr &a, int64_t columns) {
+    return twi_product(columns, a.block_size * (a.dtype == TW_F32 ? 4 : 8));
+}
+
+// A row is split only where it is longer than a range.
+int64_t most_ranges(const tw_bsr &a, int64_t columns) {
+    const int64_t work = a.blocks + twi_block_rows(&a);
+    return twi_max(twi_min(twi_min(twi_divide_up(work, SHORTEST_RANGE), MOST_RANGES),
+                           MOST_CARRY_BYTES / (twi_min(carry_bytes(a, columns), MOST_CARRY_BYTES) +
+                                               int64_t(sizeof(int)))),
+                   1);
+}
+
+// Where the context cannot give the workspace, it stays NULL.
+tw_status find_workspace(tw_context *context, int64_t bytes, void **memory) {
+    const bool is_at_hand = size_t(bytes) <= context->workspace.bytes ||
+                            !(context->workspace.fixed || twi_cuda_is_capturing(context));
+    return is_at_hand ? twi_workspace_get(context, size_t(bytes), memory) : TW_OK;
+}
+
+template <typename T, int... SIZES>
+tw_status run(tw_context *context, const twi_spmm_operands &operands) {
+    constexpr int64_t MOST_OUTPUTS_AT_ONCE = 64;
+    const int64_t WANTED_WARPS = getenv("TW_WARPS") ? atoi(getenv("TW_WARPS")) : 1 << 14;
+    const tw_bsr &a = operands.a;
+    const SpmmKernel kernel = kernel_among<T, SIZES...>(operands);
+    SpmmJob job = {operands, int(twi_block_rows(&a))};
+    job.knob = getenv("TW_KNOB") ? atoi(getenv("TW_KNOB")) : 1;
+    while (1 << job.log_width < twi_min(kernel.lanes, WARP))
+        ++job.log_width;
+    const int64_t chunks = twi_divide_up(kernel.lanes, WARP), work = a.blocks + job.rows;
+    const int64_t wanted = twi_min(twi_divide_up(WANTED_WARPS, chunks), most_ranges(a, job.x.cols));
+    job.range_work =
+        twi_max(twi_divide_up(work, wanted), twi_max(kernel.tile >> job.log_width, SHORTEST_RANGE));
+    job.ranges = int(twi_divide_up(work, job.range_work));
+    if (job.ranges > 1 && twi_block_cols(&a) > job.range_work)
+        TWI_TRY(find_workspace(context, twi_spmm_gpu_workspace(&a, job.x.cols), &job.carries));
+    if (job.carries)
+        job.carry_rows = reinterpret_cast<int *>(static_cast<char *>(job.carries) +
+                                                 job.ranges * carry_bytes(a, job.x.cols));
+    TWI_TRY(launch(context, kernel.function, {twi_divide_up(job.ranges, SPMM_WARPS) * chunks, 1},
+                   SPMM_WARPS * WARP, 0, job));
+    if (!job.carries)
+        return TW_OK;
+    return (twi_has_wgmma(context)
+                ? launch_early<SpmmJob>
+                : launch<SpmmJob>)(context, add_carries<T>,
+                                   {twi_divide_up(job.ranges, SPMM_WARPS * WARP),
+                                    int(twi_min(a.block_size * job.x.cols, MOST_OUTPUTS_AT_ONCE))},
+                                   SPMM_WARPS * WARP, 0, job);
 }
 
 } // namespace
 
+int64_t twi_spmm_gpu_workspace(const tw_bsr *a, int64_t columns) {
+    const int64_t ranges = most_ranges(*a, columns);
+    return ranges > 1 ? ranges * (carry_bytes(*a, columns) + int64_t(sizeof(int))) : 0;
+}
+
 tw_status twi_spmm_on_gpu(tw_context *context, const twi_spmm_operands *job) {
-    return job->a.dtype == TW_U16   ? run<uint16_t>(context, job)
-           : job->a.dtype == TW_F32 ? run<float>(context, job)
-                                    : run<double>(context, job);
+    return job->a.dtype == TW_U16   ? run<uint16_t, 4, 8>(context, *job)
+           : job->a.dtype == TW_F32 ? run<float, 1, 2, 3, 4, 6, 8>(context, *job)
+                                    : run<double, 1, 2, 3, 4, 6, 8>(context, *job);
 }

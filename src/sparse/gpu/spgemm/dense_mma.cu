@@ -1,6 +1,6 @@
 // The dense path on any GPU. A block owns a tile of C, and each of its eight warps 32 rows by 64
 // columns. Three stages of asynchronous copies feed mma.sync, whose rate bounds the speed.
-#include "sparse/gpu/byte_tiles.cuh"
+#include "sparse/gpu/spgemm/byte_tiles.cuh"
 
 namespace {
 

@@ -2,7 +2,7 @@
 // warp holds a segment of C's row in shared memory, and adds the rows of B in turn, a lane for each
 // block. No lane waits for another's pairs, and the traffic of the first-level cache bounds it.
 #include "sparse/gpu/block_math.cuh"
-#include "sparse/gpu/block_ranges.cuh"
+#include "sparse/gpu/spgemm/block_ranges.cuh"
 
 namespace {
 

@@ -9,7 +9,7 @@
 #include "core/view.h"
 #include "cpu/processor.h"
 #include "sparse/element.h"
-#include "sparse/matrix.h"
+#include "sparse/steps.h"
 
 /* A key is a block column above a place in the list, so repeats stay in the list's order. */
 enum { PLACE_BITS = 33, ROWS_AT_ONCE = 64, PREFETCHED = 8 };
@@ -159,7 +159,8 @@ static tw_status assemble(tw_context *context, assembly *job, tw_sparse *matrix)
     return twi_check_padding(context, job->matrix);
 }
 
-tw_status twi_assemble(tw_context *context, const twi_block_list *list, tw_sparse **matrix) {
+tw_status twi_assemble_blocks_on_cpu(tw_context *context, const twi_block_list *list,
+                                     tw_sparse **matrix) {
     TWI_TRY(twi_check_sizes(context, &list->arrays));
     if ((uint64_t)list->arrays.blocks > PLACE_MASK)
         return twi_fail(context, TW_ERROR_ARGUMENT, "cannot sort 2^%d or more blocks", PLACE_BITS);
@@ -183,6 +184,6 @@ tw_status twi_assemble(tw_context *context, const twi_block_list *list, tw_spars
 tw_status tw_internal_sparse_assemble(tw_context *context, const twi_block_list *list,
                                       tw_sparse **matrix) {
     tw_sparse *made = NULL;
-    const tw_status status = twi_assemble(context, list, &made);
+    const tw_status status = twi_assemble_blocks_on_cpu(context, list, &made);
     return twi_sparse_deliver(status, made, matrix);
 }

@@ -2,8 +2,8 @@
 // them.
 #include <string.h>
 
-#include "sparse/gpu/byte_tiles.cuh"
-#include "sparse/gpu/zero_flag.cuh"
+#include "sparse/gpu/spgemm/byte_tiles.cuh"
+#include "sparse/gpu/spgemm/zero_flag.cuh"
 #include "sparse/phases.h"
 
 namespace {

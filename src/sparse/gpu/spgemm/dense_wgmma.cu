@@ -2,7 +2,7 @@
 // sums leave no registers for a third warpgroup, so the first thread also starts the bulk copies.
 // The tensor cores, and the power that they draw, bound the speed.
 #include "cuda/hopper.cuh"
-#include "sparse/gpu/byte_tiles.cuh"
+#include "sparse/gpu/spgemm/byte_tiles.cuh"
 
 namespace {
 

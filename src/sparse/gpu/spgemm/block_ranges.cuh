@@ -4,7 +4,7 @@
 #define TW_SPARSE_GPU_BLOCK_RANGES_CUH
 
 #include "cuda/reduce.cuh"
-#include "sparse/bsr.h"
+#include "sparse/gpu/spgemm/numeric.cuh"
 
 constexpr int RANGE_WARPS = 4;
 
@@ -16,6 +16,7 @@ struct RangeJob {
     // A's block column after the whole ones, and the columns that it has. With none it has no
     // blocks.
     int padded_index, inner;
+    LongRows long_rows;
 };
 
 // C's blocks [first, end), which lie in one row.
@@ -87,7 +88,11 @@ __global__ void __launch_bounds__(RANGE_WARPS *WARP, RESIDENT) multiply_block_ra
         const int64_t own_first = block + ((row_first - block) & (Method::SEGMENT - 1));
         const int64_t own_end = min(end + ((row_first - end) & (Method::SEGMENT - 1)), row_end);
         const RowPart part = {row, own_first, own_end, own_first == row_first, own_end == row_end};
-        if (own_first < own_end) {
+        if (job.long_rows.counters &&
+            job.long_rows.has(job.a.indptr[row + 1] - job.a.indptr[row], 0)) {
+            if (block == row_first && lane == 0)
+                job.long_rows.add(row);
+        } else if (own_first < own_end) {
             saw_zeros |= methods[warp].template multiply<PADDED>(job, part, lane);
             if (PADDED)
                 clear_padding<typename Method::Out>(job.c, part, lane);

@@ -4,8 +4,8 @@
 // written. The latency of B's blocks bounds it, and then instruction issue, since a warp's lanes
 // wait for the block with the most pairs.
 #include "sparse/gpu/block_math.cuh"
-#include "sparse/gpu/block_ranges.cuh"
-#include "sparse/gpu/pairs.cuh"
+#include "sparse/gpu/spgemm/block_ranges.cuh"
+#include "sparse/gpu/spgemm/pairs.cuh"
 
 namespace {
 

@@ -1,0 +1,132 @@
+/* Y = A X for floats on the CPU. Memory bounds it, and for uneven rows the branch at each row's
+ * end. */
+#include "sparse/cpu/float_types.h"
+#include "sparse/cpu/spmm_rows.h"
+
+/* Blocks of 1. A long row has several sums, so that no addition waits for the one before. */
+TWI_INLINE void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col,
+                            int64_t stride) {
+    const int64_t *indptr = job->a.indptr, y_stride = job->y.row_stride;
+    const int32_t *indices = job->a.indices;
+    const real *values = job->a.values;
+    const loose_real *x = (const loose_real *)job->x.data + col * job->x.col_stride;
+    loose_real *y = entry_of_y(&job->y, first, col);
+    for (int64_t row = first, at = indptr[first]; row < last; ++row, y += y_stride) {
+        const int64_t end = indptr[row + 1];
+        real sum = 0;
+        __builtin_prefetch((const char *)(values + at) + STREAM_AHEAD);
+        __builtin_prefetch((const char *)(indices + at) + STREAM_AHEAD);
+        if (end - at >= 8) {
+            real sums[4] = {0};
+            for (; at + 8 <= end; at += 8) {
+                __builtin_prefetch((const char *)(values + at + 8) + STREAM_AHEAD);
+                __builtin_prefetch((const char *)(indices + at + 8) + STREAM_AHEAD);
+#pragma GCC unroll 8
+                for (int i = 0; i < 8; ++i)
+                    sums[i % 4] =
+                        in_register(sums[i % 4] + values[at + i] * x[indices[at + i] * stride]);
+            }
+            sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        }
+        for (; at < end; ++at)
+            sum = in_register(sum + values[at] * x[indices[at] * stride]);
+        *y = sum;
+    }
+}
+
+/* The same for a transposed pattern, with one sum: twi_scatter_floats gives the same bits. */
+static void gather_rows(const twi_spmm_operands *operands, int64_t first, int64_t last,
+                        int64_t col) {
+    const twi_spmm_operands job = *operands;
+    const real *values = job.a.values;
+    const loose_real *x = (const loose_real *)job.x.data + col * job.x.col_stride;
+    for (int64_t row = first; row < last; ++row) {
+        real sum = 0;
+        for (int64_t at = job.a.indptr[row], end = job.a.indptr[row + 1]; at < end; ++at) {
+            __builtin_prefetch(values +
+                               job.positions[twi_min(at + 2 * BLOCKS_AHEAD, job.a.blocks - 1)]);
+            sum = in_register(sum +
+                              values[job.positions[at]] * x[job.a.indices[at] * job.x.row_stride]);
+        }
+        *entry_of_y(&job.y, row, col) = sum;
+    }
+}
+
+/* y += x(i) A(i,:) for each row i of the source, which is read in order. */
+void TWI_VARIANT(twi_scatter_floats)(const twi_spmm_operands *job, int64_t first, int64_t last) {
+    const tw_bsr a = *job->source;
+    const real *values = a.values;
+    const loose_real *x = job->x.data;
+    loose_real *y = memset(job->y.data, 0, (size_t)a.cols * sizeof *y);
+    for (int64_t row = first, at = 0, stride = job->x.row_stride; row < last; ++row) {
+        const int64_t end = a.indptr[row + 1];
+        const real factor = x[row * stride];
+        for (; at + 4 <= end; at += 4) { /* a row's columns differ, so its loads may come first */
+            real sums[4];
+            int32_t cols[4];
+            __builtin_prefetch((const char *)(values + at) + STREAM_AHEAD);
+            __builtin_prefetch((const char *)(a.indices + at) + STREAM_AHEAD);
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; ++i)
+                sums[i] = in_register(y[cols[i] = a.indices[at + i]] + values[at + i] * factor);
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; ++i)
+                y[cols[i]] = sums[i];
+        }
+        for (; at < end; ++at)
+            y[a.indices[at]] = in_register(y[a.indices[at]] + values[at] * factor);
+    }
+}
+
+static int64_t multiply_columns(const twi_spmm_operands *job, int64_t first, int64_t last) {
+    switch (job->a.block_size) {
+    case 1:
+        return spmm_rows(job, first, last, 1, 1);
+    case 2:
+        return spmm_rows(job, first, last, 2, 2);
+    case 3:
+        return spmm_rows(job, first, last, 3, 3);
+    case 4:
+        return spmm_rows(job, first, last, 4, 4);
+    case 6:
+        return spmm_rows(job, first, last, 6, 6);
+    case 8:
+        return spmm_rows(job, first, last, 8, 8);
+    default:
+        return spmm_rows(job, first, last, job->a.block_size, 1);
+    }
+}
+
+static void multiply_column(const twi_spmm_operands *job, int64_t first, int64_t last,
+                            int64_t col) {
+    const int m = job->a.block_size;
+    if (m == 1 && job->positions)
+        gather_rows(job, first, last, col);
+    else if (m == 1 && job->x.row_stride == 1)
+        scalar_rows(job, first, last, col, 1);
+    else if (m == 1)
+        scalar_rows(job, first, last, col, job->x.row_stride);
+    else if (m == 2)
+        spmv_rows(job, first, last, col, 2);
+    else if (m == 3)
+        spmv_rows(job, first, last, col, 3);
+    else if (m == 4)
+        spmv_rows(job, first, last, col, 4);
+    else if (m == 5)
+        spmv_rows(job, first, last, col, 5);
+    else if (m == 6)
+        spmv_rows(job, first, last, col, 6);
+    else if (m == 7)
+        spmv_rows(job, first, last, col, 7);
+    else if (m == 8)
+        spmv_rows(job, first, last, col, 8);
+    else
+        spmv_rows(job, first, last, col, m);
+}
+
+void TWI_VARIANT(twi_spmm_floats)(const twi_spmm_operands *job, int64_t first, int64_t last) {
+    for (int64_t col = has_dense_rows(job) ? multiply_columns(job, first, last) : 0;
+         col < job->x.cols; ++col)
+        multiply_column(job, first, last, col);
+    add_padded_blocks(job, first, last);
+}

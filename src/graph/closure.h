@@ -51,6 +51,10 @@ tw_status twi_load_source_range(tw_context *context, tw_closure *closure, int64_
 tw_status twi_count_source_range(tw_context *context, tw_closure *closure, int64_t first,
                                  int64_t end, int64_t *sources, int64_t *pairs);
 
+/* range_count.c. The pairs from the sources `first` up to `end`, for a closure that is whole. */
+tw_status twi_count_whole(tw_context *context, const tw_closure *closure, int64_t first,
+                          int64_t end, int64_t *pairs);
+
 /* powers.c. The first two say what the last takes. */
 int64_t twi_powers_bytes(int64_t nodes);
 double twi_powers_seconds(const tw_context *context, int64_t nodes, int64_t steps);

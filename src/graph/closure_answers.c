@@ -77,12 +77,11 @@ tw_status tw_closure_count(tw_context *context, tw_closure *closure, int64_t fir
         *pairs = closure->search.starts[end] - closure->search.starts[first];
         return TW_OK;
     }
-    const bool is_counted =
-        closure->is_whole && !closure->is_dense && end - first == closure->reach.nodes;
-    *pairs = is_counted ? closure->pairs : 0;
-    for (int64_t sources, some; !is_counted && first < end; first += sources, *pairs += some)
-        TWI_TRY((closure->is_whole ? count_row_range : twi_count_source_range)(
-            context, closure, first, end, &sources, &some));
+    if (closure->is_whole && (closure->is_dense || end - first < closure->reach.nodes))
+        return twi_count_whole(context, closure, first, end, pairs);
+    *pairs = closure->is_whole ? closure->pairs : 0;
+    for (int64_t sources, some; !closure->is_whole && first < end; first += sources, *pairs += some)
+        TWI_TRY(twi_count_source_range(context, closure, first, end, &sources, &some));
     return tw_context_synchronize(context);
 }
 

@@ -72,7 +72,7 @@ tw_status twi_close_by_powers(tw_context *context, tw_csr graph, tw_closure *clo
                          result.words));
     reach->rows.nodes = reach->end = reach->columns = graph.nodes;
     closure->is_whole = true;
-    reach->column_of = reach->row_of;
+    reach->column_of = reach->row_of_column = reach->row_of;
     reach->words = result.words;
     reach->tile_stride = TWI_TILE_WORDS;
     reach->row_stride = result.stride;

@@ -50,10 +50,34 @@ TWI_SHARED_INLINE bool twi_column_reaches(const twi_reach *reach, int32_t column
            twi_has_bit(twi_tile_row(reach, tile, row), column % TWI_TILE_COLUMNS);
 }
 
-/* The pairs that a column has with its own sources. */
-TWI_SHARED_INLINE int64_t twi_column_loops(const twi_reach *reach, int32_t column) {
-    return twi_column_reaches(reach, column, reach->row_of_column[column]) ? reach->weights[column]
-                                                                           : 0;
+/* How many sources each column of some tiles stands for in a count. The last three arrays have
+ * those tiles' columns, in the order of `tiles`. */
+typedef struct twi_weighting {
+    int64_t count;
+    int32_t *tiles;             /* or NULL for the first so many */
+    uint64_t *counted, *shared; /* a bit for each weight above 0, or NULL for all; and above 1 */
+    int32_t *weights;
+} twi_weighting;
+
+/* That of the whole source range. */
+TWI_SHARED_INLINE twi_weighting twi_weighting_of(const twi_reach *reach) {
+    const twi_weighting all = {(reach->columns + TWI_TILE_COLUMNS - 1) / TWI_TILE_COLUMNS, NULL,
+                               NULL, reach->shared, reach->weights};
+    return all;
+}
+
+TWI_SHARED_INLINE int64_t twi_weighted_tile(const twi_weighting *weighting, int64_t place) {
+    return weighting->tiles ? weighting->tiles[place] : place;
+}
+
+/* The pairs that a tile's column has with its own sources. */
+TWI_SHARED_INLINE int64_t twi_column_loops(const twi_reach *reach, const twi_weighting *weighting,
+                                           int64_t place, int offset) {
+    const int64_t column = twi_weighted_tile(weighting, place) * TWI_TILE_COLUMNS + offset;
+    return column < reach->columns &&
+                   twi_column_reaches(reach, (int32_t)column, reach->row_of_column[column])
+               ? weighting->weights[place * TWI_TILE_COLUMNS + offset]
+               : 0;
 }
 
 typedef struct twi_queries {
@@ -76,6 +100,10 @@ TWI_SHARED_INLINE bool twi_answer(const twi_reach *reach, const twi_queries *que
 typedef struct twi_reach_kernels {
     /* Computes the source range, and waits. A reflexive count leaves out the diagonal. */
     tw_status (*fill)(tw_context *context, const twi_reach *reach, int64_t *pairs);
+
+    /* Counts the pairs of columns that are computed already, in the same way. */
+    tw_status (*count)(tw_context *context, const twi_reach *reach, twi_weighting weighting,
+                       int64_t *pairs);
     tw_status (*answer)(tw_context *context, const twi_reach *reach, twi_queries queries,
                         bool *all_nodes);
 

@@ -81,20 +81,30 @@ static void take_steps(tile t, int64_t steps, char *scratch) {
     }
 }
 
-static int64_t count_tile(const twi_reach *reach, tile t, int64_t first_column) {
-    const uint64_t *shared = reach->shared + first_column / 64;
+static int64_t count_tile(const twi_reach *reach, const twi_weighting *weighting, int64_t place) {
+    const int64_t index = twi_weighted_tile(weighting, place), stride = reach->row_stride;
+    const tile t = {reach->rows, twi_tile_row(reach, index, 0),
+                    reach->touched ? reach->touched + index * reach->rows.nodes : NULL};
+    const int32_t *weights = weighting->weights + place * TWI_TILE_COLUMNS;
+    const uint64_t *shared = weighting->shared + place * LINE_WORDS;
     const bool has_shared = line_exceeds(line_load(shared), line_load(NO_BITS));
+    uint64_t counted[LINE_WORDS];
+    for (int word = 0; word < LINE_WORDS; ++word)
+        counted[word] =
+            weighting->counted ? weighting->counted[place * LINE_WORDS + word] : UINT64_MAX;
     int64_t pairs = 0;
-    FOR_TOUCHED(row, t) {
-        const uint64_t *words = t.words + row * LINE_WORDS;
+    for (int64_t row = 0; (row = t.touched ? next_touched(t, row) : row) < t.rows.nodes; ++row) {
+        const uint64_t *words = t.words + row * stride;
         int64_t sources = 0;
         for (int word = 0; word < LINE_WORDS; ++word)
-            sources += __builtin_popcountll(words[word]);
+            sources += __builtin_popcountll(words[word] & counted[word]);
         for (int word = 0; has_shared && word < LINE_WORDS; ++word)
             for (uint64_t bits = words[word] & shared[word]; bits; bits &= bits - 1)
-                sources += reach->weights[first_column + 64 * word + __builtin_ctzll(bits)] - 1;
+                sources += weights[64 * word + __builtin_ctzll(bits)] - 1;
         pairs += sources * reach->sizes[row];
     }
+    for (int offset = 0; reach->reflexive && offset < TWI_TILE_COLUMNS; ++offset)
+        pairs -= twi_column_loops(reach, weighting, place, offset);
     return pairs;
 }
 
@@ -105,6 +115,7 @@ static int64_t scratch_bytes(const twi_reach *reach) {
 static void fill_tiles(const void *argument, int thread, int64_t first, int64_t last) {
     const filling *job = argument;
     const twi_reach *reach = job->reach;
+    const twi_weighting all = twi_weighting_of(reach);
     for (int64_t index = first; index < last; ++index) {
         const tile t = {reach->rows, twi_tile_row(reach, index, 0),
                         reach->touched + index * reach->rows.nodes};
@@ -121,10 +132,7 @@ static void fill_tiles(const void *argument, int thread, int64_t first, int64_t 
         if (reach->steps == TW_ANY_STEPS) {
             FOR_TOUCHED(row, t) { add_to_successors(t, row, row_bits(t, row)); }
         }
-        int64_t pairs = count_tile(reach, t, left);
-        for (int64_t column = 0; reach->reflexive && column < width; ++column)
-            pairs -= twi_column_loops(reach, (int32_t)(left + column));
-        __atomic_fetch_add(job->pairs, pairs, __ATOMIC_RELAXED);
+        __atomic_fetch_add(job->pairs, count_tile(reach, &all, index), __ATOMIC_RELAXED);
     }
 }
 
@@ -137,6 +145,28 @@ static tw_status fill(tw_context *context, const twi_reach *reach, int64_t *pair
                               (void **)&job.scratch));
     *pairs = 0;
     twi_parallel_for(context, threads, tiles, 1, fill_tiles, &job);
+    return TW_OK;
+}
+
+typedef struct counting {
+    const twi_reach *reach;
+    twi_weighting weighting;
+    int64_t *pairs;
+} counting;
+
+static void count_tiles(const void *argument, int thread, int64_t first, int64_t last) {
+    (void)thread;
+    const counting *job = argument;
+    for (int64_t place = first; place < last; ++place)
+        __atomic_fetch_add(job->pairs, count_tile(job->reach, &job->weighting, place),
+                           __ATOMIC_RELAXED);
+}
+
+static tw_status count_pairs(tw_context *context, const twi_reach *reach, twi_weighting weighting,
+                             int64_t *pairs) {
+    *pairs = 0;
+    tw_internal_parallel_for(context, weighting.count * reach->rows.nodes * CACHE_LINE,
+                             weighting.count, 1, count_tiles, &(counting){reach, weighting, pairs});
     return TW_OK;
 }
 
@@ -282,4 +312,5 @@ static tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identit
     return TW_OK;
 }
 
-const twi_reach_kernels TWI_VARIANT(TWI_CPU_REACH) = {fill, answer, write_rows, mark_edges};
+const twi_reach_kernels TWI_VARIANT(TWI_CPU_REACH) = {fill, count_pairs, answer, write_rows,
+                                                      mark_edges};

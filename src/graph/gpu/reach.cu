@@ -14,7 +14,6 @@ struct Filling {
     twi_reach reach;
     char *scratch; // for bounded steps, by tile
     int64_t scratch_bytes;
-    Word *pairs;
 };
 
 struct Tile {
@@ -141,39 +140,62 @@ __global__ void __launch_bounds__(THREADS, 2) fill_tiles(const __grid_constant__
         tile.take_steps(job.scratch + blockIdx.x * job.scratch_bytes);
 }
 
+struct Counting {
+    twi_reach reach;
+    twi_weighting weighting;
+    Word *pairs;
+};
+
 // Several blocks share each tile.
-__global__ void __launch_bounds__(THREADS) count_tiles(const __grid_constant__ Filling job) {
+__global__ void __launch_bounds__(THREADS) count_tiles(const __grid_constant__ Counting job) {
     const twi_reach &reach = job.reach;
-    const int64_t tiles = (reach.columns + THREADS - 1) / THREADS, parts = gridDim.x / tiles;
-    const int64_t tile = blockIdx.x / parts, part = blockIdx.x % parts;
-    const int64_t word = tile * TWI_TILE_WORDS + threadIdx.x % TWI_TILE_WORDS;
-    const uint64_t *words = twi_tile_row(&reach, tile, 0), shared = reach.shared[word];
+    const twi_weighting &weighting = job.weighting;
+    const int64_t parts = gridDim.x / weighting.count;
+    const int64_t place = blockIdx.x / parts, part = blockIdx.x % parts;
+    const int64_t word = place * TWI_TILE_WORDS + threadIdx.x % TWI_TILE_WORDS;
+    const uint64_t *words = twi_tile_row(&reach, twi_weighted_tile(&weighting, place), 0) +
+                            threadIdx.x % TWI_TILE_WORDS;
+    const uint64_t counted = weighting.counted ? weighting.counted[word] : UINT64_MAX,
+                   shared = weighting.shared[word];
     int64_t pairs = 0, total;
 #pragma unroll 4
-    for (int64_t at = part * THREADS + threadIdx.x; at < reach.tile_stride; at += parts * THREADS) {
-        int64_t sources = __popcll(words[at]);
-        for (uint64_t bits = words[at] & shared; bits; bits &= bits - 1)
-            sources += reach.weights[64 * word + __ffsll(int64_t(bits)) - 1] - 1;
-        pairs += sources * reach.sizes[at / TWI_TILE_WORDS];
+    for (int64_t row = part * EDGES_AT_ONCE + threadIdx.x / TWI_TILE_WORDS; row < reach.rows.nodes;
+         row += parts * EDGES_AT_ONCE) {
+        const uint64_t held = words[row * reach.row_stride] & counted;
+        int64_t sources = __popcll(held);
+        for (uint64_t bits = held & shared; bits; bits &= bits - 1)
+            sources += weighting.weights[64 * word + __ffsll(int64_t(bits)) - 1] - 1;
+        pairs += sources * reach.sizes[row];
     }
-    const int64_t column = tile * THREADS + threadIdx.x;
-    if (reach.reflexive && part == 0 && column < reach.columns)
-        pairs -= twi_column_loops(&reach, int(column));
+    if (reach.reflexive && part == 0)
+        pairs -= twi_column_loops(&reach, &weighting, place, int(threadIdx.x));
     Block::sum_before(warp_sum(pairs), total);
     if (threadIdx.x == 0)
         atomicAdd(job.pairs, Word(total));
 }
 
+tw_status add_pairs(tw_context *context, const twi_reach *reach, twi_weighting weighting,
+                    void *sum) {
+    const int64_t parts = twi_divide_up(reach->rows.nodes, 16 * EDGES_AT_ONCE);
+    return launch(context, count_tiles, {weighting.count * parts, 1}, THREADS, 0,
+                  Counting{*reach, weighting, static_cast<Word *>(sum)});
+}
+
+tw_status count_pairs(tw_context *context, const twi_reach *reach, twi_weighting weighting,
+                      int64_t *pairs) {
+    return add_up(context, 0, pairs,
+                  [&](void *sum, char *) { return add_pairs(context, reach, weighting, sum); });
+}
+
 tw_status fill(tw_context *context, const twi_reach *reach, int64_t *pairs) {
     const int64_t tiles = twi_divide_up(reach->columns, TWI_TILE_COLUMNS);
-    const int64_t parts = twi_divide_up(reach->rows.nodes, 16 * EDGES_AT_ONCE);
     const int64_t bytes =
         reach->steps > 1 ? twi_round_up(reach->rows.nodes * TWI_ROUND_BYTES, 64) : 0;
     return add_up(context, tiles * bytes, pairs, [&](void *sum, char *scratch) {
-        const Filling job = {*reach, scratch, bytes, static_cast<Word *>(sum)};
+        const Filling job = {*reach, scratch, bytes};
         TWI_TRY(twi_zero(context, reach->words, 8 * tiles * reach->tile_stride));
         TWI_TRY(launch(context, fill_tiles, {tiles, 1}, THREADS, 0, job));
-        return launch(context, count_tiles, {tiles * parts, 1}, THREADS, 0, job);
+        return add_pairs(context, reach, twi_weighting_of(reach), sum);
     });
 }
 
@@ -262,4 +284,4 @@ tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identity, tw_b
 
 } // namespace
 
-const twi_reach_kernels TWI_GPU_REACH = {fill, answer, write_rows, mark_edges};
+const twi_reach_kernels TWI_GPU_REACH = {fill, count_pairs, answer, write_rows, mark_edges};

@@ -58,8 +58,6 @@ static tw_status plan_on_components(tw_context *context, tw_closure *closure) {
     TWI_TRY(twi_count_sizes(context, condensed, reach->sizes));
     reach->row_of = host->row_of = condensed->components;
     host->sizes = reach->sizes;
-    reach->level_starts = condensed->order.level_starts;
-    reach->levels = condensed->order.levels;
     if (twi_on_gpu(context)) {
         TWI_TRY(TWI_ALLOCATE(context, &closure->held, context->device, rows.edges, reach->tails));
         TWI_TRY(twi_graph_kernels_of(context)->list_tails(context, rows, reach->tails));
@@ -120,7 +118,10 @@ static tw_status build(tw_context *context, const tw_graph *graph, tw_closure_op
     if (closure->is_dense)
         return twi_close_by_powers(context, graph->arrays, closure);
     TWI_TRY(plan_rows(context, graph, closure));
-    return twi_plan_source_ranges(context, closure, budget - range_rows * row_bytes);
+    int64_t stage_bytes = 0;
+    if (twi_on_gpu(context) && closure->reach.steps == TW_ANY_STEPS)
+        TWI_TRY(twi_plan_stages(context, closure, &stage_bytes));
+    return twi_plan_source_ranges(context, closure, budget - range_rows * row_bytes - stage_bytes);
 }
 
 static tw_status check_request(tw_context *context, int64_t steps,

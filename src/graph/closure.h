@@ -6,6 +6,9 @@
 #include "graph/reach.h"
 #include "graph/search.h"
 
+/* A shared column is counted bit by bit, which costs a word's worth of the others. */
+enum { TWI_SMALLEST_SHARER = 64 };
+
 /* A range of rows of the closure's matrix, as bits, from which pairs are listed. */
 typedef struct twi_row_range {
     tw_bits room;
@@ -50,6 +53,9 @@ tw_status twi_load_source_range(tw_context *context, tw_closure *closure, int64_
 /* The same for counting alone, where a long chain needs no columns but its end's. */
 tw_status twi_count_source_range(tw_context *context, tw_closure *closure, int64_t first,
                                  int64_t end, int64_t *sources, int64_t *pairs);
+
+/* stages.c. For a GPU and any steps, once the host has the rows' indptr. It takes so many bytes. */
+tw_status twi_plan_stages(tw_context *context, tw_closure *closure, int64_t *bytes);
 
 /* range_count.c. The pairs from the sources `first` up to `end`, for a closure that is whole. */
 tw_status twi_count_whole(tw_context *context, const tw_closure *closure, int64_t first,

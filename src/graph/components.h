@@ -25,6 +25,12 @@ void twi_tarjan(tw_context *context, tw_csr graph, uint32_t *marks, void *scratc
 int64_t twi_host_components_scratch(const tw_context *context, tw_csr graph);
 void twi_label_on_host(tw_context *context, tw_csr graph, int32_t *labels, void *scratch);
 
+/* The host passes a level with fewer nodes than this in less time than a GPU takes for a round. */
+static inline int twi_narrow_level(tw_csr graph) {
+    enum { NODES_AND_EDGES = 768, FEWEST_NODES = 64 };
+    return (int)twi_max(NODES_AND_EDGES * graph.nodes / (graph.nodes + graph.edges), FEWEST_NODES);
+}
+
 tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels);
 
 /* Labels the listed nodes of a graph on a GPU, which are whole components. The list may be in the

@@ -17,15 +17,25 @@ enum { TWI_TILE_WORDS = 8, TWI_TILE_COLUMNS = 64 * TWI_TILE_WORDS, TWI_NO_COLUMN
 /* Bounded steps need a copy of a tile's rows, two lists of them, and a stamp for each. */
 enum { TWI_ROUND_BYTES = 8 * TWI_TILE_WORDS + 3 * sizeof(int32_t) };
 
+enum { TWI_CHUNK_ROWS = 512, TWI_NO_CHUNK = -1 };
+
+/* The rows that a GPU's block finishes together: a level, or a chunk of narrow levels. */
+typedef struct twi_stage {
+    int32_t first, end;
+    uint32_t first_edge, end_edge; /* among which are all that leave it */
+    int32_t place;                 /* of a chunk: the rows in the chunks before it */
+} twi_stage;
+
 /* Every array is on the context's device. */
 typedef struct twi_reach {
     int64_t nodes, steps;
     bool reflexive;
     tw_csr rows;             /* in topological order, unless steps are bounded */
     int32_t *row_of, *sizes; /* of each node, and of each row in nodes */
-    int32_t *tails;          /* of each edge; these three are for a GPU and any steps */
-    int64_t *level_starts;   /* each level's first row, and then the number of rows */
-    int64_t levels;
+    int32_t *tails;          /* of each edge; these four are for a GPU and any steps */
+    twi_stage *stages;
+    int64_t stage_count;
+    uint32_t *descendants; /* of each row in a chunk, within that; NULL if there are no chunks */
 
     int64_t first, end, columns;      /* the source range, and its columns */
     int32_t *column_of;               /* each node's */
@@ -113,6 +123,9 @@ typedef struct twi_reach_kernels {
 
     /* Writes the transpose of a graph's matrix, with or without adding the identity. */
     tw_status (*mark_edges)(tw_context *context, tw_csr graph, bool with_identity, tw_bits bits);
+
+    /* On a GPU, fills in `descendants`, and narrows the chunks' edges. */
+    tw_status (*close_chunks)(tw_context *context, const twi_reach *reach);
 } twi_reach_kernels;
 
 extern const twi_reach_kernels TWI_GPU_REACH;

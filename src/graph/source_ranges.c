@@ -4,14 +4,11 @@
 #include "cpu/processor.h"
 #include "graph/closure.h"
 
-/* A shared column is counted bit by bit, which costs a word's worth of the others. */
-enum { SMALLEST_SHARER = 64 };
-
 static int32_t find_column(tw_closure *closure, int32_t row, bool is_shared) {
     twi_reach *host = &closure->host;
     if (host->steps == 0 || host->rows.indptr[row] == host->rows.indptr[row + 1])
         return TWI_NO_COLUMN;
-    if (is_shared || host->sizes[row] >= SMALLEST_SHARER) {
+    if (is_shared || host->sizes[row] >= TWI_SMALLEST_SHARER) {
         const int32_t column = closure->column_of_row[row];
         if (column < host->columns && host->row_of_column[column] == row) {
             ++host->weights[column];
@@ -45,7 +42,7 @@ static int64_t assign_columns(tw_closure *closure, int64_t first, int64_t end,
     int64_t pairs = host->columns = 0;
     for (host->first = host->end = first; host->end < end; ++host->end) {
         const int32_t row = host->row_of[host->end];
-        const bool is_chained = chains && chains[row].nodes >= SMALLEST_SHARER;
+        const bool is_chained = chains && chains[row].nodes >= TWI_SMALLEST_SHARER;
         host->column_of[host->end] =
             !wanted || twi_has_bit(wanted, host->end)
                 ? find_column(closure, is_chained ? chains[row].end : row, is_chained)

@@ -312,5 +312,5 @@ static tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identit
     return TW_OK;
 }
 
-const twi_reach_kernels TWI_VARIANT(TWI_CPU_REACH) = {fill, count_pairs, answer, write_rows,
-                                                      mark_edges};
+const twi_reach_kernels TWI_VARIANT(TWI_CPU_REACH) = {fill,       count_pairs, answer,
+                                                      write_rows, mark_edges,  NULL};

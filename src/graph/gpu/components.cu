@@ -29,7 +29,7 @@ struct Job {
     int *links; // the end of a chain of nodes with one live successor, or the node itself
     int *lists[2];
     Counters *counters;
-    int most_passes;
+    int most_passes, narrow_level;
     int64_t *answer; // the number of nodes left, and their list
 };
 
@@ -190,7 +190,8 @@ struct Search : Rounds {
                 take(node, node == pivot ? PIVOT : node, level, least);
             }
         });
-        if (!search(level, width, [&](int node, int *next) { expand(node, next, least); }))
+        if (!search(level, width, job.narrow_level,
+                    [&](int node, int *next) { expand(node, next, least); }))
             return false;
         least = __reduce_min_sync(ALL_LANES, least);
         if (threadIdx.x % WARP == 0 && least != DONE)
@@ -255,6 +256,7 @@ tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
                {memory + 2 * n, memory + 3 * n},
                reinterpret_cast<Counters *>(memory + 4 * n),
                strcmp(twi_forced(context, "graph"), "bypass") == 0 ? 0 : MOST_PASSES,
+               twi_narrow_level(graph),
                answer};
     TWI_TRY(twi_zero(context, job.counters, sizeof(Counters)));
     TWI_TRY(launch_rounds(context, find_components, graph, job));

@@ -1,5 +1,6 @@
 // The steps of a condensation on a GPU.
 #include "cuda/scan.h"
+#include "graph/components.h"
 #include "graph/condense.h"
 #include "graph/gpu/rounds.cuh"
 
@@ -91,6 +92,7 @@ tw_status count_sizes(tw_context *context, const int32_t *components, int64_t no
 
 struct Leveling {
     tw_csr graph;
+    int narrow_level;
     int *levels, *queue, *waiting; // the last starts as zeros
     unsigned *tallies;
     int64_t *count; // of the levels, or -1 if there are too many
@@ -122,14 +124,15 @@ __global__ void __launch_bounds__(THREADS, 2) find_levels(const __grid_constant_
         }
         rounds.flush(job.queue);
     });
-    const bool is_done = rounds.search(job.queue, rounds.end_round(), [&](int node, int *next) {
-        for_successors(node, [&](int tail, int head) {
-            if (atomicSub(job.waiting + head, 1) == 1) {
-                job.levels[head] = job.levels[tail] + 1;
-                rounds.push(next, head);
-            }
+    const bool is_done =
+        rounds.search(job.queue, rounds.end_round(), job.narrow_level, [&](int node, int *next) {
+            for_successors(node, [&](int tail, int head) {
+                if (atomicSub(job.waiting + head, 1) == 1) {
+                    job.levels[head] = job.levels[tail] + 1;
+                    rounds.push(next, head);
+                }
+            });
         });
-    });
     if (grid_thread() == 0)
         *job.count = is_done ? job.levels[job.queue[job.graph.nodes - 1]] + 1 : -1;
 }
@@ -182,15 +185,16 @@ tw_status find_order(tw_context *context, twi_allocations *held, tw_csr graph, t
     const int64_t n = graph.nodes;
     order->levels = -1;
     if (n > 0)
-        TWI_TRY(add_up(
-            context, 4 * (2 * n + Rounds::TALLIES), &order->levels, [&](void *sum, char *scratch) {
-                int *queue = reinterpret_cast<int *>(scratch);
-                TWI_TRY(twi_zero(context, queue + n, 4 * (n + Rounds::TALLIES)));
-                return launch_rounds(context, find_levels, graph,
-                                     Leveling{graph, order->places, queue, queue + n,
-                                              reinterpret_cast<unsigned *>(queue + 2 * n),
-                                              static_cast<int64_t *>(sum)});
-            }));
+        TWI_TRY(add_up(context, 4 * (2 * n + Rounds::TALLIES), &order->levels,
+                       [&](void *sum, char *scratch) {
+                           int *queue = reinterpret_cast<int *>(scratch);
+                           TWI_TRY(twi_zero(context, queue + n, 4 * (n + Rounds::TALLIES)));
+                           return launch_rounds(
+                               context, find_levels, graph,
+                               Leveling{graph, twi_narrow_level(graph), order->places, queue,
+                                        queue + n, reinterpret_cast<unsigned *>(queue + 2 * n),
+                                        static_cast<int64_t *>(sum)});
+                       }));
     return order->levels < 0 ? order_on_host(context, held, graph, order)
                              : sort_by_level(context, held, n, order);
 }

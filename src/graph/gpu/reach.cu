@@ -1,8 +1,8 @@
-// Reachability on a GPU. A block owns a tile, so one launch goes through every level or step with
+// Reachability on a GPU. A block owns a tile, so one launch goes through every stage or step with
 // no more than the block's barrier between them. Eight threads own an edge, and OR the tail's row
-// into the head's in the second-level cache, whose latency bounds the speed on a deep graph.
-#include "graph/gpu/edges.cuh"
-#include "graph/reach.h"
+// into the head's in the second-level cache. Each stage pays that cache's latency, so narrow levels
+// are taken in chunks.
+#include "graph/gpu/chunks.cuh"
 
 namespace {
 
@@ -43,7 +43,8 @@ struct Tile {
             });
     }
 
-    TWI_DEVICE void follow_edges(int64_t first, int64_t end) const {
+    // Follows those that lead to the row `beyond` or further.
+    TWI_DEVICE void follow_edges(int64_t first, int64_t end, int beyond) const {
         constexpr int AT_ONCE = 4;
         for (first += threadIdx.x / TWI_TILE_WORDS; first < end; first += AT_ONCE * EDGES_AT_ONCE) {
             int tails[AT_ONCE], heads[AT_ONCE];
@@ -56,7 +57,7 @@ struct Tile {
             }
 #pragma unroll
             for (int i = 0; i < AT_ONCE; ++i)
-                bits[i] = tails[i] != heads[i] ? __ldcg(at(tails[i], part)) : 0;
+                bits[i] = heads[i] >= beyond ? __ldcg(at(tails[i], part)) : 0;
 #pragma unroll
             for (int i = 0; i < AT_ONCE; ++i)
                 if (bits[i])
@@ -64,24 +65,26 @@ struct Tile {
         }
     }
 
-    TWI_DEVICE void follow_levels() const {
+    template <bool HAS_CHUNKS> TWI_DEVICE void follow_stages() const {
         seed([](int) {});
         const int top =
             Block::least(__reduce_min_sync(ALL_LANES, source() < 0 ? INT32_MAX : source()));
-        int64_t level = 0;
-        for (int64_t span = reach.levels; span > 1; span -= span / 2)
-            level += reach.level_starts[level + span / 2] <= top ? span / 2 : 0;
-        const auto edge_after = [&](int64_t last) {
-            return __ldg(reach.rows.indptr +
-                         __ldg(reach.level_starts + min(last + 1, reach.levels)));
-        };
-        for (int64_t first = reach.rows.indptr[top], end = edge_after(level);
-             level < reach.levels;) {
-            const int64_t next = edge_after(++level);
-            follow_edges(first, end);
+        const unsigned top_edge = unsigned(reach.rows.indptr[top]);
+        const int count = int(reach.stage_count);
+        int index = 0;
+        for (int span = count; span > 1; span -= span / 2)
+            index += reach.stages[index + span / 2].first <= top ? span / 2 : 0;
+        for (twi_stage stage = reach.stages[index]; index < count;) {
+            const twi_stage next = reach.stages[min(++index, count - 1)];
+            if constexpr (HAS_CHUNKS) {
+                if (next.place != TWI_NO_CHUNK && int(threadIdx.x) < next.end - next.first)
+                    prefetch_line(at(next.first + threadIdx.x, 0));
+                if (stage.place != TWI_NO_CHUNK)
+                    cross_chunk(reach, stage, reinterpret_cast<uint4 *>(words));
+            }
+            follow_edges(max(stage.first_edge, top_edge), stage.end_edge, stage.end);
             __syncthreads();
-            first = end;
-            end = next;
+            stage = next;
         }
     }
 
@@ -133,11 +136,26 @@ struct Tile {
 __global__ void __launch_bounds__(THREADS, 2) fill_tiles(const __grid_constant__ Filling job) {
     const Tile tile(job.reach);
     if (job.reach.steps == TW_ANY_STEPS)
-        tile.follow_levels();
+        tile.follow_stages<false>();
     else if (job.reach.steps == 1)
         tile.seed([](int) {});
     else
         tile.take_steps(job.scratch + blockIdx.x * job.scratch_bytes);
+}
+
+// A kernel of its own, since chunks take registers and shared memory that other graphs need not
+// pay.
+__global__ void __launch_bounds__(THREADS, 2) fill_deep_tiles(const __grid_constant__ Filling job) {
+    Tile(job.reach).follow_stages<true>();
+}
+
+__global__ void __launch_bounds__(THREADS) close_stages(const __grid_constant__ twi_reach reach) {
+    if (reach.stages[blockIdx.x].place != TWI_NO_CHUNK)
+        close_chunk(reach, reach.stages + blockIdx.x);
+}
+
+tw_status close_chunks(tw_context *context, const twi_reach *reach) {
+    return launch(context, close_stages, {reach->stage_count, 1}, THREADS, 0, *reach);
 }
 
 struct Counting {
@@ -147,7 +165,7 @@ struct Counting {
 };
 
 // Several blocks share each tile.
-__global__ void __launch_bounds__(THREADS) count_tiles(const __grid_constant__ Counting job) {
+__global__ void __launch_bounds__(THREADS, 3) count_tiles(const __grid_constant__ Counting job) {
     const twi_reach &reach = job.reach;
     const twi_weighting &weighting = job.weighting;
     const int64_t parts = gridDim.x / weighting.count;
@@ -157,15 +175,17 @@ __global__ void __launch_bounds__(THREADS) count_tiles(const __grid_constant__ C
                             threadIdx.x % TWI_TILE_WORDS;
     const uint64_t counted = weighting.counted ? weighting.counted[word] : UINT64_MAX,
                    shared = weighting.shared[word];
+    const int32_t *weights = weighting.weights + 64 * word;
+    const unsigned rows = unsigned(reach.rows.nodes), step = unsigned(parts) * EDGES_AT_ONCE;
     int64_t pairs = 0, total;
 #pragma unroll 4
-    for (int64_t row = part * EDGES_AT_ONCE + threadIdx.x / TWI_TILE_WORDS; row < reach.rows.nodes;
-         row += parts * EDGES_AT_ONCE) {
+    for (unsigned row = unsigned(part) * EDGES_AT_ONCE + threadIdx.x / TWI_TILE_WORDS; row < rows;
+         row += step) {
         const uint64_t held = words[row * reach.row_stride] & counted;
-        int64_t sources = __popcll(held);
+        int sources = __popcll(held);
         for (uint64_t bits = held & shared; bits; bits &= bits - 1)
-            sources += weighting.weights[64 * word + __ffsll(int64_t(bits)) - 1] - 1;
-        pairs += sources * reach.sizes[row];
+            sources += weights[__ffsll(int64_t(bits)) - 1] - 1;
+        pairs += int64_t(sources) * reach.sizes[row];
     }
     if (reach.reflexive && part == 0)
         pairs -= twi_column_loops(&reach, &weighting, place, int(threadIdx.x));
@@ -194,7 +214,8 @@ tw_status fill(tw_context *context, const twi_reach *reach, int64_t *pairs) {
     return add_up(context, tiles * bytes, pairs, [&](void *sum, char *scratch) {
         const Filling job = {*reach, scratch, bytes};
         TWI_TRY(twi_zero(context, reach->words, 8 * tiles * reach->tile_stride));
-        TWI_TRY(launch(context, fill_tiles, {tiles, 1}, THREADS, 0, job));
+        TWI_TRY(launch(context, reach->descendants ? fill_deep_tiles : fill_tiles, {tiles, 1},
+                       THREADS, 0, job));
         return add_pairs(context, reach, twi_weighting_of(reach), sum);
     });
 }
@@ -284,4 +305,5 @@ tw_status mark_edges(tw_context *context, tw_csr graph, bool with_identity, tw_b
 
 } // namespace
 
-const twi_reach_kernels TWI_GPU_REACH = {fill, count_pairs, answer, write_rows, mark_edges};
+const twi_reach_kernels TWI_GPU_REACH = {fill,       count_pairs, answer,
+                                         write_rows, mark_edges,  close_chunks};

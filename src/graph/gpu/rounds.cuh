@@ -46,11 +46,12 @@ struct Rounds {
 
     // Calls step(node, the next level) for level after level, from the `width` nodes at `level`. It
     // gives up, and is false, once the levels have long been too narrow to beat the host.
-    template <typename Step> TWI_DEVICE bool search(int *level, int width, Step step) {
-        constexpr int NARROW = 64, PATIENCE = 256 * NARROW;
-        for (int credit = PATIENCE; width > 0 && credit > 0;) {
+    template <typename Step> TWI_DEVICE bool search(int *level, int width, int narrow, Step step) {
+        constexpr int ROUNDS_OF_GRACE = 256;
+        const int patience = ROUNDS_OF_GRACE * narrow;
+        for (int credit = patience; width > 0 && credit > 0;) {
             int *next = level + width;
-            credit = min(credit + min(width, PATIENCE) - NARROW, PATIENCE);
+            credit = min(credit + min(width, patience) - narrow, patience);
             width = round(level, width, next, [&](int node) { step(node, next); });
             level = next;
         }

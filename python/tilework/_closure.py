@@ -12,6 +12,7 @@ from ._boolean import BitMatrix, blank_bits
 from ._gpu_array import OWN
 from ._graph import as_graph, steps_asked
 from ._libraries import NUMPY, library_of
+from ._names import Named
 from ._pickling import Pickled
 from ._placement import BOOL, export
 from ._products import path_number
@@ -19,7 +20,7 @@ from ._sparse import Path
 from ._storage import INDEX
 
 
-class Closure(Pickled):
+class Closure(Named, Pickled):
     """The pairs (u, v) for which a path leads from u to v, from `closure`."""
 
     def __init__(
@@ -35,7 +36,8 @@ class Closure(Pickled):
             "path": path,
             "memory": memory,
         }
-        self.node_count, self.names, self.device = own.node_count, own.names, own.device
+        self.node_count, self.device = own.node_count, own.device
+        self._share_names(own)
         self._placement, self._lock = own._placement, threading.Lock()
         options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
         made = self._placement.context.closure_create(own._native, steps_asked(steps), *options)
@@ -79,9 +81,16 @@ class Closure(Pickled):
             )
         return placement.finish(answers)
 
-    def reaches(self, u: Any, v: Any) -> Any:
-        """Return whether (u, v) is a pair. Arrays of nodes broadcast, and give an array."""
-        placement = self._placement
+    def reaches(self, u: Any, v: Any, *, by_name: bool | None = None) -> Any:
+        """Return whether (u, v) is a pair. Arrays of nodes broadcast, and give an array.
+
+        Integers are node numbers and anything else is a name, unless `by_name` says which all are.
+        """
+        placement, index = self._placement, self._name_index()
+        if by_name is None:
+            u, v = index.nodes_meant(u, "u"), index.nodes_meant(v, "v")
+        elif by_name:
+            u, v = index.nodes_named(u), index.nodes_named(v)
         given = [library_of(x).adopt(x, name) for x, name in ((u, "u"), (v, "v"))]
         if all(placement.holds(x) and x.ndim == 1 and x.shape == given[0].shape for x in given):
             return self._answer(*given)

@@ -5,11 +5,12 @@ import sys
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _devices
 from ._boolean import BitMatrix
 from ._libraries import library_of
+from ._named_edges import Column, is_networkx, networkx_rows, number_columns, read_column
+from ._names import Named, bytes_of
 from ._pickling import Pickled
 from ._placement import BOOL, Placement, as_booleans, export
 from ._sparse import BlockSparse
@@ -20,14 +21,12 @@ ANY_STEPS = -1
 Made = tuple[object, int, int]  # the extension module's graph, its nodes and its edges
 
 
-class Graph(Pickled):
+class Graph(Named, Pickled):
     """A directed graph in compressed rows: v leads to indices[indptr[v] : indptr[v + 1]].
 
     It copies the arrays, and takes its library and device from `indices`. Edges may be in any order
     and repeated; it keeps each once.
     """
-
-    names: NDArray[Any] | None = None  # in rising order, if the graph was loaded from a file
 
     def __init__(self, indices: ArrayLike, indptr: ArrayLike) -> None:
         self._build(Placement.of(indices), indices, indptr)
@@ -63,12 +62,23 @@ class Graph(Pickled):
         self.names = parts["names"]
 
     def __sizeof__(self) -> int:
-        names = 0 if self.names is None else self.names.nbytes
+        names = 0 if self.names is None else bytes_of(self.names)
         return INDPTR.itemsize * (self._nodes + 1) + INDEX.itemsize * self._edges + names
 
     @staticmethod
     def from_edges(tails: ArrayLike, heads: ArrayLike, node_count: int | None = None) -> "Graph":
-        """Nodes count from 0, and by default up to the largest that is named."""
+        """Integers are nodes, which count from 0, and by default up to the largest that is given.
+
+        Strings are names. The nodes are then those that occur, in the rising order of `names`.
+        """
+        tails, heads = read_column(tails, "tails"), read_column(heads, "heads")
+        if isinstance(tails, Column) or isinstance(heads, Column):
+            if node_count is not None:
+                raise ValueError("node_count is for node numbers, but these edges have names")
+            names, tails, heads = number_columns(tails, heads)
+            graph = Graph.from_edges(tails, heads, len(names))
+            graph.names = names
+            return graph
         placement = Placement.of(tails)
         ends = placement.indices(tails, "tails", INDEX), placement.indices(heads, "heads", INDEX)
         count = ends[0].shape[0]
@@ -100,6 +110,19 @@ class Graph(Pickled):
         _check_square(dense.shape)
         placement = Placement.of(dense)
         return wrap(placement, placement.context.graph_from_dense(library.export(dense)))
+
+    @staticmethod
+    def from_networkx(graph: Any) -> "Graph":
+        """Its nodes become the names, in their order. An undirected edge leads both ways.
+
+        Weights and other attributes are left out.
+        """
+        if not is_networkx(graph):
+            raise TypeError(f"graph must be a networkx graph, not {type(graph).__name__}")
+        names, indices, indptr = networkx_rows(graph)
+        made = Graph(indices, indptr)
+        made.names = names
+        return made
 
     @property
     def node_count(self) -> int:
@@ -147,7 +170,7 @@ class Graph(Pickled):
             return self
         placement = Placement(self._placement.library, number)
         moved = wrap(placement, placement.context.graph_copy(self._native))
-        moved.names = self.names
+        moved._share_names(self)
         return moved
 
     def to_sparse(self) -> BlockSparse:
@@ -155,13 +178,6 @@ class Graph(Pickled):
         ones = np.ones((self._edges, 1, 1), np.uint16)
         data = self._placement.library.from_numpy(ones, self._placement.device)
         return BlockSparse(data, self.indices, self.indptr, (self._nodes, self._nodes))
-
-    def node(self, name: int | str) -> int:
-        """Return the node of a loaded graph that has this name."""
-        found = np.flatnonzero(self.names is not None and self.names == name)
-        if len(found) == 0:
-            raise KeyError(f"no node is named {name!r}")
-        return int(found[0])
 
 
 def wrap(placement: Placement, made: Made) -> Graph:
@@ -188,7 +204,9 @@ def _from_scipy(a: Any) -> Graph:
 
 
 def as_graph(graph: Any) -> Graph:
-    return graph if isinstance(graph, Graph) else Graph.from_matrix(graph)
+    if isinstance(graph, Graph):
+        return graph
+    return Graph.from_networkx(graph) if is_networkx(graph) else Graph.from_matrix(graph)
 
 
 def steps_asked(steps: int | None) -> int:
@@ -200,7 +218,8 @@ def steps_asked(steps: int | None) -> int:
 def strong_components(graph: Any) -> Any:
     """Return the least node of each node's strongly connected component, as int32.
 
-    Like the other graph functions, it takes a Graph or anything that Graph.from_matrix does.
+    Like the other graph functions, it takes a Graph, a networkx graph, or anything that
+    Graph.from_matrix does.
     """
     own = as_graph(graph)
     placement = own._placement

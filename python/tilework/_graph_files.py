@@ -3,6 +3,7 @@
 import operator
 import re
 import warnings
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -69,7 +70,10 @@ def save_edges(path: bytes, graph: Graph) -> None:
     if names is not None and np.asarray(names).dtype.kind == "i":
         numbers = np.ascontiguousarray(names, INDPTR)
     elif names is not None:
-        encoded = [str(name).encode(*ENCODING) for name in names]
+        encoded = [x if isinstance(x, bytes) else str(x).encode(*ENCODING) for x in names]
+        if (distinct := len(set(encoded))) < len(names) and distinct < len(set(names)):
+            twice = Counter(encoded).most_common(1)[0][0]
+            raise ValueError(f"different names would all be written as {twice[:40]!r}")
         for name in encoded:
             if not 0 < len(name) <= _native.LONGEST_NAME or re.search(b"[\n\r\0]", name):
                 raise ValueError(

@@ -137,7 +137,7 @@ def test_a_sparse_matrix_is_named(kind):
 def test_a_networkx_graph_is_named():
     networkx = pytest.importorskip("networkx")
     graph = networkx.DiGraph([((0, 1), (1, 0))])  # as an array, its nodes are a square matrix
-    for call in (tw.strong_components, tw.closure, tw.Graph.from_matrix, tw.det):
+    for call in (tw.Graph.from_matrix, tw.det):
         with pytest.raises(TypeError, match="networkx graph"):
             call(graph)
     assert tw.strong_components(networkx.to_scipy_sparse_array(graph)).tolist() == [0, 1]

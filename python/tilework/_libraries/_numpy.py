@@ -25,7 +25,8 @@ def _refuse_containers(x: Any, name: str) -> None:
         )
     if isinstance(x, getattr(sys.modules.get("networkx"), "Graph", ())):
         raise TypeError(
-            f"{name} is a networkx graph; pass its matrix, from networkx.to_scipy_sparse_array"
+            f"{name} is a networkx graph; use Graph.from_networkx, or for its matrix "
+            "networkx.to_scipy_sparse_array"
         )
 
 

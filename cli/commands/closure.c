@@ -81,7 +81,7 @@ static int find_closure(graph_run *run) {
     return EXIT_DONE;
 }
 
-static int run(const options *given) { return run_on_graph(given, true, find_closure); }
+static int run(const options *given) { return run_on_graph(given, TWI_PAIRS, find_closure); }
 
 const command CLOSURE_COMMAND = {
     .name = "closure",

@@ -85,7 +85,10 @@ static int run(const options *given) {
     if (has(given, OPTION_STEPS) && !has(given, OPTION_MATRIX))
         return fail(EXIT_BAD_INPUT, "--steps needs --matrix, since reaching each other within K "
                                     "steps does not divide the nodes into components");
-    return run_on_graph(given, has(given, OPTION_STEPS), find_components);
+    const twi_graph_result wanted = has(given, OPTION_STEPS) ? TWI_PAIRS
+                                    : has(given, OPTION_DOT) ? TWI_CONDENSATION
+                                                             : TWI_LABELS;
+    return run_on_graph(given, wanted, find_components);
 }
 
 const command SCC_COMMAND = {

@@ -50,12 +50,18 @@ static int read_graph(graph_run *run, twi_graph_options how) {
     return EXIT_DONE;
 }
 
-/* The rule of --device auto. A closure makes a pass for each 512 nodes. */
-static bool gpu_pays(const graph_run *run, bool finds_pairs) {
-    const double nodes = (double)run->nodes, edges = (double)run->edges;
-    const double seconds = 5e-8 * nodes + 4e-9 * edges + finds_pairs * nodes / 512 * edges * 1e-9;
-    return GPU_START_SECONDS + (8 * nodes + 4 * edges) / GPU_TRANSFER_RATE <
-           seconds / cpu_threads(run->given);
+/* The rule of --device auto: a GPU must save the threads more than its start and the transfer. */
+static int open_chosen_context(graph_run *run, int device, twi_graph_result wanted) {
+    const twi_graph_work work = {wanted == TWI_PAIRS && !run->path ? TWI_PAIR_COUNT : wanted,
+                                 run->steps, path_asked(run->given)};
+    const double bytes = 8 * (double)run->nodes + 4 * (double)run->edges,
+                 seconds =
+                     (GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE) * cpu_threads(run->given);
+    bool gpu_pays = false;
+    if (device == DEVICE_AUTO)
+        CLI_TRY(check_call(run->host,
+                           tw_internal_gpu_saves(run->host, run->graph, work, seconds, &gpu_pays)));
+    return open_context(run->given, device, gpu_pays, &run->context);
 }
 
 static void *start_gpu(void *context) {
@@ -63,7 +69,7 @@ static void *start_gpu(void *context) {
     return NULL;
 }
 
-static int read_and_place(graph_run *run, bool finds_pairs) {
+static int read_and_place(graph_run *run, twi_graph_result wanted) {
     twi_graph_options how;
     background starting = {0};
     int device;
@@ -78,7 +84,7 @@ static int read_and_place(graph_run *run, bool finds_pairs) {
     await_background(&starting);
     CLI_TRY(exit_status);
     if (!run->context)
-        CLI_TRY(open_context(run->given, device, gpu_pays(run, finds_pairs), &run->context));
+        CLI_TRY(open_chosen_context(run, device, wanted));
     tw_context_set_threads(run->context, cpu_threads(run->given));
     CLI_TRY(check_call(run->context, tw_context_synchronize(run->context)));
     lap(&run->watch, START);
@@ -118,9 +124,9 @@ static int commit_files(graph_run *run) {
     return EXIT_DONE;
 }
 
-static int run_steps(graph_run *run, bool finds_pairs, int (*work)(graph_run *run)) {
+static int run_steps(graph_run *run, twi_graph_result wanted, int (*work)(graph_run *run)) {
     CLI_TRY(open_files(run));
-    CLI_TRY(read_and_place(run, finds_pairs));
+    CLI_TRY(read_and_place(run, wanted));
     CLI_TRY(work(run));
     CLI_TRY(commit_files(run));
     report_times(&run->watch, run->given, tw_context_device(run->context));
@@ -130,11 +136,11 @@ static int run_steps(graph_run *run, bool finds_pairs, int (*work)(graph_run *ru
     return EXIT_DONE;
 }
 
-int run_on_graph(const options *given, bool finds_pairs, int (*work)(graph_run *run)) {
+int run_on_graph(const options *given, twi_graph_result wanted, int (*work)(graph_run *run)) {
     graph_run run = {.given = given,
                      .watch = start_stopwatch(),
                      .steps = value_or(given, OPTION_STEPS, TW_ANY_STEPS)};
-    const int exit_status = run_steps(&run, finds_pairs, work);
+    const int exit_status = run_steps(&run, wanted, work);
     twi_pair_writer_close(&run.pairs);
     twi_writer_close(&run.result);
     twi_writer_close(&run.drawing);

@@ -3,6 +3,7 @@
 #define TW_CLI_GRAPH_RUN_H
 
 #include "cli/common/staging.h"
+#include "core/internal.h"
 #include "io/formats/graphs/graph_writer.h"
 #include "io/formats/sink.h"
 
@@ -36,8 +37,9 @@ typedef struct graph_run {
 int reading_asked(const options *given, twi_graph_options *how);
 void pass_on_notices(const twi_named_graph *loaded, const char *name);
 
-/* Reads the graph, opens the device and the outputs, and commits those if `work` succeeds. */
-int run_on_graph(const options *given, bool finds_pairs, int (*work)(graph_run *run));
+/* Reads the graph, opens the outputs and the device that suits what is wanted, and commits the
+ * outputs if `work` succeeds. */
+int run_on_graph(const options *given, twi_graph_result wanted, int (*work)(graph_run *run));
 
 /* Gives a new array its memory on the host, and `on_device` the same on the device. */
 int allocate_array(graph_run *run, twi_array array, twi_array **host, void **on_device);

@@ -92,4 +92,22 @@ TW_API size_t tw_internal_sparse_count_workspace(tw_context *context, tw_bsr a, 
 /* Whether making the closure counted it too, so a pass over its sources would repeat that. */
 TW_API bool tw_internal_closure_is_counted(const tw_closure *closure);
 
+/* What is wanted of a graph. The steps and the path are a closure's. */
+typedef enum twi_graph_result {
+    TWI_LABELS,
+    TWI_CONDENSATION,
+    TWI_PAIR_COUNT,
+    TWI_PAIRS
+} twi_graph_result;
+typedef struct twi_graph_work {
+    twi_graph_result result;
+    int64_t steps;
+    tw_sparse_path path;
+} twi_graph_work;
+
+/* Estimates whether a GPU would take more than so many seconds of one thread's work off the host.
+ * The context and the graph are the host's, and no GPU is started. */
+TW_API tw_status tw_internal_gpu_saves(tw_context *host, const tw_graph *graph, twi_graph_work work,
+                                       double seconds, bool *saves);
+
 #endif

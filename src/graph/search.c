@@ -19,7 +19,7 @@ enum { FEWEST_NODES_ON_CPU = 1 << 15, FEWEST_NODES_ON_GPU = 1 << 17 };
 
 typedef struct visit {
     uint64_t *marks, *queue;
-    int64_t count, work; /* the nodes reached, and the edges followed */
+    int64_t count, work, steps; /* the nodes reached, the edges followed, and the levels */
 } visit;
 
 static int64_t scratch_words(int64_t nodes) {
@@ -39,11 +39,10 @@ static inline void follow(tw_csr graph, int64_t tail, visit *v) {
 static visit visit_from(const twi_search *search, int thread, int64_t source, int64_t most) {
     const tw_csr graph = search->graph->arrays;
     uint64_t *marks = search->scratch + thread * scratch_words(graph.nodes);
-    visit v = {marks, marks + twi_words_for(graph.nodes), 0, 1};
+    visit v = {marks, marks + twi_words_for(graph.nodes), 0, 1, 1};
     if (search->steps != 0)
         follow(graph, source, &v);
-    for (int64_t step = 1, next = 0; next < v.count && step != search->steps && v.work <= most;
-         ++step)
+    for (int64_t next = 0; next < v.count && v.steps != search->steps && v.work <= most; ++v.steps)
         for (const int64_t end = v.count; next < end && v.work <= most; ++next)
             follow(graph, (int64_t)v.queue[next], &v);
     if (search->reflexive && !twi_has_bit(marks, source)) {
@@ -81,40 +80,76 @@ static void count_sources(const void *argument, int thread, int64_t first, int64
     *job->allowance -= before - left;
 }
 
-static bool samples_are_within(const twi_search *search, int64_t work_per_source) {
-    int64_t left = SAMPLES * work_per_source;
-    for (int64_t sample = 0; sample < SAMPLES && left >= 0; ++sample) {
-        const int64_t source = sample * 2654435761 % search->graph->arrays.nodes;
-        const visit v = visit_from(search, 0, source, left);
-        left -= v.work;
+twi_sample twi_sample_search(const twi_search *search, int64_t most) {
+    int64_t work = 0, levels = 0;
+    for (int64_t sample = 0; sample < SAMPLES && work <= SAMPLES * most; ++sample) {
+        const visit v = visit_from(search, 0, twi_sampled_node(search->graph->arrays, sample),
+                                   SAMPLES * most - work);
+        work += v.work;
+        levels += v.steps;
         forget(v);
     }
-    return left >= 0;
+    return (twi_sample){(double)work / SAMPLES, (double)levels / SAMPLES};
+}
+
+twi_extent twi_search_extent(const twi_search *search, int64_t source, int64_t most) {
+    const visit v = visit_from(search, 0, source, most);
+    forget(v);
+    return (twi_extent){v.count, v.steps};
+}
+
+int64_t twi_most_search_work(tw_csr graph, bool on_gpu) {
+    const int64_t most = graph.nodes / (on_gpu ? NODES_PER_EDGE_ON_GPU : NODES_PER_EDGE_ON_CPU);
+    const bool is_large = graph.nodes > (on_gpu ? FEWEST_NODES_ON_GPU : FEWEST_NODES_ON_CPU);
+    return is_large && graph.edges <= most * graph.nodes ? most : 0;
+}
+
+/* A GPU waits at each narrow level, so there the threads compete with it as they do with their own
+ * bits. */
+int64_t twi_most_sampled_work_on_gpu(const tw_context *context, tw_csr graph, twi_sample sample) {
+    enum { NARROW_LEVEL_EDGES = 16 };
+    const int64_t most = twi_most_search_work(graph, true);
+    return sample.work > NARROW_LEVEL_EDGES * sample.levels
+               ? most
+               : twi_min(most * twi_thread_limit(context), twi_most_search_work(graph, false));
+}
+
+static void clear_marks(const twi_search *search, int thread) {
+    const int64_t nodes = search->graph->arrays.nodes;
+    memset(search->scratch + thread * scratch_words(nodes), 0,
+           (size_t)twi_words_for(nodes) * sizeof *search->scratch);
+}
+
+tw_status twi_hold_search_scratch(tw_context *context, twi_search *search) {
+    TWI_TRY(TWI_ALLOCATE(context, &search->held, TW_CPU,
+                         search->threads * scratch_words(search->graph->arrays.nodes),
+                         search->scratch));
+    clear_marks(search, 0);
+    return TW_OK;
 }
 
 tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search *search) {
-    const bool on_gpu = twi_on_gpu(context),
-               is_forced = !strcmp(twi_forced(context, "graph"), "search");
     const int64_t nodes = graph->arrays.nodes;
-    const int64_t each = is_forced
-                             ? INT32_MAX / SAMPLING_ERROR
-                             : nodes / (on_gpu ? NODES_PER_EDGE_ON_GPU : NODES_PER_EDGE_ON_CPU);
-    if (nodes <= (is_forced ? 0
-                  : on_gpu  ? FEWEST_NODES_ON_GPU
-                            : FEWEST_NODES_ON_CPU) ||
-        graph->arrays.edges > each * nodes)
+    int64_t each = strcmp(twi_forced(context, "graph"), "search") == 0
+                       ? INT32_MAX / SAMPLING_ERROR
+                       : twi_most_search_work(graph->arrays, twi_on_gpu(context));
+    if (nodes == 0 || each == 0)
         return TW_OK;
     search->threads = (int)twi_min(twi_thread_limit(context), MOST_THREADS);
     TWI_TRY(twi_graph_copy(context, graph, TW_CPU, &search->graph));
     TWI_TRY(tw_context_synchronize(context));
-    TWI_TRY(TWI_ALLOCATE(context, &search->held, TW_CPU, search->threads * scratch_words(nodes),
-                         search->scratch));
-    const size_t mark_bytes = (size_t)twi_words_for(nodes) * sizeof *search->scratch;
-    memset(search->scratch, 0, mark_bytes);
-    if (!samples_are_within(search, each))
+    TWI_TRY(twi_hold_search_scratch(context, search));
+    twi_sample sample = twi_sample_search(search, each);
+    const int64_t raised =
+        twi_on_gpu(context) ? twi_most_sampled_work_on_gpu(context, graph->arrays, sample) : each;
+    if (sample.work > (double)each && raised > each) {
+        each = raised;
+        sample = twi_sample_search(search, each);
+    }
+    if (sample.work > (double)each)
         return TW_OK;
     for (int thread = 1; thread < search->threads; ++thread)
-        memset(search->scratch + thread * scratch_words(nodes), 0, mark_bytes);
+        clear_marks(search, thread);
     int64_t *starts;
     _Atomic int64_t allowance = SAMPLING_ERROR * each * nodes;
     TWI_TRY(TWI_ALLOCATE(context, &search->held, TW_CPU, nodes + 1, starts));

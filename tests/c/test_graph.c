@@ -111,6 +111,10 @@ static void test_closure(const tw_graph *on_host, const tw_graph *graph, int64_t
     CHECK(tw_closure_count(context, closure, 0, n, &pairs) == TW_OK);
     CHECK(tw_graph_from_dense(context, got, &of_pairs) == TW_OK);
     CHECK(tw_graph_arrays(of_pairs).edges == pairs);
+    CHECK(tw_closure_count(context, closure, 7, n - 9, &pairs) == TW_OK);
+    for (int64_t at = 7 * n; at < (n - 9) * n; ++at)
+        pairs -= expected[at];
+    CHECK(pairs == 0);
 
     const int32_t from[] = {0, (int32_t)n - 1}, to[] = {1, 0};
     int32_t *u = upload(from, sizeof from), *v = upload(to, sizeof to);
@@ -128,6 +132,28 @@ static void test_closure(const tw_graph *on_host, const tw_graph *graph, int64_t
     tw_free(context, v);
 }
 
+/* Each node leads to the next `span`, except that those from `fan` on form a wide level after node
+ * `hub`, and lead to the one after that. */
+static tw_graph *deep_graph(int32_t nodes, int32_t span, int32_t hub, int32_t fan) {
+    const size_t room = (size_t)nodes * (size_t)(span + 2);
+    int32_t *tails = allocate(host, 2 * room * sizeof *tails), *heads = tails + room, count = 0;
+    tw_graph *graph;
+    for (int32_t node = 0; node < fan; ++node)
+        for (int32_t head = node + 1; head <= node + span && head < fan; ++head) {
+            tails[count] = node;
+            heads[count++] = head;
+        }
+    for (int32_t node = fan; node < nodes; ++node) {
+        tails[count] = hub;
+        heads[count++] = node;
+        tails[count] = node;
+        heads[count++] = hub + 1;
+    }
+    CHECK(tw_graph_from_edges(host, nodes, count, tails, heads, &graph) == TW_OK);
+    tw_free(host, tails);
+    return graph;
+}
+
 static void test_closures(void) {
     tw_graph *on_host = random_graph(1100), *graph;
     CHECK(tw_graph_copy(context, on_host, &graph) == TW_OK);
@@ -136,8 +162,76 @@ static void test_closures(void) {
             test_closure(
                 on_host, graph, steps,
                 (tw_closure_options){sizeof(tw_closure_options), 0, (tw_sparse_path)path, 1});
+    test_closure(on_host, graph, TW_ANY_STEPS,
+                 (tw_closure_options){sizeof(tw_closure_options), 0, TW_PATH_SPARSE, 0});
     tw_graph_destroy(on_host);
     tw_graph_destroy(graph);
+}
+
+/* On a GPU it has full and short chunks, and a wide level between them. */
+static void test_deep_closure(void) {
+    tw_graph *on_host = deep_graph(1300, 2, 600, 750), *graph;
+    CHECK(tw_graph_copy(context, on_host, &graph) == TW_OK);
+    for (size_t memory = 0; memory < 2; ++memory)
+        test_closure(on_host, graph, TW_ANY_STEPS,
+                     (tw_closure_options){sizeof(tw_closure_options), 0, TW_PATH_SPARSE, memory});
+    tw_graph_destroy(on_host);
+    tw_graph_destroy(graph);
+}
+
+static bool gpu_saves(const tw_graph *graph, twi_graph_result result, int64_t steps,
+                      tw_sparse_path path, double seconds) {
+    bool saves;
+    CHECK(tw_internal_gpu_saves(host, graph, (twi_graph_work){result, steps, path}, seconds,
+                                &saves) == TW_OK);
+    return saves;
+}
+
+static tw_graph *undirected(const tw_graph *graph) {
+    const tw_csr arrays = tw_graph_arrays(graph);
+    const int64_t count = arrays.edges;
+    int32_t *ends = allocate(host, 3 * (size_t)count * sizeof *ends); /* tails, heads, tails */
+    tw_graph *both_ways;
+    for (int32_t node = 0; node < arrays.nodes; ++node)
+        for (int64_t edge = arrays.indptr[node]; edge < arrays.indptr[node + 1]; ++edge) {
+            ends[edge] = ends[2 * count + edge] = node;
+            ends[count + edge] = arrays.indices[edge];
+        }
+    CHECK(tw_graph_from_edges(host, arrays.nodes, 2 * count, ends, ends + count, &both_ways) ==
+          TW_OK);
+    tw_free(host, ends);
+    return both_ways;
+}
+
+static void test_what_a_gpu_saves(void) {
+    enum { NODES = 1 << 19 };
+    tw_graph *chain = deep_graph(NODES, 1, 0, NODES), *thin = deep_graph(NODES, 2, 0, NODES),
+             *thick = deep_graph(NODES, 5, 0, NODES), *shallow = random_graph(NODES);
+    CHECK(gpu_saves(thin, TWI_PAIR_COUNT, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
+    CHECK(!gpu_saves(thin, TWI_PAIR_COUNT, TW_ANY_STEPS, TW_PATH_AUTO, 10));
+
+    /* The host searches, unless a path is forced, and counts chains. */
+    CHECK(!gpu_saves(thin, TWI_PAIRS, 3, TW_PATH_AUTO, 0));
+    CHECK(gpu_saves(thin, TWI_PAIRS, 3, TW_PATH_SPARSE, 0.1));
+    CHECK(!gpu_saves(chain, TWI_PAIR_COUNT, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
+    CHECK(gpu_saves(chain, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
+
+    /* It is handed the components of a deep graph with many edges, and the order of a narrow one.
+     */
+    CHECK(!gpu_saves(thick, TWI_LABELS, TW_ANY_STEPS, TW_PATH_AUTO, 0));
+    CHECK(gpu_saves(thin, TWI_LABELS, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
+    CHECK(!gpu_saves(thin, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
+    CHECK(gpu_saves(shallow, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
+
+    /* So it saves nothing where all the sources also share a column. */
+    tw_graph *strip = undirected(thick);
+    CHECK(gpu_saves(thick, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
+    CHECK(!gpu_saves(strip, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0));
+    tw_graph_destroy(strip);
+    tw_graph_destroy(chain);
+    tw_graph_destroy(thin);
+    tw_graph_destroy(thick);
+    tw_graph_destroy(shallow);
 }
 
 static void test_product(int64_t m, int64_t n, int64_t k) {
@@ -221,6 +315,7 @@ static void test_device(int device) {
     test_outliving_contexts(device);
     test_small_graph();
     test_closures();
+    test_deep_closure();
     CHECK(tw_context_force_kernel(context, "graph", device == TW_CPU ? NULL : "bypass") == TW_OK);
     test_labels(30000);
     tw_context_destroy(context);
@@ -231,6 +326,7 @@ int main(void) {
     CHECK(tw_context_create(TW_CPU, &host) == TW_OK);
     tw_internal_force_isa(host, "portable");
     on_each_device(test_device);
+    test_what_a_gpu_saves();
     tw_context_destroy(host);
     return EXIT_SUCCESS;
 }

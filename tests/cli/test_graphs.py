@@ -76,6 +76,23 @@ def test_listing_goes_on_past_a_chunk(run, cli):
     assert json.loads(printed)["pairs"] == 2048**2
 
 
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [("tree", "cpu"), ("chain", "cpu"), pytest.param("band", "cuda", marks=pytest.mark.gpu)],
+)
+def test_auto_takes_a_gpu_only_for_what_it_would_do_itself(cli, shape, expected):
+    n = 2**20 - 1
+    nodes = np.arange(1, n)
+    tails, heads, pairs = {
+        "tree": ((nodes - 1) // 2, nodes, sum(depth * 2**depth for depth in range(20))),
+        "chain": (nodes - 1, nodes, n * (n - 1) // 2),
+        "band": (np.r_[nodes - 1, nodes[1:] - 2], np.r_[nodes, nodes[1:]], n * (n - 1) // 2),
+    }[shape]
+    tw.save("g.mtx", tw.Graph.from_edges(tails, heads))
+    printed = json.loads(cli("closure", "g.mtx", "--threads", 1, "--json").stdout)
+    assert (printed["device"].split(":")[0], printed["pairs"]) == (expected, pairs)
+
+
 def test_empty_graph(run):
     assert run("scc", "-", input="").stdout == run("closure", "-", input="").stdout == ""
     assert run("scc", "-", "--matrix", input="").stdout == ""

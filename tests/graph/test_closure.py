@@ -1,6 +1,7 @@
 """Closures and mutual reach against the power series, by every path and in strips."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pytest
@@ -115,6 +116,94 @@ def test_ten_million_nodes_in_a_line_are_counted(device, is_cycle):
     closure = tw.closure(graph_on(device, path(np.arange(n + is_cycle) % n), n))
     assert closure.count() == (n * n if is_cycle else n * (n - 1) // 2)
     assert closure.is_whole == is_cycle
+
+
+def band(n, span):
+    """Each node leads to the next `span`."""
+    return np.hstack([[np.arange(n - step), np.arange(step, n)] for step in range(1, span + 1)])
+
+
+def layers(rng, widths, far):
+    """Levels of those widths, with some edges that skip any number of them, and some loops."""
+    starts = np.cumsum([0, *widths])
+    level = np.repeat(np.arange(len(widths)), widths)
+    heads = np.tile(np.arange(widths[0], starts[-1]), 2)
+    tails = rng.integers(starts[level[heads] - 1], starts[level[heads]])
+    skipping = np.sort(uniform(rng, starts[-1], far), axis=0)
+    return np.hstack([[tails, heads], skipping, [heads[::50], heads[::50]]])
+
+
+DEEP = {
+    "band": lambda rng: band(1500, 2),
+    "thick band": lambda rng: band(1100, 40),
+    "ladder": lambda rng: layers(rng, [2] * 700, 0),
+    "far edges": lambda rng: layers(rng, [3] * 600, 1),
+    "narrow and wide": lambda rng: layers(rng, [*[1] * 150, 600, *[5] * 9, 500, *[30] * 40], 0.01),
+    "any widths": lambda rng: layers(rng, (90 * rng.random(140) ** 4).astype(int) + 1, 0.05),
+}
+
+
+@pytest.mark.parametrize("shape", DEEP)
+def test_deep_graphs(device, rng, shape):
+    edges = DEEP[shape](rng)
+    n = edges.max() + 1
+    for named in (edges, rng.permutation(n)[edges]):
+        graph, expected = graph_on(device, named, n), power_series(named, n)
+        for memory in (None, 1):
+            assert_is(tw.closure(graph, path="sparse", memory=memory), expected, rng)
+
+
+def test_a_long_band_is_counted_in_source_ranges(device):
+    n = 60_000
+    closure = tw.closure(graph_on(device, band(n, 2), n), memory=2**26)
+    assert not closure.is_whole
+    assert closure.count() == n * (n - 1) // 2
+
+
+def test_a_band_is_searched_within_a_few_steps(device):
+    """Even on a GPU, whose usual limit of 32 edges a source this is beyond."""
+    n, steps = 2**18, 14
+    tw.set_threads(2)
+    try:
+        closure = tw.closure(graph_on(device, band(n, 2), n), steps=steps)
+    finally:
+        tw.set_threads(None)
+    assert not closure.is_whole
+    assert closure._is_counted
+    assert closure.count() == np.minimum(np.arange(n), 2 * steps).sum()
+
+
+@pytest.mark.parametrize("steps", [None, 0, 3])
+@pytest.mark.parametrize("shape", ["uniform", "large rings", "acyclic", "star"])
+def test_every_kind_of_range_is_counted(device, rng, shape, steps):
+    n = 1600
+    edges = SHAPES[shape](rng, n)
+    graph, expected = graph_on(device, edges, n), power_series(edges, n, steps)
+    cuts = [0, 1, 63, 64, 511, 513, 1024, n - 1, n]
+    for way, reflexive in product(WAYS[:2], (False, True)):
+        closure = tw.closure(graph, steps=steps, reflexive=reflexive, **way)
+        by_source = (expected | (np.eye(n, dtype=bool) & reflexive)).sum(axis=1)
+        assert closure.is_whole
+        for first, end in combinations_with_replacement(cuts, 2):
+            assert closure.count(range(first, end)) == by_source[first:end].sum()
+
+
+def test_a_range_is_counted_without_its_rows(device):
+    """They would be two terabytes of bits."""
+    n = 4_000_000
+    closure = tw.closure(graph_on(device, path(np.arange(n + 1) % n), n))
+    assert closure.count(range(1, n)) == (n - 1) * n
+
+
+@pytest.mark.parametrize("leads_down", [False, True])
+def test_a_tree_is_searched_wherever_its_root_is(device, leads_down):
+    levels = 19
+    children = np.arange(1, 2**levels - 1)
+    edges = np.stack([children, (children - 1) // 2])[:: -1 if leads_down else 1]
+    closure = tw.closure(graph_on(device, edges, 2**levels - 1))
+    assert closure._is_counted
+    assert not closure.is_whole
+    assert closure.count() == sum(depth * 2**depth for depth in range(levels))
 
 
 def test_dense_graph(device, rng):

@@ -81,10 +81,9 @@ static void take_steps(tile t, int64_t steps, char *scratch) {
     }
 }
 
-static int64_t count_tile(const twi_reach *reach, const twi_weighting *weighting, int64_t place) {
-    const int64_t index = twi_weighted_tile(weighting, place), stride = reach->row_stride;
-    const tile t = {reach->rows, twi_tile_row(reach, index, 0),
-                    reach->touched ? reach->touched + index * reach->rows.nodes : NULL};
+/* Inlined, so that a fill pays nothing for the masks and the stride that it does not need. */
+TWI_INLINE int64_t count_tile(const twi_reach *reach, tile t, int64_t stride,
+                              const twi_weighting *weighting, int64_t place) {
     const int32_t *weights = weighting->weights + place * TWI_TILE_COLUMNS;
     const uint64_t *shared = weighting->shared + place * LINE_WORDS;
     const bool has_shared = line_exceeds(line_load(shared), line_load(NO_BITS));
@@ -132,7 +131,8 @@ static void fill_tiles(const void *argument, int thread, int64_t first, int64_t 
         if (reach->steps == TW_ANY_STEPS) {
             FOR_TOUCHED(row, t) { add_to_successors(t, row, row_bits(t, row)); }
         }
-        __atomic_fetch_add(job->pairs, count_tile(reach, &all, index), __ATOMIC_RELAXED);
+        __atomic_fetch_add(job->pairs, count_tile(reach, t, LINE_WORDS, &all, index),
+                           __ATOMIC_RELAXED);
     }
 }
 
@@ -157,9 +157,15 @@ typedef struct counting {
 static void count_tiles(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
     const counting *job = argument;
-    for (int64_t place = first; place < last; ++place)
-        __atomic_fetch_add(job->pairs, count_tile(job->reach, &job->weighting, place),
+    const twi_reach *reach = job->reach;
+    for (int64_t place = first; place < last; ++place) {
+        const int64_t index = twi_weighted_tile(&job->weighting, place);
+        const tile t = {reach->rows, twi_tile_row(reach, index, 0),
+                        reach->touched ? reach->touched + index * reach->rows.nodes : NULL};
+        __atomic_fetch_add(job->pairs,
+                           count_tile(reach, t, reach->row_stride, &job->weighting, place),
                            __ATOMIC_RELAXED);
+    }
 }
 
 static tw_status count_pairs(tw_context *context, const twi_reach *reach, twi_weighting weighting,

@@ -17,15 +17,25 @@ enum { TWI_TILE_WORDS = 8, TWI_TILE_COLUMNS = 64 * TWI_TILE_WORDS, TWI_NO_COLUMN
 /* Bounded steps need a copy of a tile's rows, two lists of them, and a stamp for each. */
 enum { TWI_ROUND_BYTES = 8 * TWI_TILE_WORDS + 3 * sizeof(int32_t) };
 
+enum { TWI_CHUNK_ROWS = 512, TWI_NO_CHUNK = -1 };
+
+/* The rows that a GPU's block finishes together: a level, or a chunk of narrow levels. */
+typedef struct twi_stage {
+    int32_t first, end;
+    uint32_t first_edge, end_edge; /* among which are all that leave it */
+    int32_t place;                 /* of a chunk: the rows in the chunks before it */
+} twi_stage;
+
 /* Every array is on the context's device. */
 typedef struct twi_reach {
     int64_t nodes, steps;
     bool reflexive;
     tw_csr rows;             /* in topological order, unless steps are bounded */
     int32_t *row_of, *sizes; /* of each node, and of each row in nodes */
-    int32_t *tails;          /* of each edge; these three are for a GPU and any steps */
-    int64_t *level_starts;   /* each level's first row, and then the number of rows */
-    int64_t levels;
+    int32_t *tails;          /* of each edge; these four are for a GPU and any steps */
+    twi_stage *stages;
+    int64_t stage_count;
+    uint32_t *descendants; /* of each row in a chunk, within that; NULL if there are no chunks */
 
     int64_t first, end, columns;      /* the source range, and its columns */
     int32_t *column_of;               /* each node's */
@@ -50,10 +60,34 @@ TWI_SHARED_INLINE bool twi_column_reaches(const twi_reach *reach, int32_t column
            twi_has_bit(twi_tile_row(reach, tile, row), column % TWI_TILE_COLUMNS);
 }
 
-/* The pairs that a column has with its own sources. */
-TWI_SHARED_INLINE int64_t twi_column_loops(const twi_reach *reach, int32_t column) {
-    return twi_column_reaches(reach, column, reach->row_of_column[column]) ? reach->weights[column]
-                                                                           : 0;
+/* How many sources each column of some tiles stands for in a count. The last three arrays have
+ * those tiles' columns, in the order of `tiles`. */
+typedef struct twi_weighting {
+    int64_t count;
+    int32_t *tiles;             /* or NULL for the first so many */
+    uint64_t *counted, *shared; /* a bit for each weight above 0, or NULL for all; and above 1 */
+    int32_t *weights;
+} twi_weighting;
+
+/* That of the whole source range. */
+TWI_SHARED_INLINE twi_weighting twi_weighting_of(const twi_reach *reach) {
+    const twi_weighting all = {(reach->columns + TWI_TILE_COLUMNS - 1) / TWI_TILE_COLUMNS, NULL,
+                               NULL, reach->shared, reach->weights};
+    return all;
+}
+
+TWI_SHARED_INLINE int64_t twi_weighted_tile(const twi_weighting *weighting, int64_t place) {
+    return weighting->tiles ? weighting->tiles[place] : place;
+}
+
+/* The pairs that a tile's column has with its own sources. */
+TWI_SHARED_INLINE int64_t twi_column_loops(const twi_reach *reach, const twi_weighting *weighting,
+                                           int64_t place, int offset) {
+    const int64_t column = twi_weighted_tile(weighting, place) * TWI_TILE_COLUMNS + offset;
+    return column < reach->columns &&
+                   twi_column_reaches(reach, (int32_t)column, reach->row_of_column[column])
+               ? weighting->weights[place * TWI_TILE_COLUMNS + offset]
+               : 0;
 }
 
 typedef struct twi_queries {
@@ -76,6 +110,10 @@ TWI_SHARED_INLINE bool twi_answer(const twi_reach *reach, const twi_queries *que
 typedef struct twi_reach_kernels {
     /* Computes the source range, and waits. A reflexive count leaves out the diagonal. */
     tw_status (*fill)(tw_context *context, const twi_reach *reach, int64_t *pairs);
+
+    /* Counts the pairs of columns that are computed already, in the same way. */
+    tw_status (*count)(tw_context *context, const twi_reach *reach, twi_weighting weighting,
+                       int64_t *pairs);
     tw_status (*answer)(tw_context *context, const twi_reach *reach, twi_queries queries,
                         bool *all_nodes);
 
@@ -85,6 +123,9 @@ typedef struct twi_reach_kernels {
 
     /* Writes the transpose of a graph's matrix, with or without adding the identity. */
     tw_status (*mark_edges)(tw_context *context, tw_csr graph, bool with_identity, tw_bits bits);
+
+    /* On a GPU, fills in `descendants`, and narrows the chunks' edges. */
+    tw_status (*close_chunks)(tw_context *context, const twi_reach *reach);
 } twi_reach_kernels;
 
 extern const twi_reach_kernels TWI_GPU_REACH;

@@ -24,6 +24,12 @@ def test_example(build, script):
     assert output_of(build, script)
 
 
+@pytest.mark.gpu
+def test_multigrid_on_a_gpu(build):
+    pytest.importorskip("cupy")
+    assert output_of(build, "multigrid.py", "--gpu") == output_of(build, "multigrid.py")
+
+
 def test_cycles_in_ones_own_list(build, tmp_path):
     (tmp_path / "needs.txt").write_text("3 1\n1 2\n2 1\n")
     assert output_of(build, "dependency_cycles.py", tmp_path / "needs.txt") == "cycle: 1, 2\n"

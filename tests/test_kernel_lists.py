@@ -17,7 +17,8 @@ def matrices(xp, name, n):
 def sparse(xp, name, n):
     device, dense = "cpu" if xp is np else "cuda", name in ("packed", "mma", "wgmma")
     a = tw.BlockSparse.from_dense(
-        np.ones((n, n), np.uint16 if dense else np.float32), block_size=1
+        np.ones((n, n), np.uint16 if dense else np.float32),
+        block_size=3 if name == "gustavson" else 1,
     ).to(device)
     a.matmul(a, path="dense" if dense else "sparse")
 

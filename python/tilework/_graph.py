@@ -4,8 +4,6 @@ import operator
 import sys
 from typing import Any, NamedTuple, NoReturn
 
-import numpy as np
-
 from . import _devices
 from ._boolean import BitMatrix
 from ._libraries import library_of
@@ -14,7 +12,7 @@ from ._names import Named, bytes_of
 from ._pickling import Pickled
 from ._placement import BOOL, Placement, as_booleans, export
 from ._sparse import BlockSparse
-from ._storage import INDEX, INDPTR, context_at
+from ._storage import INDEX, INDPTR, U16, context_at
 from ._types import ArrayLike
 
 ANY_STEPS = -1
@@ -175,8 +173,8 @@ class Graph(Named, Pickled):
 
     def to_sparse(self) -> BlockSparse:
         """Return the graph's matrix, with a uint16 1 for each edge."""
-        ones = np.ones((self._edges, 1, 1), np.uint16)
-        data = self._placement.library.from_numpy(ones, self._placement.device)
+        placement = self._placement
+        data = placement.library.ones(placement.like, (self._edges, 1, 1), U16)
         return BlockSparse(data, self.indices, self.indptr, (self._nodes, self._nodes))
 
 

@@ -316,6 +316,9 @@ class BlockSparse(Pickled):
     def __sub__(self, other: "BlockSparse") -> "BlockSparse":
         return self._plus(-1, other)
 
+    def __rsub__(self, other: Any) -> "BlockSparse":
+        return (-self).__radd__(other)
+
     def __mul__(self, factor: Any) -> "BlockSparse":
         matrix = _conversions.check_float(self._storage)
         return wrap(_conversions.scaled(matrix, _number(factor), self.dtype))

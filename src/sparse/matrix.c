@@ -46,9 +46,11 @@ tw_status twi_sparse_reserve_parts(tw_context *context, tw_sparse *matrix, int64
                                  (void **)&arrays->indices);
     if (status != TW_ERROR_MEMORY)
         return status;
+    const bool is_huge = bytes >= 0x1p40;
     return twi_fail(context, status,
-                    "not enough memory: a matrix of %" PRId64 " blocks of size %d needs %.4g GiB",
-                    blocks, arrays->block_size, bytes / (1 << 30));
+                    "not enough memory: a matrix of %" PRId64 " blocks of size %d needs %.4g %s",
+                    blocks, arrays->block_size, bytes / (is_huge ? 0x1p40 : 0x1p30),
+                    is_huge ? "TiB" : "GiB");
 }
 
 static tw_status copy_arrays(tw_context *context, const tw_bsr *to, const tw_bsr *from) {

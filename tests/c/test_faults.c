@@ -20,6 +20,7 @@ static struct {
 typedef struct made {
     tw_sparse *sparse[5];
     tw_sparse_plan *plan;
+    tw_transposed_pattern *pattern;
     tw_graph *graphs[4];
     tw_closure *closure;
     int64_t count;
@@ -65,6 +66,24 @@ static tw_status sparse_products(made *m, int variant) {
                                tw_sparse_arrays(s[2]).values, tw_sparse_arrays(s[4]).values));
     TWI_TRY(tw_sparse_to_dense(context, s[4], square(data.out, TW_U32, 1)));
     return tw_sparse_multiply_dense(context, s[1], dense, square(data.out, TW_U32, 2));
+}
+
+static tw_status sparse_arithmetic(made *m, int variant) {
+    const tw_view dense = square(data.matrix, TW_F32, 0);
+    tw_sparse **s = m->sparse;
+    int64_t *rows = (int64_t *)data.out;
+    tw_view corner = dense;
+    corner.shape[1] = 9;
+    TWI_TRY(tw_sparse_from_dense(context, corner, variant ? BLOCK : 1, &s[0]));
+    TWI_TRY(tw_sparse_to_coordinates(context, s[0], rows, rows + 12 * N, rows + 24 * N, &m->count));
+    TWI_TRY(tw_sparse_from_coordinates(context, TW_F32, N, 9, m->count, rows + 12 * N, rows,
+                                       rows + 24 * N, variant ? BLOCK : 1, &s[1]));
+    TWI_TRY(tw_sparse_transpose(context, s[1], &s[2]));
+    TWI_TRY(tw_sparse_scale(context, 2, s[2], &s[3]));
+    TWI_TRY(tw_sparse_add(context, 1, s[0], 3, s[3], &s[4]));
+    TWI_TRY(tw_transposed_pattern_create(context, s[4], &m->pattern));
+    return tw_sparse_multiply_transposed(context, s[4], m->pattern, corner,
+                                         square(data.out, TW_F32, 3));
 }
 
 static tw_status components(made *m, int variant) {
@@ -136,6 +155,7 @@ static tw_status play(scenario *run, int variant, saboteur *fail, long *which, o
     for (int i = 0; i < TWI_COUNT_OF(m.graphs); ++i)
         tw_graph_destroy(m.graphs[i]);
     tw_sparse_plan_destroy(m.plan);
+    tw_transposed_pattern_destroy(m.pattern);
     tw_closure_destroy(m.closure);
     return status;
 }
@@ -187,8 +207,9 @@ static void upload_data(void) {
 }
 
 static void test_device(int device) {
-    static scenario *const SCENARIOS[] = {batched,  products,         sparse_products,  components,
-                                          closures, bounded_closures, searched_closures};
+    static scenario *const SCENARIOS[] = {batched,           products,         sparse_products,
+                                          sparse_arithmetic, components,       closures,
+                                          bounded_closures,  searched_closures};
     long on_host = 0, on_gpu = 0;
     tw_gpu_count(NULL); /* starts the runtime, if there is one */
     fail_allocation(1);

@@ -116,28 +116,79 @@ static void check_plan(const tw_sparse *a, const tw_sparse *b, const tw_sparse_o
     tw_sparse_plan_destroy(plan);
 }
 
-static void check_dense_operand(const tw_sparse *own, const tw_sparse *placed, int64_t cols) {
+/* With a transposed pattern, the host multiplies by the transpose itself. A GPU must also do
+ * without workspace. */
+static void check_dense_operand(const tw_sparse *own, const tw_sparse *placed,
+                                const tw_transposed_pattern *pattern, int64_t cols) {
     const tw_bsr a = tw_sparse_arrays(own);
     const tw_dtype result = a.dtype == TW_U16 ? TW_U32 : a.dtype;
     const size_t x_bytes = (size_t)(a.cols * cols) * tw_dtype_size(a.dtype),
                  y_bytes = (size_t)(a.rows * cols) * tw_dtype_size(result);
     tw_sparse *source = scattered(a.dtype, 1, a.cols, cols, a.cols);
-    void *x = NULL, *y = NULL, *y_placed = NULL;
+    void *x = NULL, *y = NULL;
+    size_t needed = 0;
     CHECK(tw_allocate(host, x_bytes, &x) == TW_OK && tw_allocate(host, y_bytes, &y) == TW_OK);
-    CHECK(tw_sparse_to_dense(host, source, tw_row_major(x, a.dtype, 1, a.cols, cols)) == TW_OK);
-    void *x_placed = upload(x, x_bytes);
-    CHECK(tw_allocate(context, y_bytes, &y_placed) == TW_OK);
-    CHECK(tw_sparse_multiply_dense(host, own, tw_row_major(x, a.dtype, 1, a.cols, cols),
-                                   tw_row_major(y, result, 1, a.rows, cols)) == TW_OK);
-    CHECK(tw_sparse_multiply_dense(context, placed,
-                                   tw_row_major(x_placed, a.dtype, 1, a.cols, cols),
-                                   tw_row_major(y_placed, result, 1, a.rows, cols)) == TW_OK);
-    CHECK(holds(y_placed, y, y_bytes));
+    tw_view in = tw_row_major(x, a.dtype, 1, a.cols, cols),
+            out = tw_row_major(y, result, 1, a.rows, cols);
+    CHECK(tw_sparse_to_dense(host, source, in) == TW_OK);
+    CHECK(tw_sparse_multiply_dense(host, own, in, out) == TW_OK);
+    CHECK(tw_sparse_multiply_dense_workspace(context, placed, cols, &needed) == TW_OK);
+    in.data = upload(x, x_bytes);
+    for (int has_workspace = 0; has_workspace < 2; ++has_workspace) {
+        CHECK(tw_allocate(context, y_bytes, &out.data) == TW_OK);
+        CHECK(tw_context_reserve_workspace(context, has_workspace ? needed : 0) == TW_OK);
+        CHECK((pattern ? tw_sparse_multiply_transposed(context, placed, pattern, in, out)
+                       : tw_sparse_multiply_dense(context, placed, in, out)) == TW_OK);
+        CHECK(holds(out.data, y, y_bytes));
+        tw_free(context, out.data);
+    }
+    CHECK(tw_context_set_workspace(context, NULL, 0) == TW_OK);
     tw_sparse_destroy(source);
     tw_free(host, x);
     tw_free(host, y);
-    tw_free(context, x_placed);
-    tw_free(context, y_placed);
+    tw_free(context, in.data);
+}
+
+static void check_transpose(const tw_sparse *own, const tw_sparse *placed) {
+    tw_sparse *expected = NULL, *found = NULL;
+    tw_transposed_pattern *pattern = NULL;
+    CHECK(tw_sparse_transpose(host, own, &expected) == TW_OK);
+    CHECK(tw_sparse_transpose(context, placed, &found) == TW_OK && equals(found, expected));
+    CHECK(tw_transposed_pattern_create(context, placed, &pattern) == TW_OK);
+    check_dense_operand(expected, placed, pattern, 1);
+    check_dense_operand(expected, placed, pattern, 4);
+    CHECK(tw_sparse_multiply_transposed(context, found, pattern, (tw_view){0}, (tw_view){0}) ==
+          TW_ERROR_ARGUMENT);
+    tw_transposed_pattern_destroy(pattern);
+    tw_sparse_destroy(expected);
+    tw_sparse_destroy(found);
+}
+
+/* (3 A + B) - B, against 3 A + 0 B on the host, and then in other blocks. */
+static void test_arithmetic(tw_dtype dtype, int m) {
+    tw_sparse *own[] = {scattered(dtype, m, 50, 700, 900), scattered(dtype, m, 50, 700, 900)},
+              *s[8] = {0};
+    float *diagonal = upload((const float[100]){0}, 100 * sizeof(float));
+    double expected[50];
+    CHECK(tw_sparse_add(host, 3, own[0], 0, own[1], &s[0]) == TW_OK);
+    CHECK(tw_sparse_convert(context, own[0], dtype, m, &s[1]) == TW_OK);
+    CHECK(tw_sparse_convert(context, own[1], dtype, m, &s[2]) == TW_OK);
+    CHECK(tw_sparse_scale(context, 1.5, s[1], &s[3]) == TW_OK);
+    CHECK(tw_sparse_add(context, 2, s[3], 1, s[2], &s[4]) == TW_OK);
+    CHECK(tw_sparse_add(context, 1, s[4], -1, s[2], &s[5]) == TW_OK && equals(s[5], s[0]));
+    CHECK(tw_sparse_diagonal(host, s[0], tw_row_major(expected, dtype, 1, 50, 1)) == TW_OK);
+    CHECK(tw_sparse_diagonal(context, s[5], tw_row_major(diagonal, dtype, 1, 50, 1)) == TW_OK);
+    CHECK(holds(diagonal, expected, 50 * tw_dtype_size(dtype)));
+    CHECK(tw_sparse_convert(host, s[0], TW_U32, 4, &s[6]) == TW_OK);
+    CHECK(tw_sparse_convert(context, s[5], TW_U32, 4, &s[7]) == TW_OK && equals(s[7], s[6]));
+    tw_sparse *refused = s[0];
+    CHECK(tw_sparse_add(context, 1, s[5], 1, s[7], &refused) == TW_ERROR_ARGUMENT && !refused);
+    CHECK(strstr(tw_context_message(context), "for f32 and f64") != NULL);
+    for (int i = 0; i < TWI_COUNT_OF(s); ++i)
+        tw_sparse_destroy(s[i]);
+    tw_sparse_destroy(own[0]);
+    tw_sparse_destroy(own[1]);
+    tw_free(context, diagonal);
 }
 
 typedef struct shape {
@@ -146,7 +197,7 @@ typedef struct shape {
 
 /* Against the portable kernels, if the build has them, on all but the first block row. */
 static void test_product(tw_dtype dtype, int m, shape s) {
-    static const char *const KERNELS[] = {"inner_product", "gustavson",
+    static const char *const KERNELS[] = {"hash", "inner_product", "gustavson",
                                           "mma"}; /* in one path or the other */
     tw_sparse *left = scattered(dtype, m, s.rows, s.inner, s.in_a),
               *right = scattered(dtype, m, s.inner, s.cols, s.in_b);
@@ -156,9 +207,9 @@ static void test_product(tw_dtype dtype, int m, shape s) {
     CHECK(tw_sparse_arrays(expected).rows == s.rows - m && tw_sparse_arrays(expected).blocks > 0);
     CHECK(tw_sparse_convert(context, left, dtype, m, &a) == TW_OK);
     CHECK(tw_sparse_convert(context, right, dtype, m, &b) == TW_OK);
-    for (int way = 0; way < (dtype == TW_U16 ? 3 : 2); ++way) {
+    for (int way = 0; way < (dtype == TW_U16 ? 4 : 3); ++way) {
         tw_sparse *c = NULL;
-        options.path = way && dtype == TW_U16 ? TW_PATH_DENSE : TW_PATH_SPARSE;
+        options.path = way > 1 && dtype == TW_U16 ? TW_PATH_DENSE : TW_PATH_SPARSE;
         if (tw_context_device(context) != TW_CPU)
             CHECK(tw_context_force_kernel(context, "sparse", KERNELS[way]) == TW_OK);
         CHECK(tw_sparse_multiply(context, a, b, &options, &c) == TW_OK && equals(c, expected));
@@ -166,8 +217,9 @@ static void test_product(tw_dtype dtype, int m, shape s) {
         check_plan(a, b, &options, expected);
     }
     tw_context_force_kernel(context, NULL, NULL);
-    check_dense_operand(left, a, 1);
-    check_dense_operand(left, a, 9);
+    check_dense_operand(left, a, NULL, 1);
+    check_dense_operand(left, a, NULL, 9);
+    check_transpose(left, a);
     tw_sparse *all[] = {left, right, a, b, expected};
     for (int i = 0; i < TWI_COUNT_OF(all); ++i)
         tw_sparse_destroy(all[i]);
@@ -177,16 +229,20 @@ static void test_device(int device) {
     static const int SIZES[] = {1, 2, 3, 4, 5, 6, 8, 12};
     CHECK(tw_context_create(device, &context) == TW_OK);
     test_conversions();
+    test_arithmetic(TW_F32, 1);
+    test_arithmetic(TW_F64, 3);
     for (int i = 0; i < TWI_COUNT_OF(SIZES); ++i)
         for (int dtype = TW_F32; dtype <= TW_U16; ++dtype) {
             const int64_t m = SIZES[i];
             test_product((tw_dtype)dtype, (int)m,
                          (shape){4 * m - 1, 150 * m + 1, 40 * m - 1, 1500, 900});
         }
-    test_product(TW_F32, 1, (shape){12, 100, 1000000, 40, 500});   /* sorted */
-    test_product(TW_F32, 1, (shape){4, 100, 200000, 200, 4000});   /* several windows */
-    test_product(TW_F32, 1, (shape){2, 6000, 700000, 9000, 3000}); /* heavy */
-    test_product(TW_F32, 1, (shape){20000, 50, 900, 500, 100});    /* a long scan */
+    test_product(TW_F32, 1, (shape){12, 100, 1000000, 400, 2000});  /* sorted */
+    test_product(TW_F32, 1, (shape){4, 100, 200000, 200, 4000});    /* several windows */
+    test_product(TW_F32, 1, (shape){2, 6000, 700000, 9000, 3000});  /* heavy */
+    test_product(TW_F64, 1, (shape){2, 12000, 9000, 40000, 20000}); /* shared, in segments */
+    test_product(TW_F64, 2, (shape){4, 12000, 20, 40000, 20000});   /* long, with few sums */
+    test_product(TW_F32, 1, (shape){20000, 50, 900, 500, 100});     /* a long scan */
     tw_context_destroy(context);
 }
 

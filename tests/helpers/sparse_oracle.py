@@ -68,7 +68,7 @@ def with_structure(a, b, c):
     return scipy.sparse.bsr_array((values.reshape(-1, 1, 1), full.indices, full.indptr), c.shape)
 
 
-def assert_product(a, b, c, structural=False):
+def assert_product(a, b, c, structural=False, roundings=16):
     data, indices, indptr = arrays_of(c)
     expected, *pattern = expected_product(a, b, structural)
     assert c.shape == (a.shape[0], b.shape[1])
@@ -79,7 +79,7 @@ def assert_product(a, b, c, structural=False):
         return
     sizes = (tw.BlockSparse(abs(arrays_of(x)[0]), *arrays_of(x)[1:], x.shape) for x in (a, b))
     assert data.dtype == a.dtype
-    assert (abs(data - expected) <= 16 * np.finfo(a.dtype).eps * expected_product(*sizes)[0]).all()
+    assert (abs(data - expected) <= roundings * np.finfo(a.dtype).eps * expected_product(*sizes)[0]).all()
 
 
 def block_file(n, m, places, values, dtype="<u2"):

@@ -6,7 +6,7 @@ BACK_ENDS = [
     *(pytest.param(("cpu", None, isa), id=isa) for isa in ("portable", "avx2", "avx512")),
     *(
         pytest.param(("cuda", k, None), id=k or "cuda", marks=pytest.mark.gpu)
-        for k in (None, "mma", "gustavson")
+        for k in (None, "mma", "gustavson", "hash")
     ),
 ]
 

@@ -155,7 +155,7 @@ def test_a_result_too_large_is_refused_with_its_size():
         np.arange(n // 32 + 1),
         (n, 32),
     )
-    with pytest.raises(MemoryError, match=r"needs 64 [GT]iB"):
+    with pytest.raises(MemoryError, match=r"needs 64\.06 TiB"):
         a @ a.T
 
 

@@ -164,6 +164,10 @@ class Library(ABC):
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         """Return a dense array on the device of `like`."""
 
+    def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        """Return ones of one of NumPy's types, on the device of `like`."""
+        return self.from_numpy(np.ones(shape, dtype), self.device(like))
+
     def new_result(self, like: Any, shape: Shape, dtype: Any) -> Any:
         """The same for the extension module, whose calls are known not to be transformed."""
         return self.empty(like, shape, dtype)

@@ -53,6 +53,10 @@ class CuPy(Library):
 
     new_result = empty
 
+    def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        with like.device:
+            return self.cupy.ones(shape, dtype)
+
     def export(self, x: Any) -> object:
         return x.data.ptr, x.dtype.kind, x.itemsize, x.shape, x.strides, 1
 

@@ -141,6 +141,9 @@ class Torch(Library):
             return like.new_empty(*shape)
         return like.new_empty(*(shape or ((),)), dtype=dtype)
 
+    def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        return like.new_ones(shape, dtype=self.dtype_for(dtype))
+
     def export(self, x: Any) -> object:
         if self.exchange_table is not None:
             return self.exchange_table, x

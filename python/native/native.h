@@ -91,8 +91,7 @@ PyObject *sparse_patterns(PyObject *module, PyObject *arguments);
 PyObject *sparse_multiply_dense(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments);
 PyObject *sparse_count(PyObject *self, PyObject *arguments);
-PyObject *sparse_indices(PyObject *self, PyObject *arguments);
-PyObject *sparse_values(PyObject *self, PyObject *arguments);
+PyObject *sparse_fill(PyObject *self, PyObject *arguments);
 PyObject *sparse_write_dense(PyObject *self, PyObject *arguments);
 PyObject *sparse_save(PyObject *self, PyObject *arguments);
 

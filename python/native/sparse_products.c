@@ -5,11 +5,19 @@
 #include "core/internal.h"
 #include "sparse/bsr.h"
 
-/* A tuple of A, B, C and what the count has found of their longest rows. */
+/* A tuple of A, B, C and the count's findings. */
 static int to_factors(PyObject *source, void *result) {
     twi_factors *job = result;
-    return PyArg_ParseTuple(source, "O&O&O&(ii)", to_bsr, &job->a, to_bsr, &job->b, to_bsr, &job->c,
-                            &job->longest_a, &job->longest_c);
+    return PyArg_ParseTuple(source, "O&O&O&(iii)", to_bsr, &job->a, to_bsr, &job->b, to_bsr,
+                            &job->c, &job->found.longest_a, &job->found.longest_c,
+                            &job->found.has_heavy_rows);
+}
+
+/* Takes the GIL and the workspace back. */
+static bool finish(PyObject *self, PyThreadState *saved, tw_status status) {
+    const bool ok = succeeded(self, saved, status);
+    tw_context_set_workspace(context_of(self), NULL, 0);
+    return ok;
 }
 
 PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments) {
@@ -22,36 +30,36 @@ PyObject *sparse_count_workspace(PyObject *self, PyObject *arguments) {
 PyObject *sparse_count(PyObject *self, PyObject *arguments) {
     twi_factors job;
     tw_sparse_work work;
+    PyObject *workspace;
     int path;
-    if (!PyArg_ParseTuple(arguments, "O&i", to_factors, &job, &path))
+    if (!PyArg_ParseTuple(arguments, "O&Oi", to_factors, &job, &workspace, &path) ||
+        !lend_workspace(context_of(self), workspace))
         return NULL;
     PyThreadState *saved = PyEval_SaveThread();
-    if (!succeeded(self, saved,
-                   tw_internal_sparse_count(context_of(self), &job, (tw_sparse_path)path, &work)))
+    if (!finish(self, saved,
+                tw_internal_sparse_count(context_of(self), &job, (tw_sparse_path)path, &work)))
         return NULL;
-    return Py_BuildValue("LLKis(ii)", (long long)work.products, (long long)work.blocks,
+    return Py_BuildValue("LLKis(iii)", (long long)work.products, (long long)work.blocks,
                          (unsigned long long)work.workspace_bytes, (int)work.path, work.rule,
-                         job.longest_a, job.longest_c);
+                         job.found.longest_a, job.found.longest_c, job.found.has_heavy_rows);
 }
 
-PyObject *sparse_indices(PyObject *self, PyObject *arguments) {
+/* Writes C's indices if `lists`, and its values if it has any. A product that does both leaves out
+ * integer blocks of zeros. It gives the number of blocks. */
+PyObject *sparse_fill(PyObject *self, PyObject *arguments) {
     twi_factors job;
-    if (!PyArg_ParseTuple(arguments, "O&", to_factors, &job))
-        return NULL;
-    PyThreadState *saved = PyEval_SaveThread();
-    return none_if_succeeded(self, saved, tw_internal_sparse_indices(context_of(self), &job));
-}
-
-PyObject *sparse_values(PyObject *self, PyObject *arguments) {
-    twi_factors job;
-    int path, drops_zeros;
-    if (!PyArg_ParseTuple(arguments, "O&ip", to_factors, &job, &path, &drops_zeros))
+    PyObject *workspace;
+    int path, lists;
+    if (!PyArg_ParseTuple(arguments, "O&Oip", to_factors, &job, &workspace, &path, &lists) ||
+        !lend_workspace(context_of(self), workspace))
         return NULL;
     int64_t kept = job.c.blocks;
     PyThreadState *saved = PyEval_SaveThread();
-    const tw_status status = tw_internal_sparse_values(context_of(self), job, (tw_sparse_path)path,
-                                                       drops_zeros ? &kept : NULL);
-    return succeeded(self, saved, status) ? PyLong_FromLongLong(kept) : NULL;
+    tw_status status = lists ? tw_internal_sparse_indices(context_of(self), &job) : TW_OK;
+    if (status == TW_OK && job.c.values)
+        status = tw_internal_sparse_values(context_of(self), job, (tw_sparse_path)path,
+                                           lists ? &kept : NULL);
+    return finish(self, saved, status) ? PyLong_FromLongLong(kept) : NULL;
 }
 
 /* The addresses of a pattern, and with `positions` of its transpose too. */

@@ -165,7 +165,7 @@ def transposed(matrix: Storage) -> Storage:
     context, exports = context_at(place), (matrix.export(), result.export())
     context.sparse_transpose(*exports, None)
     library.keep_alive(context, matrix.data, matrix.indptr, matrix.indices, exports)
-    return replace(result, data=library.finish(result.data, matrix.data))
+    return result.with_data(library.finish(result.data, matrix.data))
 
 
 def transposed_pattern(matrix: Storage) -> tuple[Storage, Any]:
@@ -202,6 +202,8 @@ def check_together(a: Storage, b: Storage) -> None:
 
 def matched(a: Storage, b: Storage) -> tuple[Storage, Storage]:
     """Give two operands one type, and the largest block size that adds no zeros to either."""
+    if a.dtype == b.dtype != U32 and a.block_size == b.block_size:
+        return a, b
     dtype, size = common_dtype(a.library, a.dtype, b.dtype), gcd(a.block_size, b.block_size)
     return as_operand(with_block_size(a, size), dtype), as_operand(with_block_size(b, size), dtype)
 

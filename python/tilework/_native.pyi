@@ -4,7 +4,8 @@ from typing import Any
 LONGEST_NAME: int
 _Shape = tuple[int, ...]
 _Matrix = tuple[Any, ...]
-_Factors = tuple[_Matrix, _Matrix, _Matrix, tuple[int, int]]
+_Findings = tuple[int, int, int]
+_Factors = tuple[_Matrix, _Matrix, _Matrix, _Findings]
 _Bits = tuple[object, int, int]
 _Graph = tuple[object, int, int]
 
@@ -61,10 +62,11 @@ class Context:
     def sparse_transpose(self, matrix: _Matrix, to: _Matrix, positions: object, /) -> None: ...
     def sparse_rows(self, csr: _Matrix, out: object, /) -> None: ...
     def sparse_count(
-        self, factors: _Factors, path: int, /
-    ) -> tuple[int, int, int, int, str, tuple[int, int]]: ...
-    def sparse_indices(self, factors: _Factors, /) -> None: ...
-    def sparse_values(self, factors: _Factors, path: int, drops_zeros: bool, /) -> int: ...
+        self, factors: _Factors, workspace: object, path: int, /
+    ) -> tuple[int, int, int, int, str, _Findings]: ...
+    def sparse_fill(
+        self, factors: _Factors, workspace: object, path: int, lists: bool, /
+    ) -> int: ...
     def sparse_multiply_dense(
         self,
         library: object,

@@ -1,25 +1,26 @@
 """Products of sparse matrices. Results and workspace come from the operands' own library."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _devices, _native
+from . import _native
 from ._batched import check_out, check_out_fits, check_same_device
 from ._conversions import check_together, matched
 from ._gpu_array import OWN
 from ._libraries import NUMPY, Shape, library_of
-from ._placement import empty_like, workspace_like
+from ._placement import empty_like, export, workspace_like
 from ._storage import (
     INDEX,
     INDPTR,
     U16,
     U32,
+    Exported,
     Storage,
     adopt_made,
     context_at,
+    number_of,
     stored_dtype,
 )
 
@@ -48,14 +49,8 @@ def operands(a: Storage, b: Storage, may_reblock: bool) -> tuple[Storage, Storag
     return matched(a, b)
 
 
-def _context_with(workspace: Any) -> AbstractContextManager[_native.Context]:
-    library = library_of(workspace)
-    return _devices.lending(context_at(library.place(workspace)), library.export(workspace))
-
-
-@dataclass(frozen=True)
-class Pattern:
-    """The outcome of the pattern phase. None of its matrices has data."""
+class Pattern(NamedTuple):
+    """The outcome of the symbolic phase's count. `c` has room for its indices, and no data."""
 
     a: Storage
     b: Storage
@@ -63,7 +58,7 @@ class Pattern:
     products: int
     path: int
     rule: str
-    longest: tuple[int, int]  # rows of a and of c, for the later phases
+    findings: tuple[int, int, int]  # for the later phases
     workspace: Any
 
 
@@ -73,65 +68,68 @@ def path_number(path: str) -> int:
     return PATHS.index(path)
 
 
-def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
-    a, b = replace(a, data=None), replace(b, data=None)
-    left, right = a.export(), b.export()
+def _count(
+    context: _native.Context, a: Storage, b: Storage, left: Exported, right: Exported, path: str
+) -> Pattern:
+    library, dtype, shape = library_of(a.indptr), result_dtype(a.dtype), (a.shape[0], b.shape[1])
     indptr = empty_like(a.indptr, a.indptr.shape, INDPTR)
-    shape = a.shape[0], b.shape[1]
-    c = Storage(a.library, result_dtype(a.dtype), a.block_size, shape, indptr, None, None)
-    first_size = context_at(a.place).sparse_count_workspace(left, right)
-    workspace = workspace_like(a.indptr, first_size)
-    with _context_with(workspace) as context:
-        products, blocks, size, taken, rule, longest = context.sparse_count(
-            (left, right, c.export(), (0, 0)), path_number(path)
-        )
+    first_size = context.sparse_count_workspace(left, right)
+    workspace = workspace_like(indptr, first_size)
+    result = number_of(dtype), a.block_size, *shape, 0, library.export(indptr), None, None
+    products, blocks, size, taken, rule, findings = context.sparse_count(
+        (left, right, result, (0, 0, 0)), library.export(workspace), path_number(path)
+    )
     try:
-        workspace = workspace_like(a.indptr, size) if size > first_size else workspace
+        workspace = workspace_like(indptr, size) if size > first_size else workspace
     except (MemoryError, RuntimeError):  # PyTorch's is the second kind
         if path != "auto" or PATHS[taken] != "dense":
             raise
-        return find_pattern(a, b, "sparse")
-    c = replace(c, indices=empty_like(indptr, (blocks,), INDEX))
-    return Pattern(a, b, c, products, taken, rule, longest, workspace)
+        return _count(context, a, b, left, right, "sparse")
+    c = Storage(
+        a.library, dtype, a.block_size, shape, indptr, empty_like(indptr, (blocks,), INDEX), None
+    )
+    return Pattern(a, b, c, products, taken, rule, findings, workspace)
 
 
-def fill_indices(pattern: Pattern) -> None:
-    with _context_with(pattern.workspace) as context:
-        context.sparse_indices(
-            (pattern.a.export(), pattern.b.export(), pattern.c.export(), pattern.longest)
-        )
+def _fill(
+    context: _native.Context,
+    pattern: Pattern,
+    left: Exported,
+    right: Exported,
+    out: Any,
+    lists: bool,
+) -> int:
+    result = pattern.c.export_with(out)
+    return context.sparse_fill(
+        (left, right, result, pattern.findings), export(pattern.workspace), pattern.path, lists
+    )
 
 
-def fill_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any, drops_zeros: bool) -> Storage:
-    library, c = pattern.c.library, pattern.c
-    exports = [
-        replace(matrix, data=data).export()
-        for matrix, data in ((pattern.a, a_data), (pattern.b, b_data), (c, out))
-    ]
-    with _context_with(pattern.workspace) as context:
-        kept = context.sparse_values(
-            (exports[0], exports[1], exports[2], pattern.longest), pattern.path, drops_zeros
-        )
-    patterns = *pattern.a.arrays(), *pattern.b.arrays(), *c.arrays(), pattern.workspace
-    library.keep_alive(context, a_data, b_data, out, *patterns, exports)
-    c = replace(c, data=library.finish(out, a_data))
-    if kept == c.blocks:
-        return c
-    indices = library_of(c.indices).shorten(c.indices, kept)
-    return replace(c, indices=indices, data=library.shorten(c.data, kept))
+def find_pattern(a: Storage, b: Storage, path: str) -> Pattern:
+    a, b = a.with_data(None), b.with_data(None)
+    context, left, right = context_at(a.place), a.export(), b.export()
+    pattern = _count(context, a, b, left, right, path)
+    _fill(context, pattern, left, right, None, lists=True)
+    return pattern
 
 
 def multiply_sparse(a: Storage, b: Storage, path: str) -> Storage:
     a, b = operands(a, b, may_reblock=True)
-    if a.library is NUMPY:  # its allocator is no better than ours, and one call is quicker
-        return adopt_made(
-            context_at(a.place).sparse_multiply(a.export(), b.export(), path_number(path))
-        )
-    pattern = find_pattern(a, b, path)
-    # The values come first, since they are what may not fit.
+    library, context, left = a.library, context_at(a.place), a.export()
+    right = left if b is a else b.export()
+    if library is NUMPY:  # its allocator is no better than ours, and one call is quicker
+        return adopt_made(context.sparse_multiply(left, right, path_number(path)))
+    pattern = _count(context, a, b, left, right, path)
     out = empty_like(a.data, pattern.c.data_shape, pattern.c.dtype)
-    fill_indices(pattern)
-    return fill_values(pattern, a.data, b.data, out, drops_zeros=True)
+    kept = _fill(context, pattern, left, right, out, lists=True)
+    library.keep_alive(
+        context, a.data, b.data, a.indptr, a.indices, b.indptr, b.indices, left, right
+    )
+    c = pattern.c.with_data(library.finish(out, a.data))
+    if kept == c.blocks:
+        return c
+    indices = library_of(c.indices).shorten(c.indices, kept)
+    return replace(c, indices=indices, data=library.shorten(c.data, kept))
 
 
 def _new_values(matrix: Storage, given: Any, name: str) -> Any:
@@ -159,4 +157,12 @@ def plan_values(pattern: Pattern, a_data: Any, b_data: Any, out: Any) -> Storage
         check_out_fits(out, pattern.c.data_shape, dtype)
         if library.contiguous(out) is not out or not library.is_writable(out):
             raise ValueError("out must be contiguous and writable")
-    return fill_values(pattern, a_data, b_data, out, drops_zeros=False)
+    context, left, right = (
+        context_at(pattern.c.place),
+        pattern.a.export_with(a_data),
+        pattern.b.export_with(b_data),
+    )
+    _fill(context, pattern, left, right, out, lists=False)
+    patterns = (x for matrix in pattern[:3] for x in (matrix.indptr, matrix.indices))
+    library.keep_alive(context, a_data, b_data, out, *patterns, pattern.workspace, left, right)
+    return pattern.c.with_data(library.finish(out, a_data))

@@ -363,9 +363,7 @@ class BlockSparse(Pickled):
         if not isinstance(other, BlockSparse):
             raise TypeError(f"a plan needs two BlockSparse matrices, not {type(other).__name__}")
         a, b = _products.operands(self._storage, other._storage, may_reblock=False)
-        pattern = _products.find_pattern(a, b, path)
-        _products.fill_indices(pattern)
-        return SparsePlan(pattern, path)
+        return SparsePlan(_products.find_pattern(a, b, path), path)
 
 
 class SparsePlan(Pickled):

@@ -14,6 +14,7 @@ from ._libraries import NUMPY, Jax, Library, library_of
 F32, F64, U16, U32 = DTYPES = tuple(map(np.dtype, ("f4", "f8", "u2", "u4")))  # as tw_dtype, from 1
 INDPTR, INDEX = np.dtype(np.int64), np.dtype(np.int32)
 DETECT_BLOCKS = 0
+Exported = tuple[Any, ...]  # a matrix as the extension module reads it
 
 
 def number_of(dtype: np.dtype[Any]) -> int:
@@ -59,7 +60,7 @@ def copied_to(x: Any, dtype: np.dtype[Any], library: Library, device: int) -> An
     return library.finish(copy, like)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Storage:
     """Dense arrays that are known to make a matrix with sorted rows. A plan's have no data."""
 
@@ -77,7 +78,7 @@ class Storage:
 
     @property
     def blocks(self) -> int:
-        return 0 if self.indices is None else int(self.indices.shape[0])
+        return int(self.indices.shape[0])
 
     @property
     def data_shape(self) -> tuple[int, int, int]:
@@ -100,14 +101,21 @@ class Storage:
         indptr, indices = (library_of(x).to_numpy(x) for x in (self.indptr, self.indices))
         return {"indices": indices, "indptr": indptr, "shape": self.shape}
 
-    def export(self) -> tuple[Any, ...]:
+    def with_data(self, data: Any) -> "Storage":
+        sizes = self.dtype, self.block_size, self.shape
+        return Storage(self.library, *sizes, self.indptr, self.indices, data)
+
+    def export_with(self, data: Any) -> Exported:
         export = library_of(self.indptr).export
         return (
-            *(number_of(self.dtype), self.block_size, *self.shape, self.blocks),
+            *(number_of(self.dtype), self.block_size, *self.shape, self.indices.shape[0]),
             export(self.indptr),
-            None if self.indices is None else export(self.indices),
-            None if self.data is None else self.library.export(self.data),
+            export(self.indices),
+            None if data is None else self.library.export(data),
         )
+
+    def export(self) -> Exported:
+        return self.export_with(self.data)
 
     def moved(self, library: Library, device: int) -> "Storage":
         library = library_on(library, device)

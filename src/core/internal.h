@@ -66,11 +66,17 @@ typedef struct twi_block_list {
     bool repeats_add;     /* for blocks of 1 only; otherwise a repeat is an error */
 } twi_block_list;
 
+/* What a GPU's count tells the later phases of a product. */
+typedef struct twi_row_findings {
+    int longest_a, longest_c; /* the most blocks in a row */
+    int has_heavy_rows;
+} twi_row_findings;
+
 /* C = A B. A may be a row range of a matrix: its indptr then starts above 0, and `blocks` is too
- * high. A GPU's count finds the most blocks in a row of A and of C, for the later phases. */
+ * high. */
 typedef struct twi_factors {
     tw_bsr a, b, c;
-    int longest_a, longest_c;
+    twi_row_findings found;
 } twi_factors;
 
 /* Makes a matrix from a list, both in host memory. */

@@ -6,14 +6,14 @@
 
 // The first index in [0, count) that is not `before`, or `count`. Each half of a warp makes its own
 // search, and probes 16 places at a time. Call with the whole warp.
-template <typename Before> TWI_DEVICE int64_t search_by_halves(int64_t count, Before before) {
+template <typename Before> TWI_DEVICE unsigned search_by_halves(unsigned count, Before before) {
     constexpr int PROBES = WARP / 2;
-    const int probe = int(threadIdx.x % PROBES), shift = int(threadIdx.x & PROBES);
-    int64_t first = 0;
+    const unsigned probe = threadIdx.x % PROBES + 1, half = 0xffffU << (threadIdx.x & PROBES);
+    unsigned first = 0;
     while (__any_sync(ALL_LANES, count > 0)) {
-        const int64_t step = count / PROBES + 1, at = (probe + 1) * step - 1;
-        const unsigned passed = __ballot_sync(ALL_LANES, at < count && before(first + at));
-        const int64_t skipped = __popc(passed >> shift & 0xffff) * step;
+        const unsigned step = count / PROBES + 1, at = probe * step - 1;
+        const unsigned skipped =
+            __popc(__ballot_sync(ALL_LANES, at < count && before(first + at)) & half) * step;
         first += skipped;
         count = min(step - 1, count - skipped);
     }

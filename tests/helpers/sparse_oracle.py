@@ -79,7 +79,9 @@ def assert_product(a, b, c, structural=False, roundings=16):
         return
     sizes = (tw.BlockSparse(abs(arrays_of(x)[0]), *arrays_of(x)[1:], x.shape) for x in (a, b))
     assert data.dtype == a.dtype
-    assert (abs(data - expected) <= roundings * np.finfo(a.dtype).eps * expected_product(*sizes)[0]).all()
+    assert (
+        abs(data - expected) <= roundings * np.finfo(a.dtype).eps * expected_product(*sizes)[0]
+    ).all()
 
 
 def block_file(n, m, places, values, dtype="<u2"):

@@ -48,8 +48,10 @@ class CuPy(Library):
         return device, self.cupy.cuda.get_current_stream(device).ptr
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        if like.data.device_id == self.cupy.cuda.runtime.getDevice():  # a switch takes microseconds
+            return self.cupy.ndarray(shape, dtype)
         with like.device:
-            return self.cupy.empty(shape, dtype)
+            return self.cupy.ndarray(shape, dtype)
 
     new_result = empty
 

@@ -17,9 +17,9 @@ template <typename T> struct InPlace {
 
     static TWI_DEVICE int log_width(const SpmmJob &job) { return job.log_width; }
 
-    TWI_DEVICE void load(int64_t first, int count, int64_t, int lane) {
+    TWI_DEVICE void load(int64_t first, int count, int lane) {
         origin = first;
-        if (job.knob & 1 && lane * WARP < count) {
+        if (lane * WARP < count) {
             prefetch_line(job.a.indices + first + lane * WARP);
             if (!job.positions && job.a.block_size == 1)
                 prefetch_line(static_cast<const T *>(job.a.values) + first + lane * WARP);
@@ -48,8 +48,10 @@ template <typename T, int M, int V> struct Columns : InPlace<T> {
     };
 
     static TWI_DEVICE int size(const SpmmJob &) { return M; }
+    static TWI_DEVICE int log_members(float mean) { return log_from(mean / PER_MEMBER); }
 
-    TWI_DEVICE Columns(const SpmmJob &job, int64_t output) : InPlace<T>{job}, col(output * V) {}
+    TWI_DEVICE Columns(const SpmmJob &job, int64_t output, int)
+        : InPlace<T>{job}, col(output * V) {}
 
     TWI_DEVICE Run run_of_x(int64_t i) const {
         const T *x = entry_of<T>(job.x, i, col);
@@ -144,8 +146,9 @@ template <typename T> struct AnySize : InPlace<T> {
     Sum<T> sum = {};
 
     static TWI_DEVICE int size(const SpmmJob &job) { return job.a.block_size; }
+    static TWI_DEVICE int log_members(float mean) { return log_from(mean / PER_MEMBER); }
 
-    TWI_DEVICE AnySize(const SpmmJob &job, int64_t output)
+    TWI_DEVICE AnySize(const SpmmJob &job, int64_t output, int)
         : InPlace<T>{job}, i(output / job.x.cols), col(output - i * job.x.cols) {}
 
     TWI_DEVICE void add(int first, int end, int step) {
@@ -227,7 +230,7 @@ template <typename T, int M> SpmmKernel columns_kernel(const twi_spmm_operands &
 template <typename T, int... SIZES> SpmmKernel kernel_among(const twi_spmm_operands &job) {
     const int m = job.a.block_size, tuned_size = m % 2 || is_aligned_16(job.a.values) ? m : 0;
     SpmmKernel found = {};
-    if (job.x.cols == 1)
+    if (job.x.cols == 1 && twi_abs(job.x.row_stride) <= INT32_MAX / (m * int64_t(sizeof(T))))
         found = twi_spmv_kernel(job.a.dtype, tuned_size, job.positions);
     ((found = !found.function && tuned_size == SIZES ? columns_kernel<T, SIZES>(job) : found), ...);
     return found.function ? found : SpmmKernel{multiply_row_ranges<AnySize<T>>, m * job.x.cols, 64};
@@ -255,20 +258,32 @@ tw_status find_workspace(tw_context *context, int64_t bytes, void **memory) {
     return is_at_hand ? twi_workspace_get(context, size_t(bytes), memory) : TW_OK;
 }
 
+// Ranges are short while that fills the GPU, then grow to a few tiles, which pays for finding them,
+// and then become more again, which evens them out. They are a little short of whole tiles.
+int64_t range_work(const SpmmJob &job, int64_t tile, int64_t chunks) {
+    const int64_t RESIDENT_WARPS = getenv("TW_RES") ? atoi(getenv("TW_RES")) : 4096,
+                  MOST_WARPS = getenv("TW_WARPS") ? atoi(getenv("TW_WARPS")) : 16384,
+                  USUAL_TILES = getenv("TW_USUAL") ? atoi(getenv("TW_USUAL")) : 4;
+    const int64_t blocks = twi_max(job.a.blocks, 1), work = blocks + job.rows,
+                  tiles = twi_divide_up(blocks, tile) * chunks;
+    const int64_t each = twi_max(twi_min(twi_divide_up(tiles, RESIDENT_WARPS), USUAL_TILES),
+                                 twi_divide_up(tiles, MOST_WARPS)) *
+                         tile;
+    const int64_t own_blocks = each - twi_min(blocks / job.rows, tile / 8);
+    return twi_max(own_blocks + twi_min(own_blocks * job.rows / blocks, 2 * each),
+                   twi_divide_up(work, most_ranges(job.a, job.x.cols)));
+}
+
 template <typename T, int... SIZES>
 tw_status run(tw_context *context, const twi_spmm_operands &operands) {
     constexpr int64_t MOST_OUTPUTS_AT_ONCE = 64;
-    const int64_t WANTED_WARPS = getenv("TW_WARPS") ? atoi(getenv("TW_WARPS")) : 1 << 14;
     const tw_bsr &a = operands.a;
     const SpmmKernel kernel = kernel_among<T, SIZES...>(operands);
     SpmmJob job = {operands, int(twi_block_rows(&a))};
-    job.knob = getenv("TW_KNOB") ? atoi(getenv("TW_KNOB")) : 1;
     while (1 << job.log_width < twi_min(kernel.lanes, WARP))
         ++job.log_width;
     const int64_t chunks = twi_divide_up(kernel.lanes, WARP), work = a.blocks + job.rows;
-    const int64_t wanted = twi_min(twi_divide_up(WANTED_WARPS, chunks), most_ranges(a, job.x.cols));
-    job.range_work =
-        twi_max(twi_divide_up(work, wanted), twi_max(kernel.tile >> job.log_width, SHORTEST_RANGE));
+    job.range_work = range_work(job, twi_max(kernel.tile >> job.log_width, SHORTEST_RANGE), chunks);
     job.ranges = int(twi_divide_up(work, job.range_work));
     if (job.ranges > 1 && twi_block_cols(&a) > job.range_work)
         TWI_TRY(find_workspace(context, twi_spmm_gpu_workspace(&a, job.x.cols), &job.carries));
@@ -296,6 +311,6 @@ int64_t twi_spmm_gpu_workspace(const tw_bsr *a, int64_t columns) {
 
 tw_status twi_spmm_on_gpu(tw_context *context, const twi_spmm_operands *job) {
     return job->a.dtype == TW_U16   ? run<uint16_t, 4, 8>(context, *job)
-           : job->a.dtype == TW_F32 ? run<float, 1, 2, 3, 4, 6, 8>(context, *job)
-                                    : run<double, 1, 2, 3, 4, 6, 8>(context, *job);
+           : job->a.dtype == TW_F32 ? run<float, 1, 2, 3, 4, 5, 6, 7, 8>(context, *job)
+                                    : run<double, 1, 2, 3, 4, 5, 6, 7, 8>(context, *job);
 }

@@ -19,7 +19,6 @@ struct SpmmJob : twi_spmm_operands {
     int log_width;   // of the lanes that share a block, each for its own entries of Y
     int *carry_rows; // of each range, or -1. Without them, no row is split.
     void *carries;   // by range, row of the block, and column
-    int knob;
 };
 
 struct SpmmKernel {
@@ -48,8 +47,10 @@ TWI_DEVICE RangeEnd find_range(const SpmmJob &job, int range, int lane) {
     return {int(row), splits ? work - row : first, splits};
 }
 
-// A Method holds a lane's sums. It loads a tile of A, and then adds parts of it: `add(first, end,
-// step)`. `visit` gives each sum with its row in the block and its column.
+TWI_DEVICE int log_from(float least) { return 32 - __clz(max(int(least), 1) - 1); }
+
+// A Method holds a lane's sums. It loads a tile of A, adds parts of it, and stores the sums in Y or
+// as a carry.
 //
 // Thread groups take a row each, and are as wide as suits the range's mean row. A row far longer
 // than that has the whole warp.
@@ -70,34 +71,37 @@ __global__ void __launch_bounds__(SPMM_WARPS *WARP, Method::RESIDENT)
     const int last_row = __shfl_sync(ALL_LANES, own.row, WARP - 1);
     const int64_t last = __shfl_sync(ALL_LANES, own.block, WARP - 1);
     const bool carries = __shfl_sync(ALL_LANES, own.splits, WARP - 1);
-    const float mean = min(float(last - first) / float(last_row - row + 1), float(Method::TILE));
-    const int members = int(mean) / Method::PER_MEMBER;
-    const int usual_log_group = min(log_width + 32 - __clz(max(members - 1, 0)), 5);
-    const int longest =
-        usual_log_group == 5 ? INT32_MAX : Method::MOST_PER_MEMBER << (usual_log_group - log_width);
+    const float mean = __fdividef(float(last - first), float(last_row - row + 1));
+    const int usual_log_group = min(log_width + Method::log_members(mean), 5);
+    const unsigned longest = usual_log_group == 5
+                                 ? UINT32_MAX
+                                 : Method::MOST_PER_MEMBER << (usual_log_group - log_width);
+    // A range has fewer than 2^32 blocks, so the low halves of indptr will do.
     const auto end_of_row = [&] {
-        return lane < last_row - row ? __ldg(job.a.indptr + row + lane + 1) : INT64_MAX;
+        return __ldg(reinterpret_cast<const unsigned *>(job.a.indptr +
+                                                        (row + min(lane + 1, last_row - row))));
     };
 
-    Method method(job, (int64_t(chunk) << log_width) + (lane & ((1 << log_width) - 1)));
-    int64_t row_end = end_of_row();
+    Method method(job, (int64_t(chunk) << log_width) + (lane & ((1 << log_width) - 1)), lane);
+    unsigned row_end = end_of_row(), left = unsigned(last - first);
     do {
-        const int count = int(min(last - first, int64_t(Method::TILE)));
-        method.load(first, count, last, lane);
-        for (int passed = 0, is_open = false; !is_open;) {
+        const unsigned count = min(left, unsigned(Method::TILE));
+        method.load(first, int(count), lane);
+        left -= count;
+        for (unsigned passed = 0, is_open = false; !is_open;) {
             // Lane l looks at row + l.
-            const int end = int(min(row_end - first, int64_t(count))),
-                      above = __shfl_up_sync(ALL_LANES, end, 1);
-            const int start = lane ? above : passed;
+            const unsigned distance =
+                lane < last_row - row ? row_end - unsigned(first) : UINT32_MAX;
+            const unsigned end = min(distance, count), above = __shfl_up_sync(ALL_LANES, end, 1);
+            const unsigned start = lane ? above : passed;
             const unsigned are_long = __ballot_sync(ALL_LANES, end - start > longest);
             const int log_group = are_long & 1 ? 5 : usual_log_group, slot = lane >> log_group;
-            const int taken =
-                min(WARP >> log_group, are_long & 1 || !are_long ? WARP : __ffs(are_long) - 1);
-            const int done = min(taken, __popc(__ballot_sync(ALL_LANES, row_end - first <= count)));
+            const int taken = min(WARP >> log_group, __clz(__brev(are_long & ~1U)));
+            const int done = min(taken, __popc(__ballot_sync(ALL_LANES, distance <= count)));
             const int member = (lane & ((1 << log_group) - 1)) >> log_width;
-            const int own_start = __shfl_sync(ALL_LANES, start, slot),
-                      own_end = __shfl_sync(ALL_LANES, end, slot);
-            const int64_t top = (int64_t(row) + slot) * m;
+            const int own_start = int(__shfl_sync(ALL_LANES, start, slot)),
+                      own_end = int(__shfl_sync(ALL_LANES, end, slot));
+            const int own_row = row + slot;
             passed = __shfl_sync(ALL_LANES, end, taken - 1);
             is_open = done < taken;
             row += done;
@@ -105,11 +109,12 @@ __global__ void __launch_bounds__(SPMM_WARPS *WARP, Method::RESIDENT)
 
             method.add(own_start + member, slot < taken ? own_end : 0,
                        1 << (log_group - log_width));
+#pragma unroll 1
             for (int step = 1 << log_width; step < 1 << log_group; step *= 2)
                 method.each(
                     [&](Total &sum) { sum.value += __shfl_xor_sync(ALL_LANES, sum.value, step); });
             if (member == 0 && slot < done)
-                method.store(top);
+                method.store(int64_t(own_row) * m);
             if (is_open) // the first lanes go on with that row
                 method.each([&](Total &sum) {
                     sum.value = __shfl_sync(ALL_LANES, sum.value, (done << log_group) + lane);
@@ -118,7 +123,7 @@ __global__ void __launch_bounds__(SPMM_WARPS *WARP, Method::RESIDENT)
                 [&](Total &sum) { sum.value = is_open && lane >> log_width == 0 ? sum.value : 0; });
         }
         first += count;
-    } while (first < last);
+    } while (left > 0);
 
     if (job.carry_rows && chunk == 0 && lane == 0)
         job.carry_rows[range] = carries ? last_row : -1;

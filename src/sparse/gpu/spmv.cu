@@ -1,123 +1,142 @@
-// y = A x. A lane takes every 32nd row of the blocks in a tile, whatever block rows they are in,
-// and leaves its product with x in shared memory, where the block rows are summed. Memory bounds
-// it.
+// y = A x. A lane takes one row of every few blocks in a tile, whatever block rows they are in, and
+// leaves its product with x in shared memory, where the block rows are summed. Memory bounds it.
 #include "sparse/gpu/spmm_ranges.cuh"
 
 namespace {
 
 template <typename T, int M, bool TRANSPOSED> struct Streamed {
     using In = T;
-    static constexpr int BYTES = M * sizeof(T);
-    static constexpr int LINES = M == 1        ? 8
-                                 : BYTES <= 12 ? 6
+    using Line = Packet<T, M>;
+    static constexpr int BYTES = M * sizeof(T),
+                         STEP = WARP / M; // blocks that the warp takes at once
+    static constexpr int STEPS = BYTES <= 12   ? 8
+                                 : BYTES <= 16 ? 6
                                  : BYTES <= 24 ? 4
                                  : BYTES <= 40 ? 3
                                                : 2;
-    static constexpr int TILE = LINES * WARP / M, PER_MEMBER = 6, MOST_PER_MEMBER = 24;
-    static constexpr int RESIDENT = LINES * BYTES <= 32 ? 10 : 8;
+    static constexpr int TILE = STEPS * STEP, LOG_WIDTH = M > 4 ? 3 : M > 2 ? 2 : M - 1;
+    static constexpr int MOST_PER_MEMBER = 24, RESIDENT = STEPS * BYTES <= 32 ? 10 : 8;
 
     struct Shared {
-        Packet<T, M> x[M > 1 ? TILE + 1 : 1];
-        Sum<T>
-            products[LINES * (WARP + 1)]; // with gaps, so that rows of any length miss each other
+        Line x[M > 1 ? TILE + 1 : 1];
+        Sum<T> products[TILE * M];
     };
 
     const SpmmJob &job;
     Shared &shared;
-    int i; // the row of the blocks that this lane sums
+    int i;        // the row of the blocks that this lane sums
+    int block, k; // those that it loads in a step
     Sum<T> sum = {};
 
     static TWI_DEVICE int size(const SpmmJob &) { return M; }
-    static TWI_DEVICE int log_width(const SpmmJob &) { return M > 4 ? 3 : M > 2 ? 2 : M - 1; }
+    static TWI_DEVICE int log_width(const SpmmJob &) { return LOG_WIDTH; }
+
+    // Enough groups that a tile's rows are summed at once.
+    static TWI_DEVICE int log_members(float mean) {
+        return max(5 - LOG_WIDTH - log_from(__fdividef(TILE, mean + 0.01F) + 1.5F), 0);
+    }
 
     static TWI_DEVICE Shared &own_memory() {
         __shared__ Shared memory[SPMM_WARPS];
         return memory[warp_index()];
     }
 
-    TWI_DEVICE Streamed(const SpmmJob &job, int64_t output)
-        : job(job), shared(own_memory()), i(int(output)) {}
+    TWI_DEVICE Streamed(const SpmmJob &job, int64_t output, int lane)
+        : job(job), shared(own_memory()), i(int(output)), block(lane / M), k(lane % M) {}
 
-    TWI_DEVICE Packet<T, M> line_of(int64_t first, int line) const {
-        const T *values = static_cast<const T *>(job.a.values);
-        Packet<T, M> own;
-        if constexpr (TRANSPOSED) {
-            values += int64_t(__ldg(job.positions + first + line / M)) * M * M + line % M;
+    // The bases are pinned, or the compiler would work them out again for each conditional load.
+    TWI_DEVICE void load_lines(int64_t first, int count, int lane, int *cols, Line *lines) const {
+        const int32_t *indices = stepped(job.a.indices, first + block);
+        const T *values = stepped(static_cast<const T *>(job.a.values),
+                                  TRANSPOSED ? k : first * M * M + lane * M);
+        const uint32_t *positions = TRANSPOSED ? stepped(job.positions, first + block) : nullptr;
+        unsigned places[STEPS];
+        count = block < STEP ? count - block : 0;
 #pragma unroll
-            for (int k = 0; k < M; ++k)
-                own.at[k] = __ldg(values + k * M);
-        } else if constexpr (M == 1) {
-            own.at[0] = __ldcs(values + first + line);
-        } else {
-            own = Packet<T, M>::read_only(values + first * M * M + line * M);
+        for (int step = 0; step < STEPS; ++step) {
+            cols[step] = int(places[step] = 0);
+            if (step * STEP >= count)
+                continue;
+            cols[step] = __ldcs(indices + step * STEP);
+            if constexpr (TRANSPOSED)
+                places[step] = __ldcs(positions + step * STEP);
+            else if constexpr (M == 1)
+                lines[step].at[0] = __ldcs(values + step * STEP);
+            else
+                lines[step] = Line::read_only(values + step * STEP * M * M);
         }
-        return own;
+#pragma unroll
+        for (int at = 0; at < STEPS * M && TRANSPOSED; ++at)
+            lines[at / M].at[at % M] =
+                __ldg(values + uint64_t(places[at / M]) * (M * M) + at % M * M);
     }
 
-    TWI_DEVICE void prefetch(int64_t first, int64_t last, int lane) const {
-        constexpr int LINE = 128;
-        const int count = int(min(last - first, int64_t(TILE)));
-        if (lane * LINE < count * 4)
-            prefetch_line(job.a.indices + first + lane * (LINE / 4));
-        if (TRANSPOSED && lane * LINE < count * 4)
-            prefetch_line(job.positions + first + lane * (LINE / 4));
-        if (!TRANSPOSED && lane * LINE < count * M * BYTES)
-            prefetch_line(static_cast<const char *>(job.a.values) + first * M * BYTES +
-                          lane * LINE);
-    }
-
-    TWI_DEVICE void load(int64_t first, int count, int64_t last, int lane) {
+    TWI_DEVICE void load(int64_t first, int count, int lane) {
         if (count == 0)
             return;
-        int cols[LINES];
-        Packet<T, M> lines[LINES];
-        T x[LINES];
-        // Spare lanes repeat the last line, so that no load is conditional.
-        const auto line = [&](int step) {
-            return min(unsigned(step * WARP + lane), unsigned(count * M - 1));
-        };
+        const int width = int(job.x.rows), padded = width / M, inner = width - padded * M;
+        const int stride = int(job.x.row_stride) * M * int(sizeof(T)),
+                  last_col = max(padded - (k >= inner), 0);
+        const auto *x = reinterpret_cast<const char *>(entry_of<T>(job.x, min(k, width - 1), 0));
+        int cols[STEPS], most = 0;
+        Line lines[STEPS];
+        T entries[STEPS];
+        load_lines(first, count, lane, cols, lines);
 #pragma unroll
-        for (int step = 0; step < LINES; ++step)
-            cols[step] = __ldcs(job.a.indices + first + line(step) / M) * M;
+        for (int step = 0; step < STEPS; ++step) {
+            entries[step] = __ldg(reinterpret_cast<const T *>(
+                strided_by(x, stride, M > 1 ? min(cols[step], last_col) : cols[step])));
+            most = max(most, cols[step]);
+        }
+        if (M > 1 && most == padded) { // the padding takes no part
 #pragma unroll
-        for (int step = 0; step < LINES; ++step)
-            lines[step] = line_of(first, int(line(step)));
-        if (job.knob & 1)
-            prefetch(first + count, last, lane);
-        const int width = int(job.x.rows);
+            for (int step = 0; step < STEPS; ++step) {
+                const int kept = cols[step] == padded ? inner : M;
+                entries[step] = k < kept ? entries[step] : 0;
 #pragma unroll
-        for (int step = 0; step < LINES; ++step) {
-            const int k = M == 1 ? 0 : min(int(line(step) % M), width - 1 - cols[step]);
-            x[step] = __ldg(entry_of<T>(job.x, cols[step] + k, 0));
+                for (int j = 1; j < M; ++j)
+                    lines[step].at[j] = j < kept ? lines[step].at[j] : 0;
+            }
         }
         __syncwarp();
         if constexpr (M > 1) {
 #pragma unroll
-            for (int step = 0; step < LINES; ++step)
-                reinterpret_cast<T *>(shared.x)[step * WARP + lane] = x[step];
+            for (int step = 0; step < STEPS; ++step)
+                if (block < STEP)
+                    reinterpret_cast<T *>(shared.x)[lane + step * STEP * M] = entries[step];
             __syncwarp();
         }
 #pragma unroll
-        for (int step = 0; step < LINES; ++step) {
+        for (int step = 0; step < STEPS; ++step) {
+            Line right;
             Sum<T> product = {};
-            if constexpr (M == 1) {
-                product.add(lines[step].at[0], x[step]);
-            } else {
-                const Packet<T, M> right = shared.x[line(step) / M];
+            if constexpr (M == 1)
+                right.at[0] = entries[step];
+            else
+                right = shared.x[block + step * STEP];
 #pragma unroll
-                for (int k = 0; k < M; ++k)
-                    if (k < width - cols[step]) // the padding takes no part
-                        product.add(lines[step].at[k], right.at[k]);
-            }
-            shared.products[step * (WARP + 1) + lane] = product;
+            for (int j = 0; j < M; ++j)
+                product.add(lines[step].at[j], right.at[j]);
+            if (block < STEP)
+                shared.products[lane + step * STEP * M] = product;
         }
         __syncwarp();
     }
 
     TWI_DEVICE void add(int first, int end, int step) {
-#pragma unroll 2
-        for (unsigned line = first * M + min(i, M - 1); int(line) < end * M; line += step * M)
-            sum.value += shared.products[line + line / WARP].value;
+        constexpr int AT_ONCE = 4, PITCH = M * sizeof(Sum<T>);
+        const auto base = unsigned(__cvta_generic_to_shared(shared.products + min(i, M - 1)));
+        unsigned at = base + first * PITCH, stop = base + end * PITCH, stride = step * PITCH;
+        asm("" : "+r"(at), "+r"(stop), "+r"(stride));
+#pragma unroll 1
+        while (at < stop) {
+            Sum<T> terms[AT_ONCE] = {};
+#pragma unroll
+            for (int u = 0; u < AT_ONCE; ++u, at += stride)
+                if (at < stop)
+                    terms[u] = *static_cast<const Sum<T> *>(__cvta_shared_to_generic(at));
+            sum.value += (terms[0].value + terms[1].value) + (terms[2].value + terms[3].value);
+        }
     }
 
     template <typename Change> TWI_DEVICE void each(Change change) { change(sum); }

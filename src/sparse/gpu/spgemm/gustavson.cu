@@ -1,4 +1,4 @@
-// Gustavson's method, C(i,:) += A(i,k) B(k,:), for small blocks and short rows, as meshes have. A
+// Gustavson's method, C(i,:) += A(i,k) B(k,:), for blocks of 3 and short rows, as meshes have. A
 // warp holds a segment of C's row in shared memory, and adds the rows of B in turn, a lane for each
 // block. No lane waits for another's pairs, and the traffic of the first-level cache bounds it.
 #include "sparse/gpu/block_math.cuh"
@@ -98,23 +98,15 @@ template <typename Fragment, int BLOCKS> struct Gustavson {
     }
 };
 
-template <typename T> RangeKernel kernel_for(int m) {
+template <typename T> RangeKernel kernel_of_threes() {
     constexpr int RESIDENT = sizeof(T) == sizeof(float) ? 8 : 5; // as shared memory allows
-    switch (m) {
-    case 1:
-        return range_kernel<Gustavson<FloatFragment<T, 1, 1>, 512>, RESIDENT>();
-    case 2:
-        return range_kernel<Gustavson<FloatFragment<T, 2, 2>, 256>, RESIDENT>();
-    case 3:
-        return range_kernel<Gustavson<FloatFragment<T, 3, 3>, 128>, RESIDENT>();
-    default:
-        return {};
-    }
+    return range_kernel<Gustavson<FloatFragment<T, 3, 3>, 128>, RESIDENT>();
 }
 
 } // namespace
 
 RangeKernel twi_gustavson_kernel(tw_dtype dtype, int block_size) {
-    return dtype == TW_U16 ? RangeKernel{}
-                           : (dtype == TW_F32 ? kernel_for<float> : kernel_for<double>)(block_size);
+    return dtype == TW_U16 || block_size != 3 ? RangeKernel{}
+           : dtype == TW_F32                  ? kernel_of_threes<float>()
+                                              : kernel_of_threes<double>();
 }

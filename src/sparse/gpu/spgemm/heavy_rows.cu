@@ -6,7 +6,8 @@ namespace {
 
 constexpr int WARPS = 32, MARKING_WARPS = 8;
 
-// The blocks are dealt out to the shared rows, and each takes an equal part of its row's sources.
+// The blocks are dealt out to the shared rows. Each takes a part of its row's sources, and a part
+// of the columns, since a row of B may be long too.
 __global__ void __launch_bounds__(MARKING_WARPS *WARP)
     mark_shared_rows(const __grid_constant__ SymbolicJob job) {
     using List = ProductList<MARKING_WARPS>;
@@ -14,30 +15,39 @@ __global__ void __launch_bounds__(MARKING_WARPS *WARP)
     const unsigned count = min(job.counters->shared_rows, job.most_shared);
     if (count == 0 || blockIdx.x >= gridDim.x / count * count)
         return;
-    const unsigned parts = gridDim.x / count, which = blockIdx.x / parts, part = blockIdx.x % parts;
+    const unsigned each = gridDim.x / count, windows = max(unsigned(sqrtf(float(each)) / 2), 1U),
+                   parts = each / windows;
+    const unsigned which = blockIdx.x / each, part = blockIdx.x % each / windows,
+                   window = blockIdx.x % each % windows;
+    if (part >= parts)
+        return;
+    const int64_t cols = twi_block_cols(&job.b);
+    const Window columns_of_block = {int(cols * window / windows),
+                                     int(cols * (window + 1) / windows - 1), windows == 1};
     const Range all = job.sources_of(job.listed[job.rows - 1 - which]);
     const Range own = {all.first + int64_t(all.length()) * part / parts,
                        all.first + int64_t(all.length()) * (part + 1) / parts};
     unsigned *bitmap = job.bitmaps + int64_t(which) * job.words;
     unsigned long long products = 0;
-    list.walk(job.a, job.b, own, {0, 0, true}, [&](const Product *some, int) {
+    list.walk(job.a, job.b, own, columns_of_block, [&](const Product *some, int listed) {
+        products += threadIdx.x == 0 ? listed : 0;
         int columns[List::AT_ONCE];
         unsigned words[List::AT_ONCE];
 #pragma unroll
         for (int i = 0; i < List::AT_ONCE; ++i)
-            columns[i] = some[i].block < 0 ? -1 : __ldg(job.b.indices + some[i].block);
+            columns[i] = __ldg(job.b.indices + some[i].block);
 #pragma unroll
         for (int i = 0; i < List::AT_ONCE; ++i) // reading first spares a busy word
-            words[i] = columns[i] < 0 ? UINT32_MAX : __ldcg(bitmap + unsigned(columns[i]) / WARP);
+            words[i] = __ldcg(bitmap + unsigned(columns[i]) / WARP);
 #pragma unroll
         for (int i = 0; i < List::AT_ONCE; ++i) {
-            products += columns[i] >= 0;
-            if (!(words[i] >> unsigned(columns[i]) % WARP & 1))
+            if (i * List::THREADS + int(threadIdx.x) < listed &&
+                !(words[i] >> unsigned(columns[i]) % WARP & 1))
                 mark_column(bitmap, columns[i]);
         }
     });
     if (job.counts)
-        Totals{warp_sum(products)}.report(job.counters);
+        Totals{products}.report(job.counters);
 }
 
 __global__ void __launch_bounds__(WARPS *WARP, 1)
@@ -65,16 +75,17 @@ __global__ void __launch_bounds__(WARPS *WARP, 1)
                         bitmap[at] = marked[at];
                     return window.right + 1;
                 }
-                return list.walk(job.a, job.b, sources, window, [&](const Product *some, int) {
-                    int columns[List::AT_ONCE];
+                return list.walk(job.a, job.b, sources, window,
+                                 [&](const Product *some, int listed) {
+                                     int columns[List::AT_ONCE];
 #pragma unroll
-                    for (int i = 0; i < List::AT_ONCE; ++i)
-                        columns[i] = some[i].block < 0 ? -1 : __ldg(job.b.indices + some[i].block);
+                                     for (int i = 0; i < List::AT_ONCE; ++i)
+                                         columns[i] = __ldg(job.b.indices + some[i].block);
 #pragma unroll
-                    for (int i = 0; i < List::AT_ONCE; ++i)
-                        if (columns[i] >= 0)
-                            mark_column(bitmap, columns[i] - window.left);
-                });
+                                     for (int i = 0; i < List::AT_ONCE; ++i)
+                                         if (i * List::THREADS + int(threadIdx.x) < listed)
+                                             mark_column(bitmap, columns[i] - window.left);
+                                 });
             });
         __syncthreads();
         if (threadIdx.x == 0) {

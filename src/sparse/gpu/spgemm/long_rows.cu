@@ -10,7 +10,8 @@
 namespace {
 
 // Each segment goes through all the sources, so a row with many gets few and large segments.
-constexpr int SMALL_WARPS = 8, LARGE_WARPS = 32, SMALL_SEGMENT = 2048, MOST_SMALL_SOURCES = 2048;
+constexpr int SMALL_WARPS = 8, SMALL_SEGMENT = 2048, LARGE_WARPS = 32, LARGE_SEGMENT = 8192,
+              MOST_SMALL_SOURCES = 2048;
 
 struct Job {
     tw_bsr a, b, c;
@@ -22,6 +23,9 @@ struct Job {
 // Returns whether this lane is the first with its slot; then `term` is the sum of all those lanes'.
 template <typename T, typename Out>
 TWI_DEVICE bool merge_equal_slots(int slot, Out &term, int lane) {
+    if (__all_sync(ALL_LANES,
+                   __shfl_up_sync(ALL_LANES, slot, 1) < slot || lane == 0)) // as within a row of B
+        return slot >= 0;
     const unsigned peers = __match_any_sync(ALL_LANES, slot);
     int next = slot < 0 ? -1 : __ffs(peers & (~1U << lane)) - 1;
     while (__any_sync(ALL_LANES, next >= 0)) {
@@ -33,16 +37,18 @@ TWI_DEVICE bool merge_equal_slots(int slot, Out &term, int lane) {
     return slot >= 0 && !(peers & lanes_before(lane));
 }
 
-template <typename T, int WARPS> struct Segment {
+template <typename T, int WARPS, bool IS_SCALAR> struct Segment {
     using Out = typename Stored<T>::Out;
     using List = ProductList<WARPS>;
     static constexpr int THREADS = List::THREADS, AT_ONCE = List::AT_ONCE;
 
     const Job &job;
     Out *sums; // in several copies if there is room, which warps then need not share
-    int *cols;
+    unsigned *cols;
     unsigned *claims; // on each sum, a bit for each warp that has a term for it
     int count, copies;
+
+    TWI_DEVICE int size() const { return IS_SCALAR ? 1 : job.a.block_size; }
 
     // Warps that meet at a sum take turns.
     TWI_DEVICE void add(int slot, Out term) const {
@@ -70,7 +76,7 @@ template <typename T, int WARPS> struct Segment {
 
     // Entry (i, j) of a product of blocks.
     TWI_DEVICE Out term_of(Product product, int i, int j) const {
-        const int m = job.a.block_size;
+        const int m = size();
         const T *a = static_cast<const T *>(job.a.values) + (product.source * m + i) * m;
         const T *b = static_cast<const T *>(job.b.values) + product.block * m * m + j;
         Out term = Stored<T>::plus_product(0, __ldg(a), __ldg(b));
@@ -81,40 +87,36 @@ template <typename T, int WARPS> struct Segment {
         return term;
     }
 
-    TWI_DEVICE void add_products(const Product *products, int steps, Window window, int i,
+    TWI_DEVICE void add_products(const Product *products, int listed, Window window, int i,
                                  int j) const {
-        int wanted[AT_ONCE], slots[AT_ONCE];
+        unsigned wanted[AT_ONCE];
+        int slots[AT_ONCE];
         Out terms[AT_ONCE];
         // A column's slot is within the segment's number of gaps of its distance from the left.
         const int span = min(window.right - window.left + 2 - count, count);
 #pragma unroll
         for (int step = 0; step < AT_ONCE; ++step) {
-            const bool exists = products[step].block >= 0;
-            wanted[step] = exists ? __ldg(job.b.indices + products[step].block) : window.left;
-            terms[step] = exists ? term_of(products[step], i, j) : 0;
+            wanted[step] = __ldg(job.b.indices + products[step].block);
+            terms[step] = term_of(products[step], i, j);
         }
 #pragma unroll
         for (int step = 0; step < AT_ONCE; ++step)
-            slots[step] = max(min(wanted[step] - window.left, count - 1) - span + 1, 0);
-        for (int left = span; left > 1; left -= left / 2)
+            slots[step] = max(min(int(wanted[step]) - window.left, count - 1) - span + 1, 0);
+        bisect<LARGE_SEGMENT, AT_ONCE>(cols, span, wanted, slots);
 #pragma unroll
-            for (int step = 0; step < AT_ONCE; ++step)
-                slots[step] += cols[slots[step] + left / 2] <= wanted[step] ? left / 2 : 0;
-#pragma unroll
-        for (int step = 0; step < AT_ONCE; ++step)
-            if (step < steps)
-                add(products[step].block >= 0 ? slots[step] : -1, terms[step]);
+        for (int step = 0; step < AT_ONCE && step * THREADS < listed; ++step)
+            add(step * THREADS + int(threadIdx.x) < listed ? slots[step] : -1, terms[step]);
     }
 
     TWI_DEVICE void sum(List &list, Range sources, int64_t first, bool is_whole, int entry) const {
-        const int m = job.a.block_size;
+        const int m = size(), i = entry / m, j = entry % m;
         for (int slot = int(threadIdx.x); slot < count; slot += THREADS)
             cols[slot] = __ldg(job.c.indices + first + slot);
         for (int at = int(threadIdx.x); at < count * copies; at += THREADS)
             sums[at] = 0;
         const Window window = {job.c.indices[first], job.c.indices[first + count - 1], is_whole};
-        list.walk(job.a, job.b, sources, window, [&](const Product *products, int steps) {
-            add_products(products, steps, window, entry / m, entry % m);
+        list.walk(job.a, job.b, sources, window, [&](const Product *products, int listed) {
+            add_products(products, listed, window, i, j);
         });
         for (int slot = int(threadIdx.x); slot < count; slot += THREADS) {
             const int64_t place = (first + slot) * m * m + entry;
@@ -132,16 +134,16 @@ template <typename T, int WARPS> struct Segment {
 // The items are the first segment of each listed row, and then each range of C as long as a
 // segment, in which at most one later segment starts: that of the row which holds the range's first
 // block.
-template <typename T, int WARPS>
+template <typename T, int WARPS, bool IS_SCALAR>
 __global__ void __launch_bounds__(WARPS *WARP, LARGE_WARPS / WARPS)
     sum_segments(const __grid_constant__ Job job) {
-    using Own = Segment<T, WARPS>;
+    using Own = Segment<T, WARPS, IS_SCALAR>;
     __shared__ unsigned taken;
     constexpr bool IS_LARGE = WARPS == LARGE_WARPS;
     auto &list = *shared_memory<typename Own::List>();
     auto *sums = reinterpret_cast<typename Own::Out *>(&list + 1);
-    auto *cols = reinterpret_cast<int *>(sums + job.segment);
-    auto *claims = reinterpret_cast<unsigned *>(cols + job.segment);
+    auto *cols = reinterpret_cast<unsigned *>(sums + job.segment);
+    auto *claims = cols + job.segment;
     const int64_t listed = job.long_rows.counters->listed,
                   entries = job.c.block_size * job.c.block_size;
     const int64_t items =
@@ -181,33 +183,37 @@ __global__ void __launch_bounds__(WARPS *WARP, LARGE_WARPS / WARPS)
     }
 }
 
-template <typename T>
+template <typename T, bool IS_SCALAR>
 tw_status run(tw_context *context, const twi_factors *factors, LongRows long_rows, int *flag) {
-    constexpr int SLOT_BYTES = sizeof(typename Stored<T>::Out) + 2 * sizeof(int),
-                  LARGE_SEGMENT = 8192;
+    constexpr int SLOT_BYTES = sizeof(typename Stored<T>::Out) + 2 * sizeof(int);
     const int64_t processors = context->gpu.multiprocessors;
-    Job job = {factors->a,    factors->b,         factors->c, long_rows,
-               LARGE_SEGMENT, factors->longest_c, flag};
+    Job job = {factors->a, factors->b,    factors->c,
+               long_rows,  LARGE_SEGMENT, factors->found.longest_c,
+               flag};
     while (job.segment * SLOT_BYTES + int(sizeof(ProductList<LARGE_WARPS>)) >=
            context->gpu.shared_bytes)
         job.segment /= 2;
-    if (factors->longest_a > MOST_SMALL_SOURCES)
-        TWI_TRY(launch(context, sum_segments<T, LARGE_WARPS>, {processors, 1}, LARGE_WARPS * WARP,
+    if (factors->found.longest_a > MOST_SMALL_SOURCES)
+        TWI_TRY(launch(context, sum_segments<T, LARGE_WARPS, IS_SCALAR>, {processors, 1},
+                       LARGE_WARPS * WARP,
                        sizeof(ProductList<LARGE_WARPS>) + job.segment * SLOT_BYTES, job));
     job.segment = SMALL_SEGMENT;
     return long_rows.most_sources >= MOST_SMALL_SOURCES
                ? TW_OK
-               : launch(context, sum_segments<T, SMALL_WARPS>,
+               : launch(context, sum_segments<T, SMALL_WARPS, IS_SCALAR>,
                         {processors * LARGE_WARPS / SMALL_WARPS, 1}, SMALL_WARPS * WARP,
                         sizeof(ProductList<SMALL_WARPS>) + job.segment * SLOT_BYTES, job);
 }
+
+template <typename T> auto runner(int m) { return m == 1 ? run<T, true> : run<T, false>; }
 
 } // namespace
 
 tw_status twi_sum_long_rows(tw_context *context, const twi_factors *factors, LongRows long_rows,
                             int *flag) {
     const tw_dtype dtype = factors->a.dtype;
-    return (dtype == TW_U16   ? run<uint16_t>
-            : dtype == TW_F32 ? run<float>
-                              : run<double>)(context, factors, long_rows, flag);
+    const auto pick = dtype == TW_U16   ? runner<uint16_t>
+                      : dtype == TW_F32 ? runner<float>
+                                        : runner<double>;
+    return pick(factors->a.block_size)(context, factors, long_rows, flag);
 }

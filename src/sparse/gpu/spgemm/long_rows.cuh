@@ -5,12 +5,21 @@
 
 #include "cuda/reduce.cuh"
 #include "sparse/bsr.h"
+#include "sparse/gpu/spgemm/bisect.cuh"
 
 // Some blocks in one row of a matrix.
 struct Range {
     int64_t first, end;
     TWI_DEVICE int length() const { return int(end - first); }
 };
+
+// Of rising values, whose first is below `bound`.
+TWI_DEVICE int count_below(const int32_t *values, unsigned count, int bound) {
+    unsigned last = 0;
+    for (; count > 1; count -= count / 2)
+        last += __ldg(values + (last + count / 2)) < bound ? count / 2 : 0;
+    return int(last + 1);
+}
 
 // The columns from `left` to `right`, both included.
 struct Window {
@@ -26,17 +35,19 @@ struct Window {
             next = least > right ? min(next, least) : next;
             return {0, 0};
         }
-        if (least < left)
-            row.first = twi_lower_bound(indices, row.first + 1, row.end - 1, left);
+        indices += row.first;
+        const int first = least < left ? count_below(indices, row.length(), left) : 0;
         if (most > right) {
-            row.end = twi_lower_bound(indices, row.first, row.end - 1, right + 1);
-            next = min(next, indices[row.end]);
+            const int end = count_below(indices, row.length(), right + 1);
+            next = min(next, __ldg(indices + end));
+            row.end = row.first + end;
         }
+        row.first += first;
         return row;
     }
 };
 
-// A product of A's block `source` and B's `block`, which is -1 for a spare thread.
+// A product of A's block `source` and B's `block`.
 struct Product {
     int64_t source, block;
 };
@@ -45,11 +56,12 @@ struct Product {
 template <int WARPS> struct ProductList {
     using Block = ThreadGroup<WARPS>;
     static constexpr int THREADS = Block::THREADS, AT_ONCE = 4;
-    int64_t origins[THREADS], starts[THREADS];
+    int64_t origins[THREADS];
+    unsigned starts[THREADS]; // a batch of sources has fewer than 2^31 products
 
-    // Every thread calls visit(products, steps) together. It has a product in each of the steps,
-    // and they are in order by step and then by thread. Returns the least column beyond the window
-    // that this thread has seen.
+    // Every thread calls visit(products, count) together, with a product for each of a few steps.
+    // They are in order by step and then by thread, and after `count` the last repeats. Returns the
+    // least column beyond the window that this thread has seen.
     template <typename Visit>
     TWI_DEVICE int walk(const tw_bsr &a, const tw_bsr &b, Range sources, Window window,
                         Visit visit) {
@@ -70,27 +82,23 @@ template <int WARPS> struct ProductList {
             range = window.part_of(b.indices, range, next);
             if (!__syncthreads_or(range.length() > 0))
                 continue;
-            int64_t total;
-            starts[own] = Block::sum_before_thread(range.end - range.first, total);
+            unsigned total;
+            starts[own] = Block::sum_before_thread(unsigned(range.length()), total);
             origins[own] = range.first - starts[own];
             __syncthreads();
             const int count = int(min(sources.end - at, int64_t(THREADS)));
-            for (int64_t first = 0; first < total; first += AT_ONCE * THREADS) {
+            for (unsigned first = 0; first < total; first += AT_ONCE * THREADS) {
+                unsigned numbers[AT_ONCE];
                 int owners[AT_ONCE] = {};
-                for (int span = count; span > 1; span -= span / 2)
-#pragma unroll
-                    for (int i = 0; i < AT_ONCE; ++i)
-                        owners[i] += starts[owners[i] + span / 2] <= first + i * THREADS + own
-                                         ? span / 2
-                                         : 0;
                 Product products[AT_ONCE];
 #pragma unroll
-                for (int i = 0; i < AT_ONCE; ++i) {
-                    const int64_t number = first + i * THREADS + own;
-                    products[i] = {at + owners[i],
-                                   number < total ? origins[owners[i]] + number : -1};
-                }
-                visit(products, int(min(twi_divide_up(total - first, THREADS), int64_t(AT_ONCE))));
+                for (int i = 0; i < AT_ONCE; ++i)
+                    numbers[i] = min(first + i * THREADS + own, total - 1);
+                bisect<THREADS, AT_ONCE>(starts, count, numbers, owners);
+#pragma unroll
+                for (int i = 0; i < AT_ONCE; ++i)
+                    products[i] = {at + owners[i], origins[owners[i]] + numbers[i]};
+                visit(products, int(min(total - first, unsigned(AT_ONCE * THREADS))));
             }
         }
         __syncthreads();

@@ -42,14 +42,30 @@ tw_status sum_block_ranges(tw_context *context, const twi_factors *factors, Long
 }
 
 // The kernel for long rows goes through them once for each entry of a block. So blocks above 1 are
-// hashed only if most rows fit, and leave it only rows with so many sources that few rows can have.
+// hashed only if most rows fit. For blocks of 3 it pays where B's rows would leave Gustavson's
+// lanes idle.
 bool is_hashed(const tw_context *context, const twi_factors *factors, int capacity) {
+    constexpr int LONGEST_ROW_OF_THREES = 24;
     const char *forced = twi_forced(context, "sparse");
-    const tw_bsr &c = factors->c;
+    const tw_bsr &b = factors->b, &c = factors->c;
     if (*forced || capacity == 0)
         return capacity > 0 && strcmp(forced, "hash") == 0;
+    const bool all_fit = factors->found.longest_c <= capacity;
     return c.block_size == 1 ||
-           (c.block_size == 2 && 3 * c.blocks / 2 <= capacity * twi_block_rows(&c));
+           (c.block_size == 2 ? all_fit || 4 * c.blocks <= capacity * twi_block_rows(&c)
+                              : all_fit && b.blocks <= LONGEST_ROW_OF_THREES * twi_block_rows(&b));
+}
+
+// A row is long if its warp would still be at it when the others have finished. Beside the kernels
+// of larger blocks, it must be so long that few rows can be.
+LongRows long_rows_for(const twi_factors *factors, bool hashes, int capacity) {
+    constexpr int BUSY_WARPS = 4096, SPREAD = 3, FEWEST_SOURCES = 4096, MOST_LONG_ROWS = 256;
+    const int64_t sources = factors->a.blocks, rows = twi_block_rows(&factors->a);
+    if (hashes)
+        return {int(twi_min(twi_max(SPREAD * sources / twi_min(rows, BUSY_WARPS), 4 * WARP),
+                            16 * WARP)),
+                capacity};
+    return {int(twi_min(twi_max(sources / MOST_LONG_ROWS, FEWEST_SOURCES), INT32_MAX)), INT32_MAX};
 }
 
 int64_t workspace(const tw_context *, const twi_factors *factors) {
@@ -57,16 +73,11 @@ int64_t workspace(const tw_context *, const twi_factors *factors) {
 }
 
 tw_status run(tw_context *context, const twi_factors *factors, void *memory, bool *saw_zeros) {
-    constexpr int FEWEST_LONG_SOURCES = 4096, MOST_LONG_ROWS = 256, COUNTERS_AT = FLAG_BYTES / 2;
+    constexpr int COUNTERS_AT = FLAG_BYTES / 2;
     const int capacity = twi_hash_capacity(factors);
     const bool hashes = is_hashed(context, factors, capacity);
-    LongRows long_rows = {MOST_HASHED_SOURCES, capacity, nullptr, nullptr};
-    if (!hashes)
-        long_rows = {int(twi_min(twi_max(factors->a.blocks / MOST_LONG_ROWS, FEWEST_LONG_SOURCES),
-                                 INT32_MAX)),
-                     INT32_MAX, nullptr, nullptr};
-    if (factors->longest_a > long_rows.most_sources ||
-        (hashes && factors->longest_c > min(capacity, SURELY_HASHED))) {
+    LongRows long_rows = long_rows_for(factors, hashes, capacity);
+    if (long_rows.has(factors->found.longest_a, factors->found.longest_c)) {
         long_rows.counters =
             reinterpret_cast<LongRows::Counters *>(static_cast<char *>(memory) + COUNTERS_AT);
         long_rows.rows = reinterpret_cast<int32_t *>(static_cast<char *>(memory) + FLAG_BYTES);

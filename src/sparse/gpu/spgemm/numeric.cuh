@@ -15,15 +15,12 @@ struct LongRows {
     Counters *counters;            // NULL if there are no such rows
     int32_t *rows;
 
-    TWI_DEVICE bool has(int64_t sources, int64_t blocks) const {
+    TWI_ANYWHERE bool has(int64_t sources, int64_t blocks) const {
         return sources > most_sources || blocks > most_blocks;
     }
 
     TWI_DEVICE void add(int64_t row) const { rows[atomicAdd(&counters->listed, 1)] = int32_t(row); }
 };
-
-// A row with more blocks than this may be left to the next kernel, for want of room in a table.
-constexpr int SURELY_HASHED = 384, MOST_HASHED_SOURCES = 512;
 
 // The most blocks in a row of C that the hash kernel would take, or 0 if it lacks these operands.
 int twi_hash_capacity(const twi_factors *factors);

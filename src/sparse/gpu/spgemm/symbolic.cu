@@ -1,49 +1,21 @@
 // The symbolic phase. Row i of C is the union of the rows k of B for which A(i,k) exists. A warp
 // forms it in one of four ways:
 //   bit rows  where B is dense enough, by OR-ing a bitmap of each;
-//   hashing   if its columns fit in a table, together with its neighbours';
-//   sorting   for up to a thousand products that lie far apart;
+//   hashing   if its columns come in runs or repeat, and fit in a table;
+//   sorting   for a few products that lie apart;
 //   windows   otherwise.
-// The latency of B's indices and instruction issue bound the speed.
-#include <stdlib.h>
-
+// Instruction issue bounds the speed.
 #include "core/memory.h"
-#include "sparse/gpu/spgemm/hashed_rows.cuh"
+#include "sparse/gpu/spgemm/tile_columns.cuh"
 #include "sparse/gpu/spgemm/windows.cuh"
 #include "sparse/phases.h"
 
 namespace {
 
-constexpr int WARPS = 4, WINDOW_WORDS = MOST_WARP_WORDS;
-constexpr int HEAVY_SOURCES = 2048, HEAVY_PASSES = 96; // over 32 sources, in all the windows
+constexpr int WARPS = 4, WINDOW_WORDS = TileColumns::SPARE_WORDS;
+constexpr int HEAVY_PASSES = 96;   // over 32 sources, in all the windows
 constexpr int SORTED_SPREAD = 256; // columns for each product, beyond which sorting beats a bitmap
-
-// Calls visit(column, place among the warp's) for every block in the lanes' ranges. As many lanes
-// share a range as the longest can use, and BATCH loads are in flight for each.
-template <typename Visit>
-TWI_DEVICE void visit_ranges(const SymbolicJob &job, Range own, Visit visit) {
-    constexpr int BATCH = 4;
-    const int lane = int(threadIdx.x % WARP), longest = __reduce_max_sync(ALL_LANES, own.length());
-    const int log_width = min(32 - __clz(max(longest - 1, 0) / BATCH), 5), width = 1 << log_width;
-    const int used = 32 - __clz(__ballot_sync(ALL_LANES, own.length() > 0));
-    const int before = warp_running_sum(own.length()) - own.length();
-    for (int owner = lane >> log_width, done = 0; done < used;
-         owner += WARP >> log_width, done += WARP >> log_width) {
-        const int32_t *indices = job.b.indices + __shfl_sync(ALL_LANES, own.first, owner);
-        const unsigned length = __shfl_sync(ALL_LANES, own.length(), owner);
-        const unsigned place = __shfl_sync(ALL_LANES, before, owner);
-        for (unsigned at = lane & (width - 1); at < length; at += BATCH * width) {
-            int columns[BATCH];
-#pragma unroll
-            for (int i = 0; i < BATCH; ++i)
-                columns[i] = at + i * width < length ? indices[at + i * width] : -1;
-#pragma unroll
-            for (int i = 0; i < BATCH; ++i)
-                if (columns[i] >= 0)
-                    visit(columns[i], place + at + i * width);
-        }
-    }
-}
+static_assert(WINDOW_WORDS <= MOST_WARP_WORDS);
 
 TWI_DEVICE int join_bit_rows(const SymbolicJob &job, Range sources, int32_t *to) {
     const int lane = int(threadIdx.x % WARP);
@@ -66,121 +38,98 @@ TWI_DEVICE int join_bit_rows(const SymbolicJob &job, Range sources, int32_t *to)
     return count;
 }
 
-TWI_DEVICE void bitonic_sort(unsigned *keys, int size) {
-    for (int run = 2; run <= size; run *= 2)
-        for (int gap = run / 2; gap > 0; gap /= 2) {
-            __syncwarp();
-            for (int pair = int(threadIdx.x % WARP); pair < size / 2; pair += WARP) {
-                const int low = 2 * pair - (pair & (gap - 1));
-                const unsigned x = keys[low], y = keys[low + gap];
-                if ((x > y) == ((low & run) == 0)) {
-                    keys[low] = y;
-                    keys[low + gap] = x;
-                }
-            }
-        }
-    __syncwarp();
-}
-
-TWI_DEVICE int join_by_sorting(const SymbolicJob &job, Range sources, unsigned *keys, int32_t *to) {
-    const int lane = int(threadIdx.x % WARP);
-    int total = 0, count = 0;
-    for (int64_t at = sources.first; at < sources.end; at += WARP) {
-        const Range range = job.row_of_b(at + lane, sources.end);
-        visit_ranges(job, range, [&](int column, unsigned place) { keys[total + place] = column; });
-        total += __reduce_add_sync(ALL_LANES, range.length());
-    }
-    const int size = 1 << (32 - __clz(total - 1));
-    for (int at = total + lane; at < size; at += WARP)
-        keys[at] = UINT32_MAX;
-    bitonic_sort(keys, size);
-    for (int at = lane; at - lane < total; at += WARP) {
-        const bool is_new = at < total && (at == 0 || keys[at] != keys[at - 1]);
-        const unsigned news = __ballot_sync(ALL_LANES, is_new);
-        if (is_new && to)
-            to[count + __popc(news & lanes_before(lane))] = int32_t(keys[at]);
-        count += __popc(news);
-    }
-    return count;
-}
-
-TWI_DEVICE int mark_window(const SymbolicJob &job, Range sources, Window window, unsigned *bitmap) {
+TWI_DEVICE int mark_window(const SymbolicJob &job, Range sources, Window window, TileColumns &own,
+                           int lane) {
     int next = INT32_MAX;
     for (int64_t at = sources.first; at < sources.end; at += WARP) {
-        const Range range = job.row_of_b(at + threadIdx.x % WARP, sources.end);
-        visit_ranges(job, window.part_of(job.b.indices, range, next),
-                     [&](int column, unsigned) { mark_column(bitmap, column - window.left); });
+        const Range range =
+            window.part_of(job.b.indices, job.row_of_b(at + lane, sources.end), next);
+        ProductBatch::of({range.first}, range.length(), own.sources, lane)
+            .for_each_column(
+                job.b.indices, lane,
+                [&](unsigned, unsigned col, int) { mark_column(own.spare, col - window.left); },
+                [] { return true; });
     }
     return next;
 }
 
-// One row that the table cannot hold.
-TWI_DEVICE void join_row(const SymbolicJob &job, int64_t row, unsigned *memory, Totals &totals,
-                         int lane) {
-    const Range sources = job.sources_of(row);
-    const bool is_long = sources.length() > HEAVY_SOURCES;
-    const Extent extent = is_long ? Extent{} : survey<1>(job, sources, true);
-    const int span = extent.most - extent.least;
-    const bool sorts = extent.products <= WINDOW_WORDS && span > SORTED_SPREAD * extent.products;
-    const int passes = (span / (WINDOW_WORDS * WARP) + 1) * (sources.length() / WARP + 1);
-    if (is_long || extent.products > HashedRows::MOST_PRODUCTS ||
-        (!sorts && passes > HEAVY_PASSES)) {
-        job.leave(row, sources.length(), lane);
-        return;
-    }
-    int32_t *to = job.destination(row);
-    __syncwarp();
-    const int count =
-        sorts ? join_by_sorting(job, sources, memory, to)
-              : join_by_windows<1>(extent, memory, WINDOW_WORDS, to, [&](Window window) {
-                    return mark_window(job, sources, window, memory);
-                });
-    totals.products += extent.products;
-    if (job.counts && lane == 0)
-        totals.add_row(job, row, sources.length(), count);
-}
+// A warp's way through its tiles. Neighbouring rows are alike, so it sorts while the last tile's
+// products hardly shared a word. A tile that is too much is tried again with half the rows.
+template <bool COUNTS> struct TileJoiner {
+    const SymbolicJob &job;
+    TileColumns &own;
+    int lane;
+    Totals totals = {};
+    bool sorts = false;
 
-// A tile that is too much for the table is tried again with half the rows.
-template <bool COUNTS>
-__global__ void __launch_bounds__(WARPS *WARP, 8)
-    join_row_tiles(const __grid_constant__ SymbolicJob job) {
-    static_assert(sizeof(ColumnTable) >= WINDOW_WORDS * sizeof(unsigned), "it serves as a window");
-    __shared__ HashedRows memory[WARPS];
-    const int lane = lane_index(), warp = warp_index();
-    HashedRows &own = memory[warp];
-    Totals totals;
-    for (int64_t top = (int64_t(blockIdx.x) * WARPS + warp) * job.tile_rows; top < job.rows;
-         top += int64_t(gridDim.x) * WARPS * job.tile_rows) {
-        const int64_t end = min(top + job.tile_rows, job.rows);
-        int rows = MOST_TILE_ROWS;
-        for (int64_t row = top; row < end;) {
+    // One row that is too much for a tile. Returns whether it is to be sorted after all.
+    TWI_DEVICE bool join_large_row(int64_t row) {
+        const Range sources = job.sources_of(row);
+        const bool is_long = sources.length() > job.most_sources;
+        const Extent extent = is_long ? Extent{} : survey<1>(job, sources, true);
+        const int span = extent.most - extent.least;
+        if (!is_long && extent.products <= WINDOW_WORDS && span > SORTED_SPREAD * extent.products)
+            return true;
+        const int passes = (span / (WINDOW_WORDS * WARP) + 1) * (sources.length() / WARP + 1);
+        if (is_long || extent.products > job.most_products || passes > HEAVY_PASSES) {
+            job.leave(row, sources.length(), lane);
+            sorts = false;
+            return false;
+        }
+        __syncwarp();
+        const int count = join_by_windows<1>(
+            extent, own.spare, WINDOW_WORDS, job.destination(row),
+            [&](Window window) { return mark_window(job, sources, window, own, lane); });
+        totals.products += extent.products;
+        sorts = 2 * count > extent.products;
+        if (COUNTS && lane == 0)
+            totals.add_row(job, row, sources.length(), count);
+        return false;
+    }
+
+    TWI_DEVICE void join_rows(int64_t row, int64_t end) {
+        for (int rows = MOST_TILE_ROWS, most_sorted = MOST_KEYS_IN_REGISTERS; row < end;) {
             rows = int(min(end - row, int64_t(rows)));
             const Range sources = job.sources_of(min(row + lane, end - 1));
-            const bool is_short = __shfl_sync(ALL_LANES, sources.end, rows - 1) -
-                                      __shfl_sync(ALL_LANES, sources.first, 0) <=
-                                  HEAVY_SOURCES;
-            HashedRows::Tally tally;
-            if (is_short && job.window_words == 0 &&
-                own.gather<COUNTS>(job.a, job.b, RowTile::of(sources.first, sources.end, rows),
-                                   tally, lane)) {
-                const int above = __shfl_up_sync(ALL_LANES, tally.blocks, 1);
+            const RowTile tile = RowTile::of(sources.first, sources.end, rows);
+            const bool is_short =
+                __shfl_sync(ALL_LANES, sources.end, rows - 1) - tile.first <= job.most_sources;
+            int32_t *to = COUNTS ? nullptr : job.destination(row);
+            Tally tally;
+            if (is_short &&
+                (sorts
+                     ? own.sort<COUNTS>(job.a, job.b, tile, most_sorted, tally, to, lane)
+                     : own.hash<COUNTS>(job.a, job.b, tile, job.most_products, tally, to, lane))) {
                 totals.products += tally.products;
-                if (!COUNTS)
-                    own.list(tally.words, job.destination(row), lane);
-                else if (lane < rows)
-                    totals.add_row(job, row + lane, sources.length(),
-                                   tally.blocks - (lane ? above : 0));
+                if (COUNTS && lane < rows)
+                    totals.add_row(job, row + lane, sources.length(), own.counts[lane]);
+                sorts = 3 * tally.words > 2 * tally.products;
+                most_sorted = MOST_KEYS_IN_REGISTERS;
                 row += rows;
                 rows *= tally.words < ColumnTable::MOST_WORDS / 3 ? 2 : 1;
             } else if (rows > 1) {
                 rows /= 2;
+            } else if (join_large_row(row)) {
+                sorts = true;
+                most_sorted = WINDOW_WORDS;
             } else {
-                join_row(job, row++, &own.table.entries->key, totals, lane);
+                ++row;
             }
         }
     }
+};
+
+template <bool COUNTS>
+__global__ void __launch_bounds__(WARPS *WARP, 8)
+    join_row_tiles(const __grid_constant__ SymbolicJob job) {
+    __shared__ TileColumns memory[WARPS];
+    const int warp = warp_index();
+    TileJoiner<COUNTS> joiner = {job, memory[warp], lane_index()};
+    for (int64_t top = (int64_t(blockIdx.x) * WARPS + warp) * job.tile_rows; top < job.rows;
+         top += int64_t(gridDim.x) * WARPS * job.tile_rows)
+        joiner.join_rows(top, min(top + job.tile_rows, job.rows));
     if (COUNTS)
-        totals.report(job.counters);
+        joiner.totals.report(job.counters);
 }
 
 __global__ void __launch_bounds__(WARPS *WARP)
@@ -227,7 +176,7 @@ struct Layout {
         rows = twi_block_rows(&a);
         words = twi_max(twi_divide_up(twi_block_cols(&b), WARP), 1);
         bit_rows = twi_uses_bit_rows(&b) && b.blocks >= SHORTEST_BIT_ROW * inner ? inner : 0;
-        most_shared = inner <= SHARED_SOURCES
+        most_shared = inner <= SHARED_SOURCES || b.blocks > INT32_MAX
                           ? 0
                           : twi_min(twi_min(a.blocks / SHARED_SOURCES, MOST_SHARED_ROWS),
                                     b.blocks / words - bit_rows);
@@ -243,18 +192,25 @@ int64_t workspace(const tw_context *, const twi_factors *factors) {
     return layout.bytes_before_bitmaps() + 4 * layout.most_shared * layout.words;
 }
 
-// As many rows as would half fill the table, if they are typical and no two products meet.
-int tile_rows(const tw_context *context, const twi_factors *factors, int64_t rows) {
-    constexpr int WARPS_PER_PROCESSOR = 32;
-    const double products = double(factors->a.blocks) / double(rows) * double(factors->b.blocks) /
-                            double(twi_max(twi_block_rows(&factors->b), 1));
-    const int64_t fitting = int64_t(
-        (getenv("TW_TILE") ? atoi(getenv("TW_TILE")) : ColumnTable::SIZE / 2) / (products + 0.5));
-    return int(twi_max(twi_min(twi_min(fitting, MOST_TILE_ROWS),
-                               rows / (WARPS_PER_PROCESSOR * context->gpu.multiprocessors)),
-                       1));
+// A tile has as many typical rows as would half fill the table if no two products met. A row is
+// heavy if its warp would still be at it when the others have finished.
+void set_limits(const tw_context *context, SymbolicJob &job) {
+    constexpr int WARPS_PER_PROCESSOR = 32, SPREAD = 3;
+    const double warps = WARPS_PER_PROCESSOR * context->gpu.multiprocessors,
+                 rows = double(job.rows);
+    const double sources = double(job.a.blocks) / rows;
+    const double products =
+        sources * double(job.b.blocks) / double(twi_max(twi_block_rows(&job.b), 1));
+    const double typical_rows = fmax(rows / warps, 1) * SPREAD;
+    job.tile_rows = int(
+        fmax(fmin(fmin(ColumnTable::SIZE / 2 / fmax(products, 1), double(most_tile_rows(job.b))),
+                  rows / warps),
+             1));
+    job.most_sources = int(fmin(fmax(typical_rows * sources, 8 * WARP), 2048));
+    job.most_products = int(fmin(fmax(typical_rows * products, 2 * WINDOW_WORDS), 1 << 15));
 }
 
+// The second run makes the same choices as the first, and so knows whether there are heavy rows.
 tw_status join(tw_context *context, const twi_factors *factors, void *memory, bool counts) {
     constexpr int BLOCKS_PER_PROCESSOR = 48; // several waves, so that uneven rows even out
     const Layout layout(factors);
@@ -262,26 +218,28 @@ tw_status join(tw_context *context, const twi_factors *factors, void *memory, bo
     auto *counters = static_cast<Counters *>(memory);
     auto *listed = reinterpret_cast<int32_t *>(counters + 1);
     auto *bits = reinterpret_cast<unsigned *>(listed + rows);
-    const bool has_long_rows =
-        (counts ? twi_block_rows(&factors->b) : factors->longest_a) > SHARED_SOURCES;
-    TWI_TRY(twi_zero(context, memory,
+    const bool may_share =
+        (counts ? twi_block_rows(&factors->b) : factors->found.longest_a) > SHARED_SOURCES;
+    const bool may_leave = counts ? may_share || !layout.bit_rows : factors->found.has_heavy_rows;
+    if (counts || may_leave || layout.bit_rows)
+        TWI_TRY(
+            twi_zero(context, memory,
                      layout.bit_rows ? layout.bytes_before_bitmaps() : offsetof(Counters, blocks)));
     if (rows == 0)
         return TW_OK;
-    const SymbolicJob job = {factors->a,
-                             factors->b,
-                             factors->c,
-                             rows,
-                             counters,
-                             listed,
-                             layout.bit_rows ? bits : nullptr,
-                             bits + layout.bit_rows * layout.words,
-                             int(layout.words),
-                             unsigned(has_long_rows ? layout.most_shared : 0),
-                             layout.bit_rows ? 1 : tile_rows(context, factors, rows),
-                             getenv("TW_NOHASH") != nullptr,
-                             counts};
-    const int64_t blocks = twi_min(twi_divide_up(rows, WARPS * job.tile_rows),
+    SymbolicJob job = {factors->a,
+                       factors->b,
+                       factors->c,
+                       rows,
+                       counters,
+                       listed,
+                       layout.bit_rows ? bits : nullptr,
+                       bits + layout.bit_rows * layout.words,
+                       int(layout.words),
+                       unsigned(may_share ? layout.most_shared : 0),
+                       counts};
+    set_limits(context, job);
+    const int64_t blocks = twi_min(twi_divide_up(rows, WARPS * (job.bit_rows ? 1 : job.tile_rows)),
                                    context->gpu.multiprocessors * BLOCKS_PER_PROCESSOR);
     if (job.bit_rows)
         TWI_TRY(launch(context, make_bit_rows, {layout.bit_rows, 1}, WARPS * WARP, 0, job));
@@ -290,7 +248,7 @@ tw_status join(tw_context *context, const twi_factors *factors, void *memory, bo
                    : counts     ? join_row_tiles<true>
                                 : join_row_tiles<false>,
                    {blocks, 1}, WARPS * WARP, 0, job));
-    return job.bit_rows && !has_long_rows ? TW_OK : twi_join_heavy_rows(context, job);
+    return may_leave ? twi_join_heavy_rows(context, job) : TW_OK;
 }
 
 tw_status count(tw_context *context, twi_factors *factors, void *memory, int64_t *products) {
@@ -305,8 +263,8 @@ tw_status count(tw_context *context, twi_factors *factors, void *memory, int64_t
     const auto *found = reinterpret_cast<const Counters *>(mailbox);
     *products = int64_t(found->products);
     factors->c.blocks = found->blocks;
-    factors->longest_a = found->longest_a;
-    factors->longest_c = found->longest_c;
+    factors->found = {found->longest_a, found->longest_c,
+                      found->heavy_rows + found->shared_rows > 0};
     return TW_OK;
 }
 

@@ -28,8 +28,9 @@ struct SymbolicJob {
     unsigned *bitmaps;  // of the shared rows
     int words;          // in either
     unsigned most_shared;
-    int tile_rows, window_words;
-    bool counts; // or else lists
+    bool counts;                                // or else lists
+    int tile_rows, most_sources, most_products; // for a warp
+    int window_words;                           // for a thread block
 
     TWI_DEVICE Range sources_of(int64_t row) const { return {a.indptr[row], a.indptr[row + 1]}; }
 

@@ -43,7 +43,7 @@ class Cpu:
     def wait(self) -> None:
         pass
 
-    def peers(self, operation: str, a: Any, x: Any) -> dict[str, Call]:
+    def peers(self, operation: str, a: Any, x: Any, reuses: bool) -> dict[str, Call]:
         return {"SciPy": partial(matmul, x, a) if operation == "x A" else partial(matmul, a, x)}
 
     def device_seconds(self, call: Call) -> float:
@@ -61,21 +61,23 @@ class Gpu(Cpu):
     def wait(self) -> None:
         self.xp.cuda.runtime.deviceSynchronize()
 
-    def peers(self, operation: str, a: Any, x: Any) -> dict[str, Call]:
-        """CuPy's own wrappers, with a result that is there already; and for rows of X, PyTorch's."""
+    def peers(self, operation: str, a: Any, x: Any, reuses: bool) -> dict[str, Call]:
+        """CuPy's wrappers, with X by columns, and PyTorch's with X by rows. One that `reuses` its result
+        need not clear it."""
         if x.ndim == 1:
-            y = self.xp.zeros(a.shape[operation == "x A"], a.dtype)
+            y = self.xp.zeros(a.shape[operation == "x A"], a.dtype) if reuses else None
             return {"cuSPARSE": partial(self.cusparse.spmv, a, x, y, transa=operation == "x A")}
-        by_columns, y = (
-            self.xp.asfortranarray(x),
-            self.xp.zeros((a.shape[0], x.shape[1]), a.dtype, "F"),
-        )
+        y = self.xp.zeros((a.shape[0], x.shape[1]), a.dtype, "F") if reuses else None
         tensor = self.torch.sparse_csr_tensor(
             *map(self.torch.from_dlpack, (a.indptr, a.indices, a.data)), a.shape
         )
+        rows = self.torch.from_dlpack(x)
+        out = tensor @ rows
         return {
-            "cuSPARSE": partial(self.cusparse.spmm, a, by_columns, y),
-            "cuSPARSE by rows": partial(matmul, tensor, self.torch.from_dlpack(x)),
+            "cuSPARSE": partial(self.cusparse.spmm, a, self.xp.asfortranarray(x), y),
+            "cuSPARSE by rows": partial(out.addmm_, tensor, rows, beta=0)
+            if reuses
+            else partial(matmul, tensor, rows),
         }
 
     def device_seconds(self, call: Call) -> float:
@@ -110,8 +112,8 @@ def dense_products(place: Cpu, a: Any, own: tw.BlockSparse) -> Iterator[tuple[st
         calls: dict[str, Call] = {
             "tilework": partial(matmul, *((x, own) if operation == "x A" else (own, x)))
         }
-        calls |= place.peers(operation, a, x)
-        seconds, results = place.race(calls)
+        seconds, results = place.race(calls | place.peers(operation, a, x, reuses=False))
+        calls |= place.peers(operation, a, x, reuses=True)
         for result in results.values():
             assert xp.allclose(xp.from_dlpack(result), results["tilework"], 1e-3, 0), operation
         yield (

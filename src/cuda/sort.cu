@@ -66,6 +66,9 @@ TWI_DEVICE unsigned lanes_with(int digit, int bits) {
     return lanes;
 }
 
+// Gaps in shared memory, without which keys that rise by one would all go to the same bank.
+TWI_DEVICE int spread(int place) { return place + int(unsigned(place) / WARP); }
+
 // Where a thread's records are in the tile: before sorting, and after it.
 struct Places {
     int count, sorted[PER_THREAD];
@@ -84,7 +87,7 @@ struct Places {
         __syncthreads();
 #pragma unroll
         for (int i = 0; i < PER_THREAD; ++i)
-            staged[sorted[i]] = own[i];
+            staged[spread(sorted[i])] = own[i];
         __syncthreads();
     }
 
@@ -93,13 +96,13 @@ struct Places {
 #pragma unroll
         for (int i = 0; i < PER_THREAD; ++i)
             if (int(threadIdx.x) + i * THREADS < count)
-                to[targets[i]] = staged[threadIdx.x + i * THREADS];
+                to[targets[i]] = staged[spread(int(threadIdx.x) + i * THREADS)];
     }
 };
 
 // A last tile is filled up with keys that sort after all the others.
 template <typename Value> __global__ void __launch_bounds__(THREADS, 2) move_records(Pass pass) {
-    __shared__ Value staged[TILE];
+    __shared__ Value staged[TILE + TILE / WARP];
     __shared__ uint16_t starts[WARPS][DIGITS]; // counts, and then places in the tile
     __shared__ unsigned offsets[DIGITS];       // from those to places in the result
     auto *staged_words = reinterpret_cast<unsigned *>(staged);
@@ -144,7 +147,8 @@ template <typename Value> __global__ void __launch_bounds__(THREADS, 2) move_rec
     Value values[PER_THREAD];
 #pragma unroll
     for (int i = 0; i < PER_THREAD; ++i) {
-        targets[i] = offsets[pass.digit(staged_words[own + i * THREADS])] + own + i * THREADS;
+        targets[i] =
+            offsets[pass.digit(staged_words[spread(own + i * THREADS)])] + own + i * THREADS;
         values[i] = Value(pass.first() + Places::unsorted(i));
     }
     if (pass.from.values)

@@ -14,7 +14,7 @@ typedef int64_t twi_workspace_size(const tw_context *context, const twi_factors 
 
 typedef struct twi_symbolic_phase {
     twi_workspace_size *workspace;
-    /* Writes C's indptr, and waits for its number of blocks. */
+    /* Waits for C's number of blocks, and writes its indptr in stream order. */
     tw_status (*count)(tw_context *context, twi_factors *job, void *workspace, int64_t *products);
     tw_status (*fill_indices)(tw_context *context, const twi_factors *job, void *workspace);
 } twi_symbolic_phase;

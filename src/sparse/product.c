@@ -135,6 +135,8 @@ tw_status tw_sparse_count(tw_context *context, const tw_sparse *a, const tw_spar
     job.c.indptr = own ? own->arrays.indptr : indptr;
     if (status == TW_OK)
         status = tw_internal_sparse_count(context, &job, path_asked(options), work);
+    if (status == TW_OK)
+        status = tw_context_synchronize(context);
     tw_sparse_destroy(own);
     return status;
 }

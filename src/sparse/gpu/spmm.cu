@@ -1,8 +1,6 @@
 // Y = A X for several columns, and the launch of every such product. Neighbouring lanes own
 // neighbouring columns and share A's values, with the sums in registers. The cache traffic of X
 // bounds it.
-#include <stdlib.h>
-
 #include "cuda/reduce.cuh"
 #include "sparse/gpu/spmm_ranges.cuh"
 
@@ -183,11 +181,10 @@ template <typename T> __global__ void __launch_bounds__(SPMM_WARPS *WARP) add_ca
     constexpr int FEW = 8;
     const int range = int(grid_thread()), lane = range % WARP, m = job.a.block_size;
     await_earlier_kernel();
-    const int row = range < job.ranges ? job.carry_rows[range] : -1;
-    const bool is_first = row >= 0 && (range == 0 || job.carry_rows[range - 1] != row);
-    if (!__any_sync(ALL_LANES, is_first))
+    const SplitRow split = range < job.ranges ? job.split_rows[range] : SplitRow{};
+    const int count = split.ranges;
+    if (!__any_sync(ALL_LANES, count > 0))
         return;
-    const int count = is_first ? int((job.a.indptr[row + 1] + row) / job.range_work) - range : 0;
     const int64_t outputs = m * job.x.cols;
     for (int64_t output = blockIdx.y; output < outputs; output += gridDim.y) {
         const auto sum_of = [&](int first, int end, int step) {
@@ -198,6 +195,9 @@ template <typename T> __global__ void __launch_bounds__(SPMM_WARPS *WARP) add_ca
                     static_cast<const Sum<T> *>(job.carries)[first * outputs + output].value;
             return sum;
         };
+        const int64_t i = int64_t(split.row) * m + output / job.x.cols, col = output % job.x.cols;
+        const bool writes = count > 0 && i < job.y.rows;
+        const auto last_part = writes ? *entry_of<typename Sum<T>::Out>(job.y, i, col) : 0;
         Sum<T> sum = sum_of(range, count <= FEW ? range + count : 0, 1);
         for (unsigned owners = __ballot_sync(ALL_LANES, count > FEW); owners;
              owners &= owners - 1) {
@@ -206,11 +206,9 @@ template <typename T> __global__ void __launch_bounds__(SPMM_WARPS *WARP) add_ca
                 sum_of(first + lane, first + __shfl_sync(ALL_LANES, count, owner), WARP).value);
             sum.value = lane == owner ? all : sum.value;
         }
-        const int64_t i = int64_t(row) * m + output / job.x.cols, col = output % job.x.cols;
-        if (is_first && i < job.y.rows) {
-            sum.value += *entry_of<typename Sum<T>::Out>(job.y, i, col);
+        sum.value += last_part;
+        if (writes)
             store_sum(job.y, i, col, sum);
-        }
     }
 }
 
@@ -236,7 +234,7 @@ template <typename T, int... SIZES> SpmmKernel kernel_among(const twi_spmm_opera
     return found.function ? found : SpmmKernel{multiply_row_ranges<AnySize<T>>, m * job.x.cols, 64};
 }
 
-constexpr int64_t SHORTEST_RANGE = 8, MOST_RANGES = 1 << 16, MOST_CARRY_BYTES = 32 << 20;
+constexpr int64_t SHORTEST_RANGE = 8, MOST_RANGES = 1 << 15, MOST_CARRY_BYTES = 32 << 20;
 
 int64_t carry_bytes(const tw_bsr &a, int64_t columns) {
     return twi_product(columns, a.block_size * (a.dtype == TW_F32 ? 4 : 8));
@@ -247,7 +245,7 @@ int64_t most_ranges(const tw_bsr &a, int64_t columns) {
     const int64_t work = a.blocks + twi_block_rows(&a);
     return twi_max(twi_min(twi_min(twi_divide_up(work, SHORTEST_RANGE), MOST_RANGES),
                            MOST_CARRY_BYTES / (twi_min(carry_bytes(a, columns), MOST_CARRY_BYTES) +
-                                               int64_t(sizeof(int)))),
+                                               int64_t(sizeof(SplitRow)))),
                    1);
 }
 
@@ -261,9 +259,7 @@ tw_status find_workspace(tw_context *context, int64_t bytes, void **memory) {
 // Ranges are short while that fills the GPU, then grow to a few tiles, which pays for finding them,
 // and then become more again, which evens them out. They are a little short of whole tiles.
 int64_t range_work(const SpmmJob &job, int64_t tile, int64_t chunks) {
-    const int64_t RESIDENT_WARPS = getenv("TW_RES") ? atoi(getenv("TW_RES")) : 4096,
-                  MOST_WARPS = getenv("TW_WARPS") ? atoi(getenv("TW_WARPS")) : 16384,
-                  USUAL_TILES = getenv("TW_USUAL") ? atoi(getenv("TW_USUAL")) : 4;
+    constexpr int64_t RESIDENT_WARPS = 4096, USUAL_TILES = 3, MOST_WARPS = 16384;
     const int64_t blocks = twi_max(job.a.blocks, 1), work = blocks + job.rows,
                   tiles = twi_divide_up(blocks, tile) * chunks;
     const int64_t each = twi_max(twi_min(twi_divide_up(tiles, RESIDENT_WARPS), USUAL_TILES),
@@ -286,10 +282,10 @@ tw_status run(tw_context *context, const twi_spmm_operands &operands) {
     job.range_work = range_work(job, twi_max(kernel.tile >> job.log_width, SHORTEST_RANGE), chunks);
     job.ranges = int(twi_divide_up(work, job.range_work));
     if (job.ranges > 1 && twi_block_cols(&a) > job.range_work)
-        TWI_TRY(find_workspace(context, twi_spmm_gpu_workspace(&a, job.x.cols), &job.carries));
-    if (job.carries)
-        job.carry_rows = reinterpret_cast<int *>(static_cast<char *>(job.carries) +
-                                                 job.ranges * carry_bytes(a, job.x.cols));
+        TWI_TRY(find_workspace(context, twi_spmm_gpu_workspace(&a, job.x.cols),
+                               (void **)&job.split_rows));
+    if (job.split_rows)
+        job.carries = job.split_rows + job.ranges;
     TWI_TRY(launch(context, kernel.function, {twi_divide_up(job.ranges, SPMM_WARPS) * chunks, 1},
                    SPMM_WARPS * WARP, 0, job));
     if (!job.carries)
@@ -306,7 +302,7 @@ tw_status run(tw_context *context, const twi_spmm_operands &operands) {
 
 int64_t twi_spmm_gpu_workspace(const tw_bsr *a, int64_t columns) {
     const int64_t ranges = most_ranges(*a, columns);
-    return ranges > 1 ? ranges * (carry_bytes(*a, columns) + int64_t(sizeof(int))) : 0;
+    return ranges > 1 ? ranges * (carry_bytes(*a, columns) + int64_t(sizeof(SplitRow))) : 0;
 }
 
 tw_status twi_spmm_on_gpu(tw_context *context, const twi_spmm_operands *job) {

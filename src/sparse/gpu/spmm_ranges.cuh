@@ -13,12 +13,17 @@
 
 constexpr int SPMM_WARPS = 4;
 
+// A row whose first carry is a range's, and the ranges that have one for it; or 0 ranges.
+struct alignas(8) SplitRow {
+    int row, ranges;
+};
+
 struct SpmmJob : twi_spmm_operands {
     int rows, ranges;
     int64_t range_work;
-    int log_width;   // of the lanes that share a block, each for its own entries of Y
-    int *carry_rows; // of each range, or -1. Without them, no row is split.
-    void *carries;   // by range, row of the block, and column
+    int log_width;        // of the lanes that share a block, each for its own entries of Y
+    SplitRow *split_rows; // of each range. Without them, no row is split.
+    void *carries;        // by range, row of the block, and column
 };
 
 struct SpmmKernel {
@@ -43,7 +48,7 @@ TWI_DEVICE RangeEnd find_range(const SpmmJob &job, int range, int lane) {
         search_by_halves(job.rows, [&](int64_t at) { return __ldg(indptr + at + 1) + at < work; });
     const int64_t first = __ldg(indptr + row),
                   end = row < job.rows ? __ldg(indptr + row + 1) : first;
-    const bool splits = job.carry_rows && end - first > job.range_work && work - row > first;
+    const bool splits = job.split_rows && end - first > job.range_work && work - row > first;
     return {int(row), splits ? work - row : first, splits};
 }
 
@@ -71,6 +76,12 @@ __global__ void __launch_bounds__(SPMM_WARPS *WARP, Method::RESIDENT)
     const int last_row = __shfl_sync(ALL_LANES, own.row, WARP - 1);
     const int64_t last = __shfl_sync(ALL_LANES, own.block, WARP - 1);
     const bool carries = __shfl_sync(ALL_LANES, own.splits, WARP - 1);
+    if (job.split_rows && chunk == 0 && lane == 0) {
+        const bool is_first = carries && !(own.splits && row == last_row);
+        job.split_rows[range] = {
+            last_row,
+            is_first ? int((job.a.indptr[last_row + 1] + last_row) / job.range_work) - range : 0};
+    }
     const float mean = __fdividef(float(last - first), float(last_row - row + 1));
     const int usual_log_group = min(log_width + Method::log_members(mean), 5);
     const unsigned longest = usual_log_group == 5
@@ -125,8 +136,6 @@ __global__ void __launch_bounds__(SPMM_WARPS *WARP, Method::RESIDENT)
         first += count;
     } while (left > 0);
 
-    if (job.carry_rows && chunk == 0 && lane == 0)
-        job.carry_rows[range] = carries ? last_row : -1;
     if (carries && lane >> log_width == 0)
         method.carry(static_cast<Total *>(job.carries) + int64_t(range) * m * job.x.cols);
 }

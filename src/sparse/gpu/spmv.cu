@@ -4,6 +4,18 @@
 
 namespace {
 
+// Past the first-level cache, which is then left to x.
+template <typename T> TWI_DEVICE T load_once(const T *global) {
+    T value;
+    if constexpr (sizeof(T) == 4)
+        asm volatile("ld.global.nc.L1::no_allocate.b32 %0, [%1];"
+                     : "=r"(reinterpret_cast<unsigned &>(value))
+                     : "l"(global));
+    else
+        asm volatile("ld.global.nc.L1::no_allocate.f64 %0, [%1];" : "=d"(value) : "l"(global));
+    return value;
+}
+
 template <typename T, int M, bool TRANSPOSED> struct Streamed {
     using In = T;
     using Line = Packet<T, M>;
@@ -57,11 +69,11 @@ template <typename T, int M, bool TRANSPOSED> struct Streamed {
             cols[step] = int(places[step] = 0);
             if (step * STEP >= count)
                 continue;
-            cols[step] = __ldcs(indices + step * STEP);
+            cols[step] = load_once(indices + step * STEP);
             if constexpr (TRANSPOSED)
-                places[step] = __ldcs(positions + step * STEP);
+                places[step] = load_once(positions + step * STEP);
             else if constexpr (M == 1)
-                lines[step].at[0] = __ldcs(values + step * STEP);
+                lines[step].at[0] = load_once(values + step * STEP);
             else
                 lines[step] = Line::read_only(values + step * STEP * M * M);
         }

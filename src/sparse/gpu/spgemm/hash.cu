@@ -226,7 +226,7 @@ int twi_hash_capacity(const twi_factors *factors) {
         return 0;
     const int64_t bytes = twi_block_bytes(&c), longest = factors->found.longest_c;
     const bool are_even = longest * twi_block_rows(&c) <= SPREAD * c.blocks;
-    const int64_t most = twi_min((are_even ? MOST_BYTES : USUAL_BYTES) / bytes,
+    const int64_t most = twi_min((are_even && c.block_size == 1 ? MOST_BYTES : USUAL_BYTES) / bytes,
                                  are_even ? MOST_BLOCKS : MOST_BLOCKS / 2);
     return int(
         twi_min(twi_max(longest, c.block_size < 3 ? TILE_BLOCKS : FEWEST), twi_max(most, FEWEST)));

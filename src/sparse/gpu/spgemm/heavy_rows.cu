@@ -4,7 +4,20 @@
 
 namespace {
 
-constexpr int WARPS = 32, MARKING_WARPS = 8;
+constexpr int WARPS = 32, MARKING_WARPS = 8, LOCAL_WORDS = 4096;
+
+TWI_DEVICE void mark_products(const SymbolicJob &job, const Product *some, int listed, int left,
+                              unsigned *bitmap) {
+    constexpr int AT_ONCE = ProductList<WARPS>::AT_ONCE;
+    int columns[AT_ONCE];
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; ++i)
+        columns[i] = __ldg(job.b.indices + some[i].block);
+#pragma unroll
+    for (int i = 0; i < AT_ONCE; ++i)
+        if (int(i * blockDim.x + threadIdx.x) < listed)
+            mark_column(bitmap, columns[i] - left);
+}
 
 // The blocks are dealt out to the shared rows. Each takes a part of its row's sources, and a part
 // of the columns, since a row of B may be long too.
@@ -12,6 +25,7 @@ __global__ void __launch_bounds__(MARKING_WARPS *WARP)
     mark_shared_rows(const __grid_constant__ SymbolicJob job) {
     using List = ProductList<MARKING_WARPS>;
     __shared__ List list;
+    __shared__ unsigned local[LOCAL_WORDS];
     const unsigned count = min(job.counters->shared_rows, job.most_shared);
     if (count == 0 || blockIdx.x >= gridDim.x / count * count)
         return;
@@ -28,24 +42,23 @@ __global__ void __launch_bounds__(MARKING_WARPS *WARP)
     const Range own = {all.first + int64_t(all.length()) * part / parts,
                        all.first + int64_t(all.length()) * (part + 1) / parts};
     unsigned *bitmap = job.bitmaps + int64_t(which) * job.words;
+    // Few columns are marked in shared memory first, since their words would be too busy.
+    const int first_word = columns_of_block.left / WARP,
+              words = columns_of_block.right / WARP + 1 - first_word;
+    const bool is_local = words <= LOCAL_WORDS;
+    for (int at = int(threadIdx.x); is_local && at < words; at += List::THREADS)
+        local[at] = 0;
     unsigned long long products = 0;
     list.walk(job.a, job.b, own, columns_of_block, [&](const Product *some, int listed) {
         products += threadIdx.x == 0 ? listed : 0;
-        int columns[List::AT_ONCE];
-        unsigned words[List::AT_ONCE];
-#pragma unroll
-        for (int i = 0; i < List::AT_ONCE; ++i)
-            columns[i] = __ldg(job.b.indices + some[i].block);
-#pragma unroll
-        for (int i = 0; i < List::AT_ONCE; ++i) // reading first spares a busy word
-            words[i] = __ldcg(bitmap + unsigned(columns[i]) / WARP);
-#pragma unroll
-        for (int i = 0; i < List::AT_ONCE; ++i) {
-            if (i * List::THREADS + int(threadIdx.x) < listed &&
-                !(words[i] >> unsigned(columns[i]) % WARP & 1))
-                mark_column(bitmap, columns[i]);
-        }
+        if (is_local)
+            mark_products(job, some, listed, first_word * WARP, local);
+        else
+            mark_products(job, some, listed, 0, bitmap);
     });
+    for (int at = int(threadIdx.x); is_local && at < words; at += List::THREADS)
+        if (local[at])
+            atomicOr(bitmap + first_word + at, local[at]);
     if (job.counts)
         Totals{products}.report(job.counters);
 }
@@ -77,14 +90,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 1)
                 }
                 return list.walk(job.a, job.b, sources, window,
                                  [&](const Product *some, int listed) {
-                                     int columns[List::AT_ONCE];
-#pragma unroll
-                                     for (int i = 0; i < List::AT_ONCE; ++i)
-                                         columns[i] = __ldg(job.b.indices + some[i].block);
-#pragma unroll
-                                     for (int i = 0; i < List::AT_ONCE; ++i)
-                                         if (i * List::THREADS + int(threadIdx.x) < listed)
-                                             mark_column(bitmap, columns[i] - window.left);
+                                     mark_products(job, some, listed, window.left, bitmap);
                                  });
             });
         __syncthreads();
@@ -102,14 +108,14 @@ __global__ void __launch_bounds__(WARPS *WARP, 1)
 
 } // namespace
 
-tw_status twi_join_heavy_rows(tw_context *context, SymbolicJob job) {
+tw_status twi_join_heavy_rows(tw_context *context, SymbolicJob job, bool has_shared_rows) {
     constexpr int BLOCK_LOAD_WORDS = WARPS * WARP_LOAD_WORDS,
                   LIST_BYTES = sizeof(ProductList<WARPS>);
     const int64_t room =
         (context->gpu.shared_bytes - LIST_BYTES - 1) / (4 * BLOCK_LOAD_WORDS) * BLOCK_LOAD_WORDS;
     job.window_words = int(
         twi_min(twi_min(twi_round_up(job.words, BLOCK_LOAD_WORDS), room), WARPS * MOST_WARP_WORDS));
-    if (job.most_shared > 0)
+    if (has_shared_rows && job.most_shared > 0)
         TWI_TRY(
             launch(context, mark_shared_rows, {MOST_SHARED_ROWS, 1}, MARKING_WARPS * WARP, 0, job));
     return launch(context, join_heavy_rows, {twi_min(job.rows, context->gpu.multiprocessors), 1},

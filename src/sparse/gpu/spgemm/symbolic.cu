@@ -38,82 +38,126 @@ TWI_DEVICE int join_bit_rows(const SymbolicJob &job, Range sources, int32_t *to)
     return count;
 }
 
+// For rows of B that are about equally long. As many lanes share one as the longest can use, and
+// each has a few loads in flight.
+TWI_DEVICE void mark_even_rows(const int32_t *all, Range own, int longest, int left,
+                               unsigned *bitmap, int lane) {
+    constexpr int AT_ONCE = 4;
+    const int log_width = min(32 - __clz(max(longest - 1, 0) / AT_ONCE), 5), width = 1 << log_width;
+    const int used = 32 - __clz(__ballot_sync(ALL_LANES, own.length() > 0));
+    for (int done = 0; done < used; done += WARP >> log_width) {
+        const int owner = done + (lane >> log_width);
+        const int32_t *indices = all + __shfl_sync(ALL_LANES, own.first, owner);
+        const unsigned length = __shfl_sync(ALL_LANES, own.length(), owner);
+        for (unsigned at = lane & (width - 1); at < length; at += AT_ONCE * width) {
+            int columns[AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; ++i)
+                columns[i] = at + i * width < length ? indices[at + i * width] : -1;
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; ++i)
+                if (columns[i] >= 0)
+                    mark_column(bitmap, columns[i] - left);
+        }
+    }
+}
+
 TWI_DEVICE int mark_window(const SymbolicJob &job, Range sources, Window window, TileColumns &own,
                            int lane) {
     int next = INT32_MAX;
     for (int64_t at = sources.first; at < sources.end; at += WARP) {
         const Range range =
             window.part_of(job.b.indices, job.row_of_b(at + lane, sources.end), next);
-        ProductBatch::of({range.first}, range.length(), own.sources, lane)
-            .for_each_column(
-                job.b.indices, lane,
-                [&](unsigned, unsigned col, int) { mark_column(own.spare, col - window.left); },
-                [] { return true; });
+        const int longest = __reduce_max_sync(ALL_LANES, range.length());
+        if (longest * int(min(sources.end - at, int64_t(WARP))) <=
+            2 * __reduce_add_sync(ALL_LANES, range.length()))
+            mark_even_rows(job.b.indices, range, longest, window.left, own.spare, lane);
+        else
+            ProductBatch::of({range.first}, range.length(), own.sources, lane)
+                .for_each_column(
+                    job.b.indices, lane,
+                    [&](unsigned, unsigned col, int) { mark_column(own.spare, col - window.left); },
+                    [] { return true; });
     }
     return next;
 }
 
-// A warp's way through its tiles. Neighbouring rows are alike, so it sorts while the last tile's
-// products hardly shared a word. A tile that is too much is tried again with half the rows.
+// A warp's way through its tiles. Neighbouring rows are alike, so it first tries what suited the
+// last. A tile that is too much is tried again with half the rows.
 template <bool COUNTS> struct TileJoiner {
+    enum Way { HASHING, SORTING, SORTING_MANY, WINDOWS };
+
     const SymbolicJob &job;
     TileColumns &own;
     int lane;
+    Way way = job.has_large_rows ? WINDOWS : HASHING;
     Totals totals = {};
-    bool sorts = false;
 
-    // One row that is too much for a tile. Returns whether it is to be sorted after all.
-    TWI_DEVICE bool join_large_row(int64_t row) {
+    // One row. False if it is to be sorted after all, or with `may_hash` hashed.
+    TWI_DEVICE bool join_large_row(int64_t row, bool may_hash) {
         const Range sources = job.sources_of(row);
         const bool is_long = sources.length() > job.most_sources;
         const Extent extent = is_long ? Extent{} : survey<1>(job, sources, true);
-        const int span = extent.most - extent.least;
-        if (!is_long && extent.products <= WINDOW_WORDS && span > SORTED_SPREAD * extent.products)
-            return true;
-        const int passes = (span / (WINDOW_WORDS * WARP) + 1) * (sources.length() / WARP + 1);
-        if (is_long || extent.products > job.most_products || passes > HEAVY_PASSES) {
-            job.leave(row, sources.length(), lane);
-            sorts = false;
+        const int span = extent.most - extent.least, windows = span / (WINDOW_WORDS * WARP) + 1;
+        const bool is_scattered =
+            extent.products <= WINDOW_WORDS && span > SORTED_SPREAD * extent.products;
+        if (!is_long && (is_scattered || (may_hash && windows > 1))) {
+            way = may_hash ? HASHING : SORTING_MANY;
             return false;
+        }
+        way = HASHING;
+        if (is_long || extent.products > job.most_products ||
+            windows * (sources.length() / WARP + 1) > HEAVY_PASSES) {
+            job.leave(row, sources.length(), lane);
+            return true;
         }
         __syncwarp();
         const int count = join_by_windows<1>(
             extent, own.spare, WINDOW_WORDS, job.destination(row),
             [&](Window window) { return mark_window(job, sources, window, own, lane); });
         totals.products += extent.products;
-        sorts = 2 * count > extent.products;
+        way = windows == 1 && job.has_large_rows ? WINDOWS
+              : 2 * count > extent.products      ? SORTING
+                                                 : HASHING;
         if (COUNTS && lane == 0)
             totals.add_row(job, row, sources.length(), count);
-        return false;
+        return true;
+    }
+
+    // Returns the tile's words, or -1 if it is too much.
+    TWI_DEVICE int join_tile(int64_t row, int rows) {
+        const Range sources = job.sources_of(row + min(lane, rows - 1));
+        const RowTile tile = RowTile::of(sources.first, sources.end, rows);
+        if (__shfl_sync(ALL_LANES, sources.end, rows - 1) - tile.first > job.most_sources)
+            return -1;
+        int32_t *to = COUNTS ? nullptr : job.destination(row);
+        Tally tally;
+        if (!(way == HASHING
+                  ? own.hash<COUNTS>(job.a, job.b, tile, job.most_products, tally, to, lane)
+                  : own.sort<COUNTS>(job.a, job.b, tile,
+                                     way == SORTING ? MOST_KEYS_IN_REGISTERS : WINDOW_WORDS, tally,
+                                     to, lane)))
+            return -1;
+        totals.products += tally.products;
+        if (COUNTS && lane < rows)
+            totals.add_row(job, row + lane, sources.length(), own.counts[lane]);
+        way = 3 * tally.words > 2 * tally.products ? SORTING : HASHING;
+        return tally.words;
     }
 
     TWI_DEVICE void join_rows(int64_t row, int64_t end) {
-        for (int rows = MOST_TILE_ROWS, most_sorted = MOST_KEYS_IN_REGISTERS; row < end;) {
-            rows = int(min(end - row, int64_t(rows)));
-            const Range sources = job.sources_of(min(row + lane, end - 1));
-            const RowTile tile = RowTile::of(sources.first, sources.end, rows);
-            const bool is_short =
-                __shfl_sync(ALL_LANES, sources.end, rows - 1) - tile.first <= job.most_sources;
-            int32_t *to = COUNTS ? nullptr : job.destination(row);
-            Tally tally;
-            if (is_short &&
-                (sorts
-                     ? own.sort<COUNTS>(job.a, job.b, tile, most_sorted, tally, to, lane)
-                     : own.hash<COUNTS>(job.a, job.b, tile, job.most_products, tally, to, lane))) {
-                totals.products += tally.products;
-                if (COUNTS && lane < rows)
-                    totals.add_row(job, row + lane, sources.length(), own.counts[lane]);
-                sorts = 3 * tally.words > 2 * tally.products;
-                most_sorted = MOST_KEYS_IN_REGISTERS;
+        for (int rows = MOST_TILE_ROWS; row < end;) {
+            way =
+                Way(__shfl_sync(ALL_LANES, way, 0)); // so that the compiler knows that lanes agree
+            rows = __shfl_sync(ALL_LANES, int(min(end - row, int64_t(rows))), 0);
+            const int words = way == WINDOWS ? -1 : join_tile(row, rows);
+            if (words >= 0) {
                 row += rows;
-                rows *= tally.words < ColumnTable::MOST_WORDS / 3 ? 2 : 1;
+                rows *= words < ColumnTable::MOST_WORDS / 3 ? 2 : 1;
             } else if (rows > 1) {
                 rows /= 2;
-            } else if (join_large_row(row)) {
-                sorts = true;
-                most_sorted = WINDOW_WORDS;
             } else {
-                ++row;
+                row += __any_sync(ALL_LANES, join_large_row(row, way == WINDOWS));
             }
         }
     }
@@ -181,15 +225,12 @@ struct Layout {
                           : twi_min(twi_min(a.blocks / SHARED_SOURCES, MOST_SHARED_ROWS),
                                     b.blocks / words - bit_rows);
     }
-
-    int64_t bytes_before_bitmaps() const {
-        return int64_t(sizeof(Counters)) + 4 * (rows + bit_rows * words);
-    }
 };
 
 int64_t workspace(const tw_context *, const twi_factors *factors) {
     const Layout layout(factors);
-    return layout.bytes_before_bitmaps() + 4 * layout.most_shared * layout.words;
+    return int64_t(sizeof(Counters)) +
+           4 * (layout.rows + (layout.bit_rows + layout.most_shared) * layout.words);
 }
 
 // A tile has as many typical rows as would half fill the table if no two products met. A row is
@@ -197,7 +238,7 @@ int64_t workspace(const tw_context *, const twi_factors *factors) {
 void set_limits(const tw_context *context, SymbolicJob &job) {
     constexpr int WARPS_PER_PROCESSOR = 32, SPREAD = 3;
     const double warps = WARPS_PER_PROCESSOR * context->gpu.multiprocessors,
-                 rows = double(job.rows);
+                 rows = fmax(double(job.rows), 1);
     const double sources = double(job.a.blocks) / rows;
     const double products =
         sources * double(job.b.blocks) / double(twi_max(twi_block_rows(&job.b), 1));
@@ -207,69 +248,85 @@ void set_limits(const tw_context *context, SymbolicJob &job) {
                   rows / warps),
              1));
     job.most_sources = int(fmin(fmax(typical_rows * sources, 8 * WARP), 2048));
-    job.most_products = int(fmin(fmax(typical_rows * products, 2 * WINDOW_WORDS), 1 << 15));
+    job.most_products = int(
+        fmin(fmax(fmax(typical_rows * products, sources * rows / 16), 2 * WINDOW_WORDS), 1 << 15));
+    job.has_large_rows = products > ColumnTable::SIZE;
 }
 
-// The second run makes the same choices as the first, and so knows whether there are heavy rows.
-tw_status join(tw_context *context, const twi_factors *factors, void *memory, bool counts) {
-    constexpr int BLOCKS_PER_PROCESSOR = 48; // several waves, so that uneven rows even out
+SymbolicJob job_for(const tw_context *context, const twi_factors *factors, void *memory,
+                    bool counts) {
     const Layout layout(factors);
-    const int64_t rows = layout.rows;
     auto *counters = static_cast<Counters *>(memory);
     auto *listed = reinterpret_cast<int32_t *>(counters + 1);
-    auto *bits = reinterpret_cast<unsigned *>(listed + rows);
-    const bool may_share =
-        (counts ? twi_block_rows(&factors->b) : factors->found.longest_a) > SHARED_SOURCES;
-    const bool may_leave = counts ? may_share || !layout.bit_rows : factors->found.has_heavy_rows;
-    if (counts || may_leave || layout.bit_rows)
-        TWI_TRY(
-            twi_zero(context, memory,
-                     layout.bit_rows ? layout.bytes_before_bitmaps() : offsetof(Counters, blocks)));
-    if (rows == 0)
-        return TW_OK;
+    auto *bits = reinterpret_cast<unsigned *>(listed + layout.rows);
     SymbolicJob job = {factors->a,
                        factors->b,
                        factors->c,
-                       rows,
+                       layout.rows,
                        counters,
                        listed,
                        layout.bit_rows ? bits : nullptr,
                        bits + layout.bit_rows * layout.words,
                        int(layout.words),
-                       unsigned(may_share ? layout.most_shared : 0),
+                       unsigned(layout.most_shared),
                        counts};
     set_limits(context, job);
-    const int64_t blocks = twi_min(twi_divide_up(rows, WARPS * (job.bit_rows ? 1 : job.tile_rows)),
-                                   context->gpu.multiprocessors * BLOCKS_PER_PROCESSOR);
-    if (job.bit_rows)
-        TWI_TRY(launch(context, make_bit_rows, {layout.bit_rows, 1}, WARPS * WARP, 0, job));
-    TWI_TRY(launch(context,
-                   job.bit_rows ? join_dense_rows
-                   : counts     ? join_row_tiles<true>
-                                : join_row_tiles<false>,
-                   {blocks, 1}, WARPS * WARP, 0, job));
-    return may_leave ? twi_join_heavy_rows(context, job) : TW_OK;
+    return job;
 }
 
+// All the rows but those that it lists as heavy or shared.
+tw_status join_by_warps(tw_context *context, const SymbolicJob &job, bool needs_counters) {
+    constexpr int BLOCKS_PER_PROCESSOR = 48; // several waves, so that uneven rows even out
+    auto *start = reinterpret_cast<char *>(job.counters);
+    if (needs_counters || job.bit_rows)
+        TWI_TRY(twi_zero(context, start,
+                         job.bit_rows ? reinterpret_cast<char *>(job.bitmaps) - start
+                                      : offsetof(Counters, scan_scratch)));
+    if (job.rows == 0)
+        return TW_OK;
+    if (job.bit_rows)
+        TWI_TRY(launch(context, make_bit_rows, {twi_block_rows(&job.b), 1}, WARPS * WARP, 0, job));
+    const int64_t blocks =
+        twi_min(twi_divide_up(job.rows, WARPS * (job.bit_rows ? 1 : job.tile_rows)),
+                context->gpu.multiprocessors * BLOCKS_PER_PROCESSOR);
+    return launch(context,
+                  job.bit_rows ? join_dense_rows
+                  : job.counts ? join_row_tiles<true>
+                               : join_row_tiles<false>,
+                  {blocks, 1}, WARPS * WARP, 0, job);
+}
+
+// The scan is left running while the host makes room for the result.
 tw_status count(tw_context *context, twi_factors *factors, void *memory, int64_t *products) {
-    auto *counters = static_cast<Counters *>(memory);
+    const SymbolicJob job = job_for(context, factors, memory, true);
     int64_t *mailbox;
     TWI_TRY(twi_cuda_mailbox(context, &mailbox));
-    TWI_TRY(join(context, factors, memory, true));
-    TWI_TRY(twi_cuda_scan(context, factors->c.indptr, twi_block_rows(&factors->c),
-                          counters->scan_scratch, &counters->blocks));
-    TWI_TRY(twi_cuda_copy(context, mailbox, counters, offsetof(Counters, scan_scratch)));
-    TWI_TRY(twi_cuda_synchronize(context));
     const auto *found = reinterpret_cast<const Counters *>(mailbox);
+    const auto read_counters = [&] {
+        TWI_TRY(twi_cuda_copy(context, mailbox, memory, offsetof(Counters, scan_scratch)));
+        return twi_cuda_synchronize(context);
+    };
+    TWI_TRY(join_by_warps(context, job, true));
+    TWI_TRY(read_counters());
+    const bool has_heavy_rows = found->heavy_rows + found->shared_rows > 0;
+    if (has_heavy_rows) {
+        TWI_TRY(twi_join_heavy_rows(context, job, found->shared_rows > 0));
+        TWI_TRY(read_counters());
+    }
     *products = int64_t(found->products);
-    factors->c.blocks = found->blocks;
-    factors->found = {found->longest_a, found->longest_c,
-                      found->heavy_rows + found->shared_rows > 0};
-    return TW_OK;
+    factors->c.blocks = int64_t(found->blocks);
+    factors->found = {found->longest_a, found->longest_c, has_heavy_rows};
+    return twi_cuda_scan(context, factors->c.indptr, job.rows, job.counters->scan_scratch,
+                         job.counters->scan_scratch + TWI_SCAN_SCRATCH);
 }
 
+// This run makes the same choices as the count did.
 tw_status fill_indices(tw_context *context, const twi_factors *factors, void *memory) {
-    return join(context, factors, memory, false);
+    const SymbolicJob job = job_for(context, factors, memory, false);
+    TWI_TRY(join_by_warps(context, job, factors->found.has_heavy_rows));
+    return factors->found.has_heavy_rows
+               ? twi_join_heavy_rows(context, job, factors->found.longest_a > SHARED_SOURCES)
+               : TW_OK;
 }
 
 } // namespace

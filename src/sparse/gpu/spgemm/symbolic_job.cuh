@@ -8,11 +8,10 @@
 
 // The start of the workspace.
 struct Counters {
-    unsigned long long products;
+    unsigned long long products, blocks;
     int longest_a, longest_c;
     unsigned heavy_rows, shared_rows, taken_rows;
-    int64_t blocks;
-    int64_t scan_scratch[TWI_SCAN_SCRATCH];
+    int64_t scan_scratch[TWI_SCAN_SCRATCH + 1];
 };
 
 constexpr int SHARED_SOURCES = 8192, MOST_SHARED_ROWS = 1024;
@@ -30,7 +29,8 @@ struct SymbolicJob {
     unsigned most_shared;
     bool counts;                                // or else lists
     int tile_rows, most_sources, most_products; // for a warp
-    int window_words;                           // for a thread block
+    bool has_large_rows; // with more products, as a rule, than a table has room
+    int window_words;    // for a thread block
 
     TWI_DEVICE Range sources_of(int64_t row) const { return {a.indptr[row], a.indptr[row + 1]}; }
 
@@ -61,23 +61,27 @@ struct SymbolicJob {
 
 // What a thread has counted.
 struct Totals {
-    unsigned long long products = 0;
+    unsigned long long products = 0, blocks = 0;
     int longest_a = 0, longest_c = 0;
 
-    TWI_DEVICE void add_row(const SymbolicJob &job, int64_t row, int sources, int blocks) {
-        job.c.indptr[row] = blocks;
+    TWI_DEVICE void add_row(const SymbolicJob &job, int64_t row, int sources, int count) {
+        job.c.indptr[row] = count;
+        blocks += count;
         longest_a = max(longest_a, sources);
-        longest_c = max(longest_c, blocks);
+        longest_c = max(longest_c, count);
     }
 
     // Called by a whole warp, whose first lane has the products.
     TWI_DEVICE void report(Counters *counters) const {
         const int most_a = __reduce_max_sync(ALL_LANES, longest_a),
                   most_c = __reduce_max_sync(ALL_LANES, longest_c);
+        const unsigned long long all_blocks = warp_sum(blocks);
         if (threadIdx.x % WARP != 0)
             return;
         if (products > 0)
             atomicAdd(&counters->products, products);
+        if (all_blocks > 0)
+            atomicAdd(&counters->blocks, all_blocks);
         if (most_a > __ldcg(&counters->longest_a))
             atomicMax(&counters->longest_a, most_a);
         if (most_c > __ldcg(&counters->longest_c))
@@ -109,6 +113,6 @@ TWI_DEVICE Extent survey(const SymbolicJob &job, Range sources, bool finds_colum
     return all;
 }
 
-tw_status twi_join_heavy_rows(tw_context *context, SymbolicJob job);
+tw_status twi_join_heavy_rows(tw_context *context, SymbolicJob job, bool has_shared_rows);
 
 #endif

@@ -8,11 +8,11 @@ constexpr int WARP_LOAD_WORDS = WARP * Vec16<unsigned>::SIZE; // words that a wa
 constexpr int MOST_WARP_WORDS = WARP * WARP; // one word can then say which parts are occupied
 
 // Lists the columns of a word in each lane, with the first lane's at `left`. Returns their number.
-// Lanes list their own words, unless those are few and full.
+// Lanes list their own words, where those are many and nearly empty.
 TWI_DEVICE int list_words(unsigned own, int left, int32_t *to) {
     const int lane = int(threadIdx.x % WARP);
     unsigned owners = __ballot_sync(ALL_LANES, own != 0);
-    if (int(__reduce_max_sync(ALL_LANES, __popc(own))) + 2 < __popc(owners)) {
+    if (2 * int(__reduce_max_sync(ALL_LANES, __popc(own))) + 4 < __popc(owners)) {
         const int end = warp_running_sum(__popc(own));
         for (to += end - __popc(own); own; own &= own - 1)
             *to++ = left + lane * WARP + __ffs(own) - 1;

@@ -159,7 +159,7 @@ def _room_for_transpose(matrix: Storage, data: Any) -> Storage:
 
 def transposed(matrix: Storage) -> Storage:
     library, place = matrix.checked().library, matrix.place
-    if place[0] == CPU or matrix.blocks > MOST_POSITIONS:
+    if matrix.blocks > MOST_POSITIONS:
         return converted(matrix, Source.TRANSPOSE, matrix.dtype, matrix.block_size)
     result = _room_for_transpose(matrix, empty_like(matrix.data, matrix.data_shape, matrix.dtype))
     context, exports = context_at(place), (matrix.export(), result.export())

@@ -3,6 +3,7 @@
  * Multiply-adds and the cache bound it. */
 #include "sparse/cpu/float_types.h"
 #include "sparse/cpu/row_loops.h"
+#include "sparse/cpu/small_blocks.h"
 
 /* 64-byte vectors would be longer than the smallest blocks. */
 enum { CHUNK_BYTES = TWI_VECTOR_BYTES > 16 ? 32 : 16, WIDTH = CHUNK_BYTES / sizeof(real) };
@@ -141,10 +142,13 @@ void TWI_VARIANT(twi_multiply_floats)(const twi_row_product *job, int32_t *slots
                                       int64_t last) {
     switch (job->a.block_size) {
     case 1:
-        multiply_rows(job, slots, first, last, 1, add_tuned, false);
+        multiply_scalars(job, slots, first, last);
         break;
     case 2:
-        multiply_rows(job, slots, first, last, 2, add_tuned, false);
+        if (job->a.cols % 2 == 0)
+            multiply_twos(job, slots, first, last);
+        else
+            multiply_rows(job, slots, first, last, 2, add_tuned, false);
         break;
     case 3:
         multiply_threes(job, slots, first, last);

@@ -1,11 +1,33 @@
 /* Y = A X for floats on the CPU. Memory bounds it, and for uneven rows the branch at each row's
  * end. */
 #include "sparse/cpu/float_types.h"
+#include "sparse/cpu/sampling.h"
 #include "sparse/cpu/spmm_rows.h"
 
-/* Blocks of 1. A long row has several sums, so that no addition waits for the one before. */
-TWI_INLINE void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col,
-                            int64_t stride) {
+TWI_INLINE void prefetch_streams(const real *values, const int32_t *indices) {
+    __builtin_prefetch((const char *)values + STREAM_AHEAD);
+    __builtin_prefetch((const char *)indices + STREAM_AHEAD);
+}
+
+/* Several sums, so that no addition waits for the one before. */
+TWI_INLINE real long_row(const real *values, const int32_t *indices, int64_t count,
+                         const loose_real *x, int64_t stride) {
+    real sums[4] = {0};
+    int64_t at = 0;
+    for (; at + 8 <= count; at += 8) {
+        prefetch_streams(values + at, indices + at);
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i)
+            sums[i % 4] = in_register(sums[i % 4] + values[at + i] * x[indices[at + i] * stride]);
+    }
+    for (; at < count; ++at)
+        sums[0] = in_register(sums[0] + values[at] * x[indices[at] * stride]);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/* Blocks of 1, in rows whose lengths the processor predicts. */
+TWI_INLINE void even_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col,
+                          int64_t stride) {
     const int64_t *indptr = job->a.indptr, y_stride = job->y.row_stride;
     const int32_t *indices = job->a.indices;
     const real *values = job->a.values;
@@ -14,19 +36,11 @@ TWI_INLINE void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t
     for (int64_t row = first, at = indptr[first]; row < last; ++row, y += y_stride) {
         const int64_t end = indptr[row + 1];
         real sum = 0;
-        __builtin_prefetch((const char *)(values + at) + STREAM_AHEAD);
-        __builtin_prefetch((const char *)(indices + at) + STREAM_AHEAD);
-        if (end - at >= 8) {
-            real sums[4] = {0};
-            for (; at + 8 <= end; at += 8) {
-                __builtin_prefetch((const char *)(values + at + 8) + STREAM_AHEAD);
-                __builtin_prefetch((const char *)(indices + at + 8) + STREAM_AHEAD);
-#pragma GCC unroll 8
-                for (int i = 0; i < 8; ++i)
-                    sums[i % 4] =
-                        in_register(sums[i % 4] + values[at + i] * x[indices[at + i] * stride]);
-            }
-            sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        if (__builtin_expect(end - at >= 16, 0)) {
+            sum = long_row(values + at, indices + at, end - at, x, stride);
+            at = end;
+        } else if (end - at > 2) {
+            prefetch_streams(values + at, indices + at);
         }
         for (; at < end; ++at)
             sum = in_register(sum + values[at] * x[indices[at] * stride]);
@@ -34,7 +48,61 @@ TWI_INLINE void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t
     }
 }
 
-/* The same for a transposed pattern, with one sum: twi_scatter_floats gives the same bits. */
+typedef real quad __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
+typedef real_bits quad_mask
+    __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
+
+/* The sum of `count` products, with no branch up to 8 of them. It reads up to 8 more. */
+TWI_INLINE real sum_products(const real *products, int64_t count) {
+    static const real_bits MASKS[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    quad sums[2] = {0};
+    for (; count > 8; count -= 8, products += 8)
+        for (int half = 0; half < 2; ++half)
+            sums[half] += ((const quad *)products)[half];
+    for (int half = 0; half < 2; ++half)
+        sums[half] += (quad)(((const quad_mask *)products)[half] &
+                             ((const quad_mask *)(MASKS + 8 - count))[half]);
+    const quad all = sums[0] + sums[1];
+    return (all[0] + all[2]) + (all[1] + all[3]);
+}
+
+/* Blocks of 1, in uneven rows. The products of many are formed in one loop, and then summed by
+ * rows. */
+TWI_INLINE void uneven_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col,
+                            int64_t stride) {
+    enum { ROOM = 1024, LONGEST = 256 };
+    const int64_t *indptr = job->a.indptr, y_stride = job->y.row_stride;
+    const int32_t *indices = job->a.indices;
+    const real *values = job->a.values;
+    const loose_real *x = (const loose_real *)job->x.data + col * job->x.col_stride;
+    loose_real *y = entry_of_y(&job->y, first, col);
+    real products[ROOM + 8];
+    for (int64_t row = first, start = indptr[first], end = start; row < last;
+         ++row, y += y_stride) {
+        const int64_t own = indptr[row], count = indptr[row + 1] - own;
+        if (__builtin_expect(count > LONGEST, 0)) {
+            *y = long_row(values + own, indices + own, count, x, stride);
+            continue;
+        }
+        if (__builtin_expect(own + count > end, 0)) {
+            start = own;
+            end = twi_min(start + ROOM, indptr[last]);
+            int64_t at = start;
+            for (; at + 8 <= end; at += 8) {
+                prefetch_streams(values + at, indices + at);
+#pragma GCC unroll 8
+                for (int i = 0; i < 8; ++i)
+                    products[at - start + i] =
+                        in_register(values[at + i] * x[indices[at + i] * stride]);
+            }
+            for (; at < end; ++at)
+                products[at - start] = in_register(values[at] * x[indices[at] * stride]);
+        }
+        *y = sum_products(products + (own - start), count);
+    }
+}
+
+/* Blocks of 1 in a transposed pattern, with one sum: twi_scatter_floats gives the same bits. */
 static void gather_rows(const twi_spmm_operands *operands, int64_t first, int64_t last,
                         int64_t col) {
     const twi_spmm_operands job = *operands;
@@ -102,10 +170,12 @@ static void multiply_column(const twi_spmm_operands *job, int64_t first, int64_t
     const int m = job->a.block_size;
     if (m == 1 && job->positions)
         gather_rows(job, first, last, col);
-    else if (m == 1 && job->x.row_stride == 1)
-        scalar_rows(job, first, last, col, 1);
+    else if (m == 1 && job->x.row_stride != 1)
+        even_rows(job, first, last, col, job->x.row_stride);
+    else if (m == 1 && twi_regularity_of(&job->a).has_even_rows)
+        even_rows(job, first, last, col, 1);
     else if (m == 1)
-        scalar_rows(job, first, last, col, job->x.row_stride);
+        uneven_rows(job, first, last, col, 1);
     else if (m == 2)
         spmv_rows(job, first, last, col, 2);
     else if (m == 3)

@@ -7,8 +7,10 @@ typedef uint16_t operand;
 typedef uint64_t wide_sum;
 typedef uint32_t outcome;
 TWI_INLINE outcome outcome_of(wide_sum sum) { return sum < UINT32_MAX ? (outcome)sum : UINT32_MAX; }
+TWI_INLINE wide_sum in_register(wide_sum sum) { return sum; }
 
 #include "sparse/cpu/row_loops.h"
+#include "sparse/cpu/small_blocks.h"
 #include "sparse/cpu/spmm_rows.h"
 
 enum { LARGEST_TUNED = 8, MOST_CHUNKS = LARGEST_TUNED * LARGEST_TUNED / LANES };
@@ -84,10 +86,13 @@ void TWI_VARIANT(twi_multiply_integers)(const twi_row_product *job, int32_t *slo
                                         int64_t last) {
     switch (job->a.block_size) {
     case 1:
-        multiply_rows(job, slots, first, last, 1, add_any, false);
+        multiply_scalars(job, slots, first, last);
         break;
     case 2:
-        multiply_rows(job, slots, first, last, 2, add_any, false);
+        if (job->a.cols % 2 == 0)
+            multiply_twos(job, slots, first, last);
+        else
+            multiply_rows(job, slots, first, last, 2, add_any, false);
         break;
     case 4:
         multiply_tuned(job, slots, first, last, 4);

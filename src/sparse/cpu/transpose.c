@@ -2,10 +2,11 @@
  * the blocks, and a cursor for each column. Scattered writes bound it, so they are prefetched. */
 #include "core/memory.h"
 #include "cpu/processor.h"
+#include "sparse/cpu/sampling.h"
 #include "sparse/padding.h"
 #include "sparse/steps.h"
 
-enum { AHEAD = 16, CACHED_BYTES = 1 << 19 };
+enum { AHEAD = 16 };
 
 typedef struct transposing {
     twi_transposition arrays;
@@ -81,7 +82,7 @@ scatter(const transposing *job, int64_t part, int64_t m, int64_t size, bool pref
 
 static inline __attribute__((always_inline)) void scatter_scalars(const transposing *job,
                                                                   int64_t part, int64_t size) {
-    if (twi_value_bytes(&job->arrays.from) > CACHED_BYTES)
+    if (twi_regularity_of(&job->arrays.from).is_scattered)
         scatter(job, part, 1, size, true);
     else
         scatter(job, part, 1, size, false);

@@ -1,0 +1,220 @@
+/* The union of some rows of B, formed in one thread's marks: a byte and a bit for each column,
+ * which are clear between rows. */
+#ifndef TW_SPARSE_CPU_ROW_UNION_H
+#define TW_SPARSE_CPU_ROW_UNION_H
+
+#include "core/sort.h"
+#include "sparse/cpu/sources.h"
+
+enum { WORD = 64, MOST_RANKED = 16 * LANES };
+
+typedef struct marks {
+    uint8_t *bytes; /* or NULL, for too many columns */
+    uint64_t *bitmap;
+    uint64_t *touched; /* the words in use */
+    int64_t words;
+} marks;
+
+/* Bytes, unlike bits, do not make neighbouring columns wait for each other. */
+TWI_INLINE int64_t add_new(const int32_t *restrict cols, int64_t count, uint8_t *restrict bytes,
+                           int32_t *restrict found, int64_t known) {
+#pragma GCC unroll 1
+    for (int64_t at = 0; at < count; ++at) {
+        const int32_t col = found[known] = cols[at];
+        known += !bytes[col];
+        bytes[col] = 1;
+    }
+    return known;
+}
+
+/* Puts the distinct columns of a row in `found`, in any order, and returns their number; or -1 if
+ * it has many products. */
+TWI_INLINE int64_t collect(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t horizon,
+                           bool copies, uint8_t *bytes, int32_t *found, int64_t *products) {
+    int32_t cols[LIST_ROOM];
+    int64_t known = 0, total = 0, source = a->indptr[row];
+    const int64_t end = a->indptr[row + 1];
+    for (; source < end; ++source) {
+        const int64_t *range = b->indptr + a->indices[source], from = range[0],
+                      length = range[1] - from;
+        prefetch_sources(a, b, source, horizon, 0);
+        if (total + length > LISTED)
+            break;
+        if (!copies)
+            known = add_new(b->indices + from, length, bytes, found, known);
+        else if (is_copied(b, from, from + length))
+            memcpy(cols + total, b->indices + from, 2 * RUN * sizeof *cols);
+        else
+            memcpy(cols + total, b->indices + from, (size_t)length * sizeof *cols);
+        total += length;
+    }
+    if (copies && source == end)
+        known = add_new(cols, total, bytes, found, 0);
+    for (int64_t at = 0; at < known; ++at)
+        bytes[found[at]] = 0;
+    *products = total;
+    return source < end ? -1 : known;
+}
+
+/* A column's place is the number of smaller ones, which vectors count without a branch. */
+TWI_INLINE void place_by_rank(const int32_t *found, int64_t count, int32_t *to, int vectors) {
+    typedef int32_t some_columns
+        __attribute__((vector_size(TWI_VECTOR_BYTES), aligned(4), may_alias));
+    for (int64_t first = 0; first < count; first += vectors * LANES) {
+        some_columns own[4], ranks[4] = {0};
+        for (int v = 0; v < vectors; ++v)
+            own[v] = *(const some_columns *)(found + first + v * LANES);
+        for (int64_t at = 0; at < count; ++at)
+            for (int v = 0; v < vectors; ++v)
+                ranks[v] -= own[v] > found[at];
+        int32_t places[4 * LANES];
+        for (int v = 0; v < vectors; ++v)
+            ((some_columns *)places)[v] = ranks[v];
+        for (int64_t at = 0; at < twi_min(vectors * LANES, count - first); ++at)
+            to[places[at]] = found[first + at];
+    }
+}
+
+/* These mark columns in the bitmap, and return the number of words that are then touched. */
+
+TWI_INLINE int64_t mark_columns(const marks *own, const int32_t *cols, int64_t count,
+                                int64_t touched) {
+    for (int64_t at = 0; at < count; ++at) {
+        const uint32_t col = (uint32_t)cols[at];
+        const uint64_t before = own->bitmap[col / WORD];
+        own->bitmap[col / WORD] = before | UINT64_C(1) << col % WORD;
+        own->touched[touched] = col / WORD;
+        touched += before == 0;
+    }
+    return touched;
+}
+
+static int64_t list_touched(marks own, int64_t first, int64_t end) {
+    int64_t count = 0;
+    for (int64_t word = first; word < end; ++word) {
+        own.touched[count] = (uint64_t)word;
+        count += own.bitmap[word] != 0;
+    }
+    return count;
+}
+
+typedef struct extent {
+    int64_t products, least, most;
+} extent;
+
+static extent survey(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t horizon) {
+    extent span = {0, INT32_MAX, 0};
+    for (int64_t source = a->indptr[row]; source < a->indptr[row + 1]; ++source) {
+        const int64_t *range = b->indptr + a->indices[source];
+        prefetch_sources(a, b, source, horizon, 0);
+        if (range[0] < range[1])
+            span = (extent){span.products + range[1] - range[0],
+                            twi_min(span.least, b->indices[range[0]]),
+                            twi_max(span.most, b->indices[range[1] - 1])};
+    }
+    return span;
+}
+
+/* The top bits of WORD bytes. */
+TWI_INLINE uint64_t top_bits(const uint8_t *bytes) {
+    uint64_t bits = 0;
+#if TWI_VECTOR_BYTES == 64
+    bits = _mm512_movepi8_mask(*(const __m512i *)bytes);
+#elif TWI_VECTOR_BYTES == 32
+    for (int at = 0; at < WORD; at += 32)
+        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(*(const __m256i *)(bytes + at)) << at;
+#else
+    for (int at = 0; at < WORD; at += 8) {
+        uint64_t eight;
+        memcpy(&eight, bytes + at, sizeof eight);
+        bits |= (eight & 0x8080808080808080) * 0x0002040810204081 >> 56 << at;
+    }
+#endif
+    return bits;
+}
+
+/* Through bytes, which are set without being read, if the products are many for their span. */
+static int64_t mark_sources(const tw_bsr *a, const tw_bsr *b, int64_t row, extent span,
+                            int64_t horizon, marks own) {
+    enum { BATCH = 4 }; /* loads before stores, in case the processor will not reorder them */
+    const int64_t first = span.least / WORD, end = span.most / WORD + 1;
+    const bool uses_bytes = own.bytes && end - first <= span.products;
+    uint8_t *restrict bytes = own.bytes;
+    int64_t touched = 0;
+    for (int64_t source = a->indptr[row], last = a->indptr[row + 1]; source < last; ++source) {
+        const int64_t *range = b->indptr + a->indices[source];
+        const int32_t *at = b->indices + range[0], *stop = b->indices + range[1];
+        prefetch_sources(a, b, source, last - a->indptr[row] > LISTED ? horizon : 0, 0);
+        if (!uses_bytes) {
+            touched = mark_columns(&own, at, stop - at, touched);
+            continue;
+        }
+        for (; stop - at >= BATCH; at += BATCH) {
+            const int32_t cols[BATCH] = {at[0], at[1], at[2], at[3]};
+            bytes[cols[0]] = bytes[cols[1]] = bytes[cols[2]] = bytes[cols[3]] = UINT8_MAX;
+        }
+        for (; at < stop; ++at)
+            bytes[*at] = UINT8_MAX;
+    }
+    for (int64_t word = first; word < end && uses_bytes; ++word) {
+        own.touched[touched] = (uint64_t)word;
+        touched += (own.bitmap[word] = top_bits(bytes + word * WORD)) != 0;
+        memset(bytes + word * WORD, 0, WORD);
+    }
+    return touched;
+}
+
+/* From a bitmap of each row of B. */
+static int64_t mark_bit_rows(const tw_bsr *a, int64_t row, const uint64_t *bit_rows, marks own) {
+    const int64_t words = own.words, end = a->indptr[row + 1];
+    uint64_t *restrict bitmap = own.bitmap;
+    for (int64_t source = a->indptr[row], full = 0; source < end && full < words; ++source) {
+        const uint64_t *bits = bit_rows + a->indices[source] * words;
+        for (int64_t word = full; word < words; ++word)
+            bitmap[word] |= bits[word];
+        while (full < words && bitmap[full] == UINT64_MAX)
+            ++full;
+    }
+    return list_touched(own, 0, words);
+}
+
+/* These clear the touched words. */
+
+static int64_t count_marked(marks own, int64_t touched) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < touched; own.bitmap[own.touched[i++]] = 0)
+        count += __builtin_popcountll(own.bitmap[own.touched[i]]);
+    return count;
+}
+
+static void list_marked(marks own, int64_t touched, int32_t *to) {
+    enum { SCANNED_SPREAD = 24 }; /* words for each touched one, up to which a scan beats a sort */
+    uint64_t least = UINT64_MAX, most = 0;
+    bool rise = true;
+    for (int64_t i = 0; i < touched; ++i) {
+        rise &= own.touched[i] >= most;
+        least = own.touched[i] < least ? own.touched[i] : least;
+        most = own.touched[i] > most ? own.touched[i] : most;
+    }
+    if (!rise && most - least < SCANNED_SPREAD * (uint64_t)touched)
+        list_touched(own, (int64_t)least, (int64_t)most + 1);
+    else if (!rise)
+        twi_sort_distinct(own.touched, touched);
+    for (int64_t i = 0; i < touched; own.bitmap[own.touched[i++]] = 0)
+        for (uint64_t bits = own.bitmap[own.touched[i]]; bits; bits &= bits - 1)
+            *to++ = (int32_t)(own.touched[i] * WORD + (uint64_t)__builtin_ctzll(bits));
+}
+
+/* `found` has room for whole vectors past its count. */
+TWI_INLINE void list_collected(marks own, const int32_t *found, int64_t count, int32_t *to) {
+    if (count <= LANES)
+        place_by_rank(found, count, to, 1);
+    else if (count <= 2 * LANES)
+        place_by_rank(found, count, to, 2);
+    else if (count <= (own.words > count ? MOST_RANKED : 4 * LANES))
+        place_by_rank(found, count, to, 4);
+    else
+        list_marked(own, mark_columns(&own, found, count, 0), to);
+}
+
+#endif

@@ -1,5 +1,6 @@
 /* Y = A X for floats on the CPU. Memory bounds it, and for uneven rows the branch at each row's
  * end. */
+#include "cpu/partial.h"
 #include "sparse/cpu/float_types.h"
 #include "sparse/cpu/sampling.h"
 #include "sparse/cpu/spmm_rows.h"
@@ -146,6 +147,49 @@ void TWI_VARIANT(twi_scatter_floats)(const twi_spmm_operands *job, int64_t first
     }
 }
 
+/* One column, for sizes that fill no vector. A block is cut into vectors as it lies in memory,
+ * across its rows, and x is permuted to match. */
+TWI_INLINE void permuted_rows(const twi_spmm_operands *operands, int64_t first, int64_t last,
+                              int64_t col, int m) {
+    enum { MOST_VECTORS = (7 * 7 + LANES - 1) / LANES };
+    const twi_spmm_operands job = *operands;
+    if (m > LANES || TWI_VECTOR_BYTES == 16 || job.x.row_stride != 1) {
+        spmv_rows(operands, first, last, col, m);
+        return;
+    }
+    const int vectors = (m * m + LANES - 1) / LANES, down = job.positions ? 1 : m,
+              across = job.positions ? m : 1;
+    const loose_real *x = (const loose_real *)job.x.data + col * job.x.col_stride;
+    const lanes of_x = first_lanes(m), of_tail = first_lanes(m * m - (vectors - 1) * LANES);
+    vec_mask picks[MOST_VECTORS];
+    for (int at = 0; at < vectors * LANES; ++at)
+        picks[at / LANES][at % LANES] = at / across % m;
+    for (int64_t row = first; row < last; ++row) {
+        vec sums[MOST_VECTORS] = {0};
+        for (int64_t block = job.a.indptr[row], end = whole_end(&job.a, row, m); block < end;
+             ++block) {
+            const real *values = block_of(&job, block, m);
+            const vec right = vec_load_first(x + (int64_t)job.a.indices[block] * m, of_x);
+            prefetch_block(&job, block, m);
+#pragma GCC unroll 8
+            for (int v = 0; v < vectors; ++v)
+                sums[v] += (v + 1 < vectors ? (vec) * (const loose_vec *)(values + v * LANES)
+                                            : vec_load_first(values + v * LANES, of_tail)) *
+                           vec_permute(right, picks[v]);
+        }
+        real all[MOST_VECTORS * LANES];
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v)
+            *(loose_vec *)(all + v * LANES) = sums[v];
+        for (int i = 0; i < m && row * m + i < job.a.rows; ++i) {
+            real sum = 0;
+            for (int k = 0; k < m; ++k)
+                sum += all[i * down + k * across];
+            *entry_of_y(&job.y, row * m + i, col) = sum;
+        }
+    }
+}
+
 static int64_t multiply_columns(const twi_spmm_operands *job, int64_t first, int64_t last) {
     switch (job->a.block_size) {
     case 1:
@@ -179,15 +223,15 @@ static void multiply_column(const twi_spmm_operands *job, int64_t first, int64_t
     else if (m == 2)
         spmv_rows(job, first, last, col, 2);
     else if (m == 3)
-        spmv_rows(job, first, last, col, 3);
+        permuted_rows(job, first, last, col, 3);
     else if (m == 4)
         spmv_rows(job, first, last, col, 4);
     else if (m == 5)
-        spmv_rows(job, first, last, col, 5);
+        permuted_rows(job, first, last, col, 5);
     else if (m == 6)
-        spmv_rows(job, first, last, col, 6);
+        permuted_rows(job, first, last, col, 6);
     else if (m == 7)
-        spmv_rows(job, first, last, col, 7);
+        permuted_rows(job, first, last, col, 7);
     else if (m == 8)
         spmv_rows(job, first, last, col, 8);
     else

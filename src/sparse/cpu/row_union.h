@@ -1,5 +1,5 @@
-/* The union of some rows of B, formed in one thread's marks: a byte and a bit for each column,
- * which are clear between rows. */
+/* The union of some rows of B, formed in one thread's marks: a stamp, a byte and a bit for each
+ * column. The last two are clear between rows. */
 #ifndef TW_SPARSE_CPU_ROW_UNION_H
 #define TW_SPARSE_CPU_ROW_UNION_H
 
@@ -9,51 +9,73 @@
 enum { WORD = 64, MOST_RANKED = 16 * LANES };
 
 typedef struct marks {
-    uint8_t *bytes; /* or NULL, for too many columns */
+    uint16_t *stamps; /* that of the last row to have the column; NULL for too many columns */
+    uint8_t *bytes;   /* NULL with the stamps */
     uint64_t *bitmap;
     uint64_t *touched; /* the words in use */
     int64_t words;
 } marks;
 
-/* Bytes, unlike bits, do not make neighbouring columns wait for each other. */
-TWI_INLINE int64_t add_new(const int32_t *restrict cols, int64_t count, uint8_t *restrict bytes,
-                           int32_t *restrict found, int64_t known) {
-#pragma GCC unroll 1
-    for (int64_t at = 0; at < count; ++at) {
-        const int32_t col = found[known] = cols[at];
-        known += !bytes[col];
-        bytes[col] = 1;
+TWI_INLINE uint16_t next_stamp(marks own, uint64_t *last) {
+    if (*last == UINT16_MAX) {
+        memset(own.stamps, 0, (size_t)own.words * WORD * sizeof *own.stamps);
+        *last = 0;
     }
-    return known;
+    return (uint16_t)++*last;
 }
 
-/* Puts the distinct columns of a row in `found`, in any order, and returns their number; or -1 if
- * it has many products. */
+/* Stamps the columns, and returns how many were new. `news` is NULL, or gets those, and -1 for the
+ * others: a store whose place depended on the stamps would hold up the loads of the next. */
+TWI_INLINE int64_t add_new(const int32_t *cols, int64_t count, uint16_t *restrict stamps,
+                           uint16_t stamp, int32_t *news) {
+    int64_t added = 0;
+#pragma GCC unroll 1
+    for (int64_t at = 0; at < count; ++at) {
+        const int32_t col = cols[at], is_new = stamps[col] != stamp;
+        stamps[col] = stamp;
+        added += is_new;
+        if (news)
+            news[at] = col | (is_new - 1);
+    }
+    return added;
+}
+
+/* Returns the number of distinct columns in a row, or -1 if it has many products. If it `lists`
+ * them, they are in `found`, in any order. */
 TWI_INLINE int64_t collect(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t horizon,
-                           bool copies, uint8_t *bytes, int32_t *found, int64_t *products) {
-    int32_t cols[LIST_ROOM];
-    int64_t known = 0, total = 0, source = a->indptr[row];
-    const int64_t end = a->indptr[row + 1];
-    for (; source < end; ++source) {
+                           bool copies, marks own, uint16_t stamp, bool lists, int32_t *found,
+                           int64_t *products) {
+    int64_t known = 0, total = 0;
+    for (int64_t source = a->indptr[row], end = a->indptr[row + 1]; source < end; ++source) {
         const int64_t *range = b->indptr + a->indices[source], from = range[0],
                       length = range[1] - from;
         prefetch_sources(a, b, source, horizon, 0);
         if (total + length > LISTED)
-            break;
+            return -1;
         if (!copies)
-            known = add_new(b->indices + from, length, bytes, found, known);
+            known +=
+                add_new(b->indices + from, length, own.stamps, stamp, lists ? found + total : NULL);
         else if (is_copied(b, from, from + length))
-            memcpy(cols + total, b->indices + from, 2 * RUN * sizeof *cols);
+            memcpy(found + total, b->indices + from, 2 * RUN * sizeof *found);
         else
-            memcpy(cols + total, b->indices + from, (size_t)length * sizeof *cols);
+            memcpy(found + total, b->indices + from, (size_t)length * sizeof *found);
         total += length;
     }
-    if (copies && source == end)
-        known = add_new(cols, total, bytes, found, 0);
-    for (int64_t at = 0; at < known; ++at)
-        bytes[found[at]] = 0;
+    if (copies)
+        known = add_new(found, total, own.stamps, stamp, lists ? found : NULL);
+    int64_t at = 0, kept = 0;
+#if TWI_VECTOR_BYTES == 64
+    for (; lists && at < total; at += LANES) {
+        const __m512i some = _mm512_loadu_si512(found + at);
+        const __mmask16 news = _mm512_cmpge_epi32_mask(some, (__m512i){0});
+        _mm512_storeu_si512(found + kept, _mm512_maskz_compress_epi32(news, some));
+        kept += __builtin_popcount(news);
+    }
+#endif
+    for (; lists && at < total; ++at)
+        kept += (found[kept] = found[at]) >= 0;
     *products = total;
-    return source < end ? -1 : known;
+    return known;
 }
 
 /* A column's place is the number of smaller ones, which vectors count without a branch. */

@@ -9,7 +9,8 @@ enum { MOST_BYTE_MARKS = 1 << 22 };
 
 typedef struct joining {
     const twi_factors *factors;
-    uint64_t *scratch;  /* each thread's bytes, count of products, bitmap and touched words */
+    uint64_t
+        *scratch; /* each thread's bytes, stamps, products, last stamp, bitmap and touched words */
     uint64_t *bit_rows; /* of B, or NULL */
     uint8_t *is_shift;  /* or NULL: whether each row of B is the row above, one column on */
     int64_t words;
@@ -20,11 +21,11 @@ static int64_t words_of(const twi_factors *factors) {
     return twi_divide_up(twi_block_cols(&factors->b), WORD);
 }
 
-static int64_t byte_words(int64_t words) {
-    return words * WORD <= MOST_BYTE_MARKS ? words * WORD / 8 : 0;
+static int64_t mark_words(int64_t words) {
+    return words * WORD <= MOST_BYTE_MARKS ? 3 * words * WORD / 8 : 0;
 }
 static int64_t scratch_words(int64_t words) {
-    return twi_round_up(byte_words(words) + 2 * words + 2, 16);
+    return twi_round_up(mark_words(words) + 2 * words + 3, 16);
 }
 
 static int most_threads(const tw_context *context, const twi_factors *factors) {
@@ -40,7 +41,8 @@ static bool uses_bit_rows(const twi_factors *factors) {
 
 static bool seeks_shifts(const twi_factors *factors) {
     const int64_t inner = twi_block_rows(&factors->b), rows = twi_block_rows(&factors->a);
-    return !uses_bit_rows(factors) && inner <= factors->b.blocks && 2 * rows >= inner;
+    return !uses_bit_rows(factors) && inner <= factors->b.blocks && 2 * rows >= inner &&
+           factors->a.blocks > 2 * rows && twi_regularity_of(&factors->b).has_even_rows;
 }
 
 TWI_INLINE bool follows_by(const tw_bsr *matrix, int64_t row, int32_t shift) {
@@ -86,11 +88,16 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
                           bool copies) {
     const tw_bsr a = job->factors->a, b = job->factors->b, c = job->factors->c;
     uint64_t *scratch = job->scratch + thread * scratch_words(job->words),
-             *total = scratch + byte_words(job->words);
-    const marks own = {total > scratch ? (uint8_t *)scratch : NULL, total + 1,
-                       total + 1 + job->words, job->words};
+             *total = scratch + mark_words(job->words);
+    uint8_t *bytes = total > scratch ? (uint8_t *)scratch : NULL;
+    const marks own = {bytes ? (uint16_t *)(bytes + job->words * WORD) : NULL, bytes, total + 2,
+                       total + 2 + job->words, job->words};
+    uint64_t *last_stamp = total + 1, stamp = *last_stamp;
     const int64_t horizon = prefetch_horizon(&a, &b, last);
-    const int64_t typical = b.blocks / twi_max(twi_block_rows(&b), 1); /* length of B's rows */
+    /* Collecting pays for few products, unless they are more than the words that bytes would scan.
+     */
+    const int64_t most_sources =
+        twi_min(twi_max(job->words, WORD), LISTED) * twi_block_rows(&b) / twi_max(b.blocks, 1);
     const uint8_t *is_shift = job->is_shift;
     int32_t found[LIST_ROOM + 4 * LANES];
     int64_t count = 0, products = 0, sum = 0; /* the first two are the last row's */
@@ -106,9 +113,9 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
             for (int64_t at = 0; !counts && at < count; ++at)
                 to[at] = b.indices[range[0] + at];
         } else {
-            count = own.bytes && !job->bit_rows &&
-                            (a.indptr[row + 1] - a.indptr[row]) * typical <= LISTED
-                        ? collect(&a, &b, row, horizon, copies, own.bytes, found, &products)
+            count = own.bytes && !job->bit_rows && a.indptr[row + 1] - a.indptr[row] <= most_sources
+                        ? collect(&a, &b, row, horizon, copies, own, next_stamp(own, &stamp),
+                                  !counts, found, &products)
                         : -1;
             if (count < 0) {
                 const extent span = survey(&a, &b, row, horizon);
@@ -127,6 +134,7 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
             c.indptr[row + 1] = count;
     }
     *total += (uint64_t)sum;
+    *last_stamp = stamp;
 }
 
 static void count_rows(const void *job, int thread, int64_t first, int64_t last) {
@@ -162,7 +170,7 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                    twi_regularity_of(&factors->b).has_even_rows};
     const int64_t each = scratch_words(job.words);
     for (int thread = 0; thread < threads; ++thread)
-        memset(job.scratch + thread * each, 0, (size_t)(byte_words(job.words) + 1 + job.words) * 8);
+        memset(job.scratch + thread * each, 0, (size_t)(mark_words(job.words) + 2 + job.words) * 8);
     if (uses_bit_rows(factors))
         job.bit_rows = job.scratch + threads * each;
     if (seeks_shifts(factors))
@@ -174,7 +182,7 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                      counts ? count_rows : list_rows, &job);
     uint64_t products = 0;
     for (int thread = 0; thread < threads; ++thread)
-        products += job.scratch[thread * each + byte_words(job.words)];
+        products += job.scratch[thread * each + mark_words(job.words)];
     return (int64_t)products;
 }
 

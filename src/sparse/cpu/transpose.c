@@ -6,7 +6,7 @@
 #include "sparse/padding.h"
 #include "sparse/steps.h"
 
-enum { AHEAD = 16 };
+enum { AHEAD = 16, CACHED_BYTES = 1 << 20, LINE = 64, STREAM_AHEAD = 1024 };
 
 typedef struct transposing {
     twi_transposition arrays;
@@ -60,15 +60,16 @@ scatter(const transposing *job, int64_t part, int64_t m, int64_t size, bool pref
     const int64_t bytes = m ? m * m * size : size, last = first_row(job, part + 1),
                   horizon = from.indptr[last] - 2 * AHEAD;
     int64_t *cursors = cursors_of(job, part);
-    for (int64_t row = first_row(job, part); row < last; ++row)
-        for (int64_t at = from.indptr[row], end = from.indptr[row + 1]; at < end; ++at) {
+    for (int64_t row = first_row(job, part), at = from.indptr[row], place = 0; row < last; ++row) {
+        const int64_t start = at, end = from.indptr[row + 1];
+        for (; at < end; ++at) {
             if (prefetches && at < horizon) {
                 const int64_t later = cursors[from.indices[at + AHEAD]];
                 __builtin_prefetch(cursors + from.indices[at + 2 * AHEAD], 1);
                 __builtin_prefetch(to.indices + later, 1);
                 __builtin_prefetch(out + later * bytes, 1);
             }
-            const int64_t place = cursors[from.indices[at]]++;
+            place = cursors[from.indices[at]]++;
             to.indices[place] = (int32_t)row;
             if (m == 0)
                 ((uint32_t *)out)[place] = (uint32_t)at;
@@ -78,11 +79,20 @@ scatter(const transposing *job, int64_t part, int64_t m, int64_t size, bool pref
                            (const char *)from.values + at * bytes + (j * m + i) * size,
                            (size_t)size);
         }
+        /* Near the diagonal, a row's last entry is the first in its row of the transpose. */
+        for (int64_t ahead = 0; !prefetches && ahead < (end - start - 3) * bytes; ahead += LINE) {
+            __builtin_prefetch((char *)(to.indices + place) + STREAM_AHEAD + ahead, 1);
+            __builtin_prefetch(out + place * bytes + STREAM_AHEAD + ahead, 1);
+            __builtin_prefetch((const char *)from.values + at * bytes + STREAM_AHEAD + ahead);
+            __builtin_prefetch((const char *)(from.indices + at) + STREAM_AHEAD + ahead);
+        }
+    }
 }
 
 static inline __attribute__((always_inline)) void scatter_scalars(const transposing *job,
                                                                   int64_t part, int64_t size) {
-    if (twi_regularity_of(&job->arrays.from).is_scattered)
+    if (twi_value_bytes(&job->arrays.from) > CACHED_BYTES &&
+        twi_regularity_of(&job->arrays.from).is_scattered)
         scatter(job, part, 1, size, true);
     else
         scatter(job, part, 1, size, false);

@@ -45,7 +45,12 @@ class Closure(Named, Pickled):
 
     def _parts(self) -> dict[str, Any]:
         """The graph is far smaller than the pairs, and soon gives them again."""
-        return self._recipe
+        is_renamed = self.names is not self._recipe["graph"].names
+        return self._recipe | ({"names": self.names} if is_renamed else {})
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        super()._restore({key: part for key, part in parts.items() if key != "names"})
+        self.names = parts.get("names", self.names)
 
     def __sizeof__(self) -> int:
         return sys.getsizeof(self._recipe["graph"]) + self._bytes
@@ -84,7 +89,8 @@ class Closure(Named, Pickled):
     def reaches(self, u: Any, v: Any, *, by_name: bool | None = None) -> Any:
         """Return whether (u, v) is a pair. Arrays of nodes broadcast, and give an array.
 
-        Integers are node numbers and anything else is a name, unless `by_name` says which all are.
+        An operand of integers alone holds node numbers, and any other holds names, unless
+        `by_name` says which both hold.
         """
         placement, index = self._placement, self._name_index()
         if by_name is None:

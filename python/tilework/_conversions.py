@@ -114,7 +114,9 @@ def from_entries(
             placement.indices(second, "indices", INDEX),
         )
         check_length("indptr", first, shape[0] + 1)
-        check_length("indices", second, _last(first))
+        if (count := _last(first)) < 0:
+            raise ValueError(f"indptr must rise from 0, but ends at {count}")
+        check_length("indices", second, count)
     else:
         first, second = (
             placement.indices(first, "rows", INDPTR),

@@ -1,6 +1,7 @@
 """The names of a graph's nodes, and the way from a name to its node."""
 
 import sys
+from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NoReturn
@@ -59,7 +60,9 @@ class NameIndex:
 
     @cached_property
     def _confuses_integers(self) -> bool:
-        """Whether some name is an integer object other than its node's number."""
+        """Whether some name is an integer object other than its node's number, as from networkx."""
+        if not isinstance(self.names, np.ndarray):
+            return False
         return any(issubclass(kind, Integral) for kind in self._kinds) and any(
             isinstance(name, Integral) and name != node for node, name in enumerate(self._array)
         )
@@ -119,7 +122,9 @@ class NameIndex:
             return x
         if library_of(x) is NUMPY:  # the other libraries hold only numbers
             asked = self._as_array(x)
-            if not _holds_integers(asked):
+            # A float would find an integer name, and so another node than the integer itself does.
+            is_number = self._array.dtype.kind in "iu" and np.asarray(x).dtype.kind == "f"
+            if not (_holds_integers(asked) or is_number):
                 return self.nodes_named(asked)
         if self._confuses_integers:
             raise ValueError(
@@ -132,7 +137,7 @@ class NameIndex:
 class Named:
     """What has nodes with names."""
 
-    names: NDArray[Any] | None = None  # of each node; it may be replaced, but not changed in place
+    names: NDArray[Any] | None = None  # of each node
     _index: NameIndex | None = None
 
     def _name_index(self) -> NameIndex:
@@ -145,5 +150,13 @@ class Named:
 
     def node(self, name: Any) -> Any:
         """Return the node that has this name, or for a list or an array of names an int32 array."""
+        if isinstance(name, str | Integral) and isinstance(self.names, np.ndarray):
+            with suppress(KeyError):
+                node = int(self._name_index().nodes_named(name))
+                if self.names[node] == name:
+                    return node
+            if not np.any(self.names == name):
+                _no_such_name(name)
+            self._index = None  # the names were written since it was made
         nodes = self._name_index().nodes_named(name)
         return nodes if nodes.ndim else int(nodes)

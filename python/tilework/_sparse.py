@@ -298,6 +298,8 @@ class BlockSparse(Pickled):
 
     def _plus(self, sign: int, other: Any) -> "BlockSparse":
         _products.refuse_scipy(other)
+        if isinstance(other, int) and other == 0:  # the built-in sum starts from it
+            return self * 1
         if not isinstance(other, BlockSparse):
             raise TypeError(
                 f"a BlockSparse adds only to another, not to {type(other).__name__}; "
@@ -309,9 +311,7 @@ class BlockSparse(Pickled):
         """The sum has every block that either has, even one that comes out as zeros."""
         return self._plus(1, other)
 
-    def __radd__(self, other: Any) -> "BlockSparse":
-        """The built-in sum starts from 0."""
-        return self * 1 if isinstance(other, int) and other == 0 else self._plus(1, other)
+    __radd__ = __add__
 
     def __sub__(self, other: "BlockSparse") -> "BlockSparse":
         return self._plus(-1, other)

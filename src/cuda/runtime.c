@@ -13,8 +13,8 @@
 #include "cuda/current.h"
 #include "cuda/pool.h"
 
-/* A block gets more shared memory than this only after its kernel opts in. */
-/* A kernel has 48 KiB of shared memory without asking, of which it may declare one itself. */
+/* A kernel has 48 KiB of shared memory unless it opts in to more, and 1 KiB of that may be static.
+ */
 enum { DEFAULT_SHARED_BYTES = 47 * 1024, OLDEST_CAPABILITY = 80 };
 
 static int attribute(enum cudaDeviceAttr which, int device) {

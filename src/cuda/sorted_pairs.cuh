@@ -9,9 +9,8 @@
 struct SortedPairs {
     int64_t count, distinct;
     uint32_t *rows, *cols;
-    uint32_t
-        *origins; // each pair's place in the list, if they were asked for; repeats keep its order
-    int64_t *places; // the distinct pairs before each
+    uint32_t *origins; // each pair's place in the list, if asked for; repeats keep that order
+    int64_t *places;   // the distinct pairs before each
 
     TWI_DEVICE bool is_new(int64_t at) const {
         return at == 0 || rows[at] != rows[at - 1] || cols[at] != cols[at - 1];

@@ -2,6 +2,7 @@
 #include "core/internal.h"
 #include "graph/closure.h"
 #include "graph/components.h"
+#include "sparse/bsr.h"
 
 /* One thread's seconds: in finding and ordering components, for a node and for an edge; for an edge
  * in a tile; and for an edge that a search follows. */
@@ -52,15 +53,9 @@ static bool starts_long_chain(tw_csr graph, int64_t node) {
 }
 
 static bool has_edge(tw_csr graph, int32_t tail, int32_t head) {
-    int64_t low = graph.indptr[tail], high = graph.indptr[tail + 1];
-    while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        if (graph.indices[middle] < head)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < graph.indptr[tail + 1] && graph.indices[low] == head;
+    const int64_t end = graph.indptr[tail + 1],
+                  at = twi_lower_bound(graph.indices, graph.indptr[tail], end, head);
+    return at < end && graph.indices[at] == head;
 }
 
 /* Whether a search finds a large component around the node, with edges that all lead both ways. */

@@ -135,6 +135,34 @@ def test_names_can_be_replaced():
     assert graph.node([7, 4, 9]).tolist() == [2, 1, 0]
 
 
+def test_one_name_is_found_after_a_change_in_place():
+    graph = tw.Graph.from_edges(["p"], ["q"])
+    assert graph.node("p") == 0
+    graph.names[0] = "z"
+    with pytest.raises(KeyError, match="'p'"):
+        graph.node("p")
+    assert graph.node("z") == 0
+
+
+def test_integers_stay_numbers_beside_a_list_of_integer_names():
+    graph = tw.Graph.from_edges([0], [1])
+    graph.names = [5, 7]
+    assert tw.closure(graph).reaches(0, 1) is True
+
+
+def test_floats_do_not_find_integer_names():
+    graph = tw.Graph.from_edges([0], [1])
+    graph.names = np.array([1, 0])
+    with pytest.raises(TypeError, match="integer"):
+        tw.closure(graph).reaches(1.0, 0.0)
+
+
+def test_a_closure_pickles_names_of_its_own():
+    closure = tw.closure(tw.Graph.from_edges([0], [1]))
+    closure.names = np.array(["p", "q"])
+    assert pickle.loads(pickle.dumps(closure)).reaches("p", "q") is True
+
+
 def test_a_name_is_found_without_a_pass_over_all():
     names = [f"n{number}" for number in range(300_000)]
     start = time.process_time()

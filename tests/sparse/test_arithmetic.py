@@ -74,6 +74,7 @@ A = BlockSparse.from_dense(np.eye(2))
         (lambda: A * A, TypeError, "the matrix product is @"),
         (lambda: np.ones(2) * A, TypeError, "the matrix product is @"),
         (lambda: A * 1j, TypeError, "only real numbers"),
+        (lambda: BlockSparse.from_csr([1.0], [0], [0, -1], (1, 1)), ValueError, "ends at -1"),
         (lambda: A / 0, ZeroDivisionError, "zero"),
         (lambda: np.ones(3) @ A, ValueError, r"\(3,\) and \(2, 2\) do not fit"),
     ],

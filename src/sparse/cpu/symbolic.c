@@ -9,13 +9,17 @@ enum { MOST_BYTE_MARKS = 1 << 22 };
 
 typedef struct joining {
     const twi_factors *factors;
-    uint64_t
-        *scratch; /* each thread's bytes, stamps, products, last stamp, bitmap and touched words */
+    uint64_t *scratch;  /* each thread's bytes and stamps, and then its thread_state */
     uint64_t *bit_rows; /* of B, or NULL */
     uint8_t *is_shift;  /* or NULL: whether each row of B is the row above, one column on */
     int64_t words;
     bool has_even_rows; /* B has */
 } joining;
+
+typedef struct thread_state {
+    uint64_t products, last_stamp;
+    uint64_t bitmap[]; /* and after it the list of the words that were touched */
+} thread_state;
 
 static int64_t words_of(const twi_factors *factors) {
     return twi_divide_up(twi_block_cols(&factors->b), WORD);
@@ -24,8 +28,14 @@ static int64_t words_of(const twi_factors *factors) {
 static int64_t mark_words(int64_t words) {
     return words * WORD <= MOST_BYTE_MARKS ? 3 * words * WORD / 8 : 0;
 }
+
 static int64_t scratch_words(int64_t words) {
-    return twi_round_up(mark_words(words) + 2 * words + 3, 16);
+    return twi_round_up(mark_words(words) + (int64_t)sizeof(thread_state) / 8 + 2 * words + 1, 16);
+}
+
+static thread_state *state_of(const joining *job, int thread) {
+    return (thread_state *)(job->scratch + thread * scratch_words(job->words) +
+                            mark_words(job->words));
 }
 
 static int most_threads(const tw_context *context, const twi_factors *factors) {
@@ -87,12 +97,11 @@ TWI_INLINE int shift_of(const tw_bsr *a, int64_t row, const uint8_t *is_shift) {
 TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t last, bool counts,
                           bool copies) {
     const tw_bsr a = job->factors->a, b = job->factors->b, c = job->factors->c;
-    uint64_t *scratch = job->scratch + thread * scratch_words(job->words),
-             *total = scratch + mark_words(job->words);
-    uint8_t *bytes = total > scratch ? (uint8_t *)scratch : NULL;
-    const marks own = {bytes ? (uint16_t *)(bytes + job->words * WORD) : NULL, bytes, total + 2,
-                       total + 2 + job->words, job->words};
-    uint64_t *last_stamp = total + 1, stamp = *last_stamp;
+    thread_state *state = state_of(job, thread);
+    uint8_t *bytes = mark_words(job->words) ? (uint8_t *)state - mark_words(job->words) * 8 : NULL;
+    const marks own = {bytes ? (uint16_t *)(bytes + job->words * WORD) : NULL, bytes, state->bitmap,
+                       state->bitmap + job->words, job->words};
+    uint64_t stamp = state->last_stamp;
     const int64_t horizon = prefetch_horizon(&a, &b, last);
     /* Collecting pays for few products, unless they are more than the words that bytes would scan.
      */
@@ -133,8 +142,8 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
         if (counts)
             c.indptr[row + 1] = count;
     }
-    *total += (uint64_t)sum;
-    *last_stamp = stamp;
+    state->products += (uint64_t)sum;
+    state->last_stamp = stamp;
 }
 
 static void count_rows(const void *job, int thread, int64_t first, int64_t last) {
@@ -170,7 +179,8 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                    twi_regularity_of(&factors->b).has_even_rows};
     const int64_t each = scratch_words(job.words);
     for (int thread = 0; thread < threads; ++thread)
-        memset(job.scratch + thread * each, 0, (size_t)(mark_words(job.words) + 2 + job.words) * 8);
+        memset(job.scratch + thread * each, 0,
+               sizeof(thread_state) + (size_t)(mark_words(job.words) + job.words) * 8);
     if (uses_bit_rows(factors))
         job.bit_rows = job.scratch + threads * each;
     if (seeks_shifts(factors))
@@ -182,7 +192,7 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                      counts ? count_rows : list_rows, &job);
     uint64_t products = 0;
     for (int thread = 0; thread < threads; ++thread)
-        products += job.scratch[thread * each + mark_words(job.words)];
+        products += state_of(&job, thread)->products;
     return (int64_t)products;
 }
 

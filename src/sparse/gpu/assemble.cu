@@ -70,6 +70,20 @@ struct Gather : SortedPairs {
     tw_bsr matrix;
     Findings *found;
 
+    // Whole runs, whose loads are in flight together, and then the rest.
+    template <typename T>
+    TWI_DEVICE double add_repeats(double sum, int64_t at, int64_t place) const {
+        constexpr int RUN = 16;
+        const T *values = static_cast<const T *>(listed);
+        for (; at + RUN <= count && places[at + RUN] == place; at += RUN)
+#pragma unroll
+            for (int i = 0; i < RUN; ++i)
+                sum += __ldg(values + __ldg(origins + at + i));
+        for (; at < count && places[at + 1] == place; ++at)
+            sum += values[origins[at]];
+        return sum;
+    }
+
     TWI_DEVICE void operator()(int64_t item) const {
         const int width = matrix.block_size * matrix.block_size;
         const int64_t at = width == 1 ? item : item / width, entry = item - at * width;
@@ -77,8 +91,11 @@ struct Gather : SortedPairs {
         if (places[at + 1] == block)
             return;
         double sum = twi_element(listed, matrix.dtype, int64_t(origins[at]) * width + entry);
-        for (int64_t next = at + 1; next < count && places[next + 1] == block + 1; ++next)
-            sum += twi_element(listed, matrix.dtype, origins[next]);
+        if (at + 1 < count && places[at + 2] == block + 1)
+            sum = matrix.dtype == TW_F32   ? add_repeats<float>(sum, at + 1, block + 1)
+                  : matrix.dtype == TW_F64 ? add_repeats<double>(sum, at + 1, block + 1)
+                  : matrix.dtype == TW_U16 ? add_repeats<uint16_t>(sum, at + 1, block + 1)
+                                           : add_repeats<uint32_t>(sum, at + 1, block + 1);
         if (twi_dtype_holds(matrix.dtype, sum))
             twi_set_element(matrix.values, matrix.dtype, block * width + entry, sum);
         else

@@ -1,7 +1,7 @@
 // What the numeric kernels of the sparse path share. A warp owns a range of C's blocks, whatever
 // rows they are in, so that uneven rows make even work. It takes them a row's part at a time.
-#ifndef TW_SPARSE_GPU_BLOCK_RANGES_CUH
-#define TW_SPARSE_GPU_BLOCK_RANGES_CUH
+#ifndef TW_SPARSE_GPU_SPGEMM_BLOCK_RANGES_CUH
+#define TW_SPARSE_GPU_SPGEMM_BLOCK_RANGES_CUH
 
 #include "cuda/reduce.cuh"
 #include "sparse/gpu/spgemm/numeric.cuh"

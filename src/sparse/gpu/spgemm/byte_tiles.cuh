@@ -3,8 +3,8 @@
 // lines by 64 values of k: the low bytes and then the high ones, each as four block columns of 16.
 // Tensor cores read that order from shared memory without bank conflicts, so a tile is copied there
 // as it stands.
-#ifndef TW_SPARSE_GPU_BYTE_TILES_CUH
-#define TW_SPARSE_GPU_BYTE_TILES_CUH
+#ifndef TW_SPARSE_GPU_SPGEMM_BYTE_TILES_CUH
+#define TW_SPARSE_GPU_SPGEMM_BYTE_TILES_CUH
 
 #include "cuda/tensor_tiles.cuh"
 #include "sparse/bsr.h"

@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(MARKING_WARPS *WARP)
         if (local[at])
             atomicOr(bitmap + first_word + at, local[at]);
     if (job.counts)
-        Totals{products}.report(job.counters);
+        Totals{products}.report<MARKING_WARPS>(job.counters);
 }
 
 __global__ void __launch_bounds__(WARPS *WARP, 1)
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 1)
     auto *bitmap = reinterpret_cast<unsigned *>(&list + 1);
     const unsigned shared = min(job.counters->shared_rows, job.most_shared),
                    rows = shared + job.counters->heavy_rows;
-    Totals totals;
+    Totals totals = {};
     for (unsigned which = blockIdx.x; which < rows; which = taken) {
         const bool is_marked = which < shared;
         const int64_t row = job.listed[is_marked ? job.rows - 1 - which : which - shared];
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 1)
         __syncthreads();
     }
     if (job.counts)
-        totals.report(job.counters);
+        totals.report<WARPS>(job.counters);
 }
 
 } // namespace

@@ -3,8 +3,8 @@
 // time. Products that meet are added in an order that the patterns alone decide. Barriers and the
 // latency of B bound it.
 #include "cuda/ranks.cuh"
-#include "sparse/gpu/spgemm/long_rows.cuh"
 #include "sparse/gpu/spgemm/numeric.cuh"
+#include "sparse/gpu/spgemm/product_list.cuh"
 #include "sparse/padding.h"
 
 namespace {

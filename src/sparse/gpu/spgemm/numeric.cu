@@ -84,7 +84,8 @@ tw_status run(tw_context *context, const twi_factors *factors, void *memory, boo
         TWI_TRY(twi_zero(context, long_rows.counters, sizeof *long_rows.counters));
     }
     int *flag = static_cast<int *>(memory);
-    twi_note_kernel(context, "sparse", "hash");
+    if (hashes)
+        twi_note_kernel(context, "sparse", "hash");
     return with_zero_flag(context, flag, saw_zeros, [&] {
         TWI_TRY(
             (hashes ? twi_sum_hashed_rows : sum_block_ranges)(context, factors, long_rows, flag));

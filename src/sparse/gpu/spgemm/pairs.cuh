@@ -2,8 +2,8 @@
 // A warp does so for up to 128 of A's blocks at a time, the sources. A lane walks along the row of
 // B that a source names, and records the slots of the segment that it hits. Transposing those bits
 // gives each slot its sources, in rising order, which is why float sums are reproducible.
-#ifndef TW_SPARSE_GPU_PAIRS_CUH
-#define TW_SPARSE_GPU_PAIRS_CUH
+#ifndef TW_SPARSE_GPU_SPGEMM_PAIRS_CUH
+#define TW_SPARSE_GPU_SPGEMM_PAIRS_CUH
 
 #include "cuda/reduce.cuh"
 #include "sparse/bsr.h"

@@ -173,13 +173,13 @@ __global__ void __launch_bounds__(WARPS *WARP, 8)
          top += int64_t(gridDim.x) * WARPS * job.tile_rows)
         joiner.join_rows(top, min(top + job.tile_rows, job.rows));
     if (COUNTS)
-        joiner.totals.report(job.counters);
+        joiner.totals.template report<WARPS>(job.counters);
 }
 
 __global__ void __launch_bounds__(WARPS *WARP)
     join_dense_rows(const __grid_constant__ SymbolicJob job) {
     const int lane = int(threadIdx.x % WARP);
-    Totals totals;
+    Totals totals = {};
     for (int64_t row = int64_t(blockIdx.x) * WARPS + warp_index(); row < job.rows;
          row += int64_t(gridDim.x) * WARPS) {
         const Range sources = job.sources_of(row);
@@ -193,7 +193,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
             totals.add_row(job, row, sources.length(), count);
     }
     if (job.counts)
-        totals.report(job.counters);
+        totals.report<WARPS>(job.counters);
 }
 
 // A block for each row of B, and the lanes that share a word write it together.

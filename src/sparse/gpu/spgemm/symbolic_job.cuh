@@ -4,7 +4,7 @@
 #define TW_SPARSE_GPU_SPGEMM_SYMBOLIC_JOB_CUH
 
 #include "cuda/scan.h"
-#include "sparse/gpu/spgemm/long_rows.cuh"
+#include "sparse/gpu/spgemm/product_list.cuh"
 
 // The start of the workspace.
 struct Counters {
@@ -61,8 +61,8 @@ struct SymbolicJob {
 
 // What a thread has counted.
 struct Totals {
-    unsigned long long products = 0, blocks = 0;
-    int longest_a = 0, longest_c = 0;
+    unsigned long long products, blocks;
+    int longest_a, longest_c;
 
     TWI_DEVICE void add_row(const SymbolicJob &job, int64_t row, int sources, int count) {
         job.c.indptr[row] = count;
@@ -71,21 +71,25 @@ struct Totals {
         longest_c = max(longest_c, count);
     }
 
-    // Called by a whole warp, whose first lane has the products.
-    TWI_DEVICE void report(Counters *counters) const {
-        const int most_a = __reduce_max_sync(ALL_LANES, longest_a),
-                  most_c = __reduce_max_sync(ALL_LANES, longest_c);
-        const unsigned long long all_blocks = warp_sum(blocks);
-        if (threadIdx.x % WARP != 0)
+    // Called by a whole thread block, in which each warp's first lane has its products. Atomics on
+    // one address take turns, so the block sends one of each.
+    template <int WARPS> TWI_DEVICE void report(Counters *counters) const {
+        __shared__ Totals of_warps[WARPS];
+        const Totals own = {products, warp_sum(blocks), __reduce_max_sync(ALL_LANES, longest_a),
+                            __reduce_max_sync(ALL_LANES, longest_c)};
+        if (threadIdx.x % WARP == 0)
+            of_warps[threadIdx.x / WARP] = own;
+        __syncthreads();
+        if (threadIdx.x != 0)
             return;
-        if (products > 0)
-            atomicAdd(&counters->products, products);
-        if (all_blocks > 0)
-            atomicAdd(&counters->blocks, all_blocks);
-        if (most_a > __ldcg(&counters->longest_a))
-            atomicMax(&counters->longest_a, most_a);
-        if (most_c > __ldcg(&counters->longest_c))
-            atomicMax(&counters->longest_c, most_c);
+        Totals all = {};
+        for (const Totals &warp : of_warps)
+            all = {all.products + warp.products, all.blocks + warp.blocks,
+                   max(all.longest_a, warp.longest_a), max(all.longest_c, warp.longest_c)};
+        atomicAdd(&counters->products, all.products);
+        atomicAdd(&counters->blocks, all.blocks);
+        atomicMax(&counters->longest_a, all.longest_a);
+        atomicMax(&counters->longest_c, all.longest_c);
     }
 };
 

@@ -1,6 +1,6 @@
 // How a kernel tells the host that some block of its result may be all zero.
-#ifndef TW_SPARSE_GPU_ZERO_FLAG_CUH
-#define TW_SPARSE_GPU_ZERO_FLAG_CUH
+#ifndef TW_SPARSE_GPU_SPGEMM_ZERO_FLAG_CUH
+#define TW_SPARSE_GPU_SPGEMM_ZERO_FLAG_CUH
 
 #include "core/memory.h"
 #include "cuda/kernel.cuh"

@@ -1,7 +1,7 @@
 // A thread block's walk through the products of one row of A that land in a range of columns.
 // Threads take products in turn, however long the rows of B are.
-#ifndef TW_SPARSE_GPU_SPGEMM_LONG_ROWS_CUH
-#define TW_SPARSE_GPU_SPGEMM_LONG_ROWS_CUH
+#ifndef TW_SPARSE_GPU_SPGEMM_PRODUCT_LIST_CUH
+#define TW_SPARSE_GPU_SPGEMM_PRODUCT_LIST_CUH
 
 #include "cuda/reduce.cuh"
 #include "sparse/bsr.h"
@@ -57,7 +57,12 @@ template <int WARPS> struct ProductList {
     using Block = ThreadGroup<WARPS>;
     static constexpr int THREADS = Block::THREADS, AT_ONCE = 4;
     int64_t origins[THREADS];
-    unsigned starts[THREADS]; // a batch of sources has fewer than 2^31 products
+    unsigned starts[THREADS];
+
+    // The sources in a batch, which must have fewer than 2^31 products. They name distinct rows.
+    static TWI_DEVICE int batch_for(const tw_bsr &b) {
+        return b.blocks <= INT32_MAX ? THREADS : min(INT32_MAX / int(b.cols), THREADS);
+    }
 
     // Every thread calls visit(products, count) together, with a product for each of a few steps.
     // They are in order by step and then by thread, and after `count` the last repeats. Returns the
@@ -65,20 +70,20 @@ template <int WARPS> struct ProductList {
     template <typename Visit>
     TWI_DEVICE int walk(const tw_bsr &a, const tw_bsr &b, Range sources, Window window,
                         Visit visit) {
-        const int own = int(threadIdx.x);
+        const int own = int(threadIdx.x), batch = batch_for(b);
         const auto row_at = [&](int64_t at) {
-            return at + own < sources.end ? __ldg(a.indices + at + own) : -1;
+            return own < batch && at + own < sources.end ? __ldg(a.indices + at + own) : -1;
         };
         const auto range_of = [&](int row) {
             return row < 0 ? Range{0, 0} : Range{__ldg(b.indptr + row), __ldg(b.indptr + row + 1)};
         };
-        int next = INT32_MAX, later_row = row_at(sources.first + THREADS);
+        int next = INT32_MAX, later_row = row_at(sources.first + batch);
         Range following = range_of(row_at(sources.first));
         // A source takes three dependent loads, which go on for three batches at once.
-        for (int64_t at = sources.first; at < sources.end; at += THREADS) {
+        for (int64_t at = sources.first; at < sources.end; at += batch) {
             Range range = following;
             following = range_of(later_row);
-            later_row = row_at(at + 2 * THREADS);
+            later_row = row_at(at + 2 * batch);
             range = window.part_of(b.indices, range, next);
             if (!__syncthreads_or(range.length() > 0))
                 continue;
@@ -86,7 +91,7 @@ template <int WARPS> struct ProductList {
             starts[own] = Block::sum_before_thread(unsigned(range.length()), total);
             origins[own] = range.first - starts[own];
             __syncthreads();
-            const int count = int(min(sources.end - at, int64_t(THREADS)));
+            const int count = int(min(sources.end - at, int64_t(batch)));
             for (unsigned first = 0; first < total; first += AT_ONCE * THREADS) {
                 unsigned numbers[AT_ONCE];
                 int owners[AT_ONCE] = {};

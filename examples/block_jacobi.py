@@ -53,8 +53,7 @@ def block_jacobi(a: tw.BlockSparse, size: int) -> Any:
 
 def solve(a: tw.BlockSparse, load: Vector, preconditioner: Any) -> tuple[Vector, int]:
     steps = itertools.count()
-    operator = LinearOperator(a.shape, a.matmul, dtype=a.dtype)
-    x, status = cg(operator, load, rtol=1e-10, M=preconditioner, callback=lambda _: next(steps))
+    x, status = cg(a, load, rtol=1e-10, M=preconditioner, callback=lambda _: next(steps))
     assert status == 0
     return x, next(steps)
 

@@ -544,7 +544,8 @@ TW_API tw_status tw_transposed_pattern_create(tw_context *context, const tw_spar
                                               tw_transposed_pattern **pattern);
 TW_API void tw_transposed_pattern_destroy(tw_transposed_pattern *pattern);
 
-/* Y = A^T X, from the values that A has now. On a GPU it is asynchronous. */
+/* Y = A^T X, from the values that A has now. On a GPU it is asynchronous. Only the pattern's shape,
+ * block size and number of blocks are checked against A. */
 TW_API tw_status tw_sparse_multiply_transposed(tw_context *context, const tw_sparse *a,
                                                const tw_transposed_pattern *pattern, tw_view x,
                                                tw_view y);

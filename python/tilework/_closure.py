@@ -29,7 +29,7 @@ class Closure(Named, Pickled):
         if memory is not None and operator.index(memory) <= 0:
             raise ValueError(f"memory must be a positive number of bytes, not {memory}")
         own = as_graph(graph)
-        self._recipe = {
+        self._recipe: dict[str, Any] = {
             "graph": own,
             "steps": steps,
             "reflexive": reflexive,

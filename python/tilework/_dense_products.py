@@ -68,7 +68,7 @@ class DenseProduct:
             return self._through_gpu(x, out)
         place = library.place(x)
         if library is not a.library or place[0] != self.device:
-            # Arrays of our own, and NumPy's, follow no stream, and so serve any library on their device.
+            # Our arrays and NumPy's follow no stream, and so serve any library on their device.
             check_same_device(
                 library if a.library in (OWN, NUMPY) else a.library, a.place, x, "x", "a.data"
             )

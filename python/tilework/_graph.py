@@ -95,6 +95,8 @@ class Graph(Named, Pickled):
 
         It takes dense arrays, SciPy's and PyTorch's sparse ones, BlockSparse and BitMatrix.
         """
+        if isinstance(a, dict):
+            raise TypeError("a dict is no matrix; give its edges to Graph.from_edges")
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(a, torch.Tensor) and a.layout is not torch.strided:
             a = BlockSparse.from_torch(a, block_size=1)

@@ -40,8 +40,9 @@ def _size_asked(block_size: int | None) -> int:
 
 
 def _number(x: Any) -> float:
+    is_sparse = isinstance(x, BlockSparse) or hasattr(type(x), "tocoo")
     library = library_of(x)
-    number = None if isinstance(x, BlockSparse) else library.adopt(x, "the factor")
+    number = None if is_sparse else library.adopt(x, "the factor")
     if number is None or number.ndim != 0:
         raise TypeError("* and / take a BlockSparse and a number; the matrix product is @")
     library.float_type(number, "the factor")
@@ -138,7 +139,7 @@ class BlockSparse(Pickled):
 
     @staticmethod
     def from_scipy(a: Any, *, block_size: int | None = None) -> "BlockSparse":
-        """Take any sparse array or matrix of SciPy or CuPy. A BSR one with square blocks keeps them."""
+        """Take any sparse array of SciPy or CuPy. A BSR one with square blocks keeps them."""
         if not hasattr(a, "tocoo"):
             raise TypeError(
                 f"a must be a SciPy sparse array or one of CuPy's, not {type(a).__name__}"
@@ -233,7 +234,9 @@ class BlockSparse(Pickled):
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        raise TypeError("a BlockSparse is no array; use to_dense() or diagonal_blocks(m)")
+        raise TypeError(
+            "a BlockSparse is no array; use to_dense(), to_scipy() or diagonal_blocks(m)"
+        )
 
     def to(self, device: object) -> "BlockSparse":
         """Return the matrix on "cpu", "cuda" or "cuda:N"; itself if it is there."""
@@ -284,7 +287,10 @@ class BlockSparse(Pickled):
         return (self if is_whole else self.with_block_size(1))._storage
 
     def to_scipy(self) -> Any:
-        """Return a bsr_array, with blocks of 1 if the block size does not divide the shape."""
+        """Return a bsr_array, with blocks of 1 if the block size does not divide the shape.
+
+        It may share the values, so copy it before changing it in place.
+        """
         host = self._unpadded().on_host()
         arrays = host.data, host.indices.copy(), host.indptr.copy()
         return importlib.import_module("scipy.sparse").bsr_array(arrays, self.shape)
@@ -352,11 +358,20 @@ class BlockSparse(Pickled):
     def __rmatmul__(self, other: Any) -> Any:
         """The first such product makes the transposed pattern, and the matrix keeps it."""
         x = other if type(other) is np.ndarray else library_of(other).adopt(other, "x")
-        if x.ndim not in (1, 2) or x.shape[-1] != self.shape[0]:
+        if x.ndim not in (1, 2):
+            raise ValueError(f"x must be a vector or a matrix, but has shape {tuple(x.shape)}")
+        if x.shape[-1] != self.shape[0]:
             raise _products.mismatch(tuple(x.shape), self.shape)
+        return self.rmatvec(x) if x.ndim == 1 else self.rmatvec(x.T).T
+
+    def matvec(self, x: ArrayLike) -> Any:
+        """Return A x, for a dense x. With `rmatvec`, it lets SciPy's solvers take the matrix."""
+        return self._product.times(x)
+
+    def rmatvec(self, x: ArrayLike) -> Any:
+        """Return A^T x, for a dense x."""
         is_huge = self._storage.blocks > _conversions.MOST_POSITIONS
-        product = self.T._product if is_huge else self._transposed_product
-        return product.times(x) if x.ndim == 1 else product.times(x.T).T
+        return (self.T._product if is_huge else self._transposed_product).times(x)
 
     def plan(self, other: "BlockSparse", *, path: Path = "auto") -> "SparsePlan":
         """Find the pattern of self @ other, to be filled for any values."""

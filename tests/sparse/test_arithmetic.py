@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-import scipy.sparse
+import scipy.sparse.linalg
 from sparse_oracle import arrays_of, random_matrix
 from tilework import BlockSparse
 
@@ -75,6 +75,8 @@ A = BlockSparse.from_dense(np.eye(2))
         (lambda: np.ones(2) * A, TypeError, "the matrix product is @"),
         (lambda: A * 1j, TypeError, "only real numbers"),
         (lambda: BlockSparse.from_csr([1.0], [0], [0, -1], (1, 1)), ValueError, "ends at -1"),
+        (lambda: A * scipy.sparse.eye_array(2), TypeError, "the matrix product is @"),
+        (lambda: np.ones((2, 2, 2)) @ A, ValueError, "a vector or a matrix"),
         (lambda: A / 0, ZeroDivisionError, "zero"),
         (lambda: np.ones(3) @ A, ValueError, r"\(3,\) and \(2, 2\) do not fit"),
     ],
@@ -108,3 +110,9 @@ def test_results_stay_in_their_library(transfers, rng):
         assert (type(result), result.device) == (type(a.data), a.data.device)
     np.testing.assert_allclose(back(c.to_dense()), 3 * dense(host), 1e-6)
     np.testing.assert_allclose(back(convert(x) @ a), x @ dense(host), atol=1e-5)
+
+
+def test_scipy_solvers_take_the_matrix(rng):
+    dense, b = rng.random((9, 6)), rng.random(9)
+    x = scipy.sparse.linalg.lsqr(BlockSparse.from_dense(dense), b, atol=0, btol=0, iter_lim=99)[0]
+    np.testing.assert_allclose(x, np.linalg.lstsq(dense, b)[0])

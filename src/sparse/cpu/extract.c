@@ -34,9 +34,28 @@ static void extract_rows(const void *job, int thread, int64_t first, int64_t las
         extract_row(job, row);
 }
 
+/* The diagonal of a matrix with blocks of 1, whose windows are single entries. */
+static void extract_diagonal(const void *argument, int thread, int64_t first, int64_t last) {
+    enum { SHORT_ROW = 16 };
+    (void)thread;
+    const twi_extraction job = *(const twi_extraction *)argument;
+    const tw_bsr a = job.matrix;
+    for (int64_t row = first; row < last; ++row) {
+        const int64_t start = a.indptr[row], end = a.indptr[row + 1];
+        int64_t at = end - start > SHORT_ROW ? twi_lower_bound(a.indices, start, end, row) : start;
+        while (at < end && a.indices[at] < row)
+            ++at;
+        twi_set_element(job.window.data, a.dtype, row * job.window_stride,
+                        at < end && a.indices[at] == row ? twi_element(a.values, a.dtype, at) : 0);
+    }
+}
+
 tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job) {
     const int64_t rows = job->windows * job->window.rows;
     const int64_t bytes = rows * job->window.cols * (int64_t)tw_dtype_size(job->matrix.dtype);
-    tw_internal_parallel_for(context, bytes, rows, ROWS_AT_ONCE, extract_rows, job);
+    const bool is_diagonal = job->matrix.block_size == 1 && job->window.rows == 1 &&
+                             job->window.cols == 1 && rows <= job->matrix.rows;
+    tw_internal_parallel_for(context, bytes, rows, ROWS_AT_ONCE,
+                             is_diagonal ? extract_diagonal : extract_rows, job);
     return TW_OK;
 }

@@ -98,9 +98,11 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
                           bool copies) {
     const tw_bsr a = job->factors->a, b = job->factors->b, c = job->factors->c;
     thread_state *state = state_of(job, thread);
-    uint8_t *bytes = mark_words(job->words) ? (uint8_t *)state - mark_words(job->words) * 8 : NULL;
-    const marks own = {bytes ? (uint16_t *)(bytes + job->words * WORD) : NULL, bytes, state->bitmap,
-                       state->bitmap + job->words, job->words};
+    uint64_t *start = job->scratch + thread * scratch_words(job->words);
+    uint8_t *bytes = mark_words(job->words) ? (uint8_t *)start : NULL;
+    const marks own = {mark_words(job->words) ? (uint16_t *)((uint8_t *)start + job->words * WORD)
+                                              : NULL,
+                       bytes, state->bitmap, state->bitmap + job->words, job->words};
     uint64_t stamp = state->last_stamp;
     const int64_t horizon = prefetch_horizon(&a, &b, last);
     /* Collecting pays for few products, unless they are more than the words that bytes would scan.
@@ -108,7 +110,7 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
     const int64_t most_sources =
         twi_min(twi_max(job->words, WORD), LISTED) * twi_block_rows(&b) / twi_max(b.blocks, 1);
     const uint8_t *is_shift = job->is_shift;
-    int32_t found[LIST_ROOM + 4 * LANES];
+    int32_t found[LIST_ROOM + 4 * LANES] = {0};
     int64_t count = 0, products = 0, sum = 0; /* the first two are the last row's */
     for (int64_t row = first; row < last; ++row, sum += products) {
         const int shift = row > first ? shift_of(&a, row, is_shift) : -1;

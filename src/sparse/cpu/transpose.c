@@ -52,12 +52,12 @@ static void start_cursors(const transposing *job) {
     }
 }
 
-/* With an `m` of 0, it writes positions in place of values. */
-static inline __attribute__((always_inline)) void
-scatter(const transposing *job, int64_t part, int64_t m, int64_t size, bool prefetches) {
+static inline __attribute__((always_inline)) void scatter(const transposing *job, int64_t part,
+                                                          bool has_values, int64_t m, int64_t size,
+                                                          bool prefetches) {
     const tw_bsr from = job->arrays.from, to = job->arrays.to;
-    char *out = m ? to.values : (char *)job->arrays.positions;
-    const int64_t bytes = m ? m * m * size : size, last = first_row(job, part + 1),
+    char *out = has_values ? to.values : (char *)job->arrays.positions;
+    const int64_t bytes = m * m * size, last = first_row(job, part + 1),
                   horizon = from.indptr[last] - 2 * AHEAD;
     int64_t *cursors = cursors_of(job, part);
     for (int64_t row = first_row(job, part), at = from.indptr[row], place = 0; row < last; ++row) {
@@ -71,9 +71,9 @@ scatter(const transposing *job, int64_t part, int64_t m, int64_t size, bool pref
             }
             place = cursors[from.indices[at]]++;
             to.indices[place] = (int32_t)row;
-            if (m == 0)
+            if (!has_values)
                 ((uint32_t *)out)[place] = (uint32_t)at;
-            for (int64_t i = 0; i < m; ++i)
+            for (int64_t i = 0; has_values && i < m; ++i)
                 for (int64_t j = 0; j < m; ++j)
                     memcpy(out + place * bytes + (i * m + j) * size,
                            (const char *)from.values + at * bytes + (j * m + i) * size,
@@ -93,9 +93,9 @@ static inline __attribute__((always_inline)) void scatter_scalars(const transpos
                                                                   int64_t part, int64_t size) {
     if (twi_value_bytes(&job->arrays.from) > CACHED_BYTES &&
         twi_regularity_of(&job->arrays.from).is_scattered)
-        scatter(job, part, 1, size, true);
+        scatter(job, part, true, 1, size, true);
     else
-        scatter(job, part, 1, size, false);
+        scatter(job, part, true, 1, size, false);
 }
 
 static void scatter_parts(const void *argument, int thread, int64_t part, int64_t last) {
@@ -105,13 +105,13 @@ static void scatter_parts(const void *argument, int thread, int64_t part, int64_
     const size_t size = tw_dtype_size(job->arrays.from.dtype);
     for (; part < last; ++part)
         if (job->arrays.positions)
-            scatter(job, part, 0, sizeof(uint32_t), true);
+            scatter(job, part, false, 1, sizeof(uint32_t), true);
         else if (size == 2)
-            scatter(job, part, m, 2, true);
+            scatter(job, part, true, m, 2, true);
         else if (size == 4)
-            m == 1 ? scatter_scalars(job, part, 4) : scatter(job, part, m, 4, true);
+            m == 1 ? scatter_scalars(job, part, 4) : scatter(job, part, true, m, 4, true);
         else
-            m == 1 ? scatter_scalars(job, part, 8) : scatter(job, part, m, 8, true);
+            m == 1 ? scatter_scalars(job, part, 8) : scatter(job, part, true, m, 8, true);
 }
 
 tw_status twi_transpose_on_cpu(tw_context *context, const twi_transposition *arrays) {

@@ -91,7 +91,7 @@ template <typename T, int M, bool TRANSPOSED> struct Streamed {
                   last_col = max(padded - (k >= inner), 0);
         const auto *x = reinterpret_cast<const char *>(entry_of<T>(job.x, min(k, width - 1), 0));
         int cols[STEPS], most = 0;
-        Line lines[STEPS];
+        Line lines[STEPS] = {};
         T entries[STEPS];
         load_lines(first, count, lane, cols, lines);
 #pragma unroll

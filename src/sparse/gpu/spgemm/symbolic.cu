@@ -244,7 +244,7 @@ void set_limits(const tw_context *context, SymbolicJob &job) {
         sources * double(job.b.blocks) / double(twi_max(twi_block_rows(&job.b), 1));
     const double typical_rows = fmax(rows / warps, 1) * SPREAD;
     job.tile_rows = int(
-        fmax(fmin(fmin(ColumnTable::SIZE / 2 / fmax(products, 1), double(most_tile_rows(job.b))),
+        fmax(fmin(fmin(ColumnTable::SIZE / 2.0 / fmax(products, 1), double(most_tile_rows(job.b))),
                   rows / warps),
              1));
     job.most_sources = int(fmin(fmax(typical_rows * sources, 8 * WARP), 2048));

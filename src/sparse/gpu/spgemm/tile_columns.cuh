@@ -74,8 +74,8 @@ struct TileColumns {
         };
         for (int first = 0; first < tile.sources; first += WARP) {
             ProductBatch batch = ProductBatch::load(a, b, tile, first, most + 1, sources, lane);
-            if ((tally.products += batch.total) > most ||
-                !batch.for_each_column(b.indices, lane, add, has_room))
+            tally.products += batch.total;
+            if (tally.products > most || !batch.for_each_column(b.indices, lane, add, has_room))
                 return false;
         }
         __syncwarp();
@@ -94,7 +94,8 @@ struct TileColumns {
         for (int first = 0; first < tile.sources; first += WARP) {
             ProductBatch batch = ProductBatch::load(a, b, tile, first, most + 1, sources, lane);
             unsigned *keys = spare + tally.products;
-            if ((tally.products += batch.total) > most)
+            tally.products += batch.total;
+            if (tally.products > most)
                 return false;
             batch.for_each_column(
                 b.indices, lane,

@@ -12,7 +12,7 @@ constexpr int MOST_WARP_WORDS = WARP * WARP; // one word can then say which part
 TWI_DEVICE int list_words(unsigned own, int left, int32_t *to) {
     const int lane = int(threadIdx.x % WARP);
     unsigned owners = __ballot_sync(ALL_LANES, own != 0);
-    if (2 * int(__reduce_max_sync(ALL_LANES, __popc(own))) + 4 < __popc(owners)) {
+    if (2 * __reduce_max_sync(ALL_LANES, __popc(own)) + 4 < __popc(owners)) {
         const int end = warp_running_sum(__popc(own));
         for (to += end - __popc(own); own; own &= own - 1)
             *to++ = left + lane * WARP + __ffs(own) - 1;

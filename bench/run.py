@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import BENCH, BUILD, ROOT, Row, output_of, script
-from suites import batched, dask, files, gemm, graph, sparse, spectral, workloads
+from suites import batched, dask, files, gemm, graph, scalar, sparse, spectral, workloads
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES, TEST_THREADS = 12, 4
@@ -104,7 +104,9 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "switch": workloads.measure_switch,
     "derivatives": lambda: json.loads(output_of(*script("derivatives"))),
     "sparse": sparse.measure_all,
+    "scalar": scalar.measure_all,
     "graph": graph.measure_all,
+    "graph_cliffs": graph.measure_cliffs,
     "gemm": gemm.measure_all,
     "files": files.measure_all,
     "dask": dask.measure_all,

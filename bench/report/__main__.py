@@ -8,6 +8,7 @@ from pathlib import Path
 from figures import charts
 from frameworks import derivatives, switch, workloads
 from losses import losses
+from scalar import scalar
 from sections import Fields, batched, calls, dask, dense, files, graphs, method, sparse, triangular
 from spectral import spectral
 
@@ -17,7 +18,7 @@ DOCS = HERE.parents[1] / "docs"
 
 def page() -> str:
     fields: Fields = spectral() | {"losses": losses()}
-    families = batched, triangular, calls, dense, sparse, graphs, files, dask
+    families = batched, triangular, calls, dense, sparse, scalar, graphs, files, dask
     for section in (method, workloads, derivatives, switch, *families):
         fields |= section()
     return string.Template((HERE / "performance.md.in").read_text("utf-8")).substitute(fields)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from frameworks import DEVICES, speed_of
 from results import TYPE_NAMES, read_calls, read_cases, read_rows, read_run, table
+from scalar import leads, speeds
 
 Race = tuple[str, str, str, float]  # the call, the peer, the case, and our speed over the peer's
 
@@ -72,9 +73,23 @@ def other_races() -> Iterator[Race]:
             yield f"Batch text, {row['suite']}", "NumPy", row["case"], speed
 
 
+def scalar_races() -> Iterator[Race]:
+    for row, is_on_device, speed in speeds():
+        device, peer = ("CPU", "SciPy") if row["device"] == "cpu" else ("GPU", "cuSPARSE")
+        call = f"{device}, blocks of 1, {row['operation']}" + ", on the device alone" * is_on_device
+        yield call, peer, f"{row['case']}, {row['dtype']}", speed
+    for case, speed in leads().items():
+        yield "GPU, blocks of 1, A A", "MH-SpGEMM or spECK", case, speed
+
+
 def losses() -> str:
     groups: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
-    for call, peer, case, speed in (*dense_races(), *framework_races(), *other_races()):
+    for call, peer, case, speed in (
+        *dense_races(),
+        *framework_races(),
+        *other_races(),
+        *scalar_races(),
+    ):
         groups[call, peer].append((speed, case))
     lines = []
     for (call, peer), races in sorted(groups.items(), key=lambda group: min(group[1])):

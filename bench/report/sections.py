@@ -41,7 +41,9 @@ def method() -> Fields:
         "switch",
         "gemm",
         "sparse",
+        "scalar",
         "graph",
+        "graph_cliffs",
         "files",
         "dask",
     ):

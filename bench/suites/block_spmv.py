@@ -1,4 +1,4 @@
-"""Times A x with blocks of 3 to 8 against the floor, and prints JSON. Its argument is "cuda" or "cpu".
+"""Times A x with blocks of 3 to 8 against the floor, on "cuda" or "cpu", and prints JSON.
 
 The pattern is a 27-point stencil, with 512 MiB of values on a GPU and 128 MiB on one core.
 """

@@ -11,3 +11,7 @@ def measure_all() -> tuple[list[Row], Row]:
     command = script("graph_python")
     lines = (line for suite in SUITES for line in output_of(*command, suite).splitlines())
     return list(map(json.loads, lines)), {}
+
+
+def measure_cliffs() -> tuple[list[Row], Row]:
+    return list(map(json.loads, output_of(*script("graph_cliffs")).splitlines())), {}

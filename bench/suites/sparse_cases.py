@@ -129,7 +129,7 @@ def matrix_of(xp: Any, case: str, dtype: str) -> Any:
 
 
 def second_factor(xp: Any, a: Any) -> Any:
-    """A itself if it is square, and otherwise its transpose; or None if that product is too large."""
+    """A if it is square, and otherwise its transpose; or None if that product is too large."""
     b = a if a.shape[0] == a.shape[1] else a.T.tocsr()
     return b if int(xp.diff(b.indptr)[a.indices].sum()) <= MOST_PRODUCTS else None
 

@@ -30,7 +30,7 @@ class Cpu:
 
     def race(self, calls: dict[str, Call]) -> tuple[dict[str, float], dict[str, Any]]:
         """The contenders take turns, since a shared host's speed drifts."""
-        seconds, results = {name: list[float]() for name in calls}, {}
+        seconds, results = {name: list[float]() for name in calls}, dict[str, Any]()
         while len(seconds["tilework"]) < 5 and sum(map(sum, seconds.values())) < self.patience:
             for name, call in calls.items():
                 results[name] = None
@@ -62,8 +62,8 @@ class Gpu(Cpu):
         self.xp.cuda.runtime.deviceSynchronize()
 
     def peers(self, operation: str, a: Any, x: Any, reuses: bool) -> dict[str, Call]:
-        """CuPy's wrappers, with X by columns, and PyTorch's with X by rows. One that `reuses` its result
-        need not clear it."""
+        """CuPy's wrappers, with X by columns, and PyTorch's with X by rows. One that `reuses` its
+        result need not clear it."""
         if x.ndim == 1:
             y = self.xp.zeros(a.shape[operation == "x A"], a.dtype) if reuses else None
             return {"cuSPARSE": partial(self.cusparse.spmv, a, x, y, transa=operation == "x A")}
@@ -92,7 +92,7 @@ class Gpu(Cpu):
             end.record()
             end.synchronize()
             seconds.append(1e-3 * self.xp.cuda.get_elapsed_time(start, end) / repeats)
-        return statistics.median(seconds)
+        return float(statistics.median(seconds))
 
 
 def row_of(seconds: dict[str, float], on_device: dict[str, float]) -> Row:

@@ -1,5 +1,5 @@
-"""Times another library's A A in f64 on a GPU, and prints a line of JSON for each case whose result is
-right. A fault in it ends this process, so the arguments are its path and the cases that are left.
+"""Times another library's A A in f64 on a GPU, and prints a line of JSON for each case that it
+gets right. A fault in it ends this process, so the arguments are its path and the cases left.
 
 The library exports, for arrays in CSR on the device,
 
@@ -8,8 +8,8 @@ The library exports, for arrays in CSR on the device,
                       int b_count, int *b_indptr, int *b_indices, double *b_values,
                       double seconds[2], long long *c_count, double *checksum);
 
-The first time is the whole product's, and the second leaves out its allocations and whatever else its
-authors do. The checksum is that of sparse_cases.py.
+The first time is the whole product's, and the second leaves out its allocations and whatever else
+its authors do. The checksum is that of sparse_cases.py.
 """
 
 import ctypes

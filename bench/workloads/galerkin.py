@@ -1,7 +1,7 @@
-"""The Galerkin product P^T A P of smoothed-aggregation multigrid, in f64, with CuPy and with tilework.
+"""The Galerkin product P^T A P of smoothed-aggregation multigrid, in f64, with CuPy and tilework.
 
-A is a 27-point stencil of 3 x 3 blocks on 48^3 nodes. P comes from aggregates of 27 nodes with 6 coarse
-unknowns each, and is smoothed once.
+A is a 27-point stencil of 3 x 3 blocks on 48^3 nodes. P comes from aggregates of 27 nodes with 6
+coarse unknowns each, and is smoothed once.
 """
 
 import importlib

@@ -403,6 +403,20 @@ def test_streams_and_cuda_graphs(torch, accelerate, shape):
     torch.testing.assert_close(found, step())
 
 
+def test_code_compiled_after_the_switch_has_its_gradients(torch, accelerate, device):
+    a = torch.ones(2, 3, 3, device=device, requires_grad=True)
+
+    def gradient():
+        torch.compiler.reset()
+        loss = torch.compile(lambda x: (x @ x + x).sum(), backend="aot_eager", fullgraph=True)
+        return torch.autograd.grad(loss(a), a)[0]
+
+    torch.ops.aten.matmul.default._dispatch_cache.clear()  # as in a new process
+    with accelerate():
+        assert (gradient() == 7).all()
+    assert (gradient() == 7).all()
+
+
 def test_transforms_and_compiled_code(torch, accelerate, device):
     a, definite = matrices(torch, device, 300_000, 4, 4)
 

@@ -36,6 +36,9 @@ class Acceleration:
                 _counters[:] = [other.calls for other in _active]
                 if not _active:
                     _installed.pop()._destroy()
+                    # A compiler's dispatcher would go on calling the autograd kernel that has gone,
+                    # and get no gradient. The other operators have kernels of their own again.
+                    torch.ops.aten.matmul.default._dispatch_cache.clear()
 
     def __enter__(self) -> Self:
         return self

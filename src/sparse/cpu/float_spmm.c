@@ -103,6 +103,65 @@ TWI_INLINE void uneven_rows(const twi_spmm_operands *job, int64_t first, int64_t
     }
 }
 
+#if TWI_VECTOR_BYTES == 64
+typedef real octet __attribute__((vector_size(8 * sizeof(real))));
+
+/* Up to 8 products, and zeros after them. */
+TWI_INLINE octet gather_products(const real *values, const int32_t *indices, const void *x,
+                                 __mmask8 mask) {
+    const __m256i cols = _mm256_maskz_loadu_epi32(mask, indices);
+#if TWI_BITS == 64
+    return _mm512_maskz_loadu_pd(mask, values) *
+           _mm512_mask_i32gather_pd((octet){0}, mask, cols, x, 8);
+#else
+    return _mm256_maskz_loadu_ps(mask, values) *
+           _mm256_mmask_i32gather_ps((octet){0}, mask, cols, x, 4);
+#endif
+}
+
+/* Blocks of 1, by the gather instruction, with no branch in a row of up to 8. */
+static void masked_rows(const twi_spmm_operands *operands, int64_t first, int64_t last,
+                        int64_t col) {
+    const twi_spmm_operands job = *operands;
+    const real *values = job.a.values;
+    const loose_real *x = (const loose_real *)job.x.data + col * job.x.col_stride;
+    loose_real *y = entry_of_y(&job.y, first, col);
+    for (int64_t row = first; row < last; ++row, y += job.y.row_stride) {
+        const int64_t end = job.a.indptr[row + 1];
+        int64_t at = job.a.indptr[row];
+        octet sums = {0};
+        for (; end - at > 8; at += 8) {
+            prefetch_streams(values + at, job.a.indices + at);
+            sums += gather_products(values + at, job.a.indices + at, x, 0xff);
+        }
+        prefetch_streams(values + at, job.a.indices + at);
+        sums +=
+            gather_products(values + at, job.a.indices + at, x, (__mmask8)((1U << (end - at)) - 1));
+        const octet both = sums;
+        const quad all = ((const quad *)&both)[0] + ((const quad *)&both)[1];
+        *y = (all[0] + all[2]) + (all[1] + all[3]);
+    }
+}
+#endif
+
+/* Blocks of 1, and a contiguous x. */
+static void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col) {
+    enum { LEARNT_ROWS = 1 << 14 }; /* whose lengths the processor learns, as products repeat */
+    const bool is_even = twi_regularity_of(&job->a).has_even_rows;
+#if TWI_VECTOR_BYTES == 64
+    /* Gathers are fast on Intel's processors with bf16. Elsewhere plain loads beat them. */
+    if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16") &&
+        job->a.blocks >= (is_even ? 6 : 3) * job->a.rows) {
+        masked_rows(job, first, last, col);
+        return;
+    }
+#endif
+    if (is_even || job->a.rows <= LEARNT_ROWS)
+        even_rows(job, first, last, col, 1);
+    else
+        uneven_rows(job, first, last, col, 1);
+}
+
 /* Blocks of 1 in a transposed pattern, with one sum: twi_scatter_floats gives the same bits. */
 static void gather_rows(const twi_spmm_operands *operands, int64_t first, int64_t last,
                         int64_t col) {
@@ -216,10 +275,8 @@ static void multiply_column(const twi_spmm_operands *job, int64_t first, int64_t
         gather_rows(job, first, last, col);
     else if (m == 1 && job->x.row_stride != 1)
         even_rows(job, first, last, col, job->x.row_stride);
-    else if (m == 1 && twi_regularity_of(&job->a).has_even_rows)
-        even_rows(job, first, last, col, 1);
     else if (m == 1)
-        uneven_rows(job, first, last, col, 1);
+        scalar_rows(job, first, last, col);
     else if (m == 2)
         spmv_rows(job, first, last, col, 2);
     else if (m == 3)

@@ -10,6 +10,8 @@
 
 enum { STREAM_AHEAD = 2048, BLOCKS_AHEAD = 16 }; /* bytes of values, and blocks of X */
 
+enum { SUM_VECTORS = TWI_VECTOR_BYTES == 64 ? 16 : 8 }; /* half of the registers */
+
 typedef operand loose_operand __attribute__((aligned(1), may_alias));
 typedef outcome loose_outcome __attribute__((aligned(1), may_alias));
 
@@ -75,7 +77,9 @@ TWI_INLINE void spmm_tile(const twi_spmm_operands *job, int64_t row, int top, in
     const int down = job->positions ? 1 : m, across = job->positions ? m : 1;
     const int64_t stride = job->x.row_stride;
     const loose_operand *columns = (const loose_operand *)job->x.data + col;
-    wide_sum sums[8 * LANES];
+    const int run =
+        width < LANES ? width : LANES; /* a loop of one vector leaves its sums in a register */
+    wide_sum sums[SUM_VECTORS * LANES];
     memset(sums, 0, (size_t)(height * width) * sizeof *sums);
     for (int64_t block = job->a.indptr[row], end = whole_end(&job->a, row, m); block < end;
          ++block) {
@@ -95,9 +99,11 @@ TWI_INLINE void spmm_tile(const twi_spmm_operands *job, int64_t row, int top, in
         for (int k = 0; k < m; ++k, x += stride, values += across)
 #pragma GCC unroll 8
             for (int i = 0; i < height; ++i)
+#pragma GCC unroll 4
+                for (int left = 0; left < width; left += run)
 #pragma GCC unroll 1
-                for (int j = 0; j < width; ++j)
-                    sums[i * width + j] += (wide_sum)values[i * down] * x[j];
+                    for (int j = 0; j < run; ++j)
+                        sums[i * width + left + j] += (wide_sum)values[i * down] * x[left + j];
     }
 #pragma GCC unroll 8
     for (int i = 0; i < height; ++i) {
@@ -120,7 +126,8 @@ TWI_INLINE int64_t spmm_rows(const twi_spmm_operands *operands, int64_t first, i
                              int height) {
     const twi_spmm_operands job = *operands;
     for (int64_t row = first; row < last; ++row) {
-        int64_t col = height <= 2 ? spmm_tiles(&job, row, 0, m, height, 4 * LANES) : 0;
+        int64_t col =
+            4 * height <= SUM_VECTORS ? spmm_tiles(&job, row, 0, m, height, 4 * LANES) : 0;
         col = spmm_tiles(&job, row, col, m, height, LANES);
         col = LANES > 8 ? spmm_tiles(&job, row, col, m, height, 8) : col;
         col = LANES > 4 ? spmm_tiles(&job, row, col, m, height, 4) : col;

@@ -88,12 +88,19 @@ TWI_INLINE void place_by_rank(const int32_t *found, int64_t count, int32_t *to, 
             own[v] = *(const some_columns *)(found + first + v * LANES);
         for (int64_t at = 0; at < count; ++at)
             for (int v = 0; v < vectors; ++v)
+#if TWI_VECTOR_BYTES == 64
+                ranks[v] = (some_columns)_mm512_mask_add_epi32((__m512i)ranks[v], _mm512_cmpgt_epi32_mask((__m512i)own[v], _mm512_set1_epi32(found[at])), (__m512i)ranks[v], _mm512_set1_epi32(1));
+#else
                 ranks[v] -= own[v] > found[at];
+#endif
         int32_t places[4 * LANES];
         for (int v = 0; v < vectors; ++v)
             ((some_columns *)places)[v] = ranks[v];
-        for (int64_t at = 0; at < twi_min(vectors * LANES, count - first); ++at)
-            to[places[at]] = found[first + at];
+        for (int64_t at = 0; at < twi_min(vectors * LANES, count - first); ++at) {
+            int32_t place = places[at];
+            __asm__("" : "+r"(place)); /* the scatter instruction is slower */
+            to[place] = found[first + at];
+        }
     }
 }
 
@@ -121,18 +128,19 @@ static int64_t list_touched(marks own, int64_t first, int64_t end) {
 }
 
 typedef struct extent {
-    int64_t products, least, most;
+    int64_t products, least, most, longest; /* the last is the length of a source */
 } extent;
 
 static extent survey(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t horizon) {
-    extent span = {0, INT32_MAX, 0};
+    extent span = {0, INT32_MAX, 0, 0};
     for (int64_t source = a->indptr[row]; source < a->indptr[row + 1]; ++source) {
         const int64_t *range = b->indptr + a->indices[source];
         prefetch_sources(a, b, source, horizon, 0);
         if (range[0] < range[1])
             span = (extent){span.products + range[1] - range[0],
                             twi_min(span.least, b->indices[range[0]]),
-                            twi_max(span.most, b->indices[range[1] - 1])};
+                            twi_max(span.most, b->indices[range[1] - 1]),
+ twi_max(span.longest, range[1] - range[0])};
     }
     return span;
 }

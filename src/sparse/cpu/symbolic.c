@@ -1,9 +1,10 @@
 /* The symbolic phase: row i of C is the union of the rows k of B for which A(i,k) exists. It runs
  * once to count each row's blocks, and again to list them. A row may follow from one of B or from
- * the row above. Otherwise a thread forms the union: from B's own bitmaps where B is dense enough,
+ * a row above. Otherwise a thread forms the union: from B's own bitmaps where B is dense enough,
  * by collecting the columns if they are few, or else in a bitmap. */
 #include "sparse/cpu/kernels.h"
 #include "sparse/cpu/row_union.h"
+#include "sparse/cpu/shifts.h"
 
 enum { MOST_BYTE_MARKS = 1 << 22 };
 
@@ -11,7 +12,8 @@ typedef struct joining {
     const twi_factors *factors;
     uint64_t *scratch;  /* each thread's bytes and stamps, and then its thread_state */
     uint64_t *bit_rows; /* of B, or NULL */
-    uint8_t *is_shift;  /* or NULL: whether each row of B is the row above, one column on */
+    uint8_t *is_periodic; /* each row of B, if there is a period */
+    int32_t period;
     int64_t words;
     bool has_even_rows; /* B has */
 } joining;
@@ -49,28 +51,18 @@ static bool uses_bit_rows(const twi_factors *factors) {
            factors->b.blocks >= SHORTEST_BIT_ROW * twi_block_rows(&factors->b);
 }
 
-static bool seeks_shifts(const twi_factors *factors) {
+static bool seeks_period(const twi_factors *factors) {
     const int64_t inner = twi_block_rows(&factors->b), rows = twi_block_rows(&factors->a);
     return !uses_bit_rows(factors) && inner <= factors->b.blocks && 2 * rows >= inner &&
-           factors->a.blocks > 2 * rows && twi_regularity_of(&factors->b).has_even_rows;
-}
-
-TWI_INLINE bool follows_by(const tw_bsr *matrix, int64_t row, int32_t shift) {
-    const int64_t first = matrix->indptr[row], length = first - matrix->indptr[row - 1];
-    if (matrix->indptr[row + 1] - first != length)
-        return false;
-    for (const int32_t *at = matrix->indices + first, *end = at + length; at < end; ++at)
-        if (*at - at[-length] != shift)
-            return false;
-    return true;
+           factors->a.blocks > 2 * rows;
 }
 
 static void survey_rows_of_b(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
     const joining job = *(const joining *)argument;
     const tw_bsr b = job.factors->b;
-    for (int64_t row = first; row < last && job.is_shift; ++row)
-        job.is_shift[row] = row > 0 && follows_by(&b, row, 1);
+    for (int64_t row = first; row < last && job.period; ++row)
+        job.is_periodic[row] = row >= job.period && follows(&b, row, job.period, job.period);
     if (job.bit_rows)
         memset(job.bit_rows + first * job.words, 0, (size_t)((last - first) * job.words) * 8);
     for (int64_t row = first; row < last && job.bit_rows; ++row)
@@ -79,19 +71,25 @@ static void survey_rows_of_b(const void *argument, int thread, int64_t first, in
                                                                     << b.indices[at] % WORD;
 }
 
-/* The columns by which a row of C is to the right of the row above, if it is otherwise the same, or
- * -1. The unknowns of one node give 0, and the nodes of a regular grid or a band 1. */
-TWI_INLINE int shift_of(const tw_bsr *a, int64_t row, const uint8_t *is_shift) {
-    const int64_t first = a->indptr[row], length = first - a->indptr[row - 1];
-    if (a->indptr[row + 1] - first != length || length == 0)
-        return -1;
-    const int32_t *sources = a->indices + first, shift = *sources - sources[-length];
-    if (shift != 0 && (shift != 1 || !is_shift))
-        return -1;
-    for (int64_t at = 0; at < length; ++at)
-        if (sources[at] - sources[at - length] != shift || (shift && !is_shift[sources[at]]))
-            return -1;
-    return shift;
+/* Returns the number of columns, and lists them if there is a place `to` do so. */
+TWI_INLINE int64_t join_long_row(const joining *job, const tw_bsr *a, const tw_bsr *b, int64_t row,
+                                 int64_t horizon, marks own, int32_t *to, int64_t *products) {
+    const int64_t *range = job->factors->c.indptr + row;
+    if (to && range[1] - range[0] == twi_block_cols(b)) {
+        for (int32_t col = 0, cols = (int32_t)twi_block_cols(b); col < cols; ++col)
+            to[col] = col;
+        return range[1] - range[0];
+    }
+    const extent span = survey(a, b, row, horizon);
+    *products = span.products;
+    if (!to && span.longest == twi_block_cols(b))
+        return span.longest;
+    const int64_t touched = job->bit_rows ? mark_bit_rows(a, row, job->bit_rows, own)
+                                          : mark_sources(a, b, row, span, horizon, own);
+    if (!to)
+        return count_marked(own, touched);
+    list_marked(own, touched, to);
+    return range[1] - range[0];
 }
 
 TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t last, bool counts,
@@ -109,40 +107,45 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
      */
     const int64_t most_sources =
         twi_min(twi_max(job->words, WORD), LISTED) * twi_block_rows(&b) / twi_max(b.blocks, 1);
-    const uint8_t *is_shift = job->is_shift;
+    const uint8_t *is_periodic = job->is_periodic;
+    const int32_t period = job->period;
     int32_t found[LIST_ROOM + 4 * LANES] = {0};
-    int64_t count = 0, products = 0, sum = 0; /* the first two are the last row's */
+    int64_t recent_products[LONGEST_PERIOD], products = 0, sum = 0;
     for (int64_t row = first; row < last; ++row, sum += products) {
-        const int shift = row > first ? shift_of(&a, row, is_shift) : -1;
         int32_t *to = counts ? NULL : c.indices + c.indptr[row];
-        if (shift >= 0) {
-            for (int64_t at = 0; !counts && at < count; ++at)
-                to[at] = to[at - count] + shift;
-        } else if (a.indptr[row + 1] - a.indptr[row] == 1) {
+        int64_t count;
+        if (a.indptr[row + 1] - a.indptr[row] == 1) {
             const int64_t *range = b.indptr + a.indices[a.indptr[row]];
             count = products = range[1] - range[0];
-            for (int64_t at = 0; !counts && at < count; ++at)
-                to[at] = b.indices[range[0] + at];
+            if (!counts)
+                copy_shifted(to, b.indices + range[0], count, 0);
+        } else if (period && row - first >= period &&
+                   product_has_period(&a, row, period, is_periodic)) {
+            const int64_t *range = c.indptr + row - period;
+            count = counts ? range[1] : range[1] - range[0];
+            if (counts)
+                products = recent_products[(uint64_t)(row - period) % LONGEST_PERIOD];
+            else
+                copy_shifted(to, c.indices + range[0], count, period);
+        } else if (row > first && follows(&a, row, 1, 0)) {
+            count = counts ? c.indptr[row] : c.indptr[row + 1] - c.indptr[row];
+            if (!counts)
+                copy_shifted(to, to - count, count, 0);
         } else {
             count = own.bytes && !job->bit_rows && a.indptr[row + 1] - a.indptr[row] <= most_sources
                         ? collect(&a, &b, row, horizon, copies, own, next_stamp(own, &stamp),
                                   !counts, found, &products)
                         : -1;
             if (count < 0) {
-                const extent span = survey(&a, &b, row, horizon);
-                const int64_t touched = job->bit_rows
-                                            ? mark_bit_rows(&a, row, job->bit_rows, own)
-                                            : mark_sources(&a, &b, row, span, horizon, own);
-                products = span.products;
-                count = counts ? count_marked(own, touched) : c.indptr[row + 1] - c.indptr[row];
-                if (!counts)
-                    list_marked(own, touched, to);
+                count = join_long_row(job, &a, &b, row, horizon, own, to, &products);
             } else if (!counts) {
                 list_collected(own, found, count, to);
             }
         }
-        if (counts)
+        if (counts) {
             c.indptr[row + 1] = count;
+            recent_products[(uint64_t)row % LONGEST_PERIOD] = products;
+        }
     }
     state->products += (uint64_t)sum;
     state->last_stamp = stamp;
@@ -165,7 +168,7 @@ static void list_rows(const void *job, int thread, int64_t first, int64_t last) 
 static int64_t workspace(const tw_context *context, const twi_factors *factors) {
     const int64_t words = words_of(factors), inner = twi_block_rows(&factors->b);
     return most_threads(context, factors) * scratch_words(words) * 8 +
-           inner * (uses_bit_rows(factors) ? words * 8 : seeks_shifts(factors));
+           inner * (uses_bit_rows(factors) ? words * 8 : seeks_period(factors));
 }
 
 /* Returns the number of products. */
@@ -177,6 +180,7 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                    memory,
                    NULL,
                    NULL,
+                   seeks_period(factors) ? period_of(&factors->b) : 0,
                    words_of(factors),
                    twi_regularity_of(&factors->b).has_even_rows};
     const int64_t each = scratch_words(job.words);
@@ -185,9 +189,9 @@ static int64_t join(const tw_context *context, const twi_factors *factors, void 
                sizeof(thread_state) + (size_t)(mark_words(job.words) + job.words) * 8);
     if (uses_bit_rows(factors))
         job.bit_rows = job.scratch + threads * each;
-    if (seeks_shifts(factors))
-        job.is_shift = (uint8_t *)(job.scratch + threads * each);
-    if (job.bit_rows || job.is_shift)
+    if (job.period)
+        job.is_periodic = (uint8_t *)(job.scratch + threads * each);
+    if (job.bit_rows || job.period)
         twi_parallel_for(context, threads, inner, twi_rows_at_once(inner, threads),
                          survey_rows_of_b, &job);
     twi_parallel_for(context, threads, rows, twi_rows_at_once(rows, threads),

@@ -217,6 +217,25 @@ static int64_t count_marked(marks own, int64_t touched) {
     return count;
 }
 
+/* Writes the columns of one word, and returns their end. */
+TWI_INLINE int32_t *list_word(uint64_t word, uint64_t bits, int32_t *to) {
+#if TWI_VECTOR_BYTES == 64
+    if (__builtin_popcountll(bits) > WORD / LANES) {
+        const vec_mask cols = __builtin_convertvector(vec_indices(), vec_mask) + (int32_t)(word * WORD);
+        for (int at = 0; at < WORD; at += LANES) {
+            const __mmask16 some = (__mmask16)(bits >> at);
+            const int count = __builtin_popcount(some);
+            _mm512_mask_storeu_epi32(to, (__mmask16)((1U << count) - 1), _mm512_maskz_compress_epi32(some, (__m512i)(cols + at)));
+            to += count;
+        }
+        return to;
+    }
+#endif
+    for (; bits; bits &= bits - 1)
+        *to++ = (int32_t)(word * WORD + (uint64_t)__builtin_ctzll(bits));
+    return to;
+}
+
 static void list_marked(marks own, int64_t touched, int32_t *to) {
     enum { SCANNED_SPREAD = 24 }; /* words for each touched one, up to which a scan beats a sort */
     uint64_t least = UINT64_MAX, most = 0;
@@ -231,8 +250,7 @@ static void list_marked(marks own, int64_t touched, int32_t *to) {
     else if (!rise)
         twi_sort_distinct(own.touched, touched);
     for (int64_t i = 0; i < touched; own.bitmap[own.touched[i++]] = 0)
-        for (uint64_t bits = own.bitmap[own.touched[i]]; bits; bits &= bits - 1)
-            *to++ = (int32_t)(own.touched[i] * WORD + (uint64_t)__builtin_ctzll(bits));
+        to = list_word(own.touched[i], own.bitmap[own.touched[i]], to);
 }
 
 /* `found` has room for whole vectors past its count. */

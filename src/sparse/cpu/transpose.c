@@ -6,7 +6,7 @@
 #include "sparse/padding.h"
 #include "sparse/steps.h"
 
-enum { AHEAD = 16, CACHED_BYTES = 1 << 20, LINE = 64, STREAM_AHEAD = 1024 };
+enum { AHEAD = 16, CACHED_BYTES = 1 << 20, LINE = 64, SHORT_ROW = 2, STREAM_AHEAD = 1024 };
 
 typedef struct transposing {
     twi_transposition arrays;
@@ -89,11 +89,38 @@ static inline __attribute__((always_inline)) void scatter(const transposing *job
     }
 }
 
+/* Blocks of 1. The places of a run of entries are found first, so that loading a cursor never
+ * waits for the stores that the one before led to. */
+static inline __attribute__((always_inline)) void scatter_short_rows(const transposing *job,
+                                                                     int64_t part, int64_t size) {
+    enum { RUN = 32 };
+    const tw_bsr from = job->arrays.from, to = job->arrays.to;
+    const int64_t last = from.indptr[first_row(job, part + 1)];
+    int64_t *cursors = cursors_of(job, part), row = first_row(job, part) - 1;
+    for (int64_t first = from.indptr[row + 1], row_end = first; first < last; first += RUN) {
+        const int64_t end = twi_min(first + RUN, last);
+        int64_t places[RUN];
+#pragma GCC unroll 4
+        for (int64_t at = first; at < end; ++at)
+            places[at - first] = cursors[from.indices[at]]++;
+        for (int64_t at = first; at < end; ++at) {
+            while (at == row_end)
+                row_end = from.indptr[++row + 1];
+            to.indices[places[at - first]] = (int32_t)row;
+            memcpy((char *)to.values + places[at - first] * size,
+                   (const char *)from.values + at * size, (size_t)size);
+        }
+    }
+}
+
 static inline __attribute__((always_inline)) void scatter_scalars(const transposing *job,
                                                                   int64_t part, int64_t size) {
-    if (twi_value_bytes(&job->arrays.from) > CACHED_BYTES &&
-        twi_regularity_of(&job->arrays.from).is_scattered)
+    const tw_bsr *from = &job->arrays.from;
+    const bool is_large = twi_value_bytes(from) > CACHED_BYTES;
+    if (is_large && twi_regularity_of(from).is_scattered)
         scatter(job, part, true, 1, size, true);
+    else if (is_large && from->blocks <= SHORT_ROW * from->rows)
+        scatter_short_rows(job, part, size);
     else
         scatter(job, part, true, 1, size, false);
 }

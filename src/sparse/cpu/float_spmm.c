@@ -145,7 +145,8 @@ static void masked_rows(const twi_spmm_operands *operands, int64_t first, int64_
 #endif
 
 /* Blocks of 1, and a contiguous x. */
-static void scalar_rows(const twi_spmm_operands *job, int64_t first, int64_t last, int64_t col) {
+static __attribute__((noinline)) void scalar_rows(const twi_spmm_operands *job, int64_t first,
+                                                  int64_t last, int64_t col) {
     enum { LEARNT_ROWS = 1 << 14 }; /* whose lengths the processor learns, as products repeat */
     const bool is_even = twi_regularity_of(&job->a).has_even_rows;
 #if TWI_VECTOR_BYTES == 64

@@ -88,11 +88,7 @@ TWI_INLINE void place_by_rank(const int32_t *found, int64_t count, int32_t *to, 
             own[v] = *(const some_columns *)(found + first + v * LANES);
         for (int64_t at = 0; at < count; ++at)
             for (int v = 0; v < vectors; ++v)
-#if TWI_VECTOR_BYTES == 64
-                ranks[v] = (some_columns)_mm512_mask_add_epi32((__m512i)ranks[v], _mm512_cmpgt_epi32_mask((__m512i)own[v], _mm512_set1_epi32(found[at])), (__m512i)ranks[v], _mm512_set1_epi32(1));
-#else
                 ranks[v] -= own[v] > found[at];
-#endif
         int32_t places[4 * LANES];
         for (int v = 0; v < vectors; ++v)
             ((some_columns *)places)[v] = ranks[v];
@@ -128,7 +124,7 @@ static int64_t list_touched(marks own, int64_t first, int64_t end) {
 }
 
 typedef struct extent {
-    int64_t products, least, most, longest; /* the last is the length of a source */
+    int64_t products, least, most, longest_source;
 } extent;
 
 static extent survey(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t horizon) {
@@ -140,7 +136,7 @@ static extent survey(const tw_bsr *a, const tw_bsr *b, int64_t row, int64_t hori
             span = (extent){span.products + range[1] - range[0],
                             twi_min(span.least, b->indices[range[0]]),
                             twi_max(span.most, b->indices[range[1] - 1]),
- twi_max(span.longest, range[1] - range[0])};
+                            twi_max(span.longest_source, range[1] - range[0])};
     }
     return span;
 }
@@ -221,11 +217,13 @@ static int64_t count_marked(marks own, int64_t touched) {
 TWI_INLINE int32_t *list_word(uint64_t word, uint64_t bits, int32_t *to) {
 #if TWI_VECTOR_BYTES == 64
     if (__builtin_popcountll(bits) > WORD / LANES) {
-        const vec_mask cols = __builtin_convertvector(vec_indices(), vec_mask) + (int32_t)(word * WORD);
+        const vec_mask cols =
+            __builtin_convertvector(vec_indices(), vec_mask) + (int32_t)(word * WORD);
         for (int at = 0; at < WORD; at += LANES) {
             const __mmask16 some = (__mmask16)(bits >> at);
             const int count = __builtin_popcount(some);
-            _mm512_mask_storeu_epi32(to, (__mmask16)((1U << count) - 1), _mm512_maskz_compress_epi32(some, (__m512i)(cols + at)));
+            _mm512_mask_storeu_epi32(to, (__mmask16)((1U << count) - 1),
+                                     _mm512_maskz_compress_epi32(some, (__m512i)(cols + at)));
             to += count;
         }
         return to;

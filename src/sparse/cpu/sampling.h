@@ -23,7 +23,8 @@ static inline twi_regularity twi_regularity_of(const tw_bsr *matrix) {
     const bool is_large = matrix->blocks > CACHED_BLOCKS;
     int even = 0, near = 0;
     for (int sample = 0; sample < SAMPLES && step > 0; ++sample) {
-        const int64_t *above = matrix->indptr + twi_row_in_stratum(sample, step), *own = above + PERIOD;
+        const int64_t *above = matrix->indptr + twi_row_in_stratum(sample, step),
+                      *own = above + PERIOD;
         const int64_t length = own[1] - own[0], length_above = above[1] - above[0];
         even += length == length_above;
         near += is_large && length > 0 && length_above > 0 &&

@@ -113,26 +113,30 @@ TWI_INLINE void spmm_tile(const twi_spmm_operands *job, int64_t row, int top, in
     }
 }
 
-TWI_INLINE int64_t spmm_tiles(const twi_spmm_operands *job, int64_t row, int64_t col, int m,
-                              int height, int width) {
+TWI_INLINE int64_t spmm_tiles(const twi_spmm_operands *job, int64_t first, int64_t last,
+                              int64_t col, int m, int height, int width) {
     for (; col + width <= job->x.cols; col += width)
-        for (int top = 0; top < m; top += height)
-            spmm_tile(job, row, top, col, m, height, width);
+        for (int64_t row = first; row < last; ++row)
+            for (int top = 0; top < m; top += height)
+                spmm_tile(job, row, top, col, m, height, width);
     return col;
 }
 
 /* Returns the columns that it has done, which are all but the last of an odd number. */
 TWI_INLINE int64_t spmm_rows(const twi_spmm_operands *operands, int64_t first, int64_t last, int m,
                              int height) {
+    enum { SCALAR_ROWS = 32 }; /* at a time, since choosing the tiles outweighs a short row */
     const twi_spmm_operands job = *operands;
-    for (int64_t row = first; row < last; ++row) {
+    for (int64_t row = first, end; row < last; row = end) {
+        end = m == 1 ? twi_min(row + SCALAR_ROWS, last) : row + 1;
         int64_t col =
-            4 * height <= SUM_VECTORS ? spmm_tiles(&job, row, 0, m, height, 4 * LANES) : 0;
-        col = spmm_tiles(&job, row, col, m, height, LANES);
-        col = LANES > 8 ? spmm_tiles(&job, row, col, m, height, 8) : col;
-        col = LANES > 4 ? spmm_tiles(&job, row, col, m, height, 4) : col;
+            4 * height <= SUM_VECTORS ? spmm_tiles(&job, row, end, 0, m, height, 4 * LANES) : 0;
+        col = m == 1 ? spmm_tiles(&job, row, end, col, m, height, 2 * LANES) : col;
+        col = spmm_tiles(&job, row, end, col, m, height, LANES);
+        col = LANES > 8 ? spmm_tiles(&job, row, end, col, m, height, 8) : col;
+        col = LANES > 4 ? spmm_tiles(&job, row, end, col, m, height, 4) : col;
         if (LANES > 2)
-            spmm_tiles(&job, row, col, m, height, 2);
+            spmm_tiles(&job, row, end, col, m, height, 2);
     }
     return job.x.cols / 2 * 2;
 }

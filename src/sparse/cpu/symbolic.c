@@ -3,17 +3,17 @@
  * a row above. Otherwise a thread forms the union: from B's own bitmaps where B is dense enough,
  * by collecting the columns if they are few, or else in a bitmap. */
 #include "sparse/cpu/kernels.h"
+#include "sparse/cpu/periodic_rows.h"
 #include "sparse/cpu/row_union.h"
-#include "sparse/cpu/shifts.h"
 
 enum { MOST_BYTE_MARKS = 1 << 22 };
 
 typedef struct joining {
     const twi_factors *factors;
-    uint64_t *scratch;  /* each thread's bytes and stamps, and then its thread_state */
-    uint64_t *bit_rows; /* of B, or NULL */
-    uint8_t *is_periodic; /* each row of B, if there is a period */
-    int32_t period;
+    uint64_t *scratch;    /* each thread's bytes and stamps, and then its thread_state */
+    uint64_t *bit_rows;   /* of B, or NULL */
+    uint8_t *is_periodic; /* for each row of B */
+    int32_t period;       /* of B, or 0 */
     int64_t words;
     bool has_even_rows; /* B has */
 } joining;
@@ -71,7 +71,7 @@ static void survey_rows_of_b(const void *argument, int thread, int64_t first, in
                                                                     << b.indices[at] % WORD;
 }
 
-/* Returns the number of columns, and lists them if there is a place `to` do so. */
+/* Returns the number of columns in a row, and lists them unless `to` is NULL. */
 TWI_INLINE int64_t join_long_row(const joining *job, const tw_bsr *a, const tw_bsr *b, int64_t row,
                                  int64_t horizon, marks own, int32_t *to, int64_t *products) {
     const int64_t *range = job->factors->c.indptr + row;
@@ -82,8 +82,8 @@ TWI_INLINE int64_t join_long_row(const joining *job, const tw_bsr *a, const tw_b
     }
     const extent span = survey(a, b, row, horizon);
     *products = span.products;
-    if (!to && span.longest == twi_block_cols(b))
-        return span.longest;
+    if (!to && span.longest_source == twi_block_cols(b))
+        return span.longest_source;
     const int64_t touched = job->bit_rows ? mark_bit_rows(a, row, job->bit_rows, own)
                                           : mark_sources(a, b, row, span, horizon, own);
     if (!to)

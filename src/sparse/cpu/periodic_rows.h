@@ -1,8 +1,8 @@
 /* Rows that repeat an earlier one, some columns to the right. If a row of A and its sources in B
  * are each the row p above, p columns on, then so is that row of A B. Bands, regular grids, and
  * nodes with p unknowns have such a period p. */
-#ifndef TW_SPARSE_CPU_SHIFTS_H
-#define TW_SPARSE_CPU_SHIFTS_H
+#ifndef TW_SPARSE_CPU_PERIODIC_ROWS_H
+#define TW_SPARSE_CPU_PERIODIC_ROWS_H
 
 #include "cpu/partial.h"
 #include "sparse/cpu/sampling.h"
@@ -25,8 +25,9 @@ TWI_INLINE void copy_shifted(int32_t *to, const int32_t *from, int64_t count, in
     }
     for (int64_t at = 0; at < count; at += LANES) {
         const lanes some = first_lanes(count - at);
-        vec_store_first((loose_real *)(to + at), some,
-                        (vec)((vec_mask)vec_load_first((const loose_real *)(from + at), some) + shift));
+        vec_store_first(
+            (loose_real *)(to + at), some,
+            (vec)((vec_mask)vec_load_first((const loose_real *)(from + at), some) + shift));
     }
 }
 
@@ -56,7 +57,8 @@ static int32_t period_of(const tw_bsr *matrix) {
     int32_t best = 0;
     for (int tried = 1, most = SAMPLED_ROWS / 2;
          tried <= MOST_UNKNOWNS + steps && most < SAMPLED_ROWS - 1; ++tried) {
-        const int64_t period = tried <= MOST_UNKNOWNS ? tried : last[MOST_UNKNOWNS - tried] - middle;
+        const int64_t period =
+            tried <= MOST_UNKNOWNS ? tried : last[MOST_UNKNOWNS - tried] - middle;
         const int found = period > 0 && period <= LONGEST_PERIOD
                               ? rows_with_period(matrix, (int32_t)period, most)
                               : 0;

@@ -169,7 +169,7 @@ static void test_arithmetic(tw_dtype dtype, int m) {
     tw_sparse *own[] = {scattered(dtype, m, 50, 700, 900), scattered(dtype, m, 50, 700, 900)},
               *s[8] = {0};
     float *diagonal = upload((const float[100]){0}, 100 * sizeof(float));
-    double expected[50];
+    double expected[50] = {0};
     CHECK(tw_sparse_add(host, 3, own[0], 0, own[1], &s[0]) == TW_OK);
     CHECK(tw_sparse_convert(context, own[0], dtype, m, &s[1]) == TW_OK);
     CHECK(tw_sparse_convert(context, own[1], dtype, m, &s[2]) == TW_OK);

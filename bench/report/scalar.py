@@ -1,4 +1,4 @@
-"""The tables on sparse matrices with blocks of 1, and on hard graphs."""
+"""The tables on sparse matrices with blocks of 1."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -99,22 +99,12 @@ def products() -> Fields:
     }
 
 
-def hard_graphs() -> str:
-    found: dict[tuple[str, ...], dict[bool, str]] = defaultdict(dict)
-    for row in read_rows("graph_cliffs"):
-        key = row["case"], f"{int(row['nodes']):,}", row["task"]
-        found[key][row["threads"] == "0"] = milliseconds(row["seconds"])
-    lines = ([*key, on.get(True, ""), on.get(False, "")] for key, on in found.items())
-    return table(["Graph", "Nodes", "Task", "GPU, ms", "CPU, ms"], lines)
-
-
 def scalar() -> Fields:
     run = read_run("scalar")
     galerkin = {row["way"]: row["seconds"] for row in run["galerkin"]}
     fields: Fields = {
         "galerkin_ms": figure(1e3 * galerkin["tilework"]),
         "galerkin_speed": times(galerkin["CuPy"] / galerkin["tilework"]),
-        "hard_graphs": hard_graphs(),
     }
     for device in ("cuda", "cpu"):
         blocks = (row for row in run["block_spmv"] if row["device"] == device)

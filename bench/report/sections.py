@@ -222,6 +222,15 @@ def sparse() -> Fields:
     }
 
 
+def hard_graphs() -> str:
+    found: dict[tuple[str, ...], dict[bool, str]] = defaultdict(dict)
+    for row in read_rows("graph_cliffs"):
+        key = row["case"], f"{int(row['nodes']):,}", row["task"]
+        found[key][row["threads"] == "0"] = milliseconds(row["seconds"])
+    lines = ([*key, on.get(True, ""), on.get(False, "")] for key, on in found.items())
+    return table(["Graph", "Nodes", "Task", "GPU, ms", "CPU, ms"], lines)
+
+
 def graphs() -> Fields:
     tasks = {"labels": "Components", "count": "Closure count", "read": "Reading"}
     groups: dict[tuple[str, ...], dict[int, Case]] = defaultdict(dict)
@@ -251,6 +260,7 @@ def graphs() -> Fields:
                 for key, on in groups.items()
             ),
         ),
+        "hard_graphs": hard_graphs(),
         "boolean": table(
             ["n", "GPU, packed, ms", "GPU, bytes, ms", "Speed on bytes", "One core, packed, ms"],
             map(product, (4096, 16384)),

@@ -73,14 +73,11 @@ static int32_t period_of(const tw_bsr *matrix) {
 /* Whether a row of A B has the period. `is_periodic` says which rows of B have it. */
 TWI_INLINE bool product_has_period(const tw_bsr *a, int64_t row, int32_t period,
                                    const uint8_t *is_periodic) {
-    const int64_t *own = a->indptr + row, *earlier = own - period, length = own[1] - own[0];
-    if (earlier[1] - earlier[0] != length)
+    if (!follows(a, row, period, period))
         return false;
-    for (int64_t at = 0; at < length; ++at) {
-        const int32_t source = a->indices[own[0] + at];
-        if (source - a->indices[earlier[0] + at] != period || !is_periodic[source])
+    for (int64_t at = a->indptr[row]; at < a->indptr[row + 1]; ++at)
+        if (!is_periodic[a->indices[at]])
             return false;
-    }
     return true;
 }
 

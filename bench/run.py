@@ -104,13 +104,15 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "switch": workloads.measure_switch,
     "derivatives": lambda: json.loads(output_of(*script("derivatives"))),
     "sparse": sparse.measure_all,
-    "scalar": scalar.measure_all,
+    "scalar": scalar.measure_on_gpu,
+    "scalar_cpu": scalar.measure_on_one_core,
     "graph": graph.measure_all,
     "graph_cliffs": graph.measure_cliffs,
     "gemm": gemm.measure_all,
     "files": files.measure_all,
     "dask": dask.measure_all,
 }
+WITHOUT_GPU = {"dask", "scalar_cpu"}
 
 
 def write_json(path: Path, content: Row) -> None:
@@ -137,7 +139,8 @@ def main() -> int:
     if options.only != "tests" and needs_peers and not (BUILD / "tilework-peers").exists():
         parser.error("the peers are not built; run `make peers` first")
     options.out.mkdir(parents=True, exist_ok=True)
-    machine = describe_machine((options.only, options.families) != ("benchmarks", ["dask"]))
+    needs_gpu = options.only != "benchmarks" or set(options.families or FAMILIES) - WITHOUT_GPU
+    machine = describe_machine(bool(needs_gpu))
 
     tests, failures = {}, []
     if options.only != "benchmarks":

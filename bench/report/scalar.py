@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from results import Row, figure, milliseconds, read_rows, read_run, span, table,
 from sections import Fields
 
 OPERATIONS = ("A x", "x A", "A X", "transpose", "A A")
+FAMILIES = {"cuda": "scalar", "cpu": "scalar_cpu"}
 PEERS = ("MH-SpGEMM", "spECK")
 SMALL = 400_000  # entries; matrices with fewer share a row
 EVEN = ("random rows of 16", "5-point stencil", "27-point stencil", "27-point, 3 unknowns")
@@ -21,7 +23,7 @@ class Speed(NamedTuple):
 
 
 def speeds() -> Iterator[Speed]:
-    for row in read_rows("scalar"):
+    for row in chain(*map(read_rows, FAMILIES.values())):
         for suffix in ("", "_on_device"):
             if peer := float(row[f"peer{suffix}"]):
                 yield Speed(row, bool(suffix), peer / float(row[f"tilework{suffix}"]))
@@ -32,7 +34,7 @@ def is_small(row: Row) -> bool:
 
 
 def beside_library(device: str) -> str:
-    rows = {row["case"]: row for row in read_rows("scalar") if row["device"] == device}
+    rows = {row["case"]: row for row in read_rows(FAMILIES[device])}
     small = f"{sum(map(is_small, rows.values()))} small real ones"
     names = {case: small if is_small(row) else case for case, row in rows.items()}
     found: dict[tuple[str, str, bool], list[float]] = defaultdict(list)
@@ -55,8 +57,7 @@ def beside_library(device: str) -> str:
 
 
 def squares() -> dict[str, Row]:
-    chosen = (row for row in read_rows("scalar") if row["device"] == "cuda")
-    return {row["case"]: row for row in chosen if row["operation"] == "A A"}
+    return {row["case"]: row for row in read_rows("scalar") if row["operation"] == "A A"}
 
 
 def peer_seconds(column: str = "seconds") -> dict[str, dict[str, float]]:
@@ -106,8 +107,8 @@ def scalar() -> Fields:
         "galerkin_ms": figure(1e3 * galerkin["tilework"]),
         "galerkin_speed": times(galerkin["CuPy"] / galerkin["tilework"]),
     }
-    for device in ("cuda", "cpu"):
-        blocks = (row for row in run["block_spmv"] if row["device"] == device)
+    for device, family in FAMILIES.items():
+        blocks = read_run(family)["block_spmv"]
         fields[f"block_spmv_{device}"] = span(x["seconds"] / x["floor_seconds"] for x in blocks)
         fields[f"scalar_{device}"] = beside_library(device)
     return fields | products()

@@ -42,6 +42,7 @@ def method() -> Fields:
         "gemm",
         "sparse",
         "scalar",
+        "scalar_cpu",
         "graph",
         "graph_cliffs",
         "files",

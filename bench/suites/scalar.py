@@ -35,18 +35,20 @@ def spgemm_peer(name: str, path: str) -> list[Row]:
     return [{"peer": name} | row for row in rows if "seconds" in row]
 
 
-def measure_all() -> tuple[list[Row], Row]:
-    """The one-core runs share the machine with the other libraries' GPU runs and ours."""
-    with ThreadPoolExecutor(spare_cores()) as pool:
-        one_core = pool.map(partial(beside_library, "cpu"), CASES)
-        rows = beside_library("cuda")
-        peers = [
-            row
-            for name, variable in SPGEMM_PEERS.items()
-            if variable in os.environ
-            for row in spgemm_peer(name, os.environ[variable])
-        ]
-        rows += [row for table in one_core for row in table]
-    blocks = [json.loads(output_of(*script("block_spmv"), device)) for device in ("cuda", "cpu")]
+def measure_on_gpu() -> tuple[list[Row], Row]:
+    rows = beside_library("cuda")
+    peers = [
+        row
+        for name, variable in SPGEMM_PEERS.items()
+        if variable in os.environ
+        for row in spgemm_peer(name, os.environ[variable])
+    ]
+    blocks = json.loads(output_of(*script("block_spmv"), "cuda"))
     galerkin, _ = json.loads(output_of(*script("galerkin", "workloads")))
-    return rows, {"spgemm_peers": peers, "block_spmv": blocks[0] + blocks[1], "galerkin": galerkin}
+    return rows, {"spgemm_peers": peers, "block_spmv": blocks, "galerkin": galerkin}
+
+
+def measure_on_one_core() -> tuple[list[Row], Row]:
+    with ThreadPoolExecutor(spare_cores()) as pool:
+        rows = [row for table in pool.map(partial(beside_library, "cpu"), CASES) for row in table]
+    return rows, {"block_spmv": json.loads(output_of(*script("block_spmv"), "cpu"))}

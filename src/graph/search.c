@@ -64,6 +64,7 @@ static int threads_of(const tw_context *context, const twi_search *search) {
 typedef struct counting {
     const twi_search *search;
     int64_t *counts;
+    bool is_begun; /* by a GPU */
     _Atomic int64_t *allowance;
 } counting;
 
@@ -72,6 +73,8 @@ static void count_sources(const void *argument, int thread, int64_t first, int64
     int64_t left = *job->allowance;
     const int64_t before = left;
     for (; first < end && left >= 0; ++first) {
+        if (job->is_begun && job->counts[first] != TWI_UNCOUNTED)
+            continue;
         const visit v = visit_from(job->search, thread, first, left);
         job->counts[first] = v.count;
         left -= v.work;
@@ -153,8 +156,12 @@ tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search 
     int64_t *starts;
     _Atomic int64_t allowance = SAMPLING_ERROR * each * nodes;
     TWI_TRY(TWI_ALLOCATE(context, &search->held, TW_CPU, nodes + 1, starts));
+#ifdef TW_WITH_CUDA
+    if (twi_on_gpu(context))
+        TWI_TRY(twi_count_reached_on_gpu(context, graph->arrays, search, starts + 1));
+#endif
     twi_parallel_for(context, search->threads, nodes, SOURCES_AT_ONCE, count_sources,
-                     &(counting){search, starts + 1, &allowance});
+                     &(counting){search, starts + 1, twi_on_gpu(context), &allowance});
     for (int64_t node = starts[0] = 0; allowance >= 0 && node < nodes; ++node)
         starts[node + 1] += starts[node];
     search->starts = allowance >= 0 ? starts : NULL;

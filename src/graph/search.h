@@ -1,10 +1,15 @@
 /* The closure of a large graph whose nodes each reach little. Rows of bits would take time in the
- * square of the nodes, so the host searches from each source instead, when it is asked about. */
+ * square of the nodes, so the host searches from each source instead, when it is asked about.
+ * A GPU counts for the sources that reach least. */
 #ifndef TW_GRAPH_SEARCH_H
 #define TW_GRAPH_SEARCH_H
 
 #include "graph/graph.h"
 #include "graph/reach.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 typedef struct twi_search {
     tw_graph *graph; /* on the host */
@@ -23,6 +28,11 @@ typedef struct twi_search {
  * `reflexive` are set already. Release it either way. */
 tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search *search);
 void twi_release_search(twi_search *search);
+
+/* Writes each source's pairs to the host, or TWI_UNCOUNTED where they are too many, and waits. */
+enum { TWI_UNCOUNTED = -1 };
+tw_status twi_count_reached_on_gpu(tw_context *context, tw_csr graph, const twi_search *search,
+                                   int64_t *counts);
 
 /* The most edges that a source may follow on average for the search to be taken, or 0. */
 int64_t twi_most_search_work(tw_csr graph, bool on_gpu);
@@ -58,5 +68,9 @@ tw_status twi_search_answers(tw_context *context, const twi_search *search, twi_
                              twi_queries queries);
 tw_status twi_search_rows(tw_context *context, const twi_search *search, int64_t first,
                           tw_bits rows);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -53,6 +53,19 @@ def grid(length: int, width: int) -> tw.Graph:
     )
 
 
+def renumbered(graph: tw.Graph) -> tw.Graph:
+    names = np.random.default_rng(1).permutation(graph.node_count)
+    return tw.Graph.from_edges(*names[edges_of(graph)])
+
+
+def undirected(graph: tw.Graph) -> tw.Graph:
+    return tw.Graph.from_edges(*np.hstack([edges_of(graph), edges_of(graph)[::-1]]))
+
+
+def edges_of(graph: tw.Graph) -> Any:
+    return np.stack([np.repeat(np.arange(graph.node_count), np.diff(graph.indptr)), graph.indices])
+
+
 def grid_pairs(length: int, width: int) -> int:
     return length * (length + 1) * width * (width + 1) // 4 - length * width
 
@@ -70,11 +83,18 @@ def deep_graphs() -> None:
         ("grid", (SIDE // 2, SIDE // 2)),
     ):
         cases[case] = grid(*shape), grid_pairs(*shape)
+    for width in (10, 100):
+        shape = n // 4 // width, width
+        cases[f"strip of {width}, shuffled"] = renumbered(grid(*shape)), grid_pairs(*shape)
     for case, (graph, pairs) in cases.items():
         nodes, edges = graph.node_count, graph.edge_count
         measure(case, graph, "labels", tw.strong_components, np.arange(nodes))
         measure(case, graph, "condensation", lambda g: tw.condensation(g).graph.edge_count, edges)
         measure(case, graph, "count", count_pairs, pairs)
+    for case in ("strip of 100", "strip of 100, shuffled", "grid"):
+        graph = undirected(cases[case][0])
+        labels = np.zeros(graph.node_count)
+        measure(f"{case}, undirected", graph, "labels", tw.strong_components, labels)
     case, (graph, _) = next(iter(cases.items()))
     for steps in (100, 1000):
         pairs = int(np.minimum(np.arange(n), 2 * steps).sum())

@@ -3,6 +3,7 @@
 #define TW_GRAPH_COMPONENTS_H
 
 #include "graph/graph.h"
+#include "sparse/bsr.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -31,7 +32,27 @@ static inline int twi_narrow_level(tw_csr graph) {
     return (int)twi_max(NODES_AND_EDGES * graph.nodes / (graph.nodes + graph.edges), FEWEST_NODES);
 }
 
+/* One block of a GPU passes so many narrow levels in the time of a round. */
+enum { TWI_LEVELS_PER_ROUND = 8 };
+
+TWI_SHARED_INLINE bool twi_has_edge(tw_csr graph, int32_t tail, int32_t head) {
+    const int64_t end = graph.indptr[tail + 1],
+                  at = twi_lower_bound(graph.indices, graph.indptr[tail], end, head);
+    return at < end && graph.indices[at] == head;
+}
+
 tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels);
+
+/* Labels those of the `count` listed nodes that no cycle leads to, as far as that pays. The others
+ * go to `left`, and their number to `count`. The scratch has a word for each node, and 32 more. */
+tw_status twi_trim_sources(tw_context *context, tw_csr graph, const int32_t *nodes, int64_t *count,
+                           int32_t *labels, int32_t *left, int32_t *scratch);
+
+/* `roots` has for each node one of its component, which has itself. This joins those that have
+ * edges both ways, and makes the graph of the roots, numbered as they are. With too few unions it
+ * makes none, and the roots are of no use. */
+tw_status twi_contract_undirected(tw_context *context, tw_csr graph, int64_t fewest_unions,
+                                  int32_t *roots, tw_graph **contracted);
 
 /* Labels the listed nodes of a graph on a GPU, which are whole components. The list may be in the
  * workspace. */

@@ -2,7 +2,6 @@
 #include "core/internal.h"
 #include "graph/closure.h"
 #include "graph/components.h"
-#include "sparse/bsr.h"
 
 /* One thread's seconds: in finding and ordering components, for a node and for an edge; for an edge
  * in a tile; and for an edge that a search follows. */
@@ -16,24 +15,6 @@ enum {
     DEPTH_SHARE = 256, /* of the graph, that each of those may search */
     COLUMN_SAMPLES = 1024
 };
-
-/* The part of the work on components that a GPU does itself. Of a deep graph it hands back the
- * components if the nodes have many edges, and their order, about half, if the levels are narrow.
- */
-static double share_of_components(const twi_search *search, bool orders) {
-    const tw_csr graph = search->graph->arrays;
-    int deep = 0, narrow = 0;
-    for (int sample = 0; sample < DEPTH_SAMPLES; ++sample) {
-        const twi_extent found = twi_search_extent(search, twi_sampled_node(graph, sample),
-                                                   (graph.nodes + graph.edges) / DEPTH_SHARE);
-        deep += found.levels > DEEP_LEVELS;
-        narrow +=
-            found.levels > DEEP_LEVELS && found.nodes < found.levels * twi_narrow_level(graph);
-    }
-    if (2 * deep > DEPTH_SAMPLES && graph.edges > MOST_BYPASSED_DEGREE * graph.nodes)
-        return 0;
-    return orders && 2 * narrow > DEPTH_SAMPLES ? 0.5 : 1;
-}
 
 /* A node's only successor but itself, or -1. */
 static int64_t sole_successor(tw_csr graph, int64_t node) {
@@ -52,12 +33,6 @@ static bool starts_long_chain(tw_csr graph, int64_t node) {
     return node >= 0;
 }
 
-static bool has_edge(tw_csr graph, int32_t tail, int32_t head) {
-    const int64_t end = graph.indptr[tail + 1],
-                  at = twi_lower_bound(graph.indices, graph.indptr[tail], end, head);
-    return at < end && graph.indices[at] == head;
-}
-
 /* Whether a search finds a large component around the node, with edges that all lead both ways. */
 static bool is_in_undirected_part(tw_csr graph, int32_t node) {
     int32_t found[TWI_SMALLEST_SHARER] = {node};
@@ -69,12 +44,33 @@ static bool is_in_undirected_part(tw_csr graph, int32_t node) {
                 ++place;
             if (place < count)
                 continue;
-            if (!has_edge(graph, found[count], found[next]))
+            if (!twi_has_edge(graph, found[count], found[next]))
                 return false;
             if (++count == TWI_SMALLEST_SHARER)
                 return true;
         }
     return false;
+}
+
+/* The part of the work on components that a GPU is sure to do itself. Of a deep directed graph it
+ * may hand back the components if the nodes have many edges, and their order, about half, if the
+ * levels are very narrow. */
+static double share_of_components(const twi_search *search, bool orders) {
+    const tw_csr graph = search->graph->arrays;
+    const int narrowest = twi_narrow_level(graph) / TWI_LEVELS_PER_ROUND;
+    int deep = 0, narrow = 0;
+    for (int sample = 0; sample < DEPTH_SAMPLES; ++sample) {
+        const int64_t node = twi_sampled_node(graph, sample);
+        if (is_in_undirected_part(graph, (int32_t)node))
+            continue;
+        const twi_extent found =
+            twi_search_extent(search, node, (graph.nodes + graph.edges) / DEPTH_SHARE);
+        deep += found.levels > DEEP_LEVELS;
+        narrow += found.levels > DEEP_LEVELS && found.nodes < found.levels * narrowest;
+    }
+    if (2 * deep > DEPTH_SAMPLES && graph.edges > MOST_BYPASSED_DEGREE * graph.nodes)
+        return 0;
+    return orders && 2 * narrow > DEPTH_SAMPLES ? 0.5 : 1;
 }
 
 /* The part of the sources that need a column of their own. With any steps, those of a large

@@ -80,12 +80,13 @@ static tw_graph *random_graph(int32_t nodes) {
     return graph;
 }
 
-static void test_labels(int32_t nodes) {
-    const size_t bytes = (size_t)nodes * sizeof(int32_t);
+/* Node `with_first` is in the component of node 0. It destroys the graph. */
+static void test_labels(tw_graph *on_host, int32_t with_first) {
+    const size_t bytes = (size_t)tw_graph_arrays(on_host).nodes * sizeof(int32_t);
     int32_t *expected = allocate(host, bytes), *found = allocate(context, bytes);
-    tw_graph *on_host = random_graph(nodes), *graph;
+    tw_graph *graph;
     CHECK(tw_graph_copy(context, on_host, &graph) == TW_OK);
-    CHECK(tw_strong_components(host, on_host, expected) == TW_OK && expected[nodes / 4 - 1] == 0);
+    CHECK(tw_strong_components(host, on_host, expected) == TW_OK && expected[with_first] == 0);
     CHECK(tw_strong_components(context, graph, found) == TW_OK && holds(found, expected, bytes));
     tw_graph_destroy(on_host);
     tw_graph_destroy(graph);
@@ -179,6 +180,16 @@ static void test_deep_closure(void) {
     tw_graph_destroy(graph);
 }
 
+/* Some sources reach too much for a GPU to count. */
+static void test_searches(void) {
+    tw_graph *on_host = deep_graph(700, 2, 20, 80), *graph;
+    CHECK(tw_graph_copy(context, on_host, &graph) == TW_OK);
+    test_closure(on_host, graph, TW_ANY_STEPS,
+                 (tw_closure_options){.size = sizeof(tw_closure_options)});
+    tw_graph_destroy(on_host);
+    tw_graph_destroy(graph);
+}
+
 static bool gpu_saves(const tw_graph *graph, twi_graph_result result, int64_t steps,
                       tw_sparse_path path, double seconds) {
     bool saves;
@@ -223,10 +234,11 @@ static void test_what_a_gpu_saves(void) {
     CHECK(!gpu_saves(thin, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
     CHECK(gpu_saves(shallow, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
 
-    /* So it saves nothing where all the sources also share a column. */
+    /* It keeps the components of an undirected graph, whose sources all share a column. */
     tw_graph *strip = undirected(thick);
     CHECK(gpu_saves(thick, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
-    CHECK(!gpu_saves(strip, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0));
+    CHECK(gpu_saves(strip, TWI_LABELS, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
+    CHECK(!gpu_saves(strip, TWI_PAIRS, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
     tw_graph_destroy(strip);
     tw_graph_destroy(chain);
     tw_graph_destroy(thin);
@@ -316,8 +328,14 @@ static void test_device(int device) {
     test_small_graph();
     test_closures();
     test_deep_closure();
+    tw_graph *deep = deep_graph(1300, 2, 600, 750);
+    test_labels(undirected(deep), 1299);
+    test_labels(deep, 0);
+    test_labels(random_graph(2000), 2000 / 4 - 1);
+    CHECK(tw_context_force_kernel(context, "graph", "search") == TW_OK);
+    test_searches();
     CHECK(tw_context_force_kernel(context, "graph", device == TW_CPU ? NULL : "bypass") == TW_OK);
-    test_labels(30000);
+    test_labels(random_graph(30000), 30000 / 4 - 1);
     tw_context_destroy(context);
 }
 

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 import pytest
 import tilework as tw
-from graph_oracle import SAMPLES, SHAPES, graph_on, path, power_series, published, uniform
+from graph_oracle import SAMPLES, SHAPES, graph_on, layers, path, power_series, published, uniform
 
 WAYS = [{"path": "sparse"}, {"path": "dense"}, {"path": "sparse", "memory": 1}]
 
@@ -121,16 +121,6 @@ def test_ten_million_nodes_in_a_line_are_counted(device, is_cycle):
 def band(n, span):
     """Each node leads to the next `span`."""
     return np.hstack([[np.arange(n - step), np.arange(step, n)] for step in range(1, span + 1)])
-
-
-def layers(rng, widths, far):
-    """Levels of those widths, with some edges that skip any number of them, and some loops."""
-    starts = np.cumsum([0, *widths])
-    level = np.repeat(np.arange(len(widths)), widths)
-    heads = np.tile(np.arange(widths[0], starts[-1]), 2)
-    tails = rng.integers(starts[level[heads] - 1], starts[level[heads]])
-    skipping = np.sort(uniform(rng, starts[-1], far), axis=0)
-    return np.hstack([[tails, heads], skipping, [heads[::50], heads[::50]]])
 
 
 DEEP = {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tilework as tw
-from graph_oracle import SHAPES, graph_on, least_fellows, matrix_of, path, uniform
+from graph_oracle import SHAPES, graph_on, layers, least_fellows, matrix_of, path, uniform
 from scipy import sparse
 
 
@@ -67,6 +67,46 @@ def test_the_method_for_deep_graphs_takes_any(device, force, rng, kernel, shape)
     for n in (4, 9, 40, 200, 50_000):
         edges = SHAPES[shape](rng, n)
         assert (labels_of(graph_on(device, edges, n)) == least_fellows(edges, n)).all()
+
+
+def with_reverses(rng, edges, share):
+    return np.hstack([edges, edges[::-1, rng.random(edges.shape[1]) < share]])
+
+
+def with_hubs(rng, edges):
+    """Three nodes lead to very many later ones."""
+    n = edges.max() + 1
+    tails = np.repeat([n // 5, n // 3, n // 2], [20, 700, 9000])
+    return np.hstack([edges, [tails, rng.integers(tails + 1, n)]])
+
+
+def with_cycles_at_the_end(rng, edges):
+    last = edges.max()
+    return np.hstack([edges, last - uniform(rng, last // 10)])
+
+
+DEEP = {
+    "strip": lambda rng: layers(rng, [100] * 600, 0),
+    "too narrow": lambda rng: layers(rng, [3] * 20_000, 0),
+    "any widths": lambda rng: layers(rng, (1500 * rng.random(400) ** 8).astype(int) + 1, 0.05),
+    "hubs": lambda rng: with_hubs(rng, layers(rng, [60] * 900, 0)),
+    "into cycles": lambda rng: with_cycles_at_the_end(rng, layers(rng, [100] * 600, 0)),
+    "undirected": lambda rng: with_reverses(rng, layers(rng, [30] * 2000, 0), 1),
+    "partly undirected": lambda rng: with_reverses(rng, layers(rng, [30] * 2000, 0), 0.1),
+    "undirected path": lambda rng: with_reverses(rng, path(np.arange(60_000)), 0.999),
+    "tube": lambda rng: layers(rng, [80] * 700, 0) % (80 * 699),
+}
+
+
+@pytest.mark.parametrize("shape", DEEP)
+def test_deep_graphs_however_they_are_numbered(device, rng, shape):
+    edges = DEEP[shape](rng)
+    n = edges.max() + 1
+    for named in (edges, n - 1 - edges, rng.permutation(n)[edges]):
+        graph = graph_on(device, named, n)
+        assert (labels_of(graph) == least_fellows(named, n)).all()
+        found, expected = tw.condensation(graph), tw.condensation(graph.to("cpu"))
+        assert np.array_equal(found.components, expected.components)
 
 
 @pytest.mark.parametrize("is_cycle", [False, True])

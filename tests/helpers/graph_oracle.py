@@ -75,6 +75,16 @@ def chains(rng, n):
     return rng.permutation(n)[np.hstack([path(np.arange(n)), extra])]
 
 
+def layers(rng, widths, far):
+    """Levels of those widths, with some edges that skip any number of them, and some loops."""
+    starts = np.cumsum([0, *widths])
+    level = np.repeat(np.arange(len(widths)), widths)
+    heads = np.tile(np.arange(widths[0], starts[-1]), 2)
+    tails = rng.integers(starts[level[heads] - 1], starts[level[heads]])
+    skipping = np.sort(uniform(rng, starts[-1], far), axis=0)
+    return np.hstack([[tails, heads], skipping, [heads[::50], heads[::50]]])
+
+
 SHAPES = {
     "uniform": uniform,
     "critical": lambda rng, n: uniform(rng, n, 1.05),

@@ -2,7 +2,8 @@
 // lack edges in or out, and bypasses others of low degree, no two of them neighbours, by joining
 // their predecessors to their successors. That leaves a smaller graph with the same reachability,
 // and the last goes to the host. On the way back, a bypassed node is in a component if it has both
-// a predecessor and a successor there. Sorting each round's edges bounds the speed.
+// a predecessor and a successor there. Undirected parts, whose degrees would grow, are contracted
+// first. Sorting each round's edges bounds the speed.
 #include "cuda/scan.h"
 #include "graph/components.h"
 #include "graph/gpu/edges.cuh"
@@ -139,6 +140,15 @@ struct TakeLabels : Round {
     TWI_DEVICE void operator()(int64_t node) const { labels[origins[node]] = origins[found[node]]; }
 };
 
+struct FollowRoots : Round {
+    const int32_t *roots;
+
+    TWI_DEVICE void operator()(int64_t node) const {
+        if (roots[node] != node)
+            labels[node] = labels[roots[node]];
+    }
+};
+
 // `places` starts as zeros, and gets the complement of each label's least node.
 template <bool WRITES> struct FindLeast : Round {
     TWI_DEVICE void operator()(int64_t node) const {
@@ -223,12 +233,20 @@ tw_status shrink(tw_context *context, Round &round, twi_allocations *held, int r
 }
 
 tw_status label(tw_context *context, twi_allocations *held, Round round, const int32_t *nodes,
-                int64_t count) {
+                int64_t count, tw_graph **contracted) {
     const int64_t all = round.graph.nodes;
+    int32_t *roots;
+    TWI_TRY(TWI_ALLOCATE(context, held, context->device, all, roots));
     TWI_TRY(TWI_ALLOCATE(context, held, context->device, all, round.ranks));
     TWI_TRY(twi_zero(context, round.ranks, 4 * all));
     TWI_TRY(for_each_item(context, count, Enlist{round, nodes}));
+    TWI_TRY(tw_copy(context, roots, round.labels, 4 * all));
+    TWI_TRY(twi_contract_undirected(context, round.graph, count / 16 + 1, roots, contracted));
+    if (*contracted)
+        round.graph = (*contracted)->arrays;
     TWI_TRY(shrink(context, round, held, MOST_ROUNDS));
+    if (*contracted)
+        TWI_TRY(for_each_item(context, all, FollowRoots{round, roots}));
     TWI_TRY(twi_zero(context, round.places, 4 * all));
     TWI_TRY(for_each_item(context, all, FindLeast<false>{round}));
     return for_each_item(context, all, FindLeast<true>{round});
@@ -239,7 +257,10 @@ tw_status label(tw_context *context, twi_allocations *held, Round round, const i
 tw_status twi_label_remainder(tw_context *context, tw_csr graph, const int32_t *nodes,
                               int64_t count, int32_t *labels) {
     twi_allocations held = {};
+    tw_graph *contracted = nullptr;
     const tw_status status =
-        label(context, &held, {graph, labels, nullptr, nullptr, nullptr, nullptr}, nodes, count);
+        label(context, &held, {graph, labels, nullptr, nullptr, nullptr, nullptr}, nodes, count,
+              &contracted);
+    twi_graph_release(context, contracted);
     return twi_finish(context, status, &held);
 }

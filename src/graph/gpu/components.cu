@@ -4,12 +4,12 @@
 //   colour  each node takes the least node that it reaches, where a pivot counts as the least
 //   claim   a node that kept its colour searches forward within it, and that is its component
 // The pivot has the most edges, so the first pass takes a giant component. Every step has a budget,
-// and what is too deep for it is left to bypass.cu. Random reads from the second-level cache
-// bound the speed, and on deep graphs the barriers.
+// and what is too deep for it is left to trim_sources.cu, and then to bypass.cu. Random reads from
+// the second-level cache bound the speed, and on deep graphs the barriers.
 #include <string.h>
 
 #include "graph/components.h"
-#include "graph/gpu/rounds.cuh"
+#include "graph/gpu/levels.cuh"
 
 namespace {
 
@@ -18,7 +18,7 @@ constexpr int OWN_EDGES = 4;                // that a thread walks before it ask
 constexpr int MOST_PASSES = 16, MOST_COLOUR_ROUNDS = 48;
 
 struct Counters {
-    unsigned tallies[Rounds::TALLIES];
+    LevelCounters levels;
     unsigned least_unlike;    // the complement of the least node of the pivot's component
     unsigned long long pivot; // its number of edges, above the node
 };
@@ -33,7 +33,7 @@ struct Job {
     int64_t *answer; // the number of nodes left, and their list
 };
 
-struct Search : Rounds {
+struct Search : Levels {
     const Job &job;
     int *best, *other; // for each thread, in shared memory
     int side = 0, count;
@@ -162,17 +162,18 @@ struct Search : Rounds {
         return false;
     }
 
-    TWI_DEVICE void take(int node, int colour, int *queue, int &least) {
+    TWI_DEVICE void take(int node, int colour, int &least) const {
         job.labels[node] = colour;
-        push(queue, node);
         if (colour == PIVOT)
             least = min(least, node);
     }
 
     TWI_DEVICE void expand(int node, int *queue, int &least) {
         const auto visit = [&](int head, int colour, int own) {
-            if (colour == own && atomicExch(job.colours + head, DONE) == own)
-                take(head, own, queue, least);
+            if (colour == own && atomicExch(job.colours + head, DONE) == own) {
+                take(head, own, least);
+                push(queue, head);
+            }
         };
         EdgeRun run = node < 0 ? EdgeRun() : EdgeRun::of(job.graph, node);
         const int own = best[threadIdx.x] = node < 0 ? PIVOT : job.labels[node];
@@ -187,11 +188,18 @@ struct Search : Rounds {
         const int width = round(live(), count, level, [&](int node) {
             if (node >= 0 && (node == pivot || job.colours[node] == node)) {
                 job.colours[node] = DONE;
-                take(node, node == pivot ? PIVOT : node, level, least);
+                take(node, node == pivot ? PIVOT : node, least);
+                push(level, node);
             }
         });
-        if (!search(level, width, job.narrow_level,
-                    [&](int node, int *next) { expand(node, next, least); }))
+        const auto joins = [&](int tail, int head) {
+            const int own = job.labels[tail];
+            const bool is_taken = atomicCAS(job.colours + head, own, DONE) == own;
+            if (is_taken)
+                take(head, own, least);
+            return is_taken;
+        };
+        if (!search(level, width, [&](int node, int *next) { expand(node, next, least); }, joins))
             return false;
         least = __reduce_min_sync(ALL_LANES, least);
         if (threadIdx.x % WARP == 0 && least != DONE)
@@ -238,7 +246,13 @@ struct Search : Rounds {
 __global__ void __launch_bounds__(THREADS, 3) find_components(const __grid_constant__ Job job) {
     __shared__ AppendBuffer<int> buffer;
     __shared__ int best[THREADS], other[THREADS];
-    Search{{job.counters->tallies, buffer}, job, best, other, 0, int(job.graph.nodes)}.run();
+    Search{{job.graph, &job.counters->levels, buffer, job.narrow_level},
+           job,
+           best,
+           other,
+           0,
+           int(job.graph.nodes)}
+        .run();
 }
 
 } // namespace
@@ -261,9 +275,12 @@ tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
     TWI_TRY(twi_zero(context, job.counters, sizeof(Counters)));
     TWI_TRY(launch_rounds(context, find_components, graph, job));
     TWI_TRY(twi_cuda_synchronize(context));
-    const bool gave_up = answer[0] > 0;
-    if (gave_up)
-        TWI_TRY(twi_label_remainder(context, graph, job.lists[answer[1]], answer[0], labels));
-    twi_note_kernel(context, "graph", gave_up ? "bypass" : "forward_backward");
-    return TW_OK;
+    int64_t left = answer[0];
+    int *live = job.lists[answer[1]], *spare = job.lists[answer[1] ^ 1];
+    twi_note_kernel(context, "graph", left > 0 ? "bypass" : "forward_backward");
+    if (left > 0 && job.most_passes > 0) {
+        TWI_TRY(twi_trim_sources(context, graph, live, &left, labels, spare, memory));
+        live = spare;
+    }
+    return left > 0 ? twi_label_remainder(context, graph, live, left, labels) : TW_OK;
 }

@@ -2,7 +2,7 @@
 #include "cuda/scan.h"
 #include "graph/components.h"
 #include "graph/condense.h"
-#include "graph/gpu/rounds.cuh"
+#include "graph/gpu/levels.cuh"
 
 namespace {
 
@@ -94,47 +94,29 @@ struct Leveling {
     tw_csr graph;
     int narrow_level;
     int *levels, *queue, *waiting; // the last starts as zeros
-    unsigned *tallies;
+    LevelCounters *counters;
     int64_t *count; // of the levels, or -1 if there are too many
 };
 
-// Kahn's method: a level is the nodes whose last edge in came from the level before.
 __global__ void __launch_bounds__(THREADS, 2) find_levels(const __grid_constant__ Leveling job) {
     __shared__ AppendBuffer<int> buffer;
-    __shared__ int tails[THREADS];
-    Rounds rounds = {job.tallies, buffer};
-    const auto for_successors = [&](int node, auto act) {
-        tails[threadIdx.x] = node;
-        share_edges(
-            job.graph, node < 0 ? EdgeRun() : EdgeRun::of(job.graph, node), [](int) { return 0; },
-            [&](int owner, int head, int) {
-                if (head != tails[owner])
-                    act(tails[owner], head);
-            });
-    };
+    Kahn kahn = {{job.graph, job.counters, buffer, job.narrow_level}, job.waiting};
     buffer.open();
     for_each_index(int(job.graph.nodes), [&](int node) {
-        for_successors(node, [&](int, int head) { atomicAdd(job.waiting + head, 1); });
+        kahn.for_successors(node, [&](int, int head) { atomicAdd(job.waiting + head, 1); });
     });
-    rounds.end_round();
+    kahn.end_round();
     for_each_index(int(job.graph.nodes), [&](int node) {
         if (node >= 0 && job.waiting[node] == 0) {
             job.levels[node] = 0;
-            rounds.push(job.queue, node);
+            kahn.push(job.queue, node);
         }
-        rounds.flush(job.queue);
+        kahn.flush(job.queue);
     });
-    const bool is_done =
-        rounds.search(job.queue, rounds.end_round(), job.narrow_level, [&](int node, int *next) {
-            for_successors(node, [&](int tail, int head) {
-                if (atomicSub(job.waiting + head, 1) == 1) {
-                    job.levels[head] = job.levels[tail] + 1;
-                    rounds.push(next, head);
-                }
-            });
-        });
+    const bool is_done = kahn.pass_levels(job.queue, kahn.end_round(),
+                                          [&](int node) { job.levels[node] = kahn.depth; });
     if (grid_thread() == 0)
-        *job.count = is_done ? job.levels[job.queue[job.graph.nodes - 1]] + 1 : -1;
+        *job.count = is_done ? kahn.depth : -1;
 }
 
 struct CountUp {
@@ -182,19 +164,20 @@ tw_status order_on_host(tw_context *context, twi_allocations *held, tw_csr graph
 }
 
 tw_status find_order(tw_context *context, twi_allocations *held, tw_csr graph, twi_order *order) {
+    constexpr int64_t COUNTER_BYTES = sizeof(LevelCounters);
     const int64_t n = graph.nodes;
     order->levels = -1;
     if (n > 0)
-        TWI_TRY(add_up(context, 4 * (2 * n + Rounds::TALLIES), &order->levels,
-                       [&](void *sum, char *scratch) {
-                           int *queue = reinterpret_cast<int *>(scratch);
-                           TWI_TRY(twi_zero(context, queue + n, 4 * (n + Rounds::TALLIES)));
-                           return launch_rounds(
-                               context, find_levels, graph,
-                               Leveling{graph, twi_narrow_level(graph), order->places, queue,
-                                        queue + n, reinterpret_cast<unsigned *>(queue + 2 * n),
-                                        static_cast<int64_t *>(sum)});
-                       }));
+        TWI_TRY(
+            add_up(context, 8 * n + COUNTER_BYTES, &order->levels, [&](void *sum, char *scratch) {
+                int *queue = reinterpret_cast<int *>(scratch);
+                TWI_TRY(twi_zero(context, queue + n, 4 * n + COUNTER_BYTES));
+                return launch_rounds(context, find_levels, graph,
+                                     Leveling{graph, twi_narrow_level(graph), order->places, queue,
+                                              queue + n,
+                                              reinterpret_cast<LevelCounters *>(queue + 2 * n),
+                                              static_cast<int64_t *>(sum)});
+            }));
     return order->levels < 0 ? order_on_host(context, held, graph, order)
                              : sort_by_level(context, held, n, order);
 }

@@ -43,20 +43,6 @@ struct Rounds {
             flush(next);
         return end_round();
     }
-
-    // Calls step(node, the next level) for level after level, from the `width` nodes at `level`. It
-    // gives up, and is false, once the levels have long been too narrow to beat the host.
-    template <typename Step> TWI_DEVICE bool search(int *level, int width, int narrow, Step step) {
-        constexpr int ROUNDS_OF_GRACE = 256;
-        const int patience = ROUNDS_OF_GRACE * narrow;
-        for (int credit = patience; width > 0 && credit > 0;) {
-            int *next = level + width;
-            credit = min(credit + min(width, patience) - narrow, patience);
-            width = round(level, width, next, [&](int node) { step(node, next); });
-            level = next;
-        }
-        return width == 0;
-    }
 };
 
 // No more blocks than the graph can occupy, since each makes the barriers slower.

@@ -9,21 +9,14 @@ static const tw_kernel CPU_KERNELS[] = {{"sparse", "gustavson"},       {"sparse"
                                         {"graph", "forward_backward"}, {"graph", "tarjan"},
                                         {"graph", "search"},           {"graph", "reach"},
                                         {"graph", "powers"},           {0}};
-static const tw_kernel GPU_KERNELS[] = {{"sparse", "inner_product"},
-                                        {"sparse", "hash"},
-                                        {"sparse", "gustavson"},
-                                        {"sparse", "wgmma"},
-                                        {"sparse", "mma"},
-                                        {"boolean", "small"},
-                                        {"boolean", "wgmma"},
-                                        {"boolean", "mma"},
-                                        {"boolean", "plain"},
-                                        {"graph", "forward_backward"},
-                                        {"graph", "bypass"},
-                                        {"graph", "search"},
-                                        {"graph", "reach"},
-                                        {"graph", "powers"},
-                                        {0}};
+static const tw_kernel GPU_KERNELS[] = {{"sparse", "inner_product"}, {"sparse", "hash"},
+                                        {"sparse", "gustavson"},     {"sparse", "wgmma"},
+                                        {"sparse", "mma"},           {"boolean", "small"},
+                                        {"boolean", "wgmma"},        {"boolean", "mma"},
+                                        {"boolean", "plain"},        {"graph", "forward_backward"},
+                                        {"graph", "trim_sources"},   {"graph", "bypass"},
+                                        {"graph", "search"},         {"graph", "reach"},
+                                        {"graph", "powers"},         {0}};
 
 tw_kernel tw_kernel_at(int device, int index) {
     const bool on_gpu = device != TW_CPU;

@@ -26,6 +26,8 @@ def sparse(xp, name, n):
 def graph(xp, name, n):
     nodes = np.arange(50_000 * n if name == "forward_backward" else n)
     edges = np.tile(nodes, 8), np.random.default_rng(0).choice(nodes, 8 * len(nodes))
+    if name == "trim_sources":
+        edges = np.sort(edges, axis=0)
     made = tw.Graph.from_edges(*edges).to("cpu" if xp is np else "cuda")
     if name in ("search", "reach", "powers"):
         tw.closure(made, path={"reach": "sparse", "powers": "dense"}.get(name, "auto"))

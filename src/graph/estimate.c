@@ -54,7 +54,7 @@ static bool is_in_undirected_part(tw_csr graph, int32_t node) {
 
 /* The part of the work on components that a GPU is sure to do itself. Of a deep directed graph it
  * may hand back the components if the nodes have many edges, and their order, about half, if the
- * levels are very narrow. */
+ * levels are very narrow. The components of a graph in topological order are no work. */
 static double share_of_components(const twi_search *search, bool orders) {
     const tw_csr graph = search->graph->arrays;
     const int narrowest = twi_narrow_level(graph) / TWI_LEVELS_PER_ROUND;
@@ -68,9 +68,12 @@ static double share_of_components(const twi_search *search, bool orders) {
         deep += found.levels > DEEP_LEVELS;
         narrow += found.levels > DEEP_LEVELS && found.nodes < found.levels * narrowest;
     }
+    const bool keeps_order = orders && 2 * narrow <= DEPTH_SAMPLES;
+    if (twi_is_ordered(graph))
+        return keeps_order ? 0.5 : 0;
     if (2 * deep > DEPTH_SAMPLES && graph.edges > MOST_BYPASSED_DEGREE * graph.nodes)
         return 0;
-    return orders && 2 * narrow > DEPTH_SAMPLES ? 0.5 : 1;
+    return orders && !keeps_order ? 0.5 : 1;
 }
 
 /* The part of the sources that need a column of their own. With any steps, those of a large

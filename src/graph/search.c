@@ -64,7 +64,7 @@ static int threads_of(const tw_context *context, const twi_search *search) {
 typedef struct counting {
     const twi_search *search;
     int64_t *counts;
-    bool is_begun; /* by a GPU */
+    bool has_gpu_counts;
     _Atomic int64_t *allowance;
 } counting;
 
@@ -73,7 +73,7 @@ static void count_sources(const void *argument, int thread, int64_t first, int64
     int64_t left = *job->allowance;
     const int64_t before = left;
     for (; first < end && left >= 0; ++first) {
-        if (job->is_begun && job->counts[first] != TWI_UNCOUNTED)
+        if (job->has_gpu_counts && job->counts[first] != TWI_UNCOUNTED)
             continue;
         const visit v = visit_from(job->search, thread, first, left);
         job->counts[first] = v.count;

@@ -29,7 +29,8 @@ typedef struct twi_search {
 tw_status twi_try_search(tw_context *context, const tw_graph *graph, twi_search *search);
 void twi_release_search(twi_search *search);
 
-/* Writes each source's pairs to the host, or TWI_UNCOUNTED where they are too many, and waits. */
+/* Writes each source's number of pairs to the host, or TWI_UNCOUNTED where its search is too long,
+ * and waits. */
 enum { TWI_UNCOUNTED = -1 };
 tw_status twi_count_reached_on_gpu(tw_context *context, tw_csr graph, const twi_search *search,
                                    int64_t *counts);

@@ -100,6 +100,19 @@ static tw_status components(made *m, int variant) {
     return tw_mutual_reach(context, g[3], variant ? 2 : TW_ANY_STEPS, square(data.out, TW_BOOL, 1));
 }
 
+/* With every edge reversed too, a GPU contracts the graph. */
+static tw_status deep_components(made *m, int variant) {
+    enum { BYTES = NODES * sizeof(int32_t) };
+    int32_t *ends = (int32_t *)data.out; /* tails, heads, tails */
+    for (int part = 0; part < 3; ++part)
+        TWI_TRY(tw_copy(context, ends + part * NODES, part % 2 ? data.heads : data.tails, BYTES));
+    TWI_TRY(tw_graph_from_edges(context, NODES, NODES << variant, ends, ends + NODES, m->graphs));
+    tw_context_force_kernel(context, "graph", twi_on_gpu(context) ? "trim_sources" : "tarjan");
+    const tw_status status = tw_strong_components(context, m->graphs[0], ends);
+    tw_context_force_kernel(context, "graph", NULL);
+    return status;
+}
+
 static tw_status ask_closure(made *m, int64_t steps, tw_closure_options how) {
     int32_t *out = (int32_t *)data.out;
     int64_t listed;
@@ -208,8 +221,8 @@ static void upload_data(void) {
 
 static void test_device(int device) {
     static scenario *const SCENARIOS[] = {batched,           products,         sparse_products,
-                                          sparse_arithmetic, components,       closures,
-                                          bounded_closures,  searched_closures};
+                                          sparse_arithmetic, components,       deep_components,
+                                          closures,          bounded_closures, searched_closures};
     long on_host = 0, on_gpu = 0;
     tw_gpu_count(NULL); /* starts the runtime, if there is one */
     fail_allocation(1);

@@ -216,8 +216,8 @@ static tw_graph *undirected(const tw_graph *graph) {
 
 static void test_what_a_gpu_saves(void) {
     enum { NODES = 1 << 19 };
-    tw_graph *chain = deep_graph(NODES, 1, 0, NODES), *thin = deep_graph(NODES, 2, 0, NODES),
-             *thick = deep_graph(NODES, 5, 0, NODES), *shallow = random_graph(NODES);
+    tw_graph *chain = deep_graph(NODES, 1, 0, NODES), *thin = deep_graph(NODES, 2, 0, NODES - 1),
+             *thick = deep_graph(NODES, 5, 0, NODES - 1), *shallow = random_graph(NODES);
     CHECK(gpu_saves(thin, TWI_PAIR_COUNT, TW_ANY_STEPS, TW_PATH_AUTO, 0.1));
     CHECK(!gpu_saves(thin, TWI_PAIR_COUNT, TW_ANY_STEPS, TW_PATH_AUTO, 10));
 
@@ -233,6 +233,9 @@ static void test_what_a_gpu_saves(void) {
     CHECK(gpu_saves(thin, TWI_LABELS, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
     CHECK(!gpu_saves(thin, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
     CHECK(gpu_saves(shallow, TWI_CONDENSATION, TW_ANY_STEPS, TW_PATH_AUTO, 0.02));
+
+    /* Only the chain is in topological order. */
+    CHECK(!gpu_saves(chain, TWI_LABELS, TW_ANY_STEPS, TW_PATH_AUTO, 0));
 
     /* It keeps the components of an undirected graph, whose sources all share a column. */
     tw_graph *strip = undirected(thick);
@@ -330,8 +333,10 @@ static void test_device(int device) {
     test_deep_closure();
     tw_graph *deep = deep_graph(1300, 2, 600, 750);
     test_labels(undirected(deep), 1299);
-    test_labels(deep, 0);
     test_labels(random_graph(2000), 2000 / 4 - 1);
+    if (device != TW_CPU)
+        CHECK(tw_context_force_kernel(context, "graph", "trim_sources") == TW_OK);
+    test_labels(deep, 0);
     CHECK(tw_context_force_kernel(context, "graph", "search") == TW_OK);
     test_searches();
     CHECK(tw_context_force_kernel(context, "graph", device == TW_CPU ? NULL : "bypass") == TW_OK);

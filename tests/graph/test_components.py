@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tilework as tw
 from graph_oracle import SHAPES, graph_on, layers, least_fellows, matrix_of, path, uniform
+from kernels import forcing
 from scipy import sparse
 
 
@@ -59,7 +60,11 @@ def test_components_agree_with_scipy(device, rng, shape, n):
 
 
 @pytest.mark.parametrize(
-    ("device", "kernel"), [("cpu", "tarjan"), pytest.param("cuda", "bypass", marks=pytest.mark.gpu)]
+    ("device", "kernel"),
+    [
+        ("cpu", "tarjan"),
+        *(pytest.param("cuda", name, marks=pytest.mark.gpu) for name in ("trim_sources", "bypass")),
+    ],
 )
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_method_for_deep_graphs_takes_any(device, force, rng, kernel, shape):
@@ -107,6 +112,27 @@ def test_deep_graphs_however_they_are_numbered(device, rng, shape):
         assert (labels_of(graph) == least_fellows(named, n)).all()
         found, expected = tw.condensation(graph), tw.condensation(graph.to("cpu"))
         assert np.array_equal(found.components, expected.components)
+
+
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("shape", ["strip", "hubs"])
+def test_kahns_method_finishes_a_deep_acyclic_graph(device, rng, shape):
+    edges = DEEP[shape](rng)
+    n = edges.max() + 1
+    graph = graph_on(device, rng.permutation(n)[edges], n)
+    with forcing(device, "graph", "trim_sources", None) as context:
+        assert (labels_of(graph) == np.arange(n)).all()
+        assert context.last_kernel() == ("graph", "trim_sources")
+
+
+@pytest.mark.parametrize("place", [0, 150_000, 299_997])
+@pytest.mark.parametrize("falls", [False, True])
+def test_one_edge_against_the_order_makes_a_cycle(device, place, falls):
+    n = 300_000
+    nodes = np.arange(n)
+    edges = np.hstack([path(nodes), [nodes, nodes], [[place + 2], [place]]])
+    labels = labels_of(graph_on(device, edges[::-1] if falls else edges, n))
+    assert (labels == np.where((nodes > place) & (nodes <= place + 2), place, nodes)).all()
 
 
 @pytest.mark.parametrize("is_cycle", [False, True])

@@ -237,6 +237,13 @@ static void trim(const search *s, int64_t left) {
         trimmed = for_words(s, trimming_pass).nodes;
 }
 
+bool twi_is_ordered(tw_csr graph) {
+    unsigned directions = 0;
+    for (int64_t node = 0; node < graph.nodes && directions != TWI_RISES_AND_FALLS; ++node)
+        directions |= twi_directions(graph, node);
+    return directions != TWI_RISES_AND_FALLS;
+}
+
 void twi_forward_backward(tw_context *context, tw_csr graph, uint32_t *marks, void *scratch) {
     const int64_t words = twi_words_for(graph.nodes);
     uint64_t *sets = scratch;
@@ -254,6 +261,12 @@ void twi_forward_backward(tw_context *context, tw_csr graph, uint32_t *marks, vo
                 &sums};
     const bool pays =
         graph.edges >= FEWEST_EDGES && strcmp(twi_forced(context, "graph"), "tarjan") != 0;
+    if (pays && twi_is_ordered(graph)) {
+        for (uint32_t node = 0; node < graph.nodes; ++node)
+            marks[node] = node | TWI_LABELLED;
+        twi_note_kernel(context, "graph", "forward_backward");
+        return;
+    }
     const int64_t giant = pays ? find_giant(&s) : 0;
     twi_note_kernel(context, "graph", giant > 0 ? "forward_backward" : "tarjan");
     if (giant > 0) {

@@ -55,7 +55,7 @@ struct CountDegrees : Round {
 struct RankNodes : Round {
     TWI_DEVICE void operator()(int64_t node) const {
         const uint64_t out = unsigned(places[node]), in = uint64_t(places[node]) >> 32;
-        unsigned hash = unsigned(node) * 0x9e3779b1 + unsigned(graph.nodes), rank = STAYS;
+        unsigned hash = fibonacci_hash(int(node)) + unsigned(graph.nodes), rank = STAYS;
         hash = (hash ^ hash >> 15) * 0x85ebca6b;
         if (in == 0 || out == 0)
             rank = ranks[node] == SETTLED ? SETTLED : DROPPED;

@@ -18,7 +18,7 @@ constexpr int OWN_EDGES = 4;                // that a thread walks before it ask
 constexpr int MOST_PASSES = 16, MOST_COLOUR_ROUNDS = 48;
 
 struct Counters {
-    LevelCounters levels;
+    twi_level_counters levels;
     unsigned least_unlike;    // the complement of the least node of the pivot's component
     unsigned long long pivot; // its number of edges, above the node
 };
@@ -192,14 +192,15 @@ struct Search : Levels {
                 push(level, node);
             }
         });
-        const auto joins = [&](int tail, int head) {
+        const auto discovers = [&](int tail, int head) {
             const int own = job.labels[tail];
             const bool is_taken = atomicCAS(job.colours + head, own, DONE) == own;
             if (is_taken)
                 take(head, own, least);
             return is_taken;
         };
-        if (!search(level, width, [&](int node, int *next) { expand(node, next, least); }, joins))
+        if (!search(
+                level, width, [&](int node, int *next) { expand(node, next, least); }, discovers))
             return false;
         least = __reduce_min_sync(ALL_LANES, least);
         if (threadIdx.x % WARP == 0 && least != DONE)
@@ -220,8 +221,30 @@ struct Search : Levels {
             job.counters->pivot = job.counters->least_unlike = 0;
     }
 
+    // Whether the nodes are numbered in topological order, or in its reverse. A warp stops looking
+    // once it knows better.
+    TWI_DEVICE bool is_ordered() {
+        unsigned directions = 0;
+        for (int64_t first = 0; first < count && directions != TWI_RISES_AND_FALLS;
+             first += grid_threads()) {
+            const int64_t node = first + grid_thread();
+            directions |=
+                __reduce_or_sync(ALL_LANES, node < count ? twi_directions(job.graph, node) : 0);
+        }
+        if (threadIdx.x % WARP == 0 && (directions & ~__ldcg(tally())))
+            atomicOr(tally(), directions);
+        return end_round() != TWI_RISES_AND_FALLS;
+    }
+
     TWI_DEVICE void run() {
         buffer.open();
+        if (job.most_passes > 0 && is_ordered()) {
+            for (int64_t node = grid_thread(); node < count; node += grid_threads())
+                job.labels[node] = int(node);
+            if (grid_thread() == 0)
+                job.answer[0] = job.answer[1] = 0;
+            return;
+        }
         for (int64_t node = grid_thread(); node < count; node += grid_threads())
             job.colours[node] = job.links[node] = job.lists[0][node] = int(node);
         end_round();
@@ -259,6 +282,8 @@ __global__ void __launch_bounds__(THREADS, 3) find_components(const __grid_const
 
 tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
     const int64_t n = twi_round_up(graph.nodes, WARP);
+    const char *forced = twi_forced(context, "graph"), *last = "forward_backward";
+    const bool only_bypasses = strcmp(forced, "bypass") == 0;
     int64_t *answer;
     int *memory;
     TWI_TRY(twi_cuda_mailbox(context, &answer));
@@ -269,7 +294,7 @@ tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
                memory + n,
                {memory + 2 * n, memory + 3 * n},
                reinterpret_cast<Counters *>(memory + 4 * n),
-               strcmp(twi_forced(context, "graph"), "bypass") == 0 ? 0 : MOST_PASSES,
+               only_bypasses || strcmp(forced, "trim_sources") == 0 ? 0 : MOST_PASSES,
                twi_narrow_level(graph),
                answer};
     TWI_TRY(twi_zero(context, job.counters, sizeof(Counters)));
@@ -277,10 +302,16 @@ tw_status twi_label_on_gpu(tw_context *context, tw_csr graph, int32_t *labels) {
     TWI_TRY(twi_cuda_synchronize(context));
     int64_t left = answer[0];
     int *live = job.lists[answer[1]], *spare = job.lists[answer[1] ^ 1];
-    twi_note_kernel(context, "graph", left > 0 ? "bypass" : "forward_backward");
-    if (left > 0 && job.most_passes > 0) {
-        TWI_TRY(twi_trim_sources(context, graph, live, &left, labels, spare, memory));
+    if (left > 0 && !only_bypasses) {
+        TWI_TRY(twi_trim_sources(context, graph, live, &left, labels, spare, job.links,
+                                 &job.counters->levels));
         live = spare;
+        last = "trim_sources";
     }
-    return left > 0 ? twi_label_remainder(context, graph, live, left, labels) : TW_OK;
+    if (left > 0) {
+        TWI_TRY(twi_label_remainder(context, graph, live, left, labels));
+        last = "bypass";
+    }
+    twi_note_kernel(context, "graph", last);
+    return TW_OK;
 }

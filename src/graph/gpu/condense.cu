@@ -94,7 +94,7 @@ struct Leveling {
     tw_csr graph;
     int narrow_level;
     int *levels, *queue, *waiting; // the last starts as zeros
-    LevelCounters *counters;
+    twi_level_counters *counters;
     int64_t *count; // of the levels, or -1 if there are too many
 };
 
@@ -113,8 +113,8 @@ __global__ void __launch_bounds__(THREADS, 2) find_levels(const __grid_constant_
         }
         kahn.flush(job.queue);
     });
-    const bool is_done = kahn.pass_levels(job.queue, kahn.end_round(),
-                                          [&](int node) { job.levels[node] = kahn.depth; });
+    const bool is_done = kahn.visit_levels(job.queue, kahn.end_round(),
+                                           [&](int node) { job.levels[node] = kahn.depth; });
     if (grid_thread() == 0)
         *job.count = is_done ? kahn.depth : -1;
 }
@@ -164,7 +164,7 @@ tw_status order_on_host(tw_context *context, twi_allocations *held, tw_csr graph
 }
 
 tw_status find_order(tw_context *context, twi_allocations *held, tw_csr graph, twi_order *order) {
-    constexpr int64_t COUNTER_BYTES = sizeof(LevelCounters);
+    constexpr int64_t COUNTER_BYTES = sizeof(twi_level_counters);
     const int64_t n = graph.nodes;
     order->levels = -1;
     if (n > 0)
@@ -175,7 +175,7 @@ tw_status find_order(tw_context *context, twi_allocations *held, tw_csr graph, t
                 return launch_rounds(context, find_levels, graph,
                                      Leveling{graph, twi_narrow_level(graph), order->places, queue,
                                               queue + n,
-                                              reinterpret_cast<LevelCounters *>(queue + 2 * n),
+                                              reinterpret_cast<twi_level_counters *>(queue + 2 * n),
                                               static_cast<int64_t *>(sum)});
             }));
     return order->levels < 0 ? order_on_host(context, held, graph, order)

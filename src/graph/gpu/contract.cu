@@ -7,8 +7,6 @@
 namespace {
 
 // Linking by a hash of the roots keeps the trees shallow, also along a path.
-TWI_DEVICE unsigned priority(int node) { return unsigned(node) * 0x9e3779b1; }
-
 struct Unite {
     tw_csr graph;
     const int32_t *tails;
@@ -28,7 +26,7 @@ struct Unite {
         if (a <= b || parents[a] == parents[b] || !twi_has_edge(graph, b, a))
             return;
         while ((a = find(a)) != (b = find(b))) {
-            const int child = priority(a) > priority(b) ? a : b;
+            const int child = fibonacci_hash(a) > fibonacci_hash(b) ? a : b;
             if (atomicCAS(parents + child, child, a ^ b ^ child) == child) {
                 atomicAdd(unions, 1);
                 return;
@@ -51,8 +49,7 @@ tw_status contract(tw_context *context, twi_allocations *held, tw_csr graph, int
                    int32_t *roots, tw_graph **contracted) {
     twi_edges edges = {};
     int64_t unions = 0;
-    TWI_TRY(TWI_ALLOCATE(context, held, context->device, 2 * graph.edges, edges.tails));
-    edges.heads = edges.tails + graph.edges;
+    TWI_TRY(TWI_ALLOCATE(context, held, context->device, graph.edges, edges.tails));
     TWI_TRY(TWI_GPU_GRAPH.list_tails(context, graph, edges.tails));
     TWI_TRY(add_up(context, 0, &unions, [&](void *sum, char *) {
         return for_each_item(context, graph.edges,
@@ -60,6 +57,7 @@ tw_status contract(tw_context *context, twi_allocations *held, tw_csr graph, int
     }));
     if (unions < fewest_unions)
         return TW_OK;
+    TWI_TRY(TWI_ALLOCATE(context, held, context->device, graph.edges, edges.heads));
     TWI_TRY(for_each_item(context, graph.nodes, PointAtRoot{roots}));
     TWI_TRY(TWI_GPU_ORDER.find_crossings(context, graph, roots, false, &edges));
     return twi_assemble_on_gpu(context, graph.nodes, edges, contracted);

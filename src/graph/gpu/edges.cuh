@@ -9,6 +9,9 @@
 using Block = ThreadGroup<16>;
 constexpr int THREADS = Block::THREADS;
 
+// A permutation of the words that scatters neighbouring nodes.
+TWI_DEVICE unsigned fibonacci_hash(int node) { return unsigned(node) * 0x9e3779b1; }
+
 // Edges are numbered below 2^32.
 struct EdgeRun {
     unsigned first = 0, count = 0;

@@ -6,7 +6,8 @@
 
 namespace {
 
-constexpr int WARPS = 4, MOST_REACHED = 512, SLOT_BITS = 10, SLOTS = 1 << SLOT_BITS, EMPTY = -1;
+constexpr int WARPS = 4, MOST_REACHED = 512, MOST_EDGES = 4096, SLOT_BITS = 10,
+              SLOTS = 1 << SLOT_BITS, EMPTY = -1;
 
 struct Job {
     tw_csr graph;
@@ -18,13 +19,15 @@ struct Job {
 struct Visit {
     const tw_csr &graph;
     int *slots, *queue;
-    int count = 0;
+    int count = 0, edges = 0;
+
+    TWI_DEVICE bool is_small() const { return count <= MOST_REACHED && edges <= MOST_EDGES; }
 
     // Each lane gives a node or EMPTY.
     TWI_DEVICE void add(int node) {
         int held = node;
         if (node != EMPTY)
-            for (unsigned slot = unsigned(node) * 0x9e3779b1 >> (32 - SLOT_BITS);
+            for (unsigned slot = fibonacci_hash(node) >> (32 - SLOT_BITS);
                  (held = atomicCAS(slots + slot, EMPTY, node)) != EMPTY && held != node;)
                 slot = (slot + 1) % SLOTS;
         const unsigned fresh = __ballot_sync(ALL_LANES, held != node);
@@ -36,7 +39,8 @@ struct Visit {
     TWI_DEVICE void follow(int tail) {
         const EdgeRun run = tail == EMPTY ? EdgeRun() : EdgeRun::of(graph, tail);
         const unsigned longest = __reduce_max_sync(ALL_LANES, run.count);
-        for (unsigned edge = 0; edge < longest && count <= MOST_REACHED; ++edge)
+        edges += int(__reduce_add_sync(ALL_LANES, min(run.count, unsigned(MOST_EDGES + 1))));
+        for (unsigned edge = 0; edge < longest && is_small(); ++edge)
             add(edge < run.count ? __ldg(graph.indices + (run.first + edge)) : EMPTY);
         __syncwarp();
     }
@@ -55,11 +59,11 @@ __global__ void __launch_bounds__(WARPS *WARP) count_reached(const __grid_consta
         const int own = lane == 0 ? int(source) : EMPTY;
         if (job.steps != 0)
             visit.follow(own);
-        for (int next = 0, steps = 1;
-             next < visit.count && steps != job.steps && visit.count <= MOST_REACHED; ++steps)
+        for (int next = 0, steps = 1; next < visit.count && steps != job.steps && visit.is_small();
+             ++steps)
             for (const int end = visit.count; next < end; next = min(next + WARP, end))
                 visit.follow(next + lane < end ? visit.queue[next + lane] : EMPTY);
-        const bool is_whole = visit.count <= MOST_REACHED;
+        const bool is_whole = visit.is_small();
         if (is_whole && job.reflexive)
             visit.add(own);
         if (lane == 0)

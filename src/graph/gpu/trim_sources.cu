@@ -1,6 +1,5 @@
 // A node that no cycle leads to is a component. Kahn's method finds those however deep they lie, so
-// it takes the whole of an acyclic graph, unless its levels are very narrow. Where the nodes are
-// numbered in topological order, or in its reverse, one pass over the edges shows that.
+// it takes the whole of an acyclic graph, unless its levels are very narrow.
 #include "graph/components.h"
 #include "graph/gpu/levels.cuh"
 
@@ -11,12 +10,11 @@ struct Job {
     const int *live;
     int count, narrow_level;
     int *labels, *waiting, *queue;
-    LevelCounters *counters;
+    twi_level_counters *counters;
     int64_t *left;
 };
 
 __global__ void __launch_bounds__(THREADS, 2) trim_sources(const __grid_constant__ Job job) {
-    enum : unsigned { RISES = 1, FALLS = 2 };
     __shared__ AppendBuffer<int> buffer;
     Kahn kahn = {{job.graph, job.counters, buffer, job.narrow_level}, job.waiting};
     buffer.open();
@@ -30,16 +28,11 @@ __global__ void __launch_bounds__(THREADS, 2) trim_sources(const __grid_constant
     }
     kahn.end_round();
 
-    unsigned directions = 0;
     for_each_index(job.count, [&](int at) {
-        kahn.for_successors(at < 0 ? -1 : job.live[at], [&](int tail, int head) {
-            atomicAdd(job.waiting + head, 1);
-            directions |= head > tail ? RISES : FALLS;
-        });
+        kahn.for_successors(at < 0 ? -1 : job.live[at],
+                            [&](int, int head) { atomicAdd(job.waiting + head, 1); });
     });
-    directions = __reduce_or_sync(ALL_LANES, directions);
-    if (threadIdx.x % WARP == 0 && directions)
-        atomicOr(kahn.tally(), directions);
+    kahn.end_round();
 
     const auto list = [&](bool waits) {
         return kahn.round(job.live, job.count, job.queue, [&](int node) {
@@ -47,11 +40,8 @@ __global__ void __launch_bounds__(THREADS, 2) trim_sources(const __grid_constant
                 kahn.push(job.queue, node);
         });
     };
-    int left = 0;
-    if (kahn.end_round() == (RISES | FALLS)) {
-        kahn.pass_levels(job.queue, list(false), [](int) {});
-        left = list(true);
-    }
+    kahn.visit_levels(job.queue, list(false), [](int) {});
+    const int left = list(true);
     if (grid_thread() == 0)
         *job.left = left;
 }
@@ -59,13 +49,13 @@ __global__ void __launch_bounds__(THREADS, 2) trim_sources(const __grid_constant
 } // namespace
 
 tw_status twi_trim_sources(tw_context *context, tw_csr graph, const int32_t *nodes, int64_t *count,
-                           int32_t *labels, int32_t *left, int32_t *scratch) {
-    LevelCounters *counters = reinterpret_cast<LevelCounters *>(scratch + graph.nodes);
+                           int32_t *labels, int32_t *left, int32_t *waiting,
+                           twi_level_counters *counters) {
     int64_t *mailbox;
     TWI_TRY(twi_cuda_mailbox(context, &mailbox));
     TWI_TRY(twi_zero(context, counters, sizeof *counters));
     TWI_TRY(launch_rounds(context, trim_sources, graph,
-                          Job{graph, nodes, int(*count), twi_narrow_level(graph), labels, scratch,
+                          Job{graph, nodes, int(*count), twi_narrow_level(graph), labels, waiting,
                               left, counters, mailbox}));
     TWI_TRY(twi_cuda_synchronize(context));
     *count = *mailbox;

@@ -35,39 +35,43 @@ static const char *value_of(const assembly *job, uint64_t key) {
     return (const char *)job->list->arrays.values + (key & PLACE_MASK) * job->list->value_stride;
 }
 
+/* The loops work on copies of the job's fields, which their stores could otherwise change. */
 static tw_status count_rows(tw_context *context, const assembly *job, int64_t rows) {
-    const twi_block_list *list = job->list;
-    memset(job->starts, 0, (size_t)(rows + 2) * sizeof *job->starts);
-    for (int64_t place = 0; place < list->arrays.blocks; ++place) {
-        const int64_t row = index_at(list->rows, place);
+    const twi_block_list list = *job->list;
+    int64_t *starts = memset(job->starts, 0, (size_t)(rows + 2) * sizeof *starts);
+    for (int64_t place = 0; place < list.arrays.blocks; ++place) {
+        const int64_t row = index_at(list.rows, place);
         if (row < 0 || row >= rows)
-            return twi_check_place(context, job->matrix, row, index_at(list->cols, place));
-        ++job->starts[row + 2];
+            return twi_check_place(context, job->matrix, row, index_at(list.cols, place));
+        ++starts[row + 2];
     }
-    for (int64_t row = 0; row < rows; ++row)
-        job->starts[row + 2] += job->starts[row + 1];
+    for (int64_t row = 0, sum = 0; row < rows; ++row)
+        starts[row + 2] = sum += starts[row + 2];
     return TW_OK;
 }
 
 /* starts[row + 1] is the row's cursor, and so ends as the start of the next row. */
 static tw_status scatter_keys(tw_context *context, const assembly *job) {
-    const twi_block_list *list = job->list;
+    const twi_block_list list = *job->list;
     const int64_t rows = twi_block_rows(job->matrix), cols = twi_block_cols(job->matrix);
-    const int64_t *indptr = list->arrays.indptr;
-    TWI_TRY(indptr ? twi_check_indptr(context, &list->arrays) : count_rows(context, job, rows));
+    const int64_t *indptr = list.arrays.indptr;
+    int64_t *starts = job->starts;
+    uint64_t *keys = job->keys;
+    TWI_TRY(indptr ? twi_check_indptr(context, &job->list->arrays)
+                   : count_rows(context, job, rows));
     if (indptr) {
-        job->starts[0] = 0;
-        memcpy(job->starts + 1, indptr, (size_t)twi_indptr_bytes(job->matrix));
+        starts[0] = 0;
+        memcpy(starts + 1, indptr, (size_t)twi_indptr_bytes(job->matrix));
     }
-    for (int64_t place = 0, row = 0; place < list->arrays.blocks; ++place) {
+    for (int64_t place = 0, row = 0; place < list.arrays.blocks; ++place) {
         if (!indptr)
-            row = index_at(list->rows, place);
+            row = index_at(list.rows, place);
         while (indptr && indptr[row + 1] <= place)
             ++row;
-        const int64_t col = index_at(list->cols, place);
+        const int64_t col = index_at(list.cols, place);
         if (col < 0 || col >= cols)
             return twi_check_place(context, job->matrix, row, col);
-        job->keys[job->starts[row + 1]++] = (uint64_t)col << PLACE_BITS | (uint64_t)place;
+        keys[starts[row + 1]++] = (uint64_t)col << PLACE_BITS | (uint64_t)place;
     }
     return TW_OK;
 }
@@ -111,14 +115,30 @@ static tw_status check_repeat(tw_context *context, const assembly *job, int64_t 
 static tw_status count_distinct(tw_context *context, const assembly *job, int64_t rows) {
     int64_t count = job->matrix->indptr[0] = 0;
     for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t at = job->starts[row], end; at < job->starts[row + 1]; at = end, ++count) {
-            end = run_end(job, at, job->starts[row + 1]);
-            if (end > at + 1)
+        const int64_t last = job->starts[row + 1];
+        for (int64_t at = job->starts[row]; at < last; ++at, ++count)
+            if (at + 1 < last && col_of(job->keys[at] ^ job->keys[at + 1]) == 0) {
+                const int64_t end = run_end(job, at, last);
                 TWI_TRY(check_repeat(context, job, row, at, end));
-        }
+                at = end - 1;
+            }
         job->matrix->indptr[row + 1] = count;
     }
     return TW_OK;
+}
+
+/* For rows without repeats. With a constant size, the copy is one move. */
+static inline __attribute__((always_inline)) void gather_blocks(const assembly *job, int64_t first,
+                                                                int64_t last, size_t bytes) {
+    const uint64_t *keys = job->keys + job->starts[first];
+    const int64_t count = job->starts[last] - job->starts[first], stride = job->list->value_stride;
+    const char *from = job->list->arrays.values;
+    int32_t *indices = job->matrix->indices + job->matrix->indptr[first];
+    char *values = (char *)job->matrix->values + job->matrix->indptr[first] * bytes;
+    for (int64_t at = 0; at < count; ++at) {
+        indices[at] = (int32_t)col_of(keys[at]);
+        memcpy(values + at * bytes, from + (keys[at] & PLACE_MASK) * stride, bytes);
+    }
 }
 
 static void gather_rows(const void *argument, int thread, int64_t first, int64_t last) {
@@ -127,6 +147,11 @@ static void gather_rows(const void *argument, int thread, int64_t first, int64_t
     const tw_bsr *matrix = job->matrix;
     const int64_t bytes = twi_block_bytes(matrix), last_key = job->starts[last] - 1;
     int64_t block = matrix->indptr[first];
+    if (matrix->indptr[last] - block == job->starts[last] - job->starts[first] &&
+        (bytes == 4 || bytes == 8)) {
+        bytes == 4 ? gather_blocks(job, first, last, 4) : gather_blocks(job, first, last, 8);
+        return;
+    }
     for (int64_t row = first; row < last; ++row)
         for (int64_t at = job->starts[row], end; at < job->starts[row + 1]; at = end, ++block) {
             end = run_end(job, at, job->starts[row + 1]);

@@ -137,12 +137,28 @@ static void masked_rows(const twi_spmm_operands *operands, int64_t first, int64_
         prefetch_streams(values + at, job.a.indices + at);
         sums +=
             gather_products(values + at, job.a.indices + at, x, (__mmask8)((1U << (end - at)) - 1));
-        const octet both = sums;
-        const quad all = ((const quad *)&both)[0] + ((const quad *)&both)[1];
+        const octet stored = sums; /* taking their own address would keep the sums in memory */
+        const quad all = ((const quad *)&stored)[0] + ((const quad *)&stored)[1];
         *y = (all[0] + all[2]) + (all[1] + all[3]);
     }
 }
 #endif
+
+/* Blocks of 1, where most runs of rows are empty. */
+static __attribute__((noinline)) void few_rows(const twi_spmm_operands *job, int64_t first,
+                                               int64_t last, int64_t col) {
+    enum { RUN = 16 };
+    const int64_t *indptr = job->a.indptr, y_stride = job->y.row_stride;
+    int64_t row = first;
+    for (loose_real *y = entry_of_y(&job->y, first, col); row + RUN <= last;
+         row += RUN, y += RUN * y_stride)
+        if (indptr[row] < indptr[row + RUN])
+            even_rows(job, row, row + RUN, col, 1);
+        else
+            for (int i = 0; i < RUN; ++i)
+                y[i * y_stride] = 0;
+    even_rows(job, row, last, col, 1);
+}
 
 /* Blocks of 1, and a contiguous x. */
 static __attribute__((noinline)) void scalar_rows(const twi_spmm_operands *job, int64_t first,
@@ -157,7 +173,9 @@ static __attribute__((noinline)) void scalar_rows(const twi_spmm_operands *job, 
         return;
     }
 #endif
-    if (is_even || job->a.rows <= LEARNT_ROWS)
+    if (job->a.blocks < job->a.rows / 16)
+        few_rows(job, first, last, col);
+    else if (is_even || job->a.rows <= LEARNT_ROWS)
         even_rows(job, first, last, col, 1);
     else
         uneven_rows(job, first, last, col, 1);

@@ -114,7 +114,9 @@ TWI_INLINE void join_rows(const joining *job, int thread, int64_t first, int64_t
     for (int64_t row = first; row < last; ++row, sum += products) {
         int32_t *to = counts ? NULL : c.indices + c.indptr[row];
         int64_t count;
-        if (a.indptr[row + 1] - a.indptr[row] == 1) {
+        if (a.indptr[row + 1] == a.indptr[row]) {
+            count = products = 0;
+        } else if (a.indptr[row + 1] - a.indptr[row] == 1) {
             const int64_t *range = b.indptr + a.indices[a.indptr[row]];
             count = products = range[1] - range[0];
             if (!counts)

@@ -1,6 +1,5 @@
 """Transitive closures."""
 
-import operator
 import sys
 import threading
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ._arguments import integer
 from ._boolean import BitMatrix, blank_bits
 from ._gpu_array import OWN
 from ._graph import as_graph, steps_asked
@@ -26,7 +26,7 @@ class Closure(Named, Pickled):
     def __init__(
         self, graph: Any, steps: int | None, reflexive: bool, path: Path, memory: int | None
     ) -> None:
-        if memory is not None and operator.index(memory) <= 0:
+        if memory is not None and integer(memory, "memory") <= 0:
             raise ValueError(f"memory must be a positive number of bytes, not {memory}")
         own = as_graph(graph)
         self._recipe: dict[str, Any] = {
@@ -110,7 +110,7 @@ class Closure(Named, Pickled):
 
     def pairs(self, chunk: int = 1 << 22) -> Iterator[Any]:
         """Yield the pairs in order, as int32 arrays of shape (count, 2), `chunk` at a time."""
-        if operator.index(chunk) < 1:
+        if integer(chunk, "chunk") < 1:
             raise ValueError(f"chunk must be at least 1, not {chunk}")
         return self._chunks(min(chunk, self.node_count**2))
 

@@ -116,7 +116,8 @@ def from_entries(
         check_length("indptr", first, shape[0] + 1)
         if (count := _last(first)) < 0:
             raise ValueError(f"indptr must rise from 0, but ends at {count}")
-        check_length("indices", second, count)
+        if second.shape[0] != count:
+            raise ValueError(f"indptr ends at {count}, but indices has {second.shape[0]} entries")
     else:
         first, second = (
             placement.indices(first, "rows", INDPTR),

@@ -1,7 +1,6 @@
 """Devices, the thread count, and the context that each thread keeps for each stream."""
 
 import contextlib
-import operator
 import os
 import re
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import _native
+from ._arguments import integer
 
 CPU = -1
 MOST_THREADS = 1024
@@ -52,7 +52,7 @@ def devices() -> list[Device]:
 def set_threads(n: int | None) -> None:
     """Set the most threads that a CPU call uses. None or 0 means the default."""
     global thread_count
-    count = 0 if n is None else operator.index(n)
+    count = 0 if n is None else integer(n, "n")
     if not 0 <= count <= MOST_THREADS:
         raise ValueError(f"the thread count must be 0 to {MOST_THREADS}, not {count}")
     thread_count = count

@@ -1,10 +1,10 @@
 """Directed graphs and their strong components."""
 
-import operator
 import sys
 from typing import Any, NamedTuple, NoReturn
 
 from . import _devices
+from ._arguments import integer
 from ._boolean import BitMatrix
 from ._libraries import library_of
 from ._named_edges import Column, is_networkx, networkx_rows, number_columns, read_column
@@ -84,7 +84,7 @@ class Graph(Named, Pickled):
             raise ValueError(f"there are {count} tails, but {ends[1].shape[0]} heads")
         if node_count is None:
             node_count = max(library_of(x).extremes(x)[1] for x in ends) + 1 if count else 0
-        sizes = operator.index(node_count), count
+        sizes = integer(node_count, "node_count"), count
         return wrap(
             placement, placement.context.graph_from_arrays(False, *sizes, *map(export, ends))
         )
@@ -210,9 +210,9 @@ def as_graph(graph: Any) -> Graph:
 
 
 def steps_asked(steps: int | None) -> int:
-    if steps is not None and operator.index(steps) < 0:
+    if steps is not None and integer(steps, "steps") < 0:
         raise ValueError(f"steps must be None or at least 0, not {steps}")
-    return ANY_STEPS if steps is None else min(operator.index(steps), sys.maxsize)
+    return ANY_STEPS if steps is None else min(integer(steps, "steps"), sys.maxsize)
 
 
 def strong_components(graph: Any) -> Any:

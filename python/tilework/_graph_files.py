@@ -1,6 +1,5 @@
 """Graphs from and to files, with their nodes' names."""
 
-import operator
 import re
 import warnings
 from collections import Counter
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._arguments import integer
 from ._devices import CPU
 from ._graph import Graph, wrap
 from ._libraries import NUMPY, library_of
@@ -50,7 +50,7 @@ def load_graph(
         raise ValueError(f'input must be "matrix", "edges", "adjacency" or None, not {content!r}')
     if header not in HEADERS:
         raise ValueError(f"header must be True, False or None, not {header!r}")
-    counted = (0, 0) if columns is None else tuple(operator.index(c) + 1 for c in columns)
+    counted = (0, 0) if columns is None else tuple(integer(c, "a column") + 1 for c in columns)
     if columns is not None and (len(counted) != 2 or min(counted) < 1 or len(set(counted)) < 2):
         raise ValueError(f"columns must be two different indices from 0, not {columns!r}")
     placement = Placement(NUMPY, CPU)

@@ -1,7 +1,6 @@
 """Block-sparse matrices, and plans for their products."""
 
 import importlib
-import operator
 import sys
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from . import _conversions, _devices, _products
+from ._arguments import integer
 from ._conversions import Source, check_length, pattern_copy
 from ._dense_products import DenseProduct
 from ._libraries import library_of
@@ -25,7 +25,7 @@ MOST_BLOCK_SIZE = 32
 def _matrix_shape(shape: Sequence[int]) -> tuple[int, int]:
     if len(shape) != 2:
         raise ValueError(f"a sparse matrix has two axes, not shape {tuple(shape)}")
-    rows, cols = map(operator.index, shape)
+    rows, cols = (integer(side, "a side of the shape") for side in shape)
     if min(rows, cols) < 0 or max(rows, cols) > np.iinfo(INDEX).max:
         raise ValueError(f"a sparse matrix has 0 to 2^31 - 1 rows and columns, not {(rows, cols)}")
     return rows, cols
@@ -34,9 +34,9 @@ def _matrix_shape(shape: Sequence[int]) -> tuple[int, int]:
 def _size_asked(block_size: int | None) -> int:
     if block_size is None:
         return DETECT_BLOCKS
-    if not 1 <= operator.index(block_size) <= MOST_BLOCK_SIZE:
+    if not 1 <= integer(block_size, "block_size") <= MOST_BLOCK_SIZE:
         raise ValueError(f"the block size must be 1 to {MOST_BLOCK_SIZE}, not {block_size}")
-    return operator.index(block_size)
+    return integer(block_size, "block_size")
 
 
 def _number(x: Any) -> float:
@@ -277,7 +277,7 @@ class BlockSparse(Pickled):
 
     def diagonal_blocks(self, m: int) -> Any:
         """Return the m by m blocks on the diagonal, the last one padded with the identity."""
-        if operator.index(m) < 1:
+        if integer(m, "m") < 1:
             raise ValueError(f"m must be at least 1, not {m}")
         return _conversions.write_dense(self._storage, (-(-self.shape[0] // m), m, m))
 

@@ -37,7 +37,7 @@ static tw_status multiply(tw_context *context, twi_spmm_operands job, tw_view x,
     TWI_TRY(
         check_output(context, &y, "y", &job.a, twi_result_dtype(x.dtype), job.a.rows, job.x.cols));
     if (twi_views_overlap(&x, &y))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "y overlaps x");
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the result overlaps x");
     return twi_view_is_empty(&y) ? TW_OK : TWI_ON_DEVICE(context->device, twi_spmm)(context, &job);
 }
 

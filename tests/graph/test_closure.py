@@ -53,6 +53,23 @@ def test_searching_from_each_source(device, force, rng, shape, steps):
         assert_is(closure, expected | (np.eye(1100, dtype=bool) & reflexive), rng)
 
 
+@pytest.mark.parametrize("reflexive", [False, True])
+@pytest.mark.parametrize(("children", "leaves"), [(511, 0), (512, 0), (513, 0), (32, 15), (32, 16)])
+def test_searches_at_the_most_that_a_gpu_counts(device, force, children, leaves, reflexive):
+    force("graph", "search")
+    n = 1 + children * (1 + leaves)
+    tails = np.repeat(np.arange(1 + children), [children, *[leaves] * children])
+    closure = tw.closure(graph_on(device, (tails, np.arange(1, n)), n), reflexive=reflexive)
+    assert closure.count(range(1)) == n - 1 + reflexive
+    assert closure.count() == n - 1 + children * leaves + n * reflexive
+
+
+@pytest.mark.parametrize("name", ["steps", "memory"])
+def test_a_float_is_refused_by_name(name):
+    with pytest.raises(TypeError, match=f"{name} must be an integer, not 2.0"):
+        tw.closure(np.eye(2), **{name: 2.0})
+
+
 def test_a_large_forest_is_listed_in_linear_time(device, rng):
     """Rows of bits would take minutes."""
     nodes = rng.permutation(2_000_000).reshape(-1, 4)

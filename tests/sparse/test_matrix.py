@@ -127,6 +127,12 @@ SQUARE = BlockSparse(ONE.astype(np.uint16), [0], [0, 1], (2, 2))
         (lambda: BlockSparse(ONE * 1j, [0], [0, 1], (2, 2)), TypeError, "only real numbers"),
         (lambda: BlockSparse(np.ones((2, 1, 1)), [0, 0], [0, 2], (1, 1)), ValueError, "repeated"),
         (lambda: BlockSparse.from_dense(ONE[0], block_size=33), ValueError, "1 to 32, not 33"),
+        (lambda: BlockSparse.from_dense(ONE[0], block_size=2.0), TypeError, "block_size must be"),
+        (
+            lambda: BlockSparse.from_csr([1, 2], [0, 1], [0, 2, 1], (2, 2)),
+            ValueError,
+            "indptr ends at 1",
+        ),
         (lambda: BlockSparse.from_coordinates([-1], [0], [1], (2, 2)), ValueError, "out of range"),
         (lambda: BlockSparse.from_dense([[0.5]]).astype("u2"), ValueError, "cannot hold the value"),
         (lambda: SQUARE @ SQUARE @ SQUARE, TypeError, "convert uint32"),

@@ -1,11 +1,11 @@
 """Closure counts by source ranges: each task counts the pairs whose source is in its range."""
 
-import operator
 from typing import Any
 
 from dask.delayed import Delayed, delayed
 
 from .. import _devices
+from .._arguments import integer
 from .._closure import closure
 from .._graph import Graph, as_graph
 from .._sparse import Path
@@ -42,7 +42,7 @@ def closure_count(
     `graph` may also be RowPanels, or a Delayed or a Future. Each task needs the whole graph, and
     `memory` is its budget. With a `device` such as "cuda", each worker counts there.
     """
-    if operator.index(strips) < 1:
+    if integer(strips, "strips") < 1:
         raise ValueError(f"strips must be at least 1, not {strips}")
     if device is not None:
         _devices.number(device)

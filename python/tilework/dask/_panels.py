@@ -1,7 +1,6 @@
 """A block-sparse matrix as a Dask collection."""
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -12,6 +11,7 @@ import numpy as np
 from dask.base import DaskMethodsMixin
 from dask.delayed import Delayed, delayed
 
+from .._arguments import integer
 from .._sparse import BlockSparse, wrap
 
 USUAL_PANELS = 16
@@ -78,7 +78,7 @@ class RowPanels(DaskMethodsMixin):  # type: ignore[misc]
             raise ValueError(f"there are {len(panels)} panels and {len(heights)} heights")
         own, parts = np.dtype(dtype).newbyteorder("="), []
         for number, (panel, height) in enumerate(zip(panels, heights, strict=True)):
-            shape = operator.index(height), operator.index(cols)
+            shape = integer(height, "a height"), integer(cols, "cols")
             part = delayed(_as_declared)(panel, number, shape, own)
             parts.append(da.from_delayed(part, shape, own))
         # An array only lends its bookkeeping: its chunks are the ranges, and never meet NumPy.
@@ -89,7 +89,7 @@ class RowPanels(DaskMethodsMixin):  # type: ignore[misc]
         """Cut a matrix into at most `count` row ranges with about as many blocks each."""
         if not isinstance(a, BlockSparse):
             raise TypeError(f"a must be a BlockSparse, not {type(a).__name__}")
-        if operator.index(count) < 1:
+        if integer(count, "count") < 1:
             raise ValueError(f"count must be at least 1, not {count}")
         panels = _cut(a, count)
         return RowPanels(panels, [panel.shape[0] for panel in panels], a.shape[1], a.dtype)

@@ -12,6 +12,8 @@ import numpy as np
 import tilework as tw
 from programs import BUILD, output_of, thread_counts, timed
 
+from suites.graph_edges import edges_of
+
 HAS_GPU = len(tw.devices()) > 1
 CORES = thread_counts()[-1]
 PLACES = [("cuda", 0)] * HAS_GPU + [("cpu", CORES)]  # no threads stands for the GPU
@@ -55,15 +57,12 @@ def grid(length: int, width: int) -> tw.Graph:
 
 def renumbered(graph: tw.Graph) -> tw.Graph:
     names = np.random.default_rng(1).permutation(graph.node_count)
-    return tw.Graph.from_edges(*names[edges_of(graph)])
+    return tw.Graph.from_edges(*(names[ends] for ends in edges_of(graph)))
 
 
 def undirected(graph: tw.Graph) -> tw.Graph:
-    return tw.Graph.from_edges(*np.hstack([edges_of(graph), edges_of(graph)[::-1]]))
-
-
-def edges_of(graph: tw.Graph) -> Any:
-    return np.stack([np.repeat(np.arange(graph.node_count), np.diff(graph.indptr)), graph.indices])
+    tails, heads = edges_of(graph)
+    return tw.Graph.from_edges(np.r_[tails, heads], np.r_[heads, tails])
 
 
 def grid_pairs(length: int, width: int) -> int:

@@ -19,6 +19,8 @@ from peers import graph as graph_peers
 from programs import BUILD, DATA, output_of, thread_counts, timed
 from tilework import _devices
 
+from suites.graph_edges import edges_of
+
 sparse, csgraph = map(importlib.import_module, ("scipy.sparse", "scipy.sparse.csgraph"))
 
 HAS_GPU = len(tw.devices()) > 1
@@ -71,10 +73,6 @@ def edge_file(shape: str, nodes: int) -> Path:
     path = Path(FOLDER.name) / "graph.txt"
     output_of(BUILD / "tilework", "generate", "graph", "--shape", shape, "-n", nodes, "-o", path)
     return path
-
-
-def edges_of(graph: tw.Graph) -> tuple[Any, Any]:
-    return np.repeat(np.arange(graph.node_count), np.diff(graph.indptr)), graph.indices
 
 
 def generated(shape: str, nodes: int) -> tw.Graph:

@@ -73,7 +73,7 @@ tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_
                         twi_forced(context, family->name), run.n);
     const size_t needed = batch->runs ? choice.bytes : 0;
     const twi_two_steps steps =
-        batch->runs ? twi_plan_factor_once(context, family, &run, needed) : (twi_two_steps){0};
+        batch->runs ? twi_plan_factor_once(context, family, &run, &choice) : (twi_two_steps){0};
     if (bytes) {
         *bytes = needed > steps.bytes ? needed : steps.bytes;
         return TW_OK;

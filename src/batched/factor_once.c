@@ -21,9 +21,11 @@ static bool keeps_factors(const twi_run *run) {
     return run->flags & TW_OPTION_SAME_MATRIX && twi_has_one_matrix(run);
 }
 
-static bool pays(const tw_context *context, const twi_run *run) {
+static bool pays(const tw_context *context, const twi_run *run, const twi_kernel *plain) {
     if (run->n == 0 || run->k == 0 || (twi_has_factors(run) && twi_overwrites_a(run)))
         return false;
+    if (plain->spreads)
+        return twi_has_one_matrix(run) && (run->count > 1 || keeps_factors(run));
     const bool repeats_much = !twi_on_gpu(context) && !twi_has_factors(run) && run->count > 1 &&
                               run->count * run->n >= FEWEST_CPU_ROWS;
     if (twi_has_one_matrix(run))
@@ -37,7 +39,7 @@ static bool pays(const tw_context *context, const twi_run *run) {
 static twi_run factoring_of(const twi_family *family, const twi_run *run, char *memory) {
     const int64_t count = twi_has_one_matrix(run) ? 1 : run->count, n = run->n, step = count > 1;
     twi_run factoring = {.task = TWI_FACTOR,
-                         .flags = run->flags & TW_OPTION_COMPLETE,
+                         .flags = run->flags & (TW_OPTION_COMPLETE | TW_OPTION_UNPIVOTED),
                          .dtype = run->dtype,
                          .count = count,
                          .n = n,
@@ -55,9 +57,9 @@ static twi_run factoring_of(const twi_family *family, const twi_run *run, char *
 }
 
 twi_two_steps twi_plan_factor_once(const tw_context *context, const twi_family *family,
-                                   const twi_run *run, size_t plain_bytes) {
-    twi_two_steps steps = {.plain_bytes = plain_bytes};
-    if (!pays(context, run))
+                                   const twi_run *run, const twi_choice *plain) {
+    twi_two_steps steps = {.plain_bytes = plain->bytes};
+    if (!pays(context, run, plain->kernel))
         return steps;
     twi_run shared = *run;
     shared.task = TWI_SUBSTITUTE_SHARED;

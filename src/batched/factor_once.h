@@ -17,7 +17,7 @@ typedef struct twi_two_steps {
 } twi_two_steps;
 
 twi_two_steps twi_plan_factor_once(const tw_context *context, const twi_family *family,
-                                   const twi_run *run, size_t plain_bytes);
+                                   const twi_run *run, const twi_choice *plain);
 
 /* Whether there is such a plan, and memory can be had for it. */
 bool twi_can_factor_once(tw_context *context, const twi_family *family, const twi_run *run,

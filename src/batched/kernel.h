@@ -17,6 +17,7 @@ typedef struct twi_kernel {
      * it depends only on the count and n. */
     size_t (*workspace)(const tw_context *context, const twi_run *run);
     bool shares_columns; /* it does TWI_SUBSTITUTE_SHARED */
+    bool spreads;        /* even one system over the whole device, in every task */
 } twi_kernel;
 
 /* A GPU kernel has only the first instruction set's builds. */

@@ -37,7 +37,7 @@ enum {
     UPPER = TW_OPTION_UPPER,
     TRANSPOSE = TW_OPTION_TRANSPOSE,
     UNIT = TW_OPTION_UNIT_DIAGONAL,
-    COMPLETE = TW_OPTION_COMPLETE,
+    PIVOTING = TW_OPTION_COMPLETE | TW_OPTION_UNPIVOTED,
     ONE_BASED = TW_OPTION_ONE_BASED,
     PROPER = TW_OPTION_PROPER,
     SOLVES = TW_OPTION_VECTORS | TW_OPTION_SAME_MATRIX
@@ -57,23 +57,23 @@ static const row TABLE[] = {
     {ABOUT("cholesky_inverse", NOT_DEFINITE, UPPER, TW_DEFINITE, 7.0 / 3,
            OPERANDS(1, MATRIX("a"), MATRIX("the inverse"), INFO)),
      &TWI_CHOLESKY, TWI_SOLVE, TWI_B_IS_IDENTITY},
-    {ABOUT("lu", NULL, COMPLETE, TW_GENERAL, 2.0 / 3,
+    {ABOUT("lu", NULL, PIVOTING, TW_GENERAL, 2.0 / 3,
            OPERANDS(1, MATRIX("a"), MATRIX("factors"), PERMUTATION("rows"), PERMUTATION("cols"), INFO)),
      &TWI_LU, TWI_FACTOR, 0},
-    {ABOUT("lu_solve", SINGULAR, COMPLETE | TRANSPOSE | SOLVES, TW_GENERAL, 2.0 / 3,
+    {ABOUT("lu_solve", SINGULAR, PIVOTING | TRANSPOSE | SOLVES, TW_GENERAL, 2.0 / 3,
            OPERANDS(2, MATRIX("a"), COLUMNS("b"), COLUMNS("the solution"), INFO)),
      &TWI_LU, TWI_SOLVE, 0},
     {ABOUT("lu_solve_factored", SINGULAR, TRANSPOSE | SOLVES, TW_TRIANGULAR, 0,
            OPERANDS(4, MATRIX("factors"), COLUMNS("b"), PERMUTATION("rows"), PERMUTATION("cols"),
                     COLUMNS("the solution"), INFO)),
      &TWI_LU, TWI_SUBSTITUTE, 0},
-    {ABOUT("lu_inverse", SINGULAR, COMPLETE, TW_GENERAL, 8.0 / 3,
+    {ABOUT("lu_inverse", SINGULAR, PIVOTING, TW_GENERAL, 8.0 / 3,
            OPERANDS(1, MATRIX("a"), MATRIX("the inverse"), INFO)),
      &TWI_LU, TWI_SOLVE, TWI_B_IS_IDENTITY},
-    {ABOUT("determinant", NULL, COMPLETE, TW_GENERAL, 2.0 / 3,
+    {ABOUT("determinant", NULL, PIVOTING, TW_GENERAL, 2.0 / 3,
            OPERANDS(1, MATRIX("a"), NUMBER("the array of determinants"), INFO)),
      &TWI_LU, TWI_REDUCE, 0},
-    {ABOUT("log_determinant", NULL, COMPLETE, TW_GENERAL, 2.0 / 3,
+    {ABOUT("log_determinant", NULL, PIVOTING, TW_GENERAL, 2.0 / 3,
            OPERANDS(1, MATRIX("a"), NUMBER("the array of logarithms"), NUMBER("the array of signs"),
                     INFO)),
      &TWI_LU, TWI_REDUCE, 0},
@@ -157,6 +157,9 @@ static tw_status check_call(tw_context *context, const tw_operation *operation,
     if ((*options)->flags & ~operation->flags)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s does not take the flags %#x",
                         operation->name, (*options)->flags & ~operation->flags);
+    if (((*options)->flags & PIVOTING) == PIVOTING)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "TW_OPTION_COMPLETE and TW_OPTION_UNPIVOTED exclude each other");
     return isnan((*options)->tolerance)
                ? twi_fail(context, TW_ERROR_ARGUMENT, "the tolerance is NaN")
                : TW_OK;
@@ -214,6 +217,7 @@ tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int 
                     : flag == ONE_BASED ? "base must be 0 or 1"
                     : flag == PROPER    ? "orientation must be TW_ORTHOGONAL or TW_PROPER"
                     : flag == TWI_FULL  ? "extent must be TW_THIN or TW_FULL"
-                                        : "pivoting must be TW_PARTIAL or TW_COMPLETE",
+                                        : "pivoting must be TW_PARTIAL, TW_COMPLETE or "
+                                          "TW_UNPIVOTED",
                     value);
 }

@@ -16,6 +16,11 @@ TWI_SHARED_INLINE bool twi_pivots_completely(const twi_run *run) {
     return run->flags & TW_OPTION_COMPLETE;
 }
 
+/* Otherwise every pivot is the diagonal entry. */
+TWI_SHARED_INLINE bool twi_searches_for_pivots(const twi_run *run) {
+    return !(run->flags & TW_OPTION_UNPIVOTED);
+}
+
 /* The n indices of matrix i's permutation. */
 TWI_SHARED_INLINE int32_t *twi_permutation_at(const twi_operand *permutations, int64_t i) {
     return (int32_t *)twi_matrix_at(permutations, i, sizeof(int32_t));

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import BENCH, BUILD, ROOT, Row, output_of, script
-from suites import batched, dask, files, gemm, graph, scalar, sparse, spectral, workloads
+from suites import batched, dask, files, gemm, graph, scalar, sparse, spectral, sweep, workloads
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES, TEST_THREADS = 12, 4
@@ -98,6 +98,8 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "lu": batched.measure_lu,
     "triangular": lambda: json.loads(output_of(*script("triangular"))),
     "spectral": spectral.measure_all,
+    "sweep": sweep.measure_on_gpu,
+    "sweep_cpu": sweep.measure_on_cpu,
     "calls": lambda: json.loads(output_of(*script("calls"))),
     "workloads": workloads.measure_all,
     "spectral_workloads": workloads.measure_spectral,
@@ -112,7 +114,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "files": files.measure_all,
     "dask": dask.measure_all,
 }
-WITHOUT_GPU = {"dask", "scalar_cpu"}
+WITHOUT_GPU = {"dask", "scalar_cpu", "sweep_cpu"}
 
 
 def write_json(path: Path, content: Row) -> None:

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "batched/factor_once.h"
+#include "batched/gather.h"
 #include "batched/info.h"
 #include "core/numbers.h"
 
@@ -63,8 +64,9 @@ static tw_status check_size(tw_context *context, int64_t m, int64_t n) {
                              n, m, MAX_SIZE, MAX_LONGER_SIDE);
 }
 
-tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
-                       size_t *bytes) {
+static tw_status run_batch(tw_context *context, const void *argument, const twi_batch *batch,
+                           size_t *bytes) {
+    const twi_family *family = argument;
     twi_run run = twi_family_run(family, batch, 0);
     TWI_TRY(check_size(context, run.m, run.n));
     const twi_choice choice = twi_choose(context, family, &run);
@@ -91,6 +93,16 @@ tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_
     return TW_OK;
 }
 
+tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
+                       size_t *bytes) {
+    const twi_gathering rules = {.call = run_batch,
+                                 .argument = family,
+                                 .inputs = batch->inputs,
+                                 .joins_columns = batch->element_bytes[TWI_B] > 0,
+                                 .intensity = twi_max(twi_min(batch->first.n, MAX_SIZE) / 16, 1)};
+    return twi_gather_runs(context, batch, &rules, bytes);
+}
+
 tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw_dtype dtype,
                                int64_t count, int64_t n, bool shared, size_t *bytes) {
     if (!context)
@@ -104,13 +116,17 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");
     TWI_TRY(check_size(context, n, n));
     *bytes = 0;
+    const twi_run widest = {.task = shared ? TWI_SUBSTITUTE_SHARED : TWI_SOLVE,
+                            .dtype = dtype,
+                            .count = count,
+                            .n = n,
+                            .k = INT32_MAX};
     const char *forced = twi_forced(context, family->name);
     for (const twi_named_kernel *listed = kernels_of(context, family); listed->name; ++listed) {
         const twi_kernel *kernel = candidate(context, listed, forced, dtype, n);
         if (!kernel || (shared && !kernel->shares_columns))
             continue;
-        const size_t needed =
-            workspace_for(context, kernel, (twi_run){.dtype = dtype, .count = count, .n = n});
+        const size_t needed = workspace_for(context, kernel, widest);
         *bytes = needed > *bytes ? needed : *bytes;
         if (kernel->supports_operation)
             forced = "";

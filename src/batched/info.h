@@ -8,6 +8,9 @@
 extern "C" {
 #endif
 
+/* The status of a system whose permutation is invalid. */
+enum { TWI_BAD_PERMUTATION = -1 };
+
 TWI_SHARED_INLINE void twi_set_number(tw_dtype dtype, const twi_operand *operand, int64_t i,
                                       int64_t offset, int value) {
     if (operand->data && dtype == TW_F32)

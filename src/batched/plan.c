@@ -268,11 +268,14 @@ static void merge_axes(const item_view *slots, item_view like, twi_batch *batch)
     batch->runs = count ? count / axis.extent : 0;
     batch->first = (twi_run){.dtype = slots[TWI_A].view->dtype, .count = axis.extent};
     for (int slot = 0; slot < TWI_SLOTS; ++slot) {
+        batch->element_bytes[slot] = 0;
         if (!slots[slot].view)
             continue;
         const twi_dense item = item_of(slots[slot]);
         batch->first.operands[slot] =
             (twi_operand){item.data, axis.strides[slot], item.row_stride, item.col_stride};
+        batch->rows[slot] = item.rows;
+        batch->cols[slot] = item.cols;
         batch->element_bytes[slot] = tw_dtype_size(slots[slot].view->dtype);
     }
 }
@@ -311,6 +314,9 @@ tw_status twi_batch_plan(tw_context *context, const tw_operation *operation, uns
     if (has_data)
         TWI_TRY(check_memory(&c, slots));
     merge_axes(by_slot, like, batch);
+    batch->inputs = 0;
+    for (int i = 0; i < operation->input_count; ++i)
+        batch->inputs |= 1U << slots[i];
     batch->first.m = c.sizes[size_index('m')];
     batch->first.n = c.sizes[size_index('n')];
     batch->first.k = c.sizes[size_index('k')];
@@ -321,6 +327,7 @@ void twi_batch_plan_product(const tw_view *a, const tw_view *b, const tw_view *c
                             twi_batch *batch) {
     const item_view slots[TWI_SLOTS] = {[TWI_A] = {a, 2}, [TWI_B] = {b, 2}, [TWI_OUT] = {c, 2}};
     merge_axes(slots, slots[TWI_OUT], batch);
+    batch->inputs = 1U << TWI_A | 1U << TWI_B;
     if (twi_view_is_empty(c))
         batch->runs = 0;
 }

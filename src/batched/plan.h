@@ -14,7 +14,9 @@ typedef struct twi_batch {
     int64_t runs;
     int outer_rank;
     twi_batch_axis outer[TW_MAX_RANK];
-    size_t element_bytes[TWI_SLOTS];
+    size_t element_bytes[TWI_SLOTS];          /* 0 for an absent operand */
+    int64_t rows[TWI_SLOTS], cols[TWI_SLOTS]; /* of one item */
+    unsigned inputs;                          /* a bit for each slot */
 } twi_batch;
 
 /* Checks the inputs' types and shapes, and describes the outputs. */

@@ -1,7 +1,7 @@
 /* The public calls for dense products: they check, and reshape the batch for the device. */
 #include "gemm/gemm.h"
 
-#include "batched/plan.h"
+#include "batched/gather.h"
 #include "core/numbers.h"
 #include "core/view.h"
 
@@ -72,6 +72,8 @@ static int products_of_run(const twi_batch *batch, int64_t index, twi_gemm model
                            twi_gemm products[2]) {
     const twi_run run = twi_batch_run(batch, index);
     model.count = run.count;
+    model.m = batch->rows[TWI_OUT];
+    model.n = batch->cols[TWI_OUT];
     model.a = run.a;
     model.b = run.b;
     model.c = run.out;
@@ -103,24 +105,15 @@ static tw_status prepare(tw_context *context, tw_view a, tw_view b, tw_view c,
     tw_view left, right;
     TWI_TRY(twi_check_product(context, &a, &b, &c, &left, &right));
     twi_batch_plan_product(&left, &right, &c, batch);
-    *model = (twi_gemm){.dtype = c.dtype,
-                        .precision = precision,
-                        .m = twi_last_axes(&c).rows,
-                        .n = twi_last_axes(&c).cols,
-                        .k = twi_last_axes(&a).cols};
+    *model = (twi_gemm){.dtype = c.dtype, .precision = precision, .k = twi_last_axes(&a).cols};
     return TW_OK;
 }
 
-tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
-                              tw_precision precision, size_t *bytes) {
-    twi_batch batch;
-    batch.runs = 0;
-    twi_gemm model, products[2];
-    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
-    if (!bytes)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
+static tw_status find_workspace(tw_context *context, const twi_gemm *model, const twi_batch *batch,
+                                size_t *bytes) {
+    twi_gemm products[2];
     int64_t most = 0;
-    for (int i = batch.runs ? products_of_run(&batch, 0, model, products) : 0; i-- > 0;) {
+    for (int i = batch->runs ? products_of_run(batch, 0, *model, products) : 0; i-- > 0;) {
         int64_t needed = 0;
         TWI_TRY(device_of(twi_on_gpu(context))->workspace(context, &products[i], &needed));
         most = twi_max(most, needed);
@@ -129,16 +122,45 @@ tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view
     return TW_OK;
 }
 
+static tw_status run_batch(tw_context *context, const void *argument, const twi_batch *batch,
+                           size_t *bytes) {
+    const twi_gemm *model = argument;
+    twi_gemm products[2];
+    if (bytes)
+        return find_workspace(context, model, batch, bytes);
+    for (int64_t index = 0; index < batch->runs; ++index)
+        for (int i = 0, count = products_of_run(batch, index, *model, products); i < count; ++i)
+            TWI_TRY(device_of(twi_on_gpu(context))->multiply(context, &products[i]));
+    return TW_OK;
+}
+
+/* With `bytes` it only finds the workspace. */
+static tw_status multiply(tw_context *context, const twi_gemm *model, const twi_batch *batch,
+                          size_t *bytes) {
+    const twi_gathering rules = {.call = run_batch,
+                                 .argument = model,
+                                 .inputs = batch->inputs | (model->beta != 0) << TWI_OUT,
+                                 .joins_rows = true,
+                                 .joins_columns = true,
+                                 .intensity = 1};
+    return twi_gather_runs(context, batch, &rules, bytes);
+}
+
+tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
+                              tw_precision precision, size_t *bytes) {
+    twi_batch batch;
+    twi_gemm model = {0};
+    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
+    return bytes ? multiply(context, &model, &batch, bytes)
+                 : twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
+}
+
 tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta, tw_view c,
                     tw_precision precision) {
     twi_batch batch;
-    batch.runs = 0;
-    twi_gemm model, products[2];
+    twi_gemm model = {0};
     TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
     model.alpha = alpha;
     model.beta = beta;
-    for (int64_t index = 0; index < batch.runs; ++index)
-        for (int i = 0, count = products_of_run(&batch, index, model, products); i < count; ++i)
-            TWI_TRY(device_of(twi_on_gpu(context))->multiply(context, &products[i]));
-    return TW_OK;
+    return multiply(context, &model, &batch, NULL);
 }

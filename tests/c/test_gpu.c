@@ -205,8 +205,12 @@ static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) 
         run_trial(cpu, gpu, (trial){TRIANGULAR, tw_row_major, dtype, 243, rhs, NULL});
     run_trial(cpu, gpu, (trial){TRIANGULAR, tw_row_major, dtype, 14, 2, NULL});
     run_trial(cpu, gpu, (trial){CHOLESKY, tw_row_major, dtype, 35, 300, NULL});
+    run_trial(cpu, gpu, (trial){PARTIAL, tw_column_major, dtype, 18, 1, NULL});
+    run_trial(cpu, gpu, (trial){PARTIAL, tw_column_major, dtype, 590, 3, NULL});
+    CHECK(tw_context_force_kernel(gpu, "lu", "tall") == TW_OK);
+    run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 45, 1, NULL});
     for (int m = 0; m < TRIANGULAR; ++m) {
-        CHECK(tw_context_force_kernel(gpu, m == CHOLESKY ? "cholesky" : "lu", "global") == TW_OK);
+        CHECK(tw_context_force_kernel(gpu, m == CHOLESKY ? "cholesky" : "lu", "large") == TW_OK);
         run_trial(cpu, gpu, (trial){(method)m, tw_row_major, dtype, 41, 1, NULL});
         run_trial(cpu, gpu,
                   (trial){(method)m, tw_interleaved, dtype, m == COMPLETE ? 67 : 139, 35, NULL});

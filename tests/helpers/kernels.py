@@ -160,6 +160,9 @@ class Lu(Kernel):
     family, probe = "lu", staticmethod(tw.lu_factor)
     pivot = "partial"
 
+    def method(self):
+        return "unpivoted" if self.pivot == "none" else self.pivot
+
     def factor(self, a, *, layouts=ROWS, in_place=False):
         made = []
 
@@ -172,7 +175,7 @@ class Lu(Kernel):
         return tw.LU(factors, to_host(made[0].rows), cols, info)
 
     def solve(self, a, b, *, layouts=ROWS, in_place=False):
-        return self._run(tw.solve, [a, b], layouts, in_place, method=self.pivot)
+        return self._run(tw.solve, [a, b], layouts, in_place, method=self.method())
 
     def solve_factored(self, lu, b, *, transpose=False, layouts=ROWS, in_place=False):
         orders = [self.xp.array(x) for x in (lu.rows, lu.cols)[: 1 + (lu.pivot == "complete")]]
@@ -183,7 +186,7 @@ class Lu(Kernel):
         return self._run(call, [lu.factors, b], layouts, in_place)
 
     def inverse(self, a, *, layouts=ROWS, in_place=False):
-        return self._run(tw.inv, [a], layouts, in_place, method=self.pivot)
+        return self._run(tw.inv, [a], layouts, in_place, method=self.method())
 
     def determinants(self, a, *, layout="rows"):
         """The determinants, their signs, their logarithms and the statuses."""

@@ -7,10 +7,12 @@ TWI_DECLARE_CPU_KERNEL(twi_cholesky_compact);
 TWI_DECLARE_CPU_KERNEL(twi_cholesky_blocked);
 TWI_DECLARE_GPU_KERNEL(twi_cholesky_shared);
 TWI_DECLARE_GPU_KERNEL(twi_cholesky_thread);
+TWI_DECLARE_GPU_KERNEL(twi_cholesky_columns);
+TWI_DECLARE_GPU_KERNEL(twi_cholesky_square);
 TWI_DECLARE_GPU_KERNEL(twi_cholesky_panels);
 TWI_DECLARE_GPU_KERNEL(twi_cholesky_warp);
 TWI_DECLARE_GPU_KERNEL(twi_cholesky_block);
-TWI_DECLARE_GPU_KERNEL(twi_cholesky_global);
+TWI_DECLARE_GPU_KERNEL(twi_cholesky_large);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
@@ -21,10 +23,12 @@ static const twi_named_kernel CPU[] = {
 static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("shared", twi_cholesky_shared)
     TWI_GPU_KERNEL("thread", twi_cholesky_thread)
+    TWI_GPU_KERNEL("columns", twi_cholesky_columns)
+    TWI_GPU_KERNEL("square", twi_cholesky_square)
     TWI_GPU_KERNEL("panels", twi_cholesky_panels)
     TWI_GPU_KERNEL("warp", twi_cholesky_warp)
     TWI_GPU_KERNEL("block", twi_cholesky_block)
-    TWI_GPU_KERNEL("global", twi_cholesky_global)
+    TWI_GPU_KERNEL("large", twi_cholesky_large)
     {0}};
 // clang-format on
 

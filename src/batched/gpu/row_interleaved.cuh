@@ -61,20 +61,55 @@ struct RowInterleaved : Packed<T, RowInterleavedLayout<T, N, G>, WARP / G, WARP>
             operand.batch_stride == n.value * n.value)
             return n.value == N && is_aligned_16(first) ? dense_vectors(first, move)
                                                         : dense_elements(first, move);
-        // Down a column, a whole warp would meet in one bank.
-        if (is_interleaved(operand) || is_column_major(operand))
+        if (is_interleaved(operand))
             Base::template across_matrices<false>(operand, first, matrices, move);
         else
             Base::template along_matrices<false>(operand, first, matrices, move);
     }
 
+    // Down a column a whole warp would meet in one bank, so such a matrix moves as its transpose.
+    static TWI_ANYWHERE bool moves_transposed(const twi_operand &operand) {
+        return is_column_major(operand) && !is_interleaved(operand);
+    }
+
+    static TWI_DEVICE twi_operand by_rows(const twi_operand &operand) {
+        return moves_transposed(operand) ? twi_transposed(operand) : operand;
+    }
+
+    // In place, by squares of one vector across. A member of the group exchanges a square with its
+    // mirror image, and those of one wrapped diagonal come together. It ends with a barrier.
+    TWI_DEVICE void transpose(int own, int member) const {
+        constexpr unsigned SQUARES = N / WIDTH;
+#pragma unroll 1
+        for (unsigned pair = member; pair < SQUARES * (SQUARES + 1) / 2; pair += G) {
+            const unsigned i = pair % SQUARES, j = (i + pair / SQUARES) % SQUARES;
+            T *const places[] = {shared + own * PITCH + WIDTH * (i * ROW + j),
+                                 shared + own * PITCH + WIDTH * (j * ROW + i)};
+            T squares[2][WIDTH][WIDTH];
+#pragma unroll
+            for (int e = 0; e < 2 * WIDTH; ++e)
+                load_vec16<WIDTH>(places[e / WIDTH] + e % WIDTH * ROW,
+                                  squares[e / WIDTH][e % WIDTH]);
+#pragma unroll
+            for (int e = 0; e < 2 * WIDTH; ++e) {
+                Vec16<T> column;
+#pragma unroll
+                for (int w = 0; w < WIDTH; ++w)
+                    column.at[w] = squares[1 - e / WIDTH][w][e % WIDTH];
+                vec16(places[e / WIDTH] + e % WIDTH * ROW) = column;
+            }
+        }
+        __syncwarp();
+    }
+
     TWI_DEVICE void load(const twi_operand &a, int64_t first, int matrices) const {
-        for_each(a, first, matrices,
+        for_each(by_rows(a), first, matrices,
                  [](auto *place, auto *global) { copy_lines_async(place, global); });
     }
 
     TWI_DEVICE void store(const twi_operand &out, int64_t first, int matrices) const {
-        for_each(out, first, matrices, [](auto *place, auto *global) { *global = *place; });
+        for_each(by_rows(out), first, matrices,
+                 [](auto *place, auto *global) { *global = *place; });
     }
 };
 

@@ -38,8 +38,8 @@ struct ColumnChunk {
 
 // The matrix is padded with zeros to `size`, a multiple of 8, and the right-hand sides follow in
 // the same rows. Those are an odd number of 16-byte vectors apart, so the same vector of 8 rows
-// falls in 8 different banks. IN_SHARED says that it is in shared memory.
-template <typename T, bool IN_SHARED> struct SquareTile {
+// falls in 8 different banks. Unless it is IN_SHARED memory, it is never loaded or stored.
+template <typename T, bool IN_SHARED = true> struct SquareTile {
     using Value = T;
     using Index = std::conditional_t<IN_SHARED, int, int64_t>;
     using PermIndex = std::conditional_t<IN_SHARED, int16_t, int>; // an entry of a permutation
@@ -82,7 +82,7 @@ template <typename T, bool IN_SHARED> struct SquareTile {
     }
 
     TWI_DEVICE void load(const twi_operand &a, int64_t m) const {
-        for_each(a, m, [](auto *place, auto *global) { copy_in<IN_SHARED>(place, global); });
+        for_each(a, m, [](auto *place, auto *global) { copy_async(place, global); });
         if (n == size)
             return;
 #pragma unroll 1
@@ -135,7 +135,7 @@ template <typename T, bool IN_SHARED> struct SquareTile {
                          const PermIndex *perm) const {
         if (!twi_inverts(&run))
             return for_chunk(run.b, chunk, perm,
-                             [](T *place, T *global) { copy_in<IN_SHARED>(place, global); });
+                             [](T *place, T *global) { copy_async(place, global); });
         group.spread(chunk.columns, [&](int c, int i, int step) {
             const int unit = int(chunk.column) + c - chunk.each.divide(c) * chunk.each.value;
             for (; i < n; i += step)

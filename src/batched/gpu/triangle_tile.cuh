@@ -2,8 +2,6 @@
 #ifndef TW_BATCHED_GPU_TRIANGLE_TILE_CUH
 #define TW_BATCHED_GPU_TRIANGLE_TILE_CUH
 
-#include <type_traits>
-
 #include "batched/gpu/operand.cuh"
 
 // The warps of a block that share a matrix. All groups of a block reach each barrier together.
@@ -16,12 +14,9 @@ struct WarpGroup {
 
 // Rows come in bands of 8, each as wide as its last row plus one 16-byte vector. So every row
 // starts on a vector, and the same vector of a band's rows falls in 8 different banks. The matrix
-// sits in the last rows and columns, after `padding` < 8 unused ones. IN_SHARED says that it is in
-// shared memory.
-template <typename T, bool IN_SHARED> struct Tile {
+// sits in the last rows and columns, after `padding` < 8 unused ones.
+template <typename T> struct Tile {
     using Value = T;
-    using Index = std::conditional_t<IN_SHARED, int, int64_t>;
-    static constexpr bool IS_IN_SHARED = IN_SHARED;
     static constexpr int BAND = 8, WIDTH = Vec16<T>::SIZE;
 
     T *data;
@@ -30,9 +25,9 @@ template <typename T, bool IN_SHARED> struct Tile {
     static TWI_ANYWHERE int pitch_of(int row) { return (row | (BAND - 1)) + 1 + WIDTH; }
 
     // `top` is a multiple of 8.
-    static TWI_ANYWHERE Index band_start(int top) { return Index(top) * ((top >> 1) + 4 + WIDTH); }
+    static TWI_ANYWHERE int band_start(int top) { return top * ((top >> 1) + 4 + WIDTH); }
 
-    static TWI_ANYWHERE Index row_start(int row) {
+    static TWI_ANYWHERE int row_start(int row) {
         return band_start(row & -BAND) + (row & (BAND - 1)) * pitch_of(row);
     }
 
@@ -107,7 +102,7 @@ template <typename T, bool IN_SHARED> struct Tile {
     TWI_DEVICE void load(const twi_operand &a, int64_t m, WarpGroup group) const {
         for_each<true>(a, m, group, [](T *place, const T *global, bool is_lower) {
             if (is_lower)
-                copy_in<IN_SHARED>(place, global);
+                copy_async(place, global);
         });
     }
 
@@ -137,9 +132,8 @@ template <typename T, bool IN_SHARED> struct Tile {
 
     TWI_DEVICE void load_interleaved(const twi_operand &a, int64_t m, int thread,
                                      int threads) const {
-        for_each_interleaved<true>(a, m, thread, threads, [](T *place, const T *global) {
-            copy_in<IN_SHARED>(place, global);
-        });
+        for_each_interleaved<true>(a, m, thread, threads,
+                                   [](T *place, const T *global) { copy_async(place, global); });
     }
 
     TWI_DEVICE void store_interleaved(const twi_operand &out, int64_t m, int thread,

@@ -8,11 +8,14 @@ TWI_DECLARE_CPU_KERNEL(twi_lu_compact);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rows);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rank);
 TWI_DECLARE_CPU_KERNEL(twi_lu_swaps);
+TWI_DECLARE_GPU_KERNEL(twi_lu_unpivoted);
 TWI_DECLARE_GPU_KERNEL(twi_lu_thread);
 TWI_DECLARE_GPU_KERNEL(twi_lu_panels);
 TWI_DECLARE_GPU_KERNEL(twi_lu_warp);
 TWI_DECLARE_GPU_KERNEL(twi_lu_block);
-TWI_DECLARE_GPU_KERNEL(twi_lu_global);
+TWI_DECLARE_GPU_KERNEL(twi_lu_large);
+TWI_DECLARE_GPU_KERNEL(twi_lu_tall);
+TWI_DECLARE_GPU_KERNEL(twi_lu_lanes);
 TWI_DECLARE_GPU_KERNEL(twi_lu_rank);
 TWI_DECLARE_GPU_KERNEL(twi_lu_swaps);
 
@@ -22,11 +25,14 @@ static const twi_named_kernel CPU[] = {
     TWI_CPU_KERNEL("rows", twi_lu_rows)
     {0}};
 static const twi_named_kernel GPU[] = {
+    TWI_GPU_KERNEL("unpivoted", twi_lu_unpivoted)
+    TWI_GPU_KERNEL("lanes", twi_lu_lanes)
     TWI_GPU_KERNEL("thread", twi_lu_thread)
     TWI_GPU_KERNEL("panels", twi_lu_panels)
     TWI_GPU_KERNEL("warp", twi_lu_warp)
     TWI_GPU_KERNEL("block", twi_lu_block)
-    TWI_GPU_KERNEL("global", twi_lu_global)
+    TWI_GPU_KERNEL("large", twi_lu_large)
+    TWI_GPU_KERNEL("tall", twi_lu_tall)
     {0}};
 static const twi_named_kernel CPU_RANK[] = {TWI_CPU_KERNEL("thread", twi_lu_rank) {0}};
 static const twi_named_kernel GPU_RANK[] = {TWI_GPU_KERNEL("thread", twi_lu_rank) {0}};

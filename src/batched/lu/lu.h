@@ -3,14 +3,12 @@
 #ifndef TW_BATCHED_LU_LU_H
 #define TW_BATCHED_LU_LU_H
 
+#include "batched/info.h"
 #include "batched/kernel.h"
 
 /* The auxiliary operands: the permutations, or the signs of determinants. With signs, the
  * determinants are logarithms. */
 enum { TWI_ROWS = 0, TWI_COLS = 1, TWI_SIGNS = 0 };
-
-/* The status of a system whose permutation is invalid. */
-enum { TWI_BAD_PERMUTATION = -1 };
 
 TWI_SHARED_INLINE bool twi_pivots_completely(const twi_run *run) {
     return run->flags & TW_OPTION_COMPLETE;

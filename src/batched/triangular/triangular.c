@@ -9,6 +9,7 @@ TWI_DECLARE_GPU_KERNEL(twi_triangular_thread);
 TWI_DECLARE_GPU_KERNEL(twi_triangular_warp);
 TWI_DECLARE_GPU_KERNEL(twi_triangular_left_looking);
 TWI_DECLARE_GPU_KERNEL(twi_triangular_block);
+TWI_DECLARE_GPU_KERNEL(twi_triangular_large);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
@@ -21,6 +22,7 @@ static const twi_named_kernel GPU[] = {
     TWI_GPU_KERNEL("warp", twi_triangular_warp)
     TWI_GPU_KERNEL("left_looking", twi_triangular_left_looking)
     TWI_GPU_KERNEL("block", twi_triangular_block)
+    TWI_GPU_KERNEL("large", twi_triangular_large)
     {0}};
 // clang-format on
 

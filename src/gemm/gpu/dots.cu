@@ -1,6 +1,6 @@
 // Kernels that sum each entry of C separately, straight from global memory, which bounds them: dot
 // products, with a warp for each, and the split-K reduction.
-#include "gemm/gpu/launch.cuh"
+#include "cuda/dependent_launch.cuh"
 #include "gemm/gpu/operands.cuh"
 
 namespace {

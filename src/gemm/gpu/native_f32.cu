@@ -1,6 +1,6 @@
 // Products in f32 multiply-adds. A block owns a tile of C, in registers. Instruction issue bounds
 // it, on the same units as cuBLAS uses, so the two are about level.
-#include "gemm/gpu/f32_accumulators.cuh"
+#include "cuda/f32_accumulators.cuh"
 #include "gemm/gpu/f32_to_shared.cuh"
 #include "gemm/gpu/native_kernel.cuh"
 

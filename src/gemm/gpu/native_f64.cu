@@ -1,6 +1,6 @@
 // Products in f64. A block owns a tile of C, in registers. The tensor cores bound the larger tiles,
 // as they do cuBLAS, and the second-level cache the smaller ones.
-#include "gemm/gpu/f64_accumulators.cuh"
+#include "cuda/f64_accumulators.cuh"
 #include "gemm/gpu/f64_to_shared.cuh"
 #include "gemm/gpu/native_kernel.cuh"
 

@@ -2,7 +2,7 @@
 #ifndef TW_GEMM_GPU_NATIVE_KERNEL_CUH
 #define TW_GEMM_GPU_NATIVE_KERNEL_CUH
 
-#include "gemm/gpu/launch.cuh"
+#include "cuda/dependent_launch.cuh"
 #include "gemm/gpu/native_tile.cuh"
 
 template <typename T> struct NativeJob {

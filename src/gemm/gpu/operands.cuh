@@ -2,6 +2,7 @@
 #ifndef TW_GEMM_GPU_OPERANDS_CUH
 #define TW_GEMM_GPU_OPERANDS_CUH
 
+#include "cuda/aligned_array.cuh"
 #include "cuda/tensor_tiles.cuh"
 #include "gemm/gpu/dispatch.h"
 
@@ -25,11 +26,6 @@ template <typename T> struct Lines {
 
     // Whether neighbouring lanes should read along k, and not along m or n.
     TWI_ANYWHERE bool runs_along_k() const { return llabs(k_stride) < llabs(line_stride); }
-};
-
-// Neighbours in a row of C, which one access can write.
-template <typename T, int SIZE> struct alignas(SIZE * sizeof(T)) AlignedArray {
-    T at[SIZE];
 };
 
 template <typename T> struct Result {

@@ -8,7 +8,7 @@
 #ifndef TW_GEMM_GPU_PACKED_CUH
 #define TW_GEMM_GPU_PACKED_CUH
 
-#include "gemm/gpu/f32_accumulators.cuh"
+#include "cuda/f32_accumulators.cuh"
 #include "gemm/gpu/f32_to_shared.cuh"
 #include "gemm/gpu/native_tile.cuh"
 

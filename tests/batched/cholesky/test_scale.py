@@ -36,7 +36,7 @@ def test_the_gpu_kernels_round_alike(dtype, rng):
     for n in range(9, 129):
         a, b = random_spd(rng, 5, n, dtype), rng.standard_normal((5, n, 1)).astype(dtype)
         results = []
-        for name in (None, "block", "global"):
+        for name in (None, "block", "square", "large"):
             with forced(Cholesky, "cuda", name, None) as kernel:
                 results.append(np.dstack([kernel.cholesky(a)[0], kernel.solve(a, b)[0]]))
         assert all(same_bits(result, results[0]) for result in results), n

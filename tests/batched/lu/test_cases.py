@@ -218,7 +218,7 @@ def test_threads_and_streamed_output_change_no_bit(n, rng):
     ("device", "names", "isa"),
     [
         *(("cpu", ("compact", "rows"), isa) for isa in ("portable", "avx2", "avx512")),
-        pytest.param("cuda", (None, "block", "global"), None, marks=pytest.mark.gpu),
+        pytest.param("cuda", (None, "block", "large", "tall"), None, marks=pytest.mark.gpu),
     ],
 )
 def test_the_kernels_of_a_device_round_alike(device, names, isa, pivot, dtype, rng):

@@ -3,6 +3,7 @@
 // the diagonal blocks. Other groups hide that in part, but above n = 128 few of them fit.
 #include "batched/cholesky/gpu/tile_columns.cuh"
 #include "batched/cholesky/gpu/tile_factor.cuh"
+#include "batched/gpu/large.h"
 
 namespace {
 
@@ -23,7 +24,7 @@ struct Job {
 template <typename T, int C>
 __global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(T) == 4 ? 3 : 2)
     cholesky_block(const __grid_constant__ Job job) {
-    using Storage = Tile<T, true>;
+    using Storage = Tile<T>;
     const twi_run &run = job.run;
     T *const memory = shared_memory<T>();
     const auto tile_of = [&](int group) {
@@ -99,8 +100,9 @@ template <typename T> tw_status launch_for(tw_context *context, const twi_run &r
                   WARP * warps << job.log_groups, bytes << job.log_groups, job);
 }
 
+// Every supported card has room for a triangle of 128.
 bool supports_size(const tw_context *context, int64_t n) {
-    return most_group_bytes(n, 1 << log_warps_for(n)) <= size_t(context->gpu.shared_bytes);
+    return n <= 128 || !twi_is_large(context, n);
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

@@ -6,6 +6,11 @@
 
 namespace {
 
+// To this size an inverse is formed in registers and stored as factors are, in 16-byte vectors.
+constexpr int LARGEST_INVERSE_IN_REGISTERS = 4;
+
+enum Task { FACTORS, INVERTS, SUBSTITUTES };
+
 template <typename T, int N> TWI_DEVICE int first_unusable_pivot(const T (&l)[N][N]) {
     int info = 0;
 #pragma unroll
@@ -14,10 +19,11 @@ template <typename T, int N> TWI_DEVICE int first_unusable_pivot(const T (&l)[N]
     return info;
 }
 
-template <typename T, int N, bool SOLVES>
+template <typename T, int N, Task TASK>
 __global__ void __launch_bounds__(REGISTER_THREADS)
     cholesky_thread(const __grid_constant__ RegisterJob job) {
     using Stage = RegisterMatrices<T, N>;
+    constexpr bool SOLVES = TASK == SUBSTITUTES;
     const twi_run &run = job.run;
     const Stage stage(job);
     if (stage.first >= run.count)
@@ -31,7 +37,18 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         if (m >= stage.matrices)
             return;
         report(run, stage.first + m, info[q]);
-        if (!SOLVES)
+        if (TASK == INVERTS) {
+            T columns[N][N];
+#pragma unroll
+            for (int j = 0; j < N; ++j) {
+#pragma unroll
+                for (int i = 0; i < N; ++i)
+                    columns[j][i] = T(i == j);
+                tw::cholesky_solve_factored(a[q], columns[j]);
+            }
+            stage.write(m, [&](int i, int j) { return info[q] != 0 ? T(NAN) : columns[j][i]; });
+        }
+        if (TASK == FACTORS)
             stage.write(m, [&](int i, int j) {
                 return info[q] != 0 ? T(NAN) : j <= i ? a[q][i][j] : T(0);
             });
@@ -55,9 +72,12 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     if constexpr (N < LARGEST_IN_REGISTERS)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
-    return RegisterMatrices<T, N>::start(
-        context, twi_solves(&run) ? cholesky_thread<T, N, true> : cholesky_thread<T, N, false>,
-        run);
+    auto kernel =
+        twi_solves(&run) ? cholesky_thread<T, N, SUBSTITUTES> : cholesky_thread<T, N, FACTORS>;
+    if constexpr (N > 1 && N <= LARGEST_INVERSE_IN_REGISTERS)
+        if (twi_inverts(&run))
+            kernel = cholesky_thread<T, N, INVERTS>;
+    return RegisterMatrices<T, N>::start(context, kernel, run);
 }
 
 bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST_IN_REGISTERS; }

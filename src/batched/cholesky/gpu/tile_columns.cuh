@@ -7,17 +7,13 @@
 
 constexpr int COLUMNS_AT_ONCE = 4; // with many right-hand sides, each read of L serves this many
 
-inline int tile_size_for(int64_t n) { return int(twi_round_up(n, Tile<float, true>::BAND)); }
+inline int tile_size_for(int64_t n) { return int(twi_round_up(n, Tile<float>::BAND)); }
 
 // The tile, its inverse diagonal, and the vectors of the warps that have right-hand sides.
 static inline int64_t group_elements(int64_t n, int64_t rhs, int warps) {
     const int size = tile_size_for(n);
     const int64_t vectors = rhs <= warps ? rhs : warps * COLUMNS_AT_ONCE;
-    return (1 + vectors) * size + Tile<Scalar, false>::row_start(size);
-}
-
-static inline size_t most_group_bytes(int64_t n, int warps) {
-    return sizeof(Scalar) * group_elements(n, INT64_MAX, warps);
+    return (1 + vectors) * size + Tile<Scalar>::row_start(size);
 }
 
 // Which of the kernels for C = 0, 1 and COLUMNS_AT_ONCE a run needs.
@@ -61,8 +57,7 @@ template <typename Storage, int C> struct TileColumns {
             if (i < tile.padding || twi_inverts(&run))
                 vector[i] = i - tile.padding == column + c;
             else
-                copy_in<Storage::IS_IN_SHARED>(vector + i,
-                                               b + (i - tile.padding) * run.b.row_stride);
+                copy_async(vector + i, b + (i - tile.padding) * run.b.row_stride);
         }
     }
 

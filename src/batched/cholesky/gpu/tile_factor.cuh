@@ -8,7 +8,7 @@
 #include "batched/gpu/triangle_tile.cuh"
 
 template <typename T> struct TileFactor {
-    using Storage = Tile<T, true>;
+    using Storage = Tile<T>;
     static constexpr int BAND = Storage::BAND, PANEL = BAND, WIDTH = Storage::WIDTH;
 
     Storage tile;

@@ -3,6 +3,7 @@
 // shared memory, and then by the latency of the pivots. From n = 113 in f64 a multiprocessor holds
 // one matrix, so nothing hides its pivots or back substitution; two or eight warps are slower there
 // than four. Multiply-adds bound a factor-once solve from about n = 32.
+#include "batched/gpu/large.h"
 #include "batched/lu/gpu/tile_work.cuh"
 
 namespace {
@@ -13,12 +14,11 @@ constexpr int MOST_THREADS = 8 * WARP;
 template <typename T>
 __global__ void __launch_bounds__(MOST_THREADS, sizeof(T) == 4 ? 3 : 2)
     lu_block(const __grid_constant__ SquareJob job) {
-    char *shared = shared_memory<char>();
-    process_item<T, true>(job, shared, (T *)(shared + SCRATCH_BYTES<T>), blockIdx.x);
+    process_item<T>(job, shared_memory<char>());
 }
 
 template <typename T> int64_t shared_bytes(int64_t n, int64_t columns) {
-    return SCRATCH_BYTES<T> + tile_bytes<T, true>(n, columns);
+    return SCRATCH_BYTES<T> + tile_bytes<T>(n, columns);
 }
 
 // A power of two. Few warps waste less at barriers, but as shared memory holds fewer matrices each
@@ -49,9 +49,7 @@ template <typename T> tw_status launch_for(tw_context *context, const twi_run &r
                   warps_for(run, bytes) * WARP, bytes, job);
 }
 
-bool supports_size(const tw_context *context, int64_t n) {
-    return shared_bytes<Scalar>(n, 1) <= context->gpu.shared_bytes;
-}
+bool supports_size(const tw_context *context, int64_t n) { return !twi_is_large(context, n); }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_for<Scalar>(context, *run);

@@ -5,9 +5,9 @@
 // Exact searches without branches, selects in place of that trip, and other group sizes or panel
 // widths are no faster, and keeping the whole matrix in registers is slower.
 #include "batched/gpu/prefetch.cuh"
-#include "batched/lu/gpu/group_solve.cuh"
 #include "batched/lu/gpu/interleaved_panels.cuh"
 #include "batched/lu/lu.h"
+#include "batched/triangular/gpu/group_solve.cuh"
 
 namespace {
 
@@ -51,6 +51,8 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
     job.prefetch.template issue<T>(run, first, COUNT, panels.lane, WARP);
     await_copies();
     __syncwarp();
+    if (stage.moves_transposed(run.a))
+        stage.transpose(own, start.member);
     start.eliminate();
 
     const Solve solver = {stage.shared + own * Panels::PITCH, panels.member(), panels.padding};
@@ -75,8 +77,12 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
                 twi_permutation_at(&run.aux[TWI_COLS], m)[i] = i;
         }
     });
-    if constexpr (!SOLVES)
+    if constexpr (!SOLVES) {
+        __syncwarp();
+        if (stage.moves_transposed(run.out))
+            stage.transpose(own, panels.member());
         stage.store(run.out, first, matrices);
+    }
 }
 
 template <typename T, int G, int N, bool SOLVES>
@@ -129,16 +135,14 @@ Launcher class_for(int64_t n) {
 bool supports_size(const tw_context *, int64_t n) { return class_for(n); }
 
 bool supports_operation(const twi_run *run) {
-    return !twi_pivots_completely(run) && !twi_has_factors(run) && run->task != TWI_REDUCE &&
-           (twi_solves(run) ? run->k == 1 : run->n <= LARGEST_FACTORED);
+    return twi_searches_for_pivots(run) && !twi_pivots_completely(run) && !twi_has_factors(run) &&
+           run->task != TWI_REDUCE && (twi_solves(run) ? run->k == 1 : run->n <= LARGEST_FACTORED);
 }
 
-// One warp stages other layouts slowly, which matters where `warp` is the next kernel.
+// One warp stages interleaved matrices slowly, which matters where `warp` is the next kernel.
 bool is_preferred(const tw_context *, const twi_run *run) {
-    const auto by_rows = [](const twi_operand &x) {
-        return !is_column_major(x) && !is_interleaved(x);
-    };
-    return run->n > LARGEST_FACTORED || (by_rows(run->a) && (twi_solves(run) || by_rows(run->out)));
+    return run->n > LARGEST_FACTORED ||
+           (!is_interleaved(run->a) && (twi_solves(run) || !is_interleaved(run->out)));
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

@@ -20,6 +20,7 @@ template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
     static constexpr int MASK = LAST_POSITION * LOW + LOW - 1;
 
     int low;
+    bool searches = true; // or else the pivot is in the first remaining row
     // Each row's key. An earlier row has a greater one, and a former pivot row a negative one.
     int of[R];
 
@@ -53,12 +54,12 @@ template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
         int ranked[R], pivot_key;
 #pragma unroll
         for (int r = 0; r < R; ++r)
-            ranked[r] = (leading_bits(candidate[r]) & INT_MAX & ~MASK) | of[r];
+            ranked[r] = (leading_bits(candidate[r]) & (searches ? INT_MAX & ~MASK : 0)) | of[r];
 #pragma unroll 1
         for (;;) {
             pivot_key = Lanes::greatest(greatest_of(ranked)) & MASK;
             const T value = broadcast_pivot(pivot_key);
-            if (__builtin_expect(!any_exceeds(suspects, value), true))
+            if (__builtin_expect(!any_exceeds(suspects, value) | !searches, true))
                 return pivot_key;
 #pragma unroll
             for (int r = 0; r < R; ++r)

@@ -3,7 +3,7 @@
 #define TW_BATCHED_LU_GPU_REGISTER_ELIMINATION_CUH
 
 #include "batched/lu/gpu/pivot_search.cuh"
-#include "batched/lu/gpu/quads.cuh"
+#include "batched/triangular/gpu/quads.cuh"
 
 // Takes `next` and its index if it is larger in magnitude. Selects run at half rate and bound the
 // search, so the index is set by a multiply-add, with a 0 that the assembler cannot see through.

@@ -70,6 +70,22 @@ TWI_DEVICE Determinant<T> determinant_of(const T (&factors)[N][N], const int (&r
     return product;
 }
 
+template <typename T, int N> TWI_DEVICE int unpivoted_lu(T (&a)[N][N], int (&rows)[N]) {
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        const tw::detail::Pivot<T> pivot(a[k][k]);
+        rows[k] = k;
+#pragma unroll
+        for (int i = k + 1; i < N; ++i) {
+            a[i][k] = pivot.multiplier(a[i][k]);
+#pragma unroll
+            for (int j = k + 1; j < N; ++j)
+                a[i][j] = fma(-a[i][k], a[k][j], a[i][j]);
+        }
+    }
+    return tw::lu_info(a);
+}
+
 // Column j of the inverse solves L U x = P e_j.
 template <typename T, int N>
 TWI_DEVICE void invert(const T (&factors)[N][N], const int (&rows)[N], T (&columns)[N][N]) {
@@ -108,7 +124,9 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
 #pragma unroll
             for (int j = 0; j < N; ++j)
                 cols[q][j] = j;
-            info[q] = COMPLETE ? tw::lu(a[q], rows[q], cols[q]) : tw::lu(a[q], rows[q]);
+            info[q] = COMPLETE                        ? tw::lu(a[q], rows[q], cols[q])
+                      : twi_searches_for_pivots(&run) ? tw::lu(a[q], rows[q])
+                                                      : unpivoted_lu(a[q], rows[q]);
         }
         if (m >= stage.matrices)
             return;

@@ -20,7 +20,8 @@ template <typename Tile> struct TilePanels {
         if constexpr (R * WARP < TALLEST)
             if (height > R * WARP)
                 return factor_in_warp<R + 1>(top);
-        GroupPanel<T, WARP, R, BAND> panel = {tile.row(top) + top, tile.pitch, {0}};
+        GroupPanel<T, WARP, R, BAND> panel = {
+            tile.row(top) + top, tile.pitch, {0, pivoting.searches}};
         int origin[R];
 #pragma unroll
         for (int r = 0; r < R; ++r) {

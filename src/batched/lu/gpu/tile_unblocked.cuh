@@ -21,6 +21,7 @@ template <typename Tile> struct TilePivoting {
     } *scratch;
     T *multipliers;
     typename Tile::PermIndex *rows, *cols;
+    bool searches; // or else every pivot is the diagonal entry
 };
 
 template <typename Tile> struct TileUnblocked {
@@ -153,6 +154,8 @@ template <typename Tile> struct TileUnblocked {
             for (int j = begin + (odd + 1) * WIDTH; COMPLETE && j < begin + count * WIDTH;
                  j += AT_ONCE * WIDTH)
                 update<AT_ONCE, false, true>(row, above, multiplier, j, k, best);
+            if (!COMPLETE && !pivoting.searches && i > k)
+                best.value = before;
             best_row = best.value != before ? i : best_row;
         }
         return {fabs(best.value), key_of(best_row, best.column, best.value < 0)};

@@ -8,8 +8,8 @@
 #include "batched/lu/lu.h"
 #include "batched/triangular/gpu/tile_job.cuh"
 
-template <typename T, bool IN_SHARED> struct TileWork {
-    using Tile = SquareTile<T, IN_SHARED>;
+template <typename T> struct TileWork {
+    using Tile = SquareTile<T>;
     using PermIndex = typename Tile::PermIndex;
 
     const SquareJob &job;
@@ -126,26 +126,28 @@ template <typename T, bool IN_SHARED> struct TileWork {
 };
 
 template <typename T>
-constexpr int SCRATCH_BYTES = sizeof(typename TilePivoting<SquareTile<T, true>>::Scratch);
+constexpr int SCRATCH_BYTES = sizeof(typename TilePivoting<SquareTile<T>>::Scratch);
 
-template <typename T, bool IN_SHARED>
-TWI_DEVICE void process_item(const SquareJob &job, char *shared, T *memory, int64_t item) {
+template <typename T> TWI_DEVICE void process_item(const SquareJob &job, char *shared) {
+    const int64_t item = blockIdx.x;
+    T *const memory = (T *)(shared + SCRATCH_BYTES<T>);
     // Neighbouring blocks give the leading role to different warps, and so to different schedulers.
     const int warps = blockDim.x / WARP, warp = (warp_index() + blockIdx.x) & (warps - 1);
     const TileThreads group = {int(warp * WARP + threadIdx.x % WARP), int(blockDim.x)};
-    using Tile = SquareTile<T, IN_SHARED>;
+    using Tile = SquareTile<T>;
     const Tile tile = {memory, int(job.run.n), job.size, job.pitch, group};
     T *multipliers = tile.row(tile.size);
     auto *rows = (typename Tile::PermIndex *)(multipliers + tile.size);
     const TilePivoting<Tile> pivoting = {(typename TilePivoting<Tile>::Scratch *)shared,
-                                         multipliers, rows, rows + tile.size};
+                                         multipliers, rows, rows + tile.size,
+                                         twi_searches_for_pivots(&job.run)};
     const int64_t m = job.slices > 1 ? item / job.slices : item;
-    TileWork<T, IN_SHARED>{job, job.run, tile, pivoting, m}.process(int(item - m * job.slices));
+    TileWork<T>{job, job.run, tile, pivoting, m}.process(int(item - m * job.slices));
 }
 
 // The tile, its multipliers and its two permutations.
-template <typename T, bool IN_SHARED> int64_t tile_bytes(int64_t n, int64_t columns) {
-    using Tile = SquareTile<T, IN_SHARED>;
+template <typename T> int64_t tile_bytes(int64_t n, int64_t columns) {
+    using Tile = SquareTile<T>;
     return Tile::size_for(n) * int64_t((Tile::pitch_for(n, columns) + 1) * sizeof(T) +
                                        2 * sizeof(typename Tile::PermIndex));
 }

@@ -4,9 +4,9 @@
 // broadcast the pivot row.
 #include "batched/gpu/matrices_to_shared.cuh"
 #include "batched/lu/gpu/determinant.cuh"
-#include "batched/lu/gpu/group_solve.cuh"
 #include "batched/lu/gpu/register_elimination.cuh"
 #include "batched/lu/lu.h"
+#include "batched/triangular/gpu/group_solve.cuh"
 
 namespace {
 
@@ -29,8 +29,6 @@ template <typename T, int G, int N> struct Group {
     static constexpr int SHARED_BYTES = sizeof(T) * PER_BLOCK * Packing::PITCH;
     static_assert(SHARED_BYTES <= 99 * 1024, "every supported card has this much shared memory");
     static constexpr int LARGEST_UNROLLED = sizeof(T) == 4 ? 28 : 20; // for the instruction cache
-    // From here on, whole columns in each lane beat one column at a time.
-    static constexpr int FEWEST_WHOLE = 2 + N * R / 16;
 
     const twi_run &run;
     int64_t m;
@@ -42,7 +40,7 @@ template <typename T, int G, int N> struct Group {
     TWI_DEVICE uint8_t *cols() const { return rows() + N; }
 
     TWI_DEVICE void factor() const {
-        RegisterLu<T, G, R, N> held = {{lane_index()}};
+        RegisterLu<T, G, R, N> held = {{lane_index(), twi_searches_for_pivots(&run)}};
 #pragma unroll
         for (int r = 0; r < R; ++r)
             held.load(r, solver.row(r), solver.row_in(r), solver.has_row(r));
@@ -126,61 +124,6 @@ template <typename T, int G, int N> struct Group {
                 });
         }
     }
-
-    // An inverse takes one round, and goes back into the square.
-    TWI_DEVICE void solve_together(bool failed) const {
-#pragma unroll
-        for (int j = 0; j < MOST_PADDING; ++j)
-            solver.for_rows([&](int, int i) {
-                if (j < solver.padding)
-                    square[i * Packing::ROW + j] = 0;
-            });
-        __syncwarp();
-#pragma unroll 1
-        for (int64_t start = 0; start < run.k; start += G * R) {
-            const int64_t first = start + solver.lane;
-            const int64_t left = exists ? run.k - first : 0;
-            Quads<T, R, N> x;
-            // Calls visit(entry, c, row) on the real entries of this lane's columns.
-            const auto for_entries = [&](const uint8_t *perm, auto visit) {
-#pragma unroll
-                for (int i = 0; i < N; ++i) {
-                    const int row = perm[i];
-#pragma unroll
-                    for (int c = 0; c < R; ++c)
-                        if (solver.is_real(i))
-                            visit(x.at[i / QUAD][c][i % QUAD], c, row);
-                }
-            };
-            x = {};
-            const T *b = matrix_of<T>(run.b, m) + first * run.b.col_stride;
-            if (twi_inverts(&run))
-                for_entries(rows(),
-                            [&](T &entry, int c, int row) { entry = row == c * G + solver.lane; });
-            else
-                for_entries(rows(), [&](T &entry, int c, int row) {
-                    const T *place = b + row * run.b.row_stride + c * G * run.b.col_stride;
-                    load_if(c * G < left, entry, place);
-                });
-#pragma unroll
-            for (int c = 0; c < R && failed; ++c) // substitution carries it to every unknown
-                x.at[N / QUAD - 1][c][QUAD - 1] = NAN;
-            solver.solve_whole(x, twi_transposes(&run));
-            __syncwarp();
-            T *inverse = square + solver.padding * (Packing::ROW + 1) + solver.lane;
-            T *out = matrix_of<T>(run.out, m) + first * run.out.col_stride;
-            if (twi_inverts(&run))
-                for_entries(cols(), [&](T &entry, int c, int row) {
-                    if ((c + 1) * G + MOST_PADDING <= N || c * G < left)
-                        inverse[row * Packing::ROW + c * G] = entry;
-                });
-            else
-                for_entries(cols(), [&](T &entry, int c, int row) {
-                    T *place = out + row * run.out.row_stride + c * G * run.out.col_stride;
-                    store_if(c * G < left, place, entry);
-                });
-        }
-    }
 };
 
 template <typename T, int G, int N, int RESIDENT_BLOCKS>
@@ -216,10 +159,12 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     if (!twi_solves(&run)) {
         group.store_permutation(run.aux[TWI_ROWS], group.rows());
         group.store_permutation(run.aux[TWI_COLS], group.cols());
-    } else if (run.k < S::FEWEST_WHOLE && !twi_inverts(&run)) {
+    } else if (run.k < S::Solve::FEWEST_WHOLE && !twi_inverts(&run)) {
         group.solve_each(info != 0);
     } else {
-        group.solve_together(info != 0);
+        group.solver.solve_together(
+            run, group.m, group.exists, info != 0, twi_transposes(&run), !twi_transposes(&run),
+            [&](int i) { return group.rows()[i]; }, [&](int i) { return group.cols()[i]; });
     }
     if (!twi_solves(&run) || twi_inverts(&run)) {
         __syncthreads();
@@ -256,7 +201,7 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 #if TWI_BITS == 32
     // Inverses, and solves with many columns, are up to 1.8 times as fast with 8 lanes of three
     // columns as with 4 of five. At n = 17, or with complete pivoting, the elimination loses more.
-    if (run->n >= 18 && run->n <= 20 && run->k >= Group<float, 4, 20>::FEWEST_WHOLE &&
+    if (run->n >= 18 && run->n <= 20 && run->k >= Group<float, 4, 20>::Solve::FEWEST_WHOLE &&
         !twi_pivots_completely(run))
         return launch_class<float, 8, 20, 5>(context, *run);
 #endif

@@ -1,4 +1,4 @@
-// Triangular solves for large sizes and many columns; see tile_solver.cuh.
+// Triangular solves for middling sizes and many columns; see tile_solver.cuh.
 #include "batched/triangular/gpu/tile_solver.cuh"
 
 namespace {
@@ -18,11 +18,12 @@ struct Triangular {
     }
 
     template <typename Tile>
-    static TWI_DEVICE void substitute(const twi_run &run, const Tile &tile, int columns) {
+    static TWI_DEVICE void substitute(const twi_run &run, const Tile &tile,
+                                      const ColumnChunk &chunk) {
         if (twi_transposes(&run))
-            TileSubstitution<Tile>{tile}.template substitute<false>(columns, true);
+            TileSubstitution<Tile>{tile}.template substitute<false>(chunk.columns, true);
         else
-            TileSubstitution<Tile>{tile}.template substitute<true>(columns, true);
+            TileSubstitution<Tile>{tile}.template substitute<true>(chunk.columns, true);
     }
 };
 
@@ -30,5 +31,5 @@ using Solver = TileSolver<Triangular, Scalar>;
 
 } // namespace
 
-TWI_DEFINE_KERNEL(twi_triangular_block) = {Solver::run, nullptr,           nullptr,
-                                           nullptr,     Solver::workspace, true};
+TWI_DEFINE_KERNEL(twi_triangular_block) = {
+    Solver::run, Solver::supports_size, nullptr, nullptr, nullptr, true};

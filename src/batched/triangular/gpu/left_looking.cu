@@ -130,8 +130,10 @@ bool supports_size(const tw_context *, int64_t n) { return n > WARP && n <= 512;
 bool supports_operation(const twi_run *run) { return !twi_overwrites_a(run); }
 
 // The larger the matrix, the fewer tiles are resident, and the more columns a tile needs to win.
-bool is_preferred(const tw_context *, const twi_run *run) {
-    return run->k <= twi_min(run->n * run->n * int64_t(sizeof(Scalar)) / 5000, 64);
+// A few matrices leave it no others to hide its latency behind.
+bool is_preferred(const tw_context *context, const twi_run *run) {
+    return run->count >= 2 * context->gpu.multiprocessors &&
+           run->k <= twi_min(run->n * run->n * int64_t(sizeof(Scalar)) / 5000, 64);
 }
 
 } // namespace

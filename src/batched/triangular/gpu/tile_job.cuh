@@ -13,8 +13,6 @@ struct SquareJob {
     int64_t matrices, chunks, chunks_per_system;
     int slices, systems_per_chunk;
     Divisor columns_per_system; // of a chunk
-    char *workspace;
-    int64_t tile_bytes; // in the workspace
     Prefetch prefetch;
 
     TWI_DEVICE ColumnChunk chunk_at(int64_t m, int64_t index) const {
@@ -39,7 +37,7 @@ struct SquareJob {
 
 // `room` is how many columns the tile may have, and `blocks` how many the GPU can run at once.
 template <typename T> SquareJob job_for(const twi_run &run, int room, int64_t blocks) {
-    SquareJob job = {run, SquareTile<T, false>::size_for(run.n)};
+    SquareJob job = {run, SquareTile<T>::size_for(run.n)};
     const bool shares = twi_shares_columns(&run) && twi_has_one_matrix(&run);
     job.matrices = shares ? 1 : run.count;
     job.chunks_per_system = twi_divide_up(run.k, room);
@@ -53,7 +51,7 @@ template <typename T> SquareJob job_for(const twi_run &run, int room, int64_t bl
     job.slices = twi_shares_columns(&run)
                      ? int(twi_min(twi_divide_up(blocks, job.matrices), job.chunks))
                      : 1;
-    job.pitch = SquareTile<T, false>::pitch_for(run.n, each * job.systems_per_chunk);
+    job.pitch = SquareTile<T>::pitch_for(run.n, each * job.systems_per_chunk);
     return job;
 }
 

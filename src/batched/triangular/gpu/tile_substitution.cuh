@@ -6,6 +6,8 @@
 #include "batched/triangular/gpu/tile_update.cuh"
 #include "tilework_device.cuh"
 
+constexpr int NO_ZEROS = INT_MIN / 2;
+
 // A Divider is made from a diagonal entry, and gives quotients.
 template <typename Tile, typename Divider = tw::detail::Pivot<typename Tile::Value>>
 struct TileSubstitution {
@@ -77,8 +79,10 @@ struct TileSubstitution {
         }
     }
 
-    // B = T^-1 B for the first `count` columns, with T lower if FORWARD. It ends with a barrier.
-    template <bool FORWARD> TWI_DEVICE void substitute(int count, bool divides) const {
+    // B = T^-1 B for the first `count` columns, with T lower if FORWARD. Column c is
+    // zero above row `diagonal` + c. It ends with a barrier.
+    template <bool FORWARD>
+    TWI_DEVICE void substitute(int count, bool divides, int diagonal = NO_ZEROS) const {
         if (count <= 2 * tile.group.warps()) {
 #pragma unroll 1
             for (int c = tile.group.warp(); c < count; c += tile.group.warps()) {
@@ -89,10 +93,10 @@ struct TileSubstitution {
             }
             return __syncthreads();
         }
-        const Range columns = {tile.size, tile.size + count};
 #pragma unroll 1
         for (int done = 0; done < tile.size; done += BAND) {
             const int top = FORWARD ? done : tile.size - BAND - done;
+            const Range columns = {tile.size, tile.size + min(count, top + BAND - diagonal)};
 #pragma unroll 1
             for (int j = columns.begin + tile.group.thread; j < columns.end;
                  j += tile.group.threads) {

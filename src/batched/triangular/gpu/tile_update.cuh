@@ -12,10 +12,10 @@ struct Range {
 };
 
 // A thread keeps one vector of the band's rows in registers, and goes down the other rows.
-template <bool FORWARD, bool NARROW = false, bool IN_SHARED>
-TWI_DEVICE void subtract_band(const SquareTile<float, IN_SHARED> &tile, TileThreads group, int top,
-                              Range rows, Range columns) {
-    using Tile = SquareTile<float, IN_SHARED>;
+template <bool FORWARD, bool NARROW = false>
+TWI_DEVICE void subtract_band(const SquareTile<float> &tile, TileThreads group, int top, Range rows,
+                              Range columns) {
+    using Tile = SquareTile<float>;
     constexpr int BAND = Tile::BAND, WIDTH = Tile::WIDTH;
     if (rows.begin >= rows.end || columns.begin >= columns.end)
         return;
@@ -44,11 +44,11 @@ TWI_DEVICE void subtract_band(const SquareTile<float, IN_SHARED> &tile, TileThre
 }
 
 // A warp keeps 32 columns of the band in registers, and goes down its share of the rows on the
-// tensor cores. It takes 16 at a time, or in workspace 8, since 16 are twice as slow there.
-template <bool FORWARD, bool NARROW = false, bool IN_SHARED>
-TWI_DEVICE void subtract_band(const SquareTile<double, IN_SHARED> &tile, TileThreads group, int top,
+// tensor cores. It takes 16 at a time.
+template <bool FORWARD, bool NARROW = false>
+TWI_DEVICE void subtract_band(const SquareTile<double> &tile, TileThreads group, int top,
                               Range rows, Range columns) {
-    constexpr int BAND = 8, HALVES = IN_SHARED ? 2 : 1, BLOCK_ROWS = HALVES * BAND;
+    constexpr int BAND = 8, HALVES = 2, BLOCK_ROWS = HALVES * BAND;
     constexpr int SQUARES = NARROW ? 1 : 4, BLOCK_COLS = SQUARES * BAND;
     const unsigned line = unsigned(group.lane()) / 4, along = unsigned(group.lane()) % 4;
     const int own_row = rows.begin + line / 2 + line % 2 * 4; // rows 4 apart share no bank
@@ -86,11 +86,8 @@ TWI_DEVICE void subtract_band(const SquareTile<double, IN_SHARED> &tile, TileThr
                 };
 #pragma unroll
                 for (int e = 0; e < 4; ++e)
-                    if (e % 2 < HALVES && own_row + done + e % 2 * BAND < rows.end)
+                    if (own_row + done + e % 2 * BAND < rows.end)
                         left[e / 2][e % 2] = row[e % 2 * BAND * tile.pitch + k + e / 2 * next];
-#pragma unroll
-                for (int s = 0; s < SQUARES && HALVES == 1; ++s)
-                    sum[s][2] = sum[s][3] = 0; // or they would be kept from turn to turn
                 for_vectors([](double *place, double *sums) { load_vec16<2>(place, sums); });
 #pragma unroll
                 for (int e = 0; e < 2 * SQUARES; ++e)

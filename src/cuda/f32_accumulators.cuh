@@ -1,8 +1,8 @@
 // A thread's share of a tile of floats, in registers, and the multiply-adds on it.
-#ifndef TW_GEMM_GPU_F32_ACCUMULATORS_CUH
-#define TW_GEMM_GPU_F32_ACCUMULATORS_CUH
+#ifndef TW_CUDA_F32_ACCUMULATORS_CUH
+#define TW_CUDA_F32_ACCUMULATORS_CUH
 
-#include "gemm/gpu/operands.cuh"
+#include "cuda/aligned_array.cuh"
 
 // Each thread owns THREAD_M by THREAD_N entries, in 4 by 4 blocks that are spread over the tile.
 template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct F32Accumulators {
@@ -59,6 +59,21 @@ template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct F32Ac
     // entries, which slows the multiply-adds by 5%. Adding zero frees them.
     TWI_DEVICE float total(int i, int j) const {
         return SUMS_IN_CHUNKS ? totals[i][j] : sums[i][j] + 0.0F;
+    }
+
+    // As for_vectors, on the running sums, which `visit` may change.
+    template <typename Visit> TWI_DEVICE void change_vectors(Visit visit) {
+#pragma unroll
+        for (int i = 0; i < THREAD_M; ++i)
+#pragma unroll
+            for (int j = 0; j < THREAD_N; j += 4) {
+                float *own = sums[i] + j;
+                AlignedArray<float, VECTOR_SIZE> vector = {{own[0], own[1], own[2], own[3]}};
+                visit(i / 4 * 4 * DOWN + i % 4, j * ACROSS, vector);
+#pragma unroll
+                for (int e = 0; e < VECTOR_SIZE; ++e)
+                    own[e] = vector.at[e];
+            }
     }
 
     template <typename Visit> TWI_DEVICE void for_vectors(Visit visit) const {

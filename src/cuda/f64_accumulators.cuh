@@ -1,9 +1,9 @@
 // A thread's share of a tile of doubles, in registers, and the tensor cores' work on it.
-#ifndef TW_GEMM_GPU_F64_ACCUMULATORS_CUH
-#define TW_GEMM_GPU_F64_ACCUMULATORS_CUH
+#ifndef TW_CUDA_F64_ACCUMULATORS_CUH
+#define TW_CUDA_F64_ACCUMULATORS_CUH
 
+#include "cuda/aligned_array.cuh"
 #include "cuda/double_mma.cuh"
-#include "gemm/gpu/operands.cuh"
 
 // Each warp owns WARP_M by WARP_N entries, and advances k by MMA_K. Where a small tile would have
 // few warps, or small ones that wait for shared memory, WARPS_K of them split its k (sliced-K).
@@ -47,6 +47,19 @@ struct F64Accumulators {
 #pragma unroll
             for (int j = 0; j < WARP_N / 8; ++j)
                 multiply_doubles(sums[i][j], fragment.a[i], fragment.b[j]);
+    }
+
+    // As for_vectors, but `visit` may change them.
+    template <typename Visit> TWI_DEVICE void change_vectors(Visit visit) {
+#pragma unroll
+        for (int i = 0; i < WARP_M / 8; ++i)
+#pragma unroll
+            for (int j = 0; j < WARP_N / 8; ++j) {
+                double *own = sums[i / 2][j] + i % 2 * 2;
+                AlignedArray<double, VECTOR_SIZE> vector = {{own[0], own[1]}};
+                visit(8 * i, 8 * j, vector);
+                own[0] = vector.at[0], own[1] = vector.at[1];
+            }
     }
 
     template <typename Visit> TWI_DEVICE void for_vectors(Visit visit) const {

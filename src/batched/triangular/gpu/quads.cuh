@@ -2,8 +2,8 @@
 // be constants, and an unrolled elimination outgrows the instruction cache. So the loop always
 // works on the first four entries, and each pass moves the unfinished ones forward, for free, as it
 // updates them.
-#ifndef TW_BATCHED_LU_GPU_QUADS_CUH
-#define TW_BATCHED_LU_GPU_QUADS_CUH
+#ifndef TW_BATCHED_TRIANGULAR_GPU_QUADS_CUH
+#define TW_BATCHED_TRIANGULAR_GPU_QUADS_CUH
 
 #include "cuda/kernel.cuh"
 

@@ -1,18 +1,24 @@
 // Solves L U X = B (getrs) from factors of size N in shared memory, by a group of lanes. Their
 // first `padding` rows and columns, at most MOST_PADDING, hold junk that never reaches a result.
-#ifndef TW_BATCHED_LU_GPU_GROUP_SOLVE_CUH
-#define TW_BATCHED_LU_GPU_GROUP_SOLVE_CUH
+#ifndef TW_BATCHED_TRIANGULAR_GPU_GROUP_SOLVE_CUH
+#define TW_BATCHED_TRIANGULAR_GPU_GROUP_SOLVE_CUH
 
-#include "batched/lu/gpu/quads.cuh"
+#include "batched/gpu/operand.cuh"
+#include "batched/triangular/gpu/quads.cuh"
 #include "cuda/lane_group.cuh"
 #include "tilework_device.cuh"
 
-template <typename T, typename Lanes, int R, int N, int ROW, int MOST_PADDING> struct GroupSolve {
+// A Pivot is made from a diagonal entry, and gives quotients.
+template <typename T, typename Lanes, int R, int N, int ROW, int MOST_PADDING,
+          typename Pivot = tw::detail::Pivot<T>>
+struct GroupSolve {
     static constexpr int G = Lanes::SIZE, WIDTH = Vec16<T>::SIZE;
     static constexpr int IDLE = G * R - N; // lanes without a row in their first slot
-    using Pivot = tw::detail::Pivot<T>;
 
-    const T *factors;
+    // From here on, whole columns in each lane beat one column at a time.
+    static constexpr int FEWEST_WHOLE = 2 + N * R / 16;
+
+    T *factors;
     int lane, padding;
 
     // The row that a lane has in slot r. It is negative for an idle lane.
@@ -120,9 +126,63 @@ template <typename T, typename Lanes, int R, int N, int ROW, int MOST_PADDING> s
         }
     }
 
-    TWI_DEVICE void solve_whole(Quads<T, R, N> &x, bool transposed) const {
-        substitute<true>(x, transposed);
-        substitute<false>(x, !transposed);
+    // X[cols] = U^-1 L^-1 B[rows] for system m, where rows(i) and cols(i) count positions from the
+    // start of the padding. An inverse takes one round, and takes the place of the factors.
+    template <typename Rows, typename Cols>
+    TWI_DEVICE void solve_together(const twi_run &run, int64_t m, bool exists, bool failed,
+                                   bool lower_divides, bool upper_divides, Rows rows,
+                                   Cols cols) const {
+#pragma unroll
+        for (int j = 0; j < MOST_PADDING; ++j)
+            for_rows([&](int, int i) {
+                if (j < padding)
+                    factors[i * ROW + j] = 0;
+            });
+        __syncwarp();
+#pragma unroll 1
+        for (int64_t start = 0; start < run.k; start += G * R) {
+            const int64_t first = start + lane;
+            const int64_t left = exists ? run.k - first : 0;
+            Quads<T, R, N> x;
+            // Calls visit(entry, c, row) on the real entries of this lane's columns.
+            const auto for_entries = [&](auto perm, auto visit) {
+#pragma unroll
+                for (int i = 0; i < N; ++i) {
+                    const int row = perm(i);
+#pragma unroll
+                    for (int c = 0; c < R; ++c)
+                        if (is_real(i))
+                            visit(x.at[i / QUAD][c][i % QUAD], c, row);
+                }
+            };
+            x = {};
+            const T *b = matrix_of<T>(run.b, m) + first * run.b.col_stride;
+            if (twi_inverts(&run))
+                for_entries(rows, [&](T &entry, int c, int row) { entry = row == c * G + lane; });
+            else
+                for_entries(rows, [&](T &entry, int c, int row) {
+                    const T *place = b + row * run.b.row_stride + c * G * run.b.col_stride;
+                    load_if(c * G < left, entry, place);
+                });
+#pragma unroll
+            for (int c = 0; c < R && failed; ++c) // substitution carries it to every unknown
+                x.at[N / QUAD - 1][c][QUAD - 1] = NAN;
+            substitute<true>(x, lower_divides);
+            substitute<false>(x, upper_divides);
+            __syncwarp();
+            T *inverse = factors + padding * (ROW + 1) + lane;
+            T *out = matrix_of<T>(run.out, m) + first * run.out.col_stride;
+            if (twi_inverts(&run))
+                for_entries(cols, [&](T &entry, int c, int row) {
+                    if ((c + 1) * G + MOST_PADDING <= N || c * G < left)
+                        inverse[row * ROW + c * G] = entry;
+                });
+            else
+                for_entries(cols, [&](T &entry, int c, int row) {
+                    T *place = out + row * run.out.row_stride + c * G * run.out.col_stride;
+                    store_if(c * G < left, place, entry);
+                });
+        }
     }
 };
 

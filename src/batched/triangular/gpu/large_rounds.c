@@ -1,0 +1,70 @@
+#include "batched/triangular/gpu/large_rounds.h"
+
+#include "batched/strided_copy.h"
+
+enum { MOST_BYTES = 1 << 29 }; /* of a round's matrices, unless one has more */
+
+/* Given factors are read where they lie, unless the solutions may overwrite them. */
+static bool holds_matrices(const twi_run *run) {
+    return !twi_has_factors(run) || (!twi_shares_columns(run) && run->k == run->n);
+}
+
+static int64_t round_count(const twi_large_method *method, const twi_run *run) {
+    return holds_matrices(run) ? twi_min(twi_max(MOST_BYTES / method->bytes(run->n), 1), run->count)
+                               : run->count;
+}
+
+static int64_t matrix_bytes(const twi_large_method *method, const twi_run *run) {
+    return holds_matrices(run) ? round_count(method, run) * method->bytes(run->n) : 0;
+}
+
+size_t TWI_VARIANT(twi_large_workspace)(const twi_large_method *method, const twi_run *run) {
+    twi_run round = *run;
+    round.count = round_count(method, run);
+    return (size_t)(matrix_bytes(method, run) +
+                    (twi_solves(run) ? TWI_VARIANT(twi_substitution_bytes)(&round) : 0));
+}
+
+static twi_run round_from(twi_run run, int64_t first, int64_t count) {
+    for (int slot = 0; slot < TWI_SLOTS; ++slot) {
+        twi_operand *operand = &run.operands[slot];
+        const bool is_scalar = slot <= TWI_OUT || (slot == TWI_AUX && run.task == TWI_REDUCE);
+        if (operand->data)
+            operand->data =
+                twi_matrix_at(operand, first, is_scalar ? TWI_SCALAR_BYTES : sizeof(int32_t));
+    }
+    run.count = count;
+    return run;
+}
+
+static tw_status copy_factors(tw_context *context, twi_run *run, char *workspace) {
+    const twi_operand a = run->a;
+    const int64_t n = run->n;
+    run->a = (twi_operand){workspace, n * n, n, 1};
+    twi_strided_copy copy = {
+        .to = workspace,
+        .from = a.data,
+        .element_bytes = TWI_SCALAR_BYTES,
+        .rank = 3,
+        .axes = {{run->count, n * n, a.batch_stride}, {n, n, a.row_stride}, {n, 1, a.col_stride}}};
+    return twi_copy_strided(context, copy);
+}
+
+tw_status TWI_VARIANT(twi_large_run)(tw_context *context, const twi_large_method *method,
+                                     const twi_run *run, char *workspace) {
+    const int64_t most = round_count(method, run);
+    const int64_t step = twi_divide_up(run->count, twi_divide_up(run->count, most));
+    for (int64_t first = 0; first < run->count; first += step) {
+        twi_run round = round_from(*run, first, twi_min(step, run->count - first));
+        if (!twi_has_factors(run))
+            TWI_TRY(method->factor(context, &round, workspace));
+        else if (twi_overwrites_a(run) && holds_matrices(run))
+            TWI_TRY(copy_factors(context, &round, workspace));
+        if (!twi_solves(run))
+            continue;
+        const twi_triangles triangles = method->triangles(&round);
+        TWI_TRY(TWI_VARIANT(twi_substitute)(context, &round, &triangles,
+                                            workspace + matrix_bytes(method, run)));
+    }
+    return TW_OK;
+}

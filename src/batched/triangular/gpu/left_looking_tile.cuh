@@ -1,0 +1,112 @@
+// The two steps of a tile in a left-looking solve, Y_i = T_ii^-1 (B_i - sum of T_ik Y_k for k < i),
+// which Cholesky's tiles take too. Between them the tile is in shared memory, by rows.
+#ifndef TW_BATCHED_TRIANGULAR_GPU_LEFT_LOOKING_TILE_CUH
+#define TW_BATCHED_TRIANGULAR_GPU_LEFT_LOOKING_TILE_CUH
+
+#include "batched/gpu/tile_product.cuh"
+#include "batched/triangular/gpu/large_substitution.h"
+#include "cuda/progress.cuh"
+#include "tilework_device.cuh"
+
+// The tile's place in workspace. Its sum of earlier chunks waits there.
+struct WorkspaceTile {
+    Scalar *data;
+    int64_t pitch;
+    int rows;
+
+    TWI_DEVICE void store(const Scalar *tile) const {
+        constexpr int WIDTH = Vec16<Scalar>::SIZE, ALONG = TILE / WIDTH;
+        const int j = threadIdx.x % ALONG * WIDTH;
+#pragma unroll 4
+        for (int i = threadIdx.x / ALONG; i < rows; i += TILE_THREADS / ALONG)
+            vec16(data + i * pitch + j) = vec16(tile + i * TILE_PITCH + j);
+    }
+};
+
+// Subtracts the products for k in [first, last) as their operands are finished. One thread calls
+// finished(least) to wait for so many, and to learn how many there are. All call left(k) and
+// right(k) for the loaders from k on.
+template <typename Finished, typename Left, typename Right>
+TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int first, int last,
+                                  Finished finished, Left left, Right right) {
+    if (first >= last)
+        return;
+    TileProduct product(tile);
+    product.load(tile, TILE_PITCH);
+    bool has_total = false;
+    for (int k = first; k < last;) {
+        const int chunk_end = min((k / TWI_CHUNK_TILES + 1) * TWI_CHUNK_TILES, last);
+        const int end = min(from_first_thread([&] { return finished(k + 1); }), chunk_end);
+        product.subtract(left(k), right(k), (end - k) * TILE);
+        k = end;
+        if (k == chunk_end && has_total)
+            product.add(home.data, home.pitch, home.rows);
+        if (k == chunk_end && k < last) {
+            product.store(home.data, home.pitch, home.rows);
+            product.clear();
+            has_total = true;
+        }
+    }
+    product.store(tile, TILE_PITCH);
+}
+
+constexpr int TILE_BAND = 16; // rows of a column that a thread holds
+
+// x = Y[top:top + TILE_BAND] - T[top:top + TILE_BAND, :top] Y[:top], for one column of Y. T is by
+// columns.
+TWI_DEVICE void update_band(Scalar (&x)[TILE_BAND], const Scalar *t, const Scalar *column,
+                            int top) {
+#pragma unroll
+    for (int i = 0; i < TILE_BAND; ++i)
+        x[i] = column[(top + i) * TILE_PITCH];
+#pragma unroll 4
+    for (int k = 0; k < top; ++k) {
+        Scalar entries[TILE_BAND];
+        load_vec16<TILE_BAND>(t + k * TILE_PITCH + top, entries);
+        const Scalar known = column[k * TILE_PITCH];
+#pragma unroll
+        for (int i = 0; i < TILE_BAND; ++i)
+            x[i] = fma(-entries[i], known, x[i]);
+    }
+}
+
+// Y = T^-1 Y on the first `rows`, with a thread for each column. It waits for the copies of both
+// tiles, and ends with a barrier.
+TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_division division) {
+    using Pivot = tw::detail::Pivot<Scalar>;
+    __shared__ __align__(16) char memory[TILE * sizeof(Pivot)];
+    auto *const pivots = reinterpret_cast<Pivot *>(memory);
+    await_copies();
+    __syncthreads();
+    if (threadIdx.x < TILE) {
+        const Scalar diagonal = division == TWI_NOT_AT_ALL ? 1 : t[threadIdx.x * (TILE_PITCH + 1)];
+        Pivot own(diagonal);
+        own.inverse = division == TWI_EXACTLY ? own.inverse : 1 / diagonal;
+        pivots[threadIdx.x] = own;
+    }
+    __syncthreads();
+    // Neighbouring blocks take different warps, and so different schedulers.
+    const unsigned thread = (threadIdx.x + blockIdx.x * TILE) % TILE_THREADS;
+#pragma unroll 1
+    for (int top = 0; top < rows && thread < TILE; top += TILE_BAND) {
+        Scalar x[TILE_BAND];
+        update_band(x, t, y + thread, top);
+        const auto entry = [&](int i, int k) {
+            constexpr int WIDTH = Vec16<Scalar>::SIZE;
+            const Vec16<Scalar> vector = vec16(t + (top + k) * TILE_PITCH + top + i - i % WIDTH);
+            return vector.at[i % WIDTH];
+        };
+        if (division == TWI_EXACTLY)
+            tw::detail::substitute<true>(
+                x, entry, [&](int k, Scalar value) { return pivots[top + k].quotient(value); });
+        else
+            tw::detail::substitute<true>(
+                x, entry, [&](int k, Scalar value) { return value * pivots[top + k].inverse; });
+#pragma unroll
+        for (int i = 0; i < TILE_BAND; ++i)
+            y[(top + i) * TILE_PITCH + thread] = x[i];
+    }
+    __syncthreads();
+}
+
+#endif

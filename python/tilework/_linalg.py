@@ -8,7 +8,16 @@ instead, with NaN for each failed matrix, and never waits for the GPU.
 from typing import Any, Literal, overload
 
 from ._batched import run_one
-from ._operations import COMPLETE, TRANSPOSE, UNIT_DIAGONAL, UPPER, VECTORS, is_set, is_true
+from ._operations import (
+    COMPLETE,
+    TRANSPOSE,
+    UNIT_DIAGONAL,
+    UNPIVOTED,
+    UPPER,
+    VECTORS,
+    is_set,
+    is_true,
+)
 from ._types import Array, ArrayLike, Method
 
 
@@ -16,11 +25,12 @@ def _family_of(method: str, upper: bool) -> tuple[str, int]:
     """Return the start of the operation's name, and its flags."""
     if method == "cholesky":
         return "cholesky", UPPER * is_set("upper", upper)
-    if method not in ("partial", "complete"):
-        raise ValueError(f'method must be "partial", "complete" or "cholesky", not {method!r}')
+    if method not in ("partial", "complete", "unpivoted"):
+        choices = '"partial", "complete", "unpivoted" or "cholesky"'
+        raise ValueError(f"method must be {choices}, not {method!r}")
     if upper:
         raise ValueError('upper=True needs method="cholesky"; LU reads the whole matrix')
-    return "lu", COMPLETE if method == "complete" else 0
+    return "lu", COMPLETE if method == "complete" else UNPIVOTED if method == "unpivoted" else 0
 
 
 @overload
@@ -140,7 +150,8 @@ def solve(
 
     `b` is (..., n, k), or one vector if it has one axis, or with vectors=True (..., n). Leading
     axes broadcast, and `out` may be `b` itself. One matrix that serves many systems is factored
-    once. The default is LU with partial pivoting. method="cholesky" is for positive definite
+    once. The default is LU with partial pivoting. method="unpivoted" is for matrices that need no
+    exchanges, such as diagonally dominant ones. method="cholesky" is for positive definite
     matrices, and reads only the lower triangle, or with upper=True the upper one.
     """
     family, flags = _family_of(method, upper)

@@ -8,15 +8,15 @@ import numpy as np
 
 from ._batched import BAD_PERMUTATION, run, run_one
 from ._libraries import CONTAINERS, library_of
-from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, VECTORS, is_set
+from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, UNPIVOTED, VECTORS, is_set
 from ._pickling import Pickled
 from ._types import Array, ArrayLike, Pivot
 
 
 def _flags_for(pivot: str) -> int:
-    if pivot not in ("partial", "complete"):
-        raise ValueError(f'pivot must be "partial" or "complete", not {pivot!r}')
-    return COMPLETE if pivot == "complete" else 0
+    if pivot not in ("partial", "complete", "none"):
+        raise ValueError(f'pivot must be "partial", "complete" or "none", not {pivot!r}')
+    return COMPLETE if pivot == "complete" else UNPIVOTED if pivot == "none" else 0
 
 
 def _convert(name: str, factors: Any, given: Any, base: int, fault: str | None) -> Any:
@@ -128,7 +128,7 @@ def lu_factor(
 def lu_factor(
     a: Any, *, pivot: Pivot = "partial", out: Any | None = None, return_info: bool = False
 ) -> Any:
-    """Factor matrices (..., n, n) with partial or complete pivoting. `out` may be `a` itself."""
+    """Factor matrices (..., n, n) with partial, complete or no pivoting. `out` may be `a` itself."""
     factors, rows, cols, info = run("lu", _flags_for(pivot), (a,), out, True)
     lu = LU(factors, rows, cols, info)
     return (lu, info) if return_info else lu

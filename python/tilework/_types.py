@@ -11,5 +11,5 @@ class Shaped(Protocol):
 
 Array = TypeVar("Array", bound=Shaped)
 ArrayLike = Shaped | Sequence[Any]
-Pivot = Literal["partial", "complete"]
-Method = Literal["partial", "complete", "cholesky"]
+Pivot = Literal["partial", "complete", "none"]
+Method = Literal["partial", "complete", "unpivoted", "cholesky"]

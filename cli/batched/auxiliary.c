@@ -82,6 +82,17 @@ static int open_permutations(const options *given, const char *path, systems *s,
     return copy_permutations(s, which, read, 0, s->parts[which].data);
 }
 
+/* Factors without pivoting need no file of rows: one identity serves them all. */
+static int share_identity(systems *s, int which) {
+    twi_array *identity = &s->parts[which];
+    *identity = (twi_array){.type = identity->type, .rank = 2, .shape = {s->n, 1}};
+    if (!twi_array_allocate(identity, "the permutation", &s->error))
+        return fail_with(&s->error);
+    for (int32_t i = 0; i < s->n; ++i)
+        ((int32_t *)identity->data)[i] = i;
+    return EXIT_DONE;
+}
+
 int prepare_auxiliary(const options *given, systems *s) {
     const int first_output = s->operation->input_count;
     for (int which = PART_A + 1 + solves(s); s->operands[which]; ++which) {
@@ -89,9 +100,10 @@ int prepare_auxiliary(const options *given, systems *s) {
             continue;
         s->parts[which] = part_like(s, which, which < first_output ? s->a : *s->x);
         twi_array read = {0};
-        const int exit_status = which < first_output
+        const int exit_status = which >= first_output ? EXIT_DONE
+                                : s->paths[which]
                                     ? open_permutations(given, s->paths[which], s, which, &read)
-                                    : EXIT_DONE;
+                                    : share_identity(s, which);
         twi_array_free(&read);
         CLI_TRY(exit_status);
     }

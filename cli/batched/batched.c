@@ -82,11 +82,15 @@ static int report(const job *work) {
     const char *failure = run->systems.operation->failure;
     const int64_t failed = failure ? work->flagged : 0;
     char others[48] = "";
-    if (failed > FAILURES_NAMED)
-        snprintf(others, sizeof others, " and %" PRId64 " more", failed - FAILURES_NAMED);
-    if (failed)
-        complain("%" PRId64 " of %" PRId64 " matrices %s %s: %s%s; matrices count from 0", failed,
-                 run->systems.count, failed == 1 ? "is" : "are", failure, work->named, others);
+    if (work->flagged > FAILURES_NAMED)
+        snprintf(others, sizeof others, " and %" PRId64 " more", work->flagged - FAILURES_NAMED);
+    /* Without pivoting a regular matrix may have a zero pivot, so lu and det tell of it too. */
+    const bool is_unpivoted = method_asked(run->given) == METHOD_UNPIVOTED;
+    if (failed || (work->flagged && is_unpivoted))
+        complain("%" PRId64 " of %" PRId64 " matrices %s %s: %s%s; matrices count from 0%s",
+                 work->flagged, run->systems.count, work->flagged == 1 ? "is" : "are",
+                 failure ? failure : "singular or not finite", work->named, others,
+                 is_unpivoted ? "; pivoting was turned off, and may be needed" : "");
     report_times(&run->watch, run->given, tw_context_device(run->context));
     if (has(run->given, OPTION_JSON)) {
         printf(", \"batch\": %" PRId64 ", \"n\": %" PRId64 ", \"failed\": %" PRId64,

@@ -46,7 +46,9 @@ static supply supply_of(const chunking *c, int which) {
     if (!is_input(s, which) || is_streamed(s, which))
         return BUFFERED;
     const int64_t count = batch_of(&s->parts[which]);
-    return count == s->count ? HELD : count == 1 ? SHARED : BUFFERED;
+    /* The library takes a permutation for each matrix, so one is only shared along with A. */
+    const bool may_share = s->operands[which]->element != TW_INDEX || c->supplies[PART_A] == SHARED;
+    return count == s->count ? HELD : count == 1 && may_share ? SHARED : BUFFERED;
 }
 
 static void plan_chunks(chunking *c) {

@@ -169,6 +169,16 @@ static void fill_symmetric(twi_array *array, uint64_t seed, int64_t first) {
             twi_array_set(array, index, random_uniform(array, seed, first + index));
 }
 
+/* Uniform, and n to n + 2 on the diagonal, which then dominates both rows and columns. */
+static void fill_dominant(twi_array *array, uint64_t seed, int64_t first) {
+    const int64_t n = array->shape[1];
+    fill_uniform(array, seed, first);
+    for (int64_t row = 0; row < twi_array_count(array, 2); ++row) {
+        const int64_t index = row * n + row % n;
+        twi_array_set(array, index, twi_array_get(array, index) + (double)n + 1);
+    }
+}
+
 static int load(bench *b, bench_case next) {
     static void (*const FILLS[])(twi_array *, uint64_t,
                                  int64_t) = {[TW_GENERAL] = fill_uniform,
@@ -183,8 +193,9 @@ static int load(bench *b, bench_case next) {
     if (next.method < METHOD_CHOLESKY) /* for a peer's exchanges */
         CLI_TRY(reserve(b, &b->rows, twi_product(matrices, next.n * (int64_t)sizeof(int32_t))));
     CLI_TRY(lay_out(b));
-    CLI_TRY(generate(b, &b->host_a, next.shared ? 1 : next.distinct, next.n,
-                     FILLS[next.row->structure]));
+    CLI_TRY(
+        generate(b, &b->host_a, next.shared ? 1 : next.distinct, next.n,
+                 next.flags & TW_OPTION_UNPIVOTED ? fill_dominant : FILLS[next.row->structure]));
     CLI_TRY(spread(b, &b->host_a, b->a.data, matrices));
     if (!next.rhs)
         return EXIT_DONE;

@@ -16,7 +16,8 @@
 enum { BY_NAME = -1, CHOLESKY, LU, SOLVE, INVERSE, SPARSE, GRAPH, MATMUL };
 
 static const char *const OPERATION_NAMES[] = {"cholesky", "lu", "solve", "inverse"};
-static const char *const METHOD_NAMES[] = {"partial", "complete", "cholesky", "triangular"};
+static const char *const METHOD_NAMES[] = {"partial", "complete", "unpivoted", "cholesky",
+                                           "triangular"};
 
 enum {
     LARGEST_SIZE = 4096,
@@ -229,7 +230,8 @@ const command BENCH_COMMAND = {
         "(uniform, rmat, grid, path or cycle), of -n nodes. matmul multiplies two matrices of size "
         "-n\nwith plain kernels and with tuned ones, ten times each. Any other batched call goes "
         "by\nits C name without tw_, such as determinant or eigh. Eigenvalues, the SVD and "
-        "polar\nfactors get 256 MiB on a GPU.",
+        "polar\nfactors get 256 MiB on a GPU. --method unpivoted gets diagonally dominant "
+        "matrices.",
     .example = "tilework bench solve -n 6 --batch 1000000",
     .most_operands = 1,
     .accepts = {OPTION_SIZE, OPTION_SOLVE_METHOD, OPTION_BATCH, OPTION_RHS, OPTION_SHARED,

@@ -34,7 +34,8 @@ const command LU_COMMAND = {
     .operands = "A ",
     .summary = "Factor matrices as A[rows][:, cols] = LU",
     .details = "L and U share one matrix, and L's unit diagonal is implied. Keep --rows, and with\n"
-               "complete pivoting --cols, to solve later. A singular matrix is no failure.",
+               "complete pivoting --cols, to solve later. A singular matrix is no failure.\n"
+               "--pivot none is for matrices that need no exchanges, as diagonally dominant ones.",
     .example = "tilework lu a.npy --pivot complete -o lu.npy --rows p.npy --cols q.npy",
     .fewest_operands = 1,
     .most_operands = 1,

@@ -4,13 +4,15 @@
 /* Factors without their permutations would give a wrong answer in silence. */
 static int check_permutations(const options *given) {
     const method chosen = method_asked(given);
-    const bool needed = has(given, OPTION_FACTORED) && chosen < METHOD_CHOLESKY;
-    if (!needed && (has(given, OPTION_ROWS) || has(given, OPTION_COLS)))
+    const bool from_lu = has(given, OPTION_FACTORED) && chosen < METHOD_CHOLESKY;
+    if (!from_lu && (has(given, OPTION_ROWS) || has(given, OPTION_COLS)))
         return fail(EXIT_BAD_INPUT, "--rows and --cols go with --factored and LU factors");
-    if (needed && !has(given, OPTION_ROWS))
-        return fail(EXIT_BAD_INPUT, "--factored needs --rows for the output of lu, or --method "
-                                    "cholesky for that of cholesky");
-    if (needed && chosen == METHOD_COMPLETE && !has(given, OPTION_COLS))
+    if (from_lu && chosen != METHOD_UNPIVOTED && !has(given, OPTION_ROWS))
+        return fail(
+            EXIT_BAD_INPUT,
+            "--factored needs --rows for the output of lu, or --method "
+            "cholesky for that of cholesky, or --method unpivoted for that of lu --pivot none");
+    if (from_lu && chosen == METHOD_COMPLETE && !has(given, OPTION_COLS))
         return fail(EXIT_BAD_INPUT, "--factored needs --cols too after complete pivoting");
     return EXIT_DONE;
 }
@@ -37,7 +39,8 @@ const command SOLVE_COMMAND = {
     .summary = "Solve the systems AX = B",
     .details =
         "A is (..., n, n). B is (..., n, k), or one vector, or with --vectors (..., n). Batch\n"
-        "axes broadcast. A failed system gets a solution of NaN and exit status 1.",
+        "axes broadcast. A failed system gets a solution of NaN and exit status 1.\n"
+        "--method unpivoted is for matrices that need no exchanges, as diagonally dominant ones.",
     .example = "tilework solve a.npy b.npy --vectors -o x.npy",
     .fewest_operands = 2,
     .most_operands = 2,

@@ -4,11 +4,11 @@
 
 const option_spec OPTION_SPECS[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"output", "FILE", "write here, in the format of the extension", 'o'},
-    [OPTION_METHOD] = {"method", "partial|complete|cholesky",
+    [OPTION_METHOD] = {"method", "partial|complete|unpivoted|cholesky",
                        "how to factor A; by default, LU with partial pivoting", .is_choice = true},
-    [OPTION_SOLVE_METHOD] = {"method", "partial|complete|cholesky|triangular",
+    [OPTION_SOLVE_METHOD] = {"method", "partial|complete|unpivoted|cholesky|triangular",
                              "how to factor A, if at all; by default, partial", .is_choice = true},
-    [OPTION_PIVOT] = {"pivot", "partial|complete", "by default, partial", .is_choice = true},
+    [OPTION_PIVOT] = {"pivot", "partial|complete|none", "by default, partial", .is_choice = true},
     [OPTION_UPPER] = {"upper", NULL, "use the upper triangle, and not the lower"},
     [OPTION_UNIT_DIAGONAL] = {"unit-diagonal", NULL, "take the diagonal of a triangular A to be 1"},
     [OPTION_VECTORS] = {"vectors", NULL, "the last axis holds vectors: shape (..., n)"},

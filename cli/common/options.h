@@ -130,8 +130,14 @@ int share_asked(const options *given, double *share);
 /* Reads a finite number, and returns an exit status. */
 int real_asked(const options *given, option_id id, double fallback, double *value);
 
-/* In the order of the choices of --method, which start with those of --pivot. */
-typedef enum method { METHOD_PARTIAL, METHOD_COMPLETE, METHOD_CHOLESKY, METHOD_TRIANGULAR } method;
+/* In the order of the choices of --method, whose first three are those of --pivot. */
+typedef enum method {
+    METHOD_PARTIAL,
+    METHOD_COMPLETE,
+    METHOD_UNPIVOTED,
+    METHOD_CHOLESKY,
+    METHOD_TRIANGULAR
+} method;
 
 static inline method method_asked(const options *given) {
     return (method)(given->value[OPTION_METHOD] | given->value[OPTION_SOLVE_METHOD] |
@@ -151,7 +157,8 @@ static inline unsigned flags_asked(const options *given) {
            TW_OPTION_TRANSPOSE * has(given, OPTION_TRANSPOSE) |
            TW_OPTION_UNIT_DIAGONAL * has(given, OPTION_UNIT_DIAGONAL) |
            TW_OPTION_PROPER * has(given, OPTION_PROPER) |
-           TW_OPTION_COMPLETE * (method_asked(given) == METHOD_COMPLETE);
+           TW_OPTION_COMPLETE * (method_asked(given) == METHOD_COMPLETE) |
+           TW_OPTION_UNPIVOTED * (method_asked(given) == METHOD_UNPIVOTED);
 }
 
 /* The index of `text` among `choices`, which are separated by |, or -1. */

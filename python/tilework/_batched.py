@@ -6,9 +6,19 @@ from typing import Any
 import numpy as np
 
 from . import _devices, _native
-from ._errors import LinAlgError, describe_failures
+from ._errors import LinAlgError, describe_failures, suggest_pivoting
 from ._libraries import NUMPY, Library, Shape, library_of
-from ._operations import COMPLETE, IGNORE, OPERATIONS, RAISE, REPORT, VECTORS, Call, Operation
+from ._operations import (
+    COMPLETE,
+    IGNORE,
+    OPERATIONS,
+    RAISE,
+    REPORT,
+    UNPIVOTED,
+    VECTORS,
+    Call,
+    Operation,
+)
 
 BAD_PERMUTATION = -1
 
@@ -104,12 +114,15 @@ def check_shapes(call: Call, inputs: Sequence[Any]) -> None:
         result_shapes(OPERATIONS[call.name], call.flags, inputs)
 
 
-def _error_for(library: Library, info: Any, failure: str) -> Exception:
+def _error_for(library: Library, info: Any, failure: str, flags: int) -> Exception:
     statuses = library.to_numpy(info)
     if (statuses == BAD_PERMUTATION).any():
         first = np.flatnonzero(statuses == BAD_PERMUTATION)[0]
         return ValueError(f"lu.rows or lu.cols is no permutation of 0 to n - 1 in system {first}")
-    return LinAlgError(describe_failures(statuses, failure), info)
+    error = LinAlgError(describe_failures(statuses, failure), info)
+    if flags & UNPIVOTED:
+        suggest_pivoting(error)
+    return error
 
 
 def execute(
@@ -146,7 +159,7 @@ def execute(
     except ValueError as error:
         raise _refined(error, operation, flags, inputs) from None
     if outputs.pop(0) and operation.failure:
-        raise _error_for(library, outputs[-1], operation.failure)
+        raise _error_for(library, outputs[-1], operation.failure, flags)
     return outputs
 
 

@@ -10,6 +10,7 @@ from ._operations import OPERATIONS
 
 NAMED_FAILURES = 5
 CAUSES = {1: "NaN or an infinity", 2: "no convergence"}  # the statuses of an iteration
+PIVOTING_HINT = "; pivoting was turned off, and may be needed"
 
 
 class LinAlgError(np.linalg.LinAlgError):
@@ -19,6 +20,12 @@ class LinAlgError(np.linalg.LinAlgError):
     def __init__(self, message: str, info: Any = None) -> None:
         super().__init__(message)
         self.info = info
+
+
+def suggest_pivoting(error: LinAlgError) -> None:
+    """Without pivoting, a zero pivot does not show that a matrix is singular."""
+    if error.info is not None:
+        error.args = (f"{error}{PIVOTING_HINT}",)
 
 
 def _cause(status: int, fault: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, NamedTuple, overload
 import numpy as np
 
 from ._batched import BAD_PERMUTATION, run, run_one
+from ._errors import LinAlgError, suggest_pivoting
 from ._libraries import CONTAINERS, library_of
 from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, UNPIVOTED, VECTORS, is_set
 from ._pickling import Pickled
@@ -46,9 +47,17 @@ class LU(Pickled, Generic[Array]):
         self._cols = cols
         library_of(factors)  # which tells its framework of this class
 
-    def _parts(self) -> dict[str, Any]:
+    def _arrays(self) -> dict[str, Any]:
         cols = self._cols if self.pivot == "complete" else None
         return {"factors": self.factors, "rows": self.rows, "cols": cols, "info": self.info}
+
+    def _parts(self) -> dict[str, Any]:
+        """The arrays tell partial pivoting from complete, and so the pickles of 0.1.0 do."""
+        return self._arrays() | ({"pivot": "none"} if self.pivot == "none" else {})
+
+    def _restore(self, parts: dict[str, Any]) -> None:
+        super()._restore({name: x for name, x in parts.items() if name != "pivot"})
+        self.pivot = parts.get("pivot", self.pivot)
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it moves and spills data."""
@@ -58,7 +67,7 @@ class LU(Pickled, Generic[Array]):
 
     @property
     def cols(self) -> Any:
-        """Under partial pivoting it is the identity, which is made on first use."""
+        """Except under complete pivoting it is the identity, which is made on first use."""
         if self._cols is not None:
             return self._cols
         library = library_of(self.rows)
@@ -72,7 +81,7 @@ class LU(Pickled, Generic[Array]):
 
         SciPy counts those rows from 0, and PyTorch and Fortran from base=1.
         """
-        if self.pivot != "partial":
+        if self.pivot == "complete":
             raise ValueError("swaps are for partial pivoting; complete pivoting has rows and cols")
         is_rebuilt = self.info is None  # so the rows may be anything, and are worth a wait
         fault = "rows is no permutation of 0 to n - 1" if is_rebuilt else None
@@ -91,7 +100,8 @@ class LU(Pickled, Generic[Array]):
         pivot that is not finite gets -1.
         """
         if self.pivot != "complete":
-            raise ValueError('partial pivoting does not reveal the rank; pass pivot="complete"')
+            how = "partial pivoting" if self.pivot == "partial" else "elimination without pivoting"
+            raise ValueError(f'{how} does not reveal the rank; pass pivot="complete"')
         if tol is not None and not tol >= 0:
             raise ValueError(f"tol must be at least 0, not {tol}")
         return run("lu_rank", 0, (self.factors,), tolerance=-1.0 if tol is None else float(tol))[0]
@@ -107,7 +117,7 @@ def _unflatten(pivot: Pivot, parts: Iterable[Any]) -> LU[Any]:
     return lu
 
 
-CONTAINERS.append((LU, lambda lu: (list(lu._parts().values()), lu.pivot), _unflatten))
+CONTAINERS.append((LU, lambda lu: (list(lu._arrays().values()), lu.pivot), _unflatten))
 
 
 class SignedLogarithm(NamedTuple):
@@ -128,9 +138,13 @@ def lu_factor(
 def lu_factor(
     a: Any, *, pivot: Pivot = "partial", out: Any | None = None, return_info: bool = False
 ) -> Any:
-    """Factor matrices (..., n, n) with partial, complete or no pivoting. `out` may be `a` itself."""
+    """Factor matrices (..., n, n). `out` may be `a` itself.
+
+    pivot="none" is for matrices that need no exchanges, such as diagonally dominant ones.
+    """
     factors, rows, cols, info = run("lu", _flags_for(pivot), (a,), out, True)
     lu = LU(factors, rows, cols, info)
+    lu.pivot = pivot
     return (lu, info) if return_info else lu
 
 
@@ -172,7 +186,12 @@ def lu_solve(
         raise TypeError(f"lu must be a tilework.LU, from lu_factor or LU.from_swaps, not {kind}")
     inputs = (lu.factors, b, lu.rows, *([lu.cols] if lu.pivot == "complete" else []))
     flags = TRANSPOSE * is_set("transpose", transpose) | VECTORS * bool(vectors)
-    return run_one("lu_solve_factored", flags, inputs, out, return_info)
+    try:
+        return run_one("lu_solve_factored", flags, inputs, out, return_info)
+    except LinAlgError as error:
+        if lu.pivot == "none":
+            suggest_pivoting(error)
+        raise
 
 
 @overload
@@ -180,7 +199,10 @@ def det(a: Array, *, pivot: Pivot = ..., return_info: Literal[False] = ...) -> A
 @overload
 def det(a: ArrayLike, *, pivot: Pivot = ..., return_info: bool = ...) -> Any: ...
 def det(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> Any:
-    """Return the determinants of matrices (..., n, n), in the shape of the batch."""
+    """Return the determinants of matrices (..., n, n), in the shape of the batch.
+
+    With pivot="none", one is right only if its info is 0.
+    """
     values, info = run("determinant", _flags_for(pivot), (a,), None, return_info)
     values = library_of(values).scalar(values)
     return (values, info) if return_info else values

@@ -107,6 +107,38 @@ def test_solves_from_saved_factors(cli, device, rng, pivot, a_batch, b_batch):
         assert_solves(transposed(a), b, np.load("x.npy"))
 
 
+@pytest.mark.parametrize(
+    ("a_batch", "b_batch"), [((), (50,)), ((2, 1), (2, 3)), ((0,), ()), ((200_000,), ())]
+)
+def test_solves_without_pivoting(cli, device, rng, a_batch, b_batch):
+    a, b = rng.random((*a_batch, 4, 4)) + 4 * np.eye(4), rng.random((*b_batch, 4, 1))
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    options = ("-o", "x.npy", "--device", device, "--method", "unpivoted")
+    cli("lu", "a.npy", "--pivot", "none", "-o", "lu.npy", "--device", device)
+    for operands in (("a.npy",), ("lu.npy", "--factored")):
+        assert not cli("solve", *operands, "b.npy", *options).stderr
+        assert_solves(a, b, np.load("x.npy"))
+
+
+def test_a_zero_pivot_without_pivoting_suggests_it(cli):
+    text = "2\n2\n4 0\n0 2\n2 1\n2 1\n"
+    for command, status, start in [
+        (("inverse", "--method", "unpivoted"), 1, "2\n2\n0.25 0 \n0 0.5 \nnan"),
+        (("lu", "--pivot", "none"), 0, "2\n2\n4 0 \n0 2 \n"),
+        (("det", "--pivot", "none"), 0, "8\n"),
+    ]:
+        result = cli(*command, "-", input=text, status=status)
+        assert result.stdout.startswith(start)
+        assert "matrix 1 (pivot 2); matrices count from 0; pivoting was turned off" in result.stderr
+
+
+def test_bench_without_pivoting(cli, device):
+    options = ("--method", "unpivoted", "-n", 9, "--batch", 50, "--trials", 1, "--json")
+    (row,) = json.loads(cli("bench", "solve", *options, "--device", device).stdout)["results"]
+    assert (row["method"], row["residual"] < 30) == ("unpivoted", True)
+
+
 def test_block_solves_from_saved_factors(cli, device, rng):
     a, b = random_general(rng, (), 10, np.float64), rng.standard_normal((10, 2))
     scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array(a))
@@ -172,6 +204,7 @@ FACTORED = ("solve", "a.npy", "a.npy", "--factored")
     [
         (("lu", "b.npy"), "b.npy has shape (2, 3): it must hold square"),
         (("lu", "a.npy", "--rank", "r.npy"), "--rank needs --pivot complete"),
+        (("det", "a.npy", "--pivot", "unpivoted"), "partial|complete|none"),
         (("lu", "a.npy", "--tolerance", 1), "--tolerance needs --rank"),
         (("lu", "a.npy", "--pivot", "complete", "--rank", "r", "--tolerance", "-1"), "at least 0"),
         (("lu", "a.npy", "--rows", "same.npy", "--cols", "same.npy"), "both name"),

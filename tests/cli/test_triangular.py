@@ -36,7 +36,7 @@ def test_a_zero_on_the_diagonal_fails_that_system(cli, device):
         (("solve", "a.npy", "b.npy", "--unit-diagonal"), "needs --method triangular"),
         (("solve", "a.npy", "b.npy", *METHOD, "--factored"), "--factored does not go"),
         (("solve", "a.npy", "b.npy", *METHOD, "--rows", "p.npy"), "--rows and --cols go with"),
-        (("inverse", "a.npy", *METHOD), "partial|complete|cholesky"),
+        (("inverse", "a.npy", *METHOD), "partial|complete|unpivoted|cholesky"),
         (("bench", "inverse", *METHOD), "inverse cannot use --method triangular"),
     ],
 )

@@ -55,7 +55,7 @@ def test_vmap_and_gradients_against_jax(pair):
     assert_close(*(jax.jit(functools.partial(all_of, f))(a.swapaxes(0, 1), b) for f in pair))
 
 
-@pytest.mark.parametrize("method", ["partial", "complete", "cholesky"])
+@pytest.mark.parametrize("method", ["partial", "complete", "unpivoted", "cholesky"])
 def test_kept_factors_to_second_order(method):
     from jax.test_util import check_grads
 

@@ -148,13 +148,14 @@ def test_empty_arrays(torch, leaves, pair, shape):
 
 
 @pytest.mark.parametrize("n", [3, 130])
-@pytest.mark.parametrize("method", ["partial", "cholesky"])
+@pytest.mark.parametrize("method", ["partial", "unpivoted", "cholesky"])
 def test_a_failed_matrix_spoils_no_other_gradient(torch, leaves, method, n):
     matrices = np.stack([np.eye(n)] * 3)
     matrices[1, 2, 2] = 0
     a, b = leaves(matrices, np.ones((3, n)))
-    with pytest.raises(tw.LinAlgError, match=r"matrix 1 \(pivot 3\)"):
+    with pytest.raises(tw.LinAlgError, match=r"matrix 1 \(pivot 3\)") as raised:
         tw.solve(a, b, method=method, vectors=True)
+    assert str(raised.value).count("pivoting was turned off") == (method == "unpivoted")
     x, info = tw.solve(a, b, method=method, vectors=True, return_info=True)
     x.sum().backward()
     assert info.tolist() == [0, 3, 0]

@@ -96,6 +96,13 @@ CASES = {
         lambda xp, a, b: tw.solve(a, b[..., 0], method="complete", vectors=True),
         lambda xp, a, b: _solve(xp, a, b)[..., 0],
     ),
+    "unpivoted": (
+        lambda xp, a, b: (
+            tw.lu_solve(tw.lu_factor(a, pivot="none"), tw.solve(a, b, method="unpivoted"))
+            * tw.slogdet(a, pivot="none")[1][..., None, None]
+        ),
+        lambda xp, a, b: _solve(xp, a, _solve(xp, a, b)) * xp.linalg.slogdet(a)[1][..., None, None],
+    ),
     "inv": (lambda xp, a, b: tw.inv(a), lambda xp, a, b: xp.linalg.inv(a)),
     "lu_factor": (
         lambda xp, a, b: _lu_again(xp.roll(a, 1, -2), "partial", xp),

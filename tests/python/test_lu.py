@@ -51,6 +51,31 @@ def test_only_solves_and_inverses_raise_for_a_singular_matrix():
         assert raised.value.info.tolist() == [0, 2]
 
 
+def test_dominant_matrices_need_no_pivoting():
+    a, identity = A + 2 * np.abs(A).sum() * np.eye(4), [[0, 1, 2, 3]] * 6
+    lu = tw.lu_factor(a, pivot="none")
+    assert_lu(a, lu)
+    assert repr(lu) == "LU(shape=(6, 4, 4), pivot='none')"
+    assert lu.rows.tolist() == lu.cols.tolist() == lu.swaps().tolist() == identity
+    assert_solves(a, A, tw.lu_solve(lu, A))
+    assert_solves(a, A, tw.solve(a, A, method="unpivoted"))
+    assert_solves(a, np.eye(4), tw.inv(a, method="unpivoted"))
+    np.testing.assert_allclose(tw.det(a, pivot="none"), np.linalg.det(a))
+    np.testing.assert_allclose(tw.slogdet(a, pivot="none"), np.linalg.slogdet(a))
+
+
+@pytest.mark.parametrize(("method", "pivot"), [("partial", "partial"), ("unpivoted", "none")])
+def test_only_a_failure_without_pivoting_suggests_it(method, pivot):
+    for call in (
+        lambda: tw.solve(SINGULAR, np.ones(2), method=method),
+        lambda: tw.lu_solve(tw.lu_factor(SINGULAR, pivot=pivot), np.ones(2)),
+        lambda: tw.inv(SINGULAR, method=method),
+    ):
+        with pytest.raises(tw.LinAlgError, match=r"matrix 1 \(pivot 2\)") as raised:
+            call()
+        assert str(raised.value).endswith("and may be needed") == (pivot == "none")
+
+
 def test_factors_are_widened_to_the_right_hand_sides():
     x = tw.lu_solve(tw.lu_factor(A.astype(np.float32)), A)
     assert x.dtype == np.float64
@@ -61,7 +86,9 @@ def test_factors_are_widened_to_the_right_hand_sides():
     ("call", "error", "cause"),
     [
         (lambda: tw.lu_factor(A[:, 1:]), ValueError, r"square.*\(6, 3, 4\)"),
-        (lambda: tw.lu_factor(A, pivot="rook"), ValueError, "'rook'"),
+        (lambda: tw.lu_factor(A, pivot="rook"), ValueError, "\"none\", not 'rook'"),
+        (lambda: tw.solve(A, A, method="none"), ValueError, "\"unpivoted\".*not 'none'"),
+        (lambda: tw.lu_factor(A, pivot="none").rank(), ValueError, "without pivoting.*complete"),
         (lambda: tw.lu_factor(A, out=A[1:]), ValueError, r"\(5, 4, 4\)"),
         (lambda: tw.lu_factor(A[:-1], out=A[1:]), ValueError, "overlaps"),
         (lambda: tw.inv(A, out=A.swapaxes(1, 2)), ValueError, "overlaps"),

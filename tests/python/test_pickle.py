@@ -57,6 +57,11 @@ def test_graphs_closures_and_bits(again, device, rng):
     assert again(tw.condensation(graph)).graph.node_count == tw.condensation(graph)[0].node_count
 
 
+def test_factors_without_pivoting_stay_so(again):
+    other = again(tw.lu_factor([[4.0, 1], [2, 3]], pivot="none"))
+    assert (other.pivot, tw.lu_solve(other, [5, 5]).tolist()) == ("none", [1, 1])
+
+
 @pytest.mark.parametrize("pivot", ["partial", "complete"])
 def test_factors_and_errors(again, pivot):
     lu = tw.lu_factor(MATRIX, pivot=pivot)

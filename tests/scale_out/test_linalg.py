@@ -219,6 +219,16 @@ def test_failures_are_named_in_the_whole_batch(xp, host, rng, call, fault, batch
     np.testing.assert_array_equal(np.isnan(result).reshape(*batch, -1).any(axis=-1), expected != 0)
 
 
+def test_elimination_without_pivoting(rng):
+    a = rng.random((10, 3, 3)) + 3 * np.eye(3)
+    found = twd.solve(lazy(a, 4), a, method="unpivoted"), twd.det(lazy(a, 4), pivot="none")
+    expected = tw.solve(a, a, method="unpivoted"), tw.det(a, pivot="none")
+    assert all(map(np.array_equal, dask.compute(*found), expected))
+    a[7] = 0
+    with pytest.raises(twd.ChunkError, match=r"matrix 7 \(pivot 1\); pivoting was turned off"):
+        twd.inv(lazy(a, 4), method="unpivoted").compute()
+
+
 def test_a_failure_in_one_matrix_or_a_vast_batch():
     with pytest.raises(tw.LinAlgError, match=r"the matrix is not positive") as caught:
         twd.cholesky(np.ones((2, 2))).compute()

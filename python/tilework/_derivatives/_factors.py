@@ -14,7 +14,7 @@ def two_sided_solve(framework: Framework, a: Any, left: int, x: Any, right: int)
 
 
 class Pivoted:
-    """The parts of P A Q = L U. `cols` is None under partial pivoting."""
+    """The parts of P A Q = L U. `cols` is None except under complete pivoting."""
 
     def __init__(self, framework: Framework, factors: Any, rows: Any, cols: Any = None) -> None:
         self.framework, self.factors, self.rows, self.cols = framework, factors, rows, cols

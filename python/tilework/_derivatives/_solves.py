@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from .._errors import LinAlgError, suggest_pivoting
 from .._operations import (
     COMPLETE,
     IGNORE,
@@ -11,6 +12,7 @@ from .._operations import (
     RAISE,
     TRANSPOSE,
     UNIT_DIAGONAL,
+    UNPIVOTED,
     UPPER,
     Call,
     Operand,
@@ -141,8 +143,13 @@ class GeneralSolveWithFactors(GeneralSolve):
 
     @staticmethod
     def evaluate(framework: Framework, call: Call, inputs: Arrays) -> Arrays:
-        call = call._replace(name="lu_solve_factored", flags=call.flags & ~COMPLETE)
-        return framework.apply(call, (inputs[2], inputs[1], *inputs[3:]))
+        solve = call._replace(name="lu_solve_factored", flags=call.flags & ~(COMPLETE | UNPIVOTED))
+        try:
+            return framework.apply(solve, (inputs[2], inputs[1], *inputs[3:]))
+        except LinAlgError as error:
+            if call.flags & UNPIVOTED:
+                suggest_pivoting(error)
+            raise
 
 
 class DefiniteSolveWithFactor(DefiniteSolve):

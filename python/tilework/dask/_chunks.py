@@ -17,7 +17,7 @@ from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
 from .._batched import check_out_fits, result_shapes
-from .._errors import LinAlgError, describe_failures
+from .._errors import PIVOTING_HINT, LinAlgError, describe_failures
 from .._libraries import Shape, library_of
 from .._operations import OPERATIONS, VECTORS
 
@@ -86,12 +86,15 @@ def _attempt(call: Call, *chunks: Any) -> tuple[Any, ...]:
         return (error.info,)
 
 
-def _checked(parts: Any, starts: Sequence[Shape], failure: str, block_id: Shape = ()) -> Any:
+def _checked(
+    parts: Any, starts: Sequence[Shape], failure: str, hint: str, block_id: Shape = ()
+) -> Any:
     if parts[-1] is not None:
         statuses = library_of(parts[-1]).to_numpy(parts[-1])
         first = tuple(axis[block] for axis, block in zip(starts, block_id, strict=False))
         batch = tuple(axis[-1] for axis in starts)
-        raise ChunkError(describe_failures(statuses, failure, first, batch), statuses, first, batch)
+        message = describe_failures(statuses, failure, first, batch) + hint
+        raise ChunkError(message, statuses, first, batch)
     return parts
 
 
@@ -176,7 +179,8 @@ def map_operation(
         starts = [
             tuple(itertools.accumulate(sizes, initial=0)) for sizes in parts.chunks[: len(batch)]
         ]
-        checked = functools.partial(_checked, starts=starts, failure=failure)
+        hint = PIVOTING_HINT if options.get("method") == "unpivoted" else ""
+        checked = functools.partial(_checked, starts=starts, failure=failure, hint=hint)
         parts = parts.map_blocks(checked, meta=meta_from_array(parts))
     results = [_pick(parts, i, samples[i].dtype, shape) for i, shape in enumerate(shapes)]
     result = _into(out, results[0]) if len(results) == 1 else tuple(results)

@@ -20,20 +20,35 @@ typedef struct job {
     char named[FAILURES_NAMED * 64];
 } job;
 
-/* The rule of --device auto. A GPU must save more than its start-up and the transfers cost, and a
- * matrix occupies only one of its multiprocessors. */
-static bool gpu_pays(const batch_run *work) {
+/* An input that all systems share is sent once, and factored once. One that broadcasts along only
+ * some axes is repeated for each system. */
+static double copies_of(const systems *s, int which) {
+    return is_input(s, which) && batch_of(&s->parts[which]) == 1 ? 1 : (double)s->count;
+}
+
+/* The rule of --device auto. A GPU must save more than its start-up and the transfers cost. Both
+ * devices spread a factorization or a solve over all their processors, but the iteration for
+ * eigenvalues or singular values of a matrix occupies only one. */
+static bool gpu_pays(const job *work) {
     const double flops_per_processor = 4e10, multiprocessors = 100;
-    const systems *s = &work->systems;
+    const systems *s = &work->run.systems;
     const double p = (double)twi_min(s->m, s->n), count = (double)s->count;
     const double m = (double)s->m, n = (double)s->n;
     const double k = solves(s) ? (double)s->x->shape[s->x->rank - 1] : 0;
-    const double threads = cpu_threads(work->given);
-    const double alone =
-        m * n * (p * s->operation->cubes + 2 * k) * s->a.type.size / 4 / flops_per_processor;
-    const double bytes = count * s->a.type.size * m * (solves(s) ? n + 2 * k : 2 * n);
-    return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE + alone * ceil(count / multiprocessors) <
-           alone * ceil(count / threads);
+    const double threads = cpu_threads(work->run.given);
+    const double flops = m * n * (copies_of(s, PART_A) * p * s->operation->cubes + count * 2 * k);
+    const double alone = flops * s->a.type.size / 4 / flops_per_processor;
+    const double share_saved = work->command->is_spectral && count > 0
+                                   ? (ceil(count / threads) - ceil(count / multiprocessors)) / count
+                                   : 1 / threads - 1 / multiprocessors;
+    double bytes = 0;
+    for (int which = 0; which < PARTS; ++which) {
+        const twi_array *part = &s->parts[which];
+        if (part->rank)
+            bytes += copies_of(s, which) * (double)part->shape[part->rank - 2] *
+                     (double)part->shape[part->rank - 1] * part->type.size;
+    }
+    return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE < alone * share_saved;
 }
 
 static void note_statuses(job *work, const int32_t *info, int64_t first, int64_t count) {
@@ -159,7 +174,7 @@ static int run_job(job *work) {
     CLI_TRY(plan_outputs(work));
     lap(&run->watch, READ);
     CLI_TRY(
-        open_context(run->given, device, device == DEVICE_AUTO && gpu_pays(run), &run->context));
+        open_context(run->given, device, device == DEVICE_AUTO && gpu_pays(work), &run->context));
     CLI_TRY(run_in_chunks(run));
     CLI_TRY(commit_outputs(work->outputs, work->output_count, run->given));
     lap(&run->watch, WRITE);

@@ -10,17 +10,23 @@ static size_t bytes_of(const twi_array *array) {
     return (size_t)twi_array_count(array, array->rank) * (size_t)array->type.size;
 }
 
+static double from_end(const twi_array *array, int back) {
+    return back <= array->rank ? (double)array->shape[array->rank - back] : 1;
+}
+
+/* Each operand is sent once, however it broadcasts, and the whole batch of results comes back. */
 bool gpu_pays_for_arrays(const multiplication *work) {
     const tw_dtype dtype = work->operands.dtype;
     const double terms_per_thread = dtype == TW_BOOL ? 4e12 : dtype == TW_F32 ? 5e10 : 2.5e10;
     const twi_array *a = &work->operands.a.array, *b = &work->operands.b->array;
-    const double rows = a->rank > 1 ? (double)a->shape[a->rank - 2] : 1,
-                 cols = b->rank > 1 ? (double)b->shape[b->rank - 1] : 1;
-    const double terms = fmax((double)twi_array_count(a, a->rank) * cols,
-                              (double)twi_array_count(b, b->rank) * rows);
-    const double bytes = (double)(bytes_of(a) + bytes_of(b)) + rows * cols * a->type.size;
+    const bool has_vectors = b->rank == 1 || has(work->given, OPTION_VECTORS);
+    double results = from_end(a, 2) * (has_vectors ? 1 : from_end(b, 1));
+    for (int back = 3; back <= twi_max(a->rank, b->rank + has_vectors); ++back)
+        results *= from_end(a, back) == 1 ? from_end(b, back - has_vectors) : from_end(a, back);
+    const double bytes =
+        (double)(bytes_of(a) + bytes_of(b)) + (work->beta != 0 ? 2 : 1) * results * a->type.size;
     return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE <
-           terms / terms_per_thread / cpu_threads(work->given);
+           results * from_end(a, 1) / terms_per_thread / cpu_threads(work->given);
 }
 
 static void set_strides(tw_view *view) {

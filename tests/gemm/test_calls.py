@@ -102,7 +102,9 @@ def test_chained_products_wait_for_each_other_and_not_for_the_gpu(torch, kind, p
 @pytest.mark.parametrize("device", ["cpu"])
 def test_nothing_outside_is_read(force, isa, dtype, rng):
     force("gemm", None, isa)
-    for pair in (((13, 13),) * 2, ((67, 67),) * 2, ((21, 3, 3),) * 2, ((9, 77), (77, 1))):
+    squares = [(shape, shape) for shape in ((13, 13), (67, 67), (21, 3, 3))]
+    thin = [((9, k), (k, n)) for k in (3, 77) for n in (1, 2, 5)] + [((1, 13), (13, 37))]
+    for pair in squares + thin:
         a, b = integers(rng, *pair, dtype=dtype)
         for left, right in zip(against_guard_pages(a), against_guard_pages(b), strict=True):
             assert np.array_equal(tw.matmul(left, right), a @ b)

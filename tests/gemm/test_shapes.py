@@ -101,6 +101,46 @@ def test_inner_products(xp, force, kernel, isa, dtype, rng):
         )
 
 
+@through([None], [])
+def test_batches_of_vectors_and_rectangles(xp, force, kernel, isa, dtype, rng):
+    force("gemm", kernel, isa)
+    sides = [1, 2, 3, 4, 5, 8, 9, 16, 17, 33]
+    for k, (m, n) in itertools.product([*range(1, 11), 16, 21], itertools.product(sides, repeat=2)):
+        layouts = rng.choice(["rows", "rows", "columns", *LAYOUTS], 3)
+        a, b = shapes(m, n, k, 19)
+        pair = [(a, b), (a, b), (a[1:], b), (a, b[1:])][rng.integers(4)]
+        check_exact(xp, rng, dtype, pair, layouts, 2, rng.integers(2))
+        check_exact(xp, rng, dtype, (a, b))
+
+
+@through(["small_m", "small_n"], [])
+def test_few_rows_or_columns(xp, force, kernel, isa, dtype, rng):
+    force("gemm", kernel, isa)
+    for i, (long, k) in enumerate([(1, 1), (7, 13), (31, 700), (45, 391), (4500, 23), (70, 9000)]):
+        for few, layout in itertools.product((1, 2), LAYOUTS):
+            size = (2 * few - i % 2, long) if kernel == "small_m" else (long, few)
+            check_exact(xp, rng, dtype, shapes(*size, k, 2), (layout, "padded", layout), 2, i % 2)
+
+
+@through([None], [])
+def test_long_sums_are_split(xp, force, kernel, isa, dtype, rng):
+    force("gemm", kernel, isa)
+    sizes = [(1, 1, 200_003), (3, 2, 50_001, 3), (9, 1, 30_000), (1, 700, 1001), (40, 50, 4100)]
+    for (i, size), layout in itertools.product(enumerate(sizes), LAYOUTS):
+        check_exact(xp, rng, dtype, shapes(*size), ("rows", layout, layout), 2, i % 2)
+        check_exact(xp, rng, dtype, shapes(*size), (layout, "rows", "padded"), -1, 1 - i % 2)
+
+
+@through([None], [])
+def test_special_values_in_thin_products(force, kernel, isa, dtype):
+    """An infinity at the end of a line meets no padding, and is not counted twice."""
+    force("gemm", kernel, isa)
+    for k, order in itertools.product((3, 11, 21, 70_001), "CF"):
+        a, b = np.ones((6, k), dtype, order), np.ones((k, 1), dtype)
+        a[1, -1], a[3, -3], a[4, 0] = np.inf, -np.inf, np.nan
+        np.testing.assert_array_equal(tw.matmul(a, b)[:, 0], [k, np.inf, k, -np.inf, np.nan, k])
+
+
 @pytest.mark.parametrize("rows", [25, 36, 100_003])
 def test_many_rows_times_a_tiny_matrix(xp, dtype, rng, rows):
     for layout, (n, k) in itertools.product(LAYOUTS, [(3, 3), (1, 4), (16, 16)]):
@@ -139,12 +179,28 @@ def test_large_problems():
             assert cupy.array_equal(tw.matmul(a, b, precision=precision), expected)
 
 
+def test_threads_change_no_bit_of_a_long_sum(dtype, rng):
+    for pair in (shapes(1, 1, 10**6), shapes(3, 2, 10**5, 2), shapes(70, 40, 9000)):
+        a, b = (rng.standard_normal(shape).astype(dtype) for shape in pair)
+        results = []
+        for threads in (1, 2, 7, 16, None):
+            tw.set_threads(threads)
+            results.append(tw.matmul(a, b, alpha=0.3, beta=0.7, out=np.ones_like(a @ b)))
+        assert all(np.array_equal(results[0], other) for other in results)
+        np.testing.assert_allclose(results[0], 0.3 * (a.astype(float) @ b) + 0.7, atol=1e-2)
+
+
 def test_threads_change_no_bit(dtype, rng):
     for pair in (
         shapes(501, 333, 900),
         shapes(3000, 1, 3000),
         shapes(70, 70, 70, 21),
         shapes(5, 5, 5, 99_999),
+        shapes(3, 1, 3, 99_999),
+        shapes(1, 1, 13, 99_999),
+        shapes(1, 1500, 700),
+        shapes(1029, 1, 301),
+        shapes(1500, 2, 700),
     ):
         a, b = (rng.standard_normal(shape).astype(dtype) for shape in pair)
         results = []

@@ -59,19 +59,45 @@ TWI_INLINE scaling scaling_of(const twi_gemm *product) {
     return (scaling){(real)product->alpha, (real)product->beta};
 }
 
+/* For a kernel that takes this many entries of an operand at a time, in several streams: the bytes
+ * to prefetch ahead, since the hardware stops at a page. That reaches the next such entries if they
+ * will stay in the cache, and is otherwise further along each stream. */
+TWI_INLINE int64_t prefetch_distance(int64_t entries) {
+    enum { LEAST = 4096, MOST = 128 << 10, ALONG = 1024 };
+    const int64_t bytes = entries * (int64_t)sizeof(real);
+    return bytes <= MOST ? twi_max(bytes, LEAST) : ALONG;
+}
+
+/* sum + a b, rounded as a lane of vec_plus_product is. */
+TWI_INLINE real plus_product(real sum, real a, real b) {
+    if (!FUSES_MULTIPLY_ADD)
+        return sum + a * b;
+    return TWI_BITS == 32 ? fmaf((float)a, (float)b, (float)sum) : (real)fma(a, b, sum);
+}
+
+/* c = alpha sum + beta c. */
+TWI_INLINE void finish_entry(loose_real *c, real sum, scaling by) {
+    sum *= by.alpha;
+    *c = by.beta == 0 ? sum : plus_product(sum, by.beta, *c);
+}
+
+/* It is not inlined, since the kernels would have hundreds of copies to compile. */
+static __attribute__((noinline, unused)) void finish_scattered(loose_real *c, int64_t stride,
+                                                               int count, vec sums, scaling by) {
+    for (int lane = 0; lane < count; ++lane)
+        finish_entry(c + lane * stride, sums[lane], by);
+}
+
 /* C = alpha sums + beta C, on some entries that are `stride` apart. */
 TWI_INLINE void finish_entries(loose_real *c, int64_t stride, lanes some, vec sums, scaling by) {
-    sums *= by.alpha;
-    if (stride == 1) {
-        if (by.beta != 0)
-            sums = vec_plus_product(sums, vec_splat(by.beta), vec_load_first(c, some));
-        vec_store_first(c, some, sums);
+    if (__builtin_expect(stride != 1, 0)) {
+        finish_scattered(c, stride, some.count, sums, by);
         return;
     }
+    sums *= by.alpha;
     if (by.beta != 0)
-        sums = vec_plus_product(sums, vec_splat(by.beta), vec_gather_first(c, stride, some));
-    for (int lane = 0; lane < some.count; ++lane)
-        c[lane * stride] = sums[lane];
+        sums = vec_plus_product(sums, vec_splat(by.beta), vec_load_first(c, some));
+    vec_store_first(c, some, sums);
 }
 
 #endif

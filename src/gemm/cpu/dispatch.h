@@ -16,8 +16,23 @@ enum { TWI_PACKED_A_BYTES = 104 << 10 };
 typedef void twi_packed_product(const twi_gemm *product, int64_t block_k, int64_t block_cols,
                                 void *workspace);
 
-/* The same without workspace. Small products have sizes up to this. */
-enum { TWI_MOST_SMALL = 32 };
+/* The same without workspace. */
+typedef void twi_blocked_product(const twi_gemm *product, int64_t block_k);
+
+/* The same without blocks. Small products have sizes up to the first of these, or a k up to the
+ * second. */
+enum { TWI_MOST_SMALL = 32, TWI_MOST_SMALL_K = 8 };
 typedef void twi_batch_product(const twi_gemm *product);
+
+/* What reading or packing an entry costs, in f32 multiply-adds. */
+enum { TWI_WORK_PER_ENTRY = 16 };
+
+/* The work of a batch, in shares that each pay for waking a thread. */
+static inline double twi_gemm_shares(const twi_gemm *p) {
+    enum { WORK_PER_THREAD = 1 << 19 };
+    const double m = (double)p->m, n = (double)p->n, k = (double)p->k;
+    return (double)(p->count * twi_gemm_entry_bytes(p)) / 4 / WORK_PER_THREAD *
+           (m * n * k + TWI_WORK_PER_ENTRY * (m * n + (m + n) * k));
+}
 
 #endif

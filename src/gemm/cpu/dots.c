@@ -1,68 +1,141 @@
 /* c_ij = A(i, :) B(:, j) as dot products, without packing. Where there are several rows or columns,
- * they are contiguous. Preferred for a matrix times a vector, which memory bounds. */
+ * they are contiguous. Four are summed at a time, and share the shuffles that add up their lanes.
+ * Preferred for a matrix times a few vectors, which memory bounds. */
 #include "gemm/cpu/blocks.h"
 
 enum {
-    GROUP_COLS = 4,
+    GROUP = 4,
     CHUNK_K = 32 * LANES /* a long dot product is summed in chunks, for accuracy */
 };
 
-TWI_INLINE real sum_of_lanes(vec values) {
-#if TWI_VECTOR_BYTES == 64
-    return TWI_INTRINSIC(reduce_add)(values);
-#else
-#pragma GCC unroll 4
-    for (int half = LANES / 2; half > 0; half /= 2)
-#pragma GCC unroll 4
-        for (int lane = 0; lane < half; ++lane)
-            values[lane] += values[lane + half];
-    return values[0];
-#endif
+/* Rows of A or columns of B. */
+typedef struct lines {
+    const loose_real *data;
+    int64_t step, stride; /* from a line to the next, and along k */
+    int64_t ahead;        /* the distance of prefetches, in bytes */
+} lines;
+
+/* Lane i gets the sum of the lanes of vector i. It overwrites the vectors. */
+TWI_INLINE piece sums_of_lanes(vec values[PIECE]) {
+    vec_transpose_pieces(values);
+    union {
+        vec whole;
+        piece parts[LANES / PIECE];
+    } sums = {values[0] + values[1]};
+    if (PIECE == 4)
+        sums.whole += values[PIECE - 2] + values[PIECE - 1];
+#pragma GCC unroll 2
+    for (int half = LANES / PIECE / 2; half > 0; half /= 2)
+#pragma GCC unroll 2
+        for (int part = 0; part < half; ++part)
+            sums.parts[part] += sums.parts[part + half];
+    return sums.parts[0];
 }
 
-TWI_INLINE vec load_along_k(const loose_real *line, int64_t stride, int64_t first, lanes some) {
-    if (stride == 1)
-        return vec_load_first(line + first, some);
-    return vec_gather_first(line + first * stride, stride, some);
+TWI_INLINE vec load_along_k(lines x, int64_t line, int64_t first, lanes some, int skipped) {
+    const loose_real *from = x.data + line * x.step + first * x.stride;
+    __builtin_prefetch((const char *)from + x.ahead, 0, 2);
+    vec values;
+    if (x.stride != 1)
+        values = vec_gather_first(from, x.stride, some);
+    else if (some.count == LANES)
+        values = *(const loose_vec *)from;
+    else
+        values = vec_load_first(from, some);
+    if (skipped)
+        values = vec_from_lane(values, skipped);
+    return values;
 }
 
-/* One row of A times some columns of B. */
-TWI_INLINE void multiply_lines(int cols, block a, block b, block c, int64_t k, scaling by) {
-    double totals[GROUP_COLS] = {0};
+/* Lines beyond `count` repeat the last, and the first `skipped` lanes count as zero. */
+TWI_INLINE void add_products(int group, bool shares_a, vec sums[GROUP], lines a, lines b,
+                             int64_t count, int64_t first, lanes some, int skipped) {
+    vec left = load_along_k(a, 0, first, some, skipped);
+#pragma GCC unroll 4
+    for (int j = 0; j < group; ++j) {
+        const int64_t line = j ? twi_min(j, count - 1) : 0;
+        if (j && !shares_a)
+            left = load_along_k(a, line, first, some, skipped);
+        sums[j] = vec_plus_product(sums[j], left, load_along_k(b, line, first, some, skipped));
+    }
+}
+
+/* `count` dot products, which is at most `group`, into entries of C that are `step` apart. */
+TWI_INLINE void multiply_lines(int group, bool shares_a, lines a, lines b, loose_real *c,
+                               int64_t step, int64_t count, int64_t k, scaling by) {
+    const int64_t whole = k / LANES * LANES;
+    double totals[GROUP] = {0};
     for (int64_t first = 0; first < k; first += CHUNK_K) {
-        vec sums[GROUP_COLS] = {0};
-        for (int64_t kk = first; kk < twi_min(first + CHUNK_K, k); kk += LANES) {
-            const lanes some = first_lanes(k - kk);
-            const vec left = load_along_k(a.data, a.col_stride, kk, some);
+        vec sums[GROUP] = {0};
+        for (int64_t kk = first; kk < twi_min(first + CHUNK_K, whole); kk += LANES)
+            add_products(group, shares_a, sums, a, b, count, kk, first_lanes(LANES), 0);
+        /* Without AVX-512, a last vector that overlaps is faster than a partial one. */
+        const bool has_tail = whole < k && whole < first + CHUNK_K;
+        if (has_tail && TWI_VECTOR_BYTES < 64 && whole)
+            add_products(group, shares_a, sums, a, b, count, k - LANES, first_lanes(LANES),
+                         LANES - (int)(k % LANES));
+        else if (has_tail)
+            add_products(group, shares_a, sums, a, b, count, whole, first_lanes(k % LANES), 0);
+#pragma GCC unroll 2
+        for (int j = 0; j < group; j += PIECE) {
+            const piece some = sums_of_lanes(sums + j);
 #pragma GCC unroll 4
-            for (int j = 0; j < cols; ++j)
-                sums[j] = vec_plus_product(
-                    sums[j], left,
-                    load_along_k(b.data + j * b.col_stride, cols > 1 ? 1 : b.row_stride, kk, some));
+            for (int lane = 0; lane < PIECE; ++lane)
+                totals[j + lane] += some[lane];
         }
-#pragma GCC unroll 4
-        for (int j = 0; j < cols; ++j)
-            totals[j] += sum_of_lanes(sums[j]);
     }
 #pragma GCC unroll 4
-    for (int j = 0; j < cols; ++j) {
-        loose_real *entry = block_at(c, 0, j).data;
-        *entry = by.alpha * (real)totals[j] + (by.beta == 0 ? 0 : by.beta * *entry);
+    for (int j = 0; j < group; ++j)
+        if (j < count)
+            finish_entry(c + j * step, (real)totals[j], by);
+}
+
+static __attribute__((noinline)) void multiply_one(lines a, lines b, loose_real *c, int64_t k,
+                                                   scaling by) {
+    multiply_lines(1, true, a, b, c, 0, 1, k, by);
+}
+
+/* Where each product is one number, a group is made of several products. */
+static void multiply_across_batch(const twi_gemm *p) {
+    const int64_t k = p->k;
+    const scaling by = scaling_of(p);
+    const bool is_grouped = p->count > 1 && p->a.col_stride == 1 && p->b.row_stride == 1;
+    const int64_t group = is_grouped ? GROUP : 1, ahead = prefetch_distance(group * k);
+    for (int64_t first = 0; first < p->count; first += group) {
+        const loose_real *a = block_of(p->a, first).data, *b = block_of(p->b, first).data;
+        loose_real *c = block_of(p->c, first).data;
+        if (is_grouped)
+            multiply_lines(GROUP, false, (lines){a, p->a.batch_stride, 1, ahead},
+                           (lines){b, p->b.batch_stride, 1, ahead}, c, p->c.batch_stride,
+                           p->count - first, k, by);
+        else
+            multiply_one((lines){a, 0, p->a.col_stride, ahead},
+                         (lines){b, 0, p->b.row_stride, ahead}, c, k, by);
     }
 }
 
 twi_batch_product TWI_VARIANT(twi_multiply_dots);
 void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
-    const twi_gemm p = *product;
+    /* The longer side is read once, and the shorter stays in the cache. */
+    const twi_gemm p = product->m > product->n ? twi_gemm_transposed(product) : *product;
+    if (p.n == 1) {
+        multiply_across_batch(&p);
+        return;
+    }
     const scaling by = scaling_of(&p);
+    const int64_t b_ahead = prefetch_distance(GROUP * p.k),
+                  a_ahead = p.count > 1 && p.a.batch_stride ? b_ahead : 0;
     for (int64_t matrix = 0; matrix < p.count; ++matrix)
-        for (int64_t row = 0; row < p.m; ++row) {
-            const block a = block_at(block_of(p.a, matrix), row, 0);
-            const block b = block_of(p.b, matrix), c = block_at(block_of(p.c, matrix), row, 0);
-            int64_t col = 0;
-            for (; col + GROUP_COLS <= p.n; col += GROUP_COLS)
-                multiply_lines(GROUP_COLS, a, block_at(b, 0, col), block_at(c, 0, col), p.k, by);
-            for (; col < p.n; ++col)
-                multiply_lines(1, a, block_at(b, 0, col), block_at(c, 0, col), p.k, by);
-        }
+        for (int64_t col = 0; col < p.n; col += GROUP)
+            for (int64_t row = 0; row < p.m; ++row) {
+                const lines a = {block_at(block_of(p.a, matrix), row, 0).data, 0, p.a.col_stride,
+                                 a_ahead},
+                            b = {block_at(block_of(p.b, matrix), 0, col).data, p.b.col_stride, 1,
+                                 b_ahead};
+                loose_real *c = block_at(block_of(p.c, matrix), row, col).data;
+                if (col + 1 == p.n)
+                    multiply_one(a, b, c, p.k, by);
+                else
+                    multiply_lines(GROUP, true, a, b, c, p.c.col_stride, p.n - col, p.k, by);
+            }
 }

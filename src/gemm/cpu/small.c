@@ -1,24 +1,14 @@
 /* Batches of small products, read in place, since packing would cost as much as the arithmetic. A
  * vector holds part of a row of C. Memory bounds the speed, up to about n = 16. */
-#include "cpu/traffic.h"
-#include "gemm/cpu/blocks.h"
+#include "gemm/cpu/small.h"
 
 enum {
     STREAMED_ENTRIES = (4 << 20) / sizeof(real),
     CHUNK_BYTES = 8192, /* holds the largest result, and two stay in the first-level cache */
     MOST_ROWS = 8,      /* at a time: enough sums to hide the latency of an addition */
     MOST_VECTORS = VECTOR_REGISTERS / 16, /* across those rows, which then share their loads */
-    STEP_K = MOST_VECTORS == 2 ? 8 : TWI_MOST_SMALL, /* one vector across makes enough steps */
-    AHEAD_BYTES = 12288 /* past the largest operand; the hardware's prefetcher stops at a page */
+    STEP_K = MOST_VECTORS == 2 ? 8 : TWI_MOST_SMALL /* one vector across makes enough steps */
 };
-
-/* `flow` is NULL, or streams out the results of the last call. */
-typedef void small_kernel(const twi_gemm *product, traffic *flow);
-
-TWI_INLINE void prefetch_ahead(const loose_real *entries, int64_t count) {
-    for (int64_t at = 0; at < count; at += LINE_ENTRIES)
-        __builtin_prefetch((const char *)(entries + at) + AHEAD_BYTES, 0, 2);
-}
 
 /* Prefetches a share of each operand per step, since a burst would stall the loads behind it. */
 typedef struct prefetcher {
@@ -169,10 +159,14 @@ static bool fits_a_vector(twi_operand x, int64_t rows, int64_t cols) {
     return rows * cols <= LANES && has_no_gaps(x, rows, cols);
 }
 
+static int64_t products_in_a_vector(const twi_gemm *p) {
+    return LANES / twi_max(twi_max(p->m, p->n) * p->k, p->m * p->n);
+}
+
 /* Each vector holds as many whole matrices as fit. Permutes bring a_ik and b_kj to c_ij's lane. */
 static void multiply_within_vectors(const twi_gemm *product, traffic *flow) {
     const twi_gemm p = *product;
-    const int64_t together = LANES / twi_max(twi_max(p.m, p.n) * p.k, p.m * p.n);
+    const int64_t together = products_in_a_vector(&p);
     vec_mask lefts[LANES] = {0}, rights[LANES] = {0};
     for (int64_t line = 0; line < together * p.m; ++line)
         for (int64_t col = 0, matrix = line / p.m, row = line % p.m; col < p.n; ++col)
@@ -223,14 +217,24 @@ static void multiply_interleaved(twi_gemm p) {
         }
 }
 
+/* A short vector holds too few products to pay for its permutes and masks. */
+static bool pays_within_vectors(const twi_gemm *p) {
+    enum { FEWEST_TOGETHER = TWI_VECTOR_BYTES == 64 ? 1 : 4 };
+    return p->count >= LANES && p->k > 0 && fits_a_vector(p->a, p->m, p->k) &&
+           fits_a_vector(p->b, p->k, p->n) && fits_a_vector(p->c, p->m, p->n) &&
+           products_in_a_vector(p) >= FEWEST_TOGETHER;
+}
+
 static small_kernel *kernel_for(const twi_gemm *p) {
     const int64_t n = p->n;
-    if (p->count >= LANES && p->k > 0 && fits_a_vector(p->a, p->m, p->k) &&
-        fits_a_vector(p->b, p->k, n) && fits_a_vector(p->c, p->m, n))
+    if (pays_within_vectors(p))
         return multiply_within_vectors;
     const bool is_plain = p->m == n && p->k == n && p->beta == 0 && is_by_rows(p->a, n) &&
                           is_by_rows(p->b, n) && is_by_rows(p->c, n);
-    return is_plain && n <= TWI_COUNT_OF(SQUARES) ? SQUARES[n - 1] : ANY[(p->m - 1) % MOST_ROWS];
+    if (is_plain && n <= TWI_COUNT_OF(SQUARES))
+        return SQUARES[n - 1];
+    return p->k > 0 && p->k <= TWI_MOST_SMALL_K ? TWI_VARIANT(twi_multiply_small_k)
+                                                : ANY[(p->m - 1) % MOST_ROWS];
 }
 
 /* Results that outgrow the caches are staged and then streamed out, so that C is never read. */
@@ -250,13 +254,22 @@ static void multiply_streaming(const twi_gemm *p) {
     }
 }
 
+/* A step of the stream is a cache line, and would be a large part of a smaller product's time. */
+static bool is_worth_streaming(const twi_gemm *p) {
+    const int64_t entries = p->m * p->n;
+    return p->beta == 0 && p->k > 0 && has_no_gaps(p->c, p->m, p->n) &&
+           p->count * entries >= STREAMED_ENTRIES &&
+           entries * (int64_t)sizeof(real) <= CHUNK_BYTES &&
+           ((entries >= LINE_ENTRIES && p->n > 1) ||
+            kernel_for(p) != TWI_VARIANT(twi_multiply_small_k));
+}
+
 twi_batch_product TWI_VARIANT(twi_multiply_small);
 void TWI_VARIANT(twi_multiply_small)(const twi_gemm *p) {
-    const int64_t entries = p->m * p->n;
-    if (entries > 1 && p->a.batch_stride == 1 && p->b.batch_stride == 1 && p->c.batch_stride == 1)
+    if (p->m * p->n > 1 && p->a.batch_stride == 1 && p->b.batch_stride == 1 &&
+        p->c.batch_stride == 1)
         multiply_interleaved(*p);
-    else if (p->beta == 0 && p->k > 0 && has_no_gaps(p->c, p->m, p->n) &&
-             p->count * entries >= STREAMED_ENTRIES)
+    else if (is_worth_streaming(p))
         multiply_streaming(p);
     else
         kernel_for(p)(p, NULL);

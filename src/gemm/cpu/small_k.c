@@ -1,0 +1,147 @@
+/* Products with a small k, read in place. A block column of B stays in k registers, and each row of
+ * C is k multiply-adds of them by entries of A. That is less than a cycle for each entry of A even
+ * if only one lane is used, so memory bounds the speed. */
+#include "gemm/cpu/small.h"
+
+enum { FEW_COLS = 4 }; /* which are sooner taken one by one than gathered or scattered */
+
+/* C(:, 0) = alpha A B(:, 0) + beta C(:, 0), in scalars. */
+TWI_INLINE void multiply_column(int k, block a, block b, block c, int64_t m, scaling by) {
+    real right[TWI_MOST_SMALL_K];
+#pragma GCC unroll 8
+    for (int kk = 0; kk < k; ++kk)
+        right[kk] = b.data[kk * b.row_stride];
+    do {
+        real sum = 0;
+#pragma GCC unroll 8
+        for (int kk = 0; kk < k; ++kk)
+            sum = plus_product(sum, a.data[kk * a.col_stride], right[kk]);
+        finish_entry(c.data, sum, by);
+        a.data += a.row_stride;
+        c.data += c.row_stride;
+    } while (--m);
+}
+
+/* vec_store_first, but by halves in AVX2, whose masked store takes AMD's processors many cycles. */
+TWI_INLINE void store_row(loose_real *to, lanes some, vec values) {
+#if TWI_VECTOR_BYTES == 32
+    if (some.count < LANES) {
+        __m128 rest = _mm256_castps256_ps128((__m256)values);
+        if (some.count & PIECE) {
+            *(loose_piece *)to = (piece)rest;
+            rest = _mm256_extractf128_ps((__m256)values, 1);
+            to += PIECE;
+        }
+        if (some.count & PIECE / 2) {
+            _mm_storel_epi64((__m128i_u *)to, (__m128i)rest);
+            rest = _mm_movehl_ps(rest, rest);
+            to += PIECE / 2;
+        }
+        if (some.count & PIECE / 4)
+            *to = rest[0];
+        return;
+    }
+#endif
+    vec_store_first(to, some, values);
+}
+
+static __attribute__((noinline)) void copy_block_column(vec *to, block b, int64_t k, int64_t cols) {
+    copy_block((real *)to, LANES, b, k, cols);
+}
+
+/* The same as multiply_column for a vector of columns, with B by rows. */
+TWI_INLINE void multiply_block_column(int k, block a, block b, block c, int64_t m, lanes some,
+                                      scaling by) {
+    vec right[TWI_MOST_SMALL_K];
+#pragma GCC unroll 8
+    for (int kk = 0; kk < k; ++kk, b.data += b.row_stride)
+        right[kk] = vec_load_first(b.data, some);
+    do {
+        vec sums = {0};
+#pragma GCC unroll 8
+        for (int kk = 0; kk < k; ++kk)
+            sums = vec_plus_product(sums, vec_splat(a.data[kk * a.col_stride]), right[kk]);
+        if (by.beta == 0 && c.col_stride == 1)
+            store_row(c.data, some, sums * by.alpha);
+        else
+            finish_entries(c.data, c.col_stride, some, sums, by);
+        a.data += a.row_stride;
+        c.data += c.row_stride;
+    } while (--m);
+}
+
+static int64_t prefetched(twi_operand x, int64_t entries) {
+    return x.batch_stride > 0 && entries <= (int64_t)TWI_MOST_SMALL * TWI_MOST_SMALL ? entries : 0;
+}
+
+/* The commonest forms have loops of their own, in which fewer strides and choices are left. */
+typedef enum form { ONE_COLUMN, ONE_VECTOR, ANY } form;
+
+TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *flow) {
+    const int64_t m = p->m, n = p->n;
+    const int64_t of_a = prefetched(p->a, m * k), of_b = prefetched(p->b, k * n),
+                  of_c = flow ? 0 : prefetched(p->c, m * n);
+    const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
+    const bool by_columns =
+        n == 1 || (n <= FEW_COLS && (p->b.col_stride != 1 || p->c.col_stride != 1));
+    const scaling by = {(real)p->alpha, shape == ANY ? (real)p->beta : 0};
+    const lanes all = first_lanes(n);
+    block a = block_of(p->a, 0), b = block_of(p->b, 0), c = block_of(p->c, 0);
+    if (shape == ONE_VECTOR)
+        a.col_stride = b.col_stride = c.col_stride = 1;
+    vec copied[TWI_MOST_SMALL_K];
+    for (int64_t left = p->count; left > 0; --left) {
+        prefetch_ahead(a.data, of_a);
+        prefetch_ahead(b.data, of_b);
+        prefetch_ahead(c.data, of_c);
+        if (flow)
+            traffic_step(flow);
+        if (shape == ONE_COLUMN)
+            multiply_column(k, a, b, c, m, by);
+        else if (shape == ONE_VECTOR)
+            multiply_block_column(k, a, b, c, m, all, by);
+        else if (by_columns)
+            for (int64_t col = 0; col < n; ++col)
+                multiply_column(k, a, block_at(b, 0, col), block_at(c, 0, col), m, by);
+        else
+            for (int64_t col = 0; col < n; col += LANES) {
+                block right = block_at(b, 0, col);
+                if (b.col_stride != 1) {
+                    if (left == p->count || steps[1] || n > LANES)
+                        copy_block_column(copied, right, k, twi_min(n - col, LANES));
+                    right = (block){(real *)copied, LANES, 1};
+                }
+                multiply_block_column(k, a, right, block_at(c, 0, col), m, first_lanes(n - col),
+                                      by);
+            }
+        a.data += steps[0];
+        b.data += steps[1];
+        c.data += steps[2];
+    }
+}
+
+#define TWI_WITH_K(k)                                                                              \
+    static void multiply_##k(form shape, const twi_gemm *p, traffic *flow) {                       \
+        shape == ONE_COLUMN   ? multiply_batch(k, ONE_COLUMN, p, flow)                             \
+        : shape == ONE_VECTOR ? multiply_batch(k, ONE_VECTOR, p, flow)                             \
+                              : multiply_batch(k, ANY, p, flow);                                   \
+    }
+#define TWI_LIST(k) multiply_##k,
+#define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
+TWI_TO_8(TWI_WITH_K)
+
+static form form_of(const twi_gemm *p) {
+    if (p->beta != 0 || p->n > LANES)
+        return ANY;
+    if (p->n == 1)
+        return ONE_COLUMN;
+    return p->a.col_stride == 1 && p->b.col_stride == 1 && p->c.col_stride == 1 ? ONE_VECTOR : ANY;
+}
+
+void TWI_VARIANT(twi_multiply_small_k)(const twi_gemm *product, traffic *flow) {
+    static void (*const WITH_K[TWI_MOST_SMALL_K])(form, const twi_gemm *,
+                                                  traffic *) = {TWI_TO_8(TWI_LIST)};
+    const bool is_short_row = product->m == 1 && product->n <= FEW_COLS;
+    const twi_gemm p = is_short_row ? twi_gemm_transposed(product) : *product;
+    WITH_K[p.k - 1](form_of(&p), &p, flow);
+}

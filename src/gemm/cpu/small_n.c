@@ -1,0 +1,90 @@
+/* A matrix times a few columns that are stored by rows, without packing. A vector holds a row of C,
+ * and A is read once, a few rows at a time. A multiply-add for each of its entries takes less time
+ * than memory does. */
+#include "gemm/cpu/blocks.h"
+
+enum { MOST_ROWS = 8 }; /* at a time: enough sums to hide the latency of an addition */
+
+/* For each LINE_ENTRIES steps along k, a cache line is prefetched for each row of A and column of
+ * B. */
+typedef struct prefetcher {
+    int64_t a_ahead, b_ahead; /* bytes */
+    int64_t a_step, b_lines;
+} prefetcher;
+
+typedef struct tile {
+    block a, b, c;
+    int64_t k;
+    lanes some;
+    scaling by;
+    prefetcher next;
+} tile;
+
+TWI_INLINE void multiply_rows(int rows, const tile *t) {
+    block a = t->a, b = t->b;
+    const block c = t->c;
+    const int64_t k = t->k;
+    const lanes some = t->some;
+    const scaling by = t->by;
+    const prefetcher next = t->next;
+    vec sums[MOST_ROWS] = {0};
+    for (int64_t kk = 0; kk < k;) {
+#pragma GCC unroll 8
+        for (int i = 0; i < rows; ++i)
+            __builtin_prefetch((const char *)(a.data + i * next.a_step) + next.a_ahead, 0, 2);
+        for (int64_t line = 0; line < next.b_lines; ++line)
+            __builtin_prefetch((const char *)(b.data + line * LINE_ENTRIES) + next.b_ahead, 0, 2);
+#pragma GCC unroll 1
+        for (const int64_t end = twi_min(kk + LINE_ENTRIES, k); kk < end; ++kk) {
+            const vec right = vec_load_first(b.data, some);
+#pragma GCC unroll 8
+            for (int i = 0; i < rows; ++i)
+                sums[i] = vec_plus_product(sums[i], vec_splat(a.data[i * a.row_stride]), right);
+            a.data += a.col_stride;
+            b.data += b.row_stride;
+        }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; ++i)
+        finish_entries(c.data + i * c.row_stride, c.col_stride, some, sums[i], by);
+}
+
+#define TWI_WITH_ROWS(rows)                                                                        \
+    static void multiply_##rows(const tile *t) { multiply_rows(rows, t); }
+#define TWI_LIST(rows) multiply_##rows,
+#define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
+TWI_TO_8(TWI_WITH_ROWS)
+static void (*const WITH_ROWS[MOST_ROWS])(const tile *) = {TWI_TO_8(TWI_LIST)};
+
+/* Rows from `first` to `end` take each block of B together, while it is in the cache. */
+TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t first, int64_t end,
+                                   int64_t block_k, prefetcher next, tile *t) {
+    for (int64_t kk = 0; kk < p->k; kk += block_k) {
+        t->b = block_at(block_of(p->b, matrix), kk, 0);
+        t->k = twi_min(block_k, p->k - kk);
+        t->by.beta = kk ? 1 : (real)p->beta;
+        for (int64_t top = first; top < end; top += MOST_ROWS) {
+            t->a = block_at(block_of(p->a, matrix), top, kk);
+            t->c = block_at(block_of(p->c, matrix), top, 0);
+            t->next.a_ahead = next.a_ahead + (p->a.col_stride == 1 ? 0 : top * CACHE_LINE);
+            t->next.b_lines = top ? 0 : next.b_lines;
+            WITH_ROWS[twi_min(MOST_ROWS, end - top) - 1](t);
+        }
+    }
+}
+
+twi_blocked_product TWI_VARIANT(twi_multiply_small_n);
+void TWI_VARIANT(twi_multiply_small_n)(const twi_gemm *product, int64_t block_k) {
+    const twi_gemm p = *product;
+    const bool by_rows = p.a.col_stride == 1;
+    /* A tall A is read from end to end, a few rows at a time. */
+    const int64_t height = p.m > TWI_MOST_SMALL ? MOST_ROWS : p.m, k = twi_min(p.k, block_k);
+    const prefetcher next = {.a_ahead = prefetch_distance(height * (by_rows ? p.k : k)),
+                             .b_ahead = prefetch_distance(p.n * k),
+                             .a_step = by_rows ? p.a.row_stride : LINE_ENTRIES,
+                             .b_lines = p.count > 1 && !p.b.batch_stride ? 0 : p.n};
+    tile t = {.some = first_lanes(p.n), .by = scaling_of(&p), .next = next};
+    for (int64_t matrix = 0; matrix < p.count; ++matrix)
+        for (int64_t first = 0; first < p.m; first += height)
+            multiply_row_range(&p, matrix, first, twi_min(first + height, p.m), block_k, next, &t);
+}

@@ -60,34 +60,64 @@ TWI_INLINE void add_products(int group, bool shares_a, vec sums[GROUP], lines a,
     }
 }
 
-/* `count` dot products, which is at most `group`, into entries of C that are `step` apart. */
+/* The dot products over [first, end), in the lanes of `found`. */
+TWI_INLINE void sum_chunk(int group, bool shares_a, lines a, lines b, int64_t count, int64_t first,
+                          int64_t end, piece found[GROUP / PIECE]) {
+    const int64_t tail = end & (LANES - 1), whole = end - tail;
+    vec sums[GROUP] = {0};
+    for (int64_t kk = first; kk < whole; kk += LANES)
+        add_products(group, shares_a, sums, a, b, count, kk, first_lanes(LANES), 0);
+    /* Without AVX-512, a last vector that overlaps is faster than a partial one. */
+    if (tail && whole && TWI_VECTOR_BYTES < 64)
+        add_products(group, shares_a, sums, a, b, count, end - LANES, first_lanes(LANES),
+                     LANES - (int)tail);
+    else if (tail)
+        add_products(group, shares_a, sums, a, b, count, whole, first_lanes(tail), 0);
+#pragma GCC unroll 2
+    for (int j = 0; j < group; j += PIECE)
+        found[j / PIECE] = sums_of_lanes(sums + j);
+}
+
+/* `count` dot products, but at most `group`, into entries of C that are `step` apart. */
 TWI_INLINE void multiply_lines(int group, bool shares_a, lines a, lines b, loose_real *c,
                                int64_t step, int64_t count, int64_t k, scaling by) {
-    const int64_t whole = k / LANES * LANES;
     double totals[GROUP] = {0};
     for (int64_t first = 0; first < k; first += CHUNK_K) {
-        vec sums[GROUP] = {0};
-        for (int64_t kk = first; kk < twi_min(first + CHUNK_K, whole); kk += LANES)
-            add_products(group, shares_a, sums, a, b, count, kk, first_lanes(LANES), 0);
-        /* Without AVX-512, a last vector that overlaps is faster than a partial one. */
-        const bool has_tail = whole < k && whole < first + CHUNK_K;
-        if (has_tail && TWI_VECTOR_BYTES < 64 && whole)
-            add_products(group, shares_a, sums, a, b, count, k - LANES, first_lanes(LANES),
-                         LANES - (int)(k % LANES));
-        else if (has_tail)
-            add_products(group, shares_a, sums, a, b, count, whole, first_lanes(k % LANES), 0);
-#pragma GCC unroll 2
-        for (int j = 0; j < group; j += PIECE) {
-            const piece some = sums_of_lanes(sums + j);
+        piece found[GROUP / PIECE];
+        sum_chunk(group, shares_a, a, b, count, first, twi_min(first + CHUNK_K, k), found);
 #pragma GCC unroll 4
-            for (int lane = 0; lane < PIECE; ++lane)
-                totals[j + lane] += some[lane];
-        }
+        for (int j = 0; j < group; ++j)
+            totals[j] += found[j / PIECE][j % PIECE];
     }
 #pragma GCC unroll 4
     for (int j = 0; j < group; ++j)
         if (j < count)
             finish_entry(c + j * step, (real)totals[j], by);
+}
+
+/* Contiguous vectors times matrices, where k is one chunk and beta is 0. All else would cost as
+ * much as such short sums, so the last group overlaps the one before, and a group is one store. */
+static void multiply_short(const twi_gemm *p) {
+    const int64_t k = p->k, last = p->n - GROUP, ahead = prefetch_distance(GROUP * k);
+    const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
+    const real alpha = (real)p->alpha;
+    lines a = {p->a.data, 0, 1, p->count > 1 && steps[0] ? ahead : 0},
+          b = {p->b.data, p->b.col_stride, 1, ahead};
+    loose_real *c = p->c.data;
+    for (int64_t left = p->count; left > 0; --left) {
+        for (int64_t next = 0; next < last + GROUP; next += GROUP) {
+            const int64_t col = twi_min(next, last);
+            piece found[GROUP / PIECE];
+            sum_chunk(GROUP, true, a, (lines){b.data + col * b.step, b.step, 1, ahead}, GROUP, 0, k,
+                      found);
+#pragma GCC unroll 2
+            for (int j = 0; j < GROUP; j += PIECE)
+                *(loose_piece *)(c + col + j) = found[j / PIECE] * alpha;
+        }
+        a.data += steps[0];
+        b.data += steps[1];
+        c += steps[2];
+    }
 }
 
 static __attribute__((noinline)) void multiply_one(lines a, lines b, loose_real *c, int64_t k,
@@ -120,6 +150,11 @@ void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
     const twi_gemm p = product->m > product->n ? twi_gemm_transposed(product) : *product;
     if (p.n == 1) {
         multiply_across_batch(&p);
+        return;
+    }
+    if (p.m == 1 && p.n >= GROUP && p.k > 0 && p.k <= CHUNK_K && p.beta == 0 &&
+        p.a.col_stride == 1 && p.c.col_stride == 1) {
+        multiply_short(&p);
         return;
     }
     const scaling by = scaling_of(&p);

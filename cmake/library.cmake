@@ -10,7 +10,9 @@ macro(take_sources list pattern)
 endmacro()
 
 # Vector sources are compiled for each instruction set and float type, integer sources for each
-# instruction set, and typed GPU sources for each float type.
+# instruction set, and typed GPU sources for each float type. The large decompositions work in f64.
+take_sources(double_sources "batched/spectral/cpu/")
+take_sources(double_gpu_sources "batched/spectral/gpu/")
 take_sources(vector_sources "batched/.*/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
 take_sources(integer_sources
   "sparse/cpu/(dense|integer_blocks|symbolic)|boolean/cpu/(bits|product)|graph/cpu/reach")
@@ -38,7 +40,7 @@ macro(add_kernels name)
 endmacro()
 
 if(has_cuda)
-  add_kernels(gpu ${gpu_sources})
+  add_kernels(gpu ${gpu_sources} ${double_gpu_sources})
   foreach(bits 32 64)
     add_kernels(gpu_f${bits} ${typed_gpu_sources})
     target_compile_definitions(gpu_f${bits} PRIVATE TWI_BITS=${bits} TWI_ISA=gpu)
@@ -75,4 +77,5 @@ foreach(isa IN LISTS instruction_sets)
     target_compile_options(${name} PRIVATE ${flags_of_${isa}} ${kernel_checks})
   endforeach()
   target_sources(vectors_f32_${isa} PRIVATE ${integer_sources})
+  target_sources(vectors_f64_${isa} PRIVATE ${double_sources})
 endforeach()

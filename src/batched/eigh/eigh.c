@@ -3,8 +3,10 @@
 #include "batched/ops.h"
 #include "batched/orthogonal/operands.h"
 
+TWI_DECLARE_CPU_KERNEL(twi_eigh_large);
 TWI_DECLARE_CPU_KERNEL(twi_eigh_compact);
 TWI_DECLARE_CPU_KERNEL(twi_eigh_columns);
+TWI_DECLARE_GPU_KERNEL(twi_eigh_large);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_thread);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_registers);
 TWI_DECLARE_GPU_KERNEL(twi_eigh_warp);
@@ -13,10 +15,12 @@ TWI_DECLARE_GPU_KERNEL(twi_eigh_global);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
+    TWI_CPU_KERNEL("large", twi_eigh_large)
     TWI_CPU_KERNEL("compact", twi_eigh_compact)
     TWI_CPU_KERNEL("columns", twi_eigh_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
+    TWI_GPU_KERNEL("large", twi_eigh_large)
     TWI_GPU_KERNEL("thread", twi_eigh_thread)
     TWI_GPU_KERNEL("registers", twi_eigh_registers)
     TWI_GPU_KERNEL("warp", twi_eigh_warp)

@@ -3,8 +3,10 @@
 #include "batched/ops.h"
 #include "batched/orthogonal/operands.h"
 
+TWI_DECLARE_CPU_KERNEL(twi_svd_large);
 TWI_DECLARE_CPU_KERNEL(twi_svd_compact);
 TWI_DECLARE_CPU_KERNEL(twi_svd_columns);
+TWI_DECLARE_GPU_KERNEL(twi_svd_large);
 TWI_DECLARE_GPU_KERNEL(twi_svd_thread);
 TWI_DECLARE_GPU_KERNEL(twi_svd_tall);
 TWI_DECLARE_GPU_KERNEL(twi_svd_registers);
@@ -15,10 +17,12 @@ TWI_DECLARE_GPU_KERNEL(twi_svd_global);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
+    TWI_CPU_KERNEL("large", twi_svd_large)
     TWI_CPU_KERNEL("compact", twi_svd_compact)
     TWI_CPU_KERNEL("columns", twi_svd_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
+    TWI_GPU_KERNEL("large", twi_svd_large)
     TWI_GPU_KERNEL("thread", twi_svd_thread)
     TWI_GPU_KERNEL("tall", twi_svd_tall)
     TWI_GPU_KERNEL("registers", twi_svd_registers)

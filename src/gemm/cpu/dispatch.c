@@ -8,6 +8,7 @@
 #include "cpu/processor.h"
 #include "cpu/variants.h"
 #include "gemm/cpu/split_k.h"
+#include "gemm/unsplit.h"
 
 TWI_DECLARE_VARIANTS(twi_packed_product, twi_multiply_packed);
 TWI_DECLARE_VARIANTS(twi_blocked_product, twi_multiply_small_m);
@@ -65,11 +66,14 @@ static int64_t even_block_k(const twi_gemm *p, int64_t most) {
     return twi_round_up(twi_divide_up(p->k, twi_max(twi_divide_up(p->k, most), 1)), UNIT);
 }
 
-static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
-    twi_gemm p = *product;
-    *work = (job){.isa = context->isa};
-    TWI_TRY(twi_choose_gemm_kernel(context, &p, &work->kernel));
-    work->split = twi_plan_split_k(&p, work->kernel);
+/* The block of B has half the L2 cache, and A and C pass through the rest. */
+static int64_t most_block_cols(int64_t column_bytes, int64_t tile_cols) {
+    return twi_max(twi_cpu_l2_bytes() / 2 / column_bytes / tile_cols, 1) * tile_cols;
+}
+
+/* Completes a job that has its kernel and its split. */
+static void share_out(const tw_context *context, job *work) {
+    twi_gemm p = work->split.whole;
     const int64_t entry = twi_gemm_entry_bytes(&p), tile_cols = TWI_TILE_ROW_BYTES / entry;
     const double shares = twi_gemm_shares(&p);
     const int limit = twi_thread_limit(context);
@@ -77,14 +81,21 @@ static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
     const int64_t most_k = entry == 4 ? TWI_F32_BLOCK_K : TWI_F64_BLOCK_K;
     p.k = work->split.chunk_k;
     work->block_k = even_block_k(&p, most_k);
-    /* The block of B has half the L2 cache, and A and C pass through the rest. */
     const int64_t column_bytes = most_k * entry;
-    work->block_cols = twi_max(twi_cpu_l2_bytes() / 2 / column_bytes / tile_cols, 1) * tile_cols;
+    work->block_cols = most_block_cols(column_bytes, tile_cols);
     cut(work, tile_cols);
     work->block_cols = twi_round_up(
         twi_divide_up(work->cols, twi_divide_up(work->cols, work->block_cols)), tile_cols);
     work->thread_bytes =
         work->kernel == TWI_PACKED ? TWI_PACKED_A_BYTES + work->block_cols * column_bytes : 0;
+}
+
+static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
+    twi_gemm p = *product;
+    *work = (job){.isa = context->isa};
+    TWI_TRY(twi_choose_gemm_kernel(context, &p, &work->kernel));
+    work->split = twi_plan_split_k(&p, work->kernel);
+    share_out(context, work);
     return TW_OK;
 }
 
@@ -142,6 +153,12 @@ static tw_status workspace_of(tw_context *context, const twi_gemm *product, int6
     return TW_OK;
 }
 
+static void run_job(const tw_context *context, const job *work) {
+    const int64_t count = work->split.whole.count * work->split.chunks * work->down * work->across;
+    twi_parallel_for(context, work->threads, count,
+                     twi_max(count / work->threads / TURNS_PER_THREAD, 1), multiply_some, work);
+}
+
 static tw_status multiply(tw_context *context, const twi_gemm *product) {
     job work;
     TWI_TRY(plan(context, product, &work));
@@ -149,12 +166,26 @@ static tw_status multiply(tw_context *context, const twi_gemm *product) {
     TWI_TRY(twi_workspace_get(context, (size_t)bytes_of(&work), (void **)&work.workspace));
     if (work.split.bytes)
         work.split.partials = work.workspace + work.threads * work.thread_bytes;
-    const int64_t count = work.split.whole.count * work.split.chunks * work.down * work.across;
-    twi_parallel_for(context, work.threads, count,
-                     twi_max(count / work.threads / TURNS_PER_THREAD, 1), multiply_some, &work);
+    run_job(context, &work);
     if (work.split.bytes)
         twi_split_k_reduce(context, &work.split);
     return TW_OK;
+}
+
+int64_t twi_unsplit_thread_bytes(void) {
+    const int64_t column_bytes = TWI_F64_BLOCK_K * sizeof(double);
+    return TWI_PACKED_A_BYTES +
+           most_block_cols(column_bytes, TWI_TILE_ROW_BYTES / sizeof(double)) * column_bytes;
+}
+
+void twi_multiply_unsplit_on_cpu(const tw_context *context, const twi_gemm *product,
+                                 void *workspace) {
+    job work = {TWI_PACKED,
+                context->isa,
+                {twi_gemm_by_rows(product), .chunks = 1, .chunk_k = product->k},
+                .workspace = workspace};
+    share_out(context, &work);
+    run_job(context, &work);
 }
 
 const twi_gemm_device TWI_CPU_GEMM = {workspace_of, multiply, twi_cpu_gemm_kernel_at};

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cuda/runtime.h"
+#include "gemm/unsplit.h"
 
 static const twi_gemm_kernel SMALL = {"small", TWI_SMALL, .run = twi_multiply_small};
 
@@ -233,6 +234,22 @@ static tw_status multiply(tw_context *context, const twi_gemm *product) {
         TWI_TRY(run_round(context, chosen.kernel, round, workspace));
     }
     return TW_OK;
+}
+
+/* Tiles round differently, so each is judged on a batch of a fixed length. */
+tw_status twi_multiply_unsplit_on_gpu(tw_context *context, const twi_gemm *product) {
+    enum { JUDGED_COUNT = 4 };
+    plan best = {TWI_F64_KERNELS, .nanoseconds = INFINITY};
+    for (const twi_gemm_kernel *kernel = TWI_F64_KERNELS; kernel->name; ++kernel) {
+        twi_split_k_gemm work = {twi_gemm_by_rows(product), 1,
+                                 twi_round_up(product->k, kernel->step)};
+        work.product.count = JUDGED_COUNT;
+        const double time = estimate(context, kernel, &work);
+        if (supports(context, kernel, product) && time < best.nanoseconds)
+            best = (plan){kernel, work, time};
+    }
+    best.work.product.count = product->count;
+    return best.kernel->run(context, &best.work);
 }
 
 static const char *kernel_at(int index) {

@@ -1,0 +1,34 @@
+/* The host's part of the decompositions of large matrices; see job.h. */
+#ifndef TW_BATCHED_SPECTRAL_DECOMPOSE_H
+#define TW_BATCHED_SPECTRAL_DECOMPOSE_H
+
+#include "batched/spectral/job.h"
+#include "gemm/unsplit.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct twi_spectral_device {
+    int tile; /* the side of a tile of A, a multiple of the padding */
+    int span; /* the rows or columns in an item, which divide a tile */
+    /* Runs `items` for each matrix. `work` is about the entries that one of them visits. */
+    tw_status (*run)(tw_context *context, const twi_spectral_job *job, twi_spectral_step step,
+                     int64_t items, int64_t work);
+    tw_status (*multiply)(tw_context *context, const twi_gemm *product); /* as in unsplit.h */
+} twi_spectral_device;
+
+/* The workspace for each matrix of a run, which is a multiple of 64. */
+int64_t twi_spectral_bytes(const twi_spectral_device *device, const twi_run *run, bool is_svd);
+
+tw_status twi_spectral_decompose(tw_context *context, const twi_spectral_device *device,
+                                 const twi_run *run, bool is_svd, void *workspace);
+
+/* `count` of the run's matrices, from `first` on. */
+twi_run twi_spectral_round(const twi_run *run, int64_t first, int64_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

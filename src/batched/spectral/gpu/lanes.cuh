@@ -1,0 +1,96 @@
+// The lanes of problem.h on a GPU: a warp.
+#ifndef TW_BATCHED_SPECTRAL_GPU_LANES_CUH
+#define TW_BATCHED_SPECTRAL_GPU_LANES_CUH
+
+#include "cuda/kernel.cuh"
+
+#define TWI_STEP TWI_DEVICE
+#define TWI_EACH(i, count) for (int i = own_lane(), i##_end = (count); i < i##_end; i += WARP)
+#define TWI_OVERLAPPED _Pragma("unroll 8")
+#define TWI_UNROLLED _Pragma("unroll")
+
+using wide = double;
+using loose_float = float;
+using loose_double = double;
+
+// Tiles are always whole.
+constexpr int WIDE = WARP, TRIMMED = 2 * WARP;
+
+TWI_DEVICE int own_lane() { return threadIdx.x % WARP; }
+TWI_DEVICE bool is_first_lane() { return own_lane() == 0; }
+TWI_DEVICE void sync_lanes() { __syncwarp(); }
+
+template <typename Join> TWI_DEVICE double over_lanes(double own, Join join) {
+#pragma unroll
+    for (int half = WARP / 2; half > 0; half /= 2)
+        own = join(own, __shfl_xor_sync(ALL_LANES, own, half));
+    return own;
+}
+
+// These round once, so that no multiply-add lets the lanes disagree.
+TWI_DEVICE double sum_of(wide own) {
+    return over_lanes(own, [](double a, double b) { return __dadd_rn(a, b); });
+}
+TWI_DEVICE double product_of(wide own) {
+    return over_lanes(own, [](double a, double b) { return __dmul_rn(a, b); });
+}
+TWI_DEVICE double largest_of(wide own) {
+    return over_lanes(own, [](double a, double b) { return a > b ? a : b; });
+}
+TWI_DEVICE double sum_across(double own) { return sum_of(own); }
+TWI_DEVICE double largest_across(double own) { return largest_of(own); }
+
+TWI_DEVICE wide splat(double value) { return value; }
+TWI_DEVICE int counted(int first) { return first + own_lane(); }
+TWI_DEVICE wide pick(bool condition, wide chosen, wide other) { return condition ? chosen : other; }
+TWI_DEVICE wide load(const double *from) { return from[own_lane()]; }
+TWI_DEVICE void store(double *to, wide value) { to[own_lane()] = value; }
+TWI_DEVICE wide load_strided(const double *from, int64_t stride) {
+    return from[own_lane() * stride];
+}
+
+// Only the lanes in [begin, end).
+TWI_DEVICE void store_between(double *to, int64_t stride, wide value, int begin, int end) {
+    if (own_lane() >= begin && own_lane() < end)
+        to[own_lane() * stride] = value;
+}
+
+// dots = A^T down and sums = A across, for those that are given. A lane has two of the 64 rows. It
+// may take a few more columns.
+TWI_DEVICE void multiply_tile(const double *a, int64_t pitch, int, int cols, const double *down,
+                              double *dots, const double *across, double *sums) {
+    constexpr int COLUMNS = 32; // whose loads are in flight together
+    const int lane = own_lane();
+    const Vec16<double> own = down ? vec16(down + 2 * lane) : Vec16<double>{};
+    Vec16<double> sum = {};
+#pragma unroll 1
+    for (int first = 0; first < cols; first += COLUMNS) {
+        const double factors = across ? across[first + lane] : 0;
+        double parts[COLUMNS];
+        Vec16<double> entries[COLUMNS];
+#pragma unroll
+        for (int c = 0; c < COLUMNS; ++c)
+            entries[c] = vec16(a + (first + c) * pitch + 2 * lane);
+#pragma unroll
+        for (int c = 0; c < COLUMNS; ++c) {
+            const double factor = __shfl_sync(ALL_LANES, factors, c);
+            parts[c] = fma(entries[c].at[1], own.at[1], entries[c].at[0] * own.at[0]);
+            sum.at[0] = fma(entries[c].at[0], factor, sum.at[0]);
+            sum.at[1] = fma(entries[c].at[1], factor, sum.at[1]);
+        }
+        // Each round halves a lane's columns, and adds another lane's parts of those.
+#pragma unroll
+        for (int half = COLUMNS / 2; half > 0; half /= 2)
+#pragma unroll
+            for (int c = 0; c < half; ++c)
+                parts[c] =
+                    (lane & half ? parts[c + half] : parts[c]) +
+                    __shfl_xor_sync(ALL_LANES, lane & half ? parts[c] : parts[c + half], half);
+        if (down)
+            dots[first + lane] = parts[0];
+    }
+    if (across)
+        vec16(sums + 2 * lane) = sum;
+}
+
+#endif

@@ -1,0 +1,81 @@
+// Eigenvalues and SVDs of large matrices on a GPU; see job.h. A step is a launch, and a warp owns
+// an item. The reduction takes most of the time. The latency of its two launches for each reflector
+// bounds it, and from about n = 3,000 memory does.
+#include "batched/spectral/gpu/lanes.cuh"
+
+#include "batched/kernel.h"
+#include "batched/spectral/decompose.h"
+#include "batched/spectral/steps.h"
+#include "cuda/dependent_launch.cuh"
+
+namespace {
+
+constexpr int WARPS = 2;
+constexpr int64_t MOST_BYTES = 1 << 30; // of a round, unless one matrix needs more
+
+struct Job {
+    twi_spectral_job job;
+    twi_spectral_step step;
+    unsigned items;
+};
+
+// The steps of the reduction have kernels of their own, and so their own numbers of registers.
+template <twi_spectral_step STEP>
+__global__ void __launch_bounds__(WARPS *WARP) run_items(const __grid_constant__ Job given) {
+    __shared__ double scratch[WARPS][2 * TWI_PANEL_COLUMNS];
+    const twi_spectral_job &job = given.job;
+    const unsigned warp = warp_index(), number = blockIdx.x * WARPS + warp,
+                   m = number / given.items;
+    admit_next_kernel();
+    await_earlier_kernel();
+    if (STEP == TWI_FIND_MAXIMA && (given.step == TWI_MULTIPLY_TILES || given.step == TWI_REFLECT))
+        return;
+    if (m < job.run.count)
+        run_item(STEP == TWI_FIND_MAXIMA ? given.step : STEP,
+                 {&job, m, job.memory + m * job.stride, scratch[warp]}, number % given.items);
+}
+
+tw_status run_step(tw_context *context, const twi_spectral_job *job, twi_spectral_step step,
+                   int64_t items, int64_t) {
+    return launch_dependent(context,
+                            step == TWI_MULTIPLY_TILES ? run_items<TWI_MULTIPLY_TILES>
+                            : step == TWI_REFLECT      ? run_items<TWI_REFLECT>
+                                                       : run_items<TWI_FIND_MAXIMA>,
+                            {twi_divide_up(job->run.count * items, WARPS), 1}, WARPS * WARP, 0,
+                            Job{*job, step, unsigned(items)});
+}
+
+constexpr twi_spectral_device DEVICE = {TRIMMED, WIDE, run_step, twi_multiply_unsplit_on_gpu};
+
+template <bool IS_SVD> struct Large {
+    static int64_t round_count(const twi_run *run) {
+        return twi_min(twi_max(MOST_BYTES / twi_spectral_bytes(&DEVICE, run, IS_SVD), 1),
+                       run->count);
+    }
+
+    static size_t workspace(const tw_context *, const twi_run *run) {
+        return round_count(run) * twi_spectral_bytes(&DEVICE, run, IS_SVD);
+    }
+
+    static tw_status run(tw_context *context, const twi_run *run, void *workspace) {
+        const int64_t step = twi_divide_up(run->count, twi_divide_up(run->count, round_count(run)));
+        for (int64_t first = 0; first < run->count; first += step) {
+            const twi_run round = twi_spectral_round(run, first, twi_min(step, run->count - first));
+            TWI_TRY(twi_spectral_decompose(context, &DEVICE, &round, IS_SVD, workspace));
+        }
+        return TW_OK;
+    }
+
+    static bool is_preferred(const tw_context *, const twi_run *run) {
+        return run->n > 128 || (run->n >= 16 && run->m * run->n > 1 << 16);
+    }
+
+    static constexpr twi_kernel KERNEL = {run, nullptr, nullptr, is_preferred, workspace};
+};
+
+} // namespace
+
+extern "C" const twi_kernel twi_eigh_large_f32_gpu = Large<false>::KERNEL;
+extern "C" const twi_kernel twi_eigh_large_f64_gpu = Large<false>::KERNEL;
+extern "C" const twi_kernel twi_svd_large_f32_gpu = Large<true>::KERNEL;
+extern "C" const twi_kernel twi_svd_large_f64_gpu = Large<true>::KERNEL;

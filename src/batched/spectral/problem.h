@@ -1,0 +1,40 @@
+/* One matrix of a job, as the steps see it. Their file first includes its device's lanes, which
+ * work on an item together: a warp, or one CPU thread with its vectors. That gives:
+ *
+ *   wide            a double in each of WIDE lanes, with arithmetic and comparisons
+ *   load, store     neighbours in memory, which are read past the end of a range
+ *   splat, counted  the same number in each lane; and first, first + 1, ...
+ *   pick            by a comparison
+ *   sum_of, product_of, largest_of  over the lanes
+ *   TWI_EACH        a loop over single numbers that the lanes share out, and largest_across its
+ * lanes is_first_lane, sync_lanes, multiply_tile */
+#ifndef TW_BATCHED_SPECTRAL_PROBLEM_H
+#define TW_BATCHED_SPECTRAL_PROBLEM_H
+
+#include <float.h>
+
+#include "batched/spectral/job.h"
+
+typedef struct problem {
+    const twi_spectral_job *job;
+    int64_t index;
+    double *memory;
+    double *scratch; /* 2 TWI_PANEL_COLUMNS, which the lanes share */
+} problem;
+
+/* The entries of TWI_SCALARS. The first entry of a reflector's column waits in two places in turn.
+ */
+enum { HAS_FAILED, EXPONENT, LEADING_ENTRIES };
+
+TWI_STEP double *column_in(problem p, twi_columns x, int64_t j) {
+    return p.memory + x.offset + j * x.pitch;
+}
+
+TWI_STEP double *list_of(problem p, int list) { return column_in(p, p.job->lists, list); }
+
+/* Zeroes the lanes outside [begin, end), whose first has that index. */
+TWI_STEP wide within(wide value, int index, int begin, int end) {
+    return pick((counted(index) >= begin) & (counted(index) < end), value, splat(0));
+}
+
+#endif

@@ -91,7 +91,7 @@ static bool multiply(array_call *call, PyObject *out, tw_precision precision, do
  * as they are, as floats of one type. */
 PyObject *multiply_arrays(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
     enum { LIBRARY, THREADS, A, B, OUT, PRECISION, ALPHA, BETA };
-    const bool has_options = count > OUT;
+    const bool has_options = count > PRECISION;
     const double alpha = has_options ? PyFloat_AsDouble(arguments[ALPHA]) : 1,
                  beta = has_options && !PyErr_Occurred() ? PyFloat_AsDouble(arguments[BETA]) : 0;
     if (PyErr_Occurred())
@@ -105,7 +105,7 @@ PyObject *multiply_arrays(PyObject *self, PyObject *const *arguments, Py_ssize_t
         PyErr_Clear();
         product = Py_NewRef(Py_None);
     } else if (are_read &&
-               multiply(&call, has_options ? arguments[OUT] : Py_None,
+               multiply(&call, arguments[OUT],
                         has_options ? PyLong_AsLong(arguments[PRECISION]) : TW_PRECISION_AUTO,
                         alpha, beta)) {
         product = result_of(&call, 2);

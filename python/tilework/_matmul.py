@@ -98,8 +98,9 @@ def matmul(
     """
     if precision not in PRECISIONS:
         raise ValueError(f"precision must be 'auto', 'native' or 'tf32', not {precision!r}")
-    if type(a) is type(b) is np.ndarray and out is None and alpha is ONE and beta is ZERO:
-        product = _devices.context_for(ON_CPU).multiply(None, _devices.thread_count, a, b)
+    is_plain = type(a) is type(b) is np.ndarray and (out is None or type(out) is np.ndarray)
+    if is_plain and alpha is ONE and beta is ZERO:
+        product = _devices.context_for(ON_CPU).multiply(None, _devices.thread_count, a, b, out)
         if product is not None:
             return product
     if not isinstance(a, OWN_TYPES) and not isinstance(b, OWN_TYPES):

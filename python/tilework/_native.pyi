@@ -33,7 +33,7 @@ class Context:
         threads: int,
         a: object,
         b: object,
-        out: object = ...,
+        out: object,
         precision: int = ...,
         alpha: float = ...,
         beta: float = ...,

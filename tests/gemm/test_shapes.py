@@ -102,6 +102,13 @@ def test_inner_products(xp, force, kernel, isa, dtype, rng):
 
 
 @through([None], [])
+def test_matrices_times_a_few_columns(xp, force, kernel, isa, dtype, rng):
+    force("gemm", kernel, isa)
+    for n, k, layout in itertools.product((2, 3, 4), (77, 531, 1024, 1025), LAYOUTS):
+        check_exact(xp, rng, dtype, shapes(37, n, k, 2), ("rows", layout, layout), 2, n % 2)
+
+
+@through([None], [])
 def test_batches_of_vectors_and_rectangles(xp, force, kernel, isa, dtype, rng):
     force("gemm", kernel, isa)
     sides = [1, 2, 3, 4, 5, 8, 9, 16, 17, 33]

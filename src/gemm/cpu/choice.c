@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-enum { FEW = 4 }; /* rows or columns, for which a matrix is worth no packing */
+enum {
+    FEW = 4,          /* rows or columns, for which a matrix is worth no packing */
+    COPYING_PAYS = 32 /* k, for each such row, from which dot products beat nearly empty vectors */
+};
 
 const char *twi_cpu_gemm_kernel_at(int index) {
     static const char *const NAMES[] = {"dots", "small", "small_m", "small_n", "packed"};
@@ -47,9 +50,10 @@ static bool are_dense_squares(const twi_gemm *p) {
 static bool supports(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
     const bool has_rows = p->k > 0 && p->b.col_stride == 1;
     switch (kernel) {
-    case TWI_DOTS: /* A's rows and B's columns are contiguous, but a single one may be gathered */
-        return p->k <= 1 ||
-               ((p->a.col_stride == 1 || p->m == 1) && (p->b.row_stride == 1 || p->n == 1));
+    case TWI_DOTS: /* a single row or column may be gathered */
+        if (p->a.col_stride != 1 && p->m > 1)
+            return p->b.row_stride == 1 && twi_dots_can_copy_a(p);
+        return p->k <= 1 || p->b.row_stride == 1 || p->n == 1;
     case TWI_SMALL:
         return is_small(p) ||
                (has_rows && p->k <= TWI_MOST_SMALL_K && (p->m <= TWI_MOST_SMALL || p->n <= lanes));
@@ -68,6 +72,9 @@ static bool is_preferred(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lane
     const bool has_small_k = p->k <= TWI_MOST_SMALL_K;
     switch (kernel) {
     case TWI_DOTS:
+        if (p->a.col_stride != 1 && p->m > 1)
+            return p->m <= twi_min(FEW, lanes / 2) && p->n > TWI_MOST_SMALL &&
+                   p->k >= COPYING_PAYS * p->m;
         return !has_small_k && twi_min(p->m, p->n) <= FEW;
     case TWI_SMALL:
         return p->k == 0 || is_interleaved ||

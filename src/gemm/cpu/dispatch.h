@@ -24,6 +24,14 @@ typedef void twi_blocked_product(const twi_gemm *product, int64_t block_k);
 enum { TWI_MOST_SMALL = 32, TWI_MOST_SMALL_K = 8 };
 typedef void twi_batch_product(const twi_gemm *product);
 
+/* The kernel of dot products copies rows of A that are not contiguous, each padded to a cache line.
+ */
+enum { TWI_DOTS_COPIED_BYTES = 32 << 10 };
+static inline bool twi_dots_can_copy_a(const twi_gemm *p) {
+    return twi_product(p->m, twi_round_up(p->k * twi_gemm_entry_bytes(p), 64)) <=
+           TWI_DOTS_COPIED_BYTES;
+}
+
 /* What reading or packing an entry costs, in f32 multiply-adds. */
 enum { TWI_WORK_PER_ENTRY = 16 };
 

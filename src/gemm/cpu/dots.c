@@ -1,6 +1,7 @@
-/* c_ij = A(i, :) B(:, j) as dot products, without packing. Where there are several rows or columns,
- * they are contiguous. Four are summed at a time, and share the shuffles that add up their lanes.
- * Preferred for a matrix times a few vectors, which memory bounds. */
+/* c_ij = A(i, :) B(:, j) as dot products. Where there are several columns they are contiguous, and
+ * so are several rows, unless A is small enough to copy. Four are summed at a time, and share the
+ * shuffles that add up their lanes. Preferred for a matrix times a few vectors, which memory
+ * bounds. */
 #include "gemm/cpu/blocks.h"
 
 enum {
@@ -144,27 +145,21 @@ static void multiply_across_batch(const twi_gemm *p) {
     }
 }
 
-twi_batch_product TWI_VARIANT(twi_multiply_dots);
-void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
-    /* The longer side is read once, and the shorter stays in the cache. */
-    const twi_gemm p = product->m > product->n ? twi_gemm_transposed(product) : *product;
-    if (p.n == 1) {
-        multiply_across_batch(&p);
-        return;
-    }
-    if (p.m == 1 && p.n >= GROUP && p.k > 0 && p.k <= CHUNK_K && p.beta == 0 &&
-        p.a.col_stride == 1 && p.c.col_stride == 1) {
-        multiply_short(&p);
-        return;
-    }
+/* Each group of B's columns is read once, and the rows of A stay in the cache. */
+static void multiply_matrices(const twi_gemm *product) {
+    vec copied[TWI_DOTS_COPIED_BYTES / sizeof(vec)];
+    const twi_gemm p = *product;
     const scaling by = scaling_of(&p);
-    const int64_t b_ahead = prefetch_distance(GROUP * p.k),
-                  a_ahead = p.count > 1 && p.a.batch_stride ? b_ahead : 0;
-    for (int64_t matrix = 0; matrix < p.count; ++matrix)
+    const bool copies = p.a.col_stride != 1 && twi_dots_can_copy_a(&p);
+    const int64_t pitch = twi_round_up(p.k, LANES), b_ahead = prefetch_distance(GROUP * p.k),
+                  a_ahead = p.count > 1 && p.a.batch_stride && !copies ? b_ahead : 0;
+    for (int64_t matrix = 0; matrix < p.count; ++matrix) {
+        const block left = copies ? (block){(real *)copied, pitch, 1} : block_of(p.a, matrix);
+        if (copies && (matrix == 0 || p.a.batch_stride))
+            copy_block((real *)copied, pitch, block_of(p.a, matrix), p.m, p.k);
         for (int64_t col = 0; col < p.n; col += GROUP)
             for (int64_t row = 0; row < p.m; ++row) {
-                const lines a = {block_at(block_of(p.a, matrix), row, 0).data, 0, p.a.col_stride,
-                                 a_ahead},
+                const lines a = {block_at(left, row, 0).data, 0, left.col_stride, a_ahead},
                             b = {block_at(block_of(p.b, matrix), 0, col).data, p.b.col_stride, 1,
                                  b_ahead};
                 loose_real *c = block_at(block_of(p.c, matrix), row, col).data;
@@ -173,4 +168,18 @@ void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
                 else
                     multiply_lines(GROUP, true, a, b, c, p.c.col_stride, p.n - col, p.k, by);
             }
+    }
+}
+
+twi_batch_product TWI_VARIANT(twi_multiply_dots);
+void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
+    const bool is_tall = product->m > product->n && product->a.col_stride == 1;
+    const twi_gemm p = is_tall ? twi_gemm_transposed(product) : *product;
+    if (p.m == 1 && p.n == 1)
+        multiply_across_batch(&p);
+    else if (p.m == 1 && p.n >= GROUP && p.k > 0 && p.k <= CHUNK_K && p.beta == 0 &&
+             p.a.col_stride == 1 && p.c.col_stride == 1)
+        multiply_short(&p);
+    else
+        multiply_matrices(&p);
 }

@@ -2,6 +2,7 @@
 #include "batched/factor_once.h"
 #include "batched/ops.h"
 
+TWI_DECLARE_CPU_KERNEL(twi_cholesky_large);
 TWI_DECLARE_CPU_KERNEL(twi_cholesky_shared);
 TWI_DECLARE_CPU_KERNEL(twi_cholesky_compact);
 TWI_DECLARE_CPU_KERNEL(twi_cholesky_blocked);
@@ -14,6 +15,7 @@ TWI_DECLARE_GPU_KERNEL(twi_cholesky_global);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
+    TWI_CPU_KERNEL("large", twi_cholesky_large)
     TWI_CPU_KERNEL("shared", twi_cholesky_shared)
     TWI_CPU_KERNEL("compact", twi_cholesky_compact)
     TWI_CPU_KERNEL("blocked", twi_cholesky_blocked)

@@ -5,6 +5,12 @@
 #include "batched/kernel.h"
 #include "cpu/processor.h"
 
+/* The sizes of the Cholesky, LU and triangular kernels that give a matrix to one thread. */
+static inline bool twi_is_small(const tw_context *context, int64_t n) {
+    (void)context;
+    return n <= 128;
+}
+
 /* Calls `body` on ranges that start at multiples of `group`, from no more threads than groups. */
 void twi_partition_run(const tw_context *context, const twi_run *run, int64_t group,
                        twi_loop_body *body, const void *job);

@@ -17,6 +17,15 @@ static inline strided strided_of(twi_operand operand, int64_t m, int64_t column)
                      operand.col_stride};
 }
 
+TWI_INLINE strided strided_at(strided matrix, int64_t row, int64_t col) {
+    matrix.data += row * matrix.row_stride + col * matrix.col_stride;
+    return matrix;
+}
+
+TWI_INLINE strided strided_transpose(strided matrix) {
+    return (strided){matrix.data, matrix.col_stride, matrix.row_stride};
+}
+
 TWI_INLINE void move_real(bool packs, loose_real *packed, loose_real *entry) {
     *(packs ? packed : entry) = *(packs ? entry : packed);
 }

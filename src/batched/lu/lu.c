@@ -4,6 +4,7 @@
 #include "batched/factor_once.h"
 #include "batched/ops.h"
 
+TWI_DECLARE_CPU_KERNEL(twi_lu_large);
 TWI_DECLARE_CPU_KERNEL(twi_lu_compact);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rows);
 TWI_DECLARE_CPU_KERNEL(twi_lu_rank);
@@ -18,6 +19,7 @@ TWI_DECLARE_GPU_KERNEL(twi_lu_swaps);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
+    TWI_CPU_KERNEL("large", twi_lu_large)
     TWI_CPU_KERNEL("compact", twi_lu_compact)
     TWI_CPU_KERNEL("rows", twi_lu_rows)
     {0}};

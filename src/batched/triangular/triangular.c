@@ -2,6 +2,7 @@
  * solve L X = B, or with TW_OPTION_TRANSPOSE L^T X = B. They round as LU's substitution does. */
 #include "batched/ops.h"
 
+TWI_DECLARE_CPU_KERNEL(twi_triangular_large);
 TWI_DECLARE_CPU_KERNEL(twi_triangular_compact);
 TWI_DECLARE_CPU_KERNEL(twi_triangular_rows);
 TWI_DECLARE_CPU_KERNEL(twi_triangular_in_place);
@@ -12,6 +13,7 @@ TWI_DECLARE_GPU_KERNEL(twi_triangular_block);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
+    TWI_CPU_KERNEL("large", twi_triangular_large)
     TWI_CPU_KERNEL("compact", twi_triangular_compact)
     TWI_CPU_KERNEL("rows", twi_triangular_rows)
     TWI_CPU_KERNEL("in_place", twi_triangular_in_place)

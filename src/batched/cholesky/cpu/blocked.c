@@ -1,6 +1,8 @@
 /* Blocked CPU Cholesky, A = L L^T, for any n. A thread owns a matrix, packs its triangle in row
  * blocks in the workspace, and factors it left-looking in register tiles. Bound by memory and the
  * latency of the pivots up to about n = 128, and then by multiply-adds. */
+#include "batched/cholesky/cpu/blocked.h"
+
 #include "batched/cholesky/cpu/blocked_factor.h"
 #include "batched/cpu/partition.h"
 #include "batched/cpu/row_layout.h"
@@ -38,6 +40,18 @@ static int32_t first_unusable_pivot(packed_triangle l) {
         if (!(fabs(*packed_entry(l, i, i)) > 0))
             return (int32_t)(i - l.padding) + 1;
     return 0;
+}
+
+int32_t twi_cholesky_in_place(real *a, int64_t pitch, int64_t n, vec *scratch) {
+    const int64_t size = twi_round_up(n, LANES);
+    const packed_triangle l = {scratch, size, size - n};
+    const twi_operand layout = {a, 0, pitch, 1};
+    traffic idle = traffic_open((char *)scratch, 0);
+    pack_triangle(l, a, layout, &idle);
+    blocked_factor(l, (real *)row_block_at(l, size), &idle);
+    const int32_t info = first_unusable_pivot(l);
+    unpack_triangle(l, a, layout, info != 0, &idle);
+    return info;
 }
 
 static void solve(const twi_run *run, int64_t m, packed_triangle l, const real *inverse, vec *x) {

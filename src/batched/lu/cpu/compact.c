@@ -36,6 +36,27 @@ TWI_INLINE void eliminate_small(compact_chunk chunk, int n, bool complete, traff
     }
 }
 
+TWI_INLINE void eliminate_unpivoted(compact_chunk chunk, int n, traffic *flow) {
+    for (int k = 0; k < n; ++k)
+        for (int group = 0; group < groups_of(chunk); ++group) {
+            eliminate_step_unpivoted(group_of(chunk, group, n), k);
+            if (n > COLUMNS_AT_ONCE || group % BURST == 0)
+                traffic_step(flow);
+        }
+}
+
+/* It stands apart, so that it takes no registers from the loops that pivot. */
+static __attribute__((noinline)) void factor_unpivoted(compact_chunk chunk, int n, traffic *flow) {
+    if (n == 2)
+        eliminate_unpivoted(chunk, 2, flow);
+    else if (n == 3)
+        eliminate_unpivoted(chunk, 3, flow);
+    else if (n == 4)
+        eliminate_unpivoted(chunk, 4, flow);
+    else
+        eliminate_unpivoted(chunk, n, flow);
+}
+
 /* Reads permutations. A lane with an invalid one gets the identity, and a bit in the result. */
 static unsigned load_perms(const twi_run *run, const twi_operand *perms, int64_t first, int lanes,
                            vec *packed) {
@@ -57,14 +78,14 @@ static unsigned load_perms(const twi_run *run, const twi_operand *perms, int64_t
     return invalid;
 }
 
-/* Applies the swaps to the identity, which gives the permutations. */
+/* Applies the swaps, if any, to the identity, which gives the permutations. */
 static void store_perms(const twi_operand *perms, int64_t first, int lanes, compact_group g,
                         const vec *swaps) {
     if (!perms->data)
         return;
     for (int i = 0; i < g.n; ++i)
         g.spare[i] = vec_splat((real)i);
-    for (int k = 0; k + 1 < g.n; ++k)
+    for (int k = 0; swaps && k + 1 < g.n; ++k)
         swap_update_block(g.spare, 1, g.n, k, swaps[k], NULL);
     for (int i = 0; i < g.n; ++i) /* lanes inside, since for tiny n that is the longer loop */
         for (int lane = 0; lane < lanes; ++lane)
@@ -113,10 +134,11 @@ static void finish_group(const twi_run *run, compact_group g, int64_t first, int
     if (run->task == TWI_REDUCE) {
         store_determinants(run, g, first, lanes);
     } else if (!twi_solves(run)) {
-        for (int k = 1; k + 1 < n; ++k)
+        const bool swaps = twi_searches_for_pivots(run);
+        for (int k = 1; swaps && k + 1 < n; ++k)
             swap_update(g.a, k, n, k, g.rows[k], NULL);
-        store_perms(&run->aux[TWI_ROWS], first, lanes, g, g.rows);
-        store_perms(&run->aux[TWI_COLS], first, lanes, g, g.cols);
+        store_perms(&run->aux[TWI_ROWS], first, lanes, g, swaps ? g.rows : NULL);
+        store_perms(&run->aux[TWI_COLS], first, lanes, g, swaps ? g.cols : NULL);
     }
 }
 
@@ -124,6 +146,8 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
     const int n = (int)run->n;
     if (twi_has_factors(run))
         traffic_step(flow);
+    else if (!twi_searches_for_pivots(run))
+        factor_unpivoted(chunk, n, flow);
     else if (n == 2)
         eliminate_small(chunk, 2, twi_pivots_completely(run), flow);
     else if (n == 3)
@@ -144,9 +168,14 @@ TWI_INLINE triangles factors_of(compact_group g) {
     return (triangles){g.a, STRIDED_VECTORS, g.n, 1, g.n, g.dividers};
 }
 
-TWI_INLINE void solve_eliminated(compact_group g, bool complete, vec *x, int columns) {
-    for (int k = 0; k + 1 < g.n; ++k)
-        swap_update(x, columns, g.n, k, g.rows[k], g.a + k * g.n);
+TWI_INLINE void solve_eliminated(compact_group g, const twi_run *run, vec *x, int columns) {
+    const bool complete = twi_pivots_completely(run);
+    if (twi_searches_for_pivots(run))
+        for (int k = 0; k + 1 < g.n; ++k)
+            swap_update(x, columns, g.n, k, g.rows[k], g.a + k * g.n);
+    else
+        for (int k = 0; k + 1 < g.n; ++k)
+            update_columns(x, columns, g.n, k, g.a + k * g.n);
     for (int c = 0; c < columns; ++c)
         substitute(false, factors_of(g), DIVIDERS, x + c * g.n);
     for (int k = g.n - 2; complete && k >= 0; --k)
@@ -183,13 +212,13 @@ static void solve_columns(const twi_run *run, compact_chunk matrices, compact_ch
             for (int c = 0; c < columns; ++c)
                 solve_factored(run, group_of(matrices, group, n), x + c * n);
         else if (n == 2)
-            solve_eliminated(group_of(matrices, group, 2), twi_pivots_completely(run), x, columns);
+            solve_eliminated(group_of(matrices, group, 2), run, x, columns);
         else if (n == 3)
-            solve_eliminated(group_of(matrices, group, 3), twi_pivots_completely(run), x, columns);
+            solve_eliminated(group_of(matrices, group, 3), run, x, columns);
         else if (n == 4)
-            solve_eliminated(group_of(matrices, group, 4), twi_pivots_completely(run), x, columns);
+            solve_eliminated(group_of(matrices, group, 4), run, x, columns);
         else
-            solve_eliminated(group_of(matrices, group, n), twi_pivots_completely(run), x, columns);
+            solve_eliminated(group_of(matrices, group, n), run, x, columns);
         if (n > 2 || group % BURST == 0)
             traffic_step(flow);
     }

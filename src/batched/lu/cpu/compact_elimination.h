@@ -27,6 +27,20 @@ TWI_INLINE compact_group group_at(vec *slots, int n) {
     return (compact_group){n, slots, rows, rows + n, (divider *)(rows + 3 * n), rows + 2 * n};
 }
 
+/* x[i] -= multipliers[i] x[k] for i > k, in `count` neighbouring columns x. */
+TWI_INLINE void update_columns(vec *columns, int count, int n, int k, const vec *multipliers) {
+    for (; count > 0; count -= 2, columns += 2 * n) {
+        vec *second = count > 1 ? columns + n : columns;
+        const vec above[2] = {columns[k], second[k]};
+#pragma GCC unroll 2
+        for (int i = k + 1; i < n; ++i) {
+            const vec multiplier = multipliers[i], entries[2] = {columns[i], second[i]};
+            columns[i] = vec_minus_product(entries[0], multiplier, above[0]);
+            second[i] = vec_minus_product(entries[1], multiplier, above[1]);
+        }
+    }
+}
+
 /* Swaps entries k and `other` of `width` neighbouring columns x. Given `multipliers`, it then does
  * x[i] -= multipliers[i] x[k] for i > k. */
 TWI_INLINE void swap_update_block(vec *columns, int width, int n, int k, vec other,
@@ -78,16 +92,8 @@ TWI_INLINE void swap_update_by_lanes(vec *columns, int count, int n, int k, vec 
         }
         column[k] = above;
     }
-    for (; multipliers && count > 0; count -= 2, columns += 2 * n) {
-        vec *second = count > 1 ? columns + n : columns;
-        const vec above[2] = {columns[k], second[k]};
-#pragma GCC unroll 2
-        for (int i = k + 1; i < n; ++i) {
-            const vec multiplier = multipliers[i], entries[2] = {columns[i], second[i]};
-            columns[i] = vec_minus_product(entries[0], multiplier, above[0]);
-            second[i] = vec_minus_product(entries[1], multiplier, above[1]);
-        }
-    }
+    if (multipliers)
+        update_columns(columns, count, n, k, multipliers);
 }
 
 TWI_INLINE void swap_update(vec *columns, int count, int n, int k, vec other,
@@ -154,6 +160,15 @@ TWI_INLINE void eliminate_step(compact_group g, int k, bool complete) {
     for (int i = k + 1; i < n; ++i)
         column[i] = multiplier_of(by, column[i]);
     swap_update(column + n, n - 1 - k, n, k, best.row, column);
+}
+
+TWI_INLINE void eliminate_step_unpivoted(compact_group g, int k) {
+    vec *column = g.a + k * g.n;
+    g.rows[k] = g.cols[k] = vec_splat((real)k);
+    const divider by = g.dividers[k] = divider_of(column[k]);
+    for (int i = k + 1; i < g.n; ++i)
+        column[i] = multiplier_of(by, column[i]);
+    update_columns(column + g.n, g.n - 1 - k, g.n, k, column);
 }
 
 #endif

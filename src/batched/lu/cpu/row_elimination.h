@@ -19,8 +19,9 @@ typedef struct row_matrix {
     int64_t n, width, pitch;
     int32_t *rows, *cols;
     divider *dividers;
-    vec *scratch; /* PANEL vectors for every LANES rows, and PANEL more */
-    bool odd;     /* the parity of the swaps */
+    vec *scratch;   /* PANEL vectors for every LANES rows, and PANEL more */
+    int32_t *swaps; /* the row that each step swapped with, unless it is NULL */
+    bool odd;       /* the parity of the swaps */
 } row_matrix;
 
 TWI_INLINE loose_real *row_of(const row_matrix *m, int64_t i) { return m->a + i * m->pitch; }
@@ -43,6 +44,8 @@ TWI_INLINE void swap_rows(row_matrix *m, int64_t k, int64_t other) {
         chosen[v] = entry;
     }
     swap_perm(m, m->rows, k, other);
+    if (m->swaps)
+        m->swaps[k] = (int32_t)other;
 }
 
 /* The first entry of that magnitude in vectors `step` apart. There must be one. */
@@ -88,7 +91,44 @@ TWI_INLINE vec panel_step(row_matrix *m, int64_t top, int k, vec maxima, real u[
     return maxima;
 }
 
-static inline void factor_panel(row_matrix *m, int64_t top, traffic *flow) {
+/* Without pivoting, L11 and U11 come first, and then each vector of L21 = A21 U11^-1 takes all its
+ * steps in registers. The lanes of the first PANEL rows end as junk, since `u` holds those. */
+static inline void eliminate_unpivoted(row_matrix *m, int64_t top, real u[PANEL][PANEL]) {
+    enum { VECTORS = (PANEL + LANES - 1) / LANES };
+    divider *by = m->dividers + top;
+    vec *panel = m->scratch;
+    const int64_t height = m->n - top;
+#pragma GCC unroll 8
+    for (int k = 0; k < PANEL; ++k) {
+        if (k >= height)
+            return;
+#pragma GCC unroll 8
+        for (int j = 0; j < PANEL; ++j)
+            u[k][j] = *panel_entry(panel, (uint64_t)k, j);
+        by[k] = divider_of(vec_splat(u[k][k]));
+        for (vec *entries = panel + (k + 1) / LANES * PANEL; entries < panel + VECTORS * PANEL;
+             entries += PANEL) {
+            const vec multiplier = entries[k] = multiplier_of(by[k], entries[k]);
+#pragma GCC unroll 8
+            for (int j = k + 1; j < PANEL; ++j)
+                entries[j] = vec_minus_product(entries[j], multiplier, vec_splat(u[k][j]));
+        }
+    }
+    const vec *end = panel + twi_divide_up(height, LANES) * PANEL;
+    for (vec *entries = panel + VECTORS * PANEL; entries < end; entries += PANEL) {
+        vec l[PANEL];
+#pragma GCC unroll 8
+        for (int j = 0; j < PANEL; ++j) {
+            vec sum = entries[j];
+#pragma GCC unroll 8
+            for (int k = 0; k < j; ++k)
+                sum = vec_minus_product(sum, l[k], vec_splat(u[k][j]));
+            entries[j] = l[j] = multiplier_of(by[j], sum);
+        }
+    }
+}
+
+static inline void factor_panel(row_matrix *m, int64_t top, bool searches, traffic *flow) {
     const int64_t height = m->n - top;
     vec *entries = m->scratch, maxima = {0};
     for (int64_t i = 0; i < height; i += LANES, entries += PANEL) {
@@ -104,10 +144,13 @@ static inline void factor_panel(row_matrix *m, int64_t top, traffic *flow) {
         maxima = vec_larger(maxima, vec_abs(entries[0]));
     }
     real u[PANEL][PANEL];
+    if (!searches)
+        eliminate_unpivoted(m, top, u);
 #pragma GCC unroll 8
     for (int k = 0; k < PANEL; ++k)
         if (k < height) {
-            maxima = panel_step(m, top, k, maxima, u[k]);
+            if (searches)
+                maxima = panel_step(m, top, k, maxima, u[k]);
             traffic_step(flow);
         }
     for (int64_t i = PANEL / LANES * LANES; i < height; i += LANES)
@@ -171,21 +214,23 @@ TWI_INLINE void update_trailing(const row_matrix *m, int64_t top, int64_t begin,
     }
 }
 
-static inline void factor_partial_pivoting(row_matrix *m, traffic *flow) {
+/* Factors the columns [left, right) with partial pivoting or none. Later ones are only swapped. */
+static inline void eliminate_columns(row_matrix *m, int64_t left, int64_t right, bool searches,
+                                     traffic *flow) {
     const int64_t n = m->n;
-    for (int64_t top = 0; top < n; top += PANEL) {
-        factor_panel(m, top, flow);
+    for (int64_t top = left; top < right; top += PANEL) {
+        factor_panel(m, top, searches, flow);
         const int64_t next = top + PANEL, first = next / LANES * LANES;
-        for (int64_t j = first; next < n && j < n; j += LANES)
+        for (int64_t j = first; next < right && j < right; j += LANES)
             solve_u12(m, top, j);
-        for (int64_t i = next; i < n; i += ROWS_AT_A_TIME) {
+        for (int64_t i = next; next < right && i < n; i += ROWS_AT_A_TIME) {
             const int64_t end = twi_min(i + ROWS_AT_A_TIME, n);
             int64_t j = first;
-            for (; j + (TILE_VECTORS - 1) * LANES < n; j += TILE_VECTORS * LANES) {
+            for (; j + (TILE_VECTORS - 1) * LANES < right; j += TILE_VECTORS * LANES) {
                 update_trailing(m, top, i, end, j, TILE_VECTORS);
                 traffic_step(flow);
             }
-            if (j < n)
+            if (j < right)
                 update_trailing(m, top, i, end, j, 1);
         }
     }

@@ -3,6 +3,7 @@
  * Bound by the latency of the pivots up to about n = 64, then by multiply-adds, and well above n =
  * 128 by the caches. */
 #include "batched/lu/cpu/determinant.h"
+#include "batched/lu/cpu/permutation.h"
 #include "batched/lu/cpu/row_elimination.h"
 #include "batched/triangular/cpu/column_groups.h"
 
@@ -51,37 +52,7 @@ static row_matrix matrix_for(const job *work, int thread) {
     int32_t *rows = (int32_t *)(dividers + s->divider_bytes);
     return (row_matrix){
         (real *)area,   n,    s->width, s->pitch, rows, rows + n, (divider *)dividers,
-        (vec *)scratch, false};
-}
-
-static void identity_perm(int32_t *perm, int64_t n) {
-    for (int32_t i = 0; i < n; ++i)
-        perm[i] = i;
-}
-
-/* Leaves the identity if the permutation is missing or invalid. */
-static bool load_perm(const twi_run *run, const twi_operand *given, int64_t index, int32_t *perm) {
-    bool valid = true;
-    identity_perm(perm, run->n);
-    if (!given->data || !twi_has_factors(run))
-        return true;
-    const int32_t *perms = twi_permutation_at(given, index);
-    for (int64_t i = 0; i < run->n && valid; ++i) {
-        valid = perms[i] >= 0 && perms[i] < run->n && perm[perms[i]] >= 0;
-        if (valid)
-            perm[perms[i]] = -1;
-    }
-    if (valid)
-        memcpy(perm, perms, (size_t)run->n * sizeof *perm);
-    else
-        identity_perm(perm, run->n);
-    return valid;
-}
-
-static void store_perm(const twi_run *run, const twi_operand *perms, int64_t index,
-                       const int32_t *perm) {
-    if (perms->data)
-        memcpy(twi_permutation_at(perms, index), perm, (size_t)run->n * sizeof *perm);
+        (vec *)scratch, NULL, false};
 }
 
 /* Given factors are used where they are, unless the solutions overwrite them. */
@@ -100,8 +71,10 @@ static prepared_system factor(const twi_run *run, row_matrix *m, int64_t index, 
     const bool rows_valid = load_perm(run, &run->aux[TWI_ROWS], index, m->rows);
     const bool perms_valid = load_perm(run, &run->aux[TWI_COLS], index, m->cols) && rows_valid;
     m->odd = false;
-    if (!twi_has_factors(run))
-        (twi_pivots_completely(run) ? factor_complete_pivoting : factor_partial_pivoting)(m, flow);
+    if (!twi_has_factors(run) && twi_pivots_completely(run))
+        factor_complete_pivoting(m, flow);
+    else if (!twi_has_factors(run))
+        eliminate_columns(m, 0, n, twi_searches_for_pivots(run), flow);
     for (int64_t k = n - 1; k >= 0; --k) {
         const real pivot = s.matrix.data[k * (s.matrix.row_stride + s.matrix.col_stride)];
         if (twi_has_factors(run))

@@ -26,10 +26,6 @@ TWI_INLINE triangles triangles_of(strided matrix, int64_t n, const void *diagona
                        matrix.row_stride, matrix.col_stride, diagonal};
 }
 
-TWI_INLINE strided strided_transpose(strided matrix) {
-    return (strided){matrix.data, matrix.col_stride, matrix.row_stride};
-}
-
 /* Up to LANES right-hand sides, from that column of that system on. With `across` they are the same
  * column of several systems. */
 typedef struct column_group {

@@ -1,0 +1,132 @@
+/* Updates of blocks on one thread. A few vectors of each row of B stay in the level 1 cache while A
+ * passes, with a tile of C in registers. Multiply-adds bound that, and memory a single column. */
+#include "batched/triangular/cpu/blocks.h"
+
+enum { TILE_VECTORS = FUSES_MULTIPLY_ADD ? 3 : 2, UNROLLED = BLOCK / ROW_GROUP };
+
+void twi_pack_block(real *packed, int64_t pitch, strided from, int64_t rows, int64_t cols) {
+    const int64_t width = twi_round_up(cols, LINE_ENTRIES), height = twi_round_up(rows, ROW_GROUP);
+    for (int64_t i = cols < width ? 0 : rows; i < height; ++i)
+        for (int64_t j = i < rows ? width - LINE_ENTRIES : 0; j < width; j += LINE_ENTRIES)
+            memset(packed + i * pitch + j, 0, CACHE_LINE);
+    pack_rows(packed, pitch, from, rows, cols);
+}
+
+void twi_unpack_block(real *packed, int64_t pitch, strided to, int64_t rows, int64_t cols) {
+    unpack_rows(packed, pitch, to, rows, cols);
+}
+
+TWI_INLINE void rank_1_update(int vectors, vec sums[][3], const loose_real *a, const real *b) {
+    vec right[3];
+#pragma GCC unroll 3
+    for (int v = 0; v < vectors; ++v)
+        right[v] = vec_in_register(((const vec *)b)[v]);
+#pragma GCC unroll 8
+    for (int i = 0; i < ROW_GROUP; ++i) {
+        const vec left = vec_in_register(vec_splat(a[i * BLOCK]));
+#pragma GCC unroll 3
+        for (int v = 0; v < vectors; ++v)
+            sums[i][v] = vec_minus_product(sums[i][v], left, right[v]);
+    }
+}
+
+TWI_INLINE void update_tile(int vectors, const block_update *u, int64_t row, int64_t col) {
+    const int64_t pitch = u->pitch, depth = u->depth;
+    const unsigned one_by_one = (unsigned)(u->one_by_one >> row);
+    const loose_real *a = u->a + row * BLOCK;
+    const real *b = u->b + col;
+    real *c = u->c + row * pitch + col;
+    vec sums[ROW_GROUP][3];
+#pragma GCC unroll 8
+    for (int i = 0; i < ROW_GROUP; ++i)
+#pragma GCC unroll 3
+        for (int v = 0; v < vectors; ++v)
+            sums[i][v] = one_by_one >> i & 1 ? ((vec *)(c + i * pitch))[v] : (vec){0};
+    /* Prefetches are spread out, since a burst of them would stall the loads behind it. */
+    for (int64_t k = 0, next = row; k < depth; ++next) {
+        for (int s = 0; s < 2 && u->ahead[0].data; ++s)
+            for (int j = 0; j < vectors * LANES; j += LINE_ENTRIES)
+                __builtin_prefetch(u->ahead[s].data + next * u->ahead[s].row_stride + col + j, 0,
+                                   2);
+        const int64_t end = twi_min(k + UNROLLED, depth);
+#pragma GCC unroll 2
+        for (; k < end; ++k, b += pitch)
+            rank_1_update(vectors, sums, a + k, b);
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < ROW_GROUP; ++i, c += pitch) {
+#pragma GCC unroll 3
+        for (int v = 0; v < vectors; ++v)
+            if (!(one_by_one >> i & 1))
+                sums[i][v] += ((vec *)c)[v];
+#pragma GCC unroll 3
+        for (int v = 0; v < vectors; ++v)
+            ((vec *)c)[v] = sums[i][v];
+    }
+}
+
+void twi_update_block(const block_update *u) {
+    for (int64_t left = twi_divide_up(u->cols, LANES), col = 0; left > 0;) {
+        /* A tile of one vector has too few sums to hide their latency, so 4 are 2 and 2. */
+        const int64_t vectors = left == 4 ? 2 : twi_min(left, TILE_VECTORS);
+        for (int64_t row = 0; row < u->rows; row += ROW_GROUP)
+            if (vectors == 3)
+                update_tile(TILE_VECTORS, u, row, col);
+            else if (vectors == 2)
+                update_tile(2, u, row, col);
+            else
+                update_tile(1, u, row, col);
+        left -= vectors;
+        col += vectors * LANES;
+    }
+}
+
+/* sums = -A b for the first rows of a block that is stored by columns. Gives their number. */
+static int sum_columns(vec *sums, strided a, const real *b, int64_t pitch, int64_t ahead) {
+    enum { VECTORS = BLOCK / LANES < 8 ? BLOCK / LANES : 8 };
+    vec sum[VECTORS] = {0};
+    for (int k = 0; k < BLOCK; ++k, a.data += a.col_stride)
+#pragma GCC unroll 8
+        for (int v = 0; v < VECTORS; ++v) {
+            if (v * LANES % LINE_ENTRIES == 0)
+                __builtin_prefetch(a.data + ahead + v * LANES, 0, 2);
+            sum[v] = vec_minus_product(sum[v], ((loose_vec *)a.data)[v], vec_splat(b[k * pitch]));
+        }
+#pragma GCC unroll 8
+    for (int v = 0; v < VECTORS; ++v)
+        sums[v] = sum[v];
+    return VECTORS * LANES;
+}
+
+/* The same by rows, which are transposed in registers so that each sum keeps its order. */
+static int sum_rows(vec *sums, strided a, const real *b, int64_t pitch, int64_t ahead) {
+    enum { VECTORS = LANES < 8 ? 8 / LANES : 1, ROWS = VECTORS * LANES };
+    vec sum[VECTORS] = {0};
+    for (int line = 0; line < BLOCK; line += LINE_ENTRIES) {
+        for (int i = 0; i < ROWS; ++i)
+            __builtin_prefetch(a.data + ahead + i * a.row_stride + line, 0, 2);
+#pragma GCC unroll 1
+        for (int k = line; k < line + LINE_ENTRIES; k += PIECE)
+#pragma GCC unroll 4
+            for (int v = 0; v < VECTORS; ++v) {
+                vec columns[PIECE];
+                vec_load_transposed(a.data + v * LANES * a.row_stride + k, a.row_stride, columns);
+#pragma GCC unroll 4
+                for (int p = 0; p < PIECE; ++p)
+                    sum[v] = vec_minus_product(sum[v], columns[p], vec_splat(b[(k + p) * pitch]));
+            }
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < VECTORS; ++v)
+        sums[v] = sum[v];
+    return ROWS;
+}
+
+void twi_update_column(real *c, strided a, const real *b, int64_t pitch, int64_t ahead) {
+    vec sums[BLOCK / LANES];
+    for (int row = 0; row < BLOCK;)
+        row += (a.row_stride == 1 ? sum_columns : sum_rows)(sums + row / LANES,
+                                                            strided_at(a, row, 0), b, pitch, ahead);
+    for (int row = 0; row < BLOCK; ++row)
+        c[row * pitch] += ((loose_real *)sums)[row];
+}

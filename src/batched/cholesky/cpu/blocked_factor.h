@@ -173,13 +173,16 @@ TWI_INLINE void substitute_backward(packed_triangle l, const real *inverse, vec 
     }
 }
 
-/* X = L^-T L^-1 X for LANES right-hand sides, with a vector for each row of the padded matrix. */
-static inline void blocked_solve_many(packed_triangle l, const real *inverse, vec *x) {
+/* X = L^-T L^-1 X for LANES right-hand sides, with a vector for each row of the padded matrix. Its
+ * first `zeros` rows are zero, so going forward they count as padding. */
+static inline void blocked_solve_many(packed_triangle l, const real *inverse, vec *x,
+                                      int64_t zeros) {
     const int64_t aligned = twi_round_up(l.padding, PANEL);
-    for (int64_t top = l.padding; top < aligned; ++top)
-        substitute_forward(l, inverse, x, top, 1);
-    for (int64_t top = aligned; top < l.size; top += PANEL)
-        substitute_forward(l, inverse, x, top, PANEL);
+    const packed_triangle rest = {l.data, l.size, twi_max((l.padding + zeros) & -PANEL, l.padding)};
+    for (int64_t top = rest.padding; top < aligned; ++top)
+        substitute_forward(rest, inverse, x, top, 1);
+    for (int64_t top = twi_max(rest.padding, aligned); top < l.size; top += PANEL)
+        substitute_forward(rest, inverse, x, top, PANEL);
     for (int64_t top = l.size - PANEL; top >= aligned; top -= PANEL)
         substitute_backward(l, inverse, x, top, PANEL);
     for (int64_t top = aligned - 1; top >= l.padding; --top)

@@ -6,8 +6,8 @@
 #include "batched/triangular/cpu/substitution.h"
 
 enum {
-    LARGEST = 128,         /* above it, a group of triangles outgrows a level 2 cache */
-    LARGEST_FACTORED = 88, /* and here it does so together with its staged output */
+    LARGEST_FACTORED = 88, /* above it, a group and its staged output outgrow a level 2 cache */
+    LARGEST_REREAD = 48,   /* above it, each right-hand side reads the group from that cache */
     SMALLEST_BLOCKED = 16, /* below it, a column does not fill a vector */
     FEWEST = 4,            /* with fewer matrices, most lanes would be idle */
     PAGE = 4096
@@ -89,18 +89,14 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return compact_run(context, run, workspace, true, group_slots((int)run->n), run_range);
 }
 
-static bool supports_size(const tw_context *context, int64_t n) {
-    (void)context;
-    return n <= LARGEST;
-}
-
 static bool is_preferred(const tw_context *context, const twi_run *run) {
     (void)context;
     if (run->count < FEWEST)
         return twi_max(run->n, run->k) < SMALLEST_BLOCKED;
-    if (run->n < SMALLEST_BLOCKED || twi_solves(run) ||
-        (run->a.row_stride != 1 && run->a.col_stride != 1))
+    if (run->n < SMALLEST_BLOCKED || (run->a.row_stride != 1 && run->a.col_stride != 1))
         return true;
+    if (twi_solves(run)) /* many columns fill the lanes too */
+        return run->k < 2 * LANES || (run->n <= LARGEST_REREAD && run->count >= LANES);
     /* Sixteen lanes a whole number of pages apart compete for one cache set of twelve lines. */
     const bool collides = LANES == 16 && run->out.batch_stride * (int64_t)sizeof(real) % PAGE == 0;
     return run->n <= LARGEST_FACTORED && !collides;
@@ -111,4 +107,4 @@ static size_t workspace_of(const tw_context *context, const twi_run *run) {
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_compact) = {
-    run_kernel, supports_size, .is_preferred = is_preferred, .workspace = workspace_of};
+    run_kernel, twi_is_small, .is_preferred = is_preferred, .workspace = workspace_of};

@@ -37,7 +37,7 @@ static void factor(const twi_run *run, large_matrix *m, int64_t j, large_scratch
             if (i == j)
                 twi_pack_block(transposed, BLOCK, transpose_of(a), BLOCK, cols);
             twi_update_block(&(block_update){
-                c, a, transposed, BLOCK, block_size(n, i), cols, BLOCK,
+                c, a, transposed, BLOCK, block_size(n, i), cols, BLOCK, .is_lower = i == j,
                 .ahead = {{c + BLOCK_ENTRIES, BLOCK, 1}, {a + BLOCK_ENTRIES, BLOCK, 1}}});
             if (k == j - 1)
                 factor_block(m, n, i, j, spare);

@@ -37,5 +37,5 @@ static size_t workspace_of(const tw_context *context, const twi_run *run) {
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_shared) = {
-    run_kernel, .supports_operation = twi_shares_columns, .workspace = workspace_of,
+    run_kernel, twi_is_small, .supports_operation = twi_shares_columns, .workspace = workspace_of,
     .shares_columns = true};

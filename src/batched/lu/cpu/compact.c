@@ -242,5 +242,19 @@ static bool supports_size(const tw_context *context, int64_t n) {
     return n <= 32;
 }
 
-const twi_kernel TWI_VARIANT(twi_lu_compact) = {run_kernel, supports_size,
-                                                .workspace = workspace_of};
+/* With few matrices most lanes would be idle. Many columns can fill them too, and then need no
+ * selects to be permuted. */
+static bool is_preferred(const tw_context *context, const twi_run *run) {
+    enum { FEWEST = 4, SMALLEST_BY_ROWS = 8 };
+    (void)context;
+    if (run->count < FEWEST)
+        return twi_max(run->n, run->k) < SMALLEST_BY_ROWS;
+    if (run->n < SMALLEST_BY_ROWS || (run->a.row_stride != 1 && run->a.col_stride != 1))
+        return true;
+    if (2 * run->count <= LANES)
+        return run->n < 2 * SMALLEST_BY_ROWS && run->k < LANES;
+    return twi_has_factors(run) ? run->k < LANES : run->n * run->k < 128 * LANES;
+}
+
+const twi_kernel TWI_VARIANT(twi_lu_compact) = {
+    run_kernel, supports_size, .is_preferred = is_preferred, .workspace = workspace_of};

@@ -1,16 +1,12 @@
-/* CPU LU, P A Q = L U, for any n, and solves that factor once for many columns. A thread owns a
+/* CPU LU, P A Q = L U, for n <= 128, and solves that factor once for many columns. A thread owns a
  * matrix, factors a copy by rows in the workspace, and solves for LANES right-hand sides at once.
- * Bound by the latency of the pivots up to about n = 64, then by multiply-adds, and well above n =
- * 128 by the caches. */
+ * Bound by the latency of the pivots up to about n = 64, and then by multiply-adds. */
 #include "batched/lu/cpu/determinant.h"
 #include "batched/lu/cpu/permutation.h"
 #include "batched/lu/cpu/row_elimination.h"
 #include "batched/triangular/cpu/column_groups.h"
 
-enum {
-    LARGEST_OVERLAPPED = 1 << 18, /* bytes of a matrix; three such fit in a level 2 cache */
-    CRITICAL_STRIDE = 512         /* rows a multiple of this apart use few sets of a cache */
-};
+enum { CRITICAL_STRIDE = 512 }; /* rows a multiple of this apart use few sets of a cache */
 
 /* A thread's area holds these, in this order. */
 typedef struct sizes {
@@ -37,8 +33,7 @@ static sizes sizes_for(int64_t n) {
     s.scratch_bytes = whole_lines(twi_max(2 * n, (n / LANES + 2) * PANEL), sizeof(vec));
     s.divider_bytes = whole_lines(n, sizeof(divider));
     s.perm_bytes = whole_lines(2 * n, sizeof(int32_t));
-    s.staging_bytes =
-        dense_bytes(n) <= LARGEST_OVERLAPPED ? traffic_staging_bytes(dense_bytes(n)) : 0;
+    s.staging_bytes = traffic_staging_bytes(dense_bytes(n));
     s.thread_bytes =
         s.matrix_bytes + s.scratch_bytes + s.divider_bytes + s.perm_bytes + 2 * s.staging_bytes;
     return s;
@@ -141,12 +136,11 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     job work = {.run = run, .sizes = sizes_for(run->n), .workspace = workspace};
     if (twi_shares_columns(run))
         return share_columns(context, run, &work, prepare, solve);
-    const bool overlaps = work.sizes.staging_bytes > 0;
-    work.prefetches = overlaps && twi_is_dense(&run->a, run->n);
-    work.streams = overlaps && dense_bytes(run->n) >= CACHE_LINE && twi_run_streams(run);
+    work.prefetches = twi_is_dense(&run->a, run->n);
+    work.streams = dense_bytes(run->n) >= CACHE_LINE && twi_run_streams(run);
     twi_partition_run(context, run, 1, run_range, &work);
     return TW_OK;
 }
 
-const twi_kernel TWI_VARIANT(twi_lu_rows) = {run_kernel, .workspace = workspace_of,
+const twi_kernel TWI_VARIANT(twi_lu_rows) = {run_kernel, twi_is_small, .workspace = workspace_of,
                                              .shares_columns = true};

@@ -35,11 +35,12 @@ TWI_INLINE void substitute_group(diagonal_kind kind, const real *t, int64_t step
 void twi_substitute_block(block_triangle shape, const real *t, int64_t size, real *x, int64_t pitch,
                           int64_t cols) {
     const int64_t last = (size - 1) / ROW_GROUP * ROW_GROUP;
-    block_update update = {.pitch = pitch, .cols = cols, .one_by_one = UINT64_MAX};
+    block_update update = {
+        .pitch = pitch, .cols = cols, .one_by_one = UINT64_MAX, .descends = !shape.forward};
     for (int64_t done = 0; done <= last; done += ROW_GROUP) {
         const int64_t top = shape.forward ? done : last - done,
                       end = twi_min(top + ROW_GROUP, size);
-        const int64_t solved = shape.forward ? 0 : end;
+        const int64_t solved = shape.forward ? 0 : size - 1;
         update.c = x + top * pitch;
         update.a = t + top * BLOCK + solved;
         update.b = x + solved * pitch;

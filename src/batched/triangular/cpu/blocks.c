@@ -4,16 +4,30 @@
 
 enum { TILE_VECTORS = FUSES_MULTIPLY_ADD ? 3 : 2, UNROLLED = BLOCK / ROW_GROUP };
 
+static void copy_rows(loose_real *to, int64_t to_pitch, const loose_real *from, int64_t from_pitch,
+                      int64_t rows) {
+    for (int64_t i = 0; i < rows; ++i, to += to_pitch, from += from_pitch)
+#pragma GCC unroll 8
+        for (int v = 0; v < BLOCK / LANES; ++v)
+            ((loose_vec *)to)[v] = vec_in_register(((const loose_vec *)from)[v]);
+}
+
 void twi_pack_block(real *packed, int64_t pitch, strided from, int64_t rows, int64_t cols) {
     const int64_t width = twi_round_up(cols, LINE_ENTRIES), height = twi_round_up(rows, ROW_GROUP);
     for (int64_t i = cols < width ? 0 : rows; i < height; ++i)
         for (int64_t j = i < rows ? width - LINE_ENTRIES : 0; j < width; j += LINE_ENTRIES)
             memset(packed + i * pitch + j, 0, CACHE_LINE);
-    pack_rows(packed, pitch, from, rows, cols);
+    if (cols == BLOCK && from.col_stride == 1)
+        copy_rows(packed, pitch, from.data, from.row_stride, rows);
+    else
+        pack_rows(packed, pitch, from, rows, cols);
 }
 
 void twi_unpack_block(real *packed, int64_t pitch, strided to, int64_t rows, int64_t cols) {
-    unpack_rows(packed, pitch, to, rows, cols);
+    if (cols == BLOCK && to.col_stride == 1)
+        copy_rows(to.data, to.row_stride, packed, pitch, rows);
+    else
+        unpack_rows(packed, pitch, to, rows, cols);
 }
 
 TWI_INLINE void rank_1_update(int vectors, vec sums[][3], const loose_real *a, const real *b) {
@@ -31,7 +45,7 @@ TWI_INLINE void rank_1_update(int vectors, vec sums[][3], const loose_real *a, c
 }
 
 TWI_INLINE void update_tile(int vectors, const block_update *u, int64_t row, int64_t col) {
-    const int64_t pitch = u->pitch, depth = u->depth;
+    const int64_t pitch = u->pitch, depth = u->depth, step = u->descends ? -1 : 1;
     const unsigned one_by_one = (unsigned)(u->one_by_one >> row);
     const loose_real *a = u->a + row * BLOCK;
     const real *b = u->b + col;
@@ -50,8 +64,8 @@ TWI_INLINE void update_tile(int vectors, const block_update *u, int64_t row, int
                                    2);
         const int64_t end = twi_min(k + UNROLLED, depth);
 #pragma GCC unroll 2
-        for (; k < end; ++k, b += pitch)
-            rank_1_update(vectors, sums, a + k, b);
+        for (; k < end; ++k, a += step, b += step * pitch)
+            rank_1_update(vectors, sums, a, b);
     }
 #pragma GCC unroll 8
     for (int i = 0; i < ROW_GROUP; ++i, c += pitch) {
@@ -69,7 +83,7 @@ void twi_update_block(const block_update *u) {
     for (int64_t left = twi_divide_up(u->cols, LANES), col = 0; left > 0;) {
         /* A tile of one vector has too few sums to hide their latency, so 4 are 2 and 2. */
         const int64_t vectors = left == 4 ? 2 : twi_min(left, TILE_VECTORS);
-        for (int64_t row = 0; row < u->rows; row += ROW_GROUP)
+        for (int64_t row = u->is_lower ? col & -ROW_GROUP : 0; row < u->rows; row += ROW_GROUP)
             if (vectors == 3)
                 update_tile(TILE_VECTORS, u, row, col);
             else if (vectors == 2)

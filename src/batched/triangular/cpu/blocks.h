@@ -53,6 +53,8 @@ typedef struct block_update {
     const real *b;
     int64_t pitch, rows, cols, depth;
     uint64_t one_by_one;
+    bool descends;    /* a and b point at the last product, which comes first */
+    bool is_lower;    /* entries above the diagonal of C may be left out */
     strided ahead[2]; /* what to prefetch, by rows, in the shape of C; both or neither */
 } block_update;
 

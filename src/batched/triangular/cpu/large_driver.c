@@ -9,7 +9,7 @@ enum {
     WIDEST = 1536 / sizeof(real), /* right-hand sides in a range, which share the packing */
     SPARE_ROWS = 16,              /* a vector down a column may start in the last row */
     NARROWEST = 2 * LANES,
-    BLOCKS_PER_THREAD = 6,    /* of a triangle, for one more thread on a range to pay */
+    BLOCKS_PER_THREAD = 4,    /* of a triangle, for one more thread on a range to pay */
     MOST_COPY_BYTES = 1 << 29 /* fewer matrices than fill this keep all threads busy */
 };
 
@@ -42,7 +42,7 @@ static int64_t pitch_for(int64_t width) {
 /* It grows with the count and k, and a factorization needs the most. */
 static layout layout_of(const tw_context *context, const twi_run *run, bool copies) {
     const bool shares = twi_solves(run) && twi_has_one_matrix(run);
-    const int64_t all_columns = twi_product(run->k, run->count);
+    const int64_t all_columns = twi_product(twi_max(run->k, 1), run->count);
     layout s = {.copies = copies,
                 .matrices = shares ? 1 : run->count,
                 .columns = shares ? all_columns : run->k,

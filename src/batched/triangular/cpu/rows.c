@@ -1,5 +1,6 @@
-/* CPU triangular solves for any n. A thread owns a system, or some columns of one, reads the matrix
- * where it lies, and has a right-hand side in each lane. Bound by the loads of the matrix. */
+/* CPU triangular solves for n <= 128. A thread owns a system, or some columns of one, reads the
+ * matrix where it lies, and has a right-hand side in each lane. Bound by the loads of the matrix.
+ */
 #include "batched/triangular/cpu/column_groups.h"
 
 typedef struct job {
@@ -68,6 +69,7 @@ static size_t workspace_with_copies(const tw_context *context, const twi_run *ru
 }
 
 const twi_kernel TWI_VARIANT(twi_triangular_rows) = {
-    run_kernel, .supports_operation = keeps_a, .workspace = workspace_of, .shares_columns = true};
-const twi_kernel TWI_VARIANT(twi_triangular_in_place) = {run_kernel,
+    run_kernel, twi_is_small, .supports_operation = keeps_a, .workspace = workspace_of,
+    .shares_columns = true};
+const twi_kernel TWI_VARIANT(twi_triangular_in_place) = {run_kernel, twi_is_small,
                                                          .workspace = workspace_with_copies};

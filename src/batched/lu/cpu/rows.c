@@ -1,15 +1,12 @@
-/* CPU LU, P A Q = L U, for any n, and solves that factor once for many columns. A thread owns a
+/* CPU LU, P A Q = L U, for n <= 128, and solves that factor once for many columns. A thread owns a
  * matrix, factors a copy by rows in the workspace, and solves for LANES right-hand sides at once.
- * Bound by the latency of the pivots up to about n = 64, then by multiply-adds, and well above n =
- * 128 by the caches. */
+ * Bound by the latency of the pivots up to about n = 64, and then by multiply-adds. */
 #include "batched/lu/cpu/determinant.h"
+#include "batched/lu/cpu/permutation.h"
 #include "batched/lu/cpu/row_elimination.h"
 #include "batched/triangular/cpu/column_groups.h"
 
-enum {
-    LARGEST_OVERLAPPED = 1 << 18, /* bytes of a matrix; three such fit in a level 2 cache */
-    CRITICAL_STRIDE = 512         /* rows a multiple of this apart use few sets of a cache */
-};
+enum { CRITICAL_STRIDE = 512 }; /* rows a multiple of this apart use few sets of a cache */
 
 /* A thread's area holds these, in this order. */
 typedef struct sizes {
@@ -36,8 +33,7 @@ static sizes sizes_for(int64_t n) {
     s.scratch_bytes = whole_lines(twi_max(2 * n, (n / LANES + 2) * PANEL), sizeof(vec));
     s.divider_bytes = whole_lines(n, sizeof(divider));
     s.perm_bytes = whole_lines(2 * n, sizeof(int32_t));
-    s.staging_bytes =
-        dense_bytes(n) <= LARGEST_OVERLAPPED ? traffic_staging_bytes(dense_bytes(n)) : 0;
+    s.staging_bytes = traffic_staging_bytes(dense_bytes(n));
     s.thread_bytes =
         s.matrix_bytes + s.scratch_bytes + s.divider_bytes + s.perm_bytes + 2 * s.staging_bytes;
     return s;
@@ -51,37 +47,7 @@ static row_matrix matrix_for(const job *work, int thread) {
     int32_t *rows = (int32_t *)(dividers + s->divider_bytes);
     return (row_matrix){
         (real *)area,   n,    s->width, s->pitch, rows, rows + n, (divider *)dividers,
-        (vec *)scratch, false};
-}
-
-static void identity_perm(int32_t *perm, int64_t n) {
-    for (int32_t i = 0; i < n; ++i)
-        perm[i] = i;
-}
-
-/* Leaves the identity if the permutation is missing or invalid. */
-static bool load_perm(const twi_run *run, const twi_operand *given, int64_t index, int32_t *perm) {
-    bool valid = true;
-    identity_perm(perm, run->n);
-    if (!given->data || !twi_has_factors(run))
-        return true;
-    const int32_t *perms = twi_permutation_at(given, index);
-    for (int64_t i = 0; i < run->n && valid; ++i) {
-        valid = perms[i] >= 0 && perms[i] < run->n && perm[perms[i]] >= 0;
-        if (valid)
-            perm[perms[i]] = -1;
-    }
-    if (valid)
-        memcpy(perm, perms, (size_t)run->n * sizeof *perm);
-    else
-        identity_perm(perm, run->n);
-    return valid;
-}
-
-static void store_perm(const twi_run *run, const twi_operand *perms, int64_t index,
-                       const int32_t *perm) {
-    if (perms->data)
-        memcpy(twi_permutation_at(perms, index), perm, (size_t)run->n * sizeof *perm);
+        (vec *)scratch, NULL, false};
 }
 
 /* Given factors are used where they are, unless the solutions overwrite them. */
@@ -100,8 +66,10 @@ static prepared_system factor(const twi_run *run, row_matrix *m, int64_t index, 
     const bool rows_valid = load_perm(run, &run->aux[TWI_ROWS], index, m->rows);
     const bool perms_valid = load_perm(run, &run->aux[TWI_COLS], index, m->cols) && rows_valid;
     m->odd = false;
-    if (!twi_has_factors(run))
-        (twi_pivots_completely(run) ? factor_complete_pivoting : factor_partial_pivoting)(m, flow);
+    if (!twi_has_factors(run) && twi_pivots_completely(run))
+        factor_complete_pivoting(m, flow);
+    else if (!twi_has_factors(run))
+        eliminate_columns(m, 0, n, twi_searches_for_pivots(run), flow);
     for (int64_t k = n - 1; k >= 0; --k) {
         const real pivot = s.matrix.data[k * (s.matrix.row_stride + s.matrix.col_stride)];
         if (twi_has_factors(run))
@@ -168,12 +136,11 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     job work = {.run = run, .sizes = sizes_for(run->n), .workspace = workspace};
     if (twi_shares_columns(run))
         return share_columns(context, run, &work, prepare, solve);
-    const bool overlaps = work.sizes.staging_bytes > 0;
-    work.prefetches = overlaps && twi_is_dense(&run->a, run->n);
-    work.streams = overlaps && dense_bytes(run->n) >= CACHE_LINE && twi_run_streams(run);
+    work.prefetches = twi_is_dense(&run->a, run->n);
+    work.streams = dense_bytes(run->n) >= CACHE_LINE && twi_run_streams(run);
     twi_partition_run(context, run, 1, run_range, &work);
     return TW_OK;
 }
 
-const twi_kernel TWI_VARIANT(twi_lu_rows) = {run_kernel, .workspace = workspace_of,
+const twi_kernel TWI_VARIANT(twi_lu_rows) = {run_kernel, twi_is_small, .workspace = workspace_of,
                                              .shares_columns = true};

@@ -12,7 +12,7 @@ CALLS = ("cholesky", "lu_factor", "inv", "inv, cholesky", "slogdet", *WITH_COLUM
 DTYPES = ("float32", "float64")
 # "permuted" has two batch axes that are exchanged. In "broadcast", A lacks the second of two.
 LAYOUTS = ("rows", "columns", "interleaved", "permuted", "shared", "broadcast")
-LARGEST, LARGEST_SPECTRAL, LONGEST, WIDEST = 8192, 512, 1_000_000, 20_000
+LARGEST, LONGEST, WIDEST = 8192, 1_000_000, 20_000
 
 
 class Case(NamedTuple):
@@ -37,11 +37,19 @@ class Limits(NamedTuple):
     multiply_adds: float
     decomposed_rows: int  # the peers decompose all but tiny matrices one at a time
     single: tuple[int, ...]  # the sizes of single matrices
+    largest: dict[str, int]  # of those, for the calls that take seconds
 
 
 LIMITS = {
-    "cuda": Limits(48, 1 << 27, 2e11, 1 << 11, (256, 512, 1024, 2048, 4096, 8192)),
-    "cpu": Limits(16, 1 << 22, 4e9, 1 << 10, (256, 1024, 4096)),
+    "cuda": Limits(
+        48,
+        1 << 27,
+        2e11,
+        1 << 11,
+        (256, 512, 1024, 2048, 4096, 8192),
+        {"svd": 2048, "svdvals": 2048},
+    ),
+    "cpu": Limits(16, 1 << 22, 4e9, 1 << 10, (256, 1024, 4096), dict.fromkeys(SPECTRAL, 1024)),
 }
 
 AWKWARD = [
@@ -57,14 +65,13 @@ AWKWARD = [
 
 
 def drawn(rng: random.Random, call: str, dtype: str, is_small: bool, limits: Limits) -> Case:
-    """Sizes are uniform in their logarithms, and are drawn again until they are within the limits."""
+    """Sizes are uniform in their logarithms, and drawn again until they are within the limits."""
 
     def between(least: int, most: int) -> int:
         return int(least * ((most + 1) / least) ** rng.random())
 
     while True:
-        largest = LARGEST_SPECTRAL if call in SPECTRAL else LARGEST
-        n = between(2, 128) if is_small else between(129, largest)
+        n = between(2, 128) if is_small else between(129, LARGEST)
         k = rng.choice((1, between(1, WIDEST), between(1, WIDEST))) * (call in WITH_COLUMNS)
         layout = rng.choice(LAYOUTS if k else LAYOUTS[:4])
         case = Case("drawn", call, dtype, layout, between(1, LONGEST), n, k)
@@ -90,6 +97,6 @@ def cases_for(device: str) -> list[Case]:
                 Case("single", call, dtype, "rows", 1, n, k)
                 for n in limits.single
                 for k in ((1, n) if call in FROM_FACTORS else (int(call in WITH_COLUMNS),))
-                if call not in SPECTRAL or n <= LARGEST_SPECTRAL
+                if n <= limits.largest.get(call, n)
             ]
     return cases

@@ -27,7 +27,7 @@ static const twi_kernel *candidate(const tw_context *context, const twi_named_ke
 
 static size_t workspace_for(const tw_context *context, const twi_kernel *kernel, twi_run run) {
     /* Shared columns can keep every worker busy, however few the matrices. */
-    run.count = twi_shares_columns(&run) ? INT32_MAX : run.count;
+    run.count = twi_shares_columns(&run) && !kernel->spreads ? INT32_MAX : run.count;
     return run.count > 0 && run.n > 0 && kernel->workspace ? kernel->workspace(context, &run) : 0;
 }
 

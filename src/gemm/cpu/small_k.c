@@ -32,13 +32,10 @@ TWI_INLINE void store_row(loose_real *to, lanes some, vec values) {
             rest = _mm256_extractf128_ps((__m256)values, 1);
             to += PIECE;
         }
-        if (some.count & PIECE / 2) {
+        if (some.count & PIECE / 2)
             _mm_storel_epi64((__m128i_u *)to, (__m128i)rest);
-            rest = _mm_movehl_ps(rest, rest);
-            to += PIECE / 2;
-        }
         if (some.count & PIECE / 4)
-            *to = rest[0];
+            to[some.count & 2] = some.count & 2 ? rest[2] : rest[0];
         return;
     }
 #endif

@@ -55,9 +55,9 @@ TWI_INLINE void multiply_block(block a, block b, block c, int64_t m, int64_t col
         }
     }
     for (int64_t i = 0; i < m; ++i)
-        for (int64_t v = 0; v < pitch; ++v)
-            finish_entries(block_at(c, i, v * LANES).data, c.col_stride,
-                           first_lanes(cols - v * LANES), sums[i * pitch + v], by);
+        for (int64_t col = 0; col < cols; col += LANES)
+            finish_entries(block_at(c, i, col).data, c.col_stride, first_lanes(cols - col),
+                           sums[i * pitch + col / LANES], by);
 }
 
 twi_blocked_product TWI_VARIANT(twi_multiply_small_m);

@@ -33,10 +33,14 @@ static inline void publish(progress *p, int64_t done) {
     atomic_store_explicit(&p->done, done, memory_order_release);
 }
 
-/* A long wait yields, since the thread that is awaited may need this core. */
-static inline void wait_for(progress *p, int64_t done) {
+/* Waits for at least that much, and gives how much is done. A long wait yields, since the thread
+ * that is awaited may need this core. */
+static inline int64_t wait_for(progress *p, int64_t least) {
     enum { SPINS = 1000 };
-    for (int64_t spins = 0; atomic_load_explicit(&p->done, memory_order_acquire) < done; ++spins) {
+    for (int64_t spins = 0;; ++spins) {
+        const int64_t done = atomic_load_explicit(&p->done, memory_order_acquire);
+        if (done >= least)
+            return done;
         if (spins >= SPINS)
             sched_yield();
 #ifdef __x86_64__

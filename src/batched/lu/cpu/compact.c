@@ -36,25 +36,31 @@ TWI_INLINE void eliminate_small(compact_chunk chunk, int n, bool complete, traff
     }
 }
 
-TWI_INLINE void eliminate_unpivoted(compact_chunk chunk, int n, traffic *flow) {
-    for (int k = 0; k < n; ++k)
-        for (int group = 0; group < groups_of(chunk); ++group) {
+TWI_INLINE void eliminate_small_unpivoted(compact_chunk chunk, int n, traffic *flow) {
+    for (int group = 0; group < groups_of(chunk); ++group) {
+#pragma GCC unroll 4
+        for (int k = 0; k < n; ++k)
             eliminate_step_unpivoted(group_of(chunk, group, n), k);
-            if (n > COLUMNS_AT_ONCE || group % BURST == 0)
-                traffic_step(flow);
-        }
+        if (n > 2 || group % BURST == 0)
+            traffic_step(flow);
+    }
 }
 
 /* It stands apart, so that it takes no registers from the loops that pivot. */
-static __attribute__((noinline)) void factor_unpivoted(compact_chunk chunk, int n, traffic *flow) {
+static __attribute__((noinline)) void eliminate_unpivoted(compact_chunk chunk, int n,
+                                                          traffic *flow) {
     if (n == 2)
-        eliminate_unpivoted(chunk, 2, flow);
+        eliminate_small_unpivoted(chunk, 2, flow);
     else if (n == 3)
-        eliminate_unpivoted(chunk, 3, flow);
+        eliminate_small_unpivoted(chunk, 3, flow);
     else if (n == 4)
-        eliminate_unpivoted(chunk, 4, flow);
+        eliminate_small_unpivoted(chunk, 4, flow);
     else
-        eliminate_unpivoted(chunk, n, flow);
+        for (int k = 0; k < n; ++k)
+            for (int group = 0; group < groups_of(chunk); ++group) {
+                eliminate_step_unpivoted(group_of(chunk, group, n), k);
+                traffic_step(flow);
+            }
 }
 
 /* Reads permutations. A lane with an invalid one gets the identity, and a bit in the result. */
@@ -147,7 +153,7 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
     if (twi_has_factors(run))
         traffic_step(flow);
     else if (!twi_searches_for_pivots(run))
-        factor_unpivoted(chunk, n, flow);
+        eliminate_unpivoted(chunk, n, flow);
     else if (n == 2)
         eliminate_small(chunk, 2, twi_pivots_completely(run), flow);
     else if (n == 3)

@@ -93,7 +93,7 @@ TWI_INLINE vec panel_step(row_matrix *m, int64_t top, int k, vec maxima, real u[
 
 /* Without pivoting, L11 and U11 come first, and then each vector of L21 = A21 U11^-1 takes all its
  * steps in registers. The lanes of the first PANEL rows end as junk, since `u` holds those. */
-static inline void eliminate_unpivoted(row_matrix *m, int64_t top, real u[PANEL][PANEL]) {
+static inline void factor_unpivoted(row_matrix *m, int64_t top, real u[PANEL][PANEL]) {
     enum { VECTORS = (PANEL + LANES - 1) / LANES };
     divider *by = m->dividers + top;
     vec *panel = m->scratch;
@@ -145,7 +145,7 @@ static inline void factor_panel(row_matrix *m, int64_t top, bool searches, traff
     }
     real u[PANEL][PANEL];
     if (!searches)
-        eliminate_unpivoted(m, top, u);
+        factor_unpivoted(m, top, u);
 #pragma GCC unroll 8
     for (int k = 0; k < PANEL; ++k)
         if (k < height) {

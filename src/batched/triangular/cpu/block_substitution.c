@@ -124,52 +124,111 @@ static int64_t first_nonzero(const twi_run *run, const block_system *s, column_r
     return is_known ? column / BLOCK : 0;
 }
 
-/* X_i -= T_ij X_j. The next j is `step` further on. */
-static void subtract_solved(block_matrix t, int64_t n, int64_t i, int64_t j, int64_t step,
-                            column_range r, real *packed) {
-    const strided block = block_at(t, i, j);
-    const int64_t rows = block_size(n, i), depth = block_size(n, j), ahead = step * t.across;
-    real *c = r.x + i * BLOCK * r.pitch, *b = r.x + j * BLOCK * r.pitch;
-    const bool is_whole = rows == BLOCK && depth == BLOCK, by_rows = block.col_stride == 1;
-    if (r.count == 1 && is_whole && (by_rows || block.row_stride == 1)) {
-        twi_update_column(c, block, b, r.pitch, ahead);
-        return;
-    }
-    const bool is_packed = is_whole && by_rows && block.row_stride == BLOCK;
-    if (!is_packed)
-        twi_pack_block(packed, BLOCK, block, rows, depth);
-    twi_update_block(&(block_update){
-        c, is_packed ? block.data : packed, b, r.pitch, rows, r.count, depth,
-        .ahead = {{b + step * BLOCK * r.pitch, r.pitch, 1},
-                  {block.data + ahead, by_rows ? block.row_stride : block.col_stride, 1}}});
+/* A triangle whose block row number p in the order of solving is start + step * p. */
+typedef struct ordered_triangle {
+    block_matrix t;
+    int64_t n, start, step;
+} ordered_triangle;
+
+static int64_t block_row(const ordered_triangle *o, int64_t p) { return o->start + o->step * p; }
+static real *rows_of(column_range r, int64_t i) { return r.x + i * BLOCK * r.pitch; }
+
+/* X_i -= T_ij X_j, for i in `rows` and j in `solved`. */
+static void subtract_packed(const ordered_triangle *o, band rows, band solved, column_range r,
+                            real *packed) {
+    const bool by_rows = o->t.first.col_stride == 1;
+    for (int64_t p = rows.begin; p < rows.end; ++p)
+        for (int64_t q = solved.begin; q < solved.end; ++q) {
+            const int64_t i = block_row(o, p), j = block_row(o, q);
+            const int64_t height = block_size(o->n, i), depth = block_size(o->n, j);
+            const strided t = block_at(o->t, i, j), next = block_at(o->t, i, j + o->step);
+            const bool is_packed = height == BLOCK && by_rows && t.row_stride == BLOCK;
+            if (!is_packed)
+                twi_pack_block(packed, BLOCK, t, height, depth);
+            twi_update_block(&(block_update){rows_of(r, i), is_packed ? t.data : packed,
+                                             rows_of(r, j), r.pitch, height, r.count, depth,
+                                             .ahead = {{rows_of(r, j + o->step), r.pitch, 1},
+                                                       by_rows ? next : strided_transpose(next)}});
+        }
 }
 
-void twi_substitute_step(const twi_run *run, const block_system *s, column_range r, int64_t step,
-                         real *packed) {
-    const int64_t n = run->n, blocks = twi_divide_up(n, BLOCK), pass = step / blocks;
-    const block_triangle shape = s->triangles[pass];
-    const block_matrix t = shape.transposed ? transposed_blocks(s->matrix) : s->matrix;
-    const int64_t start = shape.forward ? 0 : blocks - 1, direction = shape.forward ? 1 : -1;
-    const int64_t before = step % blocks, i = start + direction * before, size = block_size(n, i);
-    const int64_t zeros = pass == 0 ? first_nonzero(run, s, r) : 0;
-    real *x = r.x + i * BLOCK * r.pitch, *diagonal = packed + BLOCK_ENTRIES;
-
-    if (pass == 0)
-        move_block_row(true, run, s, r, i);
-    if (s->info == 0 && before >= zeros) {
-        twi_pack_block(diagonal, BLOCK, block_at(t, i, i), size, size);
-        wait_for(r.steps, pass * blocks);
-        for (int64_t done = zeros; done < before; ++done) {
-            wait_for(r.steps, pass * blocks + done + 1);
-            subtract_solved(t, n, i, start + direction * done, direction, r, packed);
-        }
-        twi_substitute_block(shape, diagonal, size, x, r.pitch, r.count);
-    }
-    wait_for(r.steps, step);
-    publish(r.steps, step + 1);
-    if (pass + 1 < s->passes)
+/* The same. One column packs only the short blocks, which come first going back and last going
+ * forward. */
+static void subtract_solved(const ordered_triangle *o, band rows, band solved, column_range r,
+                            real *packed) {
+    if (rows.begin >= rows.end || solved.begin >= solved.end)
         return;
-    for (int64_t entry = 0; s->info != 0 && entry < size * r.pitch; ++entry)
-        x[entry] = NAN;
-    move_block_row(false, run, s, r, i);
+    if (r.count > 1 || (o->t.first.row_stride != 1 && o->t.first.col_stride != 1)) {
+        subtract_packed(o, rows, solved, r, packed);
+        return;
+    }
+    if (block_size(o->n, block_row(o, solved.begin)) < BLOCK) {
+        subtract_packed(o, rows, (band){solved.begin, solved.begin + 1}, r, packed);
+        ++solved.begin;
+    }
+    if (block_size(o->n, block_row(o, rows.end - 1)) < BLOCK) {
+        subtract_packed(o, (band){rows.end - 1, rows.end}, solved, r, packed);
+        --rows.end;
+    }
+    const int64_t i = block_row(o, rows.begin), j = block_row(o, solved.begin);
+    twi_update_column(&(column_update){rows_of(r, i),
+                                       {block_at(o->t, i, j), o->t.down, o->t.across},
+                                       rows_of(r, j),
+                                       r.pitch,
+                                       o->step,
+                                       rows.end - rows.begin,
+                                       solved.end - solved.begin});
+}
+
+static void pack_diagonal(const ordered_triangle *o, int64_t p, real *packed) {
+    const int64_t i = block_row(o, p), size = block_size(o->n, i);
+    twi_pack_block(packed, BLOCK, block_at(o->t, i, i), size, size);
+}
+
+/* `before` block rows belong to an earlier triangle, and the first `zeros` of this one are zero. */
+static void solve_band(const ordered_triangle *o, block_triangle shape, column_range r, band rows,
+                       int64_t before, int64_t zeros, real *packed) {
+    real *diagonal = packed + BLOCK_ENTRIES;
+    const bool looks_right = r.count == 1 && o->t.first.col_stride != 1; /* down the columns */
+    pack_diagonal(o, rows.begin, diagonal);                              /* while there is time */
+    wait_for(r.solved, before);
+    for (int64_t done = zeros, ready; done < rows.begin; done = ready) {
+        ready = twi_min(wait_for(r.solved, before + done + 1) - before, rows.begin);
+        subtract_solved(o, rows, (band){done, ready}, r, packed);
+    }
+    wait_for(r.solved, before + rows.begin);
+    for (int64_t p = rows.begin; p < rows.end; ++p) {
+        const int64_t i = block_row(o, p);
+        if (p > rows.begin)
+            pack_diagonal(o, p, diagonal);
+        if (!looks_right)
+            subtract_solved(o, (band){p, p + 1}, (band){rows.begin, p}, r, packed);
+        twi_substitute_block(shape, diagonal, block_size(o->n, i), rows_of(r, i), r.pitch, r.count);
+        publish(r.solved, before + p + 1);
+        if (looks_right)
+            subtract_solved(o, (band){p + 1, rows.end}, (band){p, p + 1}, r, packed);
+    }
+}
+
+void twi_substitute_band(const twi_run *run, const block_system *s, column_range r, int64_t pass,
+                         band rows, real *packed) {
+    const int64_t blocks = twi_divide_up(run->n, BLOCK), before = pass * blocks;
+    const block_triangle shape = s->triangles[pass];
+    const ordered_triangle o = {shape.transposed ? transposed_blocks(s->matrix) : s->matrix, run->n,
+                                shape.forward ? 0 : blocks - 1, shape.forward ? 1 : -1};
+    const int64_t zeros = pass == 0 ? first_nonzero(run, s, r) : 0;
+    for (int64_t p = rows.begin; pass == 0 && p < rows.end; ++p)
+        move_block_row(true, run, s, r, block_row(&o, p));
+    if (s->info == 0 && rows.end > zeros) {
+        solve_band(&o, shape, r, rows, before, zeros, packed);
+    } else {
+        wait_for(r.solved, before + rows.begin);
+        publish(r.solved, before + rows.end);
+    }
+    for (int64_t p = rows.begin; pass + 1 == s->passes && p < rows.end; ++p) {
+        const int64_t i = block_row(&o, p);
+        for (int64_t entry = 0; s->info != 0 && entry < block_size(run->n, i) * r.pitch; ++entry)
+            rows_of(r, i)[entry] = NAN;
+        move_block_row(false, run, s, r, i);
+    }
 }

@@ -34,13 +34,18 @@ typedef struct block_system {
 typedef struct column_range {
     int64_t first, count, pitch;
     real *x;
-    progress *steps;
+    progress *solved; /* block rows, counted through both triangles */
 } column_range;
 
-/* A step solves one block row of one triangle, and waits for the earlier ones as it needs them.
- * `packed` has room for two blocks. */
-#define twi_substitute_step TWI_VARIANT(twi_substitute_step)
-void twi_substitute_step(const twi_run *run, const block_system *system, column_range columns,
-                         int64_t step, real *packed);
+/* Block rows [begin, end), counted in the order of solving. */
+typedef struct band {
+    int64_t begin, end;
+} band;
+
+/* Solves up to TALLEST_BAND block rows of triangle number `pass`, and waits for the earlier ones as
+ * it needs them. `packed` has room for two blocks. */
+#define twi_substitute_band TWI_VARIANT(twi_substitute_band)
+void twi_substitute_band(const twi_run *run, const block_system *system, column_range columns,
+                         int64_t pass, band rows, real *packed);
 
 #endif

@@ -95,52 +95,87 @@ void twi_update_block(const block_update *u) {
     }
 }
 
-/* sums = -A b for the first rows of a block that is stored by columns. Gives their number. */
-static int sum_columns(vec *sums, strided a, const real *b, int64_t pitch, int64_t ahead) {
-    enum { VECTORS = BLOCK / LANES < 8 ? BLOCK / LANES : 8 };
-    vec sum[VECTORS] = {0};
-    for (int k = 0; k < BLOCK; ++k, a.data += a.col_stride)
+/* Memory is fast only in long runs, at rising addresses. Short ones are prefetched. */
+enum { SHORT_RUN = 2, LONGEST_RUN = 32 }; /* in blocks */
+enum { ROW_VECTORS = LANES < 8 ? 8 / LANES : 1, ROWS_AT_ONCE = ROW_VECTORS * LANES };
+
+/* Block column j of an A that is stored by columns. A few at a time are read from top to bottom. */
+static void update_by_columns(const column_update *u, int64_t j) {
+    enum { COLUMNS = 8, VECTORS = BLOCK / LANES };
+    const int64_t stride = u->a.first.col_stride, top = u->step > 0 ? 0 : 1 - u->down;
+    const real *b = u->b + u->step * j * BLOCK * u->pitch;
+    vec sums[TALLEST_BAND * VECTORS];
+    memset(sums, 0, (size_t)u->down * VECTORS * sizeof(vec));
+    for (int k = 0; k < BLOCK; k += COLUMNS) {
+        vec known[COLUMNS];
+        for (int p = 0; p < COLUMNS; ++p)
+            known[p] = vec_splat(b[(k + p) * u->pitch]);
+        for (int64_t i = 0; i < u->down; ++i) {
+            const loose_real *a = block_at(u->a, top + i, u->step * j).data + k * stride;
+#pragma GCC unroll 1
+            for (int v = 0; v < VECTORS; ++v, a += LANES) {
+                for (int p = 0;
+                     u->down <= SHORT_RUN && v * LANES % LINE_ENTRIES == 0 && p < COLUMNS; ++p)
+                    __builtin_prefetch(a + (COLUMNS + p) * stride, 0, 2);
+                vec sum = sums[i * VECTORS + v];
 #pragma GCC unroll 8
-        for (int v = 0; v < VECTORS; ++v) {
-            if (v * LANES % LINE_ENTRIES == 0)
-                __builtin_prefetch(a.data + ahead + v * LANES, 0, 2);
-            sum[v] = vec_minus_product(sum[v], ((loose_vec *)a.data)[v], vec_splat(b[k * pitch]));
+                for (int p = 0; p < COLUMNS; ++p)
+                    sum = vec_minus_product(sum, *(const loose_vec *)(a + p * stride), known[p]);
+                sums[i * VECTORS + v] = sum;
+            }
         }
-#pragma GCC unroll 8
-    for (int v = 0; v < VECTORS; ++v)
-        sums[v] = sum[v];
-    return VECTORS * LANES;
+    }
+    for (int64_t row = 0; row < u->down * BLOCK; ++row)
+        u->c[(top * BLOCK + row) * u->pitch] += ((loose_real *)sums)[row];
 }
 
-/* The same by rows, which are transposed in registers so that each sum keeps its order. */
-static int sum_rows(vec *sums, strided a, const real *b, int64_t pitch, int64_t ahead) {
-    enum { VECTORS = LANES < 8 ? 8 / LANES : 1, ROWS = VECTORS * LANES };
-    vec sum[VECTORS] = {0};
-    for (int line = 0; line < BLOCK; line += LINE_ENTRIES) {
-        for (int i = 0; i < ROWS; ++i)
-            __builtin_prefetch(a.data + ahead + i * a.row_stride + line, 0, 2);
+/* A few rows of `count` blocks that are stored by rows, with their part of B together at `b`. The
+ * rows are transposed in registers, so that each sum keeps its order. */
+static void update_by_rows(const column_update *u, real *c, const loose_real *a, const real *b,
+                           int64_t count) {
+    const int64_t stride = u->a.first.row_stride;
+    vec sums[LONGEST_RUN][ROW_VECTORS], totals[ROW_VECTORS];
+    for (int64_t j = 0; j < count; ++j, a += u->a.across, b += BLOCK) {
+        vec sum[ROW_VECTORS] = {0};
 #pragma GCC unroll 1
-        for (int k = line; k < line + LINE_ENTRIES; k += PIECE)
+        for (int k = 0; k < BLOCK; k += PIECE) {
+            for (int r = 0; count <= SHORT_RUN && k % LINE_ENTRIES == 0 && r < ROWS_AT_ONCE; ++r)
+                __builtin_prefetch(a + (ROWS_AT_ONCE + r) * stride + k, 0, 2);
 #pragma GCC unroll 4
-            for (int v = 0; v < VECTORS; ++v) {
+            for (int v = 0; v < ROW_VECTORS; ++v) {
                 vec columns[PIECE];
-                vec_load_transposed(a.data + v * LANES * a.row_stride + k, a.row_stride, columns);
+                vec_load_transposed(a + v * LANES * stride + k, stride, columns);
 #pragma GCC unroll 4
                 for (int p = 0; p < PIECE; ++p)
-                    sum[v] = vec_minus_product(sum[v], columns[p], vec_splat(b[(k + p) * pitch]));
+                    sum[v] = vec_minus_product(sum[v], columns[p], vec_splat(b[k + p]));
             }
-    }
+        }
 #pragma GCC unroll 4
-    for (int v = 0; v < VECTORS; ++v)
-        sums[v] = sum[v];
-    return ROWS;
+        for (int v = 0; v < ROW_VECTORS; ++v)
+            sums[j][v] = sum[v];
+    }
+    for (int r = 0; r < ROWS_AT_ONCE; ++r)
+        ((loose_real *)totals)[r] = c[r * u->pitch];
+    for (int64_t j = 0; j < count; ++j)
+        for (int v = 0; v < ROW_VECTORS; ++v)
+            totals[v] += sums[u->step > 0 ? j : count - 1 - j][v];
+    for (int r = 0; r < ROWS_AT_ONCE; ++r)
+        c[r * u->pitch] = ((loose_real *)totals)[r];
 }
 
-void twi_update_column(real *c, strided a, const real *b, int64_t pitch, int64_t ahead) {
-    vec sums[BLOCK / LANES];
-    for (int row = 0; row < BLOCK;)
-        row += (a.row_stride == 1 ? sum_columns : sum_rows)(sums + row / LANES,
-                                                            strided_at(a, row, 0), b, pitch, ahead);
-    for (int row = 0; row < BLOCK; ++row)
-        c[row * pitch] += ((loose_real *)sums)[row];
+void twi_update_column(const column_update *u) {
+    const bool by_rows = u->a.first.col_stride == 1;
+    for (int64_t j = 0; !by_rows && j < u->across; ++j)
+        update_by_columns(u, j);
+    for (int64_t done = 0, count; by_rows && done < u->across; done += count) {
+        count = twi_min(u->across - done, LONGEST_RUN);
+        const int64_t left = u->step > 0 ? done : 1 - done - count;
+        real b[LONGEST_RUN * BLOCK];
+        for (int64_t k = 0; k < count * BLOCK; ++k)
+            b[k] = u->b[(left * BLOCK + k) * u->pitch];
+        for (int64_t i = 0; i != u->step * u->down; i += u->step)
+            for (int row = 0; row < BLOCK; row += ROWS_AT_ONCE)
+                update_by_rows(u, u->c + (i * BLOCK + row) * u->pitch,
+                               strided_at(block_at(u->a, i, left), row, 0).data, b, count);
+    }
 }

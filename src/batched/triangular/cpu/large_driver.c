@@ -10,6 +10,7 @@ enum {
     SPARE_ROWS = 16,              /* a vector down a column may start in the last row */
     NARROWEST = 2 * LANES,
     BLOCKS_PER_THREAD = 4,    /* of a triangle, for one more thread on a range to pay */
+    BANDS_PER_THREAD = 4,     /* of a triangle; they differ in length */
     MOST_COPY_BYTES = 1 << 29 /* fewer matrices than fill this keep all threads busy */
 };
 
@@ -32,6 +33,7 @@ typedef struct job {
     thread_group threads;
     int64_t first_slot, count; /* of the matrices in hand */
     int64_t width, ranges;     /* of the right-hand sides of each */
+    int64_t band_height;
 } job;
 
 /* An odd number of cache lines, so that the rows use every cache set. */
@@ -144,18 +146,23 @@ static void store_factors(const void *argument, int thread, int64_t begin, int64
     }
 }
 
-/* One step for a range, whose columns lie in the area of thread `owner`. */
+/* A step solves one band of one triangle, for a range whose columns lie in the area of thread
+ * `owner`. */
 static void solve_step(const job *work, int thread, int64_t range, int64_t owner, int64_t step) {
     const int64_t first = range % work->ranges * work->width;
     const column_range columns = {first, twi_min(work->width, work->sizes.columns - first),
                                   pitch_for(work->width), scratch_of(work, owner).rest,
                                   progress_of(work, owner)};
-    twi_substitute_step(work->run, &matrix_in(work, range / work->ranges)->system, columns, step,
+    const int64_t bands = twi_divide_up(work->sizes.blocks, work->band_height);
+    const int64_t top = step % bands * work->band_height;
+    twi_substitute_band(work->run, &matrix_in(work, range / work->ranges)->system, columns,
+                        step / bands,
+                        (band){top, twi_min(top + work->band_height, work->sizes.blocks)},
                         scratch_of(work, thread).blocks);
 }
 
 static int64_t steps_of(const job *work) {
-    return matrix_in(work, 0)->system.passes * work->sizes.blocks;
+    return matrix_in(work, 0)->system.passes * twi_divide_up(work->sizes.blocks, work->band_height);
 }
 
 static void solve_ranges(const void *argument, int thread, int64_t begin, int64_t end) {
@@ -184,6 +191,8 @@ static void solve(job *work) {
     work->width = twi_min(twi_max(work->width, NARROWEST), columns);
     work->ranges = twi_divide_up(columns, work->width);
     ranges = work->count * work->ranges;
+    /* One column reads the matrix in longer runs the taller its bands are. */
+    work->band_height = columns == 1 ? TALLEST_BAND : 1;
     if (ranges >= threads || per_range == 1) {
         run_tasks(work->threads, ranges, solve_ranges, work);
         return;
@@ -191,6 +200,9 @@ static void solve(job *work) {
     for (int64_t range = 0; range < ranges; ++range)
         publish(progress_of(work, range), 0);
     work->threads.size = (int)twi_min(threads, 2 * ranges * per_range);
+    work->band_height =
+        twi_min(work->band_height,
+                twi_divide_up(work->sizes.blocks * ranges, BANDS_PER_THREAD * work->threads.size));
     run_tasks(work->threads, ranges * steps_of(work), solve_steps, work);
 }
 

@@ -59,6 +59,10 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return twi_large_run(context, run, workspace, &(large_method){factor, NULL, examine, true});
 }
 
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return twi_large_workspace(context, run, "cholesky");
+}
+
 const twi_kernel TWI_VARIANT(twi_cholesky_large) = {run_kernel, .is_preferred = large_is_preferred,
-                                                    .workspace = twi_large_workspace,
+                                                    .workspace = workspace_of,
                                                     .shares_columns = true, .spreads = true};

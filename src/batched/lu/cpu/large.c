@@ -42,7 +42,7 @@ static uint64_t rows_that_may_cancel(const real *l, int64_t rows) {
     for (int64_t i = 0; i < rows; ++i) {
         unsigned_bits bits;
         memcpy(&bits, l + i * BLOCK + BLOCK - 1, sizeof bits);
-        found |= (uint64_t)((unsigned_bits)(bits << (TWI_BITS - FRACTION_BITS)) == 0) << i;
+        found |= (uint64_t)(bits << (TWI_BITS - FRACTION_BITS) == 0) << i;
     }
     return found;
 }
@@ -158,6 +158,10 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
                          &(large_method){factor, defers_swaps ? finish : NULL, examine, false});
 }
 
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return twi_large_workspace(context, run, "lu");
+}
+
 const twi_kernel TWI_VARIANT(twi_lu_large) = {run_kernel, .is_preferred = large_is_preferred,
-                                              .workspace = twi_large_workspace,
-                                              .shares_columns = true, .spreads = true};
+                                              .workspace = workspace_of, .shares_columns = true,
+                                              .spreads = true};

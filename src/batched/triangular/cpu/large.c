@@ -15,6 +15,10 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return twi_large_run(context, run, workspace, &(large_method){.examine = examine});
 }
 
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return twi_large_workspace(context, run, "triangular");
+}
+
 const twi_kernel TWI_VARIANT(twi_triangular_large) = {
-    run_kernel, .is_preferred = large_is_preferred, .workspace = twi_large_workspace,
+    run_kernel, .is_preferred = large_is_preferred, .workspace = workspace_of,
     .shares_columns = true, .spreads = true};

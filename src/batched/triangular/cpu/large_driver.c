@@ -65,7 +65,9 @@ static layout layout_of(const tw_context *context, const twi_run *run, bool copi
 }
 
 /* The operands may have no addresses yet, so any square X may be about to overwrite A. */
-size_t twi_large_workspace(const tw_context *context, const twi_run *run) {
+size_t twi_large_workspace(const tw_context *context, const twi_run *run, const char *family) {
+    if (!large_is_preferred(context, run) && !*twi_forced(context, family))
+        return 0;
     const bool may_overwrite = run->task == TWI_SUBSTITUTE && run->k == run->n;
     const layout s = layout_of(context, run, !twi_has_factors(run) || may_overwrite);
     return (size_t)(twi_thread_limit(context) * s.thread_bytes + s.slots * s.slot_bytes);

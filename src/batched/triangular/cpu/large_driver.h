@@ -59,7 +59,9 @@ static inline bool large_is_preferred(const tw_context *context, const twi_run *
 
 #define twi_large_workspace TWI_VARIANT(twi_large_workspace)
 #define twi_large_run TWI_VARIANT(twi_large_run)
-size_t twi_large_workspace(const tw_context *context, const twi_run *run);
+
+/* It is 0 at the sizes that do not reach the kernel, unless the family is forced to use it. */
+size_t twi_large_workspace(const tw_context *context, const twi_run *run, const char *family);
 tw_status twi_large_run(const tw_context *context, const twi_run *run, void *workspace,
                         const large_method *method);
 

@@ -94,10 +94,11 @@ TWI_INLINE vec panel_step(row_matrix *m, int64_t top, int k, vec maxima, real u[
 /* Without pivoting, L11 and U11 come first, and then each vector of L21 = A21 U11^-1 takes all its
  * steps in registers. The lanes of the first PANEL rows end as junk, since `u` holds those. */
 static inline void factor_unpivoted(row_matrix *m, int64_t top, real u[PANEL][PANEL]) {
-    enum { VECTORS = (PANEL + LANES - 1) / LANES };
     divider *by = m->dividers + top;
     vec *panel = m->scratch;
     const int64_t height = m->n - top;
+    vec *below = panel + twi_divide_up(twi_min(height, PANEL), LANES) * PANEL;
+    const vec *end = panel + twi_divide_up(height, LANES) * PANEL;
 #pragma GCC unroll 8
     for (int k = 0; k < PANEL; ++k) {
         if (k >= height)
@@ -106,16 +107,14 @@ static inline void factor_unpivoted(row_matrix *m, int64_t top, real u[PANEL][PA
         for (int j = 0; j < PANEL; ++j)
             u[k][j] = *panel_entry(panel, (uint64_t)k, j);
         by[k] = divider_of(vec_splat(u[k][k]));
-        for (vec *entries = panel + (k + 1) / LANES * PANEL; entries < panel + VECTORS * PANEL;
-             entries += PANEL) {
+        for (vec *entries = panel + (k + 1) / LANES * PANEL; entries < below; entries += PANEL) {
             const vec multiplier = entries[k] = multiplier_of(by[k], entries[k]);
 #pragma GCC unroll 8
             for (int j = k + 1; j < PANEL; ++j)
                 entries[j] = vec_minus_product(entries[j], multiplier, vec_splat(u[k][j]));
         }
     }
-    const vec *end = panel + twi_divide_up(height, LANES) * PANEL;
-    for (vec *entries = panel + VECTORS * PANEL; entries < end; entries += PANEL) {
+    for (vec *entries = below; entries < end; entries += PANEL) {
         vec l[PANEL];
 #pragma GCC unroll 8
         for (int j = 0; j < PANEL; ++j) {

@@ -116,8 +116,7 @@ static void factor(const twi_run *run, large_matrix *m, int64_t j, large_scratch
     publish(&m->columns[j], 1);
 }
 
-/* A panel is read in its own order of rows until all are factored, and then takes the later swaps.
- */
+/* A panel keeps its order of rows while others read it, and takes the later swaps at the end. */
 static void finish(const twi_run *run, large_matrix *m, int64_t j) {
     for (int64_t k = j + 1; k * BLOCK < run->n; ++k)
         apply_swaps(m, run->n, k, j);

@@ -1,6 +1,5 @@
 /* A thread owns a block row of some right-hand sides, and packs the triangle's blocks one at a
- * time. Bound by multiply-adds. One column reads the blocks where they lie, and is bound by memory.
- */
+ * time. Bound by multiply-adds. One column reads them in place, and is bound by memory. */
 #include "batched/triangular/cpu/block_substitution.h"
 
 /* The triangle of `height` rows whose first unknown has its diagonal entry at t and its row at x.

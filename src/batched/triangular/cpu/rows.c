@@ -1,6 +1,5 @@
 /* CPU triangular solves for n <= 128. A thread owns a system, or some columns of one, reads the
- * matrix where it lies, and has a right-hand side in each lane. Bound by the loads of the matrix.
- */
+ * matrix where it lies, and has a right-hand side in each lane. Bound by the matrix's loads. */
 #include "batched/triangular/cpu/column_groups.h"
 
 typedef struct job {

@@ -42,7 +42,7 @@ static uint64_t rows_that_may_cancel(const real *l, int64_t rows) {
     for (int64_t i = 0; i < rows; ++i) {
         unsigned_bits bits;
         memcpy(&bits, l + i * BLOCK + BLOCK - 1, sizeof bits);
-        found |= (uint64_t)((unsigned_bits)(bits << (TWI_BITS - FRACTION_BITS)) == 0) << i;
+        found |= (uint64_t)(bits << (TWI_BITS - FRACTION_BITS) == 0) << i;
     }
     return found;
 }
@@ -116,8 +116,7 @@ static void factor(const twi_run *run, large_matrix *m, int64_t j, large_scratch
     publish(&m->columns[j], 1);
 }
 
-/* A panel is read in its own order of rows until all are factored, and then takes the later swaps.
- */
+/* A panel keeps its order of rows while others read it, and takes the later swaps at the end. */
 static void finish(const twi_run *run, large_matrix *m, int64_t j) {
     for (int64_t k = j + 1; k * BLOCK < run->n; ++k)
         apply_swaps(m, run->n, k, j);
@@ -158,6 +157,10 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
                          &(large_method){factor, defers_swaps ? finish : NULL, examine, false});
 }
 
+static size_t workspace_of(const tw_context *context, const twi_run *run) {
+    return twi_large_workspace(context, run, "lu");
+}
+
 const twi_kernel TWI_VARIANT(twi_lu_large) = {run_kernel, .is_preferred = large_is_preferred,
-                                              .workspace = twi_large_workspace,
-                                              .shares_columns = true, .spreads = true};
+                                              .workspace = workspace_of, .shares_columns = true,
+                                              .spreads = true};

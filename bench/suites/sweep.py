@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 
 from programs import Row, output_of, script
@@ -19,7 +20,7 @@ def is_right(ours: Row, peer: Row) -> bool:
 
 def beside_peers(printed: str) -> tuple[list[Row], Row]:
     found: dict[Case, dict[str, Row]] = defaultdict(dict)
-    for row in map(json.loads, printed.splitlines()):
+    for row in map(json.loads, re.findall(r"\{.*\}", printed)):  # MAGMA prints warnings too
         found[Case(*(row[field] for field in Case._fields))][row["library"]] = row
     rows, failures = [], []
     for case, libraries in found.items():

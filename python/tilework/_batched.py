@@ -8,6 +8,7 @@ import numpy as np
 from . import _devices, _native
 from ._errors import LinAlgError, describe_failures, suggest_pivoting
 from ._libraries import NUMPY, Library, Shape, library_of
+from ._libraries._numpy import are_plain_floats
 from ._operations import (
     COMPLETE,
     IGNORE,
@@ -133,10 +134,12 @@ def execute(
     flags: int,
     tolerance: float,
     statuses: int,
+    is_plain: bool = False,
 ) -> list[Any]:
-    """Run a row of the table on arrays of one type. An output that is not wanted is None."""
+    """Run a row of the table on arrays of one type. An output that is not wanted is None. The
+    extension reads and makes plain NumPy arrays by itself."""
     place, i = library.place(inputs[0]), 1
-    while i < len(inputs):
+    while not is_plain and i < len(inputs):
         device = library.device(inputs[i])
         if device != place[0]:
             raise mixed_devices(place, device, operation.inputs[i].name, operation.inputs[0].name)
@@ -145,8 +148,8 @@ def execute(
         check_out(library, place, out, operation.inputs[0].name)
     absent = (0 if flags & COMPLETE else operation.cols) | (0 if statuses else operation.info)
     try:
-        outputs = _devices.context_for(place).run(
-            library,
+        outputs = _devices.per_thread.contexts[place].run(
+            None if is_plain else library,
             _devices.thread_count,
             operation.number,
             flags,
@@ -191,7 +194,11 @@ def run(
     tolerance: float = -1.0,
 ) -> list[Any]:
     """Return an operation's outputs, or raise if matrices fail. The statuses come last."""
-    operation, library = OPERATIONS[name], library_of(given[0])
+    operation = OPERATIONS[name]
+    statuses = REPORT if return_info else RAISE if operation.failure else IGNORE
+    if out is None and len(given) <= 2 and are_plain_floats(given[0], given[-1]):
+        return execute(NUMPY, operation, given, None, flags, tolerance, statuses, True)
+    library = library_of(given[0])
     inputs, number, floats = [*given], 0, 0
     for i, x in enumerate(given):
         if i and library_of(x) is not library:
@@ -208,7 +215,6 @@ def run(
     while floats:
         floats -= 1
         inputs[floats] = library.cast(inputs[floats], dtype)
-    statuses = REPORT if return_info else RAISE if operation.failure else IGNORE
     if library.is_transformed(inputs):
         return _run_transformed(library, Call(name, flags, tolerance, statuses), inputs, out)
     return execute(library, operation, inputs, out, flags, tolerance, statuses)

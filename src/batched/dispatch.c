@@ -5,7 +5,7 @@
 #include "batched/factor_once.h"
 #include "batched/gather.h"
 #include "batched/info.h"
-#include "core/numbers.h"
+#include "core/memory.h"
 
 /* One matrix of this size fills 4 TiB; beyond it, workspace sizes could overflow. */
 static const int64_t MAX_SIZE = INT64_C(1) << 20;
@@ -64,10 +64,36 @@ static tw_status check_size(tw_context *context, int64_t m, int64_t n) {
                              n, m, MAX_SIZE, MAX_LONGER_SIDE);
 }
 
+/* Callers may count on a GPU kernel that needs no workspace. So a later one that rounds alike, and
+ * spreads the run faster, takes its place only where memory can be had. */
+static twi_choice faster_than(const tw_context *context, const twi_family *family,
+                              const twi_run *run, twi_choice plain) {
+    if (!twi_on_gpu(context) || plain.kernel->spreads || *twi_forced(context, family->name) ||
+        run->flags & TW_OPTION_SAME_MATRIX)
+        return (twi_choice){0};
+    for (const twi_named_kernel *listed = family->gpu; listed->name; ++listed) {
+        const twi_kernel *kernel = listed->builds[0][run->dtype];
+        if (kernel->spreads && kernel->is_preferred && kernel->is_preferred(context, run))
+            return (twi_choice){listed->name, kernel, workspace_for(context, kernel, *run)};
+    }
+    return (twi_choice){0};
+}
+
+static tw_status run_each(tw_context *context, const twi_family *family, const twi_batch *batch,
+                          twi_choice choice, void *workspace) {
+    twi_note_kernel(context, family->name, choice.name);
+    for (int64_t index = 0; index < batch->runs; ++index) {
+        const twi_run run = twi_family_run(family, batch, index);
+        TWI_TRY(run.n == 0 ? twi_report_empty(context, &run)
+                           : choice.kernel->run(context, &run, workspace));
+    }
+    return TW_OK;
+}
+
 static tw_status run_batch(tw_context *context, const void *argument, const twi_batch *batch,
                            size_t *bytes) {
     const twi_family *family = argument;
-    twi_run run = twi_family_run(family, batch, 0);
+    const twi_run run = twi_family_run(family, batch, 0);
     TWI_TRY(check_size(context, run.m, run.n));
     const twi_choice choice = twi_choose(context, family, &run);
     if (!choice.kernel)
@@ -76,21 +102,28 @@ static tw_status run_batch(tw_context *context, const void *argument, const twi_
     const size_t needed = batch->runs ? choice.bytes : 0;
     const twi_two_steps steps =
         batch->runs ? twi_plan_factor_once(context, family, &run, &choice) : (twi_two_steps){0};
+    const twi_choice faster =
+        batch->runs ? faster_than(context, family, &run, choice) : (twi_choice){0};
     if (bytes) {
-        *bytes = needed > steps.bytes ? needed : steps.bytes;
+        *bytes =
+            (size_t)twi_max(twi_max((int64_t)needed, (int64_t)steps.bytes), (int64_t)faster.bytes);
         return TW_OK;
+    }
+    void *workspace;
+    if (faster.kernel && twi_can_pool(context)) {
+        TWI_TRY(twi_allocate_on(context, context->device, (int64_t)faster.bytes, &workspace));
+        const tw_status status = run_each(context, family, batch, faster, workspace);
+        twi_free_async(context, context->device, workspace);
+        return status;
+    }
+    if (faster.kernel && context->workspace.fixed && faster.bytes <= context->workspace.bytes) {
+        TWI_TRY(twi_workspace_get(context, faster.bytes, &workspace));
+        return run_each(context, family, batch, faster, workspace);
     }
     if (twi_can_factor_once(context, family, &run, &steps))
         return twi_factor_once(context, family, batch, &steps);
-    void *workspace;
     TWI_TRY(twi_workspace_get(context, needed, &workspace));
-    twi_note_kernel(context, family->name, choice.name);
-    for (int64_t index = 0; index < batch->runs; ++index) {
-        run = index ? twi_family_run(family, batch, index) : run;
-        TWI_TRY(run.n == 0 ? twi_report_empty(context, &run)
-                           : choice.kernel->run(context, &run, workspace));
-    }
-    return TW_OK;
+    return run_each(context, family, batch, choice, workspace);
 }
 
 tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
@@ -120,7 +153,8 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
                             .dtype = dtype,
                             .count = count,
                             .n = n,
-                            .k = INT32_MAX};
+                            .k = INT32_MAX,
+                            .a.batch_stride = !shared};
     const char *forced = twi_forced(context, family->name);
     for (const twi_named_kernel *listed = kernels_of(context, family); listed->name; ++listed) {
         const twi_kernel *kernel = candidate(context, listed, forced, dtype, n);

@@ -1,6 +1,6 @@
 #include "batched/factor_once.h"
 
-#include "core/backend.h"
+#include "batched/gather.h"
 #include "core/memory.h"
 
 enum {
@@ -25,7 +25,7 @@ static bool pays(const tw_context *context, const twi_run *run, const twi_kernel
     if (run->n == 0 || run->k == 0 || (twi_has_factors(run) && twi_overwrites_a(run)))
         return false;
     if (plain->spreads)
-        return twi_has_one_matrix(run) && (run->count > 1 || keeps_factors(run));
+        return keeps_factors(run) && !twi_has_factors(run);
     const bool repeats_much = !twi_on_gpu(context) && !twi_has_factors(run) && run->count > 1 &&
                               run->count * run->n >= FEWEST_CPU_ROWS;
     if (twi_has_one_matrix(run))
@@ -90,7 +90,7 @@ bool twi_can_factor_once(tw_context *context, const twi_family *family, const tw
     if (!steps->substitute.kernel)
         return false;
     if (uses_pool(context, family, run, steps))
-        return context->gpu.has_pools && !TWI_GPU_BACKEND.is_capturing(context);
+        return twi_can_pool(context);
     return !context->workspace.fixed || steps->bytes <= context->workspace.bytes;
 }
 

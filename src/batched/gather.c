@@ -208,6 +208,12 @@ static tw_status run_in_workspace(tw_context *context, const gathered *g, size_t
     return status;
 }
 
+bool twi_can_pool(tw_context *context) {
+    return !context->workspace.fixed &&
+           (!twi_on_gpu(context) ||
+            (context->gpu.has_pools && !TWI_GPU_BACKEND.is_capturing(context)));
+}
+
 tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi_gathering *rules,
                           size_t *bytes) {
     enum { FEWEST_RUNS = 4 };
@@ -226,8 +232,7 @@ tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi
     }
     if (context->workspace.fixed && needed <= context->workspace.bytes)
         return run_in_workspace(context, &g, found.copies);
-    if (context->workspace.fixed ||
-        (twi_on_gpu(context) && (!context->gpu.has_pools || TWI_GPU_BACKEND.is_capturing(context))))
+    if (!twi_can_pool(context))
         return rules->call(context, rules->argument, batch, NULL);
     void *memory;
     TWI_TRY(twi_allocate_on(context, context->device, (int64_t)found.copies, &memory));

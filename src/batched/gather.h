@@ -23,4 +23,7 @@ typedef struct twi_gathering {
 tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi_gathering *rules,
                           size_t *bytes);
 
+/* Whether a call that can do without may take memory of its own, in stream order. */
+bool twi_can_pool(tw_context *context);
+
 #endif

@@ -136,7 +136,7 @@ static void test_lu(tw_context *context) {
     CHECK(tw_log_determinant(context, av, &sign, &logarithm, TW_COMPLETE, NULL) == TW_OK);
     CHECK(sign == 1 && fabs(logarithm - log(8)) < 1e-15);
 
-    CHECK(refused(context, tw_lu(context, av, luv, (tw_pivoting)2, NULL, NULL, NULL), "pivoting"));
+    CHECK(refused(context, tw_lu(context, av, luv, (tw_pivoting)3, NULL, NULL, NULL), "pivoting"));
     CHECK(refused(context, tw_lu(context, av, luv, TW_COMPLETE, rows, rows, NULL),
                   "rows overlaps cols"));
     CHECK(refused(context, tw_determinant(context, av, a, TW_PARTIAL, NULL), "overlaps a"));

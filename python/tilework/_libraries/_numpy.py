@@ -34,6 +34,17 @@ def _has_whole_strides(x: Any) -> bool:
     return not any(stride % x.itemsize for stride in x.strides)
 
 
+def are_plain_floats(a: Any, b: Any) -> bool:
+    """Whether a call can take both as they are."""
+    return (
+        type(a) is type(b) is np.ndarray
+        and a.dtype is b.dtype
+        and a.dtype in USUAL_TYPES
+        and a.flags.aligned
+        and b.flags.aligned
+    )
+
+
 class NumPy(Library):
     name = "NumPy"
     frees_safely = True

@@ -3,12 +3,14 @@
 import contextlib
 import functools
 import importlib
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch._C._dynamo import guards
 from torch.compiler import is_dynamo_compiling
 from torch.utils._pytree import register_pytree_node
 
@@ -33,6 +35,16 @@ from ._torch_transforms import is_recorded, needs_gradient, refuse, refuse_deriv
 def _framework() -> Any:
     """An import statement takes a microsecond, even the second time."""
     return importlib.import_module("..torch._operators", __package__).PYTORCH
+
+
+def strides_of(shape: Any, by_columns: bool = False) -> tuple[int, ...]:
+    if by_columns:
+        *batch, col, row = strides_of((*shape[:-2], shape[-1], shape[-2]))
+        return *batch, row, col
+    return tuple(math.prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
+
+
+_dense_strides = functools.lru_cache(strides_of)
 
 
 class Torch(Library):
@@ -132,14 +144,21 @@ class Torch(Library):
         return int(x.get_device()) if x.is_cuda else self.place(x)[0]
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
-        result = self.new_result(like, shape, dtype)
+        result = like.new_empty(shape, dtype=dtype)
         refuse_result(result)
         return result
 
     def new_result(self, like: Any, shape: Shape, dtype: Any) -> Any:
+        """Inductor's allocator parses no options, but knows only the current device."""
+        if type(like) is torch.Tensor and like.is_cuda and self.has_one_gpu:
+            return guards._empty_strided_cuda(shape, _dense_strides(shape), dtype)
         if dtype is like.dtype and shape:  # PyTorch parses these arguments fastest
             return like.new_empty(*shape)
         return like.new_empty(*(shape or ((),)), dtype=dtype)
+
+    @functools.cached_property
+    def has_one_gpu(self) -> bool:
+        return bool(torch.cuda.device_count() == 1)
 
     def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
         return like.new_ones(shape, dtype=self.dtype_for(dtype))

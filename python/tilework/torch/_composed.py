@@ -10,9 +10,10 @@ import torch
 from torch._C._autograd import _top_saved_tensors_default_hooks
 
 from .._devices import context_for
+from .._libraries._torch import strides_of
 from .._operations import ONE_BASED, OPERATIONS, TRANSPOSE, UPPER
 from ._kernels import WITHIN_OPERATOR as TENSORS
-from ._prepared import Declined, strides_of
+from ._prepared import Declined
 
 REFUSALS = TypeError, ValueError  # the library's, of types, shapes and overlaps
 NATIVE = 1  # the precision of products

@@ -1,7 +1,6 @@
 """Calls that are checked once for each signature, and then run by the extension module alone."""
 
 import functools
-import math
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import torch
 from torch._C._dynamo import guards
 
 from .. import _devices, _native
-from .._libraries._torch import TORCH
+from .._libraries._torch import TORCH, strides_of
 
 Function = Callable[..., Any]
 
@@ -30,13 +29,6 @@ class Prepared(NamedTuple):
     transposed: int  # a bit for each operand
     checks: bool  # whether it waits for the statuses, and is declined if a matrix fails
     results: int | tuple[int, ...]  # places among the operands
-
-
-def strides_of(shape: Any, by_columns: bool = False) -> tuple[int, ...]:
-    if by_columns:
-        *batch, col, row = strides_of((*shape[:-2], shape[-1], shape[-2]))
-        return *batch, row, col
-    return tuple(math.prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
 
 
 def maker(like: Any, shape: Any, dtype: Any = None, by_columns: bool = False) -> Function:

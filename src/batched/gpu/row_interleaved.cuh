@@ -76,27 +76,32 @@ struct RowInterleaved : Packed<T, RowInterleavedLayout<T, N, G>, WARP / G, WARP>
         return moves_transposed(operand) ? twi_transposed(operand) : operand;
     }
 
-    // In place, by squares of one vector across. A member of the group exchanges a square with its
-    // mirror image, and those of one wrapped diagonal come together. It ends with a barrier.
+    // In place: a member of the group exchanges a square of 4 with its mirror image. Pairs are
+    // numbered along wrapped diagonals. Where two members share a cycle of shared memory, their
+    // squares are half of its banks apart. It ends with a barrier.
     TWI_DEVICE void transpose(int own, int member) const {
-        constexpr unsigned SQUARES = N / WIDTH;
+        constexpr unsigned SIDE = 4, SQUARES = N / SIDE, APART = COUNT == 4 ? WIDTH : 1;
 #pragma unroll 1
         for (unsigned pair = member; pair < SQUARES * (SQUARES + 1) / 2; pair += G) {
-            const unsigned i = pair % SQUARES, j = (i + pair / SQUARES) % SQUARES;
-            T *const places[] = {shared + own * PITCH + WIDTH * (i * ROW + j),
-                                 shared + own * PITCH + WIDTH * (j * ROW + i)};
-            T squares[2][WIDTH][WIDTH];
+            const unsigned diagonal = pair / SQUARES, along = pair % SQUARES;
+            const bool is_spread =
+                along < SQUARES / (2 * APART) * 2 * APART && 2 * diagonal < SQUARES;
+            const unsigned i =
+                is_spread ? (along & -(2 * APART)) + along / 2 % APART + along % 2 * APART : along;
+            const unsigned j = (i + diagonal) % SQUARES;
+            T *const places[] = {shared + own * PITCH + SIDE * (i * ROW + j),
+                                 shared + own * PITCH + SIDE * (j * ROW + i)};
+            T squares[2][SIDE][SIDE];
 #pragma unroll
-            for (int e = 0; e < 2 * WIDTH; ++e)
-                load_vec16<WIDTH>(places[e / WIDTH] + e % WIDTH * ROW,
-                                  squares[e / WIDTH][e % WIDTH]);
+            for (int e = 0; e < 2 * SIDE; ++e)
+                load_vec16<SIDE>(places[e / SIDE] + e % SIDE * ROW, squares[e / SIDE][e % SIDE]);
 #pragma unroll
-            for (int e = 0; e < 2 * WIDTH; ++e) {
-                Vec16<T> column;
+            for (int e = 0; e < 2 * SIDE; ++e) {
+                T column[SIDE];
 #pragma unroll
-                for (int w = 0; w < WIDTH; ++w)
-                    column.at[w] = squares[1 - e / WIDTH][w][e % WIDTH];
-                vec16(places[e / WIDTH] + e % WIDTH * ROW) = column;
+                for (int w = 0; w < SIDE; ++w)
+                    column[w] = squares[1 - e / SIDE][w][e % SIDE];
+                store_vec16<SIDE>(places[e / SIDE] + e % SIDE * ROW, column);
             }
         }
         __syncwarp();

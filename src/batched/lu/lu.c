@@ -16,7 +16,6 @@ TWI_DECLARE_GPU_KERNEL(twi_lu_warp);
 TWI_DECLARE_GPU_KERNEL(twi_lu_block);
 TWI_DECLARE_GPU_KERNEL(twi_lu_large);
 TWI_DECLARE_GPU_KERNEL(twi_lu_tall);
-TWI_DECLARE_GPU_KERNEL(twi_lu_lanes);
 TWI_DECLARE_GPU_KERNEL(twi_lu_rank);
 TWI_DECLARE_GPU_KERNEL(twi_lu_swaps);
 
@@ -27,9 +26,8 @@ static const twi_named_kernel CPU[] = {
     TWI_CPU_KERNEL("rows", twi_lu_rows)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_GPU_KERNEL("unpivoted", twi_lu_unpivoted)
-    TWI_GPU_KERNEL("lanes", twi_lu_lanes)
     TWI_GPU_KERNEL("thread", twi_lu_thread)
+    TWI_GPU_KERNEL("unpivoted", twi_lu_unpivoted)
     TWI_GPU_KERNEL("panels", twi_lu_panels)
     TWI_GPU_KERNEL("warp", twi_lu_warp)
     TWI_GPU_KERNEL("block", twi_lu_block)

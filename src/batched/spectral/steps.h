@@ -6,20 +6,14 @@
 #include "batched/spectral/reduction.h"
 #include "batched/spectral/reflectors.h"
 
-TWI_STEP void run_item(twi_spectral_step step, problem p, int64_t item) {
-    const int j = (int)item;
+/* Of any step but the two of the reduction. */
+TWI_STEP void run_other_item(twi_spectral_step step, problem p, int j) {
     switch (step) {
     case TWI_FIND_MAXIMA:
         find_maximum(p, j);
         break;
     case TWI_LOAD_SCALED:
         load_scaled(p, j);
-        break;
-    case TWI_MULTIPLY_TILES:
-        multiply_tiles(p, item);
-        break;
-    case TWI_REFLECT:
-        reflect(p, item);
         break;
     case TWI_START_LEAVES:
         start_leaf(p, j);
@@ -51,10 +45,19 @@ TWI_STEP void run_item(twi_spectral_step step, problem p, int64_t item) {
     case TWI_SCALE_VECTORS:
         scale_vector(p, j);
         break;
-    case TWI_STORE_RESULTS:
+    default:
         store_result(p, j);
         break;
     }
+}
+
+TWI_STEP void run_item(twi_spectral_step step, problem p, int64_t item) {
+    if (step == TWI_MULTIPLY_TILES)
+        multiply_tiles(p, item);
+    else if (step == TWI_REFLECT)
+        reflect(p, item);
+    else
+        run_other_item(step, p, (int)item);
 }
 
 #endif

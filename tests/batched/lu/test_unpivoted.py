@@ -62,6 +62,7 @@ def test_the_first_unusable_pivot_is_named(kernel, dtype):
         assert info.tolist() == kernel.factor(a).info.tolist() == [k + 1 for k in places] + [n, 0]
         assert np.isnan(x[:4]).all(), n
         assert (x[4] == 1).all(), n
+        assert np.isnan(kernel.determinants(a)[0][:4]).all(), n
 
 
 def test_a_long_batch(xp, dtype, rng):

@@ -101,7 +101,7 @@ tw_status launch_class(tw_context *context, const twi_run &run) {
 }
 
 template <int G, int N, int RESIDENT_BLOCKS>
-constexpr SizeClass CLASS = {launch_class<G, N, RESIDENT_BLOCKS>, N / 2};
+constexpr SizeClass CLASS = {launch_class<G, N, RESIDENT_BLOCKS>, N <= 16 ? 7 : N / 3 + 2};
 
 constexpr int SMALLEST = 9, LARGEST = 32;
 #if TWI_BITS == 32
@@ -118,8 +118,10 @@ bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <=
 
 bool supports_operation(const twi_run *run) { return twi_solves(run); }
 
+// Long rows of floats suit a tile better, since a lane's accesses are only 4 bytes.
 bool is_preferred(const tw_context *, const twi_run *run) {
-    return run->n > 0 && run->k >= class_of(run).fewest_columns;
+    return run->n > 0 && run->k >= class_of(run).fewest_columns &&
+           (run->k < 128 || sizeof(Scalar) == 8 || run->n > 24);
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

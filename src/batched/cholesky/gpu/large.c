@@ -47,9 +47,11 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return TWI_VARIANT(twi_large_run)(context, &METHOD, run, workspace);
 }
 
-/* Smaller matrices reach it only to share columns out, and their factors round otherwise. */
+/* Its factors, and the reciprocals of their diagonal, round differently from those of the kernels
+ * for smaller matrices. So it takes those only from the caller's own factors. */
 static bool is_preferred(const tw_context *context, const twi_run *run) {
-    return run->n > 128 && twi_is_large(context, run->n);
+    return run->n > 128 && (run->task == TWI_SUBSTITUTE ? twi_prefers_large(context, run)
+                                                        : twi_is_large(context, run->n));
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_large) = {run_kernel, .is_preferred = is_preferred,

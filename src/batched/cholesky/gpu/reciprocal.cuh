@@ -3,6 +3,10 @@
 
 #include "batched/gpu/operand.cuh"
 
+// To this size a thread owns a matrix, and finds the reciprocals of L's diagonal by division.
+// Larger kernels get them from the pivots, and rarely round them otherwise.
+constexpr int LARGEST_IN_A_THREAD = sizeof(Scalar) == 4 ? 9 : 8;
+
 // Divides by a diagonal entry of L, whose place holds its reciprocal.
 struct Reciprocal {
     Scalar value;

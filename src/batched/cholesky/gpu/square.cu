@@ -66,6 +66,13 @@ TWI_DEVICE int factor(const Tile &tile) {
 }
 
 struct Cholesky {
+    // Every warp repeats the factoring of each A11.
+    static int warps_for(const twi_run &run, int64_t kib) {
+        constexpr int MOST_KIB[2][3] = {{17, 28, 60}, {24, 44, 75}};
+        return twi_has_factors(&run) ? solver_warps(kib)
+                                     : warps_within(MOST_KIB[sizeof(Scalar) == 8], kib);
+    }
+
     static TWI_DEVICE twi_operand matrix(const twi_run &run) { return run.a; }
 
     // A kernel that factors and solves gets each reciprocal from the pivot, a_ii - sum of l_ij^2,
@@ -104,9 +111,9 @@ struct Cholesky {
 
 using Solver = TileSolver<Cholesky, Scalar>;
 
-// To n = 8 a thread factors for itself in less time than it takes to read the right-hand side.
+// A thread factors its own matrix in less time than it takes to read the right-hand side.
 bool supports_size(const tw_context *context, int64_t n) {
-    return n > 8 && Solver::supports_size(context, n);
+    return n > LARGEST_IN_A_THREAD && Solver::supports_size(context, n);
 }
 
 bool shares_columns(const twi_run *run) {
@@ -115,15 +122,19 @@ bool shares_columns(const twi_run *run) {
 
 // A block for each system is quicker until the systems no longer all run at once, or each has many
 // columns.
-bool prefers_sharing(const tw_context *, const twi_run *run) {
+bool prefers_sharing(const tw_context *context, const twi_run *run) {
     const int64_t n = run->n;
-    return run->k * n >= 1024 || run->count * run->k >= twi_max(512, (1 << 24) / (n * n));
+    return Solver::has_room(context, n) &&
+           (run->k * n >= 1024 || run->count * run->k >= twi_max(512, (1 << 24) / (n * n)));
 }
 
 bool solves(const twi_run *run) { return twi_solves(run); }
 
 // With fewer columns, it pays to hold only a triangle.
-bool has_many_columns(const tw_context *, const twi_run *run) { return run->n > 32 && run->k > 8; }
+bool has_many_columns(const tw_context *context, const twi_run *run) {
+    const int64_t n = run->n;
+    return Solver::has_room(context, n) && run->k >= (n <= 32 ? 128 : n <= 64 ? 16 : n / 2);
+}
 
 } // namespace
 

@@ -1,6 +1,7 @@
-// Cholesky for n <= 8. A thread owns whole matrices and keeps them in registers. Dense batches pass
-// through shared memory in 16-byte vectors, a warp at a time; any other layout is read directly,
-// which coalesces when it is interleaved. Bound by memory.
+// Cholesky for the smallest sizes. A thread owns whole matrices and keeps them in registers. Dense
+// batches pass through shared memory in 16-byte vectors, a warp at a time; any other layout is read
+// directly, which coalesces when it is interleaved. Bound by memory.
+#include "batched/cholesky/gpu/reciprocal.cuh"
 #include "batched/gpu/global_to_registers.cuh"
 #include "tilework_device.cuh"
 
@@ -69,7 +70,7 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
 }
 
 template <typename T, int N = 1> tw_status launch_sized(tw_context *context, const twi_run &run) {
-    if constexpr (N < LARGEST_IN_REGISTERS)
+    if constexpr (N < LARGEST_IN_A_THREAD)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
     auto kernel =
@@ -80,7 +81,7 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     return RegisterMatrices<T, N>::start(context, kernel, run);
 }
 
-bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST_IN_REGISTERS; }
+bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST_IN_A_THREAD; }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_sized<Scalar>(context, *run);

@@ -35,7 +35,7 @@ struct Candidate {
             leads &= position == __reduce_min_sync(ALL_LANES, leads ? position : INT_MAX);
             leaders = __ballot_sync(ALL_LANES, leads);
         }
-        return 31 - __clz(leaders);
+        return __ffs(int(leaders)) - 1;
     }
 };
 

@@ -104,12 +104,18 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return TWI_VARIANT(twi_large_run)(context, &METHOD, run, workspace);
 }
 
+static bool is_preferred(const tw_context *context, const twi_run *run) {
+    return twi_pivots_completely(run) ? twi_is_large(context, run->n)
+                                      : twi_prefers_large(context, run);
+}
+
 static tw_status run_tall(tw_context *context, const twi_run *run, void *workspace) {
     return TWI_VARIANT(twi_large_run)(context, &TALL, run, workspace);
 }
 
-const twi_kernel TWI_VARIANT(twi_lu_large) = {run_kernel, .workspace = workspace_of,
-                                              .shares_columns = true, .spreads = true};
+const twi_kernel TWI_VARIANT(twi_lu_large) = {run_kernel, .is_preferred = is_preferred,
+                                              .workspace = workspace_of, .shares_columns = true,
+                                              .spreads = true};
 
 /* Only ever forced: it takes every panel as `large` takes those that all blocks cannot hold. */
 const twi_kernel TWI_VARIANT(twi_lu_tall) = {run_tall, .workspace = workspace_of,

@@ -3,7 +3,8 @@
 // Bound by the chain from one pivot to the next: a search across lanes, the pivot row's trip
 // through shared memory and a division. Too few matrices fit there to keep the schedulers busy.
 // Exact searches without branches, selects in place of that trip, and other group sizes or panel
-// widths are no faster, and keeping the whole matrix in registers is slower.
+// widths are no faster, and keeping the whole matrix in registers is slower. So is a thread for
+// each matrix in shared memory, which needs no shuffles but leaves room for only a few warps.
 #include "batched/gpu/prefetch.cuh"
 #include "batched/lu/gpu/interleaved_panels.cuh"
 #include "batched/lu/lu.h"

@@ -30,6 +30,9 @@ template <typename Tile> struct TileUnblocked {
     static constexpr int WIDTH = Tile::WIDTH, ROW_SHIFT = 4 * sizeof(Key);
     static constexpr Key NO_KEY = ~(Key(1) << (2 * ROW_SHIFT - 1));
 
+    // In shared memory, a panel has no more vectors than one update takes.
+    static constexpr bool IS_WIDE = sizeof(Key) == 8;
+
     struct Candidate {
         T largest;
         Key key;
@@ -151,9 +154,9 @@ template <typename Tile> struct TileUnblocked {
             else
                 update<4, true, COMPLETE>(row, above, multiplier, begin, k, best);
 #pragma unroll 1
-            for (int j = begin + (odd + 1) * WIDTH; COMPLETE && j < begin + count * WIDTH;
-                 j += AT_ONCE * WIDTH)
-                update<AT_ONCE, false, true>(row, above, multiplier, j, k, best);
+            for (int j = begin + (odd + 1) * WIDTH;
+                 (COMPLETE || IS_WIDE) && j < begin + count * WIDTH; j += AT_ONCE * WIDTH)
+                update<AT_ONCE, false, COMPLETE>(row, above, multiplier, j, k, best);
             if (!COMPLETE && !pivoting.searches && i > k)
                 best.value = before;
             best_row = best.value != before ? i : best_row;

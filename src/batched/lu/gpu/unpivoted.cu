@@ -1,7 +1,8 @@
 // Solves without pivoting, with one right-hand side, at middling sizes. A group of G lanes owns a
-// system, R rows to a lane, in registers, and shuffles each pivot row. A block is one warp, and
-// copies its next matrices to shared memory meanwhile. Bound by memory.
-#include "batched/gpu/row_interleaved.cuh"
+// system, R rows to a lane, in registers, and shuffles each pivot row. Meanwhile the block copies
+// its next matrices to shared memory. Bound by memory, and at the largest sizes by instruction
+// issue.
+#include "batched/gpu/matrices_to_shared.cuh"
 #include "batched/lu/lu.h"
 #include "batched/triangular/gpu/group_substitution.cuh"
 #include "tilework_device.cuh"
@@ -13,19 +14,21 @@ constexpr int MOST_PADDING = 3; // a class serves four sizes
 struct Job {
     twi_run run;
     Divisor n;
+    bool is_transposed;
 };
 
 // Slot r of a member is row r G + member - IDLE. The first `padding` rows and columns hold junk,
 // and their steps are skipped.
-template <int G, int N> struct System {
-    using Stage = RowInterleaved<Scalar, N, G>;
-    using Lanes = Alternating<G>;
+template <int G, int N, int THREADS> struct System {
+    using Packing = Square<Scalar, N, G, 0>;
+    using Lanes = Adjacent<G>;
     using Pivot = tw::detail::Pivot<Scalar>;
-    static constexpr int R = (N + G - 1) / G, IDLE = G * R - N;
-    static constexpr int SHARED_BYTES = sizeof(Scalar) * N * Stage::ROW;
-    static constexpr int REGISTERS = (R * (N + 3) * int(sizeof(Scalar)) / 4 + 47) & -8;
+    static constexpr int R = (N + G - 1) / G, IDLE = G * R - N, COUNT = THREADS / G;
+    using Stage = Packed<Scalar, Packing, COUNT, THREADS>;
+    static constexpr int SHARED_BYTES = sizeof(Scalar) * COUNT * Packing::PITCH;
+    static constexpr int REGISTERS = R * (N + 3) * int(sizeof(Scalar)) / 4 + (sizeof(Scalar) == 8 && THREADS == 128 ? 56 : 24);
     static constexpr int BY_MEMORY = (228 << 10) / (SHARED_BYTES + 1024),
-                         BY_REGISTERS = 512 / REGISTERS * 4;
+                         BY_REGISTERS = 65536 / THREADS / REGISTERS;
     static constexpr int RESIDENT_BLOCKS = BY_MEMORY < BY_REGISTERS ? BY_MEMORY : BY_REGISTERS;
 
     int member, padding;
@@ -33,21 +36,20 @@ template <int G, int N> struct System {
 
     TWI_DEVICE int row_in(int r) const { return r * G + member - IDLE; }
 
+    // A matrix by columns is staged as its transpose.
     TWI_DEVICE void read(const Scalar *matrix, bool is_transposed) {
 #pragma unroll
-        for (int r = 0; r < R; ++r) {
-            const int i = max(row_in(r), 0);
-            diagonal[r] = 1;
-            if (!is_transposed)
-                load_vec16<N>(matrix + i * Stage::ROW, a[r]);
-            else
+        for (int r = 0; r < R && !is_transposed; ++r)
+            load_vec16<N>(matrix + max(row_in(r), 0) * Packing::ROW, a[r]);
 #pragma unroll
-                for (int j = 0; j < N; ++j)
-                    a[r][j] = matrix[j * Stage::ROW + i];
-        }
+        for (int e = 0; e < R * N && is_transposed; ++e)
+            a[e / N][e % N] = matrix[e % N * Packing::ROW + max(row_in(e / N), 0)];
+#pragma unroll
+        for (int r = 0; r < R; ++r)
+            diagonal[r] = 1;
     }
 
-    // [A22 b2] -= l [u b_k], for each k.
+    // [A22 b2] -= l [u b_k], for each k. Finished rows have an l of 0, which needs no branches.
     TWI_DEVICE void eliminate() {
 #pragma unroll
         for (int k = 0; k < N; ++k) {
@@ -56,18 +58,17 @@ template <int G, int N> struct System {
                 continue;
             diagonal[slot] = member == owner ? a[slot][k] : diagonal[slot];
             const Pivot pivot(Lanes::from(a[slot][k], owner));
+            Scalar l[R];
 #pragma unroll
             for (int r = first; r < R; ++r)
-                if (r > slot || member > owner)
-                    a[r][k] = pivot.multiplier(a[r][k]);
+                l[r] = pivot.multiplier(r > slot || member > owner ? a[r][k] : 0);
 #pragma unroll
             for (int j = k + 1; j <= N && k + 1 < N; ++j) {
                 const auto entry = [&](int r) -> Scalar & { return j < N ? a[r][j] : x[r]; };
                 const Scalar above = Lanes::from(entry(slot), owner);
 #pragma unroll
                 for (int r = first; r < R; ++r)
-                    if (r > slot || member > owner)
-                        entry(r) = fma(-a[r][k], above, entry(r));
+                    entry(r) = fma(-l[r], above, entry(r));
             }
         }
     }
@@ -78,7 +79,7 @@ template <int G, int N> struct System {
 #pragma unroll
         for (int r = R - 1; r >= 0; --r)
             first = tw::detail::is_usable_pivot(diagonal[r]) ? first : row_in(r);
-        substitute_in_group<false, G, IDLE, Lanes>(
+        substitute_in_group<false, G, IDLE>(
             x, member, padding, [&](int r, int k) { return a[r][k - IDLE]; },
             [&](int r, Scalar y) { return Pivot(diagonal[r]).quotient(y); });
         first = Lanes::reduce(first, [](int one, int other) { return min(one, other); });
@@ -86,17 +87,17 @@ template <int G, int N> struct System {
     }
 };
 
-// A group past the end works on whatever is there, and its results are dropped.
-template <int G, int N>
-__global__ void __launch_bounds__(WARP, System<G, N>::RESIDENT_BLOCKS)
+// Warps that share a block run in step, and so share the instruction cache. A group past the end
+// works on whatever is there, and its results are dropped.
+template <int G, int N, int THREADS>
+__global__ void __launch_bounds__(THREADS, System<G, N, THREADS>::RESIDENT_BLOCKS)
     lu_unpivoted(const __grid_constant__ Job job) {
-    using S = System<G, N>;
-    constexpr int COUNT = S::Stage::COUNT;
+    using S = System<G, N, THREADS>;
     const twi_run &run = job.run;
     const typename S::Stage stage = {shared_memory<Scalar>(), job.n};
-    const unsigned lane = lane_index(), own = lane % COUNT;
-    const int64_t step = int64_t(gridDim.x) * COUNT;
-    S system = {int(lane / COUNT), N - job.n.value};
+    const int own = threadIdx.x / G;
+    const int64_t step = int64_t(gridDim.x) * S::COUNT;
+    S system = {int(threadIdx.x % G), N - job.n.value};
     const auto for_rows = [&](int64_t m, auto visit) {
 #pragma unroll
         for (int r = 0; r < S::R; ++r) {
@@ -106,20 +107,19 @@ __global__ void __launch_bounds__(WARP, System<G, N>::RESIDENT_BLOCKS)
     };
     Scalar b[S::R] = {};
 #pragma unroll 1
-    for (int64_t next = int64_t(blockIdx.x) * COUNT, m = -1;; m = next + own, next += step) {
-        if (m >= 0) {
-            await_copies();
-            __syncwarp();
-            system.read(stage.shared + own * S::Stage::PITCH, stage.moves_transposed(run.a));
-            __syncwarp();
-        }
+    for (int64_t first = int64_t(blockIdx.x) * S::COUNT - step; first < run.count; first += step) {
+        const int64_t next = first + step, m = first + own;
+        await_copies();
+        __syncthreads();
+        system.read(stage.shared + own * S::Packing::PITCH, job.is_transposed);
+        __syncthreads();
         for_rows(next + own, [&](int r, int i, bool exists) {
             system.x[r] = b[r];
             load_if(exists, b[r], matrix_of<Scalar>(run.b, next + own) + i * run.b.row_stride);
         });
         if (next < run.count)
-            stage.load(run.a, next, matrices_from(run, next, COUNT));
-        if (m < 0)
+            stage.load(run.a, next, matrices_from(run, next, S::COUNT));
+        if (first < 0)
             continue;
         system.eliminate();
         const int info = system.substitute();
@@ -129,29 +129,38 @@ __global__ void __launch_bounds__(WARP, System<G, N>::RESIDENT_BLOCKS)
             store_if(exists, matrix_of<Scalar>(run.out, m) + i * run.out.row_stride,
                      info ? Scalar(NAN) : system.x[r]);
         });
-        if (next >= run.count)
-            return;
     }
 }
 
-template <int G, int N> tw_status launch_class(tw_context *context, const twi_run &run) {
-    using S = System<G, N>;
-    const int64_t blocks = twi_min(twi_divide_up(run.count, WARP / G),
+template <int G, int N, int THREADS>
+tw_status launch_class(tw_context *context, const twi_run &run) {
+    using S = System<G, N, THREADS>;
+    Job job = {run, Divisor::of(run.n), is_column_major(run.a) && !is_interleaved(run.a)};
+    job.run.a = job.is_transposed ? twi_transposed(run.a) : run.a;
+    const int64_t blocks = twi_min(twi_divide_up(run.count, S::COUNT),
                                    S::RESIDENT_BLOCKS * context->gpu.multiprocessors);
-    return launch(context, lu_unpivoted<G, N>, {blocks, 1}, WARP, S::SHARED_BYTES,
-                  Job{run, Divisor::of(run.n)});
+    return launch(context, lu_unpivoted<G, N, THREADS>, {blocks, 1}, THREADS, S::SHARED_BYTES, job);
 }
 
 using Launcher = tw_status (*)(tw_context *, const twi_run &);
 
 // Fewer lanes pass fewer values, so each class takes the smallest group whose registers hold it.
-constexpr int SMALLEST = 9, LARGEST = 32;
+constexpr int SMALLEST = sizeof(Scalar) == 4 ? 13 : 9, LARGEST = 32;
 #if TWI_BITS == 32
-constexpr Launcher CLASSES[] = {launch_class<4, 12>, launch_class<4, 16>, launch_class<4, 20>,
-                                launch_class<8, 24>, launch_class<8, 28>, launch_class<8, 32>};
+template <int T>
+constexpr Launcher CLASSES[] = {
+    launch_class<4, 16, 128>, launch_class<4, 20, T>, launch_class < 8,      24,
+    T == 384 ? 512 : T >,     launch_class<8, 28, T>, launch_class<8, 32, T>};
 #else
-constexpr Launcher CLASSES[] = {launch_class<4, 12>, launch_class<8, 16>,  launch_class<8, 20>,
-                                launch_class<8, 24>, launch_class<16, 28>, launch_class<16, 32>};
+template <int T>
+constexpr Launcher CLASSES[] = {launch_class<4, 12, 128>,
+                                launch_class<8, 16, 128>,
+                                launch_class<8, 20, T>,
+                                launch_class < 8,
+                                24,
+                                T == 384 ? 256 : T >,
+                                launch_class<16, 28, T>,
+                                launch_class<16, 32, T>};
 #endif
 
 bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <= LARGEST; }
@@ -161,7 +170,8 @@ bool supports_operation(const twi_run *run) {
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-    return CLASSES[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
+    return (getenv("WIDE") ? CLASSES<384>
+                           : CLASSES<128>)[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
 }
 
 } // namespace

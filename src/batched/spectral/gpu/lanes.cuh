@@ -80,12 +80,14 @@ TWI_DEVICE void multiply_tile(const double *a, int64_t pitch, int, int cols, con
         }
         // Each round halves a lane's columns, and adds another lane's parts of those.
 #pragma unroll
-        for (int half = COLUMNS / 2; half > 0; half /= 2)
+        for (int half = COLUMNS / 2; half > 0; half >>= 1)
 #pragma unroll
-            for (int c = 0; c < half; ++c)
-                parts[c] =
-                    (lane & half ? parts[c + half] : parts[c]) +
-                    __shfl_xor_sync(ALL_LANES, lane & half ? parts[c] : parts[c + half], half);
+            for (int c = 0; c < COLUMNS / 2; ++c) {
+                const double low = parts[c], high = parts[c + half];
+                if (c < half)
+                    parts[c] = (lane & half ? high : low) +
+                               __shfl_xor_sync(ALL_LANES, lane & half ? low : high, half);
+            }
         if (down)
             dots[first + lane] = parts[0];
     }

@@ -21,18 +21,20 @@ struct Job {
 
 // The steps of the reduction have kernels of their own, and so their own numbers of registers.
 template <twi_spectral_step STEP>
-__global__ void __launch_bounds__(WARPS *WARP) run_items(const __grid_constant__ Job given) {
+__global__ void __launch_bounds__(WARPS *WARP, 6) run_items(const __grid_constant__ Job given) {
     __shared__ double scratch[WARPS][2 * TWI_PANEL_COLUMNS];
     const twi_spectral_job &job = given.job;
     const unsigned warp = warp_index(), number = blockIdx.x * WARPS + warp,
                    m = number / given.items;
     admit_next_kernel();
     await_earlier_kernel();
-    if (STEP == TWI_FIND_MAXIMA && (given.step == TWI_MULTIPLY_TILES || given.step == TWI_REFLECT))
+    if (m >= job.run.count)
         return;
-    if (m < job.run.count)
-        run_item(STEP == TWI_FIND_MAXIMA ? given.step : STEP,
-                 {&job, m, job.memory + m * job.stride, scratch[warp]}, number % given.items);
+    const problem p = {&job, m, job.memory + m * job.stride, scratch[warp]};
+    if constexpr (STEP == TWI_FIND_MAXIMA)
+        run_other_item(given.step, p, int(number % given.items));
+    else
+        run_item(STEP, p, number % given.items);
 }
 
 tw_status run_step(tw_context *context, const twi_spectral_job *job, twi_spectral_step step,

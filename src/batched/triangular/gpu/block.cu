@@ -4,6 +4,8 @@
 namespace {
 
 struct Triangular {
+    static int warps_for(const twi_run &, int64_t kib) { return solver_warps(kib); }
+
     static TWI_DEVICE twi_operand matrix(const twi_run &run) {
         return twi_transposes(&run) ? twi_transposed(run.a) : run.a;
     }

@@ -24,5 +24,6 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return TWI_VARIANT(twi_large_run)(context, &METHOD, run, workspace);
 }
 
-const twi_kernel TWI_VARIANT(twi_triangular_large) = {run_kernel, .workspace = workspace_of,
+const twi_kernel TWI_VARIANT(twi_triangular_large) = {run_kernel, .is_preferred = twi_prefers_large,
+                                                      .workspace = workspace_of,
                                                       .shares_columns = true, .spreads = true};

@@ -9,13 +9,17 @@ static bool holds_matrices(const twi_run *run) {
     return !twi_has_factors(run) || (!twi_shares_columns(run) && run->k == run->n);
 }
 
+static bool is_shared(const twi_run *run) { return twi_solves(run) && twi_has_one_matrix(run); }
+
 static int64_t round_count(const twi_large_method *method, const twi_run *run) {
-    return holds_matrices(run) ? twi_min(twi_max(MOST_BYTES / method->bytes(run->n), 1), run->count)
-                               : run->count;
+    return holds_matrices(run) && !is_shared(run)
+               ? twi_min(twi_max(MOST_BYTES / method->bytes(run->n), 1), run->count)
+               : run->count;
 }
 
 static int64_t matrix_bytes(const twi_large_method *method, const twi_run *run) {
-    return holds_matrices(run) ? round_count(method, run) * method->bytes(run->n) : 0;
+    return holds_matrices(run) * (is_shared(run) ? 1 : round_count(method, run)) *
+           method->bytes(run->n);
 }
 
 size_t TWI_VARIANT(twi_large_workspace)(const twi_large_method *method, const twi_run *run) {
@@ -35,6 +39,18 @@ static twi_run round_from(twi_run run, int64_t first, int64_t count) {
     }
     run.count = count;
     return run;
+}
+
+static tw_status factor(tw_context *context, const twi_large_method *method, twi_run *run,
+                        char *workspace) {
+    const int64_t count = run->count;
+    if (!is_shared(run))
+        return method->factor(context, run, workspace);
+    run->count = 1;
+    TWI_TRY(method->factor(context, run, workspace));
+    run->count = count;
+    run->a.batch_stride = run->aux[0].batch_stride = run->aux[1].batch_stride = 0;
+    return TW_OK;
 }
 
 static tw_status copy_factors(tw_context *context, twi_run *run, char *workspace) {
@@ -57,7 +73,7 @@ tw_status TWI_VARIANT(twi_large_run)(tw_context *context, const twi_large_method
     for (int64_t first = 0; first < run->count; first += step) {
         twi_run round = round_from(*run, first, twi_min(step, run->count - first));
         if (!twi_has_factors(run))
-            TWI_TRY(method->factor(context, &round, workspace));
+            TWI_TRY(factor(context, method, &round, workspace));
         else if (twi_overwrites_a(run) && holds_matrices(run))
             TWI_TRY(copy_factors(context, &round, workspace));
         if (!twi_solves(run))

@@ -14,7 +14,8 @@ typedef struct rounds {
     int64_t strip_bytes, room;         /* of the unknowns; the strips of a round */
 } rounds;
 
-static rounds rounds_of(const twi_run *run, bool is_shared) {
+static rounds rounds_of(const twi_run *run) {
+    const bool is_shared = twi_has_one_matrix(run);
     rounds r = {.is_shared = is_shared,
                 .matrices = is_shared ? 1 : run->count,
                 .columns = twi_product(run->k, is_shared ? run->count : 1)};
@@ -36,13 +37,7 @@ static int64_t bytes_of(rounds r) {
            twi_round_up(r.room * r.strip_bytes, TWI_AREA_ALIGNMENT);
 }
 
-static bool is_shared(const twi_run *run) {
-    return twi_shares_columns(run) && twi_has_one_matrix(run);
-}
-
-int64_t TWI_VARIANT(twi_substitution_bytes)(const twi_run *run) {
-    return bytes_of(rounds_of(run, is_shared(run)));
-}
+int64_t TWI_VARIANT(twi_substitution_bytes)(const twi_run *run) { return bytes_of(rounds_of(run)); }
 
 static twi_operand from_matrix(twi_operand operand, int64_t first, size_t element_bytes) {
     operand.data = operand.data ? twi_matrix_at(&operand, first, element_bytes) : NULL;
@@ -87,7 +82,7 @@ static tw_status run_passes(tw_context *context, rounds r, const twi_triangles *
 
 tw_status TWI_VARIANT(twi_substitute)(tw_context *context, const twi_run *run,
                                       const twi_triangles *triangles, char *workspace) {
-    const rounds r = rounds_of(run, is_shared(run));
+    const rounds r = rounds_of(run);
     int32_t *const statuses = twi_take_area(&workspace, r.room * (int64_t)sizeof(int32_t));
     int *const counters = twi_take_area(&workspace, counter_bytes(r));
     const int64_t together = twi_max(r.room / r.strips, 1);

@@ -123,8 +123,8 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
                           : launch_for<4>)(context, *run);
 }
 
-// The columns of the largest fit the shared memory of every supported card.
-bool supports_size(const tw_context *, int64_t n) { return n > WARP && n <= 512; }
+// Above that, `large` is faster.
+bool supports_size(const tw_context *, int64_t n) { return n > WARP && n <= 256; }
 
 // A is read again for each chunk of columns.
 bool supports_operation(const twi_run *run) { return !twi_overwrites_a(run); }

@@ -2,8 +2,8 @@
 // columns of one, and keeps the matrix in a tile. Bound by the bandwidth of that memory, and with
 // few columns by the latency of the divisions.
 //
-// A System has matrix(run), the operand to load; prepare(run, tile, m), which all threads call, and
-// which gives the status; and substitute(run, tile, chunk).
+// A System has warps_for(run, kib); matrix(run), the operand to load; prepare(run, tile, m), which
+// all threads call, and which gives the status; and substitute(run, tile, chunk).
 #ifndef TW_BATCHED_TRIANGULAR_GPU_TILE_SOLVER_CUH
 #define TW_BATCHED_TRIANGULAR_GPU_TILE_SOLVER_CUH
 
@@ -12,6 +12,14 @@
 #include "batched/triangular/gpu/tile_substitution.cuh"
 
 constexpr int SOLVER_THREADS = 8 * WARP;
+
+// For a tile of that size, given the largest for 1, 2 and 4 warps. Few warps waste less at
+// barriers, but as shared memory holds fewer tiles each needs more.
+inline int warps_within(const int (&most_kib)[3], int64_t kib) {
+    return 1 << ((kib > most_kib[0]) + (kib > most_kib[1]) + (kib > most_kib[2]));
+}
+
+inline int solver_warps(int64_t kib) { return warps_within({10, 24, 56}, kib); }
 
 template <typename System, typename T>
 __global__ void __launch_bounds__(SOLVER_THREADS, sizeof(T) == 4 ? 3 : 2)
@@ -54,6 +62,9 @@ template <typename System, typename T> struct TileSolver {
         return bytes_for(n, columns) <= context->gpu.shared_bytes;
     }
 
+    // With few columns at a time, the updates are slow.
+    static bool has_room(const tw_context *context, int64_t n) { return fits(context, n, WARP); }
+
     static bool supports_size(const tw_context *context, int64_t n) {
         return !twi_is_large(context, n);
     }
@@ -67,8 +78,7 @@ template <typename System, typename T> struct TileSolver {
             room /= 2;
         const SquareJob job = job_for<T>(*run, room, SLICES_PER_MULTIPROCESSOR * multiprocessors);
         const int64_t bytes = bytes_for(n, job.pitch - job.size), kib = bytes >> 10;
-        // Few warps waste less at barriers, but as shared memory holds fewer tiles each needs more.
-        const int warps = 1 << ((kib > 10) + (kib > 24) + (kib > 56));
+        const int warps = System::warps_for(*run, kib);
         return launch(context, solve_in_tile<System, T>, {job.matrices * job.slices, 1},
                       warps * WARP, bytes, job);
     }

@@ -28,12 +28,12 @@ class Arrays:
             import torch
 
             self.xp, self.wait = torch, torch.cuda.synchronize
+            torch.manual_seed(0)
         self.pool = np.random.default_rng(0).random(POOL + 43, np.float32) * 2 - 1
 
-    def random(self, dtype: str, *shape: int) -> Any:
+    def random(self, dtype: str, start: int, *shape: int) -> Any:
         if self.xp is np:
-            return np.resize(self.pool, shape).astype(dtype, copy=False)
-        self.xp.manual_seed(0)
+            return np.resize(self.pool[start : start + math.prod(shape)], shape).astype(dtype, copy=False)
         return self.xp.rand(shape, dtype=getattr(self.xp, dtype), device=self.device) * 2 - 1
 
     def laid_out(self, x: Any, layout: str) -> Any:
@@ -52,14 +52,14 @@ class Arrays:
         n, axes = case.n, case.axes() if case.batch > 1 else ()
         layout = case.layout if axes or case.layout == "columns" else "rows"
         own = {"shared": (), "broadcast": (*axes[:1], 1)}.get(layout, axes)
-        a = self.random(case.dtype, *own, n, n)
+        a = self.random(case.dtype, 0, *own, n, n)
         if "cho" in case.call or "eig" in case.call or "unpivoted" in case.call:
             a = a + a.mT
             a.reshape(-1, n * n)[:, :: n + 1] += 2 * n
         if case.call == "solve_triangular":
             a = self.xp.tril(a)
             a.reshape(-1, n * n)[:, :: n + 1] += n
-        b = self.random(case.dtype, *axes, n, max(case.k, 1))
+        b = self.random(case.dtype, POOL // 3, *axes, n, max(case.k, 1))
         return self.laid_out(a, layout), self.laid_out(b, layout)
 
     def last(self, x: Any) -> Any:

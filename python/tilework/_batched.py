@@ -8,7 +8,6 @@ import numpy as np
 from . import _devices, _native
 from ._errors import LinAlgError, describe_failures, suggest_pivoting
 from ._libraries import NUMPY, Library, Shape, library_of
-from ._libraries._numpy import are_plain_floats
 from ._operations import (
     COMPLETE,
     IGNORE,
@@ -134,12 +133,12 @@ def execute(
     flags: int,
     tolerance: float,
     statuses: int,
-    is_plain: bool = False,
+    plain_place: _devices.Place | None = None,
 ) -> list[Any]:
     """Run a row of the table on arrays of one type. An output that is not wanted is None. The
     extension reads and makes plain NumPy arrays by itself."""
-    place, i = library.place(inputs[0]), 1
-    while not is_plain and i < len(inputs):
+    place, i = plain_place or library.place(inputs[0]), 1
+    while not plain_place and i < len(inputs):
         device = library.device(inputs[i])
         if device != place[0]:
             raise mixed_devices(place, device, operation.inputs[i].name, operation.inputs[0].name)
@@ -149,7 +148,7 @@ def execute(
     absent = (0 if flags & COMPLETE else operation.cols) | (0 if statuses else operation.info)
     try:
         outputs = _devices.per_thread.contexts[place].run(
-            None if is_plain else library,
+            None if plain_place and library is NUMPY else library,
             _devices.thread_count,
             operation.number,
             flags,
@@ -196,9 +195,10 @@ def run(
     """Return an operation's outputs, or raise if matrices fail. The statuses come last."""
     operation = OPERATIONS[name]
     statuses = REPORT if return_info else RAISE if operation.failure else IGNORE
-    if out is None and len(given) <= 2 and are_plain_floats(given[0], given[-1]):
-        return execute(NUMPY, operation, given, None, flags, tolerance, statuses, True)
     library = library_of(given[0])
+    are_floats = len(given) <= 2 and not operation.inputs[len(given) - 1].is_index
+    if are_floats and out is None and (place := library.plain_place(given[0], given[-1])):
+        return execute(library, operation, given, None, flags, tolerance, statuses, place)
     inputs, number, floats = [*given], 0, 0
     for i, x in enumerate(given):
         if i and library_of(x) is not library:

@@ -220,5 +220,7 @@ def slogdet(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> A
     A singular matrix has the sign 0 and the logarithm -inf.
     """
     logarithms, signs, info = run("log_determinant", _flags_for(pivot), (a,), None, return_info)
-    result = SignedLogarithm(*map(library_of(signs).scalar, (signs, logarithms)))
+    if not signs.ndim:
+        signs, logarithms = map(library_of(signs).scalar, (signs, logarithms))
+    result = SignedLogarithm(signs, logarithms)
     return (result, info) if return_info else result

@@ -98,11 +98,15 @@ def matmul(
     """
     if precision not in PRECISIONS:
         raise ValueError(f"precision must be 'auto', 'native' or 'tf32', not {precision!r}")
-    is_plain = type(a) is type(b) is np.ndarray and (out is None or type(out) is np.ndarray)
-    if is_plain and alpha is ONE and beta is ZERO:
-        product = _devices.context_for(ON_CPU).multiply(None, _devices.thread_count, a, b, out)
-        if product is not None:
-            return product
+    if alpha is ONE and beta is ZERO:
+        threads = _devices.thread_count
+        if type(a) is type(b) is np.ndarray and (out is None or type(out) is np.ndarray):
+            product = _devices.per_thread.contexts[ON_CPU].multiply(None, threads, a, b, out)
+            if product is not None:
+                return product
+        elif out is None and (place := (library := library_of(a)).plain_place(a, b)):
+            context = _devices.per_thread.contexts[place]
+            return context.multiply(library, threads, a, b, None, PRECISIONS[precision], 1.0, 0.0)
     if not isinstance(a, OWN_TYPES) and not isinstance(b, OWN_TYPES):
         return _multiply_arrays(a, b, out, PRECISIONS[precision], alpha, beta)
     _refuse_scales(alpha, beta)

@@ -18,7 +18,7 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("n", [1, 4, 8, 9, 20, 47, 128, 250])
 def test_one_matrix_for_many_systems(xp, force, dtype, rng, name, n):
-    if n > 8 and xp is not np:
+    if 9 < n <= 128 and xp is not np:
         force("cholesky", "shared")  # which a GPU does not prefer for so few
     for k, fails in ((1, False), (3, True), (19, False)):
         a, b = random_spd(rng, 1, n, dtype), rng.standard_normal((41, n, k)).astype(dtype)

@@ -39,7 +39,8 @@ static double element(tw_view view, const void *data, size_t index) {
     return view.dtype == TW_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
 }
 
-/* For LU, the rows and columns of a positive definite matrix are rotated, so that pivots move. */
+/* For pivoted LU, the rows and columns of a positive definite matrix are rotated, so that pivots
+ * move. */
 static double entry_of(bool rotates, long m, long seed, long n, long i, long j) {
     if (m == FAILED_MATRIX && i == n / 2)
         return 0;
@@ -77,7 +78,13 @@ static void check_agreement(tw_context *context, mirrored array) {
     free(found);
 }
 
-typedef enum method { PARTIAL = TW_PARTIAL, COMPLETE = TW_COMPLETE, CHOLESKY, TRIANGULAR } method;
+typedef enum method {
+    PARTIAL = TW_PARTIAL,
+    COMPLETE = TW_COMPLETE,
+    UNPIVOTED = TW_UNPIVOTED,
+    CHOLESKY,
+    TRIANGULAR
+} method;
 
 /* Those up to A are compared between the devices, and those after it hold integers. */
 enum { B, X, SHARED, INVERSE, SIGNS, LOGARITHMS, A, ROW_LIST, COL_LIST, INFO, ARRAYS };
@@ -160,7 +167,7 @@ static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
     }
     for (long seed = 0; seed < (t.stream ? 2 : 1); ++seed) {
         int64_t failures;
-        fill(gpu, arrays[A], t.method < CHOLESKY, seed);
+        fill(gpu, arrays[A], t.method < UNPIVOTED, seed);
         fill(gpu, arrays[B], false, seed);
         if (t.stream)
             CHECK(cudaGraphLaunch(replay, t.stream) == cudaSuccess);
@@ -187,12 +194,14 @@ static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) 
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
         for (int m = 0; m < TRIANGULAR; ++m)
-            for (int turn = 0; turn < (SIZES[s] <= 33 ? 2 : 1); ++turn)
+            for (int turn = 0; turn < (SIZES[s] <= 33 && m != UNPIVOTED ? 2 : 1); ++turn)
                 run_trial(cpu, gpu,
                           (trial){(method)m, LAYOUTS[(s + m + turn + dtype) % 3], dtype, SIZES[s],
                                   (s + turn + dtype) % 2 ? 19 : 1, NULL});
     for (long n = 15; n <= 48; n += 3) /* each class for one right-hand side */
         run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, n, 1, NULL});
+    for (long n = 11; n <= 32; n += 3)
+        run_trial(cpu, gpu, (trial){UNPIVOTED, LAYOUTS[n % 2], dtype, n, 1, NULL});
     for (long n = 29; n <= 128; n += 16)
         run_trial(cpu, gpu, (trial){CHOLESKY, LAYOUTS[n / 16 % 2], dtype, n, 1, NULL});
     run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, 140, 1, NULL});

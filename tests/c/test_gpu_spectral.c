@@ -96,7 +96,8 @@ int main(void) {
         {"registers", 5, 21, 21}, {"registers", 3, 32, 32}, {"registers", 5, 9, 14},
         {"warp", 2, 19, 17},      {"narrow", 5, 37, 5},     {"narrow", 5, 6, 13},
         {"narrow", 2, 300, 9},    {"warp", 3, 21, 21},      {"block", 2, 19, 19},
-        {"block", 2, 30, 5},      {"global", 2, 13, 13},    {"global", 2, 3, 20}};
+        {"block", 2, 30, 5},      {"global", 2, 13, 13},    {"global", 2, 3, 20},
+        {"large", 2, 37, 37},     {"large", 2, 18, 45}};
     require_gpu();
     tw_context *cpu = NULL, *gpu = NULL;
     CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);

@@ -53,6 +53,13 @@ class Library(ABC):
     has_cpu_arrays = True
     frees_safely = False  # no array of its can be freed while a call is using it
 
+    def plain_place(self, a: Any, b: Any) -> Place | None:
+        """Return the place of a call that can take both as they are, and that nothing transforms.
+
+        It spares small calls the steps below, which decide wherever it returns None.
+        """
+        return None
+
     def accept(self, x: Any, name: str) -> Any:
         """Return x as an array for a call that has derivatives and can be traced, or raise."""
         return x

@@ -34,17 +34,6 @@ def _has_whole_strides(x: Any) -> bool:
     return not any(stride % x.itemsize for stride in x.strides)
 
 
-def are_plain_floats(a: Any, b: Any) -> bool:
-    """Whether a call can take both as they are."""
-    return (
-        type(a) is type(b) is np.ndarray
-        and a.dtype is b.dtype
-        and a.dtype in USUAL_TYPES
-        and a.flags.aligned
-        and b.flags.aligned
-    )
-
-
 class NumPy(Library):
     name = "NumPy"
     frees_safely = True
@@ -118,6 +107,11 @@ class NumPy(Library):
     def identity_permutation(self, like: Any) -> Any:
         shape = np.shape(like)
         return np.broadcast_to(np.arange(shape[-1], dtype=INT32), shape).copy()
+
+    def plain_place(self, a: Any, b: Any) -> Place | None:
+        are_alike = type(a) is type(b) is np.ndarray and a.dtype is b.dtype
+        are_plain = are_alike and a.dtype in USUAL_TYPES and a.flags.aligned and b.flags.aligned
+        return ON_CPU if are_plain else None
 
     def place(self, x: Any) -> Place:
         return ON_CPU

@@ -54,6 +54,7 @@ class Torch(Library):
     def __init__(self) -> None:
         self.dtypes = [None, *map(self.dtype_for, DTYPES[1:])]
         self.int32, self.strided = torch.int32, torch.strided
+        self.floats = torch.float32, torch.float64
         self.streams: dict[_native.Context, Any] = {}
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self.exchange_table = table if _native.can_exchange(table) else None
@@ -63,6 +64,16 @@ class Torch(Library):
             "_cuda_getCurrentRawStream",
             lambda device: torch.cuda.current_stream(device).cuda_stream,
         )
+
+    def plain_place(self, a: Any, b: Any) -> Place | None:
+        """A tensor that is not strided has no storage, and so counts as recorded."""
+        if is_dynamo_compiling() or not type(a) is type(b) is torch.Tensor:
+            return None
+        inputs, dtype = (a,) if a is b else (a, b), a.dtype
+        if dtype not in self.floats or needs_gradient(inputs) or is_recorded(inputs) or a.is_neg():
+            return None
+        are_alike = a is b or (b.dtype is dtype and b.device == a.device and not b.is_neg())
+        return self.place(a) if are_alike else None
 
     def accept(self, x: Any, name: str) -> Any:
         if x.layout is not self.strided:

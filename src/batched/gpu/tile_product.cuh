@@ -1,6 +1,6 @@
 // C -= A B for one tile of a large matrix. C is in the registers of a block, with the accumulators
 // of the dense products, and A and B pass through a pipeline in TWO_TILES_BYTES of shared memory.
-// Each entry takes its multiply-adds in the order of k, as in the kernels for small matrices.
+// Each entry takes its multiply-adds in the order of k.
 #ifndef TW_BATCHED_GPU_TILE_PRODUCT_CUH
 #define TW_BATCHED_GPU_TILE_PRODUCT_CUH
 
@@ -60,8 +60,8 @@ class TileProduct {
         for_vectors(c, pitch, rows, cols, [](Vector &place, Vector &own) { place = own; });
     }
 
-    TWI_DEVICE void add(Scalar *c, int64_t pitch, int rows) {
-        for_vectors(c, pitch, rows, TILE, [](Vector place, Vector &own) {
+    TWI_DEVICE void add(Scalar *c, int64_t pitch, int rows, int cols = TILE) {
+        for_vectors(c, pitch, rows, cols, [](Vector place, Vector &own) {
 #pragma unroll
             for (int e = 0; e < Accumulators::VECTOR_SIZE; ++e)
                 own.at[e] += place.at[e];

@@ -24,6 +24,8 @@ static const twi_gemm_kernel *const FOR_F32[] = {EMULATED, TWI_F32_KERNELS, F32_
 static const twi_gemm_kernel *const FOR_F64[] = {TWI_F64_KERNELS, F64_DOTS, NULL};
 
 static const double LAUNCH_NS = 2500, BYTES_PER_NS = 2800;
+/* What the host spends on workspace and two launches. A matrix by a vector is often shorter. */
+static const double SPLIT_K_HOST_NS = 12000;
 static const double CLEAR_GAIN = 0.97; /* estimates are rough, and fewer splits are the safer bet */
 
 /* A batch is taken in rounds that need no more workspace than this, unless one product does. */
@@ -106,9 +108,10 @@ static double estimate(const tw_context *context, const twi_gemm_kernel *kernel,
         time += LAUNCH_NS +
                 (k_per_split > 4096 ? 2.7 : 2) * parts * k_per_split * entry_ns *
                     (double)(twi_round_up(p->m, kernel->rows) + twi_round_up(p->n, kernel->cols));
-    if (work->splits > 1)
-        time += LAUNCH_NS + 2 * parts * m * n * entry_ns;
-    return time;
+    if (work->splits == 1)
+        return time;
+    time += LAUNCH_NS + 2 * parts * m * n * entry_ns;
+    return twi_min(p->m, p->n) == 1 ? fmax(time, SPLIT_K_HOST_NS) : time;
 }
 
 /* 1, 2, 3, 4, 6, 8, 12, and so on. */
@@ -149,18 +152,62 @@ static bool is_wanted(const tw_context *context, const twi_gemm_kernel *kernel) 
            (is_unguarded(context) ? kernel->how == TWI_EMULATED : !strcmp(forced, kernel->name));
 }
 
+static twi_gemm turned_for(const twi_gemm_kernel *kernel, const twi_gemm *product) {
+    if (kernel->rows <= kernel->cols)
+        return twi_gemm_by_rows(product);
+    return product->m < product->n ? twi_gemm_transposed(product) : *product;
+}
+
+static plan fastest(const tw_context *context, const twi_gemm *product) {
+    plan best = {0};
+    const twi_gemm_kernel *const *list = product->dtype == TW_F32 ? FOR_F32 : FOR_F64;
+    for (; *list; ++list)
+        for (const twi_gemm_kernel *kernel = *list; kernel->name; ++kernel)
+            if (is_wanted(context, kernel) && supports(context, kernel, product)) {
+                const twi_gemm turned = turned_for(kernel, product);
+                try_splits(context, kernel, &turned, &best);
+            }
+    return best;
+}
+
+/* The estimates take as long as a launch, and a call follows the query of its workspace. */
+static plan remembered(const tw_context *context, const twi_gemm *p) {
+    const twi_gpu *gpu = &context->gpu;
+    const int64_t key[] = {gpu->multiprocessors,
+                           gpu->capability,
+                           gpu->shared_bytes,
+                           gpu->f16_rate,
+                           twi_has_wgmma(context),
+                           p->dtype,
+                           p->precision,
+                           p->count,
+                           p->m,
+                           p->n,
+                           p->k,
+                           p->a.row_stride,
+                           p->a.col_stride,
+                           p->b.row_stride,
+                           p->b.col_stride,
+                           p->c.row_stride,
+                           p->c.col_stride};
+    static _Thread_local int64_t last_key[TWI_COUNT_OF(key)];
+    static _Thread_local plan last;
+    if (memcmp(key, last_key, sizeof key) != 0) {
+        memcpy(last_key, key, sizeof key);
+        last = fastest(context, p);
+    }
+    plan chosen = last;
+    if (chosen.kernel)
+        chosen.work.product = turned_for(chosen.kernel, p);
+    return chosen;
+}
+
 static tw_status choose(tw_context *context, const twi_gemm *product, plan *best) {
     if (is_wanted(context, &SMALL) && is_small(product)) {
         *best = (plan){&SMALL, {*product, 1, product->k}, 0};
         return TW_OK;
     }
-    const twi_gemm by_rows = twi_gemm_by_rows(product);
-    const twi_gemm tall = product->m < product->n ? twi_gemm_transposed(product) : *product;
-    const twi_gemm_kernel *const *list = product->dtype == TW_F32 ? FOR_F32 : FOR_F64;
-    for (*best = (plan){0}; *list; ++list)
-        for (const twi_gemm_kernel *kernel = *list; kernel->name; ++kernel)
-            if (is_wanted(context, kernel) && supports(context, kernel, product))
-                try_splits(context, kernel, kernel->rows > kernel->cols ? &tall : &by_rows, best);
+    *best = (*twi_forced(context, "gemm") ? fastest : remembered)(context, product);
     if (best->kernel)
         return TW_OK;
     twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support this product",

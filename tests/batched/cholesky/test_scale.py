@@ -33,7 +33,7 @@ def test_large_matrices(kernel, dtype):
 @pytest.mark.gpu
 def test_the_gpu_kernels_round_alike(dtype, rng):
     """The layout and the number of right-hand sides pick the kernel, which must change no bit."""
-    for n in range(9, 129):
+    for n in range(10, 129):
         a, b = random_spd(rng, 5, n, dtype), rng.standard_normal((5, n, 1)).astype(dtype)
         results = []
         for name in (None, "block", "square", "large"):

@@ -249,7 +249,7 @@ def test_determinants_are_lapacks(kernel, dtype, rng):
 def test_only_a_determinant_itself_overflows(kernel, dtype):
     limits = np.finfo(dtype)
     huge, least = 2.0 ** (limits.maxexp - 1), float(limits.smallest_subnormal)
-    for n in kernel.covered([4, 12, 40], dtype):
+    for n in kernel.covered([4, 14, 40], dtype):
         diagonals = np.ones((6, n))
         diagonals[:, :4] = [
             [huge, huge, 1 / huge, -1 / huge],

@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     await_copies();
     __syncthreads();
     subtract_finished(
-        tile, home, 0, i,
+        tile, home, n, 0, i,
         [&](int least) {
             return min(await_progress(progress + i, least), await_progress(progress + j, least));
         },

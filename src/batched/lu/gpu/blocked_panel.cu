@@ -130,6 +130,18 @@ struct Panel {
             held.while_live<1>(live, update);
     }
 
+    // A row that is a pivot row times a power of two gets that as its multiplier, and then zeros.
+    TWI_DEVICE bool may_have_cancelled() const {
+        Scalar last = 0;
+#pragma unroll
+        for (int j = 0; j < PANEL; ++j) {
+            const Scalar entry = held.at[(PANEL - 1 - j) / QUAD][0][j % QUAD];
+            last = j < position && entry != 0 ? entry : last;
+        }
+        int exponent;
+        return fabs(frexp(last, &exponent)) == Scalar(0.5);
+    }
+
     TWI_DEVICE void factor() {
         const twi_blocked_lu &job = matrix.job;
         const int start = block * TWI_PANEL_ROWS + threadIdx.x;
@@ -153,6 +165,8 @@ struct Panel {
                                   held.at[(PANEL - QUAD - j) / QUAD][0]);
             matrix.rows()[job.top + position] = origin;
         }
+        if (is_real && may_have_cancelled())
+            matrix.swaps().twins_before = job.top + PANEL;
         const int place = is_real ? position : start;
         if (place < PANEL)
             matrix.swaps().source[place] = start;

@@ -53,19 +53,28 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     Scalar *const corner = matrix.row(top) + left;
     await_earlier_kernel();
 
+    // Rows cancel exactly only if both take their terms in turn, from the start of the block.
+    const bool sums_from_zero = lu.run.n > TWI_LARGEST_IN_TURN && lu.top > lu.first &&
+                                !only_swaps && matrix.swaps().twins_before <= lu.first;
     TileProduct product(tile);
-    if (updates) {
-        product.load(corner, lu.size, rows, cols);
-    } else {
+    if (!updates) {
         swap_rows(matrix, tile, left, cols);
         product.load(tile, TILE_PITCH, PANEL);
         __syncthreads();
+        if (sums_from_zero) {
+            product.store(corner, lu.size, rows, cols);
+            product.clear();
+        }
+    } else if (!sums_from_zero) {
+        product.load(corner, lu.size, rows, cols);
     }
     if (!only_swaps)
         product.subtract(StridedLoader(updates ? matrix.row(top) + lu.first : matrix.pivot_row(0),
                                        updates ? lu.size : TWI_WIDEST_BLOCK, 1,
                                        min(rows, int(lu.run.n) - top)),
                          VectorLoader(matrix.row(lu.first) + left, lu.size), lu.top - lu.first);
+    if (sums_from_zero)
+        product.add(corner, lu.size, rows, cols);
     if (!updates && !only_swaps) {
         product.store(tile, TILE_PITCH, PANEL);
         load_tile(diagonal, StridedLoader(matrix.row(top) + top, lu.size, 1, PANEL, PANEL));

@@ -1,7 +1,6 @@
 /* LU for matrices that outgrow shared memory, on a copy in workspace. Within a block of panels it
- * is Crout's method, and after each block it updates the trailing matrix. Each entry still takes
- * its multiply-adds in order, so the factors have the bits of the other kernels, and equal rows
- * cancel. Solves follow by large_substitution.h. */
+ * is Crout's method, and after each block it updates the trailing matrix. Solves follow by
+ * large_substitution.h. */
 #include "batched/lu/gpu/blocked.h"
 #include "batched/triangular/gpu/large_rounds.h"
 

@@ -9,6 +9,7 @@
 
 namespace {
 
+constexpr int THREADS = 128;
 constexpr int MOST_PADDING = 3; // a class serves four sizes
 
 struct Job {
@@ -19,14 +20,15 @@ struct Job {
 
 // Slot r of a member is row r G + member - IDLE. The first `padding` rows and columns hold junk,
 // and their steps are skipped.
-template <int G, int N, int THREADS> struct System {
+template <int G, int N> struct System {
     using Packing = Square<Scalar, N, G, 0>;
     using Lanes = Adjacent<G>;
     using Pivot = tw::detail::Pivot<Scalar>;
     static constexpr int R = (N + G - 1) / G, IDLE = G * R - N, COUNT = THREADS / G;
     using Stage = Packed<Scalar, Packing, COUNT, THREADS>;
     static constexpr int SHARED_BYTES = sizeof(Scalar) * COUNT * Packing::PITCH;
-    static constexpr int REGISTERS = R * (N + 3) * int(sizeof(Scalar)) / 4 + (sizeof(Scalar) == 8 && THREADS == 128 ? 56 : 24);
+    static constexpr int REGISTERS =
+        R * (N + 3) * int(sizeof(Scalar)) / 4 + (sizeof(Scalar) == 8 ? 56 : 24);
     static constexpr int BY_MEMORY = (228 << 10) / (SHARED_BYTES + 1024),
                          BY_REGISTERS = 65536 / THREADS / REGISTERS;
     static constexpr int RESIDENT_BLOCKS = BY_MEMORY < BY_REGISTERS ? BY_MEMORY : BY_REGISTERS;
@@ -89,10 +91,10 @@ template <int G, int N, int THREADS> struct System {
 
 // Warps that share a block run in step, and so share the instruction cache. A group past the end
 // works on whatever is there, and its results are dropped.
-template <int G, int N, int THREADS>
-__global__ void __launch_bounds__(THREADS, System<G, N, THREADS>::RESIDENT_BLOCKS)
+template <int G, int N>
+__global__ void __launch_bounds__(THREADS, System<G, N>::RESIDENT_BLOCKS)
     lu_unpivoted(const __grid_constant__ Job job) {
-    using S = System<G, N, THREADS>;
+    using S = System<G, N>;
     const twi_run &run = job.run;
     const typename S::Stage stage = {shared_memory<Scalar>(), job.n};
     const int own = threadIdx.x / G;
@@ -132,14 +134,13 @@ __global__ void __launch_bounds__(THREADS, System<G, N, THREADS>::RESIDENT_BLOCK
     }
 }
 
-template <int G, int N, int THREADS>
-tw_status launch_class(tw_context *context, const twi_run &run) {
-    using S = System<G, N, THREADS>;
+template <int G, int N> tw_status launch_class(tw_context *context, const twi_run &run) {
+    using S = System<G, N>;
     Job job = {run, Divisor::of(run.n), is_column_major(run.a) && !is_interleaved(run.a)};
     job.run.a = job.is_transposed ? twi_transposed(run.a) : run.a;
     const int64_t blocks = twi_min(twi_divide_up(run.count, S::COUNT),
                                    S::RESIDENT_BLOCKS * context->gpu.multiprocessors);
-    return launch(context, lu_unpivoted<G, N, THREADS>, {blocks, 1}, THREADS, S::SHARED_BYTES, job);
+    return launch(context, lu_unpivoted<G, N>, {blocks, 1}, THREADS, S::SHARED_BYTES, job);
 }
 
 using Launcher = tw_status (*)(tw_context *, const twi_run &);
@@ -147,20 +148,11 @@ using Launcher = tw_status (*)(tw_context *, const twi_run &);
 // Fewer lanes pass fewer values, so each class takes the smallest group whose registers hold it.
 constexpr int SMALLEST = sizeof(Scalar) == 4 ? 13 : 9, LARGEST = 32;
 #if TWI_BITS == 32
-template <int T>
-constexpr Launcher CLASSES[] = {
-    launch_class<4, 16, 128>, launch_class<4, 20, T>, launch_class < 8,      24,
-    T == 384 ? 512 : T >,     launch_class<8, 28, T>, launch_class<8, 32, T>};
+constexpr Launcher CLASSES[] = {launch_class<4, 16>, launch_class<4, 20>, launch_class<8, 24>,
+                                launch_class<8, 28>, launch_class<8, 32>};
 #else
-template <int T>
-constexpr Launcher CLASSES[] = {launch_class<4, 12, 128>,
-                                launch_class<8, 16, 128>,
-                                launch_class<8, 20, T>,
-                                launch_class < 8,
-                                24,
-                                T == 384 ? 256 : T >,
-                                launch_class<16, 28, T>,
-                                launch_class<16, 32, T>};
+constexpr Launcher CLASSES[] = {launch_class<4, 12>, launch_class<8, 16>,  launch_class<8, 20>,
+                                launch_class<8, 24>, launch_class<16, 28>, launch_class<16, 32>};
 #endif
 
 bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <= LARGEST; }
@@ -170,8 +162,7 @@ bool supports_operation(const twi_run *run) {
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-    return (getenv("WIDE") ? CLASSES<384>
-                           : CLASSES<128>)[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
+    return CLASSES[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
 }
 
 } // namespace

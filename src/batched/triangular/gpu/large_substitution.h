@@ -9,8 +9,10 @@ extern "C" {
 #endif
 
 enum {
-    /* One long sum loses accuracy, so after this many tiles along k a new one starts from zero. The
-     * first starts from B, so up to n = 576 the bits are those of the other kernels. */
+    /* To this n, each term is subtracted from its entry in turn, as in the kernels that share those
+     * sizes. Above it the terms are summed from zero, or many small ones would be lost beside a
+     * dominant entry. A new sum starts after every chunk. */
+    TWI_LARGEST_IN_TURN = 256,
     TWI_CHUNK_TILES = 8,
     TWI_MOST_TRSV_COLUMNS = 8
 };

@@ -8,7 +8,7 @@
 #include "cuda/progress.cuh"
 #include "tilework_device.cuh"
 
-// The tile's place in workspace. Its sum of earlier chunks waits there.
+// The tile's place in workspace. Its total waits there while a chunk is summed.
 struct WorkspaceTile {
     Scalar *data;
     int64_t pitch;
@@ -27,25 +27,24 @@ struct WorkspaceTile {
 // finished(least) to wait for so many, and to learn how many there are. All call left(k) and
 // right(k) for the loaders from k on.
 template <typename Finished, typename Left, typename Right>
-TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int first, int last,
+TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int n, int first, int last,
                                   Finished finished, Left left, Right right) {
     if (first >= last)
         return;
     TileProduct product(tile);
     product.load(tile, TILE_PITCH);
-    bool has_total = false;
+    const bool has_total = n > TWI_LARGEST_IN_TURN;
     for (int k = first; k < last;) {
+        if (has_total && (k == first || k % TWI_CHUNK_TILES == 0)) {
+            product.store(home.data, home.pitch, home.rows);
+            product.clear();
+        }
         const int chunk_end = min((k / TWI_CHUNK_TILES + 1) * TWI_CHUNK_TILES, last);
         const int end = min(from_first_thread([&] { return finished(k + 1); }), chunk_end);
         product.subtract(left(k), right(k), (end - k) * TILE);
         k = end;
         if (k == chunk_end && has_total)
             product.add(home.data, home.pitch, home.rows);
-        if (k == chunk_end && k < last) {
-            product.store(home.data, home.pitch, home.rows);
-            product.clear();
-            has_total = true;
-        }
     }
     product.store(tile, TILE_PITCH);
 }

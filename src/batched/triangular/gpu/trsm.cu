@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     __syncthreads();
 
     subtract_finished(
-        tile, home, first, row, [&](int least) { return await_progress(progress, least); },
+        tile, home, pass.n, first, row, [&](int least) { return await_progress(progress, least); },
         [&](int k) { return places.tiles_from(row, k); },
         [&](int k) { return VectorLoader(y + k * TILE * pitch, pitch); });
     if (row >= first) {

@@ -87,13 +87,14 @@ __global__ void __launch_bounds__(TILE_THREADS)
             for (int r = 0; r < R; ++r)
                 is_missing |= y[places.unknown(k * TILE + r * WARP + lane)].load(known[r]) != stamp;
         }
-        subtract_tile(x, tiles + k % 2 * TILE_ENTRIES + lane, known);
-        const bool ends_chunk = (k + 1) % TWI_CHUNK_TILES == 0 || k + 1 == row;
+        const bool has_total = pass.n > TWI_LARGEST_IN_TURN;
 #pragma unroll
-        for (int r = 0; r < R && ends_chunk; ++r) {
-            total[r] = k < TWI_CHUNK_TILES ? x[r] : x[r] + total[r];
-            x[r] = k + 1 == row ? total[r] : 0;
-        }
+        for (int r = 0; r < R && has_total && k % TWI_CHUNK_TILES == 0; ++r)
+            total[r] = x[r], x[r] = 0;
+        subtract_tile(x, tiles + k % 2 * TILE_ENTRIES + lane, known);
+#pragma unroll
+        for (int r = 0; r < R && has_total && ((k + 1) % TWI_CHUNK_TILES == 0 || k + 1 == row); ++r)
+            x[r] += total[r];
     }
     if (works)
         solve_tile(x, tiles + row % 2 * TILE_ENTRIES + lane, lane, pass.division);

@@ -96,6 +96,7 @@ def describe_machine(needs_gpu: bool) -> Row:
 FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "cholesky": batched.measure_cholesky,
     "lu": batched.measure_lu,
+    "variants": batched.measure_variants,
     "triangular": lambda: json.loads(output_of(*script("triangular"))),
     "spectral": spectral.measure_all,
     "sweep": sweep.measure_on_gpu,
@@ -137,7 +138,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.families) - set(FAMILIES):
         parser.error(f"there is no family {unknown.pop()}")
-    needs_peers = set(options.families or FAMILIES) & {"cholesky", "lu", "sparse"}
+    needs_peers = set(options.families or FAMILIES) & {"cholesky", "lu", "variants", "sparse"}
     if options.only != "tests" and needs_peers and not (BUILD / "tilework-peers").exists():
         parser.error("the peers are not built; run `make peers` first")
     options.out.mkdir(parents=True, exist_ok=True)

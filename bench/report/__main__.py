@@ -11,6 +11,7 @@ from losses import losses
 from scalar import scalar
 from sections import Fields, batched, calls, dask, dense, files, graphs, method, sparse, triangular
 from spectral import spectral
+from sweeps import sweeps
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parents[1] / "docs"
@@ -18,7 +19,7 @@ DOCS = HERE.parents[1] / "docs"
 
 def page() -> str:
     fields: Fields = spectral() | {"losses": losses()}
-    families = batched, triangular, calls, dense, sparse, scalar, graphs, files, dask
+    families = batched, sweeps, triangular, calls, dense, sparse, scalar, graphs, files, dask
     for section in (method, workloads, derivatives, switch, *families):
         fields |= section()
     return string.Template((HERE / "performance.md.in").read_text("utf-8")).substitute(fields)

@@ -4,14 +4,10 @@ import math
 import statistics
 from collections import defaultdict
 
-from results import Row, milliseconds, read_rows, read_run, span, table, times
+from results import milliseconds, read_rows, read_run, span, speed_of, table, times
 from sections import Fields
 
 DEVICES = {"cuda": "GPU", "cpu": "CPU"}
-
-
-def speed_of(row: Row) -> float:
-    return float(row["torch_seconds"]) / float(row["seconds"])
 
 
 def program_table(family: str) -> str:

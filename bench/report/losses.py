@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from frameworks import DEVICES, speed_of
-from results import TYPE_NAMES, read_calls, read_cases, read_rows, read_run, table
+from frameworks import DEVICES
+from results import TYPE_NAMES, read_calls, read_cases, read_rows, read_run, speed_of, table
 from scalar import leads, speeds
+from sweeps import FAMILIES, shape_of
 
 Race = tuple[str, str, str, float]  # the call, the peer, the case, and our speed over the peer's
 
@@ -19,10 +20,12 @@ DENSE_CALLS = {
 
 
 def dense_races() -> Iterator[Race]:
-    for family, name in (("cholesky", "Cholesky"), ("lu", "LU"), ("triangular", "triangular")):
+    names = {"cholesky": "Cholesky", "triangular": "triangular"}
+    for family in ("cholesky", "lu", "variants", "triangular"):
         for case in read_cases(family):
             row = case.row
-            task = "factor" if row["operation"] == family else row["operation"]
+            name = names.get(row["method"], "LU")
+            task = "factor" if row["operation"] == name.lower() else row["operation"]
             call = f"{'GPU' if row['threads'] == '0' else 'CPU'}, {name} {task}, {row['dtype']}"
             call += ", complete pivoting" * (row["method"] == "complete")
             yield from ((call, peer, case.shape, speed) for peer, speed in case.speeds.items())
@@ -38,6 +41,13 @@ def dense_races() -> Iterator[Race]:
     for call, seconds in read_calls().items():
         for peer in seconds.keys() & {"PyTorch", "NumPy"}:
             yield "A single Python call", peer, call, seconds[peer] / seconds["tilework"]
+
+
+def sweep_races() -> Iterator[Race]:
+    for family, device in FAMILIES.items():
+        peer = "PyTorch" if device == "GPU" else "NumPy or SciPy"
+        for row in read_rows(family):
+            yield f"{device}, any shape, {row['call']}", peer, shape_of(row), speed_of(row)
 
 
 def framework_races() -> Iterator[Race]:
@@ -86,6 +96,7 @@ def losses() -> str:
     groups: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
     for call, peer, case, speed in (
         *dense_races(),
+        *sweep_races(),
         *framework_races(),
         *other_races(),
         *scalar_races(),

@@ -15,6 +15,7 @@ FOLDER = Path(__file__).resolve().parents[1] / "results"
 KEYS = {
     "lu": "suite layout threads operation method dtype n rhs",
     "cholesky": "suite layout threads operation method dtype n rhs",
+    "variants": "suite layout threads operation method dtype n rhs",
     "triangular": "suite layout threads operation method dtype n rhs",
     "spectral": "suite operation dtype m n",
     "gemm": "suite batch m n k dtype layout threads",
@@ -120,7 +121,8 @@ def select(family: str, **wanted: object) -> list[Case]:
 
 def sweep(family: str, suite: str, operation: str, **others: object) -> dict[int, Case]:
     """A batched call by size: by default in f32, row-major, and for LU with partial pivoting."""
-    usual = {"dtype": "f32", "layout": "rows", "method": "partial" if family == "lu" else family}
+    method = "partial" if family in ("lu", "variants") else family
+    usual = {"dtype": "f32", "layout": "rows", "method": method}
     cases = select(family, suite=suite, operation=operation, **(usual | others))
     return {case.n: case for case in sorted(cases, key=lambda case: case.n)}
 
@@ -131,6 +133,11 @@ def read_calls() -> dict[str, dict[str, float]]:
     for row in read_rows("calls"):
         calls[row["call"]][row["library"]] = float(row["seconds"])
     return calls
+
+
+def speed_of(row: Row) -> float:
+    """For a row that has its peer's time too."""
+    return float(row.get("peer_seconds") or row["torch_seconds"]) / float(row["seconds"])
 
 
 def teraflops(case: Case, library: str = "") -> float:

@@ -32,6 +32,9 @@ def method() -> Fields:
     for name in (
         "lu",
         "cholesky",
+        "variants",
+        "sweep",
+        "sweep_cpu",
         "triangular",
         "spectral",
         "calls",
@@ -90,30 +93,33 @@ def batched() -> Fields:
         "GPU, LU solve": ("lu", "gpu", "solve", "partial"),
         "GPU, LU solve, complete pivoting": ("lu", "gpu", "solve", "complete"),
         "GPU, LU factor": ("lu", "gpu", "lu", "partial"),
-        "GPU, LU factor, n = 129 to 512": ("lu", "large", "lu", "partial"),
+        "GPU, LU factor, n = 129 to 512": ("variants", "large", "lu", "partial"),
         "GPU, LU inverse": ("lu", "gpu", "inverse", "partial"),
         "GPU, Cholesky solve": ("cholesky", "gpu", "solve", "cholesky"),
         "GPU, Cholesky factor": ("cholesky", "gpu", "cholesky", "cholesky"),
-        "GPU, Cholesky factor, n = 129 to 512": ("cholesky", "large", "cholesky", "cholesky"),
+        "GPU, Cholesky factor, n = 129 to 512": ("variants", "large", "cholesky", "cholesky"),
         "One core, LU solve": ("lu", "numpy", "solve", "partial"),
-        "One core, Cholesky factor, to n = 256": ("cholesky", "cpu", "cholesky", "cholesky"),
+        "One core, Cholesky factor": ("cholesky", "cpu", "cholesky", "cholesky"),
+        "One core, Cholesky factor, n = 129 to 512": ("variants", "cpu", "cholesky", "cholesky"),
     }
     ranges = (
         [name, *(x for t in DTYPES for x in extremes(sweep(*call[:3], method=call[3], dtype=t)))]
         for name, call in calls.items()
     )
     variants = {
-        "LU solve": lu,
-        "LU solve, column-major": sweep("lu", "layouts", "solve", layout="columns"),
-        "LU solve, interleaved": sweep("lu", "layouts", "solve", layout="interleaved"),
+        "LU solve": sweep("variants", "methods", "solve"),
+        "LU solve, without pivoting": sweep("variants", "methods", "solve", method="unpivoted"),
+        "LU solve, column-major": sweep("variants", "methods", "solve", layout="columns"),
+        "LU solve, interleaved": sweep("variants", "layouts", "solve", layout="interleaved"),
         "LU solve, complete pivoting": sweep("lu", "gpu", "solve", method="complete"),
-        "LU solve, 16 right-hand sides": sweep("lu", "layouts", "solve"),
+        "LU solve, 16 right-hand sides": sweep("variants", "layouts", "solve"),
         "LU solve, one matrix for the batch": sweep("lu", "shared", "solve", threads=0),
         "Cholesky factor": sweep("cholesky", "gpu", "cholesky"),
         "Cholesky factor, interleaved": sweep(
-            "cholesky", "layouts", "cholesky", layout="interleaved"
+            "variants", "layouts", "cholesky", method="cholesky", layout="interleaved"
         ),
-        "Cholesky inverse": sweep("cholesky", "layouts", "inverse"),
+        "LU inverse": sweep("variants", "methods", "inverse"),
+        "Cholesky inverse": sweep("variants", "methods", "inverse", method="cholesky"),
     }
     sizes, cores = (3, 8, 16, 23, 32, 47, 64, 100, 128), read_run("lu")["cpu"]["processors"]
     one, every = (sweep("lu", "threads", "solve", threads=count) for count in (1, cores))

@@ -8,6 +8,8 @@ from programs import BUILD, Row, output_of, script, spare_cores, thread_counts
 
 DTYPES = ("f32", "f64")
 SOME_SIZES = "3,8,16,23,32,47,64,100,128"
+SPREAD_SIZES = "33,36,40,44,47,48,56,64,65,72,80,100,112,128"
+LARGE_SIZES = "129,200,256,512"
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,11 @@ def thread_sweeps(operation: str) -> list[Sweep]:
 def cholesky_sweeps() -> dict[str, list[Sweep]]:
     both = [(operation, dtype) for operation in ("cholesky", "solve") for dtype in ("f32", "f64")]
     return {
-        "gpu": [
-            *(Sweep("gpu", op, "1-128", dtype, trials=5, peers=True) for op, dtype in both),
-            *(Sweep("large", "cholesky", "129,200,256,512", t, peers=True) for t in ("f32", "f64")),
-            Sweep("layouts", "cholesky", SOME_SIZES, layout="columns"),
-            Sweep("layouts", "cholesky", SOME_SIZES, layout="interleaved"),
-            Sweep("layouts", "solve", SOME_SIZES, rhs=16),
-            Sweep("layouts", "inverse", SOME_SIZES),
-        ],
+        "gpu": [Sweep("gpu", op, "1-128", dtype, trials=5, peers=True) for op, dtype in both],
         "one core": [
             *(
                 Sweep("cpu", "cholesky", sizes, threads=1, trials=5, peers=True)
-                for sizes in ("1-10,129,256", "11-35", "36-64", "65-96", "97-128")
+                for sizes in ("1-10", "11-35", "36-64", "65-96", "97-128")
             ),
             Sweep("cpu", "cholesky", SOME_SIZES, "f64", threads=1, trials=5),
             Sweep("cpu", "solve", SOME_SIZES, threads=1, trials=5),
@@ -66,13 +61,7 @@ def lu_sweeps() -> dict[str, list[Sweep]]:
         for dtype in DTYPES
         for operation in ("solve", "lu", "inverse")
     ]
-    gpu = [
-        *every,
-        *(Sweep("large", "lu", "129,200,256,512", t, trials=3, peers=True) for t in DTYPES),
-        *(Sweep("layouts", "solve", SOME_SIZES, layout=x) for x in ("columns", "interleaved")),
-        Sweep("layouts", "solve", SOME_SIZES, rhs=16),
-        Sweep("shared", "solve", SOME_SIZES),
-    ]
+    gpu = [*every, Sweep("shared", "solve", SOME_SIZES)]
     one_core = [
         *(
             Sweep(
@@ -93,6 +82,26 @@ def lu_sweeps() -> dict[str, list[Sweep]]:
         ],
         "threads": partial(thread_sweeps("solve")),
     }
+
+
+def variant_sweeps() -> dict[str, list[Sweep]]:
+    """Other layouts, methods and sizes, each beside the usual call that it is compared with."""
+    gpu = [
+        Sweep("layouts", "cholesky", SOME_SIZES, layout="columns"),
+        Sweep("layouts", "cholesky", SOME_SIZES, layout="interleaved"),
+        Sweep("layouts", "solve", SOME_SIZES, rhs=16),
+        Sweep("layouts", "solve", SOME_SIZES, layout="interleaved", method="partial"),
+        Sweep("layouts", "solve", SOME_SIZES, rhs=16, method="partial"),
+    ]
+    for dtype in DTYPES:
+        usual = Sweep("methods", "solve", f"1-32,{SPREAD_SIZES}", dtype, trials=5, method="partial")
+        inverse = replace(usual, operation="inverse", sizes=f"{usual.sizes},160,200", trials=3)
+        large = Sweep("large", "cholesky", LARGE_SIZES, dtype, trials=3, peers=True)
+        gpu += [usual, replace(usual, layout="columns"), replace(usual, method="unpivoted")]
+        gpu += [inverse, replace(inverse, method="cholesky")]
+        gpu += [large, replace(large, operation="lu", method="partial")]
+    one_core = Sweep("cpu", "cholesky", LARGE_SIZES, threads=1, trials=5, peers=True)
+    return {"gpu": gpu, "one core": [one_core], "threads": []}
 
 
 def command_for(sweep: Sweep) -> tuple[object, ...]:
@@ -128,9 +137,12 @@ def measure_family(sweeps: dict[str, list[Sweep]]) -> list[Row]:
 
 
 def measure_cholesky() -> tuple[list[Row], Row]:
-    rows = measure_family(cholesky_sweeps())
-    return rows, {}
+    return measure_family(cholesky_sweeps()), {}
 
 
 def measure_lu() -> tuple[list[Row], Row]:
     return measure_family(lu_sweeps()), {}
+
+
+def measure_variants() -> tuple[list[Row], Row]:
+    return measure_family(variant_sweeps()), {}

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from suites.sweep_cases import FROM_FACTORS, Case
+
 Calls = dict[str, Callable[[Any, Any], Any]]
 
 
 class Library(NamedTuple):
     calls: Calls  # of A, or its factors, and B
     factors: dict[str, Callable[[Any], Any]]  # for the calls that start from them
-    most_matrices: int = 1 << 62
+    suits: Callable[[Case], bool] = lambda _: True
 
 
 def of_tilework() -> Library:
@@ -76,7 +78,7 @@ def of_pytorch() -> Library:
 
 
 def of_numpy() -> Library:
-    """It keeps no factors, so it solves from the matrices."""
+    """It keeps no factors, so it solves from the matrices, where SciPy has no call for the case."""
     linalg = np.linalg
     solves = ("solve", "solve, cholesky", "solve, unpivoted", "cho_solve", "lu_solve")
     calls: Calls = {
@@ -90,7 +92,7 @@ def of_numpy() -> Library:
         "svd": lambda a, _: linalg.svd(a)[1],
         "svdvals": lambda a, _: linalg.svdvals(a),
     }
-    return Library(calls, {})
+    return Library(calls, {}, lambda case: case.batch > 1 or case.call not in FROM_FACTORS)
 
 
 def of_scipy() -> Library:
@@ -120,7 +122,9 @@ def of_scipy() -> Library:
             a, b, lower=True, check_finite=False
         ),
     }
-    return Library(calls, {"cho_solve": cholesky, "lu_solve": lu_factor}, 1)
+    return Library(
+        calls, {"cho_solve": cholesky, "lu_solve": lu_factor}, lambda case: case.batch == 1
+    )
 
 
 LIBRARIES = {"tilework": of_tilework, "PyTorch": of_pytorch, "NumPy": of_numpy, "SciPy": of_scipy}

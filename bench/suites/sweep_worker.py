@@ -33,7 +33,9 @@ class Arrays:
 
     def random(self, dtype: str, start: int, *shape: int) -> Any:
         if self.xp is np:
-            return np.resize(self.pool[start : start + math.prod(shape)], shape).astype(dtype, copy=False)
+            return np.resize(self.pool[start : start + math.prod(shape)], shape).astype(
+                dtype, copy=False
+            )
         return self.xp.rand(shape, dtype=getattr(self.xp, dtype), device=self.device) * 2 - 1
 
     def laid_out(self, x: Any, layout: str) -> Any:
@@ -111,7 +113,7 @@ def main() -> None:
         able = {
             name: library
             for name, library in libraries.items()
-            if case.call in library.calls and case.batch <= library.most_matrices
+            if case.call in library.calls and library.suits(case)
         }
         is_wanted = case.call in (options.calls or [case.call])
         if able and is_wanted and options.sizes[0] <= case.n <= options.sizes[1]:

@@ -28,7 +28,7 @@ static double copies_of(const systems *s, int which) {
 
 /* The rule of --device auto. A GPU must save more than its start-up and the transfers cost. Both
  * devices spread a factorization or a solve over all their processors, but the iteration for
- * eigenvalues or singular values of a matrix occupies only one. */
+ * eigenvalues or singular values of a small matrix occupies only one. */
 static bool gpu_pays(const job *work) {
     const double flops_per_processor = 4e10, multiprocessors = 100;
     const systems *s = &work->run.systems;
@@ -38,7 +38,7 @@ static bool gpu_pays(const job *work) {
     const double threads = cpu_threads(work->run.given);
     const double flops = m * n * (copies_of(s, PART_A) * p * s->operation->cubes + count * 2 * k);
     const double alone = flops * s->a.type.size / 4 / flops_per_processor;
-    const double share_saved = work->command->is_spectral && count > 0
+    const double share_saved = work->command->is_spectral && p <= 128 && count > 0
                                    ? (ceil(count / threads) - ceil(count / multiprocessors)) / count
                                    : 1 / threads - 1 / multiprocessors;
     double bytes = 0;

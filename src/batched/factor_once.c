@@ -2,12 +2,14 @@
 
 #include "batched/gather.h"
 #include "core/memory.h"
+#include "cpu/processor.h"
 
 enum {
-    FEWEST_SHARING = 16,         /* systems; for fewer, a second launch costs more than it saves */
-    FEWEST_CPU_ROWS = 256,       /* of all systems; a CPU has no launch to pay for */
-    FEWEST_COLUMNS = 256,        /* of each matrix: with fewer, there is little to share out */
-    MOST_FACTOR_BYTES = 1 << 24, /* more matrices than this holds fill a device by themselves */
+    FEWEST_SHARING = 16,   /* systems; for fewer, a second launch costs more than it saves */
+    FEWEST_CPU_ROWS = 256, /* of all systems; a CPU has no launch to pay for */
+    FEWEST_COLUMNS = 256,  /* of each matrix: with fewer, there is little to share out */
+    FEWEST_CPU_PRODUCTS = 1 << 19, /* or n^2 k, where threads would be idle */
+    MOST_FACTOR_BYTES = 1 << 24,   /* more matrices than this holds fill a device by themselves */
     ALIGNMENT = 64
 };
 
@@ -21,6 +23,12 @@ static bool keeps_factors(const twi_run *run) {
     return run->flags & TW_OPTION_SAME_MATRIX && twi_has_one_matrix(run);
 }
 
+static bool has_many_columns(const tw_context *context, const twi_run *run) {
+    return run->k >= FEWEST_COLUMNS || (!twi_on_gpu(context) && run->k >= FEWEST_SHARING &&
+                                        run->count < twi_thread_limit(context) &&
+                                        run->n * run->n * run->k >= FEWEST_CPU_PRODUCTS);
+}
+
 static bool pays(const tw_context *context, const twi_run *run, const twi_kernel *plain) {
     if (run->n == 0 || run->k == 0 || (twi_has_factors(run) && twi_overwrites_a(run)))
         return false;
@@ -29,9 +37,9 @@ static bool pays(const tw_context *context, const twi_run *run, const twi_kernel
     const bool repeats_much = !twi_on_gpu(context) && !twi_has_factors(run) && run->count > 1 &&
                               run->count * run->n >= FEWEST_CPU_ROWS;
     if (twi_has_one_matrix(run))
-        return run->count >= FEWEST_SHARING || repeats_much || run->k >= FEWEST_COLUMNS ||
+        return run->count >= FEWEST_SHARING || repeats_much || has_many_columns(context, run) ||
                keeps_factors(run);
-    return run->k >= FEWEST_COLUMNS &&
+    return has_many_columns(context, run) &&
            factor_bytes(run->dtype, run->count, run->n) <= MOST_FACTOR_BYTES;
 }
 

@@ -6,20 +6,31 @@
 
 #include "cuda/kernel.cuh"
 
-// A group's members are neighbours in the warp.
+// A group's members are neighbours in the warp. Lanes that fill no group get junk.
 template <int G> struct Adjacent {
     static constexpr int SIZE = G;
 
     template <typename T> static TWI_DEVICE T from(T value, int member) {
-        return __shfl_sync(ALL_LANES, value, member, G);
+        if constexpr (WARP % G == 0)
+            return __shfl_sync(ALL_LANES, value, member, G);
+        else
+            return __shfl_sync(ALL_LANES, value, int(threadIdx.x % WARP / G * G) + member);
     }
 
     // Every member gets the result.
     template <typename Join> static TWI_DEVICE int reduce(int value, Join join) {
+        if constexpr (WARP % G == 0) {
 #pragma unroll
-        for (int distance = G / 2; distance > 0; distance /= 2)
-            value = join(value, __shfl_xor_sync(ALL_LANES, value, distance));
-        return value;
+            for (int distance = G / 2; distance > 0; distance /= 2)
+                value = join(value, __shfl_xor_sync(ALL_LANES, value, distance));
+            return value;
+        } else {
+            int joined = from(value, 0);
+#pragma unroll
+            for (int member = 1; member < G; ++member)
+                joined = join(joined, from(value, member));
+            return joined;
+        }
     }
 
     static TWI_DEVICE int greatest(int value) {

@@ -125,16 +125,16 @@ def test_threads_change_no_factor(xp, threads, dtype, rng):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_shared_matrix_changes_no_bit(xp, dtype, rng, way):
-    solve = system_for(way, xp, rng, 1, 150, dtype)[1]
+    solve = system_for(way, xp, rng, 1, 260, dtype)[1]
     for count, k in ((2, 1), (210, 1), (45, 3), (5, 50)):
-        b = columns(rng, (count, 150, k), dtype)
+        b = columns(rng, (count, 260, k), dtype)
         x, info = map(to_host, solve(xp.asarray(b), 0, return_info=True))
         assert info.tolist() == [0] * count
         assert same_bits(np.hstack(list(x)), to_host(solve(xp.asarray(np.hstack(list(b))), 0)))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("n", "k"), [(200, 1), (131, 21)])
+@pytest.mark.parametrize(("n", "k"), [(270, 1), (131, 21), (259, 21)])
 def test_layouts_change_no_bit(xp, dtype, rng, layout, n, k):
     a, spd = random_general(rng, 2, n, dtype), dominant(rng, 2, n, dtype)
     lu, cholesky, triangular = (kind(xp, None) for kind in (Lu, Cholesky, Triangular))
@@ -157,7 +157,7 @@ def test_layouts_change_no_bit(xp, dtype, rng, layout, n, k):
 
 def test_solutions_may_overwrite_the_matrices(xp, threads, dtype, rng):
     threads(3)
-    a, b = xp.asarray(dominant(rng, 4, 140, dtype)), xp.asarray(columns(rng, (4, 140, 140), dtype))
+    a, b = xp.asarray(dominant(rng, 4, 260, dtype)), xp.asarray(columns(rng, (4, 260, 260), dtype))
     lu = tw.lu_factor(a)
     for matrix, solve in (
         (a, tw.solve),
@@ -175,7 +175,7 @@ def test_solutions_may_overwrite_the_matrices(xp, threads, dtype, rng):
 @pytest.mark.parametrize("count", [1, 16])
 def test_failures_are_named_and_spoil_no_other(xp, threads, dtype, rng, count):
     threads(count)
-    n, places = 200, [0, 63, 64, 150, 199]
+    n, places = 270, [0, 63, 64, 150, 269]
     good, b = dominant(rng, 1, n, dtype), xp.asarray(columns(rng, (1, n, 3), dtype))
     a = np.repeat(good, 11, axis=0)
     a[range(1, 11, 2), places] = a[range(1, 11, 2), :, places] = 0
@@ -240,8 +240,8 @@ def test_nothing_is_read_past_a_buffer(dtype, rng):
 
 def test_the_size_alone_chooses_the_cpu_kernel():
     with forcing("cpu", None, None, None) as context:
-        for n, batch, k in itertools.product((128, 129), (1, 20), (1, 300)):
+        for n, batch, k in itertools.product((128, 129, 256, 257), (1, 20), (1, 300)):
             a, b = np.tile(np.eye(n), (batch, 1, 1)), np.ones((batch, n, k))
-            for solve in (tw.solve, tw.cho_solve, tw.solve_triangular):
+            for solve, most in ((tw.solve, 128), (tw.cho_solve, 256), (tw.solve_triangular, 128)):
                 solve(a, b)
-                assert (context.last_kernel()[1] == "large") == (n > 128)
+                assert (context.last_kernel()[1] == "large") == (n > most)

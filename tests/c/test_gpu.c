@@ -176,8 +176,9 @@ static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
         CHECK(tw_count_failures(gpu, arrays[INFO].gpu.data, batch, &failures) == TW_OK &&
               failures == 1);
         run_calls(cpu, t.method, arrays);
-        /* Rounding may settle a near tie between pivots differently on the two devices. */
-        for (int i = 0; i < A + (t.method != COMPLETE); ++i)
+        /* Rounding may settle a near tie between pivots differently on the two devices, and without
+         * pivoting the factors past a zero pivot mean nothing. */
+        for (int i = 0; i < A + (t.method != COMPLETE && t.method != UNPIVOTED); ++i)
             check_agreement(gpu, arrays[i]);
     }
     if (t.stream)

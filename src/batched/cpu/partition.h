@@ -5,7 +5,7 @@
 #include "batched/kernel.h"
 #include "cpu/processor.h"
 
-/* The sizes of the Cholesky, LU and triangular kernels that give a matrix to one thread. */
+/* The sizes of the kernels that give a matrix to one thread, or to one of its lanes. */
 static inline bool twi_is_small(const tw_context *context, int64_t n) {
     (void)context;
     return n <= 128;

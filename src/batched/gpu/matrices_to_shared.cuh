@@ -91,6 +91,8 @@ template <typename T, typename Packing, int COUNT, int THREADS> struct Packed : 
     TWI_DEVICE void across_matrices(const twi_operand &operand, T *first, int matrices,
                                     Move move) const {
         const int m = threadIdx.x % COUNT;
+        if (THREADS % COUNT != 0 && threadIdx.x >= THREADS / COUNT * COUNT)
+            return;
 #pragma unroll 1
         for (int i = threadIdx.x / COUNT; i < n.value && m < matrices; i += THREADS / COUNT) {
             T *row = entry(i, 0) + m * PITCH, *filler = entry(0, 1) + m * PITCH;

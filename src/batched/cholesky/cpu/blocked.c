@@ -1,13 +1,16 @@
-/* Blocked CPU Cholesky, A = L L^T, for n <= 128. A thread owns a matrix, packs its triangle in row
+/* Blocked CPU Cholesky, A = L L^T, for n <= 256. A thread owns a matrix, packs its triangle in row
  * blocks in the workspace, and factors it left-looking in register tiles. Bound by memory and the
- * latency of the pivots, and with many right-hand sides by multiply-adds. */
+ * latency of the pivots up to about n = 128, and then by multiply-adds. */
 #include "batched/cholesky/cpu/blocked.h"
 
 #include "batched/cholesky/cpu/blocked_factor.h"
 #include "batched/cpu/partition.h"
 #include "batched/cpu/row_layout.h"
 
-enum { MIN_VECTOR_RHS = 3 }; /* right-hand sides that are worth a pass of whole vectors */
+enum {
+    LARGEST_OVERLAPPED = 1 << 18, /* bytes of a matrix; three such fit in a level 2 cache */
+    MIN_VECTOR_RHS = 3            /* right-hand sides that are worth a pass of whole vectors */
+};
 
 /* A thread's area holds the triangle, the right-hand sides, 1 / diag(L) and the staging. */
 typedef struct sizes {
@@ -26,7 +29,8 @@ static sizes sizes_for(int64_t n) {
     s.work_bytes = twi_round_up((s.size * (s.size + LANES) / 2 + s.size * LANES + s.size) *
                                     (int64_t)sizeof(real),
                                 CACHE_LINE);
-    s.staging_bytes = traffic_staging_bytes(s.matrix_bytes);
+    s.staging_bytes =
+        s.matrix_bytes <= LARGEST_OVERLAPPED ? traffic_staging_bytes(s.matrix_bytes) : 0;
     s.thread_bytes = s.work_bytes + 2 * s.staging_bytes;
     return s;
 }
@@ -119,11 +123,12 @@ static size_t workspace_of(const tw_context *context, const twi_run *run) {
 
 static tw_status run_kernel(tw_context *context, const twi_run *run, void *workspace) {
     job work = {.run = run, .sizes = sizes_for(run->n), .workspace = workspace};
-    work.prefetches = twi_is_dense(&run->a, run->n);
-    work.streams = work.sizes.matrix_bytes >= CACHE_LINE && twi_run_streams(run);
+    const bool overlaps = work.sizes.staging_bytes > 0;
+    work.prefetches = overlaps && twi_is_dense(&run->a, run->n);
+    work.streams = overlaps && work.sizes.matrix_bytes >= CACHE_LINE && twi_run_streams(run);
     twi_partition_run(context, run, 1, run_range, &work);
     return TW_OK;
 }
 
-const twi_kernel TWI_VARIANT(twi_cholesky_blocked) = {run_kernel, twi_is_small,
+const twi_kernel TWI_VARIANT(twi_cholesky_blocked) = {run_kernel, fits_one_thread,
                                                       .workspace = workspace_of};

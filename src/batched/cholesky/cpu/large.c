@@ -63,6 +63,10 @@ static size_t workspace_of(const tw_context *context, const twi_run *run) {
     return twi_large_workspace(context, run, "cholesky");
 }
 
-const twi_kernel TWI_VARIANT(twi_cholesky_large) = {run_kernel, .is_preferred = large_is_preferred,
+static bool is_preferred(const tw_context *context, const twi_run *run) {
+    return !fits_one_thread(context, run->n);
+}
+
+const twi_kernel TWI_VARIANT(twi_cholesky_large) = {run_kernel, .is_preferred = is_preferred,
                                                     .workspace = workspace_of,
                                                     .shares_columns = true, .spreads = true};

@@ -1,5 +1,6 @@
 /* CPU solves X = L^-T L^-1 B in which few factors serve many columns. A thread owns some columns,
  * one to a lane, and reads L where it lies. Bound by multiply-adds. */
+#include "batched/cholesky/cpu/blocked.h"
 #include "batched/triangular/cpu/column_groups.h"
 
 typedef struct job {
@@ -37,5 +38,5 @@ static size_t workspace_of(const tw_context *context, const twi_run *run) {
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_shared) = {
-    run_kernel, twi_is_small, .supports_operation = twi_shares_columns, .workspace = workspace_of,
-    .shares_columns = true};
+    run_kernel, fits_one_thread, .supports_operation = twi_shares_columns,
+    .workspace = workspace_of, .shares_columns = true};

@@ -30,6 +30,7 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
     // Addresses are 32-bit numbers here, so that the sign of a finished row's key overflows away.
     unsigned shared;
     int lane, padding;
+    bool searches; // for pivots
 
     template <typename U> static TWI_DEVICE U *at(unsigned address) {
         return static_cast<U *>(__cvta_shared_to_generic(address));
@@ -78,6 +79,7 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
             panel.corner = at<T>(all.address_of(TOP * COUNT + own)) + TOP;
             panel.pitch = ROW;
             panel.keys.low = COUNT - 1 - own;
+            panel.keys.searches = all.searches;
 #pragma unroll
             for (int r = 0; r < R; ++r) {
                 const bool unused = r == 0 && is_padding(member);

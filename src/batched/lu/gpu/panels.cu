@@ -18,6 +18,9 @@ struct Job {
     Prefetch prefetch;
 };
 
+// `unpivoted` has the others.
+constexpr TWI_ANYWHERE bool always_searches(bool solves, int64_t n) { return solves && n <= 32; }
+
 // As many as Hopper's shared memory holds, so that registers are never the limit.
 template <typename Panels>
 constexpr int RESIDENT_BLOCKS = (228 << 10) / (Panels::SHARED_BYTES + 1024);
@@ -32,7 +35,8 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
     const twi_run &run = job.run;
     const RowInterleaved<T, N, G> stage = {shared_memory<T>(), job.n};
     const Panels panels = {unsigned(__cvta_generic_to_shared(stage.shared)), lane_index(),
-                           N - job.n.value};
+                           N - job.n.value,
+                           always_searches(SOLVES, N) || twi_searches_for_pivots(&run)};
     const int own = panels.lane % unsigned(COUNT);
     const int64_t first = int64_t(blockIdx.x) * COUNT, m = first + own;
     const int matrices = matrices_from(run, first, COUNT);
@@ -136,8 +140,9 @@ Launcher class_for(int64_t n) {
 bool supports_size(const tw_context *, int64_t n) { return class_for(n); }
 
 bool supports_operation(const twi_run *run) {
-    return twi_searches_for_pivots(run) && !twi_pivots_completely(run) && !twi_has_factors(run) &&
-           run->task != TWI_REDUCE && (twi_solves(run) ? run->k == 1 : run->n <= LARGEST_FACTORED);
+    return (twi_searches_for_pivots(run) || !always_searches(twi_solves(run), run->n)) &&
+           !twi_pivots_completely(run) && !twi_has_factors(run) && run->task != TWI_REDUCE &&
+           (twi_solves(run) ? run->k == 1 : run->n <= LARGEST_FACTORED);
 }
 
 // One warp stages interleaved matrices slowly, which matters where `warp` is the next kernel.

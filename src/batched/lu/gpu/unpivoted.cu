@@ -10,7 +10,7 @@
 namespace {
 
 constexpr int THREADS = 128;
-constexpr int MOST_PADDING = 3; // a class serves four sizes
+constexpr int MOST_PADDING = 3; // a class serves up to four sizes
 
 struct Job {
     twi_run run;
@@ -24,7 +24,7 @@ template <int G, int N> struct System {
     using Packing = Square<Scalar, N, G, 0>;
     using Lanes = Adjacent<G>;
     using Pivot = tw::detail::Pivot<Scalar>;
-    static constexpr int R = (N + G - 1) / G, IDLE = G * R - N, COUNT = THREADS / G;
+    static constexpr int R = (N + G - 1) / G, IDLE = G * R - N, COUNT = THREADS / WARP * (WARP / G);
     using Stage = Packed<Scalar, Packing, COUNT, THREADS>;
     static constexpr int SHARED_BYTES = sizeof(Scalar) * COUNT * Packing::PITCH;
     static constexpr int REGISTERS =
@@ -97,14 +97,15 @@ __global__ void __launch_bounds__(THREADS, System<G, N>::RESIDENT_BLOCKS)
     using S = System<G, N>;
     const twi_run &run = job.run;
     const typename S::Stage stage = {shared_memory<Scalar>(), job.n};
-    const int own = threadIdx.x / G;
+    const int lane = threadIdx.x % WARP, own = threadIdx.x / WARP * (WARP / G) + lane / G;
+    const bool has_group = WARP % G == 0 || lane < WARP / G * G;
     const int64_t step = int64_t(gridDim.x) * S::COUNT;
-    S system = {int(threadIdx.x % G), N - job.n.value};
+    S system = {lane % G, N - job.n.value};
     const auto for_rows = [&](int64_t m, auto visit) {
 #pragma unroll
         for (int r = 0; r < S::R; ++r) {
             const int i = system.row_in(r) - system.padding;
-            visit(r, i, m < run.count && i >= 0);
+            visit(r, i, has_group && m < run.count && i >= 0);
         }
     };
     Scalar b[S::R] = {};
@@ -113,7 +114,7 @@ __global__ void __launch_bounds__(THREADS, System<G, N>::RESIDENT_BLOCKS)
         const int64_t next = first + step, m = first + own;
         await_copies();
         __syncthreads();
-        system.read(stage.shared + own * S::Packing::PITCH, job.is_transposed);
+        system.read(stage.shared + (own - !has_group) * S::Packing::PITCH, job.is_transposed);
         __syncthreads();
         for_rows(next + own, [&](int r, int i, bool exists) {
             system.x[r] = b[r];
@@ -125,7 +126,7 @@ __global__ void __launch_bounds__(THREADS, System<G, N>::RESIDENT_BLOCKS)
             continue;
         system.eliminate();
         const int info = system.substitute();
-        if (m < run.count && system.member == 0)
+        if (has_group && m < run.count && system.member == 0)
             report(run, m, info);
         for_rows(m, [&](int r, int i, bool exists) {
             store_if(exists, matrix_of<Scalar>(run.out, m) + i * run.out.row_stride,
@@ -143,16 +144,21 @@ template <int G, int N> tw_status launch_class(tw_context *context, const twi_ru
     return launch(context, lu_unpivoted<G, N>, {blocks, 1}, THREADS, S::SHARED_BYTES, job);
 }
 
-using Launcher = tw_status (*)(tw_context *, const twi_run &);
+struct SizeClass {
+    int largest;
+    tw_status (*launch)(tw_context *, const twi_run &);
+};
+
+template <int G, int N> constexpr SizeClass CLASS = {N, launch_class<G, N>};
 
 // Fewer lanes pass fewer values, so each class takes the smallest group whose registers hold it.
 constexpr int SMALLEST = sizeof(Scalar) == 4 ? 13 : 9, LARGEST = 32;
 #if TWI_BITS == 32
-constexpr Launcher CLASSES[] = {launch_class<4, 16>, launch_class<4, 20>, launch_class<8, 24>,
-                                launch_class<8, 28>, launch_class<8, 32>};
+constexpr SizeClass CLASSES[] = {CLASS<4, 16>, CLASS<4, 20>, CLASS<8, 24>, CLASS<8, 28>,
+                                 CLASS<8, 32>};
 #else
-constexpr Launcher CLASSES[] = {launch_class<4, 12>, launch_class<8, 16>,  launch_class<8, 20>,
-                                launch_class<8, 24>, launch_class<16, 28>, launch_class<16, 32>};
+constexpr SizeClass CLASSES[] = {CLASS<4, 12>,  CLASS<8, 16>,  CLASS<8, 20>, CLASS<8, 24>,
+                                 CLASS<10, 28>, CLASS<10, 30>, CLASS<16, 32>};
 #endif
 
 bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <= LARGEST; }
@@ -162,7 +168,10 @@ bool supports_operation(const twi_run *run) {
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-    return CLASSES[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
+    const SizeClass *chosen = CLASSES;
+    while (chosen->largest < run->n)
+        ++chosen;
+    return chosen->launch(context, *run);
 }
 
 } // namespace

@@ -207,14 +207,14 @@ TW_API tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int6
 /* In every LU call, info is the 1-based index of the first pivot that is zero or not finite. */
 
 /* TW_UNPIVOTED exchanges nothing, and is only accurate for matrices that need no exchanges, such as
- * diagonally dominant ones. */
+ * diagonally dominant ones. After a zero pivot, its factors and determinant mean nothing. */
 typedef enum tw_pivoting { TW_PARTIAL = 0, TW_COMPLETE = 1, TW_UNPIVOTED = 2 } tw_pivoting;
 typedef enum tw_transpose { TW_NO_TRANSPOSE = 0, TW_TRANSPOSE = 1 } tw_transpose;
 
-/* A[rows][:, cols] = L U, both in `factors` with the unit diagonal of L implied. A singular matrix
- * has complete factors too. `rows` and `cols` are NULL, or have n entries for each matrix: 0-based
- * permutations, not swaps. Under partial pivoting `cols` is the identity, and without pivoting both
- * are. */
+/* A[rows][:, cols] = L U, both in `factors` with the unit diagonal of L implied. With pivoting, a
+ * singular matrix has complete factors too. `rows` and `cols` are NULL, or have n entries for each
+ * matrix: 0-based permutations, not swaps. Under partial pivoting `cols` is the identity, and
+ * without pivoting both are. */
 TW_API tw_status tw_lu(tw_context *context, tw_view a, tw_view factors, tw_pivoting pivoting,
                        int32_t *rows, int32_t *cols, int32_t *info);
 

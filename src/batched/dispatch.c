@@ -65,11 +65,13 @@ static tw_status check_size(tw_context *context, int64_t m, int64_t n) {
 }
 
 /* Callers may count on a GPU kernel that needs no workspace. So a later one that rounds alike, and
- * spreads the run faster, takes its place only where memory can be had. */
+ * spreads many columns faster, takes its place only where the call may allocate or has room. */
 static twi_choice faster_than(const tw_context *context, const twi_family *family,
                               const twi_run *run, twi_choice plain) {
-    if (!twi_on_gpu(context) || plain.kernel->spreads || *twi_forced(context, family->name) ||
-        run->flags & TW_OPTION_SAME_MATRIX)
+    enum { FEW_COLUMNS = 16 };
+    const int64_t columns = twi_product(run->k, twi_has_one_matrix(run) ? run->count : 1);
+    if (!twi_on_gpu(context) || columns <= FEW_COLUMNS || plain.kernel->spreads ||
+        *twi_forced(context, family->name) || run->flags & TW_OPTION_SAME_MATRIX)
         return (twi_choice){0};
     for (const twi_named_kernel *listed = family->gpu; listed->name; ++listed) {
         const twi_kernel *kernel = listed->builds[0][run->dtype];

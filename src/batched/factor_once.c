@@ -1,6 +1,5 @@
 #include "batched/factor_once.h"
 
-#include "batched/gather.h"
 #include "core/memory.h"
 #include "cpu/processor.h"
 

@@ -1,7 +1,6 @@
 #include "batched/gather.h"
 
 #include "batched/strided_copy.h"
-#include "core/backend.h"
 #include "core/memory.h"
 #include "cpu/processor.h"
 
@@ -9,6 +8,7 @@ enum {
     GPU_LAUNCH_BYTES = 8 << 20,  /* copying this much takes as long as a short launch */
     CPU_CALL_BYTES = 4 << 10,    /* the same for a call on one thread */
     CPU_THREAD_BYTES = 64 << 10, /* and for each further thread that a short run leaves idle */
+    USUAL_THREADS = 4,
     GPU_ROUND_BYTES = 1 << 28,
     CPU_ROUND_BYTES = 1 << 24,
     ALIGNMENT = 256
@@ -190,9 +190,9 @@ static tw_status run_rounds(tw_context *context, gathered g, char *memory, needs
 }
 
 static bool pays(const tw_context *context, const gathered *g) {
-    const int64_t saved = twi_on_gpu(context)
-                              ? GPU_LAUNCH_BYTES
-                              : CPU_CALL_BYTES + (twi_thread_limit(context) - 1) * CPU_THREAD_BYTES;
+    const int64_t threads = g->rules->changes_rounding ? USUAL_THREADS : twi_thread_limit(context);
+    const int64_t saved =
+        twi_on_gpu(context) ? GPU_LAUNCH_BYTES : CPU_CALL_BYTES + (threads - 1) * CPU_THREAD_BYTES;
     return copied_bytes(g) / g->batch->runs <= saved * g->rules->intensity;
 }
 
@@ -206,12 +206,6 @@ static tw_status run_in_workspace(tw_context *context, const gathered *g, size_t
     *workspace = whole;
     workspace->factors.family = NULL;
     return status;
-}
-
-bool twi_can_pool(tw_context *context) {
-    return !context->workspace.fixed &&
-           (!twi_on_gpu(context) ||
-            (context->gpu.has_pools && !TWI_GPU_BACKEND.is_capturing(context)));
 }
 
 tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi_gathering *rules,
@@ -232,7 +226,7 @@ tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi
     }
     if (context->workspace.fixed && needed <= context->workspace.bytes)
         return run_in_workspace(context, &g, found.copies);
-    if (!twi_can_pool(context))
+    if (needed > 0 && !twi_can_pool(context))
         return rules->call(context, rules->argument, batch, NULL);
     void *memory;
     TWI_TRY(twi_allocate_on(context, context->device, (int64_t)found.copies, &memory));

@@ -15,15 +15,13 @@ typedef struct twi_gathering {
     const void *argument;
     unsigned inputs; /* the slots that are read: the batch's inputs, and any output too */
     bool joins_rows, joins_columns;
-    int64_t intensity; /* the time that a byte takes in the call, over that in a copy */
+    bool changes_rounding; /* so the number of threads must not decide it */
+    int64_t intensity;     /* the time that a byte takes in the call, over that in a copy */
 } twi_gathering;
 
-/* The copies take the front of a fixed workspace, and otherwise memory of their own. Where there is
- * none to be had, or the runs are few or long, it leaves the batch as it is. */
+/* The copies take the front of a fixed workspace, and otherwise memory of their own. Where it may
+ * not allocate, or the runs are few or long, it leaves the batch as it is. */
 tw_status twi_gather_runs(tw_context *context, const twi_batch *batch, const twi_gathering *rules,
                           size_t *bytes);
-
-/* Whether a call that can do without may take memory of its own, in stream order. */
-bool twi_can_pool(tw_context *context);
 
 #endif

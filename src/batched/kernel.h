@@ -13,8 +13,8 @@ typedef struct twi_kernel {
     bool (*supports_operation)(const twi_run *run);
     /* Whether it beats the next kernel on a run that it supports. */
     bool (*is_preferred)(const tw_context *context, const twi_run *run);
-    /* Enough for that run, or one of fewer matrices. In a family that twi_family_workspace serves,
-     * it never falls as k grows, a solve needs the most, and the strides do not matter. */
+    /* Enough for that run. In a family that twi_family_workspace serves, it never falls as the
+     * count or k grows, a solve needs the most, and the strides do not matter. */
     size_t (*workspace)(const tw_context *context, const twi_run *run);
     bool shares_columns; /* it does TWI_SUBSTITUTE_SHARED */
     bool spreads;        /* even one system over the whole device, in every task */

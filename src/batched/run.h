@@ -75,6 +75,20 @@ static inline bool twi_has_one_matrix(const twi_run *run) {
            !(run->a.batch_stride | run->aux[0].batch_stride | run->aux[1].batch_stride);
 }
 
+/* `count` of the run's matrices, from `first` on. */
+static inline twi_run twi_round_of(const twi_run *run, int64_t first, int64_t count,
+                                   bool aux_holds_indices) {
+    twi_run round = *run;
+    for (int slot = 0; slot < TWI_SLOTS; ++slot) {
+        const bool is_index = slot == TWI_INFO || (slot >= TWI_AUX && aux_holds_indices);
+        if (run->operands[slot].data)
+            round.operands[slot].data = twi_matrix_at(
+                &run->operands[slot], first, tw_dtype_size(is_index ? TW_I32 : run->dtype));
+    }
+    round.count = count;
+    return round;
+}
+
 /* Whether n by n matrices follow each other without gaps, by rows or by columns. */
 static inline bool twi_is_dense(const twi_operand *operand, int64_t n) {
     return operand->batch_stride == n * n &&

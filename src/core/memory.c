@@ -45,6 +45,12 @@ tw_status twi_allocate_on(tw_context *context, int device, int64_t bytes, void *
                              : TWI_GPU_BACKEND.pool_allocate)(context, (size_t)bytes, memory);
 }
 
+bool twi_can_pool(tw_context *context) {
+    return !context->workspace.fixed &&
+           (!twi_on_gpu(context) ||
+            (context->gpu.has_pools && !TWI_GPU_BACKEND.is_capturing(context)));
+}
+
 void twi_free_on(int device, void *memory) {
     if (device == TW_CPU)
         free(memory);

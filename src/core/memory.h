@@ -18,6 +18,9 @@ void twi_free_on(int device, void *memory);
  * for, or with NULL at once, if no kernel is using it. */
 void twi_free_async(tw_context *context, int device, void *memory);
 
+/* Whether a call that can do without may take memory of its own, in stream order. */
+bool twi_can_pool(tw_context *context);
+
 /* Allocations of that kind that are freed together. It starts as zeros. */
 enum { TWI_MOST_ALLOCATIONS = 24 };
 typedef struct twi_allocations {

@@ -142,6 +142,7 @@ static tw_status multiply(tw_context *context, const twi_gemm *model, const twi_
                                  .inputs = batch->inputs | (model->beta != 0) << TWI_OUT,
                                  .joins_rows = true,
                                  .joins_columns = true,
+                                 .changes_rounding = true,
                                  .intensity = 1};
     return twi_gather_runs(context, batch, &rules, bytes);
 }

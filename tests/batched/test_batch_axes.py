@@ -97,6 +97,26 @@ def test_products(xp, dtype, rng, beta, m, n, k):
             assert (to_host(product) == a @ b + beta * c).all(), (of_a, of_b)
 
 
+def test_threads_change_no_bit_of_a_product(rng):
+    a, b = rng.standard_normal((6, 1, 64, 300)), rng.standard_normal((6, 8, 300, 2))
+    products = set()
+    try:
+        for threads in (1, 2, 16):
+            tw.set_threads(threads)
+            products.add(tw.matmul(a, b).tobytes())
+    finally:
+        tw.set_threads(None)
+    assert len(products) == 1
+
+
+@pytest.mark.parametrize("n", [2, 3, 8])
+def test_a_long_row_by_a_narrow_matrix(dtype, rng, n):
+    a, b, c = (
+        rng.integers(-9, 9, x).astype(dtype) for x in ((2, 1, 5003), (2, 5003, n), (2, 1, n))
+    )
+    assert (tw.matmul(a, b, alpha=2, beta=3, out=c.copy()) == 2 * a @ b + 3 * c).all()
+
+
 @pytest.mark.large
 def test_copies_too_large_for_one_round(xp):
     count = 301 if xp is np else 1201

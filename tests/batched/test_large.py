@@ -245,3 +245,17 @@ def test_the_size_alone_chooses_the_cpu_kernel():
             for solve, most in ((tw.solve, 128), (tw.cho_solve, 256), (tw.solve_triangular, 128)):
                 solve(a, b)
                 assert (context.last_kernel()[1] == "large") == (n > most)
+
+
+def test_no_columns_in_the_place_of_the_matrix(xp):
+    a = xp.eye(300)
+    for solve in (tw.solve_triangular, tw.cho_solve, tw.solve):
+        assert solve(a, a[:, :0], out=a[:, :0]).shape == (300, 0)
+    assert (a == xp.eye(300)).all()
+
+
+def test_narrow_svds_keep_their_cpu_kernel():
+    """The large kernel pads each row to 64 doubles, and is then several times slower."""
+    with forcing("cpu", None, None, None) as context:
+        tw.svdvals(np.ones((20_000, 16)))
+        assert context.last_kernel()[1] == "columns"

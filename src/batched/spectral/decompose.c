@@ -217,13 +217,3 @@ tw_status twi_spectral_decompose(tw_context *context, const twi_spectral_device 
         TWI_TRY(multiply_polar(&d));
     return run_step(&d, TWI_STORE_RESULTS, left_columns(job), 8 * run->m);
 }
-
-twi_run twi_spectral_round(const twi_run *run, int64_t first, int64_t count) {
-    twi_run round = *run;
-    for (int slot = 0; slot < TWI_SLOTS; ++slot)
-        if (run->operands[slot].data)
-            round.operands[slot].data = twi_matrix_at(
-                &run->operands[slot], first, tw_dtype_size(slot == TWI_INFO ? TW_I32 : run->dtype));
-    round.count = count;
-    return round;
-}

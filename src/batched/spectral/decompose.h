@@ -24,9 +24,6 @@ int64_t twi_spectral_bytes(const twi_spectral_device *device, const twi_run *run
 tw_status twi_spectral_decompose(tw_context *context, const twi_spectral_device *device,
                                  const twi_run *run, bool is_svd, void *workspace);
 
-/* `count` of the run's matrices, from `first` on. */
-twi_run twi_spectral_round(const twi_run *run, int64_t first, int64_t count);
-
 #ifdef __cplusplus
 }
 #endif

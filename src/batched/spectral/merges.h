@@ -29,7 +29,7 @@ TWI_STEP halves halves_around(const twi_spectral_job *job, int i) {
 
 /* The entry beside diagonal entry i, or 0 past an end. */
 TWI_STEP double beside(problem p, int i) {
-    return i >= 0 && i + 1 < p.job->lengths[1] ? list_of(p, TWI_BESIDE)[i] : 0;
+    return i >= 0 && i + 1 < p.job->lengths[1] ? list_of(p, TWI_OFF_DIAGONAL)[i] : 0;
 }
 
 TWI_STEP void start_leaf(problem p, int i) {
@@ -46,10 +46,10 @@ TWI_STEP void start_leaf(problem p, int i) {
 /* How many values of [begin, end) come before number i. */
 TWI_STEP int rank_of(const double *values, int begin, int end, int i, bool falls) {
     const double sign = falls ? -1 : 1, own = sign * values[i];
-    wide before = splat(0);
+    lane_vector before = splat(0);
     TWI_OVERLAPPED
-    for (int j = begin; j < end; j += WIDE) {
-        const wide value = sign * load(values + j);
+    for (int j = begin; j < end; j += WIDTH) {
+        const lane_vector value = sign * load(values + j);
         before +=
             within(pick((value < own) | ((value == own) & (counted(j) < i)), splat(1), splat(0)), j,
                    begin, end);
@@ -85,9 +85,9 @@ TWI_STEP void rotate_pair(double *x, int i, int j, double c, double s) {
 }
 
 /* Records the rotation that takes all of a weight from column i to column j. */
-TWI_STEP void record_turn(problem p, int place, int i, int j, double c, double s) {
-    list_of(p, TWI_TURNED)[place] = i;
-    list_of(p, TWI_TURNED_WITH)[place] = j;
+TWI_STEP void record_rotation(problem p, int place, int i, int j, double c, double s) {
+    list_of(p, TWI_ROTATED)[place] = i;
+    list_of(p, TWI_ROTATED_WITH)[place] = j;
     list_of(p, TWI_COSINES)[place] = c;
     list_of(p, TWI_SINES)[place] = s;
     rotate_pair(list_of(p, TWI_FIRST_ROW), i, j, c, s);
@@ -129,15 +129,15 @@ TWI_STEP void deflate(problem p, int merge) {
         fmax(fmax(fabs(values[h.begin]), fabs(values[h.end - 1])),
              fmax(e, has_zero_pole ? fabs(list_of(p, TWI_DIAGONAL)[h.middle - 1]) : 0));
     const double tolerance = 2 * DBL_EPSILON * fmax(largest, 0x1p-100);
-    int turns = 0, below = -1;
+    int rotations = 0, below = -1;
     pole kept = {-1, 0, 0};
     double exact = 0;
     if (has_zero_pole) {
         const double upper = list_of(p, TWI_Z)[h.middle - 1], lower = list_of(p, TWI_Z)[h.end - 1];
         exact = hypot(upper, lower);
         const bool is_tiny = exact < 0x1p-500;
-        record_turn(p, h.begin + turns++, h.end - 1, h.middle - 1, is_tiny ? 1 : upper / exact,
-                    is_tiny ? 0 : lower / exact);
+        record_rotation(p, h.begin + rotations++, h.end - 1, h.middle - 1,
+                        is_tiny ? 1 : upper / exact, is_tiny ? 0 : lower / exact);
         deflate_pole(p, h.end - 1, 0);
         const pole zero = {h.middle - 1, 0, fmax(exact, tolerance)};
         kept = zero;
@@ -156,7 +156,7 @@ TWI_STEP void deflate(problem p, int merge) {
                                        : fabs(apart * kept.z * next.z) <= tolerance * square)) {
             const double z = sqrt(square), c = next.z / z, s = kept.z / z;
             const double shift = is_svd ? 0 : s * s * apart;
-            record_turn(p, h.begin + turns++, kept.index, next.index, c, s);
+            record_rotation(p, h.begin + rotations++, kept.index, next.index, c, s);
             deflate_pole(p, kept.index, kept.value + shift);
             next.value -= shift;
             next.z = z;
@@ -169,14 +169,14 @@ TWI_STEP void deflate(problem p, int merge) {
         deflate_pole(p, kept.index, exact);
     else if (kept.index >= 0)
         keep_pole(p, kept, below);
-    list_of(p, TWI_TURNS)[h.begin] = turns;
+    list_of(p, TWI_ROTATIONS)[h.begin] = rotations;
 }
 
 /* Entries of root j's vector, not normalized: z_i / (pole_i - root), or on the left of an SVD the
  * product of the merged matrix with that. */
-TWI_STEP wide secular_entries(problem p, halves h, int j, int i, bool is_left) {
-    const wide poles = load(list_of(p, TWI_POLES) + i);
-    const wide right = load(list_of(p, TWI_WEIGHTS) + i) / distances_from_root(p, poles, j);
+TWI_STEP lane_vector secular_entries(problem p, halves h, int j, int i, bool is_left) {
+    const lane_vector poles = load(list_of(p, TWI_POLES) + i);
+    const lane_vector right = load(list_of(p, TWI_WEIGHTS) + i) / distances_from_root(p, poles, j);
     return within(is_left ? pick(poles == 0, splat(-1), poles * right) : right, i, h.begin, h.end);
 }
 
@@ -189,10 +189,10 @@ TWI_STEP void find_vector(problem p, int j) {
     const bool has_vectors = twi_has_vectors(&job->run);
     const double *first_row = list_of(p, TWI_FIRST_ROW), *last_row = list_of(p, TWI_LAST_ROW);
     double *column = column_in(p, job->merged, j);
-    wide squares = splat(0), firsts = squares, lasts = squares;
+    lane_vector squares = splat(0), firsts = squares, lasts = squares;
     TWI_OVERLAPPED
-    for (int i = h.begin; i < h.end && is_root; i += WIDE) {
-        const wide entries = secular_entries(p, h, j, i, is_left);
+    for (int i = h.begin; i < h.end && is_root; i += WIDTH) {
+        const lane_vector entries = secular_entries(p, h, j, i, is_left);
         squares += entries * entries;
         firsts += within(entries * load(first_row + i), i, h.begin, h.end);
         lasts += within(entries * load(last_row + i), i, h.begin, h.end);
@@ -212,18 +212,18 @@ TWI_STEP void find_vector(problem p, int j) {
         column[h.begin + i] = is_root ? column[h.begin + i] * scale : h.begin + i == j;
     sync_lanes();
     /* The rotation of the null vectors is on the right alone. */
-    for (int place = h.begin + (int)list_of(p, TWI_TURNS)[h.begin] - 1;
+    for (int place = h.begin + (int)list_of(p, TWI_ROTATIONS)[h.begin] - 1;
          place >= h.begin + is_left && is_first_lane(); --place)
-        rotate_pair(column, (int)list_of(p, TWI_TURNED)[place],
-                    (int)list_of(p, TWI_TURNED_WITH)[place], list_of(p, TWI_COSINES)[place],
+        rotate_pair(column, (int)list_of(p, TWI_ROTATED)[place],
+                    (int)list_of(p, TWI_ROTATED_WITH)[place], list_of(p, TWI_COSINES)[place],
                     -list_of(p, TWI_SINES)[place]);
     if (twi_divide_up(job->size, job->count) > TWI_LARGEST_SMALL_MERGE)
         return;
     sync_lanes();
     for (int half = 0; half < 2; ++half) {
         const int begin = half ? h.middle : h.begin, end = half ? h.end : h.middle;
-        for (int i = begin; i < end; i += WIDE) {
-            wide sum = splat(0);
+        for (int i = begin; i < end; i += WIDTH) {
+            lane_vector sum = splat(0);
             TWI_OVERLAPPED
             for (int k = begin; k < end; ++k)
                 sum += within(load(column_in(p, job->vectors[job->side], k) + i), i, begin, end) *

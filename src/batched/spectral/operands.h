@@ -42,10 +42,11 @@ TWI_STEP void find_maximum(problem p, int j) {
 }
 
 TWI_STEP double largest_magnitude(const double *x, int count) {
-    wide largest = splat(0);
+    lane_vector largest = splat(0);
     TWI_OVERLAPPED
-    for (int i = 0; i < count; i += WIDE) {
-        const wide value = within(load(x + i), i, 0, count), size = pick(value < 0, -value, value);
+    for (int i = 0; i < count; i += WIDTH) {
+        const lane_vector value = within(load(x + i), i, 0, count),
+                          size = pick(value < 0, -value, value);
         largest = pick(size > largest, size, largest);
     }
     return largest_of(largest);
@@ -101,10 +102,10 @@ TWI_STEP void scale_vector(problem p, int j) {
 /* The sign of the first entry that is within 1 part in 1,024 of the largest. */
 TWI_STEP double sign_of(const double *column, int rows) {
     const double least = largest_magnitude(column, rows) * (1 - 0x1p-10);
-    wide left = splat(0); /* the rows from that entry on */
+    lane_vector left = splat(0); /* the rows from that entry on */
     TWI_OVERLAPPED
-    for (int i = 0; i < rows; i += WIDE) {
-        const wide value = within(load(column + i), i, 0, rows), own = rows - counted(i);
+    for (int i = 0; i < rows; i += WIDTH) {
+        const lane_vector value = within(load(column + i), i, 0, rows), own = rows - counted(i);
         left = pick(((value > least) | (-value > least)) & (own > left), own, left);
     }
     return column[(rows - (int)largest_of(left)) % rows] < 0 ? -1 : 1;

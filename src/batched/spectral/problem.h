@@ -1,13 +1,14 @@
 /* One matrix of a job, as the steps see it. Their file first includes its device's lanes, which
  * work on an item together: a warp, or one CPU thread with its vectors. That gives:
  *
- *   wide            a double in each of WIDE lanes, with arithmetic and comparisons
- *   load, store     neighbours in memory, which are read past the end of a range
- *   splat, counted  the same number in each lane; and first, first + 1, ...
- *   pick            by a comparison
- *   sum_of, product_of, largest_of  over the lanes
- *   TWI_EACH        a loop over single numbers that the lanes share out, and largest_across its
- * lanes is_first_lane, sync_lanes, multiply_tile */
+ *   lane_vector: a double in each of WIDTH lanes, with arithmetic and comparisons.
+ *   load, store: neighbours in memory, which are read past the end of a range.
+ *   splat, counted: the same number in each lane; and first, first + 1, ...
+ *   pick: by a comparison.
+ *   sum_of, product_of, largest_of: over the lanes.
+ *   TWI_EACH: a loop over single numbers that the lanes share out.
+ *   sum_across, largest_across: of what the lanes have found in such a loop.
+ *   is_first_lane, sync_lanes, multiply_tile. */
 #ifndef TW_BATCHED_SPECTRAL_PROBLEM_H
 #define TW_BATCHED_SPECTRAL_PROBLEM_H
 
@@ -33,7 +34,7 @@ TWI_STEP double *column_in(problem p, twi_columns x, int64_t j) {
 TWI_STEP double *list_of(problem p, int list) { return column_in(p, p.job->lists, list); }
 
 /* Zeroes the lanes outside [begin, end), whose first has that index. */
-TWI_STEP wide within(wide value, int index, int begin, int end) {
+TWI_STEP lane_vector within(lane_vector value, int index, int begin, int end) {
     return pick((counted(index) >= begin) & (counted(index) < end), value, splat(0));
 }
 

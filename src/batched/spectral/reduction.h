@@ -69,8 +69,8 @@ TWI_STEP void multiply_tiles(problem p, int64_t item) {
     if (job->is_svd)
         return;
     sync_lanes();
-    wide form = splat(0);
-    for (int at = 0; at < other.count; at += WIDE)
+    lane_vector form = splat(0);
+    for (int at = 0; at < other.count; at += WIDTH)
         form += load(sums + at) * load(x + other.first + at);
     const double whole = sum_of(form) * (has_image ? 2 : 1);
     if (is_first_lane())
@@ -89,8 +89,8 @@ TWI_STEP householder make_householder(problem p, twi_half_step step) {
     const int down = twi_tiles_from(job, step.side, step.head), top = step.head / job->tile;
     const double *own = column_in(p, job->panels[step.side], step.slot - step.earlier) + step.head;
     double *dots = p.scratch, *entries = dots + TWI_PANEL_COLUMNS;
-    for (int c = 0; c <= step.earlier; c += WIDE) {
-        wide sum = splat(0);
+    for (int c = 0; c <= step.earlier; c += WIDTH) {
+        lane_vector sum = splat(0);
         TWI_OVERLAPPED
         for (int tile = 0; tile < down; ++tile)
             sum += load(column_in(p, job->panel_sums, tile) + c);
@@ -144,29 +144,29 @@ TWI_STEP void reflect(problem p, int64_t item) {
     const int64_t stride = is_strided ? job->a.pitch : 1;
     double *line = column_in(p, job->a, 0) + step.head * (is_strided ? 1 : job->a.pitch);
     if (item == 0 && !starts && is_first_lane()) {
-        list_of(p, is_strided ? TWI_DIAGONAL : TWI_BESIDE)[step.index] = h.beta;
+        list_of(p, is_strided ? TWI_DIAGONAL : TWI_OFF_DIAGONAL)[step.index] = h.beta;
         list_of(p, TWI_LEFT_HEADS + step.side)[step.index] = h.head;
         if (job->is_svd)
             column_in(p, own, step.slot)[step.head] = h.head;
     }
     const int begin = step.first / job->tile * job->tile + (int)item * job->span;
     for (int j = (int)twi_max(begin, step.first & -TRIMMED);
-         j < begin + job->span && j < twi_padded(length); j += WIDE) {
-        const wide given = load_strided(line + j * stride, stride);
-        wide row = given, product = splat(0);
+         j < begin + job->span && j < twi_padded(length); j += WIDTH) {
+        const lane_vector given = load_strided(line + j * stride, stride);
+        lane_vector row = given, product = splat(0);
         TWI_OVERLAPPED
         for (int tile = 0; tile < down; ++tile)
             product += load(partial_sums_of(p, step, step.head / job->tile + tile) + j);
         TWI_OVERLAPPED
         for (int c = 0; c < step.earlier; ++c) {
-            const wide entry = load(column_in(p, other, step.slot - step.earlier + c) + j);
+            const lane_vector entry = load(column_in(p, other, step.slot - step.earlier + c) + j);
             product -= p.scratch[c] * entry;
             row -= p.scratch[TWI_PANEL_COLUMNS + c] * entry;
         }
-        wide w = within(h.tau * (product + h.head * row), j, step.first, length);
+        lane_vector w = within(h.tau * (product + h.head * row), j, step.first, length);
         if (!job->is_svd && !starts) {
-            const wide v = pick(counted(j) == step.head, splat(h.head),
-                                load(column_in(p, own, step.slot) + j));
+            const lane_vector v = pick(counted(j) == step.head, splat(h.head),
+                                       load(column_in(p, own, step.slot) + j));
             w -= h.kappa * v;
             row -= h.first_of_w * v;
             store(column_in(p, own, step.slot) + j, v);

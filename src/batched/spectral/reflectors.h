@@ -33,11 +33,11 @@ TWI_STEP void solve_reflectors(problem p, int item) {
     enum { ROWS = 8 }; /* at a time, which share their loads */
     const twi_spectral_job *job = p.job;
     const int64_t pitch = job->coefficients.pitch, gram_pitch = job->gram.pitch;
-    for (int j = item * job->span; j < (item + 1) * job->span && j < job->width; j += WIDE) {
+    for (int j = item * job->span; j < (item + 1) * job->span && j < job->width; j += WIDTH) {
         double *y = column_in(p, job->coefficients, 0) + j;
         for (int end = job->count; end > 0; end -= ROWS) {
             const double *rows[ROWS]; /* from the last; any above the first repeat it */
-            wide sums[ROWS];
+            lane_vector sums[ROWS];
             TWI_UNROLLED
             for (int r = 0; r < ROWS; ++r) {
                 const int64_t i = twi_max(end - 1 - r, 0);
@@ -46,7 +46,7 @@ TWI_STEP void solve_reflectors(problem p, int item) {
             }
             TWI_OVERLAPPED
             for (int k = end; k < job->count; ++k) {
-                const wide known = load(y + k * pitch);
+                const lane_vector known = load(y + k * pitch);
                 TWI_UNROLLED
                 for (int r = 0; r < ROWS; ++r)
                     sums[r] -= rows[r][k] * known;
@@ -56,7 +56,7 @@ TWI_STEP void solve_reflectors(problem p, int item) {
                 const int k = end - 1 - r;
                 if (k < 0)
                     break;
-                const wide known = sums[r] * (rows[r][k] > 0 ? 2 / rows[r][k] : 0);
+                const lane_vector known = sums[r] * (rows[r][k] > 0 ? 2 / rows[r][k] : 0);
                 store(y + k * pitch, known);
                 TWI_UNROLLED
                 for (int above = r + 1; above < ROWS; ++above)

@@ -19,11 +19,11 @@ TWI_STEP double distance(problem p, double to, double from) {
     return p.job->is_svd ? (to - from) * (to + from) : to - from;
 }
 
-TWI_STEP wide distances(problem p, wide to, double from) {
+TWI_STEP lane_vector distances(problem p, lane_vector to, double from) {
     return p.job->is_svd ? (to - from) * (to + from) : to - from;
 }
 
-TWI_STEP wide distances_from_root(problem p, wide poles, int j) {
+TWI_STEP lane_vector distances_from_root(problem p, lane_vector poles, int j) {
     return distances(p, poles, list_of(p, TWI_ORIGINS)[j]) - list_of(p, TWI_OFFSETS)[j];
 }
 
@@ -33,13 +33,13 @@ typedef struct secular_sums {
 } secular_sums;
 
 TWI_STEP secular_sums secular_sums_at(problem p, halves h, double origin, double offset) {
-    wide below = splat(0), above = below, slope_below = below, slope_above = below;
+    lane_vector below = splat(0), above = below, slope_below = below, slope_above = below;
     TWI_OVERLAPPED
-    for (int i = h.begin; i < h.end; i += WIDE) {
-        const wide z = within(load(list_of(p, TWI_Z) + i), i, h.begin, h.end);
-        const wide poles = pick(z == 0, splat(FAR_POLE), load(list_of(p, TWI_POLES) + i));
-        const wide apart = distances(p, poles, origin) - offset, ratio = z / apart;
-        const wide low = pick(apart < 0, ratio, splat(0)), high = ratio - low;
+    for (int i = h.begin; i < h.end; i += WIDTH) {
+        const lane_vector z = within(load(list_of(p, TWI_Z) + i), i, h.begin, h.end);
+        const lane_vector poles = pick(z == 0, splat(FAR_POLE), load(list_of(p, TWI_POLES) + i));
+        const lane_vector apart = distances(p, poles, origin) - offset, ratio = z / apart;
+        const lane_vector low = pick(apart < 0, ratio, splat(0)), high = ratio - low;
         below += low * z;
         above += high * z;
         slope_below += low * low;
@@ -51,9 +51,9 @@ TWI_STEP secular_sums secular_sums_at(problem p, halves h, double origin, double
 }
 
 TWI_STEP double sum_of_squares(const double *x, int begin, int end) {
-    wide sum = splat(0);
-    for (int i = begin; i < end; i += WIDE) {
-        const wide entries = within(load(x + i), i, begin, end);
+    lane_vector sum = splat(0);
+    for (int i = begin; i < end; i += WIDTH) {
+        const lane_vector entries = within(load(x + i), i, begin, end);
         sum += entries * entries;
     }
     return sum_of(sum);
@@ -108,13 +108,13 @@ TWI_STEP void find_root(problem p, halves h, int j) {
  */
 TWI_STEP void find_weight(problem p, halves h, int i) {
     const double z = list_of(p, TWI_Z)[i], own = list_of(p, TWI_POLES)[i];
-    wide product = splat(1);
+    lane_vector product = splat(1);
     TWI_OVERLAPPED
-    for (int j = h.begin; j < h.end && z != 0; j += WIDE) {
-        const wide others = within(load(list_of(p, TWI_Z) + j), j, h.begin, h.end);
-        const wide to_root = distances(p, load(list_of(p, TWI_ORIGINS) + j), own) +
-                             load(list_of(p, TWI_OFFSETS) + j);
-        const wide to_pole = distances(p, load(list_of(p, TWI_POLES) + j), own);
+    for (int j = h.begin; j < h.end && z != 0; j += WIDTH) {
+        const lane_vector others = within(load(list_of(p, TWI_Z) + j), j, h.begin, h.end);
+        const lane_vector to_root = distances(p, load(list_of(p, TWI_ORIGINS) + j), own) +
+                                    load(list_of(p, TWI_OFFSETS) + j);
+        const lane_vector to_pole = distances(p, load(list_of(p, TWI_POLES) + j), own);
         product *= pick(others == 0, splat(1), to_root / pick(counted(j) == i, splat(1), to_pole));
     }
     const double square = product_of(product);

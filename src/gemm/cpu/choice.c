@@ -9,7 +9,7 @@ enum {
 
 const char *twi_cpu_gemm_kernel_at(int index) {
     static const char *const NAMES[] = {"dots", "small", "small_m", "small_n", "packed"};
-    return index < TWI_GEMM_KERNELS ? NAMES[index] : NULL;
+    return index < TWI_CPU_KERNELS ? NAMES[index] : NULL;
 }
 
 /* An axis of one entry may have any stride, and gets that of a dense matrix by rows. */
@@ -47,19 +47,19 @@ static bool are_dense_squares(const twi_gemm *p) {
            twi_is_dense(&p->a, p->n) && twi_is_dense(&p->b, p->n) && twi_is_dense(&p->c, p->n);
 }
 
-static bool supports(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
+static bool supports(twi_cpu_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
     const bool has_rows = p->k > 0 && p->b.col_stride == 1;
     switch (kernel) {
-    case TWI_DOTS: /* a single row or column may be gathered */
+    case TWI_CPU_DOTS: /* a single row or column may be gathered */
         if (p->a.col_stride != 1 && p->m > 1)
             return p->b.row_stride == 1 && twi_dots_can_copy_a(p);
         return p->k <= 1 || p->b.row_stride == 1 || p->n == 1;
-    case TWI_SMALL:
+    case TWI_CPU_SMALL:
         return is_small(p) ||
                (has_rows && p->k <= TWI_MOST_SMALL_K && (p->m <= TWI_MOST_SMALL || p->n <= lanes));
-    case TWI_SMALL_M:
+    case TWI_CPU_SMALL_M:
         return has_rows && p->m <= FEW;
-    case TWI_SMALL_N:
+    case TWI_CPU_SMALL_N:
         return has_rows && p->n <= lanes;
     default:
         return p->k > 0;
@@ -67,22 +67,22 @@ static bool supports(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
 }
 
 /* Whether a kernel that supports the product beats those that are tried after it. */
-static bool is_preferred(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
+static bool is_preferred(twi_cpu_gemm_kernel kernel, const twi_gemm *p, int64_t lanes) {
     const bool is_interleaved = p->count > 1 && p->c.batch_stride == 1 && p->m * p->n > 1;
     const bool has_small_k = p->k <= TWI_MOST_SMALL_K;
     switch (kernel) {
-    case TWI_DOTS:
+    case TWI_CPU_DOTS:
         if (p->a.col_stride != 1 && p->m > 1)
             return p->m <= twi_min(FEW, lanes / 2) && p->n > TWI_MOST_SMALL &&
                    p->k >= COPYING_PAYS * p->m;
         return !has_small_k && twi_min(p->m, p->n) <= FEW;
-    case TWI_SMALL:
+    case TWI_CPU_SMALL:
         return p->k == 0 || is_interleaved ||
                (has_small_k &&
                 (p->m > 1 ? p->n > 1 || p->a.col_stride == 1 : p->b.col_stride == 1));
-    case TWI_SMALL_M:
+    case TWI_CPU_SMALL_M:
         return p->n > lanes && (p->m == 1 || !is_small(p));
-    case TWI_SMALL_N: /* a tall A by columns would be read a part of a cache line at a time */
+    case TWI_CPU_SMALL_N: /* a tall A by columns would be read a part of a cache line at a time */
         return p->n > 1 && (p->a.col_stride == 1 || p->m <= TWI_MOST_SMALL) &&
                !are_dense_squares(p);
     default:
@@ -90,14 +90,15 @@ static bool is_preferred(twi_gemm_kernel kernel, const twi_gemm *p, int64_t lane
     }
 }
 
-tw_status twi_choose_gemm_kernel(tw_context *context, twi_gemm *product, twi_gemm_kernel *chosen) {
+tw_status twi_choose_gemm_kernel(tw_context *context, twi_gemm *product,
+                                 twi_cpu_gemm_kernel *chosen) {
     static const int64_t VECTOR_BYTES[] = {[TWI_PORTABLE] = 16, [TWI_AVX2] = 32, [TWI_AVX512] = 64};
     const int64_t lanes = VECTOR_BYTES[context->isa] / twi_gemm_entry_bytes(product);
     const twi_gemm given = with_plain_strides(twi_gemm_by_rows(product));
     const char *forced = twi_forced(context, "gemm");
     const twi_gemm by_rows = *forced ? given : joined(given);
     const twi_gemm sides[] = {by_rows, with_plain_strides(twi_gemm_transposed(&by_rows))};
-    for (twi_gemm_kernel kernel = 0; kernel < TWI_GEMM_KERNELS; ++kernel)
+    for (twi_cpu_gemm_kernel kernel = 0; kernel < TWI_CPU_KERNELS; ++kernel)
         for (const twi_gemm *side = sides; side < sides + 2; ++side)
             if (supports(kernel, side, lanes) &&
                 (*forced ? strcmp(forced, twi_cpu_gemm_kernel_at((int)kernel)) == 0
@@ -110,6 +111,6 @@ tw_status twi_choose_gemm_kernel(tw_context *context, twi_gemm *product, twi_gem
         return twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support this product",
                         forced);
     *product = by_rows;
-    *chosen = is_small(&by_rows) ? TWI_SMALL : TWI_PACKED;
+    *chosen = is_small(&by_rows) ? TWI_CPU_SMALL : TWI_CPU_PACKED;
     return TW_OK;
 }

@@ -19,7 +19,7 @@ TWI_DECLARE_VARIANTS(twi_batch_product, twi_multiply_dots);
 enum { TURNS_PER_THREAD = 8 }; /* through a batch, so that a slow thread holds up little */
 
 typedef struct job {
-    twi_gemm_kernel kernel;
+    twi_cpu_gemm_kernel kernel;
     twi_isa isa;
     twi_split_k split;
     int threads;
@@ -87,7 +87,7 @@ static void share_out(const tw_context *context, job *work) {
     work->block_cols = twi_round_up(
         twi_divide_up(work->cols, twi_divide_up(work->cols, work->block_cols)), tile_cols);
     work->thread_bytes =
-        work->kernel == TWI_PACKED ? TWI_PACKED_A_BYTES + work->block_cols * column_bytes : 0;
+        work->kernel == TWI_CPU_PACKED ? TWI_PACKED_A_BYTES + work->block_cols * column_bytes : 0;
 }
 
 static tw_status plan(tw_context *context, const twi_gemm *product, job *work) {
@@ -122,11 +122,11 @@ static void run_kernel(const job *work, int thread, twi_gemm some) {
     static twi_blocked_product *const SMALL_N[][TWI_DTYPES] =
         TWI_VARIANT_TABLE(twi_multiply_small_n);
     static twi_packed_product *const PACKED[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_packed);
-    if (work->kernel == TWI_DOTS || work->kernel == TWI_SMALL)
-        (work->kernel == TWI_DOTS ? DOTS : SMALL)[work->isa][some.dtype](&some);
-    else if (work->kernel != TWI_PACKED)
-        (work->kernel == TWI_SMALL_M ? SMALL_M : SMALL_N)[work->isa][some.dtype](&some,
-                                                                                 work->block_k);
+    if (work->kernel == TWI_CPU_DOTS || work->kernel == TWI_CPU_SMALL)
+        (work->kernel == TWI_CPU_DOTS ? DOTS : SMALL)[work->isa][some.dtype](&some);
+    else if (work->kernel != TWI_CPU_PACKED)
+        (work->kernel == TWI_CPU_SMALL_M ? SMALL_M : SMALL_N)[work->isa][some.dtype](&some,
+                                                                                     work->block_k);
     else
         PACKED[work->isa][some.dtype](&some, work->block_k, work->block_cols,
                                       work->workspace + thread * work->thread_bytes);
@@ -180,7 +180,7 @@ int64_t twi_unsplit_thread_bytes(void) {
 
 void twi_multiply_unsplit_on_cpu(const tw_context *context, const twi_gemm *product,
                                  void *workspace) {
-    job work = {TWI_PACKED,
+    job work = {TWI_CPU_PACKED,
                 context->isa,
                 {twi_gemm_by_rows(product), .chunks = 1, .chunk_k = product->k},
                 .workspace = workspace};

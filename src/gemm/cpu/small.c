@@ -10,19 +10,19 @@ enum {
     STEP_K = MOST_VECTORS == 2 ? 8 : TWI_MOST_SMALL /* one vector across makes enough steps */
 };
 
-/* Prefetches a share of each operand per step, since a burst would stall the loads behind it. */
+/* Prefetches a share of A and of B per step, since a burst would stall the loads behind it. */
 typedef struct prefetcher {
-    const loose_real *ahead[3];
-    int64_t shares[3];
+    const loose_real *ahead[2];
+    int64_t shares[2];
     traffic *flow;
 } prefetcher;
 
 TWI_INLINE void prefetch_step(prefetcher *next) {
     if (next->flow)
         traffic_step(next->flow);
-#pragma GCC unroll 3
-    for (int i = 0; i < 3; ++i) {
-        prefetch_ahead(next->ahead[i], next->flow && i == 2 ? 0 : next->shares[i]);
+#pragma GCC unroll 2
+    for (int i = 0; i < 2; ++i) {
+        prefetch_ahead(next->ahead[i], next->shares[i]);
         next->ahead[i] += next->shares[i];
     }
 }
@@ -86,11 +86,10 @@ TWI_INLINE void multiply_batch(int rest, int vectors, twi_gemm p, traffic *flow)
     const int64_t width = (int64_t)vectors * LANES;
     const int64_t steps = twi_divide_up(p.m, MOST_ROWS) * twi_divide_up(p.n, width) *
                           twi_divide_up(twi_max(p.k, 1), STEP_K);
-    const int64_t shares[] = {twi_divide_up(p.m * p.k, steps), twi_divide_up(p.k * p.n, steps),
-                              twi_divide_up(p.m * p.n, steps)};
+    const int64_t shares[] = {twi_divide_up(p.m * p.k, steps), twi_divide_up(p.k * p.n, steps)};
     block a = block_of(p.a, 0), b = block_of(p.b, 0), c = block_of(p.c, 0);
     for (int64_t matrix = 0; matrix < p.count; ++matrix) {
-        prefetcher next = {{a.data, b.data, c.data}, {shares[0], shares[1], shares[2]}, flow};
+        prefetcher next = {{a.data, b.data}, {shares[0], shares[1]}, flow};
         const block right = p.b.col_stride == 1 ? b : (block){(real *)copied, TWI_MOST_SMALL, 1};
         if (p.b.col_stride != 1 && (matrix == 0 || p.b.batch_stride))
             copy_small_block((real *)copied, b, p.k, p.n);
@@ -131,7 +130,6 @@ TWI_INLINE void multiply_squares(int n, const twi_gemm *given, traffic *flow) {
     static void multiply_any_##rest(const twi_gemm *p, traffic *flow) {                            \
         multiply_batch(rest, MOST_VECTORS, *p, flow);                                              \
     }
-#define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 #define TWI_TO_16(X) TWI_TO_8(X) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
 TWI_TO_16(TWI_SQUARES)
 TWI_TO_8(TWI_ANY)

@@ -76,8 +76,7 @@ typedef enum form { ONE_COLUMN, ONE_VECTOR, ANY } form;
 
 TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *flow) {
     const int64_t m = p->m, n = p->n;
-    const int64_t of_a = prefetched(p->a, m * k), of_b = prefetched(p->b, k * n),
-                  of_c = flow ? 0 : prefetched(p->c, m * n);
+    const int64_t of_a = prefetched(p->a, m * k), of_b = prefetched(p->b, k * n);
     const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
     const bool by_columns =
         n == 1 || (n <= FEW_COLS && (p->b.col_stride != 1 || p->c.col_stride != 1));
@@ -90,7 +89,6 @@ TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *fl
     for (int64_t left = p->count; left > 0; --left) {
         prefetch_ahead(a.data, of_a);
         prefetch_ahead(b.data, of_b);
-        prefetch_ahead(c.data, of_c);
         if (flow)
             traffic_step(flow);
         if (shape == ONE_COLUMN)
@@ -124,7 +122,6 @@ TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *fl
                               : multiply_batch(k, ANY, p, flow);                                   \
     }
 #define TWI_LIST(k) multiply_##k,
-#define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 TWI_TO_8(TWI_WITH_K)
 
 static form form_of(const twi_gemm *p) {

@@ -1,7 +1,7 @@
 /* A matrix times a few columns that are stored by rows, without packing. A vector holds a row of C,
  * and A is read once, a few rows at a time. A multiply-add for each of its entries takes less time
  * than memory does. */
-#include "gemm/cpu/blocks.h"
+#include "gemm/cpu/small.h"
 
 enum { MOST_ROWS = 8 }; /* at a time: enough sums to hide the latency of an addition */
 
@@ -52,14 +52,43 @@ TWI_INLINE void multiply_rows(int rows, const tile *t) {
 #define TWI_WITH_ROWS(rows)                                                                        \
     static void multiply_##rows(const tile *t) { multiply_rows(rows, t); }
 #define TWI_LIST(rows) multiply_##rows,
-#define TWI_TO_8(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 TWI_TO_8(TWI_WITH_ROWS)
 static void (*const WITH_ROWS[MOST_ROWS])(const tile *) = {TWI_TO_8(TWI_LIST)};
+
+/* A single row has one sum for each block along k, so it takes several blocks at once. Returns the
+ * k that it has done. */
+static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t block_k, lanes some,
+                                 scaling by) {
+    enum { BLOCKS = 4 };
+    int64_t done = 0;
+    for (; done + BLOCKS * block_k <= k; done += BLOCKS * block_k) {
+        vec sums[BLOCKS] = {0};
+        for (int64_t kk = done; kk < done + block_k; ++kk) {
+            const int64_t ahead = done + BLOCKS * (block_k + kk - done);
+            __builtin_prefetch(a.data + ahead * a.col_stride, 0, 2);
+            __builtin_prefetch(b.data + ahead * b.row_stride, 0, 2);
+            __builtin_prefetch(b.data + (ahead + BLOCKS / 2) * b.row_stride, 0, 2);
+#pragma GCC unroll 4
+            for (int i = 0; i < BLOCKS; ++i)
+                sums[i] =
+                    vec_plus_product(sums[i], vec_splat(*block_at(a, 0, kk + i * block_k).data),
+                                     vec_load_first(block_at(b, kk + i * block_k, 0).data, some));
+        }
+        for (int i = 0; i < BLOCKS; ++i, by.beta = 1)
+            finish_entries(c.data, c.col_stride, some, sums[i], by);
+    }
+    return done;
+}
 
 /* Rows from `first` to `end` take each block of B together, while it is in the cache. */
 TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t first, int64_t end,
                                    int64_t block_k, prefetcher next, tile *t) {
-    for (int64_t kk = 0; kk < p->k; kk += block_k) {
+    const int64_t done =
+        p->m > 1 || p->k <= block_k
+            ? 0
+            : multiply_long_row(block_of(p->a, matrix), block_of(p->b, matrix),
+                                block_of(p->c, matrix), p->k, block_k, t->some, scaling_of(p));
+    for (int64_t kk = done; kk < p->k; kk += block_k) {
         t->b = block_at(block_of(p->b, matrix), kk, 0);
         t->k = twi_min(block_k, p->k - kk);
         t->by.beta = kk ? 1 : (real)p->beta;

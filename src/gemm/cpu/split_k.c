@@ -18,9 +18,9 @@ enum {
 typedef float loose_float __attribute__((aligned(1), may_alias));
 typedef double loose_double __attribute__((aligned(1), may_alias));
 
-static int64_t chunks_of(const twi_gemm *p, twi_gemm_kernel kernel) {
+static int64_t chunks_of(const twi_gemm *p, twi_cpu_gemm_kernel kernel) {
     /* Cutting the columns of a wide B would leave each thread a short piece of every row. */
-    const bool reads_rows = kernel == TWI_SMALL_M;
+    const bool reads_rows = kernel == TWI_CPU_SMALL_M;
     const int64_t least_k = reads_rows ? LEAST_K_OF_FEW_ROWS : LEAST_K;
     if (p->k < 2 * least_k || p->count >= FEW_PRODUCTS || p->count * p->m * p->n > LARGEST_RESULT ||
         (!reads_rows && p->count * twi_max(p->m, p->n) >= LONG_SIDE))
@@ -30,7 +30,7 @@ static int64_t chunks_of(const twi_gemm *p, twi_gemm_kernel kernel) {
     return shares < (double)most ? twi_max((int64_t)shares, 1) : most;
 }
 
-twi_split_k twi_plan_split_k(const twi_gemm *product, twi_gemm_kernel kernel) {
+twi_split_k twi_plan_split_k(const twi_gemm *product, twi_cpu_gemm_kernel kernel) {
     twi_split_k split = {*product, chunks_of(product, kernel), product->k, 0, 0, NULL};
     if (split.chunks == 1)
         return split;

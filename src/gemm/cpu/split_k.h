@@ -14,7 +14,7 @@ typedef struct twi_split_k {
     void *partials;
 } twi_split_k;
 
-twi_split_k twi_plan_split_k(const twi_gemm *product, twi_gemm_kernel kernel);
+twi_split_k twi_plan_split_k(const twi_gemm *product, twi_cpu_gemm_kernel kernel);
 
 /* The product that gives a partial result. They are numbered through the batch. */
 twi_gemm twi_split_k_chunk(const twi_split_k *split, int64_t number);

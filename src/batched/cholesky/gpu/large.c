@@ -47,8 +47,8 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
     return TWI_VARIANT(twi_large_run)(context, &METHOD, run, workspace);
 }
 
-/* Its factors, and the reciprocals of their diagonal, round differently from those of the kernels
- * for smaller matrices. So it takes those only from the caller's own factors. */
+/* It factors in another order than the kernels for smaller matrices, and substitutes in the same.
+ * So at their sizes it takes only solves from factors. */
 static bool is_preferred(const tw_context *context, const twi_run *run) {
     return run->n > 128 && (run->task == TWI_SUBSTITUTE ? twi_prefers_large(context, run)
                                                         : twi_is_large(context, run->n));

@@ -19,7 +19,7 @@ enum {
 /* What a panel leaves for the steps after it. Rows count from its top. */
 typedef struct twi_panel_swaps {
     int source[TWI_PANEL], target[TWI_PANEL]; /* where its rows come from, and the old ones go */
-    int twins_before; /* the end of the last panel in which a row may have cancelled, or 0 */
+    int cancelled_before; /* the end of the last panel in which a row may have cancelled, or 0 */
 } twi_panel_swaps;
 
 /* Each array has its part for one matrix after another. */

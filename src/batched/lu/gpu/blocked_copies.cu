@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(TILE_THREADS)
     if (corner.top == 0 && threadIdx.x < TILE && i < job.size)
         corner.matrix.rows()[i] = corner.matrix.cols()[i] = i;
     if (corner.top == 0 && i == 0)
-        corner.matrix.swaps().twins_before = 0;
+        corner.matrix.swaps().cancelled_before = 0;
     if (corner.left == 0 && corner.top % TWI_PANEL_ROWS == 0 && threadIdx.x < 2 * PANEL)
         corner.matrix
             .candidates()[corner.top / TWI_PANEL_ROWS][threadIdx.x / PANEL][threadIdx.x % PANEL]

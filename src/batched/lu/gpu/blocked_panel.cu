@@ -166,7 +166,7 @@ struct Panel {
             matrix.rows()[job.top + position] = origin;
         }
         if (is_real && may_have_cancelled())
-            matrix.swaps().twins_before = job.top + PANEL;
+            matrix.swaps().cancelled_before = job.top + PANEL;
         const int place = is_real ? position : start;
         if (place < PANEL)
             matrix.swaps().source[place] = start;

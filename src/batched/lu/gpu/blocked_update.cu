@@ -54,8 +54,8 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     await_earlier_kernel();
 
     // Rows cancel exactly only if both take their terms in turn, from the start of the block.
-    const bool sums_from_zero = lu.run.n > TWI_LARGEST_IN_TURN && lu.top > lu.first &&
-                                !only_swaps && matrix.swaps().twins_before <= lu.first;
+    const bool sums_from_zero = lu.run.n > TWI_LARGEST_SEQUENTIAL && lu.top > lu.first &&
+                                !only_swaps && matrix.swaps().cancelled_before <= lu.first;
     TileProduct product(tile);
     if (!updates) {
         swap_rows(matrix, tile, left, cols);
@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     if (!updates && !only_swaps) {
         product.store(tile, TILE_PITCH, PANEL);
         load_tile(diagonal, StridedLoader(matrix.row(top) + top, lu.size, 1, PANEL, PANEL));
-        solve_diagonal_tile(diagonal, tile, PANEL, TWI_NOT_AT_ALL);
+        solve_diagonal_tile(diagonal, tile, PANEL, TWI_UNIT_DIAGONAL);
         product.load(tile, TILE_PITCH, PANEL);
     }
     product.store(corner, lu.size, rows, cols);

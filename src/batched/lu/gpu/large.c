@@ -59,7 +59,7 @@ static tw_status eliminate(tw_context *context, twi_blocked_lu job, int most_blo
     return TW_OK;
 }
 
-/* A panel may take so many blocks. */
+/* A panel that needs over `most_blocks` blocks at once is factored by one. */
 static tw_status factor_with(tw_context *context, twi_run *run, char *workspace, int most_blocks) {
     const twi_blocked_lu job = job_for(run, workspace);
     TWI_TRY(TWI_VARIANT(twi_lu_load)(context, &job));
@@ -87,8 +87,8 @@ static twi_triangles triangles_of(const twi_run *run) {
                            .upper = run->a,
                            .rows = run->aux[TWI_ROWS],
                            .cols = run->aux[TWI_COLS],
-                           .of_lower = twi_transposes(run) ? TWI_EXACTLY : TWI_NOT_AT_ALL,
-                           .of_upper = twi_transposes(run) ? TWI_NOT_AT_ALL : TWI_EXACTLY};
+                           .of_lower = twi_transposes(run) ? TWI_BY_DIVISION : TWI_UNIT_DIAGONAL,
+                           .of_upper = twi_transposes(run) ? TWI_UNIT_DIAGONAL : TWI_BY_DIVISION};
 }
 
 static const twi_large_method METHOD = {matrix_bytes, factor, triangles_of},

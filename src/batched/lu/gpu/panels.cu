@@ -2,9 +2,7 @@
 // right-hand side. A group of G lanes owns a matrix in shared memory, and a block is one warp.
 // Bound by the chain from one pivot to the next: a search across lanes, the pivot row's trip
 // through shared memory and a division. Too few matrices fit there to keep the schedulers busy.
-// Exact searches without branches, selects in place of that trip, and other group sizes or panel
-// widths are no faster, and keeping the whole matrix in registers is slower. So is a thread for
-// each matrix in shared memory, which needs no shuffles but leaves room for only a few warps.
+// With a whole matrix in registers, or one to a thread in shared memory, still fewer would fit.
 #include "batched/gpu/prefetch.cuh"
 #include "batched/lu/gpu/interleaved_panels.cuh"
 #include "batched/lu/lu.h"

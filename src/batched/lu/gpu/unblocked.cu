@@ -25,8 +25,8 @@ __global__ void __launch_bounds__(THREADS)
     if (twi_pivots_completely(&job.run))
         return unblocked.eliminate<true>({0, n}, n);
     unblocked.eliminate<false>({job.top, min(job.top + PANEL, n)}, n);
-    matrix.swaps().twins_before = job.top + PANEL; // it does not look for them
-    if (threadIdx.x < PANEL)                       // those steps have swapped whole rows
+    matrix.swaps().cancelled_before = job.top + PANEL; // any row may have
+    if (threadIdx.x < PANEL)                           // those steps have swapped whole rows
         matrix.swaps().source[threadIdx.x] = matrix.swaps().target[threadIdx.x] = threadIdx.x;
     for (int k = threadIdx.x / WARP; k < PANEL; k += MOST_TILE_WARPS)
         matrix.keep_pivot_row(k, job.top + k);

@@ -9,47 +9,47 @@
 #define TWI_OVERLAPPED
 #define TWI_UNROLLED _Pragma("GCC unroll 8")
 
-typedef vec wide;
+typedef vec lane_vector;
 typedef float loose_float __attribute__((aligned(1), may_alias));
 typedef loose_real loose_double;
 
 /* Tiles leave out their finished rows and columns, and their padding, in multiples of TRIMMED. */
-enum { WIDE = LANES, TRIMMED = 8 };
+enum { WIDTH = LANES, TRIMMED = 8 };
 
 TWI_INLINE bool is_first_lane(void) { return true; }
 TWI_INLINE void sync_lanes(void) {}
 TWI_INLINE double sum_across(double own) { return own; }
 TWI_INLINE double largest_across(double own) { return own; }
 
-TWI_INLINE wide splat(double value) { return vec_splat(value); }
-TWI_INLINE wide counted(int first) { return vec_indices() + (double)first; }
-TWI_INLINE wide pick(vec_mask mask, wide chosen, wide other) {
+TWI_INLINE lane_vector splat(double value) { return vec_splat(value); }
+TWI_INLINE lane_vector counted(int first) { return vec_indices() + (double)first; }
+TWI_INLINE lane_vector pick(vec_mask mask, lane_vector chosen, lane_vector other) {
     return vec_select(mask, chosen, other);
 }
-TWI_INLINE wide load(const double *from) { return *(const loose_vec *)from; }
-TWI_INLINE void store(double *to, wide value) { *(loose_vec *)to = value; }
+TWI_INLINE lane_vector load(const double *from) { return *(const loose_vec *)from; }
+TWI_INLINE void store(double *to, lane_vector value) { *(loose_vec *)to = value; }
 
-TWI_INLINE wide load_strided(const double *from, int64_t stride) {
-    wide value = load(from);
-    for (int lane = 1; lane < WIDE && stride != 1; ++lane)
+TWI_INLINE lane_vector load_strided(const double *from, int64_t stride) {
+    lane_vector value = load(from);
+    for (int lane = 1; lane < WIDTH && stride != 1; ++lane)
         value[lane] = from[lane * stride];
     return value;
 }
 
 /* Only the lanes in [begin, end). */
-TWI_INLINE void store_between(double *to, int64_t stride, wide value, int begin, int end) {
-    if (stride == 1 && begin <= 0 && end >= WIDE)
+TWI_INLINE void store_between(double *to, int64_t stride, lane_vector value, int begin, int end) {
+    if (stride == 1 && begin <= 0 && end >= WIDTH)
         store(to, value);
     else
-        for (int lane = begin > 0 ? begin : 0; lane < end && lane < WIDE; ++lane)
+        for (int lane = begin > 0 ? begin : 0; lane < end && lane < WIDTH; ++lane)
             to[lane * stride] = value[lane];
 }
 
 #define TWI_OVER_LANES(name, joined)                                                               \
-    TWI_INLINE double name(wide all) {                                                             \
+    TWI_INLINE double name(lane_vector all) {                                                      \
         TWI_UNROLLED                                                                               \
-        for (int half = WIDE / 2; half > 0; half /= 2) {                                           \
-            const wide other =                                                                     \
+        for (int half = WIDTH / 2; half > 0; half /= 2) {                                          \
+            const lane_vector other =                                                              \
                 vec_permute(all, __builtin_convertvector(counted(0), vec_mask) ^ half);            \
             all = joined;                                                                          \
         }                                                                                          \
@@ -63,15 +63,15 @@ TWI_INLINE void multiply_columns(bool has_dots, bool has_sums, const double *a, 
                                  int rows, const double *down, double *dots, const double *across,
                                  double *sums) {
     enum { COLUMNS = 4 };
-    wide own[COLUMNS] = {0}, factors[COLUMNS] = {0};
+    lane_vector own[COLUMNS] = {0}, factors[COLUMNS] = {0};
     TWI_UNROLLED
     for (int c = 0; c < COLUMNS; ++c)
         factors[c] = splat(has_sums ? across[c] : 0);
-    for (int i = 0; i < rows; i += WIDE) {
-        wide sum = has_sums ? load(sums + i) : splat(0);
+    for (int i = 0; i < rows; i += WIDTH) {
+        lane_vector sum = has_sums ? load(sums + i) : splat(0);
         TWI_UNROLLED
         for (int c = 0; c < COLUMNS; ++c) {
-            const wide entries = vec_in_register(load(a + c * pitch + i));
+            const lane_vector entries = vec_in_register(load(a + c * pitch + i));
             __builtin_prefetch(a + (c + 2 * COLUMNS) * pitch + i, 0, 2);
             own[c] = has_dots ? vec_plus_product(own[c], entries, load(down + i)) : own[c];
             sum = vec_plus_product(sum, entries, factors[c]);
@@ -89,7 +89,7 @@ TWI_INLINE void multiply_columns(bool has_dots, bool has_sums, const double *a, 
 static inline void multiply_tile(const double *a, int64_t pitch, int rows, int cols,
                                  const double *down, double *dots, const double *across,
                                  double *sums) {
-    for (int i = 0; across && i < rows; i += WIDE)
+    for (int i = 0; across && i < rows; i += WIDTH)
         store(sums + i, splat(0));
     for (int c = 0; c < cols; c += 4, a += 4 * pitch) {
         if (!across)

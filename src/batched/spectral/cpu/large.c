@@ -13,7 +13,6 @@ enum {
     TURNS_PER_THREAD = 4,
     LARGEST_SMALL = 128, /* to this size one thread's QR steps are as fast */
     LARGEST_SMALL_VALUES = 256,
-    MOST_SMALL_ENTRIES = 1 << 18,
     MOST_SHARED_BYTES = 1 << 30 /* of the matrices that threads own at once */
 };
 
@@ -42,7 +41,7 @@ static tw_status run_step(tw_context *context, const twi_spectral_job *job, twi_
     return TW_OK;
 }
 
-/* A team's copy of the context has the workspace of its products. */
+/* A thread group's copy of the context has the workspace of its products. */
 static tw_status multiply(tw_context *context, const twi_gemm *product) {
     twi_multiply_unsplit_on_cpu(context, product, context->workspace.memory);
     return TW_OK;
@@ -50,72 +49,73 @@ static tw_status multiply(tw_context *context, const twi_gemm *product) {
 
 static const twi_spectral_device DEVICE = {128, 128, run_step, multiply};
 
-typedef struct teams {
+typedef struct thread_groups {
     const tw_context *context;
     const twi_run *run;
     bool is_svd;
-    int64_t count, threads; /* of the teams, and in each */
+    int64_t count, threads; /* of the groups, and in each */
     int64_t matrix_bytes, product_bytes;
     char *workspace;
-} teams;
+} thread_groups;
 
-static teams teams_for(const tw_context *context, const twi_run *run, bool is_svd) {
+static thread_groups groups_for(const tw_context *context, const twi_run *run, bool is_svd) {
     const int64_t threads = twi_thread_limit(context),
                   bytes = twi_spectral_bytes(&DEVICE, run, is_svd);
     const int64_t count = twi_min(run->count, threads);
     const bool owns =
         count * bytes <= MOST_SHARED_BYTES && (2 * count >= threads || run->n < 128 * count);
-    teams t = {context,
-               run,
-               is_svd,
-               owns ? count : 1,
-               owns && count > 1 ? 1 : threads,
-               .matrix_bytes = bytes};
+    thread_groups t = {context,
+                       run,
+                       is_svd,
+                       owns ? count : 1,
+                       owns && count > 1 ? 1 : threads,
+                       .matrix_bytes = bytes};
     t.product_bytes = t.threads * twi_unsplit_thread_bytes();
     return t;
 }
 
 /* On the CPU no step can fail. */
-static void decompose_range(const void *argument, int team, int64_t first, int64_t last) {
-    const teams *t = argument;
-    char *memory = t->workspace + team * (t->matrix_bytes + t->product_bytes);
+static void decompose_range(const void *argument, int group, int64_t first, int64_t last) {
+    const thread_groups *t = argument;
+    char *memory = t->workspace + group * (t->matrix_bytes + t->product_bytes);
     tw_context own = *t->context;
     own.threads = (int)t->threads;
     own.workspace.memory = memory + t->matrix_bytes;
     for (int64_t index = first; index < last; ++index) {
-        const twi_run one = twi_spectral_round(t->run, index, 1);
+        const twi_run one = twi_round_of(t->run, index, 1, false);
         twi_spectral_decompose(&own, &DEVICE, &one, t->is_svd, memory);
     }
 }
 
-static tw_status run_teams(teams t, void *workspace) {
+static tw_status run_groups(thread_groups t, void *workspace) {
     t.workspace = workspace;
     twi_parallel_for(t.context, (int)t.count, t.run->count, 1, decompose_range, &t);
     return TW_OK;
 }
 
-static size_t bytes_of(teams t) { return (size_t)(t.count * (t.matrix_bytes + t.product_bytes)); }
+static size_t bytes_of(thread_groups t) {
+    return (size_t)(t.count * (t.matrix_bytes + t.product_bytes));
+}
 
 static bool is_preferred(const tw_context *context, const twi_run *run) {
     (void)context;
-    return run->n > (twi_has_vectors(run) ? LARGEST_SMALL : LARGEST_SMALL_VALUES) ||
-           (run->n >= 16 && run->m * run->n > MOST_SMALL_ENTRIES);
+    return run->n > (twi_has_vectors(run) ? LARGEST_SMALL : LARGEST_SMALL_VALUES);
 }
 
 static size_t eigh_workspace(const tw_context *context, const twi_run *run) {
-    return bytes_of(teams_for(context, run, false));
+    return bytes_of(groups_for(context, run, false));
 }
 
 static size_t svd_workspace(const tw_context *context, const twi_run *run) {
-    return bytes_of(teams_for(context, run, true));
+    return bytes_of(groups_for(context, run, true));
 }
 
 static tw_status run_eigh(tw_context *context, const twi_run *run, void *workspace) {
-    return run_teams(teams_for(context, run, false), workspace);
+    return run_groups(groups_for(context, run, false), workspace);
 }
 
 static tw_status run_svd(tw_context *context, const twi_run *run, void *workspace) {
-    return run_teams(teams_for(context, run, true), workspace);
+    return run_groups(groups_for(context, run, true), workspace);
 }
 
 /* This file is built once for each instruction set, and serves both types. */

@@ -9,12 +9,12 @@
 #define TWI_OVERLAPPED _Pragma("unroll 8")
 #define TWI_UNROLLED _Pragma("unroll")
 
-using wide = double;
+using lane_vector = double;
 using loose_float = float;
 using loose_double = double;
 
 // Tiles are always whole.
-constexpr int WIDE = WARP, TRIMMED = 2 * WARP;
+constexpr int WIDTH = WARP, TRIMMED = 2 * WARP;
 
 TWI_DEVICE int own_lane() { return threadIdx.x % WARP; }
 TWI_DEVICE bool is_first_lane() { return own_lane() == 0; }
@@ -28,29 +28,31 @@ template <typename Join> TWI_DEVICE double over_lanes(double own, Join join) {
 }
 
 // These round once, so that no multiply-add lets the lanes disagree.
-TWI_DEVICE double sum_of(wide own) {
+TWI_DEVICE double sum_of(lane_vector own) {
     return over_lanes(own, [](double a, double b) { return __dadd_rn(a, b); });
 }
-TWI_DEVICE double product_of(wide own) {
+TWI_DEVICE double product_of(lane_vector own) {
     return over_lanes(own, [](double a, double b) { return __dmul_rn(a, b); });
 }
-TWI_DEVICE double largest_of(wide own) {
+TWI_DEVICE double largest_of(lane_vector own) {
     return over_lanes(own, [](double a, double b) { return a > b ? a : b; });
 }
 TWI_DEVICE double sum_across(double own) { return sum_of(own); }
 TWI_DEVICE double largest_across(double own) { return largest_of(own); }
 
-TWI_DEVICE wide splat(double value) { return value; }
+TWI_DEVICE lane_vector splat(double value) { return value; }
 TWI_DEVICE int counted(int first) { return first + own_lane(); }
-TWI_DEVICE wide pick(bool condition, wide chosen, wide other) { return condition ? chosen : other; }
-TWI_DEVICE wide load(const double *from) { return from[own_lane()]; }
-TWI_DEVICE void store(double *to, wide value) { to[own_lane()] = value; }
-TWI_DEVICE wide load_strided(const double *from, int64_t stride) {
+TWI_DEVICE lane_vector pick(bool condition, lane_vector chosen, lane_vector other) {
+    return condition ? chosen : other;
+}
+TWI_DEVICE lane_vector load(const double *from) { return from[own_lane()]; }
+TWI_DEVICE void store(double *to, lane_vector value) { to[own_lane()] = value; }
+TWI_DEVICE lane_vector load_strided(const double *from, int64_t stride) {
     return from[own_lane() * stride];
 }
 
 // Only the lanes in [begin, end).
-TWI_DEVICE void store_between(double *to, int64_t stride, wide value, int begin, int end) {
+TWI_DEVICE void store_between(double *to, int64_t stride, lane_vector value, int begin, int end) {
     if (own_lane() >= begin && own_lane() < end)
         to[own_lane() * stride] = value;
 }

@@ -19,7 +19,10 @@ struct Job {
     unsigned items;
 };
 
-// The steps of the reduction have kernels of their own, and so their own numbers of registers.
+// The steps of the reduction have kernels of their own, and so their own numbers of registers. One
+// kernel takes all the others.
+constexpr twi_spectral_step OTHERS = TWI_FIND_MAXIMA;
+
 template <twi_spectral_step STEP>
 __global__ void __launch_bounds__(WARPS *WARP, 6) run_items(const __grid_constant__ Job given) {
     __shared__ double scratch[WARPS][2 * TWI_PANEL_COLUMNS];
@@ -31,7 +34,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 6) run_items(const __grid_constan
     if (m >= job.run.count)
         return;
     const problem p = {&job, m, job.memory + m * job.stride, scratch[warp]};
-    if constexpr (STEP == TWI_FIND_MAXIMA)
+    if constexpr (STEP == OTHERS)
         run_other_item(given.step, p, int(number % given.items));
     else
         run_item(STEP, p, number % given.items);
@@ -42,12 +45,12 @@ tw_status run_step(tw_context *context, const twi_spectral_job *job, twi_spectra
     return launch_dependent(context,
                             step == TWI_MULTIPLY_TILES ? run_items<TWI_MULTIPLY_TILES>
                             : step == TWI_REFLECT      ? run_items<TWI_REFLECT>
-                                                       : run_items<TWI_FIND_MAXIMA>,
+                                                       : run_items<OTHERS>,
                             {twi_divide_up(job->run.count * items, WARPS), 1}, WARPS * WARP, 0,
                             Job{*job, step, unsigned(items)});
 }
 
-constexpr twi_spectral_device DEVICE = {TRIMMED, WIDE, run_step, twi_multiply_unsplit_on_gpu};
+constexpr twi_spectral_device DEVICE = {TRIMMED, WIDTH, run_step, twi_multiply_unsplit_on_gpu};
 
 template <bool IS_SVD> struct Large {
     static int64_t round_count(const twi_run *run) {
@@ -62,14 +65,17 @@ template <bool IS_SVD> struct Large {
     static tw_status run(tw_context *context, const twi_run *run, void *workspace) {
         const int64_t step = twi_divide_up(run->count, twi_divide_up(run->count, round_count(run)));
         for (int64_t first = 0; first < run->count; first += step) {
-            const twi_run round = twi_spectral_round(run, first, twi_min(step, run->count - first));
+            const twi_run round =
+                twi_round_of(run, first, twi_min(step, run->count - first), false);
             TWI_TRY(twi_spectral_decompose(context, &DEVICE, &round, IS_SVD, workspace));
         }
         return TW_OK;
     }
 
+    // A row takes 1.5 KiB or more of workspace however short it is, which rules out the very
+    // tallest.
     static bool is_preferred(const tw_context *, const twi_run *run) {
-        return run->n > 128 || (run->n >= 16 && run->m * run->n > 1 << 16);
+        return run->n > 128 || (run->n >= 16 && run->m * run->n > 1 << 16 && run->m <= 1 << 20);
     }
 
     static constexpr twi_kernel KERNEL = {run, nullptr, nullptr, is_preferred, workspace};

@@ -11,7 +11,7 @@ enum {
     NARROWEST = 2 * LANES,
     BLOCKS_PER_THREAD = 4,    /* of a triangle, for one more thread on a range to pay */
     BANDS_PER_THREAD = 4,     /* of a triangle; they differ in length */
-    MOST_COPY_BYTES = 1 << 29 /* fewer matrices than fill this keep all threads busy */
+    MOST_COPY_BYTES = 1 << 29 /* of the matrices in hand, unless one has more */
 };
 
 /* The workspace holds an area for each thread, and then for each of the `slots` matrices that are
@@ -60,7 +60,7 @@ static layout layout_of(const tw_context *context, const twi_run *run, bool copi
     s.slot_bytes = s.copy_offset + copy_bytes;
     s.slots = twi_min(s.matrices, twi_thread_limit(context));
     if (copies)
-        s.slots = twi_min(s.slots, twi_divide_up(MOST_COPY_BYTES, copy_bytes));
+        s.slots = twi_min(s.slots, twi_max(MOST_COPY_BYTES / copy_bytes, 1));
     return s;
 }
 
@@ -235,7 +235,8 @@ static void run_alone(const void *argument, int thread, int64_t begin, int64_t e
 
 tw_status twi_large_run(const tw_context *context, const twi_run *run, void *workspace,
                         const large_method *method) {
-    const layout s = layout_of(context, run, !twi_has_factors(run) || twi_overwrites_a(run));
+    const bool overwrites = twi_overwrites_a(run) && run->k == run->n; /* an empty X may lie at A */
+    const layout s = layout_of(context, run, !twi_has_factors(run) || overwrites);
     const int limit = twi_thread_limit(context);
     const double n = (double)run->n,
                  per_entry = (twi_has_factors(run) ? 0 : n / 3) + (double)s.columns;

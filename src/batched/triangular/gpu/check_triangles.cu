@@ -31,9 +31,9 @@ TWI_DEVICE int first_unusable_pivot(const twi_operand &t, twi_division division,
         first = n;
     __syncthreads();
 #pragma unroll 4
-    for (int i = threadIdx.x; i < n && division != TWI_NOT_AT_ALL; i += THREADS) {
+    for (int i = threadIdx.x; i < n && division != TWI_UNIT_DIAGONAL; i += THREADS) {
         const Scalar pivot = matrix_of<Scalar>(t, blockIdx.x)[i * (t.row_stride + t.col_stride)];
-        if (division == TWI_EXACTLY ? !tw::detail::is_usable_pivot(pivot) : !(fabs(pivot) > 0))
+        if (division == TWI_BY_DIVISION ? !tw::detail::is_usable_pivot(pivot) : !(fabs(pivot) > 0))
             atomicMin(&first, i);
     }
     __syncthreads();
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(THREADS)
         static_cast<uint64_t *>(job.zeroed)[word] = 0;
     if (blockIdx.x >= job.matrices)
         return;
-    const bool in_lower = t.of_lower != TWI_NOT_AT_ALL;
+    const bool in_lower = t.of_lower != TWI_UNIT_DIAGONAL;
     int status = t.statuses.data ? *matrix_of<int32_t>(t.statuses, blockIdx.x)
                                  : first_unusable_pivot(in_lower ? t.lower : t.upper,
                                                         in_lower ? t.of_lower : t.of_upper, job.n);

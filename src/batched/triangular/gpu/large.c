@@ -7,7 +7,7 @@ static int64_t bytes_of_copy(int64_t n) {
 
 static twi_triangles triangles_of(const twi_run *run) {
     const twi_division division =
-        run->flags & TW_OPTION_UNIT_DIAGONAL ? TWI_NOT_AT_ALL : TWI_EXACTLY;
+        run->flags & TW_OPTION_UNIT_DIAGONAL ? TWI_UNIT_DIAGONAL : TWI_BY_DIVISION;
     return twi_transposes(run)
                ? (twi_triangles){.upper = twi_transposed(run->a), .of_upper = division}
                : (twi_triangles){.lower = run->a, .of_lower = division};

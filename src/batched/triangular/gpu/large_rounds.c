@@ -29,18 +29,6 @@ size_t TWI_VARIANT(twi_large_workspace)(const twi_large_method *method, const tw
                     (twi_solves(run) ? TWI_VARIANT(twi_substitution_bytes)(&round) : 0));
 }
 
-static twi_run round_from(twi_run run, int64_t first, int64_t count) {
-    for (int slot = 0; slot < TWI_SLOTS; ++slot) {
-        twi_operand *operand = &run.operands[slot];
-        const bool is_scalar = slot <= TWI_OUT || (slot == TWI_AUX && run.task == TWI_REDUCE);
-        if (operand->data)
-            operand->data =
-                twi_matrix_at(operand, first, is_scalar ? TWI_SCALAR_BYTES : sizeof(int32_t));
-    }
-    run.count = count;
-    return run;
-}
-
 static tw_status factor(tw_context *context, const twi_large_method *method, twi_run *run,
                         char *workspace) {
     const int64_t count = run->count;
@@ -71,7 +59,8 @@ tw_status TWI_VARIANT(twi_large_run)(tw_context *context, const twi_large_method
     const int64_t most = round_count(method, run);
     const int64_t step = twi_divide_up(run->count, twi_divide_up(run->count, most));
     for (int64_t first = 0; first < run->count; first += step) {
-        twi_run round = round_from(*run, first, twi_min(step, run->count - first));
+        twi_run round =
+            twi_round_of(run, first, twi_min(step, run->count - first), run->task != TWI_REDUCE);
         if (!twi_has_factors(run))
             TWI_TRY(factor(context, method, &round, workspace));
         else if (twi_overwrites_a(run) && holds_matrices(run))

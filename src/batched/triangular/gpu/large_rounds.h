@@ -20,11 +20,9 @@ tw_status TWI_VARIANT(twi_large_run)(tw_context *context, const twi_large_method
 /* The kernels that hold a matrix in shared memory need no workspace. They lose with many columns,
  * if few fit beside it, or if there is no factoring for them to gain on. */
 static inline bool twi_prefers_large(const tw_context *context, const twi_run *run) {
-    enum { FEW_COLUMNS = 16, CROWDED = 24 };
-    const int64_t columns = twi_product(run->k, twi_has_one_matrix(run) ? run->count : 1);
+    enum { CROWDED = 24 };
     return twi_is_large(context, run->n) ||
-           (run->n > 128 && columns > FEW_COLUMNS &&
-            (twi_has_factors(run) || twi_is_large(context, run->n + CROWDED)));
+           (run->n > 128 && (twi_has_factors(run) || twi_is_large(context, run->n + CROWDED)));
 }
 
 #endif

@@ -12,13 +12,13 @@ enum {
     /* To this n, each term is subtracted from its entry in turn, as in the kernels that share those
      * sizes. Above it the terms are summed from zero, or many small ones would be lost beside a
      * dominant entry. A new sum starts after every chunk. */
-    TWI_LARGEST_IN_TURN = 256,
+    TWI_LARGEST_SEQUENTIAL = 256,
     TWI_CHUNK_TILES = 8,
     TWI_MOST_TRSV_COLUMNS = 8
 };
 
 /* How an unknown is divided by its diagonal entry. */
-typedef enum twi_division { TWI_NOT_AT_ALL, TWI_EXACTLY, TWI_BY_RECIPROCAL } twi_division;
+typedef enum twi_division { TWI_UNIT_DIAGONAL, TWI_BY_DIVISION, TWI_BY_RECIPROCAL } twi_division;
 
 /* X[cols] = U^-1 L^-1 B[rows], where any of the four may be without data. `statuses` are those of
  * a factorization that has checked the diagonal already. */

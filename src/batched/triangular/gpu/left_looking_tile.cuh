@@ -33,7 +33,7 @@ TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int n, int f
         return;
     TileProduct product(tile);
     product.load(tile, TILE_PITCH);
-    const bool has_total = n > TWI_LARGEST_IN_TURN;
+    const bool has_total = n > TWI_LARGEST_SEQUENTIAL;
     for (int k = first; k < last;) {
         if (has_total && (k == first || k % TWI_CHUNK_TILES == 0)) {
             product.store(home.data, home.pitch, home.rows);
@@ -78,9 +78,10 @@ TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_di
     await_copies();
     __syncthreads();
     if (threadIdx.x < TILE) {
-        const Scalar diagonal = division == TWI_NOT_AT_ALL ? 1 : t[threadIdx.x * (TILE_PITCH + 1)];
+        const Scalar diagonal =
+            division == TWI_UNIT_DIAGONAL ? 1 : t[threadIdx.x * (TILE_PITCH + 1)];
         Pivot own(diagonal);
-        own.inverse = division == TWI_EXACTLY ? own.inverse : 1 / diagonal;
+        own.inverse = division == TWI_BY_DIVISION ? own.inverse : 1 / diagonal;
         pivots[threadIdx.x] = own;
     }
     __syncthreads();
@@ -95,7 +96,7 @@ TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_di
             const Vec16<Scalar> vector = vec16(t + (top + k) * TILE_PITCH + top + i - i % WIDTH);
             return vector.at[i % WIDTH];
         };
-        if (division == TWI_EXACTLY)
+        if (division == TWI_BY_DIVISION)
             tw::detail::substitute<true>(
                 x, entry, [&](int k, Scalar value) { return pivots[top + k].quotient(value); });
         else

@@ -28,9 +28,9 @@ TWI_DEVICE void solve_tile(Scalar (&x)[R], const Scalar *own_rows, int lane,
     using Pivot = tw::detail::Pivot<Scalar>;
     const auto entry = [&](int r, int k) { return own_rows[k * TILE_PITCH + r * WARP]; };
     const auto diagonal = [&](int r) {
-        return division == TWI_NOT_AT_ALL ? 1 : entry(r, r * WARP + lane);
+        return division == TWI_UNIT_DIAGONAL ? 1 : entry(r, r * WARP + lane);
     };
-    if (division == TWI_EXACTLY) {
+    if (division == TWI_BY_DIVISION) {
         const Pivot pivots[R] = {Pivot(diagonal(0)), Pivot(diagonal(1))};
         substitute_in_group<true, WARP, 0>(x, lane, 0, entry,
                                            [&](int r, Scalar y) { return pivots[r].quotient(y); });
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(TILE_THREADS)
             for (int r = 0; r < R; ++r)
                 is_missing |= y[places.unknown(k * TILE + r * WARP + lane)].load(known[r]) != stamp;
         }
-        const bool has_total = pass.n > TWI_LARGEST_IN_TURN;
+        const bool has_total = pass.n > TWI_LARGEST_SEQUENTIAL;
 #pragma unroll
         for (int r = 0; r < R && has_total && k % TWI_CHUNK_TILES == 0; ++r)
             total[r] = x[r], x[r] = 0;

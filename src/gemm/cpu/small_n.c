@@ -55,13 +55,13 @@ TWI_INLINE void multiply_rows(int rows, const tile *t) {
 TWI_TO_8(TWI_WITH_ROWS)
 static void (*const WITH_ROWS[MOST_ROWS])(const tile *) = {TWI_TO_8(TWI_LIST)};
 
-/* A single row has one sum for each block along k, so it takes several blocks at once. Returns the
- * k that it has done. */
+/* A single row has one sum for each block along k, so it takes several blocks at once. B is dense,
+ * and a whole vector reads on into its next rows. Returns the k that it has done. */
 static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t block_k, lanes some,
                                  scaling by) {
     enum { BLOCKS = 4 };
     int64_t done = 0;
-    for (; done + BLOCKS * block_k <= k; done += BLOCKS * block_k) {
+    for (; done + BLOCKS * block_k + LANES <= k; done += BLOCKS * block_k) {
         vec sums[BLOCKS] = {0};
         for (int64_t kk = done; kk < done + block_k; ++kk) {
             const int64_t ahead = done + BLOCKS * (block_k + kk - done);
@@ -72,7 +72,7 @@ static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t b
             for (int i = 0; i < BLOCKS; ++i)
                 sums[i] =
                     vec_plus_product(sums[i], vec_splat(*block_at(a, 0, kk + i * block_k).data),
-                                     vec_load_first(block_at(b, kk + i * block_k, 0).data, some));
+                                     *(const loose_vec *)block_at(b, kk + i * block_k, 0).data);
         }
         for (int i = 0; i < BLOCKS; ++i, by.beta = 1)
             finish_entries(c.data, c.col_stride, some, sums[i], by);
@@ -84,7 +84,7 @@ static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t b
 TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t first, int64_t end,
                                    int64_t block_k, prefetcher next, tile *t) {
     const int64_t done =
-        p->m > 1 || p->k <= block_k
+        p->m > 1 || p->k <= block_k || p->b.row_stride != p->n
             ? 0
             : multiply_long_row(block_of(p->a, matrix), block_of(p->b, matrix),
                                 block_of(p->c, matrix), p->k, block_k, t->some, scaling_of(p));

@@ -38,7 +38,8 @@ def graph(xp, name, n):
 def solve(method):
     def call(xp, name, n):
         a = matrices(xp, name, n)
-        tw.solve(a[0] if name == "shared" else a, a[..., :1], method=method)
+        own = name if name == "unpivoted" else method
+        tw.solve(a[0] if name == "shared" else a, a[..., :1], method=own)
 
     return call
 

@@ -22,11 +22,12 @@ TWI_DEVICE int take_ticket(int *tickets) {
 
 // Returns the counter once it has reached `least`.
 TWI_DEVICE int await_progress(const int *counter, int least) {
-    int seen;
-    do
+    for (;;) {
+        int seen;
         asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
-    while (seen < least);
-    return seen;
+        if (seen >= least)
+            return seen;
+    }
 }
 
 // The whole block calls it, after writing what the new count announces.

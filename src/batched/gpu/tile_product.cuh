@@ -33,7 +33,7 @@ class TileProduct {
             const int at = (k + sums.kk) * TILE_PITCH;
             Accumulators::read<Layout, Layout>(fragment, a + at + sums.row, b + at + sums.col);
             for (Scalar &entry :
-                 reinterpret_cast<Scalar(&)[sizeof fragment.b / sizeof(Scalar)]>(fragment.b))
+                 reinterpret_cast<Scalar(&)[sizeof fragment.b / TWI_SCALAR_BYTES]>(fragment.b))
                 entry = -entry;
             sums.add(fragment);
         }

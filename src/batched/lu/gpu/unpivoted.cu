@@ -10,7 +10,7 @@
 namespace {
 
 constexpr int THREADS = 128;
-constexpr int MOST_PADDING = 3; // a class serves up to four sizes
+constexpr int MOST_PADDING = 3; // a class serves four sizes
 
 struct Job {
     twi_run run;
@@ -144,21 +144,16 @@ template <int G, int N> tw_status launch_class(tw_context *context, const twi_ru
     return launch(context, lu_unpivoted<G, N>, {blocks, 1}, THREADS, S::SHARED_BYTES, job);
 }
 
-struct SizeClass {
-    int largest;
-    tw_status (*launch)(tw_context *, const twi_run &);
-};
-
-template <int G, int N> constexpr SizeClass CLASS = {N, launch_class<G, N>};
+using Launcher = tw_status (*)(tw_context *, const twi_run &);
 
 // Fewer lanes pass fewer values, so each class takes the smallest group whose registers hold it.
 constexpr int SMALLEST = sizeof(Scalar) == 4 ? 13 : 9, LARGEST = 32;
 #if TWI_BITS == 32
-constexpr SizeClass CLASSES[] = {CLASS<4, 16>, CLASS<4, 20>, CLASS<8, 24>, CLASS<8, 28>,
-                                 CLASS<8, 32>};
+constexpr Launcher CLASSES[] = {launch_class<4, 16>, launch_class<4, 20>, launch_class<8, 24>,
+                                launch_class<8, 28>, launch_class<8, 32>};
 #else
-constexpr SizeClass CLASSES[] = {CLASS<4, 12>,  CLASS<8, 16>,  CLASS<8, 20>, CLASS<8, 24>,
-                                 CLASS<10, 28>, CLASS<10, 30>, CLASS<16, 32>};
+constexpr Launcher CLASSES[] = {launch_class<4, 12>, launch_class<8, 16>,  launch_class<8, 20>,
+                                launch_class<8, 24>, launch_class<10, 28>, launch_class<16, 32>};
 #endif
 
 bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <= LARGEST; }
@@ -168,10 +163,7 @@ bool supports_operation(const twi_run *run) {
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-    const SizeClass *chosen = CLASSES;
-    while (chosen->largest < run->n)
-        ++chosen;
-    return chosen->launch(context, *run);
+    return CLASSES[(run->n - SMALLEST) / (MOST_PADDING + 1)](context, *run);
 }
 
 } // namespace

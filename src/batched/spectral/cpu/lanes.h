@@ -5,6 +5,7 @@
 #include "cpu/vector.h"
 
 #define TWI_STEP static inline
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): i is a name */
 #define TWI_EACH(i, count) for (int i = 0, i##_end = (count); i < i##_end; ++i)
 #define TWI_OVERLAPPED
 #define TWI_UNROLLED _Pragma("GCC unroll 8")

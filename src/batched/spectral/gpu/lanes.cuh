@@ -5,6 +5,7 @@
 #include "cuda/kernel.cuh"
 
 #define TWI_STEP TWI_DEVICE
+// NOLINTNEXTLINE(bugprone-macro-parentheses): i is a name
 #define TWI_EACH(i, count) for (int i = own_lane(), i##_end = (count); i < i##_end; i += WARP)
 #define TWI_OVERLAPPED _Pragma("unroll 8")
 #define TWI_UNROLLED _Pragma("unroll")

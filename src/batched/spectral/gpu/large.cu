@@ -33,6 +33,7 @@ __global__ void __launch_bounds__(WARPS *WARP, 6) run_items(const __grid_constan
     await_earlier_kernel();
     if (m >= job.run.count)
         return;
+    __builtin_assume(job.memory != nullptr);
     const problem p = {&job, m, job.memory + m * job.stride, scratch[warp]};
     if constexpr (STEP == OTHERS)
         run_other_item(given.step, p, int(number % given.items));

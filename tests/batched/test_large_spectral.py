@@ -1,4 +1,4 @@
-"""Eigenvalues and SVDs past the sizes at which panels, tiles, merges and blocks of reflectors end."""
+"""Eigenvalues and SVDs past the ends of panels, tiles, merges and blocks of reflectors."""
 
 import numpy as np
 import pytest

@@ -74,7 +74,7 @@ static placed place(const gathered *g, int slot) {
     const twi_operand *given = &g->run.operands[slot];
     placed p = {.extents = {1, 1, 1},
                 .strides = {0, given->row_stride, given->col_stride},
-                .copy = {NULL, given->data, (int)g->batch->element_bytes[slot]}};
+                .copy = {.from = given->data, .element_bytes = (int)g->batch->element_bytes[slot]}};
     role roles[TW_MAX_RANK];
     bool merges = true;
     for (int i = -2; i < g->rank; ++i) { /* the item's own axes come first */

@@ -149,7 +149,7 @@ static tw_status multiply(tw_context *context, const twi_gemm *model, const twi_
 
 tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
                               tw_precision precision, size_t *bytes) {
-    twi_batch batch;
+    twi_batch batch = {0};
     twi_gemm model = {0};
     TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
     return bytes ? multiply(context, &model, &batch, bytes)
@@ -158,7 +158,7 @@ tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view
 
 tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta, tw_view c,
                     tw_precision precision) {
-    twi_batch batch;
+    twi_batch batch = {0};
     twi_gemm model = {0};
     TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
     model.alpha = alpha;

@@ -25,6 +25,8 @@ static void run_items(const void *argument, int thread, int64_t first, int64_t l
     const step_job *work = argument;
     double scratch[2 * TWI_PANEL_COLUMNS];
     (void)thread;
+    if (!work->job->memory) /* for the analyzer */
+        __builtin_unreachable();
     for (int64_t item = first; item < last; ++item)
         run_item(work->step, (problem){work->job, 0, work->job->memory, scratch}, item);
 }

@@ -110,9 +110,13 @@ void twi_parallel_for(const tw_context *context, int threads, int64_t count, int
     if (threads > 1) {
         _Atomic int64_t next = 0;
 #pragma omp parallel num_threads(twi_thread_limit(context))
-        if (omp_get_thread_num() < threads)
-            for (int64_t first; (first = atomic_fetch_add(&next, grain)) < count;)
-                body(job, omp_get_thread_num(), first, twi_min(first + grain, count));
+        {
+            const int own = omp_get_thread_num();
+            const int64_t reserved = twi_min(threads, omp_get_num_threads()) * grain;
+            for (int64_t first = own * grain; own < threads && first < count;
+                 first = reserved + atomic_fetch_add(&next, grain))
+                body(job, own, first, twi_min(first + grain, count));
+        }
         return;
     }
 #endif

@@ -18,7 +18,8 @@ int twi_thread_limit(const tw_context *context);
 int twi_threads_for_bytes(const tw_context *context, int64_t bytes);
 
 /* Runs body(job, thread, first, last) over [0, count) in ranges of `grain` items, with
- * thread < threads. */
+ * thread < threads. Thread t starts with range t, so that a repeated call finds its data in the
+ * same core's cache. The other ranges go in order to whichever thread is free. */
 typedef void twi_loop_body(const void *job, int thread, int64_t first, int64_t last);
 void twi_parallel_for(const tw_context *context, int threads, int64_t count, int64_t grain,
                       twi_loop_body *body, const void *job);

@@ -66,6 +66,21 @@ def test_calls_of_mixed_sizes_start_each_thread_once(python, threads):
     assert output_of(python(MIXED_SIZES, threads, OMP_NUM_THREADS="8")) == threads
 
 
+SHORT_OF_THREADS = """
+import numpy as np, tilework as tw
+tw.set_threads(16)
+for shape in ((20_000, 16, 16), (1, 600, 600)):
+    a = np.broadcast_to(2 * np.eye(shape[-1]), shape).copy()
+    print((tw.matmul(tw.inv(a), a) == a / 2).all())
+"""
+
+
+@pytest.mark.parametrize("limit", ["1", "3"])
+def test_a_team_that_is_smaller_than_asked_does_all_the_work(python, limit):
+    child = python(SHORT_OF_THREADS, OMP_THREAD_LIMIT=limit, OPENBLAS_NUM_THREADS="1")
+    assert output_of(child).split() == ["True", "True"]
+
+
 IN_CONTAINER = """
 import subprocess, os, sys
 for source, target in zip(sys.argv[1:], [f"/proc/{os.getpid()}/cgroup", "/sys/fs/cgroup"]):

@@ -1,11 +1,13 @@
 """Matrices that are cut into blocks and spread over a device. A CPU's blocks have 64 rows."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
 import tilework as tw
 from kernels import (
+    ISAS,
     LAYOUTS,
     Cholesky,
     Lu,
@@ -259,3 +261,18 @@ def test_narrow_svds_keep_their_cpu_kernel():
     with forcing("cpu", None, None, None) as context:
         tw.svdvals(np.ones((20_000, 16)))
         assert context.last_kernel()[1] == "columns"
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_one_column_with_a_last_block_of_any_size(dtype, rng, isa):
+    """The factors are read by rows and by columns, with each kind of diagonal."""
+    with forcing("cpu", None, None, isa):
+        for n in range(257, 321):
+            a, b = dominant(rng, 1, n, dtype), columns(rng, (n, 2), dtype)
+            lu = tw.LU(a, rng.permutation(n).astype(np.int32)[None])
+            for solve in (
+                functools.partial(tw.lu_solve, lu),
+                functools.partial(tw.lu_solve, lu, transpose=True),
+                functools.partial(tw.cho_solve, a),
+            ):
+                assert same_bits(solve(b[:, :1]), solve(b)[..., :1]), n

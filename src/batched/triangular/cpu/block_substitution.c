@@ -141,6 +141,12 @@ static void subtract_packed(const ordered_triangle *o, band rows, band solved, c
             const int64_t i = block_row(o, p), j = block_row(o, q);
             const int64_t height = block_size(o->n, i), depth = block_size(o->n, j);
             const strided t = block_at(o->t, i, j), next = block_at(o->t, i, j + o->step);
+            if (r.count == 1) {
+                twi_pack_block(packed, BLOCK, strided_transpose(t), depth, height);
+                twi_update_packed_column(rows_of(r, i), packed, rows_of(r, j), r.pitch, height,
+                                         depth);
+                continue;
+            }
             const bool is_packed = height == BLOCK && by_rows && t.row_stride == BLOCK;
             if (!is_packed)
                 twi_pack_block(packed, BLOCK, t, height, depth);
@@ -179,9 +185,11 @@ static void subtract_solved(const ordered_triangle *o, band rows, band solved, c
                                        solved.end - solved.begin});
 }
 
-static void pack_diagonal(const ordered_triangle *o, int64_t p, real *packed) {
+/* By columns for one right-hand side, and otherwise by rows. */
+static void pack_diagonal(const ordered_triangle *o, int64_t p, column_range r, real *packed) {
     const int64_t i = block_row(o, p), size = block_size(o->n, i);
-    twi_pack_block(packed, BLOCK, block_at(o->t, i, i), size, size);
+    const strided t = block_at(o->t, i, i);
+    twi_pack_block(packed, BLOCK, r.count == 1 ? strided_transpose(t) : t, size, size);
 }
 
 /* `before` block rows belong to an earlier triangle, and the first `zeros` of this one are zero. */
@@ -189,7 +197,7 @@ static void solve_band(const ordered_triangle *o, block_triangle shape, column_r
                        int64_t before, int64_t zeros, real *packed) {
     real *diagonal = packed + BLOCK_ENTRIES;
     const bool looks_right = r.count == 1 && o->t.first.col_stride != 1; /* down the columns */
-    pack_diagonal(o, rows.begin, diagonal);                              /* while there is time */
+    pack_diagonal(o, rows.begin, r, diagonal);                           /* while there is time */
     wait_for(r.solved, before);
     for (int64_t done = zeros, ready; done < rows.begin; done = ready) {
         ready = twi_min(wait_for(r.solved, before + done + 1) - before, rows.begin);
@@ -197,12 +205,16 @@ static void solve_band(const ordered_triangle *o, block_triangle shape, column_r
     }
     wait_for(r.solved, before + rows.begin);
     for (int64_t p = rows.begin; p < rows.end; ++p) {
-        const int64_t i = block_row(o, p);
+        const int64_t i = block_row(o, p), size = block_size(o->n, i);
         if (p > rows.begin)
-            pack_diagonal(o, p, diagonal);
+            pack_diagonal(o, p, r, diagonal);
         if (!looks_right)
             subtract_solved(o, (band){p, p + 1}, (band){rows.begin, p}, r, packed);
-        twi_substitute_block(shape, diagonal, block_size(o->n, i), rows_of(r, i), r.pitch, r.count);
+        if (r.count == 1)
+            twi_substitute_column(shape.forward, shape.diagonal, diagonal, size, rows_of(r, i),
+                                  r.pitch);
+        else
+            twi_substitute_block(shape, diagonal, size, rows_of(r, i), r.pitch, r.count);
         publish(r.solved, before + p + 1);
         if (looks_right)
             subtract_solved(o, (band){p + 1, rows.end}, (band){p, p + 1}, r, packed);

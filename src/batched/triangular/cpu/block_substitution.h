@@ -5,8 +5,7 @@
 #define TW_BATCHED_TRIANGULAR_CPU_BLOCK_SUBSTITUTION_H
 
 #include "batched/cpu/tasks.h"
-#include "batched/triangular/cpu/blocks.h"
-#include "batched/triangular/cpu/substitution.h"
+#include "batched/triangular/cpu/one_column.h"
 
 /* The lower triangle going forward, and otherwise the upper, of the matrix or its transpose. */
 typedef struct block_triangle {

@@ -1,5 +1,5 @@
 /* Updates of blocks on one thread. A few vectors of each row of B stay in the level 1 cache while A
- * passes, with a tile of C in registers. Multiply-adds bound that, and memory a single column. */
+ * passes, with a tile of C in registers. Bound by multiply-adds. */
 #include "batched/triangular/cpu/blocks.h"
 
 enum { TILE_VECTORS = FUSES_MULTIPLY_ADD ? 3 : 2, UNROLLED = BLOCK / ROW_GROUP };
@@ -92,90 +92,5 @@ void twi_update_block(const block_update *u) {
                 update_tile(1, u, row, col);
         left -= vectors;
         col += vectors * LANES;
-    }
-}
-
-/* Memory is fast only in long runs, at rising addresses. Short ones are prefetched. */
-enum { SHORT_RUN = 2, LONGEST_RUN = 32 }; /* in blocks */
-enum { ROW_VECTORS = LANES < 8 ? 8 / LANES : 1, ROWS_AT_ONCE = ROW_VECTORS * LANES };
-
-/* Block column j of an A that is stored by columns. A few at a time are read from top to bottom. */
-static void update_by_columns(const column_update *u, int64_t j) {
-    enum { COLUMNS = 8, VECTORS = BLOCK / LANES };
-    const int64_t stride = u->a.first.col_stride, top = u->step > 0 ? 0 : 1 - u->down;
-    const real *b = u->b + u->step * j * BLOCK * u->pitch;
-    vec sums[TALLEST_BAND * VECTORS];
-    memset(sums, 0, (size_t)u->down * VECTORS * sizeof(vec));
-    for (int k = 0; k < BLOCK; k += COLUMNS) {
-        vec known[COLUMNS];
-        for (int p = 0; p < COLUMNS; ++p)
-            known[p] = vec_splat(b[(k + p) * u->pitch]);
-        for (int64_t i = 0; i < u->down; ++i) {
-            const loose_real *a = block_at(u->a, top + i, u->step * j).data + k * stride;
-#pragma GCC unroll 1
-            for (int v = 0; v < VECTORS; ++v, a += LANES) {
-                for (int p = 0;
-                     u->down <= SHORT_RUN && v * LANES % LINE_ENTRIES == 0 && p < COLUMNS; ++p)
-                    __builtin_prefetch(a + (COLUMNS + p) * stride, 0, 2);
-                vec sum = sums[i * VECTORS + v];
-#pragma GCC unroll 8
-                for (int p = 0; p < COLUMNS; ++p)
-                    sum = vec_minus_product(sum, *(const loose_vec *)(a + p * stride), known[p]);
-                sums[i * VECTORS + v] = sum;
-            }
-        }
-    }
-    for (int64_t row = 0; row < u->down * BLOCK; ++row)
-        u->c[(top * BLOCK + row) * u->pitch] += ((loose_real *)sums)[row];
-}
-
-/* A few rows of `count` blocks that are stored by rows, with their part of B together at `b`. The
- * rows are transposed in registers, so that each sum keeps its order. */
-static void update_by_rows(const column_update *u, real *c, const loose_real *a, const real *b,
-                           int64_t count) {
-    const int64_t stride = u->a.first.row_stride;
-    vec sums[LONGEST_RUN][ROW_VECTORS], totals[ROW_VECTORS];
-    for (int64_t j = 0; j < count; ++j, a += u->a.across, b += BLOCK) {
-        vec sum[ROW_VECTORS] = {0};
-#pragma GCC unroll 1
-        for (int k = 0; k < BLOCK; k += PIECE) {
-            for (int r = 0; count <= SHORT_RUN && k % LINE_ENTRIES == 0 && r < ROWS_AT_ONCE; ++r)
-                __builtin_prefetch(a + (ROWS_AT_ONCE + r) * stride + k, 0, 2);
-#pragma GCC unroll 4
-            for (int v = 0; v < ROW_VECTORS; ++v) {
-                vec columns[PIECE];
-                vec_load_transposed(a + v * LANES * stride + k, stride, columns);
-#pragma GCC unroll 4
-                for (int p = 0; p < PIECE; ++p)
-                    sum[v] = vec_minus_product(sum[v], columns[p], vec_splat(b[k + p]));
-            }
-        }
-#pragma GCC unroll 4
-        for (int v = 0; v < ROW_VECTORS; ++v)
-            sums[j][v] = sum[v];
-    }
-    for (int r = 0; r < ROWS_AT_ONCE; ++r)
-        ((loose_real *)totals)[r] = c[r * u->pitch];
-    for (int64_t j = 0; j < count; ++j)
-        for (int v = 0; v < ROW_VECTORS; ++v)
-            totals[v] += sums[u->step > 0 ? j : count - 1 - j][v];
-    for (int r = 0; r < ROWS_AT_ONCE; ++r)
-        c[r * u->pitch] = ((loose_real *)totals)[r];
-}
-
-void twi_update_column(const column_update *u) {
-    const bool by_rows = u->a.first.col_stride == 1;
-    for (int64_t j = 0; !by_rows && j < u->across; ++j)
-        update_by_columns(u, j);
-    for (int64_t done = 0, count; by_rows && done < u->across; done += count) {
-        count = twi_min(u->across - done, LONGEST_RUN);
-        const int64_t left = u->step > 0 ? done : 1 - done - count;
-        real b[LONGEST_RUN * BLOCK];
-        for (int64_t k = 0; k < count * BLOCK; ++k)
-            b[k] = u->b[(left * BLOCK + k) * u->pitch];
-        for (int64_t i = 0; i != u->step * u->down; i += u->step)
-            for (int row = 0; row < BLOCK; row += ROWS_AT_ONCE)
-                update_by_rows(u, u->c + (i * BLOCK + row) * u->pitch,
-                               strided_at(block_at(u->a, i, left), row, 0).data, b, count);
     }
 }

@@ -61,19 +61,4 @@ typedef struct block_update {
 #define twi_update_block TWI_VARIANT(twi_update_block)
 void twi_update_block(const block_update *update);
 
-/* The same sums for the first column alone, with `down` by `across` whole blocks of A that are read
- * where they lie, by rows or by columns. From the first on, the blocks of A, B and C follow each
- * other in the direction `step`, which is 1 or -1. */
-typedef struct column_update {
-    real *c;
-    block_matrix a;
-    const real *b;
-    int64_t pitch, step, down, across;
-} column_update;
-
-enum { TALLEST_BAND = 16 }; /* the most that `down` may be */
-
-#define twi_update_column TWI_VARIANT(twi_update_column)
-void twi_update_column(const column_update *update);
-
 #endif

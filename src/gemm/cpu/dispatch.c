@@ -11,10 +11,10 @@
 #include "gemm/unsplit.h"
 
 TWI_DECLARE_VARIANTS(twi_packed_product, twi_multiply_packed);
-TWI_DECLARE_VARIANTS(twi_blocked_product, twi_multiply_small_m);
+TWI_DECLARE_VARIANTS(twi_small_m_product, twi_multiply_small_m);
 TWI_DECLARE_VARIANTS(twi_blocked_product, twi_multiply_small_n);
 TWI_DECLARE_VARIANTS(twi_batch_product, twi_multiply_small);
-TWI_DECLARE_VARIANTS(twi_batch_product, twi_multiply_dots);
+TWI_DECLARE_VARIANTS(twi_dot_products, twi_multiply_dots);
 
 enum { TURNS_PER_THREAD = 8 }; /* through a batch, so that a slow thread holds up little */
 
@@ -114,19 +114,28 @@ static twi_gemm rectangle_of(const job *work, int64_t number) {
     return p;
 }
 
+static bool outgrows_caches(const twi_gemm *p) {
+    enum { CACHED_BYTES = 16 << 20 };
+    const int64_t entries = twi_product(twi_product(p->count, p->k), twi_max(p->m, p->n));
+    return entries > CACHED_BYTES / twi_gemm_entry_bytes(p);
+}
+
 static void run_kernel(const job *work, int thread, twi_gemm some) {
-    static twi_batch_product *const DOTS[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_dots);
+    static twi_dot_products *const DOTS[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_dots);
     static twi_batch_product *const SMALL[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_small);
-    static twi_blocked_product *const SMALL_M[][TWI_DTYPES] =
+    static twi_small_m_product *const SMALL_M[][TWI_DTYPES] =
         TWI_VARIANT_TABLE(twi_multiply_small_m);
     static twi_blocked_product *const SMALL_N[][TWI_DTYPES] =
         TWI_VARIANT_TABLE(twi_multiply_small_n);
     static twi_packed_product *const PACKED[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_packed);
-    if (work->kernel == TWI_CPU_DOTS || work->kernel == TWI_CPU_SMALL)
-        (work->kernel == TWI_CPU_DOTS ? DOTS : SMALL)[work->isa][some.dtype](&some);
-    else if (work->kernel != TWI_CPU_PACKED)
-        (work->kernel == TWI_CPU_SMALL_M ? SMALL_M : SMALL_N)[work->isa][some.dtype](&some,
-                                                                                     work->block_k);
+    if (work->kernel == TWI_CPU_DOTS)
+        DOTS[work->isa][some.dtype](&some, outgrows_caches(&work->split.whole));
+    else if (work->kernel == TWI_CPU_SMALL)
+        SMALL[work->isa][some.dtype](&some);
+    else if (work->kernel == TWI_CPU_SMALL_M)
+        SMALL_M[work->isa][some.dtype](&some, work->block_k, outgrows_caches(&work->split.whole));
+    else if (work->kernel == TWI_CPU_SMALL_N)
+        SMALL_N[work->isa][some.dtype](&some, work->block_k);
     else
         PACKED[work->isa][some.dtype](&some, work->block_k, work->block_cols,
                                       work->workspace + thread * work->thread_bytes);

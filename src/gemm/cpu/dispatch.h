@@ -24,6 +24,11 @@ typedef void twi_blocked_product(const twi_gemm *product, int64_t block_k);
 enum { TWI_MOST_SMALL = 32, TWI_MOST_SMALL_K = 8 };
 typedef void twi_batch_product(const twi_gemm *product);
 
+/* The two kernels for a matrix times a few vectors. Their prefetches are as many as their loads,
+ * and would halve their speed on operands that are in the cache. */
+typedef void twi_dot_products(const twi_gemm *product, bool prefetches);
+typedef void twi_small_m_product(const twi_gemm *product, int64_t block_k, bool prefetches);
+
 /* The kernel of dot products copies rows of A that are not contiguous, each padded to a cache line.
  */
 enum { TWI_DOTS_COPIED_BYTES = 32 << 10 };

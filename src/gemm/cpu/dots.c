@@ -13,7 +13,7 @@ enum {
 typedef struct lines {
     const loose_real *data;
     int64_t step, stride; /* from a line to the next, and along k */
-    int64_t ahead;        /* the distance of prefetches, in bytes */
+    int64_t ahead;        /* the distance of prefetches, in bytes, or 0 for none */
 } lines;
 
 /* Lane i gets the sum of the lanes of vector i. It overwrites the vectors. */
@@ -33,9 +33,11 @@ TWI_INLINE piece sums_of_lanes(vec values[PIECE]) {
     return sums.parts[0];
 }
 
-TWI_INLINE vec load_along_k(lines x, int64_t line, int64_t first, lanes some, int skipped) {
+TWI_INLINE vec load_along_k(bool prefetches, lines x, int64_t line, int64_t first, lanes some,
+                            int skipped) {
     const loose_real *from = x.data + line * x.step + first * x.stride;
-    __builtin_prefetch((const char *)from + x.ahead, 0, 2);
+    if (prefetches)
+        __builtin_prefetch((const char *)from + x.ahead, 0, 2);
     vec values;
     if (x.stride != 1)
         values = vec_gather_first(from, x.stride, some);
@@ -49,15 +51,16 @@ TWI_INLINE vec load_along_k(lines x, int64_t line, int64_t first, lanes some, in
 }
 
 /* Lines beyond `count` repeat the last, and the first `skipped` lanes count as zero. */
-TWI_INLINE void add_products(int group, bool shares_a, vec sums[GROUP], lines a, lines b,
-                             int64_t count, int64_t first, lanes some, int skipped) {
-    vec left = load_along_k(a, 0, first, some, skipped);
+TWI_INLINE void add_products(int group, bool shares_a, bool prefetches, vec sums[GROUP], lines a,
+                             lines b, int64_t count, int64_t first, lanes some, int skipped) {
+    vec left = load_along_k(prefetches, a, 0, first, some, skipped);
 #pragma GCC unroll 4
     for (int j = 0; j < group; ++j) {
         const int64_t line = j ? twi_min(j, count - 1) : 0;
         if (j && !shares_a)
-            left = load_along_k(a, line, first, some, skipped);
-        sums[j] = vec_plus_product(sums[j], left, load_along_k(b, line, first, some, skipped));
+            left = load_along_k(prefetches, a, line, first, some, skipped);
+        sums[j] = vec_plus_product(sums[j], left,
+                                   load_along_k(prefetches, b, line, first, some, skipped));
     }
 }
 
@@ -66,14 +69,18 @@ TWI_INLINE void sum_chunk(int group, bool shares_a, lines a, lines b, int64_t co
                           int64_t end, piece found[GROUP / PIECE]) {
     const int64_t tail = end & (LANES - 1), whole = end - tail;
     vec sums[GROUP] = {0};
-    for (int64_t kk = first; kk < whole; kk += LANES)
-        add_products(group, shares_a, sums, a, b, count, kk, first_lanes(LANES), 0);
+    if (b.ahead == 0 && a.stride == 1 && b.stride == 1)
+        for (int64_t kk = first; kk < whole; kk += LANES)
+            add_products(group, shares_a, false, sums, a, b, count, kk, first_lanes(LANES), 0);
+    else
+        for (int64_t kk = first; kk < whole; kk += LANES)
+            add_products(group, shares_a, true, sums, a, b, count, kk, first_lanes(LANES), 0);
     /* Without AVX-512, a last vector that overlaps is faster than a partial one. */
     if (tail && whole && TWI_VECTOR_BYTES < 64)
-        add_products(group, shares_a, sums, a, b, count, end - LANES, first_lanes(LANES),
+        add_products(group, shares_a, true, sums, a, b, count, end - LANES, first_lanes(LANES),
                      LANES - (int)tail);
     else if (tail)
-        add_products(group, shares_a, sums, a, b, count, whole, first_lanes(tail), 0);
+        add_products(group, shares_a, true, sums, a, b, count, whole, first_lanes(tail), 0);
 #pragma GCC unroll 2
     for (int j = 0; j < group; j += PIECE)
         found[j / PIECE] = sums_of_lanes(sums + j);
@@ -98,8 +105,8 @@ TWI_INLINE void multiply_lines(int group, bool shares_a, lines a, lines b, loose
 
 /* Contiguous vectors times matrices, where k is one chunk and beta is 0. All else would cost as
  * much as such short sums, so the last group overlaps the one before, and a group is one store. */
-static void multiply_short(const twi_gemm *p) {
-    const int64_t k = p->k, last = p->n - GROUP, ahead = prefetch_distance(GROUP * k);
+static void multiply_short(const twi_gemm *p, bool prefetches) {
+    const int64_t k = p->k, last = p->n - GROUP, ahead = prefetches * prefetch_distance(GROUP * k);
     const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
     const real alpha = (real)p->alpha;
     lines a = {p->a.data, 0, 1, p->count > 1 && steps[0] ? ahead : 0},
@@ -127,11 +134,11 @@ static __attribute__((noinline)) void multiply_one(lines a, lines b, loose_real 
 }
 
 /* Where each product is one number, a group is made of several products. */
-static void multiply_across_batch(const twi_gemm *p) {
+static void multiply_across_batch(const twi_gemm *p, bool prefetches) {
     const int64_t k = p->k;
     const scaling by = scaling_of(p);
     const bool is_grouped = p->count > 1 && p->a.col_stride == 1 && p->b.row_stride == 1;
-    const int64_t group = is_grouped ? GROUP : 1, ahead = prefetch_distance(group * k);
+    const int64_t group = is_grouped ? GROUP : 1, ahead = prefetches * prefetch_distance(group * k);
     for (int64_t first = 0; first < p->count; first += group) {
         const loose_real *a = block_of(p->a, first).data, *b = block_of(p->b, first).data;
         loose_real *c = block_of(p->c, first).data;
@@ -146,12 +153,13 @@ static void multiply_across_batch(const twi_gemm *p) {
 }
 
 /* Each group of B's columns is read once, and the rows of A stay in the cache. */
-static void multiply_matrices(const twi_gemm *product) {
+static void multiply_matrices(const twi_gemm *product, bool prefetches) {
     vec copied[TWI_DOTS_COPIED_BYTES / sizeof(vec)];
     const twi_gemm p = *product;
     const scaling by = scaling_of(&p);
     const bool copies = p.a.col_stride != 1 && twi_dots_can_copy_a(&p);
-    const int64_t pitch = twi_round_up(p.k, LANES), b_ahead = prefetch_distance(GROUP * p.k),
+    const int64_t pitch = twi_round_up(p.k, LANES),
+                  b_ahead = prefetches * prefetch_distance(GROUP * p.k),
                   a_ahead = p.count > 1 && p.a.batch_stride && !copies ? b_ahead : 0;
     for (int64_t matrix = 0; matrix < p.count; ++matrix) {
         const block left = copies ? (block){(real *)copied, pitch, 1} : block_of(p.a, matrix);
@@ -171,15 +179,15 @@ static void multiply_matrices(const twi_gemm *product) {
     }
 }
 
-twi_batch_product TWI_VARIANT(twi_multiply_dots);
-void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product) {
+twi_dot_products TWI_VARIANT(twi_multiply_dots);
+void TWI_VARIANT(twi_multiply_dots)(const twi_gemm *product, bool prefetches) {
     const bool is_tall = product->m > product->n && product->a.col_stride == 1;
     const twi_gemm p = is_tall ? twi_gemm_transposed(product) : *product;
     if (p.m == 1 && p.n == 1)
-        multiply_across_batch(&p);
+        multiply_across_batch(&p, prefetches);
     else if (p.m == 1 && p.n >= GROUP && p.k > 0 && p.k <= CHUNK_K && p.beta == 0 &&
              p.a.col_stride == 1 && p.c.col_stride == 1)
-        multiply_short(&p);
+        multiply_short(&p, prefetches);
     else
-        multiply_matrices(&p);
+        multiply_matrices(&p, prefetches);
 }

@@ -17,14 +17,16 @@ TWI_INLINE void add_rows(int rows, vec *sums, bool is_first, block a, block b, i
 #pragma GCC unroll 8
             for (int kk = 0; kk < rows; ++kk) {
                 const loose_real *from = b.data + kk * b.row_stride;
-                __builtin_prefetch((const char *)from + ahead, 0, 2);
+                if (ahead)
+                    __builtin_prefetch((const char *)from + ahead, 0, 2);
                 some = vec_plus_product(some, left[kk], *(const loose_vec *)from);
             }
         } else {
 #pragma GCC unroll 8
             for (int kk = 0; kk < rows; ++kk) {
                 const loose_real *from = b.data + kk * b.row_stride;
-                __builtin_prefetch((const char *)from + ahead, 0, 2);
+                if (ahead)
+                    __builtin_prefetch((const char *)from + ahead, 0, 2);
                 some = vec_plus_product(some, left[kk], vec_load_first(from, first_lanes(cols)));
             }
         }
@@ -60,11 +62,11 @@ TWI_INLINE void multiply_block(block a, block b, block c, int64_t m, int64_t col
                            sums[i * pitch + col / LANES], by);
 }
 
-twi_blocked_product TWI_VARIANT(twi_multiply_small_m);
-void TWI_VARIANT(twi_multiply_small_m)(const twi_gemm *product, int64_t block_k) {
+twi_small_m_product TWI_VARIANT(twi_multiply_small_m);
+void TWI_VARIANT(twi_multiply_small_m)(const twi_gemm *product, int64_t block_k, bool prefetches) {
     const twi_gemm p = *product;
     const int64_t width = SUM_VECTORS / p.m * LANES,
-                  ahead = prefetch_distance(STEP_K * twi_abs(p.b.row_stride));
+                  ahead = prefetches * prefetch_distance(STEP_K * twi_abs(p.b.row_stride));
     for (int64_t matrix = 0; matrix < p.count; ++matrix)
         for (int64_t kk = 0; kk < p.k; kk += block_k)
             for (int64_t col = 0; col < p.n; col += width)

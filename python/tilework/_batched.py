@@ -196,8 +196,9 @@ def run(
     operation = OPERATIONS[name]
     statuses = REPORT if return_info else RAISE if operation.failure else IGNORE
     library = library_of(given[0])
-    are_floats = len(given) <= 2 and not operation.inputs[len(given) - 1].is_index
-    if are_floats and out is None and (place := library.plain_place(given[0], given[-1])):
+    floats = 1 if len(given) == 1 or operation.inputs[1].is_index else 2
+    are_plain = out is None and (len(given) == floats or library.are_plain_indices(given[floats:]))
+    if are_plain and (place := library.plain_place(given[0], given[floats - 1])):
         return execute(library, operation, given, None, flags, tolerance, statuses, place)
     inputs, number, floats = [*given], 0, 0
     for i, x in enumerate(given):

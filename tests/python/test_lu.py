@@ -35,6 +35,15 @@ def test_factors_can_be_pickled_sliced_and_rebuilt():
     assert part.rank().tolist() == [4] * 3
 
 
+@pytest.mark.parametrize(
+    "stored", [np.asfortranarray, lambda x: x.astype(">i4"), np.ndarray.tolist, np.ma.array]
+)
+def test_permutations_may_be_stored_in_any_way(stored):
+    lu = tw.lu_factor(A, pivot="complete")
+    for rows, cols in ((stored(lu.rows), lu.cols), (lu.rows, stored(lu.cols))):
+        assert (tw.lu_solve(tw.LU(lu.factors, rows, cols), A) == tw.lu_solve(lu, A)).all()
+
+
 def test_only_solves_and_inverses_raise_for_a_singular_matrix():
     lu, info = tw.lu_factor(SINGULAR, return_info=True)
     assert lu.info.tolist() == info.tolist() == [0, 2]

@@ -60,6 +60,10 @@ class Library(ABC):
         """
         return None
 
+    def are_plain_indices(self, arrays: Sequence[Any]) -> bool:
+        """Whether such a call can also take these permutations as they are."""
+        return False
+
     def accept(self, x: Any, name: str) -> Any:
         """Return x as an array for a call that has derivatives and can be traced, or raise."""
         return x

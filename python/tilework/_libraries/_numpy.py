@@ -113,6 +113,9 @@ class NumPy(Library):
         are_plain = are_alike and a.dtype in USUAL_TYPES and a.flags.aligned and b.flags.aligned
         return ON_CPU if are_plain else None
 
+    def are_plain_indices(self, arrays: Sequence[Any]) -> bool:
+        return all(type(x) is np.ndarray and x.dtype is INT32 and x.flags.carray for x in arrays)
+
     def place(self, x: Any) -> Place:
         return ON_CPU
 

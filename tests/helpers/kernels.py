@@ -10,7 +10,7 @@ import pytest
 import tilework as tw
 from tilework import _devices, _native
 
-FENCE, FENCE_VALUE = 64, -777
+FENCE, FENCE_VALUE = 64, np.int64(-777)
 
 # Each gives the size of a buffer, and the view of it, for a batch of b matrices of r by c.
 LAYOUTS = {
@@ -56,19 +56,23 @@ class Fenced:
     def __init__(self, xp, values, layout):
         size, view = LAYOUTS[layout](*values.shape)
         self.select = lambda memory: view(memory[FENCE : FENCE + size])
-        self.before = np.full(size + 2 * FENCE, FENCE_VALUE).astype(values.dtype)
+        self.before = np.full(size + 2 * FENCE, FENCE_VALUE, values.dtype)
         self.select(self.before)[...] = values
         self.memory = xp.array(self.before)
         self.view = self.select(self.memory)
 
+    def is_as_before(self, memory):
+        bits = f"u{memory.itemsize}"
+        return np.array_equal(memory.view(bits), self.before.view(bits))
+
     def assert_unchanged(self):
-        assert to_host(self.memory).tobytes() == self.before.tobytes()
+        assert self.is_as_before(to_host(self.memory))
 
     def written(self):
         after = to_host(self.memory).copy()
         values = self.select(after).copy()
         self.select(after)[...] = self.select(self.before)
-        assert after.tobytes() == self.before.tobytes(), "something outside the view was written"
+        assert self.is_as_before(after), "something outside the view was written"
         return values
 
 

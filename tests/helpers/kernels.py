@@ -10,7 +10,7 @@ import pytest
 import tilework as tw
 from tilework import _devices, _native
 
-FENCE, FENCE_VALUE = 64, np.int64(-777)
+FENCE, FENCE_VALUE = 64, np.int64(-777)  # unlike an int, it wraps in unsigned types
 
 # Each gives the size of a buffer, and the view of it, for a batch of b matrices of r by c.
 LAYOUTS = {
@@ -61,18 +61,14 @@ class Fenced:
         self.memory = xp.array(self.before)
         self.view = self.select(self.memory)
 
-    def is_as_before(self, memory):
-        bits = f"u{memory.itemsize}"
-        return np.array_equal(memory.view(bits), self.before.view(bits))
-
     def assert_unchanged(self):
-        assert self.is_as_before(to_host(self.memory))
+        assert same_bits(to_host(self.memory), self.before)
 
     def written(self):
         after = to_host(self.memory).copy()
         values = self.select(after).copy()
         self.select(after)[...] = self.select(self.before)
-        assert self.is_as_before(after), "something outside the view was written"
+        assert same_bits(after, self.before), "something outside the view was written"
         return values
 
 
@@ -94,7 +90,9 @@ def to_host(array):
 
 
 def same_bits(x, y):
-    return x.shape == y.shape and x.tobytes() == y.tobytes()
+    """Compares in place, since the copies of tobytes are slow under the sanitizers."""
+    bits = f"u{x.itemsize}"
+    return x.itemsize == y.itemsize and np.array_equal(x.view(bits), y.view(bits))
 
 
 def one_triangle(a, upper):

@@ -2,13 +2,13 @@
 
 import sys
 from contextlib import suppress
-from functools import cached_property
 from numbers import Integral
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._cached import cached_property
 from ._libraries import NUMPY, library_of
 from ._storage import INDEX
 

@@ -3,13 +3,13 @@
 import importlib
 import sys
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 
 from . import _conversions, _devices, _products
 from ._arguments import integer
+from ._cached import cached_property
 from ._conversions import Source, check_length, pattern_copy
 from ._dense_products import DenseProduct
 from ._libraries import library_of

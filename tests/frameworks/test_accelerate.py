@@ -1,6 +1,7 @@
 """With the switch on, PyTorch's operators give what they gave without it."""
 
 import itertools
+import multiprocessing
 import sys
 import threading
 import weakref
@@ -508,6 +509,19 @@ def test_it_ends_while_another_thread_is_in_a_kernel(torch, accelerate):
     is_done.set()
     thread.join()
     assert served > 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_it_is_being_switched_can_switch_it(torch, accelerate):
+    from tilework.torch._accelerate import _lock
+
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=lambda: accelerate().restore())
+    with accelerate(), _lock:
+        child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_gaussian_processes_train_to_the_same_loss(torch, accelerate, device, monkeypatch):

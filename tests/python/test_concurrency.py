@@ -74,7 +74,7 @@ def test_the_gil_is_released(rng, tmp_path):
 
 
 FORKS = """
-import os, sys, threading, numpy as np, tilework as tw
+import faulthandler, os, sys, threading, numpy as np, tilework as tw
 device, a = sys.argv[1], np.tile(np.eye(8), (10**5, 1, 1))
 graph = tw.Graph.from_edges([0, 1], [1, 0]).to(device)
 closure = tw.closure(graph)
@@ -88,6 +88,7 @@ is_busy, thread = True, threading.Thread(target=keep_busy)
 thread.start()
 for _ in range(10):
     if os.fork() == 0:
+        faulthandler.dump_traceback_later(60, exit=True)
         assert (tw.cholesky(a) == a).all() and len(tw.devices()) >= 1
         for use in uses:
             try:

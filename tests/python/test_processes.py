@@ -49,6 +49,62 @@ def test_a_child_that_first_imports_us_after_a_fork(python, parent_used_openmp, 
     assert output_of(python(IMPORTS_AFTER_FORK, parent_used_openmp, OMP_NUM_THREADS="4")) == threads
 
 
+FORKS_WITHIN_A_COUNT = """
+import os, signal, sys, threading, numpy as np, tilework as tw
+n = int(sys.argv[1])
+path = tw.Graph.from_edges(np.arange(n - 1), np.arange(1, n))
+def keep_counting():
+    while is_counting:
+        closure.count()
+for _ in range(5):
+    closure, is_counting = tw.closure(path, path="sparse"), True
+    thread = threading.Thread(target=keep_counting)
+    thread.start()
+    if os.fork() == 0:
+        signal.alarm(60)
+        os._exit(closure.count() != n * (n - 1) // 2)
+    is_counting = False
+    thread.join()
+    if os.wait()[1]:
+        os._exit(1)
+print(closure.is_whole)
+"""
+
+
+@pytest.mark.parametrize(("nodes", "is_whole"), [(1000, "True"), (10**6, "False")])
+def test_a_child_counts_a_closure_that_another_thread_was_counting(python, nodes, is_whole):
+    """The first count of the long path fills a table, and the fork leaves it part garbage."""
+    assert output_of(python(FORKS_WITHIN_A_COUNT, nodes, MALLOC_PERTURB_="200")) == is_whole
+
+
+FORKS_WITHIN_A_SEARCH_BY_NAME = """
+import os, signal, threading, tilework as tw
+has_begun, has_forked = threading.Event(), threading.Event()
+class Name(str):
+    def __hash__(self):
+        if threading.current_thread() is thread:
+            has_begun.set()
+            has_forked.wait()
+        return str.__hash__(self)
+graph = tw.Graph.from_edges([0], [1])
+graph.names = [Name("a"), Name("b")]
+closure = tw.closure(graph)
+thread = threading.Thread(target=closure.reaches, args=("a", "b"))
+thread.start()
+has_begun.wait()
+if os.fork() == 0:
+    signal.alarm(30)
+    print(closure.reaches("a", "b"), closure.reaches("b", "a"), flush=True)
+    os._exit(0)
+has_forked.set()
+os.wait()
+"""
+
+
+def test_a_child_finds_names_that_another_thread_was_indexing(python):
+    assert output_of(python(FORKS_WITHIN_A_SEARCH_BY_NAME)) == "True False"
+
+
 MIXED_SIZES = """
 import os, sys, numpy as np, tilework as tw
 tw.set_threads(int(sys.argv[1]))

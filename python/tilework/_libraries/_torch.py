@@ -15,6 +15,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.utils._pytree import register_pytree_node
 
 from .. import _native
+from .._cached import cached_property
 from .._devices import MOST_CONTEXTS, Place, label
 from ._base import (
     CONTAINERS,
@@ -167,7 +168,7 @@ class Torch(Library):
             return like.new_empty(*shape)
         return like.new_empty(*(shape or ((),)), dtype=dtype)
 
-    @functools.cached_property
+    @cached_property
     def has_one_gpu(self) -> bool:
         return bool(torch.cuda.device_count() == 1)
 

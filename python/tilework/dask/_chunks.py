@@ -17,6 +17,7 @@ from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
 from .._batched import check_out_fits, result_shapes
+from .._cached import cached_property
 from .._errors import PIVOTING_HINT, LinAlgError, describe_failures
 from .._libraries import Shape, library_of
 from .._operations import OPERATIONS, VECTORS
@@ -34,7 +35,7 @@ class ChunkError(LinAlgError):
         Exception.__init__(self, message)
         self._chunk = statuses, first, batch
 
-    @functools.cached_property
+    @cached_property
     def info(self) -> NDArray[np.int32]:
         """It is made on first use, since the batch may be far larger than this machine."""
         statuses, first, batch = self._chunk

@@ -1,6 +1,7 @@
 """Puts our kernels in the place of PyTorch's, and takes them out again."""
 
 import functools
+import os
 import threading
 import warnings
 from collections import Counter, defaultdict
@@ -20,6 +21,15 @@ _counters: list[Counter[str]] = []  # those of the active switches
 _chosen = defaultdict[tuple[str, str], dict[bytes, Any]](dict)  # by operator and dispatch key
 _kernels: list[Any] = []  # never freed, since another thread may be within one as it is taken out
 _installed: list[Any] = []  # the library that holds the overrides, while any is active
+
+
+def _renew_lock() -> None:
+    """The thread that held it at a fork does not exist in the child."""
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Acceleration:

@@ -29,7 +29,10 @@ def _recover_from_fork() -> None:
     """A question that another thread was asking never ends in the child. It leaves the lock held
     and may leave the closure's tables half written."""
     for own in _closures:
-        if own._lock.locked():
+        # locked() is false until the thread that has won the lock gets the GIL back.
+        if own._lock.acquire(blocking=False):
+            own._lock.release()
+        else:
             own._lock, own._is_intact = threading.Lock(), False
 
 

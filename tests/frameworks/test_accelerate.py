@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import sys
 import threading
+import time
 import weakref
 from pathlib import Path
 
@@ -493,6 +494,10 @@ def test_the_inverse_from_a_factor_is_symmetric(torch, accelerate, device):
     assert torch.equal(inverse, inverse.mT)
 
 
+def is_overridden(torch):
+    return "_accelerate.py" in torch._C._dispatch_dump("aten::bmm")
+
+
 def test_it_ends_while_another_thread_is_in_a_kernel(torch, accelerate):
     a, is_done = matrices(torch, "cpu", 20_000, 4, 4)[1], threading.Event()
 
@@ -512,15 +517,33 @@ def test_it_ends_while_another_thread_is_in_a_kernel(torch, accelerate):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_child_forked_while_it_is_being_switched_can_switch_it(torch, accelerate):
-    from tilework.torch._accelerate import _lock
+def test_a_child_forked_while_it_is_being_switched_can_undo_it(torch, accelerate, monkeypatch):
+    from tilework.torch import _accelerate
 
-    fork = multiprocessing.get_context("fork")
-    child = fork.Process(target=lambda: accelerate().restore())
-    with accelerate(), _lock:
-        child.start()
+    override, has_begun = _accelerate._override, threading.Event()
+
+    def slow_override(library, name, *rest):
+        override(library, name, *rest)
+        if name == "bmm" and not has_begun.is_set():
+            has_begun.set()
+            time.sleep(0.5)
+
+    def undo():
+        accelerate()
+        for active in list(_accelerate._active):
+            active.restore()
+        assert not is_overridden(torch)
+
+    monkeypatch.setattr(_accelerate, "_override", slow_override)
+    thread = threading.Thread(target=accelerate)
+    child = multiprocessing.get_context("fork").Process(target=undo)
+    thread.start()
+    assert has_begun.wait(60)
+    child.start()
     child.join(60)
     child.kill()
+    thread.join()
+    undo()
     assert child.exitcode == 0
 
 
@@ -544,8 +567,9 @@ def test_it_counts_nests_and_is_undone(torch, accelerate, device):
     thread = threading.Thread(target=torch.linalg.cholesky, args=(many,))
     thread.start()
     thread.join()
+    assert is_overridden(torch)
     outer.restore()
     outer.restore()
     torch.linalg.cholesky(many)
     assert (inner.calls, outer.calls) == ({"linalg_cholesky_ex": 1}, {"linalg_cholesky_ex": 2})
-    assert "Python" not in torch._C._dispatch_dump("aten::bmm").replace("PythonDispatcher", "")
+    assert not is_overridden(torch)

@@ -58,23 +58,30 @@ def keep_counting():
         closure.count()
 for _ in range(5):
     closure, is_counting = tw.closure(path, path="sparse"), True
-    thread = threading.Thread(target=keep_counting)
-    thread.start()
+    threads = [threading.Thread(target=keep_counting) for _ in range(int(sys.argv[2]))]
+    for thread in threads:
+        thread.start()
     if os.fork() == 0:
         signal.alarm(60)
         os._exit(closure.count() != n * (n - 1) // 2)
     is_counting = False
-    thread.join()
+    for thread in threads:
+        thread.join()
     if os.wait()[1]:
         os._exit(1)
 print(closure.is_whole)
 """
 
 
-@pytest.mark.parametrize(("nodes", "is_whole"), [(1000, "True"), (10**6, "False")])
-def test_a_child_counts_a_closure_that_another_thread_was_counting(python, nodes, is_whole):
+@pytest.mark.parametrize(
+    ("nodes", "threads", "is_whole"), [(1000, 1, "True"), (1000, 4, "True"), (10**6, 1, "False")]
+)
+def test_a_child_counts_a_closure_that_other_threads_were_counting(
+    python, nodes, threads, is_whole
+):
     """The first count of the long path fills a table, and the fork leaves it part garbage."""
-    assert output_of(python(FORKS_WITHIN_A_COUNT, nodes, MALLOC_PERTURB_="200")) == is_whole
+    process = python(FORKS_WITHIN_A_COUNT, nodes, threads, MALLOC_PERTURB_="200")
+    assert output_of(process) == is_whole
 
 
 FORKS_WITHIN_A_SEARCH_BY_NAME = """
@@ -103,6 +110,22 @@ os.wait()
 
 def test_a_child_finds_names_that_another_thread_was_indexing(python):
     assert output_of(python(FORKS_WITHIN_A_SEARCH_BY_NAME)) == "True False"
+
+
+FIRST_CALLS = """
+import sys, numpy as np, tilework as tw
+before = set(sys.modules)
+tw.closure(tw.Graph.from_edges([0, 1], [1, 2])).reaches(0, 2)
+tw.closure(tw.Graph.from_edges(["a"], ["b"])).reaches(["a"], "b")
+tw.solve([[2]], [1], out=np.empty(1)), tw.matmul([1], [1], alpha=np.float32(2))
+tw.BlockSparse.from_dense(np.eye(2)) @ [1, 2]
+print(sorted(set(sys.modules) - before))
+"""
+
+
+def test_first_calls_import_nothing(python):
+    """A child that is forked within another thread's import hangs on that import's lock."""
+    assert output_of(python(FIRST_CALLS)) == "[]"
 
 
 MIXED_SIZES = """

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy import ma  # now, since a fork within a lazy import leaves its lock held
 from numpy.typing import NDArray
 
 from .._devices import CPU, Place
@@ -70,7 +71,7 @@ class NumPy(Library):
             return x
         if isinstance(x, list | tuple):
             self._check_items(x, name)
-        elif np.ma.is_masked(x):
+        elif ma.is_masked(x):
             raise ValueError(f"{name} has masked entries; fill them first")
         _refuse_containers(x, name)
         return np.asarray(x)
@@ -78,7 +79,7 @@ class NumPy(Library):
     def check_out(self, out: Any) -> None:
         if not isinstance(out, np.ndarray):
             raise TypeError(f"out must be an array, not {type(out).__name__}")
-        if isinstance(out, np.ma.MaskedArray) and out.hardmask and np.ma.is_masked(out):
+        if isinstance(out, ma.MaskedArray) and out.hardmask and ma.is_masked(out):
             raise ValueError("out has a hard mask, so its masked entries cannot be written")
 
     def cast(self, x: Any, dtype: Any) -> Any:
@@ -131,7 +132,7 @@ class NumPy(Library):
         return x
 
     def finish(self, result: Any, like: Any) -> Any:
-        if type(result) is not np.ndarray and np.ma.is_masked(result):
+        if type(result) is not np.ndarray and ma.is_masked(result):
             result[...] = result.data  # assigning unmasks, in the array that it is a view of too
         return result
 

@@ -22,14 +22,10 @@ _chosen = defaultdict[tuple[str, str], dict[bytes, Any]](dict)  # by operator an
 _kernels: list[Any] = []  # never freed, since another thread may be within one as it is taken out
 _installed: list[Any] = []  # the library that holds the overrides, while any is active
 
-
-def _renew_lock() -> None:
-    """The thread that held it at a fork does not exist in the child."""
-    global _lock
-    _lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+# A fork waits for a switch in another thread, or the child would keep a part of the overrides.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 class Acceleration:

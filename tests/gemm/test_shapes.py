@@ -109,6 +109,15 @@ def test_matrices_times_a_few_columns(xp, force, kernel, isa, dtype, rng):
 
 
 @through([None], [])
+def test_scattered_matrices_times_a_vector(xp, force, kernel, isa, dtype, rng):
+    force("gemm", kernel, isa)
+    sizes = [(1, 5001), (2, 40_001), (7, 33), (33, 1), (33, 3), (5003, 9), (131, 1027)]
+    for (m, k), layout in itertools.product(sizes, ("rows", "scattered")):
+        check_exact(xp, rng, dtype, shapes(m, 1, k), ("scattered", layout, layout), 2, m % 2)
+        check_exact(xp, rng, dtype, shapes(1, m, k, 3), (layout, "scattered", layout), 2, k % 2)
+
+
+@through([None], [])
 def test_batches_of_vectors_and_rectangles(xp, force, kernel, isa, dtype, rng):
     force("gemm", kernel, isa)
     sides = [1, 2, 3, 4, 5, 8, 9, 16, 17, 33]

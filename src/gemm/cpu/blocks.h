@@ -22,10 +22,30 @@ TWI_INLINE block block_at(block whole, int64_t row, int64_t col) {
     return whole;
 }
 
+/* vec_gather_first, but a whole vector is loaded entry by entry, which AMD's processors do up to
+ * twice as fast as their gather. */
+TWI_INLINE vec load_strided(const loose_real *from, int64_t stride, lanes some) {
+    if (some.count < LANES)
+        return vec_gather_first(from, stride, some);
+    vec values = {0};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; ++lane)
+        values[lane] = from[lane * stride];
+    return values;
+}
+
+/* It is not inlined, since its many addresses would slow the copies of other layouts. */
+static __attribute__((noinline, unused)) void copy_scattered(real *to, int64_t pitch, block from,
+                                                             int64_t rows, int64_t cols) {
+    for (int64_t i = 0; i < rows; ++i)
+        for (int64_t j = 0; j < cols; j += LANES)
+            *(vec *)(to + i * pitch + j) =
+                load_strided(block_at(from, i, j).data, from.col_stride, first_lanes(cols - j));
+}
+
 /* The rows of `to` are `pitch` apart. Each is filled with zeros up to a whole vector. */
 TWI_INLINE void copy_block(real *to, int64_t pitch, block from, int64_t rows, int64_t cols) {
-    const int64_t whole = cols / LANES * LANES;
-    int64_t transposed = 0;
+    const int64_t whole = cols / LANES * LANES, transposed = rows / PIECE * PIECE;
     if (from.col_stride == 1) {
         for (int64_t i = 0; i < rows; ++i, to += pitch, from.data += from.row_stride) {
             for (int64_t j = 0; j < whole; j += LANES)
@@ -35,16 +55,17 @@ TWI_INLINE void copy_block(real *to, int64_t pitch, block from, int64_t rows, in
         }
         return;
     }
-    if (from.row_stride == 1) {
-        transposed = rows / PIECE * PIECE;
-        for (int64_t j = 0; j < whole; j += LANES)
-            for (int64_t i = 0; i < transposed; i += PIECE) {
-                vec vectors[PIECE];
-                vec_load_transposed(block_at(from, i, j).data, from.col_stride, vectors);
-                for (int p = 0; p < PIECE; ++p)
-                    *(vec *)(to + (i + p) * pitch + j) = vectors[p];
-            }
+    if (from.row_stride != 1) {
+        copy_scattered(to, pitch, from, rows, cols);
+        return;
     }
+    for (int64_t j = 0; j < whole; j += LANES)
+        for (int64_t i = 0; i < transposed; i += PIECE) {
+            vec vectors[PIECE];
+            vec_load_transposed(block_at(from, i, j).data, from.col_stride, vectors);
+            for (int p = 0; p < PIECE; ++p)
+                *(vec *)(to + (i + p) * pitch + j) = vectors[p];
+        }
     for (int64_t i = 0; i < rows; ++i)
         for (int64_t j = i < transposed ? whole : 0; j < cols; j += LANES)
             *(vec *)(to + i * pitch + j) =

@@ -78,13 +78,15 @@ static bool is_preferred(twi_cpu_gemm_kernel kernel, const twi_gemm *p, int64_t 
         return !has_small_k && twi_min(p->m, p->n) <= FEW;
     case TWI_CPU_SMALL:
         return p->k == 0 || is_interleaved ||
-               (has_small_k &&
-                (p->m > 1 ? p->n > 1 || p->a.col_stride == 1 : p->b.col_stride == 1));
+               (has_small_k && (p->m > 1 ? p->n > 1 || p->a.col_stride == 1 || p->a.row_stride != 1
+                                         : p->b.col_stride == 1));
     case TWI_CPU_SMALL_M:
         return p->n > lanes && (p->m == 1 || !is_small(p));
-    case TWI_CPU_SMALL_N: /* a tall A by columns would be read a part of a cache line at a time */
-        return p->n > 1 && (p->a.col_stride == 1 || p->m <= TWI_MOST_SMALL) &&
-               !are_dense_squares(p);
+    case TWI_CPU_SMALL_N:
+        if (p->n == 1) /* the others would gather an A that has no unit stride */
+            return p->a.col_stride != 1 && p->a.row_stride != 1;
+        /* A tall A by columns would be read a part of a cache line at a time. */
+        return (p->a.col_stride == 1 || p->m <= TWI_MOST_SMALL) && !are_dense_squares(p);
     default:
         return false;
     }

@@ -13,7 +13,7 @@ enum {
 typedef struct lines {
     const loose_real *data;
     int64_t step, stride; /* from a line to the next, and along k */
-    int64_t ahead;        /* the distance of prefetches, in bytes, or 0 for none */
+    int64_t ahead;        /* the distance of prefetches, in bytes; 0 if the line is cached */
 } lines;
 
 /* Lane i gets the sum of the lanes of vector i. It overwrites the vectors. */
@@ -40,7 +40,7 @@ TWI_INLINE vec load_along_k(bool prefetches, lines x, int64_t line, int64_t firs
         __builtin_prefetch((const char *)from + x.ahead, 0, 2);
     vec values;
     if (x.stride != 1)
-        values = vec_gather_first(from, x.stride, some);
+        values = load_strided(from, x.stride, some);
     else if (some.count == LANES)
         values = *(const loose_vec *)from;
     else

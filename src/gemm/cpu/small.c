@@ -86,7 +86,8 @@ TWI_INLINE void multiply_batch(int rest, int vectors, twi_gemm p, traffic *flow)
     const int64_t width = (int64_t)vectors * LANES;
     const int64_t steps = twi_divide_up(p.m, MOST_ROWS) * twi_divide_up(p.n, width) *
                           twi_divide_up(twi_max(p.k, 1), STEP_K);
-    const int64_t shares[] = {twi_divide_up(p.m * p.k, steps), twi_divide_up(p.k * p.n, steps)};
+    const int64_t shares[] = {twi_divide_up(prefetched_entries(p.a, p.m, p.k), steps),
+                              twi_divide_up(prefetched_entries(p.b, p.k, p.n), steps)};
     block a = block_of(p.a, 0), b = block_of(p.b, 0), c = block_of(p.c, 0);
     for (int64_t matrix = 0; matrix < p.count; ++matrix) {
         prefetcher next = {{a.data, b.data}, {shares[0], shares[1]}, flow};

@@ -67,8 +67,9 @@ TWI_INLINE void multiply_block_column(int k, block a, block b, block c, int64_t 
     } while (--m);
 }
 
-static int64_t prefetched(twi_operand x, int64_t entries) {
-    return x.batch_stride > 0 && entries <= (int64_t)TWI_MOST_SMALL * TWI_MOST_SMALL ? entries : 0;
+static int64_t prefetched(twi_operand x, int64_t rows, int64_t cols) {
+    const bool is_small = rows * cols <= (int64_t)TWI_MOST_SMALL * TWI_MOST_SMALL;
+    return x.batch_stride > 0 && is_small ? prefetched_entries(x, rows, cols) : 0;
 }
 
 /* The commonest forms have loops of their own, in which fewer strides and choices are left. */
@@ -76,7 +77,7 @@ typedef enum form { ONE_COLUMN, ONE_VECTOR, ANY } form;
 
 TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *flow) {
     const int64_t m = p->m, n = p->n;
-    const int64_t of_a = prefetched(p->a, m * k), of_b = prefetched(p->b, k * n);
+    const int64_t of_a = prefetched(p->a, m, k), of_b = prefetched(p->b, k, n);
     const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
     const bool by_columns =
         n == 1 || (n <= FEW_COLS && (p->b.col_stride != 1 || p->c.col_stride != 1));

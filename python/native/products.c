@@ -35,7 +35,9 @@ static bool refuse_shapes(const char *format, const tw_view *a, const tw_view *b
 }
 
 static bool shape_product(const tw_view *a, const tw_view *b, tw_view *c) {
-    if (!a->rank || !b->rank || size_from_end(a, 1) != size_from_end(b, b->rank > 1 ? 2 : 1))
+    if (!a->rank || !b->rank)
+        return refuse_shapes("shapes %R and %R do not fit: a scalar is no vector or matrix", a, b);
+    if (size_from_end(a, 1) != size_from_end(b, b->rank > 1 ? 2 : 1))
         return refuse_shapes("shapes %R and %R do not fit: the second needs a row for each column",
                              a, b);
     c->dtype = a->dtype;

@@ -7,6 +7,8 @@ instead, with NaN for each failed matrix, and never waits for the GPU.
 
 from typing import Any, Literal, overload
 
+import numpy as np
+
 from ._batched import run_one
 from ._operations import (
     COMPLETE,
@@ -99,6 +101,8 @@ def cho_solve(
 
     info is 0, or the 1-based index of the first diagonal entry that is zero or NaN.
     """
+    if type(factor) is tuple and len(factor) == 2 and isinstance(factor[1], bool | np.bool_):
+        raise TypeError("factor must be an array; for SciPy's (c, lower), pass c, upper=not lower")
     flags = UPPER * is_set("upper", upper) | VECTORS * bool(vectors)
     return run_one("cholesky_solve_factored", flags, (factor, b), out, return_info)
 

@@ -73,6 +73,8 @@ def _multiply_arrays(a: Any, b: Any, out: Any, precision: int, alpha: Any, beta:
         raise ValueError("beta scales what out holds, so it needs out")
     if not (isinstance(alpha, NUMBERS) and isinstance(beta, NUMBERS)):
         for name, scale in (("alpha", alpha), ("beta", beta)):
+            if type(scale) is complex:
+                raise TypeError(f"{name} must be real, not {scale}")
             if library_of(scale) is library:
                 inputs += (scale,)
             elif not isinstance(scale, NUMBERS):

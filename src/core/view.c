@@ -166,7 +166,7 @@ tw_status twi_check_product_sizes(tw_context *context, const tw_view *a, const t
 tw_status twi_check_apart(tw_context *context, const tw_view *a, const tw_view *b,
                           const tw_view *c) {
     return twi_views_overlap(a, c) || twi_views_overlap(b, c)
-               ? twi_fail(context, TW_ERROR_ARGUMENT, "c overlaps an operand")
+               ? twi_fail(context, TW_ERROR_ARGUMENT, "the result overlaps an operand")
                : TW_OK;
 }
 

@@ -115,14 +115,15 @@ def test_bad_calls():
     a, square = np.ones((2, 3)), np.ones((3, 3))
     for call, error, cause in [
         (lambda: tw.matmul(a, a), ValueError, r"\(2, 3\) and \(2, 3\)"),
-        (lambda: tw.matmul(a, 2.0), ValueError, r"\(2, 3\) and \(\)"),
+        (lambda: tw.matmul(a, 2.0), ValueError, r"\(2, 3\) and \(\).*scalar"),
         (lambda: tw.matmul(a, square, precision="half"), ValueError, "'half'"),
         (lambda: tw.matmul(a, square, beta=1), ValueError, "needs out"),
-        (lambda: tw.matmul(a, square, out=a), ValueError, "overlaps"),
+        (lambda: tw.matmul(a, square, out=a), ValueError, "the result overlaps"),
         (lambda: tw.matmul(a, square, out=a.astype("f")), TypeError, "float32"),
         (lambda: tw.matmul(a, square, out=np.broadcast_to(1.0, (2, 3))), ValueError, "read-only"),
         (lambda: tw.matmul(a, square * 1j), TypeError, "complex"),
         (lambda: tw.matmul(a, square, alpha="2"), TypeError, "real number"),
+        (lambda: tw.matmul(a, square, alpha=1j), TypeError, "alpha must be real"),
     ]:
         with pytest.raises(error, match=cause):
             call()

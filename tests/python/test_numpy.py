@@ -98,6 +98,7 @@ def test_failure_names_the_matrices():
         (lambda: tw.cholesky(A, out=A.astype("f4")), TypeError, "float32"),
         (lambda: tw.cholesky(A, out=A.tolist()), TypeError, "list"),
         (lambda: tw.cholesky(A, out=np.broadcast_to(A, A.shape)), ValueError, "read-only"),
+        (lambda: tw.cho_solve((A[0], False), A[0]), TypeError, "upper=not lower"),
         (lambda: tw.cholesky(A[:-1], out=A[1:]), ValueError, "overlaps"),
         (lambda: tw.cholesky(A, out=A.swapaxes(1, 2)), ValueError, "overlaps"),
         (lambda: solve(A, A[0], out=A), ValueError, "overlaps"),

@@ -94,11 +94,13 @@ void twi_update_packed_column(real *c, const real *a, const real *b, int64_t pit
     enum { AT_ONCE = LINE_ENTRIES / LANES }; /* packing pads no further */
     for (int64_t top = 0; top < rows; top += LINE_ENTRIES) {
         vec sums[AT_ONCE] = {0};
-        for (int64_t k = 0; k < depth; ++k)
+        for (int64_t k = 0; k < depth; ++k) {
+            const vec known = vec_splat(b[k * pitch]);
 #pragma GCC unroll 4
             for (int v = 0; v < AT_ONCE; ++v)
-                sums[v] = vec_minus_product(sums[v], ((const vec *)(a + k * BLOCK + top))[v],
-                                            vec_splat(b[k *pitch]));
+                sums[v] =
+                    vec_minus_product(sums[v], ((const vec *)(a + k * BLOCK + top))[v], known);
+        }
         for (int64_t i = 0; i < twi_min(rows - top, LINE_ENTRIES); ++i)
             c[(top + i) * pitch] += ((loose_real *)sums)[i];
     }

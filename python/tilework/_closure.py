@@ -4,7 +4,6 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
@@ -13,7 +12,7 @@ import numpy as np
 from ._arguments import integer
 from ._boolean import BitMatrix, blank_bits
 from ._gpu_array import OWN
-from ._graph import Graph, as_graph, steps_asked
+from ._graph import as_graph, steps_asked
 from ._libraries import NUMPY, library_of
 from ._names import Named
 from ._pickling import Pickled
@@ -33,7 +32,7 @@ def _recover_from_fork() -> None:
         if own._lock.acquire(blocking=False):
             own._lock.release()
         else:
-            own._lock, own._is_intact = threading.Lock(), False
+            own._lock, own._made = threading.Lock(), None
 
 
 os.register_at_fork(after_in_child=_recover_from_fork)
@@ -58,24 +57,18 @@ class Closure(Named, Pickled):
         self.node_count, self.device = own.node_count, own.device
         self._share_names(own)
         self._placement, self._lock = own._placement, threading.Lock()
-        self._build(**self._recipe)
+        options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
+        self._arguments = own._native, steps_asked(steps), *options
+        self._made: Any = None
+        self._native()
         _closures.add(self)
 
-    def _build(
-        self, graph: Graph, steps: int | None, reflexive: bool, path: Path, memory: int | None
-    ) -> None:
-        options = bool(reflexive), path_number(path), min(memory or 0, sys.maxsize)
-        made = self._placement.context.closure_create(graph._native, steps_asked(steps), *options)
-        self._native, self.is_whole, self._is_counted, self._bytes = made
-        self._is_intact = True
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Questions write to the closure, so they take turns."""
-        with self._lock:
-            if not self._is_intact:
-                self._build(**self._recipe)
-            yield
+    def _native(self) -> Any:
+        """It is made at once, and again under the lock if a fork has spoiled it."""
+        if self._made is None:
+            made = self._placement.context.closure_create(*self._arguments)
+            self._made, self.is_whole, self._is_counted, self._bytes = made
+        return self._made
 
     def _parts(self) -> dict[str, Any]:
         """The graph is far smaller than the pairs, and soon gives them again."""
@@ -103,16 +96,16 @@ class Closure(Named, Pickled):
 
     def count(self, sources: range | None = None) -> int:
         """Return the number of pairs, or of those whose u is in a range."""
-        with self._locked():
-            return self._placement.context.closure_count(self._native, *self._span(sources))
+        with self._lock:
+            return self._placement.context.closure_count(self._native(), *self._span(sources))
 
     def _answer(self, u: Any, v: Any) -> Any:
         placement = self._placement
         ends = placement.indices(u, "u", INDEX), placement.indices(v, "v", INDEX)
         answers = placement.empty((ends[0].shape[0],), BOOL)
-        with self._locked():
+        with self._lock:
             placement.context.closure_reaches(
-                self._native,
+                self._native(),
                 ends[0].shape[0],
                 export(ends[0]),
                 export(ends[1]),
@@ -152,9 +145,9 @@ class Closure(Named, Pickled):
         placement, skipped, listed = self._placement, 0, room
         while listed == room > 0:
             out = placement.empty((2, room), INDEX)
-            with self._locked():
+            with self._lock:
                 listed = placement.context.closure_pairs(
-                    self._native, skipped, room, placement.export(out)
+                    self._native(), skipped, room, placement.export(out)
                 )
             skipped += listed
             if listed:
@@ -165,16 +158,16 @@ class Closure(Named, Pickled):
         """Return the Boolean matrix, or a range of its rows."""
         placement, (first, end) = self._placement, self._span(sources)
         out = placement.empty((end - first, self.node_count), BOOL)
-        with self._locked():
-            placement.context.closure_rows(self._native, first, False, placement.export(out))
+        with self._lock:
+            placement.context.closure_rows(self._native(), first, False, placement.export(out))
         return placement.finish(out)
 
     def to_bits(self, sources: range | None = None) -> BitMatrix:
         """Return the same, packed."""
         first, end = self._span(sources)
         out = blank_bits(self._placement, end - first, self.node_count)
-        with self._locked():
-            self._placement.context.closure_rows(self._native, first, True, out._export())
+        with self._lock:
+            self._placement.context.closure_rows(self._native(), first, True, out._export())
         return out
 
 

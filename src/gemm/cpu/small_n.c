@@ -8,6 +8,7 @@ enum { MOST_ROWS = 8 }; /* at a time: enough sums to hide the latency of an addi
 /* For each `period` steps along k, a cache line is prefetched for each row of A and column of B. */
 typedef struct prefetcher {
     int64_t a_ahead, b_ahead; /* bytes */
+    int64_t a_ahead_per_row;
     int64_t a_step, b_lines, period;
 } prefetcher;
 
@@ -79,12 +80,6 @@ static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t b
     return done;
 }
 
-/* A row may have gaps, so long as each of its cache lines holds several entries. */
-static bool is_by_rows(const twi_gemm *p) {
-    const int64_t step = p->a.col_stride;
-    return step == 1 || (step > 1 && step < twi_min(LINE_ENTRIES, p->a.row_stride));
-}
-
 /* Rows from `first` to `end` take each block of B together, while it is in the cache. */
 TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t first, int64_t end,
                                    int64_t block_k, prefetcher next, tile *t) {
@@ -100,7 +95,7 @@ TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t fi
         for (int64_t top = first; top < end; top += MOST_ROWS) {
             t->a = block_at(block_of(p->a, matrix), top, kk);
             t->c = block_at(block_of(p->c, matrix), top, 0);
-            t->next.a_ahead = next.a_ahead + (is_by_rows(p) ? 0 : top * CACHE_LINE);
+            t->next.a_ahead = next.a_ahead + top * next.a_ahead_per_row;
             t->next.b_lines = top ? 0 : next.b_lines;
             WITH_ROWS[twi_min(MOST_ROWS, end - top) - 1](t);
         }
@@ -110,15 +105,17 @@ TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t fi
 twi_blocked_product TWI_VARIANT(twi_multiply_small_n);
 void TWI_VARIANT(twi_multiply_small_n)(const twi_gemm *product, int64_t block_k) {
     const twi_gemm p = *product;
-    const bool by_rows = is_by_rows(&p);
+    /* A row may have gaps, so long as each of its cache lines holds several entries. */
+    const int64_t step = p.a.col_stride;
+    const bool by_rows = step == 1 || (step > 1 && step < twi_min(LINE_ENTRIES, p.a.row_stride));
     /* A tall A is read from end to end, a few rows at a time. */
     const int64_t height = p.m > TWI_MOST_SMALL ? MOST_ROWS : p.m, k = twi_min(p.k, block_k);
-    const prefetcher next = {.a_ahead =
-                                 prefetch_distance(height * (by_rows ? p.k * p.a.col_stride : k)),
+    const prefetcher next = {.a_ahead = prefetch_distance(height * (by_rows ? p.k * step : k)),
                              .b_ahead = prefetch_distance(p.n * k),
+                             .a_ahead_per_row = by_rows ? 0 : CACHE_LINE,
                              .a_step = by_rows ? p.a.row_stride : LINE_ENTRIES,
                              .b_lines = p.count > 1 && !p.b.batch_stride ? 0 : p.n,
-                             .period = by_rows ? LINE_ENTRIES / p.a.col_stride : LINE_ENTRIES};
+                             .period = by_rows ? LINE_ENTRIES / step : LINE_ENTRIES};
     tile t = {.some = first_lanes(p.n), .by = scaling_of(&p), .next = next};
     for (int64_t matrix = 0; matrix < p.count; ++matrix)
         for (int64_t first = 0; first < p.m; first += height)

@@ -13,10 +13,10 @@ endmacro()
 # instruction set, and typed GPU sources for each float type. The large decompositions work in f64.
 take_sources(double_sources "batched/spectral/cpu/")
 take_sources(double_gpu_sources "batched/spectral/gpu/")
-take_sources(vector_sources "batched/.*/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
+take_sources(vector_sources "batched/.*/cpu/|fuse/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
 take_sources(integer_sources
   "sparse/cpu/(dense|integer_blocks|symbolic)|boolean/cpu/(bits|product)|graph/cpu/reach")
-take_sources(typed_gpu_sources "batched/.*/gpu/")
+take_sources(typed_gpu_sources "batched/.*/gpu/|fuse/gpu/.*cu$")
 take_sources(gpu_sources "/gpu/|^src/cuda/")
 
 add_library(tilework SHARED ${sources})
@@ -41,6 +41,7 @@ endmacro()
 
 if(has_cuda)
   add_kernels(gpu ${gpu_sources} ${double_gpu_sources})
+  include(cmake/nvrtc_headers.cmake)
   foreach(bits 32 64)
     add_kernels(gpu_f${bits} ${typed_gpu_sources})
     target_compile_definitions(gpu_f${bits} PRIVATE TWI_BITS=${bits} TWI_ISA=gpu)

@@ -422,6 +422,91 @@ TW_API tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view
 TW_API tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
                                      tw_precision precision, size_t *bytes);
 
+/* ---- Fused programs ----
+ *
+ * A program is a list of steps on one item's matrices, whose shapes are fixed. It runs over a batch
+ * without storing the values between its steps. All values have one float type, so a comparison
+ * gives 0 or 1, and an index is a whole number. */
+
+typedef struct tw_program tw_program;
+
+/* a, b and c stand for a step's operands. */
+typedef enum tw_step_kind {
+    TW_STEP_INPUT = 0,    /* the next input, of `rows` by `cols` */
+    TW_STEP_OUTPUT = 1,   /* a is the next output */
+    TW_STEP_CHECK = 2,    /* the item fails unless a, of 1 by 1, is 0 */
+    TW_STEP_CONSTANT = 3, /* `rows` by `cols` of `values`, by rows */
+    TW_STEP_PRODUCT = 4,  /* a b; `flags` is a tw_precision */
+    TW_STEP_CALL = 5,     /* of `operation` on its inputs, with `flags` and `tolerance` */
+    TW_STEP_RESULT = 6,   /* output `index` of the call a; one axis is a row, and none is 1 by 1 */
+    TW_STEP_SLICE = 7,    /* `rows` by `cols` of a, from `first` on by `strides`, which may be 0 */
+    TW_STEP_TRANSPOSE = 8,
+    TW_STEP_DIAGONAL = 9,     /* as a row */
+    TW_STEP_CONCAT_ROWS = 10, /* the operands one under another */
+    TW_STEP_CONCAT_COLS = 11, /* or side by side */
+
+    /* Entry by entry. An operand with one row or one column is repeated to fit the others. */
+    TW_STEP_NEGATIVE = 32,
+    TW_STEP_ABS = 33,
+    TW_STEP_SQRT = 34,
+    TW_STEP_EXP = 35,
+    TW_STEP_LOG = 36,
+    TW_STEP_SIN = 37,
+    TW_STEP_COS = 38,
+    TW_STEP_FLOOR = 39,
+    TW_STEP_ADD = 64,
+    TW_STEP_SUBTRACT = 65,
+    TW_STEP_MULTIPLY = 66,
+    TW_STEP_DIVIDE = 67,
+    TW_STEP_POWER = 68,
+    TW_STEP_MINIMUM = 69, /* this and the next are NaN if a or b is */
+    TW_STEP_MAXIMUM = 70,
+    TW_STEP_LESS = 71,
+    TW_STEP_LESS_EQUAL = 72,
+    TW_STEP_EQUAL = 73,
+    TW_STEP_WHERE = 96 /* b where a is not 0, and elsewhere c */
+} tw_step_kind;
+
+enum { TW_MAX_STEP_OPERANDS = 4 };
+
+/* Fields that a kind does not name are ignored. */
+typedef struct tw_step {
+    size_t size; /* set to sizeof(tw_step) */
+    tw_step_kind kind;
+    int32_t operands[TW_MAX_STEP_OPERANDS]; /* the numbers of earlier steps, and then 0 */
+    int32_t rows, cols, first[2], strides[2], index;
+    const double *values;
+    const tw_operation *operation;
+    unsigned flags;
+    double tolerance;
+} tw_step;
+
+/* A program belongs to no device or context. The context here only takes the message. */
+TW_API tw_status tw_program_create(tw_context *context, tw_dtype dtype, tw_program **program);
+TW_API void tw_program_destroy(tw_program *program);
+
+/* Checks a step and appends it. Its number, from 1, is that of an earlier step if it repeats one.
+ * `number` may be NULL. After its first use below a program takes no more steps, and any threads
+ * may share it. */
+TW_API tw_status tw_program_add(tw_context *context, tw_program *program, const tw_step *step,
+                                int32_t *number);
+
+/* `operands` has the inputs and then the outputs. The inputs' batch axes broadcast to those that
+ * all outputs have, and no output overlaps another operand. `info` is NULL, or has an entry for
+ * each item: the first checked value that is not 0, and then the item's outputs are NaN.
+ *
+ * On a GPU the call is asynchronous. The first one compiles kernels, or finds them on disk. */
+TW_API tw_status tw_program_run(tw_context *context, tw_program *program, const tw_view *operands,
+                                int32_t *info);
+
+/* These two read no data and need no addresses, but they too compile. The first gives the workspace
+ * of that call, and of any with the same shapes, strides and thread count. The second says how the
+ * call would run and why, in a text that lasts as long as the program. */
+TW_API tw_status tw_program_workspace(tw_context *context, tw_program *program,
+                                      const tw_view *operands, size_t *bytes);
+TW_API tw_status tw_program_explain(tw_context *context, tw_program *program,
+                                    const tw_view *operands, const char **text);
+
 /* ---- Block-sparse matrices ----
  *
  * A matrix lives on the device of the context that made it, and may outlive that context. A call

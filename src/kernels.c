@@ -4,11 +4,18 @@
 #include "gemm/gemm.h"
 
 /* The families that choose among their kernels in code, and not from a list. */
-static const tw_kernel CPU_KERNELS[] = {{"sparse", "gustavson"},       {"sparse", "packed"},
-                                        {"boolean", "small"},          {"boolean", "four_russians"},
-                                        {"graph", "forward_backward"}, {"graph", "tarjan"},
-                                        {"graph", "search"},           {"graph", "reach"},
-                                        {"graph", "powers"},           {0}};
+static const tw_kernel CPU_KERNELS[] = {{"sparse", "gustavson"},
+                                        {"sparse", "packed"},
+                                        {"boolean", "small"},
+                                        {"boolean", "four_russians"},
+                                        {"graph", "forward_backward"},
+                                        {"graph", "tarjan"},
+                                        {"graph", "search"},
+                                        {"graph", "reach"},
+                                        {"graph", "powers"},
+                                        {"fuse", "compact"},
+                                        {"fuse", "calls"},
+                                        {0}};
 static const tw_kernel GPU_KERNELS[] = {{"sparse", "inner_product"}, {"sparse", "hash"},
                                         {"sparse", "gustavson"},     {"sparse", "wgmma"},
                                         {"sparse", "mma"},           {"boolean", "small"},
@@ -16,7 +23,8 @@ static const tw_kernel GPU_KERNELS[] = {{"sparse", "inner_product"}, {"sparse", 
                                         {"boolean", "plain"},        {"graph", "forward_backward"},
                                         {"graph", "trim_sources"},   {"graph", "bypass"},
                                         {"graph", "search"},         {"graph", "reach"},
-                                        {"graph", "powers"},         {0}};
+                                        {"graph", "powers"},         {"fuse", "thread"},
+                                        {"fuse", "calls"},           {0}};
 
 tw_kernel tw_kernel_at(int device, int index) {
     const bool on_gpu = device != TW_CPU;

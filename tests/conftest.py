@@ -19,6 +19,12 @@ settings.load_profile("seeded")
 IS_SANITIZED = "libasan" in os.environ.get("LD_PRELOAD", "")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache(tmp_path_factory):
+    """Generated kernels are compiled anew, and are not left in the user's cache."""
+    os.environ["TILEWORK_CACHE"] = str(tmp_path_factory.mktemp("kernels"))
+
+
 def pytest_itemcollected(item):
     if "torch" in item.fixturenames:  # so that `-k torch` finds it
         item.extra_keyword_matches.add("torch")

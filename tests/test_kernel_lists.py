@@ -68,6 +68,7 @@ CALLS = {
     "lstsq": lambda *case: tw.lstsq(rectangles(*case), rectangles(*case)),
     "gemm": lambda *case: tw.matmul(matrices(*case), matrices(*case)[..., :1]),
     "boolean": lambda xp, _, n: tw.matmul(*[xp.ones((4 * n, 4 * n), bool)] * 2),
+    "fuse": lambda *case: tw.fuse(lambda a: a @ a + a)(matrices(*case)),
     "sparse": sparse,
     "graph": graph,
 }

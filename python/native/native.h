@@ -69,10 +69,30 @@ typedef struct table_call {
 tw_status run_table_call(tw_context *context, const table_call *call, const tw_view *views,
                          size_t *bytes);
 
+/* A fused program, and for each of its inputs and outputs the axes that one item has. */
+typedef struct fused_program {
+    tw_program *program;
+    int operands;
+    char item_axes[];
+} fused_program;
+
+/* These need no GIL. The last gives numbers and vectors the axes of a matrix. */
+tw_status decode_program(tw_context *context, const int64_t *words, size_t count,
+                         fused_program **program);
+void free_program(fused_program *program);
+void add_item_axes(const fused_program *program, tw_view *views);
+
+/* The methods of Context for such programs, which cross in capsules that own them. */
+PyObject *program_create(PyObject *self, PyObject *source);
+PyObject *program_workspace(PyObject *self, PyObject *arguments);
+PyObject *program_explain(PyObject *self, PyObject *arguments);
+PyObject *program_run(PyObject *self, PyObject *arguments);
+PyObject *suggest_nvrtc(PyObject *module, PyObject *path);
+
 /* A function of PyTorch's tensors that makes such calls. */
 PyObject *by_signature(PyObject *module, PyObject *description);
 
-/* XLA's handler for those calls and for products, in a capsule, and what a lowering asks about. */
+/* XLA's handler for calls, products and programs, in a capsule, and what a lowering asks about. */
 PyObject *xla_handler(PyObject *module, PyObject *unused);
 PyObject *xla_workspace(PyObject *module, PyObject *arguments);
 PyObject *set_xla_threads(PyObject *module, PyObject *count);

@@ -1,9 +1,12 @@
-/* One handler for XLA's foreign function interface, which makes any batched call or product on
- * XLA's buffers and stream. It never takes the GIL. The lowering in tilework/jax gives it:
+/* One handler for XLA's foreign function interface, which makes any batched call, product or
+ * program on XLA's buffers and stream. It never takes the GIL. The lowering in tilework/jax gives
+ * it:
  *   - the inputs, but for trailing optional ones;
  *   - the outputs that `absent` has no bit for, and then any workspace, since a call that is
  *     recorded in a command buffer may not allocate;
- *   - the attributes of a `request`. */
+ *   - the attributes of a `request`.
+ * A program has all its operands but perhaps the statuses, and `absent` says whether it lacks
+ * those. */
 #include "native.h"
 
 #include <fenv.h>
@@ -24,6 +27,7 @@ typedef struct request {
     table_call call;
     int64_t absent, by_columns; /* a bit for each operand */
     int64_t on_gpu;
+    const XLA_FFI_Array *program; /* its records, or NULL */
 } request;
 
 static atomic_int thread_count;
@@ -132,7 +136,8 @@ static request request_of(const XLA_FFI_Attrs *all) {
                       *(const double *)value_of(all, "scalar")},
                      *(const int64_t *)value_of(all, "absent"),
                      *(const int64_t *)value_of(all, "by_columns"),
-                     *(const int64_t *)value_of(all, "on_gpu")};
+                     *(const int64_t *)value_of(all, "on_gpu"),
+                     attribute(all, "program")};
 }
 
 static XLA_FFI_Error *error_of(const XLA_FFI_CallFrame *frame, tw_status status,
@@ -146,7 +151,58 @@ static XLA_FFI_Error *error_of(const XLA_FFI_CallFrame *frame, tw_status status,
     return frame->api->XLA_FFI_Error_Create(&error);
 }
 
-static tw_status run(tw_context *context, const request *r, const XLA_FFI_CallFrame *frame) {
+/* The programs that have run. They are kept, since XLA does not say when it has done with one. */
+typedef struct known_program {
+    struct known_program *next;
+    fused_program *program;
+    size_t count;
+    int64_t words[];
+} known_program;
+
+static tw_status find_program(tw_context *context, const XLA_FFI_Array *words,
+                              const fused_program **program) {
+    static _Atomic(known_program *) first;
+    const size_t bytes = words->size * sizeof(int64_t);
+    known_program *known = first;
+    while (known && (known->count != words->size || memcmp(known->words, words->data, bytes) != 0))
+        known = known->next;
+    if (!known) {
+        known = malloc(sizeof *known + bytes);
+        const tw_status status =
+            known ? decode_program(context, words->data, words->size, &known->program)
+                  : TW_ERROR_MEMORY;
+        if (status != TW_OK) {
+            free(known);
+            return status;
+        }
+        known->count = words->size;
+        memcpy(known->words, words->data, bytes);
+        for (known->next = first; !atomic_compare_exchange_weak(&first, &known->next, known);)
+            ;
+    }
+    *program = known->program;
+    return TW_OK;
+}
+
+static tw_status run_program(tw_context *context, const request *r,
+                             const XLA_FFI_CallFrame *frame) {
+    const fused_program *program;
+    tw_status status = find_program(context, r->program, &program);
+    tw_view *views = status == TW_OK ? calloc((size_t)program->operands, sizeof *views) : NULL;
+    if (!views)
+        return status == TW_OK ? TW_ERROR_MEMORY : status;
+    const int64_t inputs = frame->args.size;
+    for (int i = 0; i < program->operands; ++i)
+        views[i] = view_of(i < inputs ? frame->args.args[i] : frame->rets.rets[i - inputs],
+                           i < 63 && r->by_columns >> i & 1);
+    add_item_axes(program, views);
+    const XLA_FFI_Buffer *info = r->absent ? NULL : frame->rets.rets[program->operands - inputs];
+    status = tw_program_run(context, program->program, views, info ? info->data : NULL);
+    free(views);
+    return status;
+}
+
+static tw_status run_call(tw_context *context, const request *r, const XLA_FFI_CallFrame *frame) {
     const tw_operation *operation = r->call.operation;
     const int inputs = operation ? operation->input_count : 2;
     const int operands = operation ? operation->operand_count : 3;
@@ -156,12 +212,17 @@ static tw_status run(tw_context *context, const request *r, const XLA_FFI_CallFr
         if (!(r->absent >> i & 1))
             views[i] = view_of(i < inputs ? frame->args.args[i] : frame->rets.rets[next++],
                                r->by_columns >> i & 1);
-    const XLA_FFI_Buffer *workspace = next < frame->rets.size ? frame->rets.rets[next] : NULL;
+    return run_table_call(context, &r->call, views, NULL);
+}
+
+static tw_status run(tw_context *context, const request *r, const XLA_FFI_CallFrame *frame) {
+    const XLA_FFI_Buffer *last = frame->rets.size ? frame->rets.rets[frame->rets.size - 1] : NULL;
+    const XLA_FFI_Buffer *workspace = last && last->dtype == XLA_FFI_DataType_U8 ? last : NULL;
     tw_status status = tw_context_set_threads(context, thread_count);
     if (status == TW_OK && workspace)
         status = tw_context_set_workspace(context, workspace->data, (size_t)workspace->dims[0]);
     if (status == TW_OK)
-        status = run_table_call(context, &r->call, views, NULL);
+        status = (r->program ? run_program : run_call)(context, r, frame);
     if (workspace)
         tw_context_set_workspace(context, NULL, 0);
     return status;

@@ -6,6 +6,7 @@ from ._closure import Closure, closure
 from ._devices import Device, devices, set_threads
 from ._errors import LinAlgError
 from ._files import load, save
+from ._fuse import fuse
 from ._gpu_array import GpuArray
 from ._graph import Condensation, Graph, condensation, mutual_reach, strong_components
 from ._least_squares import LstsqResult, QRResult, lstsq, pinv, qr
@@ -44,6 +45,7 @@ __all__ = [
     "devices",
     "eigh",
     "eigvalsh",
+    "fuse",
     "inv",
     "load",
     "lstsq",

@@ -72,7 +72,7 @@ def with_constants(operation: Operation, given: Sequence[Any]) -> tuple[Library,
     arrays = [library_of(x).accept(x, name) for x, name in zip(given, names, strict=False)]
     library = library_of(next((x for x in arrays if library_of(x).takes_constants(x)), arrays[0]))
     if any(library_of(x).takes_constants(x) for x in arrays):
-        arrays = [library.constant(x) if library_of(x) is NUMPY else x for x in arrays]
+        arrays = [library.constant(x) if library.is_constant(x) else x for x in arrays]
     for x, name in zip(arrays, names, strict=False):
         if library_of(x) is not library:
             raise _mixed_libraries(library, x, name, names[0])
@@ -117,11 +117,11 @@ def check_shapes(call: Call, inputs: Sequence[Any]) -> None:
         return
     if call.name == "matmul":
         _native.check_product(*(tuple(x.shape) for x in inputs))
-    elif OPERATIONS[call.name].number >= 0:
+    elif not call.program and OPERATIONS[call.name].number >= 0:
         result_shapes(OPERATIONS[call.name], call.flags, inputs)
 
 
-def _error_for(library: Library, info: Any, failure: str, flags: int) -> Exception:
+def error_for(library: Library, info: Any, failure: str, flags: int) -> Exception:
     statuses = library.to_numpy(info)
     if (statuses == BAD_PERMUTATION).any():
         first = np.flatnonzero(statuses == BAD_PERMUTATION)[0]
@@ -168,7 +168,7 @@ def execute(
     except ValueError as error:
         raise _refined(error, operation, flags, inputs) from None
     if outputs.pop(0) and operation.failure:
-        raise _error_for(library, outputs[-1], operation.failure, flags)
+        raise error_for(library, outputs[-1], operation.failure, flags)
     return outputs
 
 

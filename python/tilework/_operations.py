@@ -31,10 +31,11 @@ class Operation:
     outputs: tuple[Operand, ...]
     cols: int = 0  # the bit of the output of that name, among the operands, or 0
     info: int = 0
+    sizes: tuple[tuple[str, int], ...] = ()  # of the axes that are fixed, by their letters
 
     def shapes(self, inputs: Sequence[Any], broadcast: Callable[..., Any]) -> list[tuple[Any, ...]]:
         """Return the outputs' shapes for inputs that fit, even if their sizes are symbols."""
-        sizes: dict[str, Any] = {}
+        sizes: dict[str, Any] = dict(self.sizes)
         batches = []
         for operand, x in zip(self.inputs, inputs, strict=False):
             rank = len(x.shape) - len(operand.axes)
@@ -53,11 +54,12 @@ class Call(NamedTuple):
     flags: int = 0  # for a product, its precision
     scalar: float = -1.0  # the tolerance of a rank, or the alpha of a product
     statuses: int = IGNORE
+    program: str = ""  # the text of a fused call's
 
     def gives(self) -> list[bool]:
         """Return whether the caller gets each output."""
         optional = {"info": self.statuses == REPORT, "cols": bool(self.flags & COMPLETE)}
-        return [optional.get(output.name, True) for output in OPERATIONS[self.name].outputs]
+        return [optional.get(output.name, True) for output in operation_of(self).outputs]
 
 
 def _row(number: int, failure: str | None, inputs: int, described: Sequence[Any]) -> Operation:
@@ -71,6 +73,17 @@ OPERATIONS = {row[0]: _row(i, *row[1:]) for i, row in enumerate(_native.operatio
 OPERATIONS["matmul"] = Operation(
     -1, None, (Operand("a", "mk"), Operand("b", "kn")), (Operand("the product", "mn"),)
 )
+
+
+def program_of(call: Call) -> Any:
+    from ._fuse._program import parse
+
+    return parse(call.program)
+
+
+def operation_of(call: Call) -> Operation:
+    operation: Operation = program_of(call).operation if call.program else OPERATIONS[call.name]
+    return operation
 
 
 def is_set(name: str, value: object) -> bool:

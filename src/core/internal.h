@@ -50,6 +50,15 @@ TW_API void tw_internal_destroy_event(void *event);
  * of the last count, which is 0 if the failure came. */
 TW_API int64_t tw_internal_fail_allocation(tw_context *context, int64_t which);
 
+/* As tw_program_explain, for a GPU of that capability and shared memory which need not be present.
+ * The kernels are compiled, and not loaded. */
+TW_API tw_status tw_internal_program_compile(tw_context *context, tw_program *program,
+                                             const tw_view *operands, int capability,
+                                             int shared_bytes, const char **text);
+
+/* One more file to try as NVRTC, such as the one in its pip package. */
+TW_API void tw_internal_suggest_nvrtc(const char *path);
+
 /* Signed integers of 4 or 8 bytes that lie `stride` bytes apart. */
 typedef struct twi_index_list {
     const void *data;

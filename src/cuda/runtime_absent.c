@@ -16,6 +16,7 @@ tw_status tw_internal_record_event(tw_context *context, void **event) {
     return TW_OK;
 }
 
+void tw_internal_suggest_nvrtc(const char *path) {}
 int tw_internal_has_passed(void *event, int waits) { return true; }
 void tw_internal_destroy_event(void *event) {}
 tw_status tw_internal_order_stream(tw_context *context, void *stream) { return TW_ERROR_NO_DEVICE; }

@@ -5,6 +5,7 @@ from .._operations import OPERATIONS
 from ._batching import with_mapped_axis
 from ._determinants import Cofactors, Determinant, LogDeterminant
 from ._factors import CholeskyFactor, LuFactors
+from ._fused import Fused
 from ._least_squares import KeptChange, LeastSquares, Pseudoinverse
 from ._polar import Polar, SkewSylvester
 from ._products import Product
@@ -57,6 +58,7 @@ RULES: dict[str, type[Rule]] = {
     "pinv": Pseudoinverse,
     "kept_change": KeptChange,
     "matmul": Product,
+    "fused": Fused,
 }
 
 OPERATIONS.update({name: rule.composite for name, rule in RULES.items() if rule.composite})

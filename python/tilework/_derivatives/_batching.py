@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from .._operations import OPERATIONS, Call
+from .._operations import Call, operation_of
 from ._rule import Arrays, Framework
 
 
 def with_mapped_axis(framework: Framework, call: Call, inputs: Arrays, axes: Arrays) -> list[Any]:
     """`axes` has each input's mapped axis, or None. Every output then has it first."""
-    given = list(zip(OPERATIONS[call.name].inputs, inputs, axes, strict=False))
+    given = list(zip(operation_of(call).inputs, inputs, axes, strict=False))
     for operand, x, axis in given:  # or the mapped axis would pass for one of a matrix
         if x.ndim - (axis is not None) < len(operand.axes):
             raise ValueError(f"within vmap, {operand.name} has too few axes to hold matrices")

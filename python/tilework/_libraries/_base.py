@@ -77,6 +77,10 @@ class Library(ABC):
         """Whether a call on them is being differentiated, mapped or traced."""
         return False
 
+    def is_traced(self, x: Any) -> bool:
+        """Whether x itself has no values yet, or has or may get a derivative."""
+        return False
+
     def framework(self) -> "Framework":
         """Return what makes such a call."""
         raise NotImplementedError
@@ -88,6 +92,10 @@ class Library(ABC):
     def takes_constants(self, x: Any) -> bool:
         """Whether NumPy's arrays may be in a call with x."""
         return False
+
+    def is_constant(self, x: Any) -> bool:
+        """Whether such a call takes x, which has been accepted, as a constant."""
+        return isinstance(x, np.ndarray)
 
     def constant(self, x: NDArray[Any]) -> Any:
         raise NotImplementedError
@@ -103,6 +111,14 @@ class Library(ABC):
         if dtype.itemsize > 8:
             raise too_wide(name, dtype)
         return FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64
+
+    def kind(self, x: Any) -> str:
+        """Return "b" for Booleans, "i" for integers, and otherwise "f"."""
+        return {"b": "b", "i": "i", "u": "i"}.get(x.dtype.kind, "f")
+
+    def whole_numbers(self, x: Any) -> Any:
+        """Return floats as int32, with -1 for NaN."""
+        return np.nan_to_num(x, nan=-1).astype(INT32)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
@@ -179,6 +195,10 @@ class Library(ABC):
     def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
         """Return ones of one of NumPy's types, on the device of `like`."""
         return self.from_numpy(np.ones(shape, dtype), self.device(like))
+
+    def number(self, like: Any, value: float, dtype: Any) -> Any:
+        """Return an array of no axes on the device of `like`. A graph's capture can make it."""
+        return self.from_numpy(np.array(value, dtype), self.device(like))
 
     def new_result(self, like: Any, shape: Shape, dtype: Any) -> Any:
         """The same for the extension module, whose calls are known not to be transformed."""

@@ -59,6 +59,10 @@ class CuPy(Library):
         with like.device:
             return self.cupy.ones(shape, dtype)
 
+    def number(self, like: Any, value: float, dtype: Any) -> Any:
+        with like.device:
+            return self.cupy.full((), value, dtype)
+
     def export(self, x: Any) -> object:
         return x.data.ptr, x.dtype.kind, x.itemsize, x.shape, x.strides, 1
 

@@ -45,6 +45,9 @@ class Jax(Library):
             self.jax.device_put(np.zeros(1)), self.tracer
         )
 
+    def is_traced(self, x: Any) -> bool:
+        return isinstance(x, self.tracer)
+
     def framework(self) -> Any:
         from ..jax._primitive import JAX
 
@@ -68,6 +71,9 @@ class Jax(Library):
             return FLOAT64 if x.dtype == np.float64 else FLOAT32
         super().float_type(x, name)
         return FLOAT64 if self.keeps(np.dtype(np.float64)) else FLOAT32
+
+    def whole_numbers(self, x: Any) -> Any:
+        return self.jax.numpy.nan_to_num(x, nan=-1).astype(INT32)
 
     def keeps(self, dtype: np.dtype[Any]) -> bool:
         return bool(self.jax.dtypes.canonicalize_dtype(dtype) == dtype)
@@ -103,6 +109,11 @@ class Jax(Library):
             return _native.DeviceArray(device, shape, dtype.itemsize, dtype.kind)
         memory = np.empty(int(np.prod(shape)) * dtype.itemsize + self.ALIGNMENT, np.uint8)
         return np.ndarray(shape, dtype, memory, -memory.ctypes.data % self.ALIGNMENT)
+
+    def number(self, like: Any, value: float, dtype: Any) -> Any:
+        if self.is_transformed((like,)):
+            return self.jax.numpy.full((), value, dtype)
+        return super().number(like, value, dtype)
 
     def export(self, x: Any) -> object:
         if isinstance(x, np.ndarray):

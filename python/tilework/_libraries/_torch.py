@@ -29,7 +29,14 @@ from ._base import (
     not_integer,
     not_real,
 )
-from ._torch_transforms import is_recorded, needs_gradient, refuse, refuse_derivative, refuse_result
+from ._torch_transforms import (
+    is_recorded,
+    is_traced,
+    needs_gradient,
+    refuse,
+    refuse_derivative,
+    refuse_result,
+)
 
 
 @functools.cache
@@ -90,6 +97,9 @@ class Torch(Library):
     def is_transformed(self, inputs: Sequence[Any]) -> bool:
         return needs_gradient(inputs) or is_recorded(inputs)
 
+    def is_traced(self, x: Any) -> bool:
+        return is_traced(x)
+
     def framework(self) -> Any:
         if is_dynamo_compiling():
             from ..torch._operators import PYTORCH
@@ -114,6 +124,12 @@ class Torch(Library):
         if dtype.is_complex:
             raise not_real(name, dtype)
         return FLOAT32 if dtype.is_floating_point and dtype.itemsize <= 4 else FLOAT64
+
+    def kind(self, x: Any) -> str:
+        return "f" if x.dtype.is_floating_point else "b" if x.dtype is torch.bool else "i"
+
+    def whole_numbers(self, x: Any) -> Any:
+        return x.detach().nan_to_num(-1).int()
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)
@@ -174,6 +190,9 @@ class Torch(Library):
 
     def ones(self, like: Any, shape: Shape, dtype: np.dtype[Any]) -> Any:
         return like.new_ones(shape, dtype=self.dtype_for(dtype))
+
+    def number(self, like: Any, value: float, dtype: Any) -> Any:
+        return torch.full((), value, dtype=dtype, device=like.device)
 
     def export(self, x: Any) -> object:
         if self.exchange_table is not None:

@@ -54,6 +54,11 @@ def needs_gradient(inputs: Sequence[Any]) -> bool:
     return False
 
 
+def is_traced(x: Any) -> bool:
+    is_dual = forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+    return bool(x.requires_grad or is_dual or is_functorch_wrapped_tensor(x) or _intercepts(x))
+
+
 def _cannot(what: str) -> TypeError:
     return TypeError(f"{what}, which {WITHOUT_DERIVATIVES} cannot follow")
 

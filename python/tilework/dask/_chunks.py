@@ -87,10 +87,10 @@ def _attempt(call: Call, *chunks: Any) -> tuple[Any, ...]:
         return (error.info,)
 
 
-def _checked(
+def checked(
     parts: Any, starts: Sequence[Shape], failure: str, hint: str, block_id: Shape = ()
 ) -> Any:
-    if parts[-1] is not None:
+    if parts[-1] is not None and parts[-1].any():
         statuses = library_of(parts[-1]).to_numpy(parts[-1])
         first = tuple(axis[block] for axis, block in zip(starts, block_id, strict=False))
         batch = tuple(axis[-1] for axis in starts)
@@ -197,8 +197,8 @@ def map_operation(
             tuple(itertools.accumulate(sizes, initial=0)) for sizes in parts.chunks[: len(batch)]
         ]
         hint = PIVOTING_HINT if options.get("method") == "unpivoted" else ""
-        checked = functools.partial(_checked, starts=starts, failure=failure, hint=hint)
-        parts = parts.map_blocks(checked, meta=meta_from_array(parts))
+        check = functools.partial(checked, starts=starts, failure=failure, hint=hint)
+        parts = parts.map_blocks(check, meta=meta_from_array(parts))
     results = [
         _pick_integers(parts, i, len(own))
         if operation.outputs[i].is_index

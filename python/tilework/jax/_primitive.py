@@ -13,7 +13,7 @@ from jax.interpreters import ad, batching, mlir, xla
 from .._batched import check_shapes
 from .._derivatives import RULES, Framework, sum_to, with_mapped_axis
 from .._libraries import library_for_module
-from .._operations import OPERATIONS, Call
+from .._operations import Call, operation_of
 from ._lowering import lower
 
 PRIMITIVE = Primitive("tilework")
@@ -89,7 +89,7 @@ def _present(outputs: Sequence[Any]) -> list[Any]:
 def _result_types(*inputs: Any, call: Call) -> list[Any]:
     """Batch axes are sharded as those of the inputs are."""
     check_shapes(call, inputs)
-    operation, first = OPERATIONS[call.name], inputs[0]
+    operation, first = operation_of(call), inputs[0]
     spec, mesh = {}, first.sharding.mesh
     for operand, x in zip(operation.inputs, inputs, strict=False):
         batch = tuple(x.sharding.spec)[: x.ndim - len(operand.axes)]

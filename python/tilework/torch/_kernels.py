@@ -12,7 +12,7 @@ from .. import _devices
 from .._batched import execute
 from .._libraries._torch import Torch
 from .._matmul import multiply
-from .._operations import OPERATIONS, RAISE, Call
+from .._operations import OPERATIONS, RAISE, Call, program_of
 from ._prepared import BySignature, Declined, Function, Prepared, maker
 
 MOST_PREPARED = 1 << 26  # entries of a result; beyond it the host's memory is checked
@@ -62,6 +62,8 @@ def _prepare(call: Call, *inputs: Any) -> Prepared:
 @functools.lru_cache(256)
 def kernel_for(call: Call) -> Function:
     """Return a function from the inputs to the outputs, with None for those not given."""
+    if call.program:
+        return functools.partial(program_of(call).compiled.run, WITHIN_OPERATOR, call.statuses)
     threads = functools.partial(getattr, _devices, "thread_count")
     run = functools.partial(_run, call)
     return BySignature(functools.partial(_prepare, call), run, run, threads, {}, []).function()

@@ -15,7 +15,7 @@ from torch.autograd import forward_ad
 from .._batched import check_shapes
 from .._derivatives import RULES, Framework, with_mapped_axis
 from .._libraries._torch_transforms import is_recorded, needs_gradient
-from .._operations import OPERATIONS, RAISE, Call, Operation
+from .._operations import OPERATIONS, RAISE, REPORT, Call, Operation, operation_of
 from ._autograd import Tilework
 from ._kernels import kernel_for
 
@@ -110,16 +110,22 @@ def _evaluate(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
 
 
 def _arguments(call: Call, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    if call.program:
+        return list(inputs), call.program, call.statuses
     absent = (None,) * (len(OPERATIONS[call.name].inputs) - len(inputs))
     return *inputs, *absent, call.flags, call.scalar, call.statuses
 
 
 def _parse(name: str, arguments: Sequence[Any]) -> tuple[Call, list[Any]]:
+    if name == "fused":
+        return Call(name, statuses=arguments[2], program=arguments[1]), list(arguments[0])
     return Call(name, *arguments[-3:]), [x for x in arguments[:-3] if x is not None]
 
 
 def _given(call: Call, returned: Any) -> list[Any]:
     """An operator returns an empty tensor for an output that the call does not give."""
+    if call.program:  # Dynamo cannot read one
+        return [*returned[:-1], returned[-1] if call.statuses == REPORT else None]
     outputs = returned if isinstance(returned, tuple) else (returned,)
     return [x if gives else None for x, gives in zip(outputs, call.gives(), strict=True)]
 
@@ -129,7 +135,7 @@ def _returned(call: Call, outputs: Sequence[Any]) -> Any:
         x if gives else outputs[0].new_empty(0, dtype=torch.int32)
         for x, gives in zip(outputs, call.gives(), strict=True)
     )
-    return filled if len(filled) > 1 else filled[0]
+    return list(filled) if call.program else filled if len(filled) > 1 else filled[0]
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
@@ -139,7 +145,8 @@ def _kernel(name: str, *arguments: Any) -> Any:
 
 
 def _fake(name: str, *arguments: Any) -> Any:
-    (call, inputs), operation = _parse(name, arguments), OPERATIONS[name]
+    call, inputs = _parse(name, arguments)
+    operation = operation_of(call)
     check_shapes(call, inputs)
     shapes, first = operation.shapes(inputs, torch.broadcast_shapes), inputs[0]
     outputs = [
@@ -149,12 +156,12 @@ def _fake(name: str, *arguments: Any) -> Any:
     return _returned(call, outputs)
 
 
-def _mapped(name: str, _: Any, axes: Sequence[int | None], *arguments: Any) -> Any:
+def _mapped(name: str, _: Any, axes: Sequence[Any], *arguments: Any) -> Any:
     call, inputs = _parse(name, arguments)
-    mapped = with_mapped_axis(PYTORCH, call, inputs, axes)
+    mapped = with_mapped_axis(PYTORCH, call, inputs, axes[0] if call.program else axes)
     out_axes = tuple(0 if gives else None for gives in call.gives())
     returned = _returned(call, PYTORCH.apply(call, mapped))
-    return returned, out_axes if len(out_axes) > 1 else 0
+    return returned, list(out_axes) if call.program else out_axes if len(out_axes) > 1 else 0
 
 
 @torch._disable_dynamo  # type: ignore[untyped-decorator]
@@ -183,13 +190,14 @@ def _differentiated(name: str, keys: Any, *arguments: Any) -> Any:
         return _returned(call, Tilework.apply((PYTORCH, call, evaluate, has_tangents), *inputs))
 
 
-def _define(library: Any, name: str, operation: Operation) -> None:
+def _schema(operation: Operation) -> str:
     tensors = ", ".join(f"Tensor{'?' * x.is_optional} {x.name}" for x in operation.inputs)
     results = ", ".join(["Tensor"] * len(operation.outputs))
-    library.define(
-        f"{name}({tensors}, int flags, float scalar, int statuses) -> ({results})",
-        tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout),
-    )
+    return f"({tensors}, int flags, float scalar, int statuses) -> ({results})"
+
+
+def _define(library: Any, name: str, schema: str) -> None:
+    library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout))
     library.impl(name, functools.partial(_kernel, name), "CompositeExplicitAutograd")
     library.impl(name, functools.partial(_differentiated, name), "Autograd", with_keyset=True)
     torch.library.register_fake(f"tilework::{name}", functools.partial(_fake, name), lib=library)
@@ -198,4 +206,5 @@ def _define(library: Any, name: str, operation: Operation) -> None:
 
 LIBRARY = torch.library.Library("tilework", "DEF")
 for _name, _operation in OPERATIONS.items():
-    _define(LIBRARY, _name, _operation)
+    _define(LIBRARY, _name, _schema(_operation))
+_define(LIBRARY, "fused", "(Tensor[] inputs, str program, int statuses) -> Tensor[]")

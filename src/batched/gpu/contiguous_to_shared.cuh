@@ -3,7 +3,7 @@
 #ifndef TW_BATCHED_GPU_CONTIGUOUS_TO_SHARED_CUH
 #define TW_BATCHED_GPU_CONTIGUOUS_TO_SHARED_CUH
 
-#include "cuda/kernel.cuh"
+#include "cuda/access.cuh"
 
 // Up to COUNT records of LENGTH elements.
 template <typename T, int LENGTH, int COUNT> struct Records {

@@ -1,0 +1,396 @@
+"""The array functions of a fused function's values, under the array API's names and NumPy's. Axes
+are those of one item."""
+
+import builtins
+import functools
+import math
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._matmul import matmul as _product
+from ._value import BOOLEAN, Value, as_matrix, lift, lifted
+
+Axes = int | Sequence[int] | None
+MOST_JOINED = 4  # operands of a step
+MOST_MULTIPLIED = 64  # an exponent up to this is done by squaring
+
+e, pi, inf, nan, newaxis = math.e, math.pi, math.inf, math.nan, None
+float32, float64, int32, finfo = np.float32, np.float64, np.int32, np.finfo
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+OPTIONS = {"dim": "axis", "keepdim": "keepdims", "dim1": "axis1", "dim2": "axis2"}  # PyTorch's
+
+
+def offered(*aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def offer(function: Callable[..., Any]) -> Callable[..., Any]:
+        FUNCTIONS.update(dict.fromkeys((function.__name__, *aliases), function))
+        return function
+
+    return offer
+
+
+def call(name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
+    if "out" in options:
+        raise TypeError("a fused function cannot write into an array; write x = x + y for x += y")
+    if name not in FUNCTIONS:
+        raise TypeError(_unsupported(name))
+    return FUNCTIONS[name](*arguments, **{OPTIONS.get(k, k): x for k, x in options.items()})
+
+
+def _unsupported(name: str) -> str:
+    import tilework
+
+    own = name.removeprefix("linalg_")
+    hint = f"; use tilework.{own}" if own in tilework.__all__ else ""
+    return f"{name} is not supported in a fused function{hint}"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in FUNCTIONS:
+        raise AttributeError(_unsupported(name))
+    return FUNCTIONS[name]
+
+
+# Entry by entry.
+
+
+def _entrywise(kind: str, *things: Any, dtype: Any = None) -> Value:
+    """Without a dtype, the result has the widest of the operands' own."""
+    first, *others = values = lifted(*things)
+    try:
+        shape = np.broadcast_shapes(*(x.shape for x in values))
+    except ValueError:
+        shapes = " and ".join(str(x.shape) for x in values)
+        raise ValueError(f"{kind} cannot broadcast the shapes {shapes}") from None
+    typed = values[1:] if kind == "where" else values
+    dtype = np.dtype(dtype) if dtype else np.result_type(*(x.dtype for x in typed))
+    return Value(first.trace, first.step(kind, shape, others=others).number, shape, dtype)
+
+
+def _plain(kind: str, count: int, dtype: Any = None, *aliases: str) -> Callable[..., Any]:
+    def function(*things: Any) -> Value:
+        if len(things) != count:
+            raise TypeError(f"in a fused function, {kind} takes {count} operands")
+        return _entrywise(kind, *things, dtype=dtype)
+
+    function.__name__ = kind
+    return offered(*aliases)(function)
+
+
+sqrt, exp, log, sin, cos = (_plain(name, 1, float) for name in ("sqrt", "exp", "log", "sin", "cos"))
+negative, floor = _plain("negative", 1, None, "neg"), _plain("floor", 1)
+absolute = _plain("abs", 1, None, "absolute", "fabs")
+subtract, multiply = _plain("subtract", 2, None, "sub"), _plain("multiply", 2, None, "mul")
+divide = _plain("divide", 2, float, "true_divide", "div")
+minimum, maximum, where = _plain("minimum", 2), _plain("maximum", 2), _plain("where", 3)
+less, less_equal = _plain("less", 2, bool, "lt"), _plain("less_equal", 2, bool, "le")
+equal = _plain("equal", 2, bool, "eq", "__eq__")
+
+
+@offered()
+def add(x: Any, y: Any) -> Value:
+    """The sum of Booleans is their OR."""
+    a, b = lifted(x, y)
+    return _entrywise("maximum" if a.dtype == b.dtype == BOOLEAN else "add", a, b)
+
+
+@offered("pow")
+def power(x: Any, y: Any) -> Any:
+    if isinstance(y, int | float | np.number) and isinstance(x, Value):
+        if y == 0.5:
+            return sqrt(x)
+        if -MOST_MULTIPLIED <= y <= MOST_MULTIPLIED and y == int(y):
+            if y <= 0:
+                return 1 / power(x, -y) if y else ones_like(x)
+            half = power(x * x, y // 2) if y > 1 else None
+            return x if half is None else half * x if y % 2 else half
+    return _entrywise("power", x, y, dtype=float)
+
+
+@offered()
+def floor_divide(x: Any, y: Any) -> Any:
+    a, b = lifted(x, y)
+    if "f" in (a.dtype.kind, b.dtype.kind):
+        a._refuse("in a fused function, // and % are for integers")
+    return _entrywise("floor", a / b, dtype=int)
+
+
+def _logical(x: Any) -> Value:
+    (value,) = lifted(x)
+    if value.dtype != BOOLEAN:
+        value._refuse("in a fused function, &, | and ~ are for Booleans")
+    return value
+
+
+def _define(name: str, function: Callable[..., Any], *aliases: str) -> None:
+    FUNCTIONS.update(dict.fromkeys((name, *aliases), function))
+
+
+_define("positive", lambda x: x)
+_define("square", lambda x: x * x)
+_define("reciprocal", lambda x: 1 / x)
+_define("remainder", lambda x, y: x - floor_divide(x, y) * y)
+_define("greater", lambda x, y: less(y, x), "gt")
+_define("greater_equal", lambda x, y: less_equal(y, x), "ge")
+_define("not_equal", lambda x, y: equal(equal(x, y), 0), "ne")
+_define("isnan", lambda x: x != x)
+_define("isfinite", lambda x: absolute(x) < math.inf)
+_define("logical_not", lambda x: equal(x, 0))
+_define("logical_and", lambda x, y: (x != 0) & (y != 0))
+_define("logical_or", lambda x, y: (x != 0) | (y != 0))
+_define("bitwise_invert", lambda x: equal(_logical(x), 0), "invert")
+_define("bitwise_and", lambda x, y: _logical(x) * _logical(y), "__and__")
+_define("bitwise_or", lambda x, y: maximum(_logical(x), _logical(y)), "__or__")
+_define("matmul", lambda x, y: _product(*lifted(x, y)), "__matmul__")
+_define("astype", lambda x, dtype, copy=True: x.astype(dtype))
+
+
+@offered("clamp")
+def clip(x: Any, min: Any = None, max: Any = None) -> Any:
+    x = x if min is None else maximum(x, min)
+    return x if max is None else minimum(x, max)
+
+
+# Constants. They are NumPy's arrays until they meet a value.
+
+
+def _constant(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *sizes, device=None, **options: make(*sizes, **options)
+
+
+for _make in (np.eye, np.zeros, np.ones, np.full, np.arange, np.linspace):
+    _define(_make.__name__, _constant(_make))
+
+
+@offered("array")
+def asarray(x: Any, dtype: Any = None, device: Any = None) -> Any:
+    array = x if isinstance(x, Value) else np.asarray(x)
+    return array if dtype is None else array.astype(dtype)
+
+
+@offered()
+def full_like(x: Any, fill_value: Any, dtype: Any = None) -> Any:
+    """It depends on x, so that it has the batch axes that it would have undecorated."""
+    like, fill = lifted(x, fill_value)
+    return where(True, fill, like).astype(dtype or like.dtype)
+
+
+@offered()
+def zeros_like(x: Any, dtype: Any = None) -> Any:
+    return full_like(x, 0, dtype)
+
+
+@offered()
+def ones_like(x: Any, dtype: Any = None) -> Any:
+    return full_like(x, 1, dtype)
+
+
+# Shapes.
+
+
+def _axis(axis: int, ndim: int) -> int:
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"axis {axis} is out of range: one item of this value has {ndim} axes")
+    return axis % ndim
+
+
+def _axes(axis: Axes, ndim: int) -> list[int]:
+    given = range(ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
+    return sorted({_axis(x, ndim) for x in given})
+
+
+def _along(x: Value, axis: int, key: Any) -> Value:
+    return x[(slice(None),) * _axis(axis, x.ndim) + (key,)]
+
+
+@offered()
+def matrix_transpose(x: Any) -> Any:
+    (value,) = lifted(x)
+    if value.ndim != 2:
+        raise ValueError(f"only a matrix can be transposed, and this has the shape {value.shape}")
+    return value.step("transpose", value.shape[::-1])
+
+
+@offered()
+def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
+    return x if _axis(axis1, x.ndim) == _axis(axis2, x.ndim) else x.mT
+
+
+@offered("unsqueeze")
+def expand_dims(x: Any, axis: int = 0) -> Any:
+    return x[(slice(None),) * _axis(axis, x.ndim + 1) + (None,)]
+
+
+@offered()
+def squeeze(x: Any, axis: Axes = None) -> Any:
+    axes = None if axis is None else tuple(_axes(axis, x.ndim))
+    return x.reshape(np.empty(x.shape, []).squeeze(axes).shape)
+
+
+@offered()
+def broadcast_to(x: Any, shape: Sequence[int]) -> Any:
+    (value,), shape = lifted(x), tuple(shape)
+    if np.broadcast_shapes(value.shape, shape) != shape:
+        raise ValueError(f"cannot broadcast the shape {value.shape} to {shape}")
+    if as_matrix(shape) == as_matrix(value.shape):
+        return value.reshape(shape)
+    return value.step("slice", shape, 0, 0, *(int(n > 1) for n in as_matrix(value.shape)))
+
+
+@offered("concatenate", "cat")
+def concat(arrays: Sequence[Any], axis: int = 0) -> Any:
+    values = lifted(*arrays)
+    axis = _axis(axis, values[0].ndim)
+    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in values}) > 1:
+        shapes = " and ".join(str(x.shape) for x in values)
+        raise ValueError(f"cannot concatenate the shapes {shapes} along axis {axis}")
+    dtype, values = (
+        np.result_type(*(x.dtype for x in values)),
+        [x for x in values if x.size] or values[:1],
+    )
+    while len(values) > 1:
+        groups = [values[i : i + MOST_JOINED] for i in range(0, len(values), MOST_JOINED)]
+        values = [_joined(group, axis) for group in groups]
+    return Value(values[0].trace, values[0].number, values[0].shape, dtype)
+
+
+def _joined(values: Sequence[Value], axis: int) -> Value:
+    first, *others = values
+    shape = list(first.shape)
+    shape[axis] = builtins.sum(x.shape[axis] for x in values)
+    return (
+        first.step("concat", tuple(shape), axis + 2 - first.ndim, others=others)
+        if others
+        else first
+    )
+
+
+@offered()
+def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
+    return concat([expand_dims(x, axis) for x in lifted(*arrays)], axis)
+
+
+@offered()
+def flip(x: Any, axis: Axes = None) -> Any:
+    return functools.reduce(
+        lambda y, own: _along(y, own, slice(None, None, -1)), _axes(axis, x.ndim), x
+    )
+
+
+@offered()
+def roll(x: Any, shift: int, axis: int) -> Any:
+    cut = -shift % x.shape[_axis(axis, x.ndim)]
+    return concat([_along(x, axis, slice(cut, None)), _along(x, axis, slice(cut))], axis)
+
+
+@offered("linalg_diagonal")
+def diagonal(x: Any, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Any:
+    (value,) = lifted(x)
+    if value.ndim != 2 or _axis(axis1, 2) == _axis(axis2, 2):
+        raise ValueError(f"a diagonal needs both axes of a matrix, and the shape is {value.shape}")
+    offset = -offset if _axis(axis1, 2) else offset
+    part = value[:, offset:] if offset >= 0 else value[-offset:]
+    return part.step("diagonal", (builtins.min(part.shape),))
+
+
+@offered()
+def tril(x: Any, k: int = 0) -> Any:
+    return where(np.tri(*x.shape, k, dtype=bool), x, False)
+
+
+@offered()
+def triu(x: Any, k: int = 0) -> Any:
+    return where(np.tri(*x.shape, k - 1, dtype=bool), False, x)
+
+
+# Reductions.
+
+
+def _reduce(of_rows: Callable[[Value], Value], x: Any, axis: Axes, keepdims: bool) -> Any:
+    (value,) = lifted(x)
+    axes, matrix = _axes(axis, value.ndim), value.reshape(as_matrix(value.shape))
+    for own in reversed(axes):
+        if value.shape[own] != 1:
+            matrix = of_rows(matrix) if own == value.ndim - 1 else of_rows(matrix.mT).mT
+    sizes = [1 if i in axes else n for i, n in enumerate(value.shape) if keepdims or i not in axes]
+    return matrix.reshape(sizes)
+
+
+def _row_sums(x: Value) -> Value:
+    """The library drops the multiplications by 1."""
+    sums = x.astype(float) @ broadcast_to(lift(x.trace, 1.0), (x.shape[1], 1))
+    return Value(x.trace, sums.number, sums.shape, x.dtype)
+
+
+def largest(x: Value) -> Value:
+    """Of each row. Halves may overlap."""
+    if not x.trace.expands:
+        return x.step("largest", (x.shape[0], 1))
+    while (n := x.shape[1]) > 1:
+        x = maximum(x[:, : n - n // 2], x[:, n // 2 :])
+    return x
+
+
+@offered()
+def sum(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    (value,) = lifted(x)
+    return _reduce(
+        _row_sums, value.astype(int) if value.dtype == BOOLEAN else value, axis, keepdims
+    )
+
+
+@offered("amax")
+def max(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    """Entries that tie share the derivative equally, also over two axes."""
+    (value,) = lifted(x)
+    if len(_axes(axis, value.ndim)) == 2 and 1 not in value.shape:
+        value = concat([value[i : i + 1] for i in range(value.shape[0])], 1)
+    return _reduce(largest, value, axis, keepdims)
+
+
+@offered("amin")
+def min(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    return _entrywise("negative", max(-x, axis, keepdims=keepdims))
+
+
+@offered()
+def mean(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
+    total = sum(x, axis, keepdims=keepdims)
+    return total / (x.size // total.size)
+
+
+_define("any", lambda x, axis=None, keepdims=False: sum(x != 0, axis, keepdims=keepdims) > 0)
+_define("all", lambda x, axis=None, keepdims=False: sum(x == 0, axis, keepdims=keepdims) == 0)
+
+
+@offered()
+def trace(x: Any, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Any:
+    return sum(diagonal(x, offset, axis1, axis2))
+
+
+@offered("cumulative_prod")
+def cumprod(x: Any, axis: int) -> Any:
+    products = [_along(x, axis, slice(1))]
+    for i in range(1, x.shape[axis]):
+        products.append(products[-1] * _along(x, axis, slice(i, i + 1)))
+    return concat(products, axis)
+
+
+@offered("linalg_cross")
+def cross(x: Any, y: Any, *, axis: int = -1) -> Any:
+    a, b = lifted(x, y)
+    if a.shape[_axis(axis, a.ndim)] != 3 or b.shape[_axis(axis, b.ndim)] != 3:
+        raise ValueError(f"cross needs an axis of 3, and the shapes are {a.shape} and {b.shape}")
+    return roll(a, -1, axis) * roll(b, -2, axis) - roll(a, -2, axis) * roll(b, -1, axis)
+
+
+linalg = types.SimpleNamespace(
+    cross=cross,
+    diagonal=diagonal,
+    trace=trace,
+    matmul=FUNCTIONS["matmul"],
+    matrix_transpose=matrix_transpose,
+)

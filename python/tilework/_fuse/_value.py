@@ -1,0 +1,219 @@
+"""One item's matrix, vector or number, as a fused function sees it."""
+
+import importlib
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._libraries import Shape, library_of
+from .._libraries._base import not_real
+from ._trace import NeedsNumbers, Trace
+
+INTEGER, BOOLEAN = np.dtype(np.int32), np.dtype(bool)
+EMPTY = -1  # the number of a value without entries, which can only be concatenated
+
+
+def as_matrix(shape: Sequence[int]) -> Shape:
+    if len(shape) > 2:
+        raise ValueError(f"a fused function's values have at most two axes, not the shape {shape}")
+    return (1,) * (2 - len(shape)) + tuple(shape)
+
+
+def matrix_at(trace: Trace, number: int, ndim: int = 2) -> "Value":
+    return Value(trace, number, trace.steps[number].shape[2 - ndim :])
+
+
+def lift(trace: Trace, x: Any) -> "Value":
+    """Anything but a value becomes a constant of the program's type."""
+    if isinstance(x, Value):
+        if x.trace is not trace:
+            raise ValueError(
+                "a value has outlived the call of its fused function; return it instead"
+            )
+        return x
+    library = library_of(x)
+    if library.is_traced(x):
+        raise TypeError(
+            f"a fused function cannot hold a {library.name} array that is traced or differentiated; "
+            "pass it as an argument"
+        )
+    array = library.to_numpy(x)
+    if array.dtype.kind not in "fiub":
+        raise not_real("a constant", array.dtype)
+    if array.ndim > 2:
+        raise ValueError(
+            f"a constant of shape {array.shape} has batch axes; pass it as an argument"
+        )
+    values = array.astype(float).ravel().tolist()
+    number = trace.add("constant", (), as_matrix(array.shape), *values) if values else EMPTY
+    return Value(trace, number, array.shape, array.dtype)
+
+
+def lifted(*things: Any) -> list["Value"]:
+    trace = next((x.trace for x in things if isinstance(x, Value)), None) or Trace.current()
+    return [lift(trace, x) for x in things]
+
+
+def _namespace() -> Any:
+    """Its functions make values, and so it imports this module."""
+    return importlib.import_module("._namespace", __package__)
+
+
+def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
+    def method(*arguments: Any, **options: Any) -> Any:
+        return _namespace().call(name, arguments[::-1] if reflected else arguments, options)
+
+    return method
+
+
+class Value:
+    __array_priority__ = 1000
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(
+        self, trace: Trace, number: int, shape: Sequence[int], dtype: np.dtype[Any] | None = None
+    ) -> None:
+        self.trace, self.number, self.shape = trace, number, tuple(shape)
+        kind = "f" if dtype is None else dtype.kind
+        self.dtype = np.dtype(trace.dtype) if kind == "f" else BOOLEAN if kind == "b" else INTEGER
+
+    def step(
+        self, kind: str, shape: Shape, *details: Any, others: Sequence["Value"] = ()
+    ) -> "Value":
+        """Return the result of a step on this value, which keeps its type."""
+        numbers = [x.number for x in (self, *others)]
+        if EMPTY in numbers:
+            raise ValueError("a fused function's values cannot be empty")
+        number = self.trace.add(kind, numbers, as_matrix(shape), *details)
+        return Value(self.trace, number, shape, self.dtype)
+
+    ndim = property(lambda self: len(self.shape))
+    size = property(lambda self: math.prod(self.shape))
+    mT = property(_method("matrix_transpose"))
+    T = property(lambda self: self.mT if self.ndim == 2 else self)
+    device = None
+
+    def astype(self, dtype: Any, copy: bool = True) -> "Value":
+        """All floats have the program's type."""
+        wanted = np.dtype(dtype)
+        if wanted.kind not in "fb" and self.dtype.kind not in "ib":
+            raise TypeError(f"a fused function cannot convert {self.dtype} to {wanted}")
+        source = self != 0 if wanted.kind == "b" else self
+        return Value(self.trace, source.number, self.shape, wanted)
+
+    def reshape(self, *shape: Any) -> "Value":
+        """It can only add and drop axes of length 1."""
+        sizes = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+        sizes = np.empty(self.shape, []).reshape(sizes).shape
+        if [n for n in sizes if n != 1] != [n for n in self.shape if n != 1]:
+            raise ValueError(f"a fused function cannot reshape {self.shape} to {sizes}")
+        if as_matrix(sizes) == as_matrix(self.shape) or not self.size:
+            return Value(self.trace, self.number, sizes, self.dtype)
+        return self.step("transpose", sizes)
+
+    def __getitem__(self, key: Any) -> "Value":
+        keys = [*key] if isinstance(key, tuple) else [key]
+        keys = [k if k is None or k is ... or isinstance(k, slice) else _index(k) for k in keys]
+        shape = np.empty(self.shape, [])[(*keys, *([] if ... in keys else [...]))].shape
+        as_matrix(shape)
+        own = [k for k in keys if k is not None]
+        at = own.index(...) if ... in own else len(own)
+        own[at : at + 1] = [slice(None)] * (self.ndim - len(own) + (... in own))
+        lines = [range(n)[k] for n, k in zip(self.shape, own, strict=True)]
+        lines = [0] * (2 - self.ndim) + lines
+        rows, cols = (range(x, x + 1) if isinstance(x, int) else x for x in lines)
+        if not rows or not cols:
+            return Value(self.trace, EMPTY, shape, self.dtype)
+        if (rows, cols) == tuple(map(range, as_matrix(self.shape))):
+            return self.reshape(shape)
+        place = rows.start, cols.start, *(x.step if len(x) > 1 else 1 for x in (rows, cols))
+        return self.step("slice", (len(rows), len(cols)), *place).reshape(shape)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError("a fused function's values cannot be changed; use concat or where")
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a number has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Value"]:
+        return (self[i] for i in range(len(self)))
+
+    def _refuse(self, message: str) -> NoReturn:
+        inputs = self.trace.inputs_of([self.number]) if self.size else []
+        if inputs and self.trace.numbers.issuperset(inputs):
+            raise NeedsNumbers(*inputs)
+        raise TypeError(message)
+
+    def __bool__(self) -> NoReturn:
+        self._refuse("a fused function cannot branch on a value; use where")
+
+    def _as_number(self, *_: object, **__: object) -> NoReturn:
+        self._refuse(
+            "a fused function's value is not known while it is traced, so it cannot become a number "
+            "or another library's array; use the functions of its __array_namespace__()"
+        )
+
+    __float__ = __int__ = __index__ = __complex__ = __round__ = __array__ = item = _as_number
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in METHODS:
+            raise AttributeError(f"a fused function's values have no attribute {name!r}")
+        return _method(name).__get__(self)
+
+    def __repr__(self) -> str:
+        return f"Value(shape={self.shape}, dtype={self.dtype})"
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return _namespace()
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> Any:
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        return _namespace().call(name, arguments, options)
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        return _namespace().call(function.__name__, arguments, options)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, _: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        name = function.__name__
+        if name in ("max", "min", "transpose", "flip") and len(arguments) + len(options or ()) > 1:
+            name = f"torch.{name}"  # which mean something else there
+        return _namespace().call(name, arguments, options or {})
+
+    __add__, __radd__ = _method("add"), _method("add", True)
+    __sub__, __rsub__ = _method("subtract"), _method("subtract", True)
+    __mul__, __rmul__ = _method("multiply"), _method("multiply", True)
+    __truediv__, __rtruediv__ = _method("divide"), _method("divide", True)
+    __floordiv__, __rfloordiv__ = _method("floor_divide"), _method("floor_divide", True)
+    __mod__, __rmod__ = _method("remainder"), _method("remainder", True)
+    __pow__, __rpow__ = _method("pow"), _method("pow", True)
+    __matmul__, __rmatmul__ = _method("matmul"), _method("matmul", True)
+    __and__ = __rand__ = _method("bitwise_and")
+    __or__ = __ror__ = _method("bitwise_or")
+    __lt__, __gt__ = _method("less"), _method("greater")
+    __le__, __ge__ = _method("less_equal"), _method("greater_equal")
+    __eq__, __ne__ = _method("equal"), _method("not_equal")
+    __neg__, __pos__, __abs__ = _method("negative"), _method("positive"), _method("abs")
+    __invert__ = _method("bitwise_invert")
+
+
+# Those of NumPy's arrays and of PyTorch's.
+METHODS = frozenset(
+    "abs all amax amin any clip clamp cos diagonal exp log max mean min sin sqrt square squeeze sum "
+    "swapaxes trace unsqueeze".split()
+)
+
+
+def _index(key: Any) -> int:
+    if isinstance(key, Value):
+        key._refuse("a fused function's indices must be constants")
+    if isinstance(key, bool) or np.ndim(key):
+        raise TypeError("a fused function's indices must be integers or slices")
+    return operator.index(key)

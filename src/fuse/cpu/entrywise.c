@@ -1,0 +1,130 @@
+/* The CPU's passes between ordinary calls. An entrywise step takes blocks of entries: in place
+ * where they are adjacent in memory, and otherwise through a buffer. */
+#include "core/numbers.h"
+#include "cpu/processor.h"
+#include "fuse/cpu/functions.h"
+#include "fuse/cpu/kernels.h"
+#include "fuse/device.h"
+
+enum { BLOCK = 1024, BLOCKS_AT_A_TIME = 64 };
+
+typedef int32_t loose_index __attribute__((aligned(1), may_alias));
+
+TWI_INLINE void move_line(bool loads, bool is_index, void *data, int64_t offset, int64_t stride,
+                          loose_real *buffer, int64_t count) {
+    enum { SHORT = 2 * LANES };
+    loose_index *indices = (loose_index *)data + offset;
+    loose_real *values = (loose_real *)data + offset;
+    if (is_index)
+        for (int64_t i = 0; i < count; ++i)
+            if (loads)
+                buffer[i] = (real)indices[i * stride];
+            else /* what is no index must not pass for one */
+                indices[i * stride] = fabs(buffer[i]) < 0x1p31 ? (int32_t)buffer[i] : -1;
+    else if (stride == 1 && count >= SHORT)
+        memcpy(loads ? buffer : values, loads ? values : buffer, (size_t)count * sizeof(real));
+    else if (loads && stride == 0) /* the buffer has room for a last whole vector */
+        for (int64_t i = 0; i < count; i += LANES)
+            *(loose_vec *)(buffer + i) = vec_splat(*values);
+    else
+        for (int64_t i = 0; i < count; ++i)
+            *(loads ? &buffer[i] : &values[i * stride]) = loads ? values[i * stride] : buffer[i];
+}
+
+/* Moves entries [first, first + count) of an operand to or from a buffer. */
+TWI_INLINE void move(bool loads, const twi_entrywise *job, int o, int64_t first, int64_t count,
+                     loose_real *buffer) {
+    const int last = job->rank - 1;
+    const int64_t *strides = job->operands[o].strides;
+    int64_t index[TW_MAX_RANK] = {0}, offset = 0;
+    for (int axis = last; axis >= 0; first /= job->shape[axis--])
+        offset += (index[axis] = first % job->shape[axis]) * strides[axis];
+    while (count > 0) {
+        const int64_t length = twi_min(count, job->shape[last] - index[last]);
+        move_line(loads, job->operands[o].is_index, job->operands[o].data, offset, strides[last],
+                  buffer, length);
+        buffer += length;
+        count -= length;
+        index[last] += length;
+        offset += length * strides[last];
+        for (int axis = last; axis > 0 && index[axis] == job->shape[axis]; --axis) {
+            offset += strides[axis - 1] - job->shape[axis] * strides[axis];
+            index[axis] = 0;
+            ++index[axis - 1];
+        }
+    }
+}
+
+/* 1 if all entries follow each other, 0 if they are one number, and otherwise -1. */
+static int step_of(const twi_entrywise *job, int o) {
+    bool is_dense = true, is_one = true;
+    int64_t dense = 1;
+    for (int axis = job->rank - 1; axis >= 0; dense *= job->shape[axis--]) {
+        is_dense &= job->operands[o].strides[axis] == dense;
+        is_one &= job->operands[o].strides[axis] == 0;
+    }
+    return job->operands[o].is_index ? -1 : is_dense ? 1 : is_one && o > 0 ? 0 : -1;
+}
+
+static void run_blocks(const void *argument, int thread, int64_t first_block, int64_t last_block) {
+    (void)thread;
+    const twi_entrywise *job = argument;
+    vec buffers[TWI_ENTRYWISE_OPERANDS][BLOCK / LANES + 1];
+    int steps[TWI_ENTRYWISE_OPERANDS];
+    for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o) {
+        steps[o] = step_of(job, o);
+        buffers[o][0] = vec_splat(
+            !steps[o] && job->operands[o].data ? *(loose_real *)job->operands[o].data : 1);
+    }
+    for (int64_t first = first_block * BLOCK; first < twi_min(last_block * BLOCK, job->count);) {
+        const int64_t left = twi_min(twi_min(last_block * BLOCK, job->count) - first, BLOCK);
+        const int64_t count = left > LANES ? left / LANES * LANES : left;
+        const int length = (int)twi_divide_up(count, LANES);
+        vectors x[TWI_ENTRYWISE_OPERANDS];
+        for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o) {
+            const bool is_direct = steps[o] == 1 && count >= LANES;
+            x[o] = (vectors){is_direct ? (loose_vec *)((loose_real *)job->operands[o].data + first)
+                                       : buffers[o],
+                             steps[o] != 0};
+            if (o > 0 && steps[o] && !is_direct) {
+                buffers[o][length - 1] = vec_splat(1);
+                move(true, job, o, first, count, (loose_real *)buffers[o]);
+            }
+        }
+        apply(job->kind, (loose_vec *)x[0].first, x[1], x[2], x[3], length);
+        if (x[0].first == buffers[0])
+            move(false, job, 0, first, count, (loose_real *)buffers[0]);
+        first += count;
+    }
+}
+
+static tw_status entrywise(tw_context *context, const twi_entrywise *job) {
+    twi_parallel_for(context, twi_threads_for_bytes(context, job->count * (int64_t)sizeof(real)),
+                     twi_divide_up(job->count, BLOCK), BLOCKS_AT_A_TIME, run_blocks, job);
+    return TW_OK;
+}
+
+static tw_status store_constants(tw_context *context, void *to, const double *values,
+                                 int64_t count) {
+    (void)context;
+    for (int64_t i = 0; i < count; ++i)
+        ((real *)to)[i] = (real)values[i];
+    return TW_OK;
+}
+
+static tw_status report(tw_context *context, const twi_item_job *job, int operands) {
+    (void)context;
+    for (int64_t item = 0; item < job->box.count; ++item) {
+        const twi_array *x = job->operands;
+        const int32_t status =
+            twi_status_from(((loose_real *)x->data)[twi_item_offset(&job->box, x, item)]);
+        if (job->info)
+            ((loose_index *)job->info)[item] = status;
+        while (status && ++x < job->operands + operands)
+            fill_with_nan(x, twi_item_offset(&job->box, x, item));
+    }
+    return TW_OK;
+}
+
+const twi_fuse_device TWI_VARIANT(twi_fuse) = {entrywise, store_constants, report,
+                                               TWI_VARIANT(twi_run_compact)};

@@ -1,0 +1,173 @@
+/* Decides whether a stage suits a kernel with a thread for each item, gets that kernel, and
+ * launches it. The limits are where ordinary calls become faster on an H100. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/numbers.h"
+#include "cuda/generated.h"
+#include "fuse/device.h"
+#include "fuse/gpu/source.h"
+#include "fuse/job.h"
+
+_Static_assert(TW_OPTION_UPPER == 1 && TW_OPTION_TRANSPOSE == 2 && TW_OPTION_UNIT_DIAGONAL == 4 &&
+                   TW_OPTION_COMPLETE == 8 && TW_OPTION_PROPER == 128,
+               "calls.cuh repeats these");
+
+enum {
+    WARP = 32,
+    MOST_NODES = 1 << 17,        /* before constants are folded */
+    MOST_INSTRUCTIONS = 1 << 14, /* which take some seconds to compile */
+};
+#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
+#define FEWEST_WARPS KNOB("TW_X_WARPS", 4)
+#define MOST_REGISTERS KNOB("TW_X_REGS", 300)
+#define MOST_SPILLED_BYTES KNOB("TW_X_SPILL", 1024)
+
+static const char TOO_LARGE[] = "the matrices are too large for a thread's registers";
+static const char TOO_LONG[] = "one kernel would be too long";
+
+typedef enum shapes { ANY, TALL, SQUARE } shapes;
+
+/* The rows of calls.cuh, and those that scalar.c makes of them. */
+static const struct {
+    const char *name;
+    shapes takes;
+    int largest[2]; /* the shorter side, in f32 and f64 */
+} DEVICE_FUNCTIONS[] = {{"cholesky", ANY, {16, 12}},
+                        {"cholesky_solve", ANY, {16, 12}},
+                        {"cholesky_solve_factored", ANY, {16, 12}},
+                        {"cholesky_inverse", ANY, {12, 10}},
+                        {"solve_triangular", ANY, {16, 12}},
+                        {"lu", ANY, {12, 9}},
+                        {"lu_solve", ANY, {12, 9}},
+                        {"lu_solve_factored", ANY, {12, 9}},
+                        {"lu_inverse", ANY, {10, 8}},
+                        {"determinant", ANY, {12, 9}},
+                        {"log_determinant", ANY, {12, 9}},
+                        {"eigh", ANY, {10, 8}},
+                        {"eigvalsh", ANY, {12, 10}},
+                        {"svd", ANY, {8, 6}},
+                        {"svd_full", SQUARE, {8, 6}},
+                        {"svdvals", ANY, {9, 8}},
+                        {"cond", ANY, {9, 8}},
+                        {"polar", ANY, {6, 6}},
+                        {"qr", TALL, {9, 8}},
+                        {"qr_full", SQUARE, {9, 8}},
+                        {"qr_r", TALL, {9, 8}},
+                        {"lstsq", ANY, {7, 6}},
+                        {"pinv", ANY, {6, 5}}};
+
+static const char *refuse_call(const tw_program *program, const twi_step *step) {
+    const twi_step *a = &program->steps[step->operands[0]];
+    for (int i = 0; i < TWI_COUNT_OF(DEVICE_FUNCTIONS) && !(step->flags & TW_OPTION_UNPIVOTED);
+         ++i) {
+        const shapes takes = DEVICE_FUNCTIONS[i].takes;
+        if (strcmp(step->operation->name, DEVICE_FUNCTIONS[i].name) == 0 &&
+            (takes == ANY || a->rows == a->cols || (takes == TALL && a->rows > a->cols)))
+            return twi_min(a->rows, a->cols) > DEVICE_FUNCTIONS[i].largest[program->dtype == TW_F64]
+                       ? TOO_LARGE
+                       : NULL;
+    }
+    return "there is no device function for those shapes and options";
+}
+
+/* What can be told without the scalar code. */
+static const char *refuse_stage(const twi_plan *plan, const twi_stage *stage) {
+    for (int at = stage->first; at < stage->last; ++at) {
+        const twi_step *step = twi_step_at(plan, at);
+        const char *reason = step->kind == TW_STEP_CALL ? refuse_call(plan->program, step) : NULL;
+        if (reason)
+            return reason;
+    }
+    int64_t bytes[2] = {0};
+    for (int o = 0; o < stage->operand_count; ++o)
+        bytes[o < stage->inputs] += twi_staged_bytes(plan, stage->operands[o]) /
+                                    (twi_is_staged_once(plan, stage, o) ? WARP : 1);
+    if (twi_max(bytes[0], bytes[1]) > plan->target.shared_bytes / FEWEST_WARPS)
+        return TOO_LARGE;
+    return stage->operand_count > TWI_KERNEL_OPERANDS || twi_scalar_size(plan, stage) > MOST_NODES
+               ? TOO_LONG
+               : NULL;
+}
+
+static int64_t instructions_of(const twi_scalar_code *code) {
+    enum { QUOTIENT = 8, LIBRARY_FUNCTION = 24 };
+    int64_t count = 0;
+    for (int at = 0; at < code->length; ++at) {
+        const twi_node *node = &code->nodes[code->order[at]];
+        const int kind = node->kind;
+        if (kind == TWI_CALL) {
+            const twi_scalar_call *call = &code->calls[node->operand];
+            const int side = (int)twi_min(call->rows[0], call->cols[0]);
+            count += node->count * (int64_t)(2 + call->operation->cubes * side);
+        } else {
+            count += kind == TW_STEP_DIVIDE || kind == TW_STEP_SQRT ? QUOTIENT
+                     : (kind >= TW_STEP_EXP && kind <= TW_STEP_COS) || kind == TW_STEP_POWER
+                         ? LIBRARY_FUNCTION
+                         : kind != TWI_RESULT;
+        }
+    }
+    return count;
+}
+
+static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage,
+                           const twi_scalar_code *code) {
+    const int words = (int)(tw_dtype_size(plan->program->dtype) / sizeof(float));
+    const twi_staging staging = twi_plan_staging(plan, stage, code);
+    if (getenv("TW_X_TRACE"))
+        fprintf(stderr, "[%d,%d) peak %d instr %ld smem %d\n", stage->first, stage->last,
+                code->peak, instructions_of(code), staging.bytes);
+    if (code->peak * words > MOST_REGISTERS ||
+        staging.bytes > plan->target.shared_bytes / FEWEST_WARPS)
+        return TOO_LARGE;
+    if (instructions_of(code) > MOST_INSTRUCTIONS)
+        return TOO_LONG;
+    char *source = twi_kernel_source(plan, stage, code, &staging);
+    if (!source)
+        return TWI_NO_MEMORY;
+    twi_generated kernel;
+    const bool ok = twi_generate_kernel(context, source, TWI_FUSED_KERNEL, plan->target.capability,
+                                        &kernel, plan->fault);
+    free(source);
+    if (!ok)
+        return plan->fault;
+    stage->kernel = kernel;
+    stage->threads = staging.warps * WARP;
+    stage->shared_bytes = staging.warps * staging.bytes;
+    return kernel.local_bytes > MOST_SPILLED_BYTES ? TOO_LARGE : NULL;
+}
+
+const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *stage) {
+    const char *reason = refuse_stage(plan, stage);
+    if (reason)
+        return reason;
+    twi_scalar_code code;
+    reason = twi_scalarize(plan, stage, &code) && twi_schedule(&code)
+                 ? compile(context, plan, stage, &code)
+                 : TWI_NO_MEMORY;
+    twi_free_scalar_code(&code);
+    return reason;
+}
+
+static bool is_dense(const twi_box *box, const twi_array *x) {
+    bool dense = (x->rows == 1 || x->row_stride == x->cols) && (x->cols == 1 || x->col_stride == 1);
+    int64_t stride = (int64_t)x->rows * x->cols;
+    for (int axis = (int)box->rank - 1; axis >= 0; stride *= box->shape[axis--])
+        dense &= box->shape[axis] == 1 || x->strides[axis] == stride;
+    return dense;
+}
+
+tw_status twi_launch_fused(tw_context *context, const twi_job *job, const twi_round *round,
+                           const twi_stage *stage) {
+    if (round->scratch)
+        return TW_OK;
+    twi_item_job items = {round->box,
+                          .info = stage->reports ? twi_statuses_in(job, round).data : NULL};
+    for (int o = 0; o < stage->operand_count; ++o) {
+        items.operands[o] = twi_value_in(job, round, stage->operands[o]);
+        items.dense |= (int64_t)is_dense(&round->box, &items.operands[o]) << o;
+    }
+    return twi_launch_generated(context, &stage->kernel,
+                                twi_divide_up(round->box.count, stage->threads), stage->threads,
+                                stage->shared_bytes, &items);
+}

@@ -1,0 +1,25 @@
+// An item's status, and NaN in the outputs of one that fails.
+#ifndef TW_FUSE_GPU_REPORT_CUH
+#define TW_FUSE_GPU_REPORT_CUH
+
+#include <math.h>
+
+#include "cuda/access.cuh"
+#include "fuse/items.h"
+
+// The outputs are the job's operands [first, last).
+template <typename T, typename Job>
+TWI_DEVICE void report(const Job &job, int64_t item, T checked, int first, int last) {
+    if (job.info)
+        job.info[item] = checked != 0 ? twi_status_from(checked) : 0;
+#pragma unroll 1
+    for (int o = first; checked != 0 && o < last; ++o) {
+        const twi_array &x = job.operands[o];
+        T *matrix = static_cast<T *>(x.data) + twi_item_offset(&job.box, &x, item);
+#pragma unroll 1
+        for (int e = 0; e < x.rows * x.cols; ++e)
+            matrix[e / x.cols * x.row_stride + e % x.cols * x.col_stride] = T(NAN);
+    }
+}
+
+#endif

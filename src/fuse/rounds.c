@@ -1,0 +1,245 @@
+/* On a CPU each thread takes whole rounds, whose values stay in its cache. Matrices that are too
+ * large for that go as on a GPU: the whole device takes each step, of rounds that only bound the
+ * workspace. */
+#include "fuse/rounds.h"
+
+#include <stdatomic.h>
+
+#include "core/memory.h"
+#include "cpu/processor.h"
+#include "fuse/compact_code.h"
+#include "fuse/device.h"
+
+enum {
+    ALIGNMENT = 256,
+    GPU_ROUND_BYTES = 1 << 30,
+    CPU_ROUND_BYTES = 1 << 26,
+    THREAD_BYTES = 1 << 16, /* less work than this does not pay for waking a thread */
+    RANGE_BYTES = 1 << 21   /* of operands, which lanes take at a time */
+};
+
+typedef struct schedule {
+    const twi_job *job;
+    const tw_context *context;
+    int64_t rounds, counts[TWI_BATCH_AXES]; /* in all, and along each axis */
+    int workers;                            /* 0 if the whole device takes each step */
+    size_t round_bytes, scratch_bytes;      /* for each worker */
+    char *areas;
+} schedule;
+
+static int64_t aligned(int64_t bytes) {
+    return twi_round_up(twi_min(bytes, INT64_MAX / 4096), ALIGNMENT);
+}
+
+static int64_t bytes_of(const twi_job *job, int64_t entries) {
+    return twi_product(entries, (int64_t)tw_dtype_size(job->plan->program->dtype));
+}
+
+/* The entries of all operands that differ from item to item. */
+static int64_t varying_entries(const twi_job *job) {
+    const tw_program *program = job->plan->program;
+    int64_t entries = 1;
+    for (int i = 0; i < program->inputs + program->outputs; ++i)
+        if (i >= program->inputs || !job->plan->shared_inputs[i])
+            entries += (int64_t)job->operands[i].rows * job->operands[i].cols;
+    return entries;
+}
+
+/* A shared matrix that is this large is worth factoring or packing once for many items. */
+static bool shares_much(const twi_job *job) {
+    const tw_program *program = job->plan->program;
+    for (int s = 1; s < program->count; ++s)
+        if (job->plan->values[s].is_shared &&
+            job->plan->values[s].last_use >= job->plan->shared_positions &&
+            bytes_of(job, twi_entries(&program->steps[s])) > twi_cpu_l2_bytes() / 8)
+            return true;
+    return false;
+}
+
+/* Whole inner axes and a part of the next, so that its items follow each other. */
+static void shape_contiguous_round(twi_job *job, int64_t items) {
+    for (int axis = (int)job->batch.rank - 1; axis >= 0; --axis) {
+        const int64_t extent = job->batch.shape[axis];
+        job->round.shape[axis] = twi_divide_up(extent, twi_divide_up(extent, twi_max(items, 1)));
+        items /= extent;
+    }
+}
+
+static schedule make_schedule(const tw_context *context, twi_job *job) {
+    const twi_plan *plan = job->plan;
+    const twi_stage *last = plan->stage_count ? &plan->stages[plan->stage_count - 1] : NULL;
+    const int64_t count = job->batch.count, operand_bytes = bytes_of(job, varying_entries(job));
+    const int64_t item_bytes = operand_bytes + bytes_of(job, plan->round_entries);
+    const int64_t threads =
+        twi_on_gpu(context)
+            ? 0
+            : twi_min(twi_thread_limit(context), twi_product(count, item_bytes) / THREAD_BYTES + 1);
+    schedule s = {job, context, .rounds = 1};
+    job->round = job->batch;
+    if (last && last->code) {
+        const int along = twi_longest_axis(&job->batch);
+        const int64_t items =
+            twi_min(twi_divide_up(count, threads), RANGE_BYTES / operand_bytes + 1);
+        for (int axis = 0; axis < job->batch.rank; ++axis)
+            job->round.shape[axis] =
+                axis == along ? twi_min(twi_round_up(items, TWI_SLOT_BYTES), job->batch.shape[axis])
+                              : 1;
+        s.workers = (int)threads;
+    } else if (threads && count >= threads && item_bytes <= twi_cpu_l2_bytes() &&
+               !shares_much(job)) {
+        shape_contiguous_round(
+            job, twi_min(twi_cpu_l2_bytes() / 2 / item_bytes, twi_divide_up(count, threads)));
+        s.workers = (int)threads;
+    } else if (plan->round_entries || (last && !last->is_fused)) {
+        shape_contiguous_round(job,
+                               (threads ? CPU_ROUND_BYTES : GPU_ROUND_BYTES) /
+                                   twi_max(bytes_of(job, plan->round_entries), operand_bytes / 4));
+    }
+    job->round.count = 1;
+    for (int axis = 0; axis < job->batch.rank; ++axis) {
+        job->round.count *= job->round.shape[axis];
+        s.rounds *= s.counts[axis] = twi_divide_up(job->batch.shape[axis], job->round.shape[axis]);
+    }
+    s.workers = (int)twi_min(s.workers, s.rounds);
+    s.round_bytes = (size_t)aligned(
+        last && last->code ? last->code->bytes
+                           : bytes_of(job, twi_product(plan->round_entries, twi_round_pitch(job))));
+    return s;
+}
+
+static twi_round round_at(const schedule *s, int64_t number, char *memory) {
+    twi_round round = {{1, .rank = s->job->batch.rank}, .memory = memory};
+    for (int axis = (int)round.box.rank - 1; axis >= 0; number /= s->counts[axis--]) {
+        const int64_t full = s->job->round.shape[axis];
+        round.origin[axis] = number % s->counts[axis] * full;
+        round.box.count *= round.box.shape[axis] =
+            twi_min(full, s->job->batch.shape[axis] - round.origin[axis]);
+    }
+    return round;
+}
+
+static tw_status run_stages(tw_context *context, const twi_job *job, const twi_round *round,
+                            int first, int last) {
+    const twi_plan *plan = job->plan;
+    for (const twi_stage *stage = plan->stages + first; stage < plan->stages + last; ++stage)
+        TWI_TRY(stage->is_fused ? twi_fuse_device_of(context, plan->program->dtype)
+                                      ->run_fused(context, job, round, stage)
+                                : twi_run_ordinary(context, job, round, plan->order[stage->first]));
+    return TW_OK;
+}
+
+static tw_status run_shared(tw_context *context, const twi_job *job, size_t *scratch) {
+    const twi_plan *plan = job->plan;
+    const tw_program *program = plan->program;
+    const twi_round once = {{1, job->batch.rank, {1, 1, 1, 1, 1, 1}}, .scratch = scratch};
+    if (plan->stores_constants && !scratch)
+        TWI_TRY(twi_fuse_device_of(context, program->dtype)
+                    ->store_constants(context, job->shared, program->constants,
+                                      program->constant_count));
+    return run_stages(context, job, &once, 0, plan->shared_stages);
+}
+
+static tw_status report(tw_context *context, const twi_job *job, const twi_round *round) {
+    const tw_program *program = job->plan->program;
+    twi_item_job items = {round->box, twi_statuses_in(job, round).data,
+                          .operands = {twi_value_in(job, round, program->status)}};
+    int done = 0;
+    do {
+        int operands = 1;
+        while (operands < TWI_KERNEL_OPERANDS && done < program->outputs)
+            items.operands[operands++] = twi_operand_in(job, round, program->inputs + done++);
+        TWI_TRY(twi_fuse_device_of(context, program->dtype)->report(context, &items, operands));
+    } while (done < program->outputs);
+    return TW_OK;
+}
+
+static tw_status run_round(tw_context *context, const twi_job *job, const twi_round *round) {
+    const twi_plan *plan = job->plan;
+    TWI_TRY(run_stages(context, job, round, plan->shared_stages, plan->stage_count));
+    const bool has_reported = plan->stage_count && plan->stages[plan->stage_count - 1].reports;
+    return plan->program->status && !has_reported && !round->scratch ? report(context, job, round)
+                                                                     : TW_OK;
+}
+
+/* The calls within take their workspace from `scratch`, and trust the operands. */
+static void lend(tw_context *context, void *scratch, size_t bytes) {
+    context->workspace = (twi_workspace){scratch, bytes, .fixed = true, .borrowed = true};
+    context->gpu.trusts_pointers = true;
+}
+
+typedef struct team {
+    const schedule *s;
+    tw_context *caller;
+    _Atomic tw_status *status; /* the first failure */
+} team;
+
+static void work(const void *argument, int thread, int64_t first, int64_t last) {
+    const team *t = argument;
+    const schedule *s = t->s;
+    char *area = s->areas + (size_t)thread * (s->round_bytes + s->scratch_bytes);
+    tw_context own = {TW_CPU, 1, .isa = s->context->isa};
+    lend(&own, area + s->round_bytes, s->scratch_bytes);
+    for (int64_t number = first; number < last; ++number) {
+        const twi_round round = round_at(s, number, area);
+        tw_status status = run_round(&own, s->job, &round), none = TW_OK;
+        if (status != TW_OK && atomic_compare_exchange_strong(t->status, &none, status))
+            twi_fail(t->caller, status, "%s", own.message);
+    }
+}
+
+/* Only the last round along an axis can be shorter, and only one axis is cut into parts. */
+static tw_status find_scratch(tw_context *context, schedule *s, twi_job *job,
+                              size_t *shared_scratch) {
+    job->shared = (char *)((uintptr_t)1 << 43); // NOLINT(performance-no-int-to-ptr)
+    TWI_TRY(run_shared(context, job, shared_scratch));
+    tw_context alone = {TW_CPU, 1, .isa = context->isa};
+    for (int is_last = 0; is_last < twi_min(s->rounds, 2); ++is_last) {
+        twi_round round =
+            round_at(s, is_last ? s->rounds - 1 : 0, job->shared + ((int64_t)1 << 43));
+        round.scratch = &s->scratch_bytes;
+        const tw_status status = run_round(s->workers ? &alone : context, job, &round);
+        if (status != TW_OK)
+            return s->workers ? twi_fail(context, status, "%s", alone.message) : status;
+    }
+    s->scratch_bytes = (size_t)aligned((int64_t)s->scratch_bytes);
+    return TW_OK;
+}
+
+static tw_status run_all(tw_context *context, const schedule *s, size_t shared_scratch) {
+    lend(context, s->areas, shared_scratch);
+    TWI_TRY(run_shared(context, s->job, NULL));
+    if (s->workers) {
+        _Atomic tw_status status = TW_OK;
+        twi_parallel_for(context, s->workers, s->rounds, 1, work, &(team){s, context, &status});
+        return status;
+    }
+    lend(context, s->areas ? s->areas + s->round_bytes : NULL, s->scratch_bytes);
+    for (int64_t number = 0; number < s->rounds; ++number) {
+        const twi_round round = round_at(s, number, s->areas);
+        TWI_TRY(run_round(context, s->job, &round));
+    }
+    return TW_OK;
+}
+
+tw_status twi_run_rounds(tw_context *context, twi_job *job, size_t *bytes) {
+    schedule s = make_schedule(context, job);
+    const bool trusted = context->gpu.trusts_pointers;
+    size_t shared_scratch = 0;
+    context->gpu.trusts_pointers = true;
+    tw_status status = find_scratch(context, &s, job, &shared_scratch);
+    const int64_t shared_bytes = aligned(bytes_of(job, job->plan->shared_entries));
+    const int64_t area_bytes = twi_max(s.workers, 1) * (int64_t)(s.round_bytes + s.scratch_bytes);
+    const size_t needed = (size_t)(shared_bytes + twi_max(area_bytes, (int64_t)shared_scratch));
+    if (bytes)
+        *bytes = needed;
+    else if (status == TW_OK)
+        status = twi_workspace_get(context, needed, (void **)&job->shared);
+    if (!bytes && status == TW_OK) {
+        const twi_workspace own = context->workspace;
+        s.areas = job->shared ? job->shared + shared_bytes : NULL;
+        status = run_all(context, &s, shared_scratch);
+        context->workspace = own;
+    }
+    context->gpu.trusts_pointers = trusted;
+    return status;
+}

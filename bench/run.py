@@ -105,6 +105,8 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "calls": lambda: json.loads(output_of(*script("calls"))),
     "workloads": workloads.measure_all,
     "spectral_workloads": workloads.measure_spectral,
+    "fused_workloads": workloads.measure_fused,
+    "fused_steps": workloads.measure_fused_steps,
     "switch": workloads.measure_switch,
     "derivatives": lambda: json.loads(output_of(*script("derivatives"))),
     "sparse": sparse.measure_all,

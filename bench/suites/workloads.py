@@ -23,5 +23,13 @@ def measure_spectral() -> tuple[list[Row], Row]:
     return joined([script("spectral", "workloads")])
 
 
+def measure_fused() -> tuple[list[Row], Row]:
+    return joined([script("fused", "workloads")])
+
+
+def measure_fused_steps() -> tuple[list[Row], Row]:
+    return joined((*script("fused_steps", "workloads"), device) for device in ("cuda", "cpu"))
+
+
 def measure_switch() -> tuple[list[Row], Row]:
     return joined((*script("switch"), device) for device in ("cuda", "cpu"))

@@ -35,16 +35,53 @@ def our_step(x: Any, p: Any, z: Any, f: Any, h: Any, q: Any, r: Any) -> Any:
     return x + tw.matmul(v.mT, w), p - tw.matmul(v.mT, v), likelihood
 
 
+@tw.fuse
+def fused_step(x: Any, p: Any, z: Any, f: Any, h: Any, q: Any, r: Any) -> Any:
+    x, p = f @ x, f @ p @ f.mT + q
+    y, ph = z - h @ x, p @ h.mT
+    factor = tw.cholesky(h @ ph + r, return_info=True)[0]
+    w = tw.solve_triangular(factor, y, return_info=True)[0]
+    v = tw.solve_triangular(factor, ph.mT, return_info=True)[0]
+    likelihood = -0.5 * (w * w).sum((-2, -1)) - factor.diagonal(0, -2, -1).log().sum(-1)
+    return x + v.mT @ w, p - v.mT @ v, likelihood
+
+
+def times(a: Any, b: Any) -> Any:
+    """A product that the compiler can join with its neighbours."""
+    return (a[..., None] * b[..., None, :, :]).sum(-2)
+
+
+def written_out_step(x: Any, p: Any, z: Any, f: Any, h: Any, q: Any, r: Any) -> Any:
+    """With the formulas of a Cholesky factor of 3 by 3, and of its solves."""
+    x, p = times(f, x), times(times(f, p), f.mT) + q
+    y, ph = z - times(h, x), times(p, h.mT)
+    s = (times(h, ph) + r)[..., None]
+    l00 = s[:, 0, 0].sqrt()
+    l10, l20 = s[:, 1, 0] / l00, s[:, 2, 0] / l00
+    l11 = (s[:, 1, 1] - l10 * l10).sqrt()
+    l21 = (s[:, 2, 1] - l20 * l10) / l11
+    l22 = (s[:, 2, 2] - l20 * l20 - l21 * l21).sqrt()
+
+    def solve(b: Any) -> Any:
+        first = b[:, 0] / l00
+        second = (b[:, 1] - l10 * first) / l11
+        return torch.stack([first, second, (b[:, 2] - l20 * first - l21 * second) / l22], 1)
+
+    w, v = solve(y), solve(ph.mT)
+    likelihood = -0.5 * (w * w).sum() - (l00 * l11 * l22).log().sum()
+    return x + times(v.mT, w), p - times(v.mT, v), likelihood
+
+
 def gradient(step: Callable[..., Any], f: Any, h: Any, observed: Any, variances: Any) -> Any:
     variances = variances.detach().requires_grad_()
     q, r = variances[:STATES].diag(), variances[STATES:].diag()
     # Both start from the variances, so that every step compiles to the same code.
     x, p = (0 * q[:, :1]).repeat(len(f), 1, 1), (10 * q).repeat(len(f), 1, 1)
-    total = 0
+    total: Any = 0
     for z in observed:
         x, p, likelihood = step(x, p, z, f, h, q, r)
         total += likelihood
-    return torch.autograd.grad(total, variances)[0]
+    return torch.autograd.grad(total.sum(), variances)[0]
 
 
 def in_cuda_graph(call: Callable[[], Any]) -> Callable[[], Any]:
@@ -62,17 +99,22 @@ def in_cuda_graph(call: Callable[[], Any]) -> Callable[[], Any]:
     return replay
 
 
-def main(device: str = "cuda", tracks: str = str(TRACKS)) -> None:
+def make_inputs(device: str, tracks: int, dtype: Any) -> list[Any]:
     torch.manual_seed(0)
-    f = 0.9 * torch.eye(STATES) + 0.03 * torch.randn(int(tracks), STATES, STATES)
+    f = 0.9 * torch.eye(STATES) + 0.03 * torch.randn(tracks, STATES, STATES)
     model = f, torch.randn(MEASURED, STATES), torch.randn(STEPS, len(f), MEASURED, 1)
-    inputs = [x.to(device) for x in (*model, 0.1 + torch.rand(STATES + MEASURED))]
+    return [x.to(device, dtype) for x in (*model, 0.1 + torch.rand(STATES + MEASURED))]
+
+
+def wait(result: Any) -> None:
+    result.cpu()
+
+
+def main(device: str = "cuda", tracks: str = str(TRACKS)) -> None:
+    inputs = make_inputs(device, int(tracks), torch.float32)
 
     def way(step: Callable[..., Any]) -> Callable[[], Any]:
         return functools.partial(gradient, step, *inputs)
-
-    def wait(result: Any) -> None:
-        result.cpu()
 
     ways = {"PyTorch": way(plain_step), "tilework": way(our_step)}
     if device == "cuda":

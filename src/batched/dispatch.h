@@ -17,6 +17,12 @@ twi_choice twi_choose(const tw_context *context, const twi_family *family, const
 /* Run number `index`, normalized. */
 twi_run twi_family_run(const twi_family *family, const twi_batch *batch, int64_t index);
 
+/* For a caller that makes the same call many times, with one batch axis and no empty matrices: its
+ * checked run, and the kernel. It reads no data. */
+tw_status twi_prepare_call(tw_context *context, const tw_operation *operation,
+                           const tw_options *options, const tw_view *operands, twi_run *run,
+                           twi_choice *choice);
+
 /* Runs the batch. With `bytes` it only finds the workspace. */
 tw_status twi_dispatch(tw_context *context, const twi_family *family, const twi_batch *batch,
                        size_t *bytes);

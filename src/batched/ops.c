@@ -188,19 +188,36 @@ tw_status tw_result_shapes(tw_context *context, const tw_operation *operation,
     return twi_shape_outputs(context, operation, options->flags, operands);
 }
 
-/* With `bytes` it only finds the workspace. */
-static tw_status execute(tw_context *context, const tw_operation *operation,
-                         const tw_options *options, const tw_view *operands, size_t *bytes) {
+static tw_status plan(tw_context *context, const tw_operation *operation, const tw_options *options,
+                      const tw_view *operands, bool has_data, twi_batch *batch) {
     const row *own = (const row *)operation;
-    twi_batch batch;
     TWI_TRY(check_call(context, operation, &options, operands));
-    TWI_TRY(twi_batch_plan(context, operation, options->flags, operands, !bytes, &batch));
-    twi_run *run = &batch.first;
+    TWI_TRY(twi_batch_plan(context, operation, options->flags, operands, has_data, batch));
+    twi_run *run = &batch->first;
     run->task = own->task;
     run->flags = options->flags | own->implied_flags;
     run->tolerance = options->tolerance;
     run->k = twi_inverts(run) ? run->n : run->k;
-    return twi_dispatch(context, own->family, &batch, bytes);
+    return TW_OK;
+}
+
+/* With `bytes` it only finds the workspace. */
+static tw_status execute(tw_context *context, const tw_operation *operation,
+                         const tw_options *options, const tw_view *operands, size_t *bytes) {
+    twi_batch batch;
+    TWI_TRY(plan(context, operation, options, operands, !bytes, &batch));
+    return twi_dispatch(context, ((const row *)operation)->family, &batch, bytes);
+}
+
+tw_status twi_prepare_call(tw_context *context, const tw_operation *operation,
+                           const tw_options *options, const tw_view *operands, twi_run *run,
+                           twi_choice *choice) {
+    twi_batch batch;
+    TWI_TRY(plan(context, operation, options, operands, false, &batch));
+    const twi_family *family = ((const row *)operation)->family;
+    *run = twi_family_run(family, &batch, 0);
+    *choice = twi_choose(context, family, run);
+    return TW_OK;
 }
 
 tw_status tw_workspace(tw_context *context, const tw_operation *operation,

@@ -8,7 +8,10 @@
 
 /* Above these, ordinary calls on a chunk are faster: they keep tiles of a product in registers,
  * where an instruction reads both factors of each term. */
-enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 16 };
+enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 14 };
+
+/* Longer slots spread the cost of decoding and of each call, but must stay well within level 2. */
+enum { CHUNK_BYTES = 160 * 1024 };
 
 typedef struct translator {
     const twi_scalar_code *from;
@@ -160,6 +163,7 @@ static twi_compact_code *allocate(const twi_scalar_code *code, int entries) {
     made->entries = made->lists + listed;
     made->slots = TWI_SPARE_SLOT + 1;
     made->entry_count = entries;
+    made->call_count = code->call_count;
     return made;
 }
 
@@ -175,10 +179,14 @@ static bool make_code(const twi_plan *plan, twi_stage *stage, const twi_scalar_c
     if (made) {
         translate(&(translator){code, made, room, room + nodes, .free_slots = room + 2 * nodes},
                   plan, stage, starts);
-        made->bytes = (int64_t)(made->slots + made->call_slots) * TWI_SLOT_BYTES +
-                      made->shared_numbers * (int64_t)sizeof(double) +
+        const int64_t slot_bytes = (int64_t)(made->slots + made->call_slots) * TWI_BLOCK_BYTES;
+        for (made->blocks = TWI_MOST_BLOCKS;
+             made->blocks > 1 && made->blocks * slot_bytes > CHUNK_BYTES;)
+            made->blocks /= 2;
+        made->bytes = made->blocks * slot_bytes + made->call_count * TWI_CALL_BYTES +
+                      stage->operand_count * TWI_OPERAND_BYTES +
                       (int64_t)made->entry_count * TWI_MOVE_BYTES +
-                      stage->operand_count * (int64_t)TWI_OPERAND_BYTES;
+                      made->shared_numbers * (int64_t)sizeof(double);
     }
     free(room);
     return made;

@@ -86,14 +86,17 @@ static bool divide(tw_context *context, twi_plan *plan, int first, int end, cons
     return true;
 }
 
-/* Whether some shared step is too costly to repeat for each item. */
+/* Whether the shared steps are too costly to repeat for each item. */
 static bool shares_work(const twi_plan *plan) {
-    for (int at = 0; at < plan->shared_positions; ++at) {
-        const int kind = twi_step_at(plan, at)->kind;
-        if (kind == TW_STEP_PRODUCT || kind == TW_STEP_CALL)
+    enum { FEW_TERMS = 64 };
+    int64_t terms = 0;
+    for (int at = 0; at < plan->shared_positions && terms <= FEW_TERMS; ++at) {
+        const twi_step *step = twi_step_at(plan, at), *a = &plan->program->steps[step->operands[0]];
+        if (step->kind == TW_STEP_CALL)
             return true;
+        terms += step->kind == TW_STEP_PRODUCT ? twi_entries(step) * a->cols : 0;
     }
-    return false;
+    return terms > FEW_TERMS;
 }
 
 static bool make_stages(tw_context *context, twi_plan *plan) {

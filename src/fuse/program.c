@@ -262,11 +262,11 @@ static tw_status add(tw_context *context, tw_program *program, const tw_step *gi
         if (twi_entries(a) != 1)
             return REFUSE("a checked value must be 1 by 1, not %d by %d", a->rows, a->cols);
         program->status =
-            !program->status
-                ? first
-                : append(
-                      program,
-                      (twi_step){TW_STEP_WHERE, {program->status, program->status, first}, .rows = 1, .cols = 1});
+            !program->status ? first
+                             : append(program, (twi_step){TW_STEP_WHERE,
+                                                          {program->status, program->status, first},
+                                                          .rows = 1,
+                                                          .cols = 1});
         return TW_OK;
     case TW_STEP_PRODUCT:
         if (a->cols != b->rows)

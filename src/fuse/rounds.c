@@ -82,7 +82,9 @@ static schedule make_schedule(const tw_context *context, twi_job *job) {
             twi_min(twi_divide_up(count, threads), RANGE_BYTES / operand_bytes + 1);
         for (int axis = 0; axis < job->batch.rank; ++axis)
             job->round.shape[axis] =
-                axis == along ? twi_min(twi_round_up(items, TWI_SLOT_BYTES), job->batch.shape[axis])
+                axis == along ? twi_min(twi_round_up(items, last->code->blocks * TWI_BLOCK_BYTES /
+                                                                bytes_of(job, 1)),
+                                        job->batch.shape[axis])
                               : 1;
         s.workers = (int)threads;
     } else if (threads && count >= threads && item_bytes <= twi_cpu_l2_bytes() &&

@@ -49,7 +49,9 @@ def test_the_generated_code_compiles(seed):
 
 @pytest.mark.parametrize("seed", range(2 * len(KINDS)))
 def test_gradients_in_torch(torch, device, seed):
-    arguments = placed(make_arguments(seed, dtype_of(seed)), lambda x: torch.tensor(x, device=device))
+    arguments = placed(
+        make_arguments(seed, dtype_of(seed)), lambda x: torch.tensor(x, device=device)
+    )
     varied = [x.requires_grad_() for x in arguments[3:]]
     function = make_function(seed, torch, length=4)
 

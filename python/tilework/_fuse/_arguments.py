@@ -29,7 +29,9 @@ def _known(number: Any) -> Any:
 
 
 def is_array(x: Any) -> bool:
-    return not isinstance(x, np.generic) and (isinstance(x, list) or hasattr(x, "shape"))
+    return not isinstance(x, (*NUMBERS, np.generic)) and (
+        isinstance(x, list) or hasattr(x, "shape")
+    )
 
 
 class Arguments:

@@ -10,10 +10,10 @@ from .._operations import IGNORE, RAISE, REPORT, Call
 from . import _namespace as xp
 from ._arguments import Arguments
 from ._program import parse
+from ._templates import rebuilt, template_of
 from ._trace import Trace
 from ._tracer import Tracer
-from ._tracing import rebuilt
-from ._value import Value, lift, matrix_at
+from ._value import INTEGER, Value, lift
 
 
 class FusedFunction(Protocol):
@@ -42,18 +42,21 @@ def run_flat(arguments: Arguments, return_info: bool) -> tuple[tuple[Any, ...], 
     return (*[results[i] for i in range(len(results))], info), template
 
 
-def _inlined(function: Callable[..., Any], arguments: Any, named: Any, return_info: bool) -> Any:
+def _inlined(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> Any:
     """Within another fused function."""
-    trace = Trace.current()
+    trace, results = Trace.current(), list[Value]()
     before = len(trace.checks)
-    result = function(*arguments, **named)
+    result = tracer.function(*arguments, **named)
     if not return_info:
         return result
     info = lift(trace, 0)
     for number in trace.checks[before:]:
-        info = xp.where(info != 0, info, matrix_at(trace, number, 0).astype(int))
+        info = xp.where(info != 0, info, Value(trace, number, (), INTEGER))
     del trace.checks[before:]
-    return result, info
+    template = template_of(result, results, tracer.classes, trace)
+    fills = {"f": xp.nan, "i": -1, "b": False}
+    filled = [xp.where(info != 0, fills[x.dtype.kind], x) for x in results]
+    return rebuilt(template, filled, tracer.classes), info
 
 
 def _call(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> Any:
@@ -61,13 +64,13 @@ def _call(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> Any:
     lazy = getattr(sys.modules.get("dask.array"), "Array", Value)
     for x in given:
         if isinstance(x, Value):
-            return _inlined(tracer.function, arguments, named, return_info)
+            return _inlined(tracer, arguments, named, return_info)
         if isinstance(x, lazy):
             from ..dask._fused import map_fused
 
             return map_fused(tracer, given, tuple(named), return_info)
     results, template = run_flat(Arguments(tracer, given, tuple(named)), return_info)
-    result = rebuilt(template, results)
+    result = rebuilt(template, results, tracer.classes)
     return (result, results[-1]) if return_info else result
 
 

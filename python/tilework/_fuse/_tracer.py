@@ -26,6 +26,7 @@ class Tracer:
             raise TypeError("a fused function gets return_info from the decorator; rename yours")
         self.traces: dict[Any, Traced | tuple[int, ...]] = {}
         self.layouts: dict[Any, Any] = {}
+        self.classes: list[type] = []  # of the named tuples among its results
         _by_token[self.token] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,7 +51,9 @@ def layout_of(token: str, *key: Any) -> Any:
     traced = tracer.traces.get(key[:-1])
     if traced is None:
         described = [Argument(*x) for x in arguments]
-        traced = trace_function(tracer.function, described, names, DTYPES[dtype].name)
+        traced = trace_function(
+            tracer.function, described, names, DTYPES[dtype].name, tracer.classes
+        )
         _keep(tracer.traces, key[:-1], traced)
     if not isinstance(traced, Traced):
         return _keep(tracer.layouts, key, (traced, (), False, ()))

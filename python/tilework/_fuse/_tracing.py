@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._libraries import CONTAINERS
+from ._templates import template_of
 from ._trace import NeedsNumbers, Output, Trace
-from ._value import EMPTY, Value, as_matrix, lift
+from ._value import Value, as_matrix, lift
 
 LIBRARIES = ("tilework", "numpy", "torch", "jax", "jaxlib", "cupy", "contextlib")
 ARRAY, NUMBER, FIXED = "array", "number", "fixed"
@@ -60,43 +60,12 @@ def naming_the_line() -> Iterator[None]:
         raise
 
 
-def _template(x: Any, results: list[Value], trace: Trace) -> Any:
-    """Plain tuples, which say how to rebuild x from the results."""
-    if isinstance(x, Value | np.ndarray):
-        results.append(lift(trace, x))
-        if results[-1].number == EMPTY:
-            raise ValueError("a fused function's results cannot be empty")
-        return "result", len(results) - 1, ()
-    if isinstance(x, dict):
-        return "dict", tuple(x), tuple(_template(y, results, trace) for y in x.values())
-    if isinstance(x, tuple | list):
-        kind = "named" if hasattr(x, "_fields") else "sequence"
-        return kind, type(x), tuple(_template(y, results, trace) for y in x)
-    for i, (container, flatten, _) in enumerate(CONTAINERS):
-        if isinstance(x, container):
-            parts, context = flatten(x)
-            return "container", (i, context), tuple(_template(y, results, trace) for y in parts)
-    if x is None or isinstance(x, int | float | str | np.generic):
-        return "fixed", x, ()
-    raise TypeError(
-        f"a fused function returns arrays, or tuples, lists and dicts of them, not {x!r}"
-    )
-
-
-def rebuilt(template: Any, results: Sequence[Any]) -> Any:
-    kind, about, rest = template
-    if kind in ("result", "fixed"):
-        return results[about] if kind == "result" else about
-    parts = [rebuilt(x, results) for x in rest]
-    if kind == "container":
-        return CONTAINERS[about[0]][2](about[1], parts)
-    if kind == "dict":
-        return dict(zip(about, parts, strict=True))
-    return about(*parts) if kind == "named" else about(parts)
-
-
 def trace_function(
-    function: Callable[..., Any], arguments: Sequence[Argument], names: Sequence[str], dtype: str
+    function: Callable[..., Any],
+    arguments: Sequence[Argument],
+    names: Sequence[str],
+    dtype: str,
+    classes: list[type],
 ) -> Traced | tuple[int, ...]:
     """The last arguments have those names. Where the function needs the values of some that are
     numbers, this returns their places instead."""
@@ -116,7 +85,7 @@ def trace_function(
             returned = function(*given[:count], **dict(zip(names, given[count:], strict=True)))
     except NeedsNumbers as needed:
         return tuple(places[n] for n in needed.args)
-    template = _template(returned, results, trace)
+    template = template_of(returned, results, classes, trace)
     return Traced(trace, places, results, template)
 
 

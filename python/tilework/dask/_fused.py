@@ -10,8 +10,8 @@ import numpy as np
 from .._fuse._arguments import Arguments, is_array
 from .._fuse._function import run_flat
 from .._fuse._program import parse
+from .._fuse._templates import rebuilt
 from .._fuse._tracer import Tracer
-from .._fuse._tracing import rebuilt
 from ._chunks import as_dask, checked, joined, unwrapped
 
 
@@ -71,5 +71,5 @@ def map_fused(tracer: Tracer, given: list[Any], names: tuple[str, ...], return_i
             results[i] = pick(
                 i, used, item, {"b": bool, "i": np.int32}.get(kind, parse(text).dtype)
             )
-    result = rebuilt(template, [results[i] for i in sorted(results)])
+    result = rebuilt(template, [results[i] for i in sorted(results)], tracer.classes)
     return (result, pick(-1, parts[0][1], (), np.int32)) if return_info else result

@@ -82,6 +82,11 @@ def _with_absent(call: Call, results: Sequence[Any]) -> list[Any]:
     return [next(rest) if gives else None for gives in call.gives()]
 
 
+def _as_arrays(inputs: Sequence[Any]) -> list[Any]:
+    """A rule may be given a number of Python's for an array of no axes."""
+    return [jnp.asarray(x) if isinstance(x, int | float) else x for x in inputs]
+
+
 def _present(outputs: Sequence[Any]) -> list[Any]:
     return [x for x in outputs if x is not None]
 
@@ -106,14 +111,14 @@ def _result_types(*inputs: Any, call: Call) -> list[Any]:
 
 
 def _forward(inputs: Sequence[Any], tangents: Sequence[Any], call: Call) -> Any:
-    rule, found = RULES.get(call.name), []
+    rule, found, inputs = RULES.get(call.name), [], _as_arrays(inputs)
     kept = rule.keeping_factors(JAX, call, inputs) if rule else None
     if kept is None:
         outputs = JAX.apply(call, inputs)
     else:
         call, inputs, info = kept
         rule, outputs = RULES[call.name], (JAX.apply(call, inputs)[0], info)
-    given = [None if type(x) is ad.Zero else x for x in tangents]
+    given = [None if type(x) is ad.Zero else x for x in _as_arrays(tangents)]
     if rule and any(x is not None for x in given):
         with _broadcasting():
             found = [*rule(JAX, call, inputs, outputs, [x.shape for x in inputs]).forward(given)]
@@ -122,8 +127,9 @@ def _forward(inputs: Sequence[Any], tangents: Sequence[Any], call: Call) -> Any:
     return results, found + zeros
 
 
-def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]:
+def _transpose(cotangents: Sequence[Any], *operands: Any, call: Call) -> list[Any]:
     """Where a call is linear in an operand, the reverse rule for that is its transpose."""
+    inputs, cotangents = _as_arrays(operands), _as_arrays(cotangents)
     wanted = [ad.is_undefined_primal(x) for x in inputs]
     rule, found = RULES[call.name], []
     given = [None if type(x) is ad.Zero else x for x in cotangents[: rule.differentiable]]
@@ -139,7 +145,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, call: Call) -> list[Any]
 
 
 def _mapped(inputs: Sequence[Any], axes: Sequence[int | None], call: Call) -> Any:
-    results = _present(JAX.apply(call, with_mapped_axis(JAX, call, inputs, axes)))
+    results = _present(JAX.apply(call, with_mapped_axis(JAX, call, _as_arrays(inputs), axes)))
     return results, [0] * len(results)
 
 

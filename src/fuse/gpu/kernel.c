@@ -16,7 +16,7 @@ _Static_assert(TW_OPTION_UPPER == 1 && TW_OPTION_TRANSPOSE == 2 && TW_OPTION_UNI
 enum {
     WARP = 32,
     MOST_NODES = 1 << 17,        /* before constants are folded */
-    MOST_INSTRUCTIONS = 1 << 14, /* which take some seconds to compile */
+    MOST_INSTRUCTIONS = 1 << 13, /* which take some seconds to compile */
 };
 #define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 #define FEWEST_WARPS KNOB("TW_X_WARPS", 4)

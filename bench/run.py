@@ -66,6 +66,8 @@ def run_tests(with_cpu: bool) -> Row:
         "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
         "memcheck, spectral": [*sanitizer, "memcheck", str(BUILD / "test_gpu_spectral")],
         "racecheck, spectral": [*sanitizer, "racecheck", str(BUILD / "test_gpu_spectral")],
+        "memcheck, fused": [*sanitizer, "memcheck", str(BUILD / "test_program")],
+        "racecheck, fused": [*sanitizer, "racecheck", str(BUILD / "test_program")],
         "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
         "memcheck, graphs": [*sanitizer, "memcheck", str(BUILD / "test_graph")],
         "memcheck, dense": [*sanitizer, "memcheck", str(BUILD / "test_gemm")],

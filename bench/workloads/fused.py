@@ -71,8 +71,7 @@ def peak(theta: Any, t: Any) -> tuple[Any, Any]:
 
 def plain_iteration(theta: Any, t: Any, y: Any, damping: Any) -> Any:
     values, j = peak(theta, t)
-    factor = torch.linalg.cholesky_ex((j.mT @ j) * damping)[0]
-    return theta + torch.cholesky_solve(j.mT @ (y - values), factor)
+    return theta + torch.linalg.solve_ex((j.mT @ j) * damping, j.mT @ (y - values))[0]
 
 
 def our_iteration(theta: Any, t: Any, y: Any, damping: Any) -> Any:

@@ -132,7 +132,10 @@ void twi_find_axes(const twi_job *job) {
         for (int i = 0; i < TW_MAX_STEP_OPERANDS; ++i)
             job->axes[s] |= job->axes[step->operands[i]];
         for (int i = 0; step->kind != TW_STEP_INPUT && i <= twi_results_of(step); ++i)
-            job->axes[s] |= plan->values[s + i].storage == TWI_IN_OPERAND ? all : 0;
+            job->axes[s] |=
+                plan->values[s + i].storage == TWI_IN_OPERAND || plan->values[s + i].is_added_to
+                    ? all
+                    : 0;
     }
 }
 

@@ -41,8 +41,8 @@ static inline twi_array twi_statuses_in(const twi_job *job, const twi_round *rou
     return twi_operand_in(job, round, job->plan->program->inputs + job->plan->program->outputs);
 }
 
-/* Runs one step over a round, by the library's own calls. */
+/* Runs a stage that is not fused over a round, by the library's own calls. */
 tw_status twi_run_ordinary(tw_context *context, const twi_job *job, const twi_round *round,
-                           int step);
+                           const twi_stage *stage);
 
 #endif

@@ -22,12 +22,16 @@ static tw_view view_of(const twi_job *job, const twi_round *round, int s, int it
 
 static void raise_to(size_t *most, size_t bytes) { *most = bytes > *most ? bytes : *most; }
 
-static tw_status multiply(tw_context *context, const twi_job *job, const twi_round *round, int s) {
-    const twi_step *step = &job->plan->program->steps[s];
+static tw_status multiply(tw_context *context, const twi_job *job, const twi_round *round,
+                          const twi_stage *stage) {
+    const twi_step *step = twi_step_at(job->plan, stage->first);
+    const int s = job->plan->order[stage->last - 1];
     const tw_view a = view_of(job, round, step->operands[0], 2),
                   b = view_of(job, round, step->operands[1], 2), c = view_of(job, round, s, 2);
+    const double alpha = job->plan->program->steps[s].kind == TW_STEP_SUBTRACT ? -1 : 1;
     if (!round->scratch)
-        return tw_matmul(context, 1, a, b, 0, c, (tw_precision)step->flags);
+        return tw_matmul(context, alpha, a, b, twi_addend_of(job->plan, stage) != 0, c,
+                         (tw_precision)step->flags);
     size_t bytes;
     TWI_TRY(tw_matmul_workspace(context, a, b, c, (tw_precision)step->flags, &bytes));
     raise_to(round->scratch, bytes);
@@ -110,10 +114,14 @@ static tw_status concatenate(tw_context *context, const twi_job *job, const twi_
     return TW_OK;
 }
 
-tw_status twi_run_ordinary(tw_context *context, const twi_job *job, const twi_round *round, int s) {
+tw_status twi_run_ordinary(tw_context *context, const twi_job *job, const twi_round *round,
+                           const twi_stage *stage) {
+    const int s = job->plan->order[stage->first];
     const twi_step *step = &job->plan->program->steps[s];
-    if (step->kind == TW_STEP_PRODUCT || step->kind == TW_STEP_CALL)
-        return (step->kind == TW_STEP_CALL ? call : multiply)(context, job, round, s);
+    if (step->kind == TW_STEP_PRODUCT)
+        return multiply(context, job, round, stage);
+    if (step->kind == TW_STEP_CALL)
+        return call(context, job, round, s);
     if (round->scratch)
         return TW_OK;
     if (step->kind == TW_STEP_CONCAT_ROWS || step->kind == TW_STEP_CONCAT_COLS)

@@ -16,13 +16,15 @@ typedef enum twi_storage {
 typedef struct twi_value {
     bool is_live, is_shared;
     bool is_transposed; /* the output that holds it is its transpose */
+    bool is_added_to;   /* a product is added to it in place */
     int position;       /* of the step that computes it, or -1 */
     int last_use;       /* the position of the last step that reads it */
     twi_storage storage;
     int64_t place; /* the operand's number, or the entries before it */
 } twi_value;
 
-/* Steps that run as one: in a generated kernel, in CPU lanes, or a single ordinary call. */
+/* Steps that run as one: in a generated kernel, in CPU lanes, or as an ordinary call. That is one
+ * step, or a product and the sum or difference that follows it. */
 typedef struct twi_stage {
     int first, last; /* positions, with the last left out */
     bool is_fused;
@@ -60,6 +62,14 @@ typedef struct twi_plan {
 
 static inline const twi_step *twi_step_at(const twi_plan *plan, int position) {
     return &plan->program->steps[plan->order[position]];
+}
+
+/* The C of an ordinary call C + A B or C - A B, or 0 for another stage. */
+static inline int twi_addend_of(const twi_plan *plan, const twi_stage *stage) {
+    if (stage->is_fused || stage->last - stage->first < 2)
+        return 0;
+    const int32_t *terms = twi_step_at(plan, stage->first + 1)->operands;
+    return terms[terms[0] == plan->order[stage->first]];
 }
 
 /* Finds the plan among the program's, or makes it. */

@@ -126,7 +126,7 @@ static tw_status run_stages(tw_context *context, const twi_job *job, const twi_r
     for (const twi_stage *stage = plan->stages + first; stage < plan->stages + last; ++stage)
         TWI_TRY(stage->is_fused ? twi_fuse_device_of(context, plan->program->dtype)
                                       ->run_fused(context, job, round, stage)
-                                : twi_run_ordinary(context, job, round, plan->order[stage->first]));
+                                : twi_run_ordinary(context, job, round, stage));
     return TW_OK;
 }
 

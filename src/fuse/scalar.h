@@ -21,6 +21,7 @@ typedef struct twi_node {
     int first, count;         /* of its arguments */
     double number;
     bool ends_tree; /* it is a term of a long sum, which should not wait for the others */
+    int home;       /* the store in whose place a GPU keeps it meanwhile, or 0 */
 } twi_node;
 
 /* An absent operand has no rows. */
@@ -45,6 +46,10 @@ typedef struct twi_scalar_code {
 
 static inline bool twi_is_leaf(const twi_node *node) {
     return node->kind == TWI_LOAD || node->kind == TWI_NUMBER;
+}
+
+static inline bool twi_is_arithmetic(const twi_node *node) {
+    return twi_is_entrywise(node->kind) || node->kind == TWI_MULTIPLY_ADD;
 }
 
 static inline const int *twi_arguments_of(const twi_scalar_code *code, int node) {

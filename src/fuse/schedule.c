@@ -57,8 +57,7 @@ static void find_roots(scheduler *s) {
             const int argument = twi_arguments_of(s->code, n)[i];
             v->size += is_root(s, argument) ? 0 : s->at[argument].size;
         }
-        const bool is_arithmetic = twi_is_entrywise(node->kind) || node->kind == TWI_MULTIPLY_ADD;
-        if (!is_arithmetic || v->uses > 1 || node->ends_tree || v->size > LARGEST_TREE)
+        if (!twi_is_arithmetic(node) || v->uses > 1 || node->ends_tree || v->size > LARGEST_TREE)
             v->root = n;
         v->made = !is_sink(node->kind) && node->kind != TWI_CALL;
         if (node->kind == TWI_RESULT)

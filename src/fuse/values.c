@@ -1,7 +1,6 @@
-/* Which values of a program are needed, for how long, and where they are stored. */
+/* Which values of a program are needed, by which steps, and for how long. */
 #include <stdlib.h>
 
-#include "core/numbers.h"
 #include "fuse/plan.h"
 
 static bool computes(const twi_step *step) {
@@ -109,75 +108,5 @@ bool twi_find_operands(const twi_plan *plan, twi_stage *stage) {
             if (plan->values[s].storage ||
                 (plan->values[s].last_use >= stage->last && !stage->reports))
                 stage->operands[stage->operand_count++] = s;
-    return true;
-}
-
-/* The lowest place where a value meets none of `held`, which is sorted by place and takes it. */
-static void place_in_round(twi_plan *plan, int s, int *held, int *count) {
-    const twi_step *steps = plan->program->steps;
-    int64_t place = 0;
-    int at = 0;
-    for (; at < *count && plan->values[held[at]].place < place + twi_entries(&steps[s]); ++at)
-        place = plan->values[held[at]].place + twi_entries(&steps[held[at]]);
-    memmove(held + at + 1, held + at, (size_t)((*count)++ - at) * sizeof *held);
-    held[at] = s;
-    plan->values[s].storage = TWI_IN_ROUND;
-    plan->values[s].place = place;
-    plan->round_entries = twi_max(plan->round_entries, place + twi_entries(&steps[s]));
-}
-
-static void place(twi_plan *plan, int s, int *held, int *count) {
-    enum { ALIGNED_ENTRIES = 16 };
-    twi_value *value = &plan->values[s];
-    if (value->storage)
-        return;
-    if (!value->is_shared) {
-        place_in_round(plan, s, held, count);
-        return;
-    }
-    value->storage = TWI_IN_SHARED;
-    value->place = twi_round_up(plan->shared_entries, ALIGNED_ENTRIES);
-    plan->shared_entries = value->place + twi_entries(&plan->program->steps[s]);
-}
-
-static bool is_constant(const tw_program *program, int s) {
-    return program->steps[twi_under_views(program, s)].kind == TW_STEP_CONSTANT;
-}
-
-/* Fused stages have their constants in their code. */
-static bool stores_constants(const twi_plan *plan) {
-    bool reads = is_constant(plan->program, plan->program->status);
-    for (const twi_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; ++stage)
-        for (int i = 0; !stage->is_fused && i < TW_MAX_STEP_OPERANDS; ++i)
-            reads |= is_constant(plan->program, twi_step_at(plan, stage->first)->operands[i]);
-    return reads;
-}
-
-bool twi_place_values(twi_plan *plan) {
-    int *held = calloc((size_t)plan->program->count, sizeof *held), count = 0;
-    if (!held)
-        return false;
-    plan->stores_constants = stores_constants(plan);
-    plan->shared_entries = plan->stores_constants ? plan->program->constant_count : 0;
-    for (const twi_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; ++stage) {
-        const int s = plan->order[stage->first],
-                  results = twi_results_of(twi_step_at(plan, stage->first));
-        for (int i = stage->inputs; i < stage->operand_count; ++i)
-            place(plan, stage->operands[i], held, &count);
-        if (!stage->is_fused && !results)
-            place(plan, s, held, &count);
-        for (int i = 0; !stage->is_fused && i < results; ++i) {
-            const tw_operation *operation = plan->program->steps[s].operation;
-            if (plan->values[s + 1 + i].is_live ||
-                !operation->operands[operation->input_count + i].is_optional)
-                place(plan, s + 1 + i, held, &count);
-        }
-        int kept = 0;
-        for (int i = 0; i < count; ++i)
-            if (plan->values[held[i]].last_use >= stage->last)
-                held[kept++] = held[i];
-        count = kept;
-    }
-    free(held);
     return true;
 }

@@ -23,6 +23,7 @@ typedef struct made {
     tw_transposed_pattern *pattern;
     tw_graph *graphs[4];
     tw_closure *closure;
+    tw_program *program;
     int64_t count;
 } made;
 
@@ -49,6 +50,29 @@ static tw_status products(made *m, int variant) {
     const tw_view a = square(data.matrix, TW_F32, 0), bits = square(data.integers, TW_BOOL, 0);
     return variant ? tw_boolean_multiply(context, bits, bits, square(data.out, TW_BOOL, 0))
                    : tw_matmul(context, 1, a, a, 0, square(data.out, TW_F32, 0), TW_PRECISION_AUTO);
+}
+
+/* A (A / 4), at a size that is fused and at one that is not. NVRTC would not survive a failure. */
+static tw_status programs(made *m, int variant) {
+    const int n = variant ? 25 : 3;
+    const double quarter = 0.25;
+    const tw_step steps[] = {{.kind = TW_STEP_INPUT, .rows = n, .cols = n},
+                             {.kind = TW_STEP_CONSTANT, .rows = 1, .cols = 1, .values = &quarter},
+                             {.kind = TW_STEP_MULTIPLY, .operands = {1, 2}},
+                             {.kind = TW_STEP_PRODUCT, .operands = {1, 3}},
+                             {.kind = TW_STEP_OUTPUT, .operands = {4}}};
+    TWI_TRY(tw_program_create(context, TW_F32, &m->program));
+    for (int i = 0; i < TWI_COUNT_OF(steps); ++i) {
+        tw_step step = steps[i];
+        step.size = sizeof step;
+        TWI_TRY(tw_program_add(context, m->program, &step, NULL));
+    }
+    const tw_view views[] = {tw_row_major(data.matrix, TW_F32, 20, n, n),
+                             tw_row_major(data.out, TW_F32, 20, n, n)};
+    TWI_TRY(tw_context_force_kernel(context, "fuse", twi_on_gpu(context) ? "calls" : NULL));
+    const tw_status status = tw_program_run(context, m->program, views, NULL);
+    tw_context_force_kernel(context, NULL, NULL);
+    return status;
 }
 
 static tw_status sparse_products(made *m, int variant) {
@@ -169,6 +193,7 @@ static tw_status play(scenario *run, int variant, saboteur *fail, long *which, o
         tw_graph_destroy(m.graphs[i]);
     tw_sparse_plan_destroy(m.plan);
     tw_transposed_pattern_destroy(m.pattern);
+    tw_program_destroy(m.program);
     tw_closure_destroy(m.closure);
     return status;
 }
@@ -220,9 +245,9 @@ static void upload_data(void) {
 }
 
 static void test_device(int device) {
-    static scenario *const SCENARIOS[] = {batched,           products,         sparse_products,
-                                          sparse_arithmetic, components,       deep_components,
-                                          closures,          bounded_closures, searched_closures};
+    static scenario *const SCENARIOS[] = {
+        batched,         products, sparse_products,  sparse_arithmetic, components,
+        deep_components, closures, bounded_closures, searched_closures, programs};
     long on_host = 0, on_gpu = 0;
     tw_gpu_count(NULL); /* starts the runtime, if there is one */
     fail_allocation(1);

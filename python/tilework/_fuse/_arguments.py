@@ -10,7 +10,7 @@ from .._batched import with_constants
 from .._libraries import library_of
 from .._operations import Operand, Operation
 from ._tracer import Tracer, layout_of
-from ._tracing import ARRAY, FIXED, NUMBER, SPARE
+from ._tracing import ARRAY, FIXED, NUMBER, SPARE, Pattern
 
 NUMBERS = (int, float, np.integer, np.floating)
 
@@ -62,7 +62,7 @@ class Arguments:
         library, patterns, floats, others = self.library, [], [0], [0]
         described: list[Any] = []
         for i, x in enumerate(self.given):
-            pattern: tuple[bool, ...] = ()
+            pattern: Pattern = ()
             if i in self.arrays:
                 name = self.name(i)
                 x = self.given[i] = library.accept(x, name)
@@ -72,7 +72,7 @@ class Arguments:
                 if len(item) == 1 or 0 in item:
                     raise _not_matrices(name, shape)
                 described.append((ARRAY, item, kind))
-                pattern = tuple([bool(size != 1) for size in shape[:-2]])
+                pattern = tuple([1 if size == 1 else 2 for size in shape[:-2]])
             elif isinstance(x, NUMBERS) and not isinstance(x, bool):
                 described.append((NUMBER, (), "i" if isinstance(x, int | np.integer) else "f"))
             else:

@@ -89,12 +89,7 @@ def trace_function(
     return Traced(trace, places, results, template)
 
 
-Pattern = tuple[bool, ...]  # for each batch axis, whether its length is not 1
-
-
-def _broadcast(patterns: Sequence[Pattern]) -> Pattern:
-    rank = max(map(len, patterns), default=0)
-    return tuple(any(x[-back] for x in patterns if len(x) >= back) for back in range(rank, 0, -1))
+Pattern = tuple[int, ...]  # a batch's shape, with 2 for each length that is not 1
 
 
 def divide(traced: Traced, patterns: Sequence[Pattern]) -> tuple[Part, ...]:
@@ -104,7 +99,7 @@ def divide(traced: Traced, patterns: Sequence[Pattern]) -> tuple[Part, ...]:
     outputs = [Output(x.number, x.ndim) for x in traced.results]
 
     def pattern_of(numbers: Sequence[int]) -> Pattern:
-        return _broadcast([patterns[places[n]] for n in trace.inputs_of(numbers)])
+        return np.broadcast_shapes(*{patterns[places[n]] for n in trace.inputs_of(numbers)})
 
     numbers = [*(x.number for x in outputs), *trace.checks]
     groups: dict[Pattern, list[int]] = {pattern_of(numbers): []}

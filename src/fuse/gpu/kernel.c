@@ -120,7 +120,7 @@ static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage
     if (code->peak * words > MOST_REGISTERS ||
         staging.bytes > plan->target.shared_bytes / FEWEST_WARPS)
         return TOO_LARGE;
-    if (instructions_of(code) > MOST_INSTRUCTIONS)
+    if (instructions_of(code) > KNOB("TW_X_INSTR", MOST_INSTRUCTIONS))
         return TOO_LONG;
     char *source = twi_kernel_source(plan, stage, code, &staging);
     if (!source)
@@ -142,7 +142,9 @@ const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *sta
     if (reason)
         return reason;
     twi_scalar_code code;
-    reason = twi_scalarize(plan, stage, &code) && twi_schedule(&code)
+    reason = twi_scalarize(plan, stage, &code) && twi_schedule(&code) &&
+                     twi_give_homes(&code, KNOB("TW_X_HOME", 160) * 4 /
+                                               (int)tw_dtype_size(plan->program->dtype))
                  ? compile(context, plan, stage, &code)
                  : TWI_NO_MEMORY;
     twi_free_scalar_code(&code);

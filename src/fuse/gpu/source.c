@@ -2,6 +2,7 @@
 #include "fuse/gpu/source.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,15 +11,25 @@
 
 enum { VECTOR_BYTES = 16 };
 
+/* An entry in shared memory: of an input, or a value that has a home. */
+typedef struct entry {
+    int load;      /* the one that put it in a register, or 0 */
+    int next_read; /* its place in the code, or INT_MAX */
+    int epoch;     /* the barriers before its last load */
+} entry;
+
+/* What is read from shared memory stays in registers until they run short, and then the entry whose
+ * next use is furthest off is dropped (Belady's rule). A barrier before it is read again keeps the
+ * compiler from holding it anyway, which would spill. */
 typedef struct writer {
     FILE *out;
     const twi_plan *plan;
     const twi_stage *stage;
     const twi_scalar_code *code;
-    /* What is read from shared memory stays in registers until they run short. Then a barrier ends
-     * the epoch, so that the compiler too reads it again, and does not spill it. */
-    int epoch, held;
-    int *read_in;    /* the epoch in which each load last came */
+    entry *entries;        /* for each node */
+    int *later_reads;      /* for each argument, the next_read after it */
+    int *held, held_count; /* the entries that are in registers */
+    int loads, epoch;
     int64_t written; /* a bit for each output that has been started */
 } writer;
 
@@ -28,12 +39,17 @@ static const twi_step *step_of(const writer *w, int operand) {
 
 static int scalar_bytes(const writer *w) { return (int)tw_dtype_size(w->plan->program->dtype); }
 
-/* The entries that one access takes. */
-static int width_of(const writer *w, int operand) {
+static bool is_in_memory(const twi_node *node) { return node->kind == TWI_LOAD || node->home; }
+
+/* The entries that one access to it takes. */
+static int width_of(const writer *w, const twi_node *node) {
+    if (node->home || step_of(w, node->operand)->is_index)
+        return 1;
     const int width = VECTOR_BYTES / scalar_bytes(w);
-    const bool is_aligned = twi_is_staged_once(w->plan, w->stage, operand) ||
-                            twi_entries(step_of(w, operand)) % width == 0;
-    return is_aligned && !step_of(w, operand)->is_index ? width : 1;
+    return twi_is_staged_once(w->plan, w->stage, node->operand) ||
+                   twi_entries(step_of(w, node->operand)) % width == 0
+               ? width
+               : 1;
 }
 
 /* By its bits, which no locale changes. */
@@ -49,10 +65,9 @@ static void write_value(const writer *w, int n) {
         fputs("T(", w->out);
         write_double(w, node->number);
         fputs(")", w->out);
-    } else if (node->kind == TWI_LOAD) {
-        const int width = width_of(w, node->operand), lane = node->entry % width;
-        fprintf(w->out, width > 1 ? "v%d_%d.at[%d]" : "v%d_%d", n - lane, w->read_in[n - lane],
-                lane);
+    } else if (is_in_memory(node)) {
+        const int width = width_of(w, node);
+        fprintf(w->out, width > 1 ? "r%d.at[%d]" : "r%d", w->entries[n].load, node->entry % width);
     } else if (node->kind == TWI_RESULT) {
         const int call = *twi_arguments_of(w->code, n);
         const int cols = w->code->calls[w->code->nodes[call].operand].cols[node->operand];
@@ -70,23 +85,64 @@ static void write_values(const writer *w, const int *nodes, int count) {
     }
 }
 
-/* An operand's loads are consecutive nodes, and the first of each vector stands for it. */
-static void load_arguments(writer *w, int n) {
-    for (int i = 0; i < w->code->nodes[n].count; ++i) {
-        const int argument = twi_arguments_of(w->code, n)[i];
-        const twi_node *load = &w->code->nodes[argument];
-        if (load->kind != TWI_LOAD)
-            continue;
-        const int width = width_of(w, load->operand), lane = load->entry % width;
-        if (w->read_in[argument - lane] == w->epoch)
-            continue;
-        w->read_in[argument - lane] = w->epoch;
-        w->held += width;
-        fprintf(w->out,
-                width > 1 ? "const Vec16<T> v%d_%d = vec16(p%d + %d);\n"
-                          : "const T v%d_%d = p%d[%d];\n",
-                argument - lane, w->epoch, load->operand, load->entry - lane);
+static void find_reads(const writer *w) {
+    const twi_scalar_code *code = w->code;
+    for (int n = 0; n < code->count; ++n)
+        w->entries[n].next_read = INT_MAX;
+    for (int at = code->length - 1; at >= 0; --at) {
+        const twi_node *node = &code->nodes[code->order[at]];
+        for (int i = node->first + node->count - 1; i >= node->first; --i) {
+            w->later_reads[i] = w->entries[code->arguments[i]].next_read;
+            w->entries[code->arguments[i]].next_read = at;
+        }
     }
+}
+
+static void hold(writer *w, int n) {
+    if (!w->entries[n].load)
+        w->held[w->held_count++] = n;
+    w->entries[n].load = w->loads;
+}
+
+/* It takes the whole vector, whose entries are consecutive nodes. */
+static void load(writer *w, int n) {
+    const twi_node *node = &w->code->nodes[n],
+                   *place = node->home ? &w->code->nodes[node->home] : node;
+    const int width = width_of(w, node), lane = place->entry % width, first = place->entry - lane;
+    if (w->entries[n - lane].epoch == w->epoch) {
+        fputs("__syncwarp();\n", w->out);
+        ++w->epoch;
+    }
+    w->entries[n - lane].epoch = w->epoch;
+    fprintf(w->out,
+            width > 1 ? "const Vec16<T> r%d = vec16(p%d + %d);\n" : "const T r%d = p%d[%d];\n",
+            ++w->loads, place->operand, first);
+    for (int i = 0; i < twi_min(width, twi_entries(step_of(w, place->operand)) - first); ++i)
+        hold(w, n - lane + i);
+}
+
+/* Also drops those that are not read again. */
+static void drop_down_to(writer *w, int64_t most) {
+    while (w->held_count > 0) {
+        int furthest = 0;
+        for (int i = 1; i < w->held_count; ++i)
+            if (w->entries[w->held[i]].next_read > w->entries[w->held[furthest]].next_read)
+                furthest = i;
+        entry *x = &w->entries[w->held[furthest]];
+        if (w->held_count <= most && x->next_read < INT_MAX)
+            return;
+        x->load = 0;
+        w->held[furthest] = w->held[--w->held_count];
+    }
+}
+
+/* The start of a statement. Before an output's first, other lanes may be reading what it replaces.
+ */
+static void write_place(writer *w, const twi_node *store) {
+    if (!(w->written >> store->operand & 1))
+        fputs("__syncwarp();\n", w->out);
+    w->written |= (int64_t)1 << store->operand;
+    fprintf(w->out, "p%d[%d] = (", store->operand, store->entry);
 }
 
 static void write_call(const writer *w, int n) {
@@ -116,35 +172,43 @@ static void write_node(writer *w, int n) {
         fputs(";\n", w->out);
         return;
     }
-    if (node->kind == TWI_STORE && !(w->written >> node->operand & 1)) {
-        fputs("__syncwarp();\n", w->out); /* other lanes may be reading what it replaces */
-        w->written |= (int64_t)1 << node->operand;
-    }
     if (node->kind == TWI_STORE)
-        fprintf(w->out, "p%d[%d] = (", node->operand, node->entry);
+        write_place(w, node);
     else if (node->kind == TWI_REPORT)
         fputs("const T status = (", w->out);
     else
         fprintf(w->out, "const T v%d = F%d(", n, node->kind);
     write_values(w, twi_arguments_of(w->code, n), node->count);
     fputs(");\n", w->out);
+    if (node->home) {
+        write_place(w, &w->code->nodes[node->home]);
+        fprintf(w->out, "v%d);\nconst T r%d = v%d;\n", n, ++w->loads, n);
+        w->entries[n].epoch = w->epoch;
+        hold(w, n);
+    }
 }
 
 static void write_body(writer *w) {
-    const int REGISTERS = getenv("TW_X_BUDGET") ? atoi(getenv("TW_X_BUDGET")) : 200,
-              FEWEST_HELD = getenv("TW_X_HELD") ? atoi(getenv("TW_X_HELD")) : 24;
+    const int REGISTERS = getenv("TW_X_BUDGET") ? atoi(getenv("TW_X_BUDGET")) : 160,
+              FEWEST_HELD = getenv("TW_X_HELD") ? atoi(getenv("TW_X_HELD")) : 12;
+    const int SYNC = getenv("TW_X_SYNC") ? atoi(getenv("TW_X_SYNC")) : 0;
+    const twi_scalar_code *code = w->code;
     const int room = REGISTERS * (int)sizeof(float) / scalar_bytes(w);
-    for (int at = 0; at < w->code->length; ++at) {
-        const int n = w->code->order[at];
-        if (w->code->nodes[n].kind == TWI_RESULT)
+    find_reads(w);
+    for (int at = 0; at < code->length; ++at) {
+        const twi_node *node = &code->nodes[code->order[at]];
+        if (SYNC && at % SYNC == 0)
+            fputs("__syncthreads();\n", w->out);
+        if (node->kind == TWI_RESULT)
             continue;
-        if (w->held > twi_max(room - w->code->live[at], FEWEST_HELD)) {
-            fputs("__syncwarp();\n", w->out);
-            ++w->epoch;
-            w->held = 0;
-        }
-        load_arguments(w, n);
-        write_node(w, n);
+        for (const int *x = code->arguments + node->first;
+             x < code->arguments + node->first + node->count; ++x)
+            if (is_in_memory(&code->nodes[*x]) && !w->entries[*x].load)
+                load(w, *x);
+        write_node(w, code->order[at]);
+        for (int i = node->first; i < node->first + node->count; ++i)
+            w->entries[code->arguments[i]].next_read = w->later_reads[i];
+        drop_down_to(w, twi_max(room - code->live[at], FEWEST_HELD));
     }
 }
 
@@ -198,9 +262,11 @@ char *twi_kernel_source(const twi_plan *plan, const twi_stage *stage, const twi_
                 plan,
                 stage,
                 code,
-                1,
-                .read_in = calloc((size_t)code->count + 1, sizeof(int))};
-    bool ok = w.out && w.read_in;
+                .entries = calloc((size_t)code->count + 1, sizeof *w.entries),
+                .later_reads = calloc((size_t)code->argument_count + 1, sizeof *w.later_reads),
+                .held = calloc((size_t)code->count + 1, sizeof *w.held),
+                .epoch = 1};
+    bool ok = w.out && w.entries && w.later_reads && w.held;
     if (ok) {
         write_head(&w, staging);
         write_body(&w);
@@ -208,7 +274,9 @@ char *twi_kernel_source(const twi_plan *plan, const twi_stage *stage, const twi_
         ok = !ferror(w.out);
     }
     ok = w.out && fclose(w.out) == 0 && ok;
-    free(w.read_in);
+    free(w.entries);
+    free(w.held);
+    free(w.later_reads);
     if (!ok)
         free(text);
     return ok ? text : NULL;

@@ -21,6 +21,11 @@ static inline bool twi_is_staged_once(const twi_plan *plan, const twi_stage *sta
 /* The shared memory of a value for each of a warp's items, as staging.cuh lays it out. */
 int64_t twi_staged_bytes(const twi_plan *plan, int step);
 
+/* Where registers would run short, a value that becomes an entry of an output by one more step, as
+ * C does in C - A B, is kept in that entry's place. It is then read like an input, and no longer
+ * counts as live. This fails only for want of memory. */
+bool twi_give_homes(twi_scalar_code *code, int room);
+
 /* An output takes the place of inputs that have been read before it is first written. */
 twi_staging twi_plan_staging(const twi_plan *plan, const twi_stage *stage,
                              const twi_scalar_code *code);

@@ -1,6 +1,7 @@
 /* Gives each operand of a generated kernel its place in a warp's shared memory. */
 #include "core/numbers.h"
 #include "fuse/gpu/source.h"
+#include <stdlib.h>
 
 enum { WARP = 32, VECTOR_BYTES = 16, LINE_BYTES = 128 };
 
@@ -16,8 +17,9 @@ int64_t twi_staged_bytes(const twi_plan *plan, int s) {
 static void find_accesses(const twi_scalar_code *code, int *accesses) {
     for (int at = 0; at < code->length; ++at) {
         const twi_node *node = &code->nodes[code->order[at]];
-        if (node->kind == TWI_STORE && !accesses[node->operand])
-            accesses[node->operand] = at + 1;
+        const twi_node *store = node->home ? &code->nodes[node->home] : node;
+        if (store->kind == TWI_STORE && !accesses[store->operand])
+            accesses[store->operand] = at + 1;
         for (int i = 0; i < node->count; ++i) {
             const twi_node *argument = &code->nodes[twi_arguments_of(code, code->order[at])[i]];
             if (argument->kind == TWI_LOAD)
@@ -58,5 +60,7 @@ twi_staging twi_plan_staging(const twi_plan *plan, const twi_stage *stage,
     }
     /* Small blocks pack shared memory tightly, but too small ones start too slowly. */
     made.warps = made.bytes <= 6 * 1024 ? 4 : made.bytes <= 12 * 1024 ? 2 : 1;
+    if (getenv("TW_X_BLOCK"))
+        made.warps = atoi(getenv("TW_X_BLOCK"));
     return made;
 }

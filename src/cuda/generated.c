@@ -117,7 +117,6 @@ bool twi_generate_kernel(tw_context *context, const char *source, const char *na
 tw_status twi_launch_generated(tw_context *context, const twi_generated *kernel, int64_t blocks,
                                int threads, int shared_bytes, void *argument) {
     const twi_previous previous = enter(context);
-    driver.set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, getenv("TW_X_CARVE") ? atoi(getenv("TW_X_CARVE")) : -1, kernel->function, context->device);
     const CUresult error =
         blocks > INT32_MAX
             ? CUDA_ERROR_INVALID_VALUE

@@ -36,9 +36,9 @@ void tw_program_destroy(tw_program *program) {
     free(program);
 }
 
-/* Appends those positions as a fused stage, or gives the reason why they cannot be one. */
+/* Appends those positions as a fused stage, or gives the reason why they cannot be one. Without a
+ * context it appends nothing. */
 static const char *try_to_fuse(tw_context *context, twi_plan *plan, int first, int last) {
-    (void)context;
     if (!plan->target.fuses)
         return "they were asked for";
     if (*plan->fault)
@@ -57,25 +57,65 @@ static const char *try_to_fuse(tw_context *context, twi_plan *plan, int first, i
     else if (stage.operands)
         reason = twi_fuse_for_gpu(context, plan, &stage);
 #endif
-    if (reason)
+    if (reason || !context)
         free_stage(&stage);
     else
         plan->stages[plan->stage_count++] = stage;
     return reason;
 }
 
-/* A GPU takes the longest stage that it can from each position on. The lengths that it tries fall
- * geometrically at first, so a long program takes few tries. A CPU fuses all or nothing, since its
- * ordinary calls stay in the cache too. */
+/* The entries that would pass through memory if a stage ended before that position. */
+static int64_t entries_across(const twi_plan *plan, int position) {
+    int64_t entries = 0;
+    for (int s = 1; s < plan->program->count; ++s) {
+        const twi_value *value = &plan->values[s];
+        if (value->position >= plan->shared_positions && value->position < position &&
+            value->last_use >= position)
+            entries += twi_entries(&plan->program->steps[s]);
+    }
+    return entries;
+}
+
+/* The end of the longest stage that seems to fit, or of one at least half as long after which far
+ * less is live, as between the turns of a loop. The ends that it tries thin out with the length. */
+static int find_end(twi_plan *plan, int first, int limit, const char **reason) {
+    enum { EVERY_LENGTH = 32, FAR_LESS = 4 };
+    int last = limit;
+    while ((*reason = try_to_fuse(NULL, plan, first, last)) && *reason != TWI_NO_MEMORY &&
+           last > first + 2)
+        last -= 1 + (last - first) / EVERY_LENGTH;
+    int best = last;
+    int64_t least = entries_across(plan, last) / FAR_LESS;
+    for (int end = last - 1; !*reason && least > 0 && end - first > (last - first) / 2; --end) {
+        const int64_t entries = entries_across(plan, end);
+        if (entries < least && !try_to_fuse(NULL, plan, first, end)) {
+            best = end;
+            least = entries;
+        }
+    }
+    return best;
+}
+
+/* Where the compiler spills after all, the next try is half as long. */
+static const char *fuse_from(tw_context *context, twi_plan *plan, int first, int limit) {
+    const char *reason;
+    do {
+        const int last = find_end(plan, first, limit, &reason);
+        if (reason)
+            return reason;
+        reason = try_to_fuse(context, plan, first, last);
+        limit = first + (last - first) / 2;
+    } while (reason && reason != TWI_NO_MEMORY && limit > first + 1);
+    return reason;
+}
+
+/* A GPU splits what is too much for one kernel. A CPU fuses all or nothing, since its ordinary
+ * calls stay in the cache too. */
 static bool divide(tw_context *context, twi_plan *plan, int first, int end, const char *refusal) {
-    enum { EVERY_LENGTH = 32 };
     const bool splits = plan->target.capability;
     while (first < end) {
-        const char *reason = refusal ? refusal : try_to_fuse(context, plan, first, end);
-        for (int length = end - first; splits && reason && reason != TWI_NO_MEMORY && length > 2;) {
-            length -= 1 + length / EVERY_LENGTH;
-            reason = try_to_fuse(context, plan, first, first + length);
-        }
+        const char *reason =
+            refusal ? refusal : (splits ? fuse_from : try_to_fuse)(context, plan, first, end);
         if (reason == TWI_NO_MEMORY)
             return false;
         if (reason)

@@ -83,7 +83,8 @@ bool twi_place_values(twi_plan *plan);
 bool twi_describe_plan(twi_plan *plan);
 
 /* The back ends. Each completes a stage whose operands are known, or gives the reason why it
- * cannot, which is TWI_NO_MEMORY if an allocation failed. The second may set the plan's fault. */
+ * cannot, which is TWI_NO_MEMORY if an allocation failed. The second may set the plan's fault, and
+ * without a context it only judges the stage, and compiles nothing. */
 extern const char TWI_NO_MEMORY[];
 const char *twi_fuse_for_cpu(const twi_plan *plan, twi_stage *stage);
 const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *stage);

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tilework as tw
 from fused import compile_for, kalman, tracks
@@ -100,3 +101,15 @@ def test_what_is_too_large_is_split():
     text = compile_for(tw.fuse(kalman), tracks(100, 16, 3))
     assert "fused in one kernel" in text
     assert "since the matrices are too large for a thread's registers" in text
+
+
+def test_a_long_loop_is_split_between_its_turns():
+    def turns(x, samples):
+        for _ in range(12):
+            x = x + 0.01 * (samples.mT @ np.exp(samples @ x))
+        return x
+
+    lines = compile_for(tw.fuse(turns), [np.ones((50, 3, 1)), np.ones((40, 3))]).splitlines()[1:]
+    assert 1 < len(lines) < 8
+    assert all("fused in one kernel" in line for line in lines)
+    assert "from the disk cache" in lines[2]

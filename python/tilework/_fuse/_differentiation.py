@@ -42,7 +42,7 @@ PARTIALS: dict[str, tuple[Partial, ...]] = {
     "minimum": (lambda d, y, a, b: _if_larger(d, b, a), lambda d, y, a, b: _if_larger(d, a, b)),
     "maximum": (lambda d, y, a, b: _if_larger(d, a, b), lambda d, y, a, b: _if_larger(d, b, a)),
     "where": (None, lambda d, y, a, *_: xp.where(a, d, 0), lambda d, y, a, *_: xp.where(a, 0, d)),
-    "largest": (lambda d, y, a: d * ((a == y) / xp.sum(a == y, 1, keepdims=True)),),
+    "largest": (lambda d, y, a: d * ((a == y) / sum_to(a == y, y.shape)),),
 }
 LINEAR = ("slice", "transpose", "diagonal", "concat")
 
@@ -139,8 +139,7 @@ class Differentiation:
         total = None
         for i, d in enumerate(given):
             total = plus(total, self.partial(n, i, d))
-        is_reduced = step.kind == "largest"
-        return xp.sum(total, 1, keepdims=True) if is_reduced else xp.broadcast_to(total, step.shape)
+        return (sum_to if step.kind == "largest" else xp.broadcast_to)(total, step.shape)
 
     def cotangents(self, n: int, g: Any) -> Sequence[Any]:
         """For a call, g has those of its results by their indices."""

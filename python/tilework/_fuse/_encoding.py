@@ -41,7 +41,7 @@ def _expanded(trace: Trace) -> tuple[Trace, list[int]]:
         elif step.kind == "result":
             numbers.append(results[step.operands[0]][step.details[0]].number)
         elif step.kind == "largest":
-            numbers.append(largest(matrix_at(plain, operands[0])).number)
+            numbers.append(largest(matrix_at(plain, operands[0]), step.shape).number)
         elif step.kind == "detach":
             numbers.append(operands[0])
         else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._libraries import Shape
 from .._matmul import matmul as _product
 from ._value import BOOLEAN, Value, as_matrix, lift, lifted
 
@@ -309,27 +310,29 @@ def triu(x: Any, k: int = 0) -> Any:
 # Reductions.
 
 
-def _reduce(of_rows: Callable[[Value], Value], x: Any, axis: Axes, keepdims: bool) -> Any:
-    (value,) = lifted(x)
-    axes, matrix = _axes(axis, value.ndim), value.reshape(as_matrix(value.shape))
-    for own in reversed(axes):
-        if value.shape[own] != 1:
-            matrix = of_rows(matrix) if own == value.ndim - 1 else of_rows(matrix.mT).mT
-    sizes = [1 if i in axes else n for i, n in enumerate(value.shape) if keepdims or i not in axes]
-    return matrix.reshape(sizes)
+def _reduce(to: Callable[[Value, Shape], Value], x: Value, axis: Axes, keepdims: bool) -> Any:
+    """`to` reduces a matrix to a shape that has 1 for those axes."""
+    axes, matrix = _axes(axis, x.ndim), x.reshape(as_matrix(x.shape))
+    kept = [1 if i in axes else n for i, n in enumerate(x.shape)]
+    reduced = matrix if as_matrix(kept) == matrix.shape else to(matrix, as_matrix(kept))
+    return reduced.reshape([n for i, n in enumerate(kept) if keepdims or i not in axes])
 
 
-def _row_sums(x: Value) -> Value:
+def _sums(x: Value, shape: Shape) -> Value:
     """The library drops the multiplications by 1."""
-    sums = x.astype(float) @ broadcast_to(lift(x.trace, 1.0), (x.shape[1], 1))
-    return Value(x.trace, sums.number, sums.shape, x.dtype)
+    (rows, cols), one, sums = x.shape, lift(x.trace, 1.0), x.astype(float)
+    sums = sums @ broadcast_to(one, (cols, 1)) if shape[1] < cols else sums
+    sums = broadcast_to(one, (1, rows)) @ sums if shape[0] < rows else sums
+    return Value(x.trace, sums.number, shape, x.dtype)
 
 
-def largest(x: Value) -> Value:
-    """Of each row. Halves may overlap."""
+def largest(x: Value, shape: Sequence[int]) -> Value:
+    """Halves may overlap."""
     if not x.trace.expands:
-        return x.step("largest", (x.shape[0], 1))
-    while (n := x.shape[1]) > 1:
+        return x.step("largest", tuple(shape))
+    while (n := x.shape[0]) > shape[0]:
+        x = maximum(x[: n - n // 2], x[n // 2 :])
+    while (n := x.shape[1]) > shape[1]:
         x = maximum(x[:, : n - n // 2], x[:, n // 2 :])
     return x
 
@@ -337,18 +340,12 @@ def largest(x: Value) -> Value:
 @offered()
 def sum(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
     (value,) = lifted(x)
-    return _reduce(
-        _row_sums, value.astype(int) if value.dtype == BOOLEAN else value, axis, keepdims
-    )
+    return _reduce(_sums, value.astype(int) if value.dtype == BOOLEAN else value, axis, keepdims)
 
 
 @offered("amax")
 def max(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
-    """Entries that tie share the derivative equally, also over two axes."""
-    (value,) = lifted(x)
-    if len(_axes(axis, value.ndim)) == 2 and 1 not in value.shape:
-        value = concat([value[i : i + 1] for i in range(value.shape[0])], 1)
-    return _reduce(largest, value, axis, keepdims)
+    return _reduce(largest, lifted(x)[0], axis, keepdims)
 
 
 @offered("amin")

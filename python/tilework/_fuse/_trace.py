@@ -21,7 +21,7 @@ class Step(NamedTuple):
     slice            the first row and column, and their strides
     concat           the axis, 0 or 1
 
-    `largest` takes each row's largest entry, and `detach` drops derivatives. The other kinds are
+    `largest` reduces to the largest entries along its axes of length 1, and `detach` drops derivatives. The other kinds are
     those of tw_step_kind.
     """
 

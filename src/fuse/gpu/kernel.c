@@ -1,6 +1,5 @@
 /* Decides whether a stage suits a kernel with a thread for each item, gets that kernel, and
  * launches it. The limits are where ordinary calls become faster on an H100. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/numbers.h"
@@ -15,16 +14,18 @@ _Static_assert(TW_OPTION_UPPER == 1 && TW_OPTION_TRANSPOSE == 2 && TW_OPTION_UNI
 
 enum {
     WARP = 32,
-    MOST_NODES = 1 << 17,        /* before constants are folded */
-    MOST_INSTRUCTIONS = 1 << 13, /* which take some seconds to compile */
+    FEWEST_WARPS = 4,          /* whose shared memory must fit in a multiprocessor */
+    MOST_LIVE_BYTES = 300 * 4, /* a few more than a thread's registers hold */
+    MOST_LOCAL_BYTES = 512,
+    MOST_NODES = 1 << 17, /* before constants are folded */
+    /* By the estimate below. Code that outgrows the instruction cache runs at a quarter of the
+     * speed: an instruction then takes as long as moving a byte. */
+    CACHED_INSTRUCTIONS = 5600,
+    MOST_INSTRUCTIONS = 1 << 14
 };
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
-#define FEWEST_WARPS KNOB("TW_X_WARPS", 4)
-#define MOST_REGISTERS KNOB("TW_X_REGS", 300)
-#define MOST_SPILLED_BYTES KNOB("TW_X_SPILL", 1024)
 
 static const char TOO_LARGE[] = "the matrices are too large for a thread's registers";
-static const char TOO_LONG[] = "one kernel would be too long";
+static const char TOO_LONG[] = "one kernel would outgrow the instruction cache";
 
 typedef enum shapes { ANY, TALL, SQUARE } shapes;
 
@@ -110,18 +111,37 @@ static int64_t instructions_of(const twi_scalar_code *code) {
     return count;
 }
 
-static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage,
-                           const twi_scalar_code *code) {
-    const int words = (int)(tw_dtype_size(plan->program->dtype) / sizeof(float));
-    const twi_staging staging = twi_plan_staging(plan, stage, code);
-    if (getenv("TW_X_TRACE"))
-        fprintf(stderr, "[%d,%d) peak %d instr %ld smem %d\n", stage->first, stage->last,
-                code->peak, instructions_of(code), staging.bytes);
-    if (code->peak * words > MOST_REGISTERS ||
-        staging.bytes > plan->target.shared_bytes / FEWEST_WARPS)
+/* For an item, if each step were an ordinary call. */
+static int64_t bytes_unfused(const twi_plan *plan, const twi_stage *stage) {
+    const twi_step *steps = plan->program->steps;
+    int64_t entries = 0;
+    for (int at = stage->first; at < stage->last; ++at) {
+        const twi_step *step = twi_step_at(plan, at);
+        for (int i = 0; i <= twi_results_of(step); ++i)
+            entries += twi_entries(step + i);
+        for (int i = 0; i < TW_MAX_STEP_OPERANDS; ++i)
+            entries += plan->values[step->operands[i]].is_shared
+                           ? 0
+                           : twi_entries(&steps[step->operands[i]]);
+    }
+    return entries * (int64_t)tw_dtype_size(plan->program->dtype);
+}
+
+static const char *refuse_code(const twi_plan *plan, const twi_stage *stage,
+                               const twi_scalar_code *code, const twi_staging *staging) {
+    enum { WORTHWHILE_GAIN = 3 };
+    if (code->peak * (int)tw_dtype_size(plan->program->dtype) > MOST_LIVE_BYTES ||
+        staging->bytes > plan->target.shared_bytes / FEWEST_WARPS)
         return TOO_LARGE;
-    if (instructions_of(code) > KNOB("TW_X_INSTR", MOST_INSTRUCTIONS))
-        return TOO_LONG;
+    const int64_t most =
+        stage->last < plan->positions
+            ? 0
+            : twi_min(bytes_unfused(plan, stage) / WORTHWHILE_GAIN, MOST_INSTRUCTIONS);
+    return instructions_of(code) > twi_max(most, CACHED_INSTRUCTIONS) ? TOO_LONG : NULL;
+}
+
+static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage,
+                           const twi_scalar_code *code, twi_staging staging) {
     char *source = twi_kernel_source(plan, stage, code, &staging);
     if (!source)
         return TWI_NO_MEMORY;
@@ -134,7 +154,7 @@ static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage
     stage->kernel = kernel;
     stage->threads = staging.warps * WARP;
     stage->shared_bytes = staging.warps * staging.bytes;
-    return kernel.local_bytes > MOST_SPILLED_BYTES ? TOO_LARGE : NULL;
+    return kernel.local_bytes > MOST_LOCAL_BYTES ? TOO_LARGE : NULL;
 }
 
 const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *stage) {
@@ -142,11 +162,13 @@ const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *sta
     if (reason)
         return reason;
     twi_scalar_code code;
-    reason = twi_scalarize(plan, stage, &code) && twi_schedule(&code) &&
-                     twi_give_homes(&code, KNOB("TW_X_HOME", 160) * 4 /
-                                               (int)tw_dtype_size(plan->program->dtype))
-                 ? compile(context, plan, stage, &code)
-                 : TWI_NO_MEMORY;
+    reason = TWI_NO_MEMORY;
+    if (twi_scalarize(plan, stage, &code) && twi_schedule(&code) &&
+        twi_give_homes(&code, twi_register_room(plan))) {
+        const twi_staging staging = twi_plan_staging(plan, stage, &code);
+        reason = refuse_code(plan, stage, &code, &staging);
+        reason = reason || !context ? reason : compile(context, plan, stage, &code, staging);
+    }
     twi_free_scalar_code(&code);
     return reason;
 }

@@ -189,16 +189,12 @@ static void write_node(writer *w, int n) {
 }
 
 static void write_body(writer *w) {
-    const int REGISTERS = getenv("TW_X_BUDGET") ? atoi(getenv("TW_X_BUDGET")) : 160,
-              FEWEST_HELD = getenv("TW_X_HELD") ? atoi(getenv("TW_X_HELD")) : 12;
-    const int SYNC = getenv("TW_X_SYNC") ? atoi(getenv("TW_X_SYNC")) : 0;
+    enum { FEWEST_HELD = 12 };
     const twi_scalar_code *code = w->code;
-    const int room = REGISTERS * (int)sizeof(float) / scalar_bytes(w);
+    const int room = twi_register_room(w->plan);
     find_reads(w);
     for (int at = 0; at < code->length; ++at) {
         const twi_node *node = &code->nodes[code->order[at]];
-        if (SYNC && at % SYNC == 0)
-            fputs("__syncthreads();\n", w->out);
         if (node->kind == TWI_RESULT)
             continue;
         for (const int *x = code->arguments + node->first;

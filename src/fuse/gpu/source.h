@@ -13,6 +13,12 @@ typedef struct twi_staging {
     int warps; /* in a block */
 } twi_staging;
 
+/* The values that a thread should hold. The compiler needs its other registers, of 255. */
+static inline int twi_register_room(const twi_plan *plan) {
+    enum { BYTES = 160 * 4 };
+    return BYTES / (int)tw_dtype_size(plan->program->dtype);
+}
+
 /* A shared value that a stage writes is its one item's. */
 static inline bool twi_is_staged_once(const twi_plan *plan, const twi_stage *stage, int operand) {
     return operand < stage->inputs && plan->values[stage->operands[operand]].is_shared;

@@ -1,7 +1,6 @@
 /* Gives each operand of a generated kernel its place in a warp's shared memory. */
 #include "core/numbers.h"
 #include "fuse/gpu/source.h"
-#include <stdlib.h>
 
 enum { WARP = 32, VECTOR_BYTES = 16, LINE_BYTES = 128 };
 
@@ -60,7 +59,5 @@ twi_staging twi_plan_staging(const twi_plan *plan, const twi_stage *stage,
     }
     /* Small blocks pack shared memory tightly, but too small ones start too slowly. */
     made.warps = made.bytes <= 6 * 1024 ? 4 : made.bytes <= 12 * 1024 ? 2 : 1;
-    if (getenv("TW_X_BLOCK"))
-        made.warps = atoi(getenv("TW_X_BLOCK"));
     return made;
 }

@@ -17,14 +17,13 @@ H = np.eye(MEASURED, STATES)  # the measurement
 Q, R = 0.01 * np.eye(STATES), 0.25 * np.eye(MEASURED)  # the noise of each
 
 
+@tw.fuse
 def step(x: Any, p: Any, z: Any, f: Any, h: Any, q: Any, r: Any) -> tuple[Any, Any]:
-    """Take each track's state x and covariance p on to the measurement z."""
-    x, p = tw.matmul(f, x), tw.matmul(tw.matmul(f, p), f.T) + q
-    hp = tw.matmul(h, p)
-    gain = tw.solve(tw.matmul(hp, h.T) + r, hp, method="cholesky").swapaxes(1, 2)
-    tw.matmul(gain, z - tw.matmul(h, x), beta=1, out=x)
-    tw.matmul(gain, hp, alpha=-1, beta=1, out=p)
-    return x, p
+    """Take a track's state x and covariance p on to the measurement z."""
+    x, p = f @ x, f @ p @ f.mT + q
+    hp = h @ p
+    gain = tw.solve(hp @ h.mT + r, hp, method="cholesky").mT
+    return x + gain @ (z - h @ x), p - gain @ hp
 
 
 def main() -> None:
@@ -39,6 +38,7 @@ def main() -> None:
     z = H @ truth + R**0.5 @ rng.standard_normal((TRACKS, MEASURED, 1))
 
     arguments = [xp.asarray(array) for array in (x, p, z, F, H, Q, R)]
+    print(step.explain(*arguments))
     start = time.perf_counter()
     new_x, new_p = (array.get() if has_gpu else array for array in step(*arguments))
     seconds = time.perf_counter() - start

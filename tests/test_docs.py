@@ -18,7 +18,10 @@ def examples(page, language):
 
 def python_examples():
     """Each is named for the framework that it needs, since `make test-torch` selects by name."""
-    for page in ("README", *(f"docs/{x}" for x in ("python", "pytorch", "jax", "scaling-out"))):
+    for page in (
+        "README",
+        *(f"docs/{x}" for x in ("python", "fused", "pytorch", "jax", "scaling-out")),
+    ):
         for number, example in enumerate(examples(f"{page}.md", "python")):
             needs = next((x for x in ("torch", "jax") if f"import {x}\n" in example), "numpy")
             yield pytest.param(example, needs, id=f"{page}-{number}-{needs}")

@@ -16,6 +16,7 @@ from .timing import measure, report
 POINTS, DIMENSIONS = 1_000_000, 8
 PEAKS, SAMPLES, ITERATIONS, DAMPING = 200_000, 64, 10, 0.01
 REPEATS = 20  # of a density, which takes less time than one wait for the GPU
+Forms = dict[str, Callable[..., Any]]
 Ways = dict[str, Callable[[], Any]]
 
 
@@ -54,7 +55,11 @@ def density(device: str, fraction: float, dtype: Any) -> tuple[Ways, int]:
     def repeated(function: Callable[..., Any]) -> Any:
         return [function(*inputs) for _ in range(REPEATS)][-1]
 
-    forms = {"PyTorch": plain_density, "separate calls": our_density, "fused": tw.fuse(our_density)}
+    forms: Forms = {
+        "PyTorch": plain_density,
+        "separate calls": our_density,
+        "fused": tw.fuse(our_density),
+    }
     ways: Ways = {name: functools.partial(repeated, form) for name, form in forms.items()}
     return ways, REPEATS * (sum(x.nbytes for x in inputs) + count * x.itemsize)
 
@@ -93,7 +98,7 @@ def fits(device: str, fraction: float, dtype: Any) -> tuple[Ways, int]:
             lambda theta, _: iteration(theta, *inputs), range(ITERATIONS), guess
         )
 
-    forms = {
+    forms: Forms = {
         "PyTorch": plain_iteration,
         "separate calls": our_iteration,
         "fused": tw.fuse(our_iteration),

@@ -17,7 +17,7 @@ from .timing import report
 
 SIZES = sorted([(9, 3), *((n, max(n // 2, 1)) for n in range(1, 33))])
 CPU_SIZES = [(n, m) for n, m in SIZES if n <= 13 or n in (16, 17, 23, 31, 32)]
-DTYPES = {"f32": np.float32, "f64": np.float64}
+DTYPES: dict[str, Any] = {"f32": np.float32, "f64": np.float64}
 GPU_BYTES, CPU_BYTES, CALLS = 1 << 29, 1 << 27, 4
 
 

@@ -1,4 +1,4 @@
-"""A fused function on whole batches: layouts, statuses, numbers, and every size of a Kalman step."""
+"""A fused function on whole batches: layouts, statuses, numbers and sizes."""
 
 import pickle
 import threading

@@ -85,7 +85,7 @@ class Traced(Library):
     def accept(self, x: Any, name: str) -> Any:
         return x
 
-    def _refuse(self, *_: object) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
             "a fused function can make only tilework's batched calls and float products"
         )

@@ -1,5 +1,5 @@
-"""Appends a program's derivative to its steps. Calls follow the rules that serve PyTorch and JAX, and
-the other steps follow those here. None stands for zero."""
+"""Appends a program's derivative to its steps. Calls follow the rules that serve PyTorch and JAX,
+and the other steps follow those here. None stands for zero."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,7 +58,7 @@ def _scattered(g: Value, first: int, stride: int, length: int) -> Any:
         return _scattered(xp.sum(g, 0, keepdims=True), first, 1, length)
     if stride < 0:
         return _scattered(g[::-1], first + (count - 1) * stride, -stride, length)
-    parts, end = [], 0
+    parts, end = list[Value](), 0
     for i, rows in enumerate([g] if stride == 1 else [g[i : i + 1] for i in range(count)]):
         gap = first + i * stride - end
         parts += [_zeros(g.trace, (gap, cols)), rows] if gap else [rows]

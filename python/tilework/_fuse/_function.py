@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any, Protocol, cast
 
 from .._devices import label
+from .._libraries import Library
+from .._libraries._base import INDEX
 from .._operations import IGNORE, RAISE, REPORT, Call
 from . import _namespace as xp
 from ._arguments import Arguments
@@ -21,6 +23,13 @@ class FusedFunction(Protocol):
     def explain(self, *arguments: Any, **named: Any) -> str: ...
 
 
+def _exact(library: Library, x: Any, kind: str, can_fail: bool) -> Any:
+    """Programs give Booleans and integers as floats, which are NaN for an item that fails."""
+    if kind == "b":
+        return x == 1
+    return library.cast(library.without_nan(x) if can_fail else x, library.dtypes[INDEX])
+
+
 def run_flat(arguments: Arguments, return_info: bool) -> tuple[tuple[Any, ...], Any]:
     """Return the results and then the statuses or None, and the template."""
     parts, can_fail, template = arguments.lay_out()
@@ -34,9 +43,7 @@ def run_flat(arguments: Arguments, return_info: bool) -> tuple[tuple[Any, ...], 
             else:
                 outputs = parse(text).compiled.run(library, statuses, *inputs)
             for i, kind, x in zip(own, kinds, outputs, strict=False):
-                results[i] = (
-                    x if kind == "f" else x == 1 if kind == "b" else library.whole_numbers(x)
-                )
+                results[i] = x if kind == "f" else _exact(library, x, kind, can_fail)
             info = outputs[-1] if statuses else info
         statuses = IGNORE
     return (*[results[i] for i in range(len(results))], info), template

@@ -106,8 +106,8 @@ def power(x: Any, y: Any) -> Any:
         if -MOST_MULTIPLIED <= y <= MOST_MULTIPLIED and y == int(y):
             if y <= 0:
                 return 1 / power(x, -y) if y else ones_like(x)
-            half = power(x * x, y // 2) if y > 1 else None
-            return x if half is None else half * x if y % 2 else half
+            half = power(x * x, int(y) // 2) if y > 1 else None
+            return x if half is None else half * x if int(y) % 2 else half
     return _entrywise("power", x, y, dtype=float)
 
 
@@ -162,8 +162,8 @@ def _constant(make: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *sizes, device=None, **options: make(*sizes, **options)
 
 
-for _make in (np.eye, np.zeros, np.ones, np.full, np.arange, np.linspace):
-    _define(_make.__name__, _constant(_make))
+for _name in ("eye", "zeros", "ones", "full", "arange", "linspace"):
+    _define(_name, _constant(getattr(np, _name)))
 
 
 @offered("array")
@@ -299,12 +299,12 @@ def diagonal(x: Any, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Any:
 
 @offered()
 def tril(x: Any, k: int = 0) -> Any:
-    return where(np.tri(*x.shape, k, dtype=bool), x, False)
+    return where(np.tril(np.ones(x.shape, bool), k), x, False)
 
 
 @offered()
 def triu(x: Any, k: int = 0) -> Any:
-    return where(np.tri(*x.shape, k - 1, dtype=bool), False, x)
+    return where(np.triu(np.ones(x.shape, bool), k), x, False)
 
 
 # Reductions.

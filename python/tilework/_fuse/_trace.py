@@ -21,8 +21,8 @@ class Step(NamedTuple):
     slice            the first row and column, and their strides
     concat           the axis, 0 or 1
 
-    `largest` reduces to the largest entries along its axes of length 1, and `detach` drops derivatives. The other kinds are
-    those of tw_step_kind.
+    `largest` takes the largest entries along the axes where its shape has 1, and `detach` drops
+    derivatives. The other kinds are those of tw_step_kind.
     """
 
     kind: str

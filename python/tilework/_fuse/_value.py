@@ -30,15 +30,13 @@ def lift(trace: Trace, x: Any) -> "Value":
     """Anything but a value becomes a constant of the program's type."""
     if isinstance(x, Value):
         if x.trace is not trace:
-            raise ValueError(
-                "a value has outlived the call of its fused function; return it instead"
-            )
+            raise ValueError("a value has outlived the call of its fused function")
         return x
     library = library_of(x)
     if library.is_traced(x):
         raise TypeError(
-            f"a fused function cannot hold a {library.name} array that is traced or differentiated; "
-            "pass it as an argument"
+            f"a fused function cannot hold a {library.name} array that is traced or "
+            "differentiated; pass it as an argument"
         )
     array = library.to_numpy(x)
     if array.dtype.kind not in "fiub":
@@ -154,8 +152,8 @@ class Value:
 
     def _as_number(self, *_: object, **__: object) -> NoReturn:
         self._refuse(
-            "a fused function's value is not known while it is traced, so it cannot become a number "
-            "or another library's array; use the functions of its __array_namespace__()"
+            "a fused function's value is not known while it is traced, so it cannot become a "
+            "number or another library's array; use the functions of its __array_namespace__()"
         )
 
     __float__ = __int__ = __index__ = __complex__ = __round__ = __array__ = item = _as_number
@@ -205,10 +203,9 @@ class Value:
 
 
 # Those of NumPy's arrays and of PyTorch's.
-METHODS = frozenset(
-    "abs all amax amin any clip clamp cos diagonal exp log max mean min sin sqrt square squeeze sum "
-    "swapaxes trace unsqueeze".split()
-)
+METHODS = {"abs", "clip", "clamp", "cos", "exp", "log", "sin", "sqrt", "square"}
+METHODS |= {"all", "amax", "amin", "any", "cumprod", "max", "mean", "min", "sum", "trace"}
+METHODS |= {"diagonal", "squeeze", "swapaxes", "unsqueeze"}
 
 
 def _index(key: Any) -> int:

@@ -22,7 +22,7 @@ CONTAINERS: list[tuple[type, Any, Any]] = []
 # The library's table of types, indexed by tw_dtype. A later float type holds an earlier one.
 _CODES = takewhile(bool, map(_native.describe_type, count(1)))
 DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
-FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
+FLOAT32, FLOAT64, BOOLEAN, INDEX = (DTYPES.index(np.dtype(name), 1) for name in "fd?i")
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
@@ -116,9 +116,9 @@ class Library(ABC):
         """Return "b" for Booleans, "i" for integers, and otherwise "f"."""
         return {"b": "b", "i": "i", "u": "i"}.get(x.dtype.kind, "f")
 
-    def whole_numbers(self, x: Any) -> Any:
-        """Return floats as int32, with -1 for NaN."""
-        return np.nan_to_num(x, nan=-1).astype(INT32)
+    def without_nan(self, x: Any) -> Any:
+        """Return x with -1 for NaN."""
+        return np.nan_to_num(x, nan=-1)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)

@@ -72,8 +72,8 @@ class Jax(Library):
         super().float_type(x, name)
         return FLOAT64 if self.keeps(np.dtype(np.float64)) else FLOAT32
 
-    def whole_numbers(self, x: Any) -> Any:
-        return self.jax.numpy.nan_to_num(x, nan=-1).astype(INT32)
+    def without_nan(self, x: Any) -> Any:
+        return self.jax.numpy.nan_to_num(x, nan=-1)
 
     def keeps(self, dtype: np.dtype[Any]) -> bool:
         return bool(self.jax.dtypes.canonicalize_dtype(dtype) == dtype)

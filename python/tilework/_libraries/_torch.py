@@ -128,8 +128,8 @@ class Torch(Library):
     def kind(self, x: Any) -> str:
         return "f" if x.dtype.is_floating_point else "b" if x.dtype is torch.bool else "i"
 
-    def whole_numbers(self, x: Any) -> Any:
-        return x.detach().nan_to_num(-1).int()
+    def without_nan(self, x: Any) -> Any:
+        return x.nan_to_num(-1)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)

@@ -48,7 +48,7 @@ def map_fused(tracer: Tracer, given: list[Any], names: tuple[str, ...], return_i
     found = da.blockwise(call, range(rank, 0, -1), *operands, token="tilework-fused", meta=meta)
     if can_fail and not return_info:
         starts = [tuple(itertools.accumulate(sizes, initial=0)) for sizes in found.chunks]
-        failure = parse(parts[0][0]).failure
+        failure = str(parse(parts[0][0]).failure)
         check = functools.partial(checked, starts=starts, failure=failure, hint="")
         found = found.map_blocks(check, meta=meta)
 

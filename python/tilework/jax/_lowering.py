@@ -39,7 +39,7 @@ def _gpu_workspace(call: Call, by_columns: int, dtype: Any, shapes: Sequence[Any
     gpu = jax.local_devices(backend="cuda")[0].local_hardware_id
     context, number = _devices.context_for((gpu, 0)), DTYPES.index(dtype, 1)
     if call.program:
-        return program_of(call).compiled.workspace_for(context, shapes, by_columns)
+        return int(program_of(call).compiled.workspace_for(context, shapes, by_columns))
     return _native.xla_workspace(context, call.name, call.flags, by_columns, number, tuple(shapes))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from figures import charts
 from frameworks import derivatives, switch, workloads
+from fused import fused
 from losses import losses
 from qr import qr
 from scalar import scalar
@@ -21,7 +22,7 @@ DOCS = HERE.parents[1] / "docs"
 def page() -> str:
     fields: Fields = spectral() | qr() | {"losses": losses()}
     families = batched, sweeps, triangular, calls, dense, sparse, scalar, graphs, files, dask
-    for section in (method, workloads, derivatives, switch, *families):
+    for section in (method, workloads, fused, derivatives, switch, *families):
         fields |= section()
     return string.Template((HERE / "performance.md.in").read_text("utf-8")).substitute(fields)
 

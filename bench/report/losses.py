@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from frameworks import DEVICES
+from fused import fused_races
 from qr import CALLS, label_of
 from results import TYPE_NAMES, read_calls, read_cases, read_rows, read_run, speed_of, table
 from scalar import leads, speeds
@@ -103,6 +104,7 @@ def losses() -> str:
         *dense_races(),
         *sweep_races(),
         *framework_races(),
+        *fused_races(),
         *other_races(),
         *scalar_races(),
     ):

@@ -41,6 +41,8 @@ def method() -> Fields:
         "calls",
         "workloads",
         "spectral_workloads",
+        "fused_steps",
+        "fused_workloads",
         "derivatives",
         "switch",
         "gemm",

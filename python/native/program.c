@@ -113,8 +113,12 @@ static bool read_request(PyObject *self, PyObject *arguments, request *r) {
         !check_status(context_of(self), tw_context_set_threads(context_of(self), r->threads)))
         return false;
     r->program = PyCapsule_GetPointer(capsule, CAPSULE);
-    r->views = r->program ? calloc((size_t)r->program->operands + 1, sizeof *r->views) : NULL;
-    bool ok = r->views || (r->program && PyErr_NoMemory());
+    if (!r->program)
+        return false;
+    r->views = calloc((size_t)r->program->operands + 1, sizeof *r->views);
+    bool ok = r->views;
+    if (!ok)
+        PyErr_NoMemory();
     for (int i = 0; ok && i < PyTuple_Size(operands); ++i)
         ok = to_view(PyTuple_GetItem(operands, i), &r->views[i]);
     if (ok)

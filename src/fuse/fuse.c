@@ -31,7 +31,7 @@ typedef struct request {
 } request;
 
 static twi_target target_of(const tw_context *context, const twi_job *job, const request *r) {
-    enum { FEWEST_IN_LANES = 12 };
+    enum { SHORT = 12 };
     const char *forced = twi_forced(context, "fuse");
     twi_target target = {context->device, r->capability, r->shared_bytes,
                          .fuses = strcmp(forced, "calls") != 0};
@@ -39,8 +39,9 @@ static twi_target target_of(const tw_context *context, const twi_job *job, const
         target.capability = context->gpu.capability;
         target.shared_bytes = context->gpu.shared_bytes;
     }
-    target.has_few_items = !target.capability && !*forced &&
-                           job->batch.shape[twi_longest_axis(&job->batch)] < FEWEST_IN_LANES;
+    const int64_t longest = job->batch.shape[twi_longest_axis(&job->batch)];
+    target.has_short_axes =
+        !target.capability && !*forced && longest < SHORT && job->batch.count > SHORT * longest;
     return target;
 }
 

@@ -6,10 +6,10 @@
 
 int twi_add_node(twi_builder *to, twi_node node, const int *arguments) {
     twi_scalar_code *code = to->code;
-    const int fields[] = {node.kind, node.operand, node.entry, node.count};
+    uint64_t fields[] = {(uint64_t)node.kind, (uint64_t)node.operand, (uint64_t)node.entry, 0};
+    memcpy(&fields[3], &node.number, sizeof node.number);
     const size_t bytes = (size_t)node.count * sizeof *arguments;
-    uint64_t hash = twi_hash(TWI_EMPTY_HASH, fields, sizeof fields);
-    hash = twi_hash(twi_hash(hash, &node.number, sizeof node.number), arguments, bytes);
+    uint64_t hash = twi_hash(twi_hash(TWI_EMPTY_HASH, fields, sizeof fields), arguments, bytes);
     for (hash >>= 32; to->table[hash & (to->table_length - 1)]; ++hash) {
         const int found = to->table[hash & (to->table_length - 1)] - 1;
         const twi_node *old = &code->nodes[found];

@@ -43,8 +43,8 @@ static const char *try_to_fuse(tw_context *context, twi_plan *plan, int first, i
         return "they were asked for";
     if (*plan->fault)
         return plan->fault;
-    if (plan->target.has_few_items)
-        return "the batch is too short to fill a vector";
+    if (plan->target.has_short_axes)
+        return "no batch axis is long enough to fill a vector";
     if (last - first < 2)
         return IS_ALONE;
     twi_stage stage = {first, last, true,
@@ -81,9 +81,11 @@ static int64_t entries_across(const twi_plan *plan, int position) {
 static int find_end(twi_plan *plan, int first, int limit, const char **reason) {
     enum { EVERY_LENGTH = 32, FAR_LESS = 4 };
     int last = limit;
-    while ((*reason = try_to_fuse(NULL, plan, first, last)) && *reason != TWI_NO_MEMORY &&
-           last > first + 2)
+    *reason = try_to_fuse(NULL, plan, first, last);
+    while (*reason && *reason != TWI_NO_MEMORY && last > first + 2) {
         last -= 1 + (last - first) / EVERY_LENGTH;
+        *reason = try_to_fuse(NULL, plan, first, last);
+    }
     int best = last;
     int64_t least = entries_across(plan, last) / FAR_LESS;
     for (int end = last - 1; !*reason && least > 0 && end - first > (last - first) / 2; --end) {
@@ -181,7 +183,7 @@ static bool suits(const twi_plan *plan, twi_target target, const bool *shared_in
     const twi_target own = plan->target;
     return own.device == target.device && own.capability == target.capability &&
            own.shared_bytes == target.shared_bytes && own.fuses == target.fuses &&
-           own.has_few_items == target.has_few_items &&
+           own.has_short_axes == target.has_short_axes &&
            memcmp(plan->shared_inputs, shared_inputs,
                   (size_t)plan->program->inputs * sizeof *shared_inputs) == 0;
 }

@@ -40,7 +40,7 @@ typedef struct twi_stage {
 typedef struct twi_target {
     int device, capability, shared_bytes; /* a capability of 0 is the CPU's */
     bool fuses;
-    bool has_few_items; /* which would leave most of a CPU's lanes idle */
+    bool has_short_axes; /* which would leave most of a CPU's lanes idle */
 } twi_target;
 
 typedef struct twi_plan {

@@ -12,7 +12,7 @@
 
 enum {
     ALIGNMENT = 256,
-    GPU_ROUND_BYTES = 1 << 30,
+    GPU_ROUND_BYTES = INT32_MAX, /* of operands and workspace */
     CPU_ROUND_BYTES = 1 << 26,
     THREAD_BYTES = 1 << 16, /* less work than this does not pay for waking a thread */
     RANGE_BYTES = 1 << 21   /* of operands, which lanes take at a time */
@@ -38,7 +38,7 @@ static int64_t bytes_of(const twi_job *job, int64_t entries) {
 /* The entries of all operands that differ from item to item. */
 static int64_t varying_entries(const twi_job *job) {
     const tw_program *program = job->plan->program;
-    int64_t entries = 1;
+    int64_t entries = 0;
     for (int i = 0; i < program->inputs + program->outputs; ++i)
         if (i >= program->inputs || !job->plan->shared_inputs[i])
             entries += (int64_t)job->operands[i].rows * job->operands[i].cols;
@@ -65,47 +65,56 @@ static void shape_contiguous_round(twi_job *job, int64_t items) {
     }
 }
 
+/* Whole chunks along the lanes' axis, and one index of each other. */
+static void shape_round_of_lanes(twi_job *job, const twi_compact_code *code, int64_t items) {
+    const int along = twi_longest_axis(&job->batch);
+    const int64_t chunk = code->blocks * TWI_BLOCK_BYTES / bytes_of(job, 1);
+    for (int axis = 0; axis < job->batch.rank; ++axis)
+        job->round.shape[axis] =
+            axis == along ? twi_min(twi_round_up(items, chunk), job->batch.shape[axis]) : 1;
+}
+
+/* Gives the job its round, and returns the threads that take rounds side by side, if any do. */
+static int64_t shape_cpu_round(const tw_context *context, twi_job *job,
+                               const twi_compact_code *code, int64_t item_bytes) {
+    const int64_t count = job->batch.count, cache = twi_cpu_l2_bytes();
+    const int64_t threads =
+        twi_min(twi_thread_limit(context), twi_product(count, item_bytes) / THREAD_BYTES + 1);
+    const int64_t share = twi_divide_up(count, threads);
+    if (code) {
+        shape_round_of_lanes(job, code, twi_min(share, RANGE_BYTES / item_bytes + 1));
+        return threads;
+    }
+    const bool stays_in_cache = count >= threads && item_bytes <= cache && !shares_much(job);
+    shape_contiguous_round(job, stays_in_cache ? twi_min(share, cache / 2 / item_bytes)
+                                               : CPU_ROUND_BYTES / item_bytes);
+    return stays_in_cache ? threads : 0;
+}
+
+/* A round of ordinary calls has fewer than 2^31 entries of any value, as the entrywise pass needs.
+ */
 static schedule make_schedule(const tw_context *context, twi_job *job) {
     const twi_plan *plan = job->plan;
-    const twi_stage *last = plan->stage_count ? &plan->stages[plan->stage_count - 1] : NULL;
-    const int64_t count = job->batch.count, operand_bytes = bytes_of(job, varying_entries(job));
-    const int64_t item_bytes = operand_bytes + bytes_of(job, plan->round_entries);
-    const int64_t threads =
-        twi_on_gpu(context)
-            ? 0
-            : twi_min(twi_thread_limit(context), twi_product(count, item_bytes) / THREAD_BYTES + 1);
+    const twi_stage *first = plan->stages + plan->shared_stages;
+    const bool is_one_pass = plan->stage_count == plan->shared_stages + 1 && first->is_fused;
+    const twi_compact_code *code = is_one_pass ? first->code : NULL;
+    const int64_t item_bytes =
+        twi_max(bytes_of(job, varying_entries(job) + plan->round_entries), 1);
     schedule s = {job, context, .rounds = 1};
+    int64_t workers = 0;
     job->round = job->batch;
-    if (last && last->code) {
-        const int along = twi_longest_axis(&job->batch);
-        const int64_t items =
-            twi_min(twi_divide_up(count, threads), RANGE_BYTES / operand_bytes + 1);
-        for (int axis = 0; axis < job->batch.rank; ++axis)
-            job->round.shape[axis] =
-                axis == along ? twi_min(twi_round_up(items, last->code->blocks * TWI_BLOCK_BYTES /
-                                                                bytes_of(job, 1)),
-                                        job->batch.shape[axis])
-                              : 1;
-        s.workers = (int)threads;
-    } else if (threads && count >= threads && item_bytes <= twi_cpu_l2_bytes() &&
-               !shares_much(job)) {
-        shape_contiguous_round(
-            job, twi_min(twi_cpu_l2_bytes() / 2 / item_bytes, twi_divide_up(count, threads)));
-        s.workers = (int)threads;
-    } else if (plan->round_entries || (last && !last->is_fused)) {
-        shape_contiguous_round(job,
-                               (threads ? CPU_ROUND_BYTES : GPU_ROUND_BYTES) /
-                                   twi_max(bytes_of(job, plan->round_entries), operand_bytes / 4));
-    }
+    if (!twi_on_gpu(context))
+        workers = shape_cpu_round(context, job, code, item_bytes);
+    else if (!is_one_pass || plan->round_entries)
+        shape_contiguous_round(job, GPU_ROUND_BYTES / item_bytes);
     job->round.count = 1;
     for (int axis = 0; axis < job->batch.rank; ++axis) {
         job->round.count *= job->round.shape[axis];
         s.rounds *= s.counts[axis] = twi_divide_up(job->batch.shape[axis], job->round.shape[axis]);
     }
-    s.workers = (int)twi_min(s.workers, s.rounds);
-    s.round_bytes = (size_t)aligned(
-        last && last->code ? last->code->bytes
-                           : bytes_of(job, twi_product(plan->round_entries, twi_round_pitch(job))));
+    s.workers = (int)twi_min(workers, s.rounds);
+    const int64_t entries = twi_product(plan->round_entries, twi_round_pitch(job));
+    s.round_bytes = (size_t)aligned(code ? code->bytes : bytes_of(job, entries));
     return s;
 }
 

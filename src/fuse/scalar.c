@@ -66,16 +66,21 @@ static matrix value_of(expansion *x, int s) { // NOLINT(misc-no-recursion)
     const twi_step *step = &x->program->steps[s];
     if (x->entries[s] || !s)
         return (matrix){x->entries[s], step->rows, step->cols};
+    if (step->kind == TW_STEP_CONSTANT) {
+        const matrix c = new_value(x, s);
+        for (int e = 0; e < c.rows * c.cols; ++e)
+            c.at[e] = twi_add_number(&x->to, x->program->constants[step->index + e]);
+        return c;
+    }
     const matrix a = value_of(x, step->operands[0]), c = new_value(x, s);
-    for (int i = 0; i < c.rows; ++i)
-        for (int j = 0; j < c.cols; ++j)
-            c.at[i * c.cols + j] =
-                !a.at ? twi_add_number(&x->to, x->program->constants[step->index + i * c.cols + j])
-                : step->kind == TW_STEP_TRANSPOSE ? entry_of(a, j, i)
-                : step->kind == TW_STEP_DIAGONAL
-                    ? entry_of(a, j, j)
-                    : entry_of(a, step->first[0] + i * step->strides[0],
-                               step->first[1] + j * step->strides[1]);
+    for (int e = 0; a.at && e < c.rows * c.cols; ++e) {
+        const int i = e / c.cols, j = e % c.cols;
+        c.at[e] = step->kind == TW_STEP_TRANSPOSE ? entry_of(a, j, i)
+                  : step->kind == TW_STEP_DIAGONAL
+                      ? entry_of(a, j, j)
+                      : entry_of(a, step->first[0] + i * step->strides[0],
+                                 step->first[1] + j * step->strides[1]);
+    }
     return c;
 }
 
@@ -261,7 +266,7 @@ bool twi_scalarize(const twi_plan *plan, const twi_stage *stage, twi_scalar_code
     *code = (twi_scalar_code){.nodes = malloc(2 * size * sizeof *code->nodes),
                               .arguments = malloc(4 * size * sizeof *code->arguments),
                               .calls = malloc(2 * steps * sizeof *code->calls)};
-    int *table = calloc(table_length, sizeof *table), *room = malloc(2 * size * sizeof *room);
+    int *table = calloc(table_length, sizeof *table), *room = calloc(2 * size, sizeof *room);
     expansion x = {{code, plan->program->dtype, table, table_length},
                    plan->program,
                    plan->target.capability,

@@ -115,7 +115,7 @@ static void test_run(int n, int64_t count, layout *lay_out) {
     }
     int32_t *expected = calloc((size_t)count, sizeof *expected),
             *info = upload(host[0].data, (size_t)count * sizeof *info);
-    size_t bytes;
+    size_t bytes = 0;
     CHECK(expected && tw_program_workspace(context, program, views, &bytes) == TW_OK);
     CHECK(tw_context_reserve_workspace(context, bytes) == TW_OK);
     CHECK(tw_program_run(context, program, views, info) == TW_OK);

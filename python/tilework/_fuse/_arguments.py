@@ -13,6 +13,7 @@ from ._tracer import Tracer, layout_of
 from ._tracing import ARRAY, FIXED, NUMBER, SPARE, Pattern
 
 NUMBERS = (int, float, np.integer, np.floating)
+SCALARS = (int, float, np.generic)
 
 
 def _is_compiling() -> bool:
@@ -29,9 +30,7 @@ def _known(number: Any) -> Any:
 
 
 def is_array(x: Any) -> bool:
-    return not isinstance(x, (*NUMBERS, np.generic)) and (
-        isinstance(x, list) or hasattr(x, "shape")
-    )
+    return not isinstance(x, SCALARS) and (hasattr(x, "shape") or isinstance(x, list))
 
 
 class Arguments:
@@ -61,6 +60,7 @@ class Arguments:
         matrices of floats decide the type, unless there are none."""
         library, patterns, floats, others = self.library, [], [0], [0]
         described: list[Any] = []
+        is_compiling = _is_compiling()
         for i, x in enumerate(self.given):
             pattern: Pattern = ()
             if i in self.arrays:
@@ -68,7 +68,7 @@ class Arguments:
                 x = self.given[i] = library.accept(x, name)
                 shape, kind = x.shape, library.kind(x)
                 (floats if kind == "f" and shape else others).append(library.float_type(x, name))
-                item = tuple([_known(size) for size in shape[-2:]])
+                item = tuple([_known(n) for n in shape[-2:]] if is_compiling else shape[-2:])
                 if len(item) == 1 or 0 in item:
                     raise _not_matrices(name, shape)
                 described.append((ARRAY, item, kind))

@@ -24,6 +24,7 @@ _CODES = takewhile(bool, map(_native.describe_type, count(1)))
 DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN, INDEX = (DTYPES.index(np.dtype(name), 1) for name in "fd?i")
 INT32 = np.dtype(np.int32)
+KINDS = {"b": "b", "i": "i", "u": "i"}
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
@@ -114,7 +115,7 @@ class Library(ABC):
 
     def kind(self, x: Any) -> str:
         """Return "b" for Booleans, "i" for integers, and otherwise "f"."""
-        return {"b": "b", "i": "i", "u": "i"}.get(x.dtype.kind, "f")
+        return KINDS.get(x.dtype.kind, "f")
 
     def without_nan(self, x: Any) -> Any:
         """Return x with -1 for NaN."""

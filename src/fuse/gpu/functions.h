@@ -18,8 +18,8 @@
     X(TW_STEP_MULTIPLY, a * b)                                                                     \
     X(TW_STEP_DIVIDE, a / b)                                                                       \
     X(TW_STEP_POWER, pow(a, b))                                                                    \
-    X(TW_STEP_MINIMUM, (a < b) | isnan(a) ? a : b)                                                 \
-    X(TW_STEP_MAXIMUM, (a > b) | isnan(a) ? a : b)                                                 \
+    X(TW_STEP_MINIMUM, a < b || isnan(a) ? a : b)                                                  \
+    X(TW_STEP_MAXIMUM, a > b || isnan(a) ? a : b)                                                  \
     X(TW_STEP_LESS, T(a < b))                                                                      \
     X(TW_STEP_LESS_EQUAL, T(a <= b))                                                               \
     X(TW_STEP_EQUAL, T(a == b))                                                                    \

@@ -62,7 +62,19 @@ def seconds_of(
     return seconds / calls, result
 
 
-def sweep(xp: Any, wait: Callable[[], object], threads: int) -> list[Row]:
+def compare(inputs: list[Any], wait: Callable[[], object], calls: int, rate: float) -> Row:
+    call = functools.partial(fused, *inputs, return_info=True)
+    ours, (results, _) = seconds_of(call, wait, calls)
+    separate, expected = seconds_of(functools.partial(step, *inputs), wait, calls)
+    for x, y in zip(results, expected, strict=False):
+        assert abs(x - y).max() < (1e-4 if x.itemsize == 4 else 1e-12) * abs(y).max()
+    floor = sum(x.nbytes for x in (*inputs, *results)) / rate
+    times = {"seconds": ours, "separate_seconds": separate, "floor_seconds": floor}
+    return {name: f"{x:.4g}" for name, x in times.items()}
+
+
+def sweep(xp: Any, wait: Callable[[], object], thread_counts: list[int]) -> list[Row]:
+    """On a CPU, the floor is one core's."""
     on_gpu, rows = xp is not np, []
     size, calls = (GPU_BYTES, CALLS) if on_gpu else (CPU_BYTES, 1)
     source, target = xp.ones((2, size), np.uint8)
@@ -76,24 +88,17 @@ def sweep(xp: Any, wait: Callable[[], object], threads: int) -> list[Row]:
         inputs = make_tracks(xp, count, n, m, DTYPES[name])
         if on_gpu:  # PyTorch's sums are faster than CuPy's
             inputs = [sys.modules["torch"].from_dlpack(x) for x in inputs]
-        ours, (results, _) = seconds_of(
-            functools.partial(fused, *inputs, return_info=True), wait, calls
-        )
-        separate, expected = seconds_of(functools.partial(step, *inputs), wait, calls)
-        for x, y in zip(results, expected, strict=False):
-            assert abs(x - y).max() < 1000 * np.finfo(DTYPES[name]).eps * abs(y).max()
-        floor = sum(x.nbytes for x in (*inputs, *results)) / rate
-        row = {
+        case = {
             "device": "cuda" if on_gpu else "cpu",
-            "threads": threads,
             "dtype": name,
             "n": n,
             "m": m,
+            "count": count,
         }
-        times = {"seconds": ours, "separate_seconds": separate, "floor_seconds": floor}
         stages = {"fused": plan.count("fused in"), "ordinary": plan.count("ordinary calls")}
-        rows.append(row | {"count": count} | stages | {k: f"{x:.4g}" for k, x in times.items()})
-        del inputs, results, expected
+        for threads in thread_counts:
+            tw.set_threads(threads)
+            rows.append(case | {"threads": threads} | stages | compare(inputs, wait, calls, rate))
     return rows
 
 
@@ -112,16 +117,14 @@ def main(device: str = "cuda") -> None:
     if device == "first":
         return first_call()
     if device == "cpu":
-        rows = sweep(np, int, tw.devices()[0].processors)
-        tw.set_threads(1)
-        return report(rows + sweep(np, int, 1))
+        return report(sweep(np, int, [1, tw.devices()[0].processors]))
     import cupy
     import torch
 
     with tempfile.TemporaryDirectory() as cache:
         command = (*script("fused_steps", "workloads"), "first")
         cold, cached = (float(output_of(*command, TILEWORK_CACHE=cache)) for _ in range(2))
-    report(sweep(cupy, torch.cuda.synchronize, 0), first_seconds=cold, cached_seconds=cached)
+    report(sweep(cupy, torch.cuda.synchronize, [0]), first_seconds=cold, cached_seconds=cached)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@
 #include "cuda/generated.h"
 #include "nvrtc_headers.h" /* HEADER_NAMES and HEADER_TEXTS, which the build writes */
 
+enum { MAJOR = CUDART_VERSION / 1000 };
 static const char *const OPTIONS[] = {"-std=c++17", "-default-device"};
 
 /* Its header may be absent where the library is built. Each function returns 0 or an error. */
@@ -30,14 +31,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char suggested[PATH_MAX];
 
 void tw_internal_suggest_nvrtc(const char *path) {
+    const char *version = strrchr(path, '.');
     pthread_mutex_lock(&lock);
-    snprintf(suggested, sizeof suggested, "%s", path);
+    if (version && strtol(version + 1, NULL, 10) == MAJOR)
+        snprintf(suggested, sizeof suggested, "%s", path);
     pthread_mutex_unlock(&lock);
 }
 
 /* It is never unloaded, so opening it again costs little. */
 static void *open_library(char *fault) {
-    enum { MAJOR = CUDART_VERSION / 1000 };
     const char *chosen = getenv("TILEWORK_NVRTC"), *home = getenv("CUDA_HOME");
     if (chosen && *chosen) {
         void *library = dlopen(chosen, RTLD_LAZY);

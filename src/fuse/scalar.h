@@ -21,7 +21,7 @@ typedef struct twi_node {
     int first, count;         /* of its arguments */
     double number;
     bool ends_tree; /* it is a term of a long sum, which should not wait for the others */
-    int home;       /* the store in whose place a GPU keeps it meanwhile, or 0 */
+    int spilled_to; /* the store in whose place a GPU keeps it meanwhile, or 0 */
 } twi_node;
 
 /* An absent operand has no rows. */

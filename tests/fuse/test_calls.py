@@ -191,10 +191,53 @@ def test_a_number_is_fixed_where_python_needs_its_value(xp):
         assert_agree([fused(a, *options)], [function(a, *options)])
 
 
-def test_masks_and_integers_do_not_widen_the_type(xp):
-    a, mask = xp.ones((20, 2, 2), np.float32), xp.eye(2, dtype=bool)
-    result = tw.fuse(lambda x, keep, n: np.where(~keep, x * n, 0))(a, mask, xp.full((1, 1), 3))
-    assert_agree([result], [np.tile(np.float32([[0, 3], [3, 0]]), (20, 1, 1))])
+def test_python_does_the_arithmetic_among_numbers(xp):
+    traces = []
+
+    def function(a, start, end, count, scale):
+        traces.append(a)
+        scale = scale * np.eye(2, dtype=np.float32) if isinstance(scale, float) else scale
+        return a * (end - start) + count % 2 + (end > start) + scale
+
+    a, fused = xp.ones((20, 2, 2), np.float32), tw.fuse(function)
+    for numbers in [(1.7e9, 1.7e9 + 0.5, 2**24 + 1, 3.0), (1.8e9, 1.8e9 - 2, 2**40, 1.0)]:
+        assert_agree([fused(a, *numbers)], [function(to_numpy(a), *numbers)])
+    assert len(traces) == 3
+
+
+def test_tuples_differ_by_their_types():
+    fused = tw.fuse(lambda x, choices: np.where(x > 0, *choices))
+    assert [fused(np.eye(2), x).dtype for x in [(True, False), (1.0, 0.0)]] == [bool, np.float64]
+
+
+def test_integers_stay_exact_and_do_not_widen_the_results(xp):
+    def function(a, keep, i, j):
+        return np.where(~keep & (i == j), a, 0), i * j
+
+    a, keep = xp.ones((20, 2, 2), np.float32), xp.eye(2, dtype=bool)
+    arguments = a, keep, xp.asarray([[20_000_000, 20_000_001]]), xp.full((1, 1), 20_000_001)
+    assert_agree(tw.fuse(function)(*arguments), function(*arguments), 0)
+
+
+def density(x, mean, covariance):
+    factor = tw.cholesky(covariance)
+    w = tw.solve_triangular(factor, x - mean)
+    return (w * w).sum((-2, -1)) + np.log(factor.diagonal(0, -2, -1)).sum(-1), w
+
+
+@pytest.mark.parametrize("n", [3, 20])
+def test_a_matrix_that_some_items_share_is_factored_once(xp, n):
+    x, p, *_ = (xp.asarray(a) for a in tracks(50, n, 1))
+    arguments, fused = (x[:, None], x[:4], p[:4] + xp.eye(n)), tw.fuse(density)
+    assert_agree(fused(*arguments), density(*arguments))
+    lines = fused.explain(*arguments).splitlines()
+    assert "shape (4,)" in lines[0]
+    assert sum("cholesky" in line for line in lines) == 1
+    assert any("an ordinary call (solve_triangular)" in line for line in lines) == (n > 3)
+    arguments[2][2] *= -1
+    results, info = fused(*arguments, return_info=True)
+    assert (to_numpy(info) == [[0, 0, 1, 0]] * 50).all()
+    assert (np.isnan(to_numpy(results[1])).all((2, 3)) == to_numpy(info)).all()
 
 
 def test_results_keep_their_structure(xp):

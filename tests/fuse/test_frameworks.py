@@ -43,6 +43,34 @@ def test_torch_checks_both_modes_and_second_derivatives(torch, device):
     assert torch.autograd.gradgradcheck(tw.fuse(score), inputs, **options)
 
 
+@pytest.mark.parametrize("n", [6, 9, 13])
+def test_kalman_gradients_in_torch(torch, device, dtype, n):
+    inputs = [torch.tensor(x, device=device, requires_grad=True) for x in tracks(99, n, 3, dtype)]
+
+    def gradients(function):
+        return torch.autograd.grad(sum((x * x).sum() for x in function(*inputs)), inputs)
+
+    assert_agree(gradients(step), gradients(kalman))
+
+
+@pytest.mark.parametrize("batch", [(), (3, 1)])
+def test_a_large_shared_matrix_has_no_gradient_for_each_item_in_torch(torch, device, batch):
+    def function(w, x):
+        y = tw.solve(w + w.mT, tw.matmul(w.mT, torch.exp(x)), method="cholesky")
+        return (y * y * x).sum((-2, -1))
+
+    w = torch.eye(12, dtype=torch.float64) + 0.02 * torch.rand(*batch, 12, 12)
+    inputs = [x.double().to(device).requires_grad_() for x in (w, torch.rand(40, 12, 1))]
+    fused = tw.fuse(function)
+    assert fused.explain(*inputs).count("an ordinary call") == 2
+    compiled = torch.compile(fused, backend="aot_eager", fullgraph=True)
+    expected, *found = (
+        torch.autograd.grad(f(*inputs).sum(), inputs) for f in (function, fused, compiled)
+    )
+    for gradients in found:
+        assert_agree(gradients, expected)
+
+
 def test_torch_func(torch, device):
     a, b = (torch.tensor(x, device=device) for x in systems(20))
     many = torch.stack([a, a.mT, 2 * a])
@@ -123,10 +151,25 @@ def test_torch_constants_and_functions(torch):
         y = torch.cat([weights @ x.exp(), weights * x - tw.matmul(weights, x)], dim=-1)
         return torch.where(y > 1, y, torch.sqrt(abs(y))).sum(dim=-1, keepdim=True)
 
+    def habits(x):
+        with torch.no_grad():
+            scale = 2 * x
+        y = x.transpose(-1, -2).flip(-1) + torch.eye(x.size(-1), dtype=x.dtype, device=x.device)
+        y = torch.tril(y, diagonal=-1) * x.detach() + x.clamp(min=0) * scale + x.clamp(max=0)
+        return y + torch.ones_like(x.sqrt()) + x.clamp(min=0)
+
     assert_agree([tw.fuse(function)(a)], [function(a)])
+    x = (a * (a > 0.5)).requires_grad_()
+    found, expected = tw.fuse(habits)(x), habits(x)
+    gradients = [torch.autograd.grad(y.sum(), x)[0] for y in (found, expected)]
+    assert_agree([found, gradients[0]], [expected, gradients[1]])
+    frozen = torch.nn.Parameter(torch.eye(2), requires_grad=False)
+    for mistake, message in [(lambda y: y.max(-1)[0], "amax"), (lambda y: y @ frozen, "argument")]:
+        with pytest.raises(TypeError, match=message):
+            tw.fuse(mistake)(a)
     weights.requires_grad_()
     with pytest.raises(TypeError, match="pass it as an argument"):
-        tw.fuse(function)(a)
+        tw.fuse(lambda y: function(y))(a)
 
 
 @pytest.mark.gpu
@@ -177,6 +220,11 @@ def test_jax_statuses_and_one_call_each_way(jax, n):
     assert_agree(gradient(step)(*arguments), gradient(kalman)(*arguments))
 
 
+def test_jax_constants_may_be_made_within_jit(jax):
+    fused = tw.fuse(lambda a, scale: a + scale * 2 * jax.numpy.eye(2))
+    assert_agree([jax.jit(lambda a: fused(a, 1.5))(jax.numpy.ones((2, 2)))], [1 + 3 * np.eye(2)])
+
+
 def test_jax_refuses_a_tracer_that_is_no_argument(jax):
     a = jax.numpy.ones((2, 2))
     with pytest.raises(TypeError, match="pass it as an argument"):
@@ -208,5 +256,8 @@ def test_dask():
     p[77] *= -1e6
     with pytest.raises(tw.LinAlgError, match="matrix 77"):
         step(x, da.from_array(p, chunks=30), z, *model)[0].compute()
+    a, shared = da.from_array(np.float64([-1, 1, 1])[:, None, None], chunks=1), np.ones((1, 1, 1))
+    results, _ = tw.fuse(lambda a, s: (tw.cholesky(a), 2 * s))(a, shared, return_info=True)
+    assert_agree([results[1].compute()], [2 * shared])
     doubled = da.from_array(x, chunks=(30, 3, 1)).map_blocks(tw.fuse(lambda a: a + a), meta=x)
     assert_agree([doubled.compute()], [2 * x])

@@ -28,6 +28,14 @@ def test_values(device, xp, force, seed):
         assert_agree(fused(*arguments), expected)
 
 
+@pytest.mark.parametrize("seed", range(200, 200 + len(KINDS)))
+def test_larger_matrices_and_longer_functions(xp, seed):
+    """On a GPU these fill the registers, and are split."""
+    made = make_arguments(seed, dtype_of(seed + seed % 2 * len(KINDS)), largest=8 + seed % 11)
+    arguments, function = placed(made, xp.asarray), make_function(seed, length=10)
+    assert_agree(tw.fuse(function)(*arguments), function(*arguments), 3000)
+
+
 @pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
 @pytest.mark.parametrize("device", ["cpu"])
 def test_each_instruction_set(force, dtype, isa):

@@ -1,6 +1,7 @@
 """What a fused function may contain, and the errors for what it may not."""
 
 import math
+import types
 
 import numpy as np
 import pytest
@@ -28,6 +29,8 @@ EXPRESSIONS = [
     lambda a: a[..., ::-1, 3:0:-2] + a[..., 1, None, None, 2] * a[..., :, -1, None],
     lambda a: np.swapaxes(a, -1, -2) @ np.flip(a, -2) + a.swapaxes(-2, -1).sum(-1)[..., None],
     lambda a: np.tril(a, 1) - np.triu(a, -1) + np.zeros_like(a) + np.ones_like(a[..., :1]),
+    lambda a: np.roll(a, (1, 2), (-2, -1)) * np.sign(a - 1) + np.cumprod(a, -1),
+    lambda a: (a > 1).astype(np.int64) ** 2 + np.zeros_like(a, dtype=int) + (a > 1) ** 2,
     lambda a: np.cross(a[..., 0], a[..., 1]),
     lambda a: 2**a + a**0 + a**-3 + a**7 + np.square(a) + a**a,
     lambda a: np.all(a > 0.6, axis=-1) | np.any(np.isnan(a), axis=-1),
@@ -88,6 +91,7 @@ MISTAKES = [
     (lambda a: a[:0] + 1, ValueError, "cannot be empty"),
     (lambda a: a + A, ValueError, "has batch axes; pass it as an argument"),
     (lambda a: a * 1j, TypeError, "only real numbers"),
+    (lambda a: tw.lu_solve(tw.LU(a[:, :3], a[:, 0]), a), TypeError, "must hold integers"),
     (lambda a: a % 2, TypeError, "for integers"),
     (lambda a: tw.matmul(a, a.mT, out=a[:, :3]), TypeError, "cannot use out="),
     (lambda a: np.exp(a, out=a), TypeError, "cannot write into an array"),
@@ -114,7 +118,8 @@ def test_the_line_is_the_innermost_of_the_users():
         (np.ones((3, 0)), ValueError, "none is empty"),
         (np.ones((3, 4), complex), TypeError, "b has dtype complex128"),
         (1j, TypeError, "b is complex"),
-        ((A, A), TypeError, "b holds a ndarray"),
+        ((A, A), TypeError, "b is or holds a ndarray"),
+        (types.SimpleNamespace(scale=2), TypeError, "b is or holds a SimpleNamespace"),
         (np.ma.masked_greater(A, 1), ValueError, "b has masked entries"),
         (np.ones((2,) * 7 + (3, 4)), ValueError, "at most 6 batch axes"),
     ],
@@ -122,6 +127,31 @@ def test_the_line_is_the_innermost_of_the_users():
 def test_a_bad_argument_is_named(argument, kind, message):
     with pytest.raises(kind, match=message):
         tw.fuse(lambda a, b: b + 1)(A, argument)
+
+
+def test_operators_in_place_are_taken_unless_another_name_would_show_it():
+    def summed(a, count):
+        total, first = 0 * a, a[..., :1]
+        for i in range(3):
+            total += first * i
+            total *= count
+            count += 1
+        return total
+
+    def through_a_view(a):
+        row = a[..., 0, :]
+        row /= 2
+        return a
+
+    def under_another_name(a):
+        old = a
+        a += 1
+        return a - old
+
+    assert_agree([tw.fuse(summed)(A, 2)], [summed(A, 2)])
+    for function in (through_a_view, under_another_name):
+        with pytest.raises(TypeError, match=r"write x = x \+ y"):
+            tw.fuse(function)(A)
 
 
 def test_a_value_cannot_outlive_its_trace():

@@ -4,8 +4,6 @@ stay near 1 and their matrices well conditioned, so that two orders of rounding 
 import numpy as np
 import tilework as tw
 
-LARGEST = 5
-
 
 def namespace(x):
     """PyTorch's functions take traced values too, and NumPy's take CuPy's arrays."""
@@ -25,7 +23,7 @@ class Steps:
         return bool(self.rng.integers(2))
 
     def size(self):
-        return int(self.rng.integers(1, LARGEST + 1))
+        return int(self.rng.integers(1, self.identity.shape[-1] + 1))
 
     def shaped(self, rows, cols):
         x = self.pick(self.pool)
@@ -172,12 +170,12 @@ def make_function(seed, xp=None, length=6):
     return function
 
 
-def make_arguments(seed, dtype, count=70):
+def make_arguments(seed, dtype, count=70, largest=5):
     """Some matrices are shared, and for some seeds others vary along one axis of two."""
     rng = np.random.default_rng([seed, 1])
     choices = [(count,), (count,), ()] if seed % 3 else [(3, count), (count,), (3, 1), ()]
     batches = [choices[0], *(choices[i] for i in rng.integers(len(choices), size=2))]
-    matrices = [rng.uniform(-0.5, 0.5, (*x, *rng.integers(1, LARGEST + 1, 2))) for x in batches]
-    constants = np.eye(LARGEST), np.arange(1, LARGEST + 1)[None]
+    matrices = [rng.uniform(-0.5, 0.5, (*x, *rng.integers(1, largest + 1, 2))) for x in batches]
+    constants = np.eye(largest), np.arange(1, largest + 1)[None]
     arrays = [x.astype(dtype) for x in (*constants, *matrices)]
     return [*arrays[:2], 0.75, *arrays[2:]]

@@ -1,6 +1,8 @@
 """The arguments of a fused call. torch.compile can follow all that is done here."""
 
+import enum
 import sys
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +11,14 @@ import numpy as np
 from .._batched import with_constants
 from .._libraries import library_of
 from .._operations import Operand, Operation
+from ._parts import Pattern
+from ._sources import Source, evaluate
 from ._tracer import Tracer, layout_of
-from ._tracing import ARRAY, FIXED, NUMBER, SPARE, Pattern
+from ._tracing import ARRAY, FIXED, NUMBER
 
 NUMBERS = (int, float, np.integer, np.floating)
 SCALARS = (int, float, np.generic)
+UNCHANGING = (*SCALARS, str, enum.Enum, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
 
 
 def _is_compiling() -> bool:
@@ -55,52 +60,64 @@ class Arguments:
         positional = self.tracer.positional
         return positional[place] if place < len(positional) else f"argument {place}"
 
-    def describe(self) -> tuple[list[Any], int, tuple[Any, ...]]:
-        """Return what a trace depends on, the float type, and the patterns of the batch axes. Only
-        matrices of floats decide the type, unless there are none."""
-        library, patterns, floats, others = self.library, [], [0], [0]
+    def describe(self) -> tuple[list[Any], tuple[Pattern, ...], tuple[bool, ...]]:
+        """Return what a trace depends on, the patterns of the batch axes, and whether each argument
+        may be differentiated. Only float matrices decide the results' type, unless there are none.
+        Integers may widen that of the arithmetic, in which they must be exact."""
+        library, patterns, traced, is_compiling = self.library, [], [], _is_compiling()
         described: list[Any] = []
-        is_compiling = _is_compiling()
+        floats, integers, others = 0, 0, 0
         for i, x in enumerate(self.given):
             pattern: Pattern = ()
             if i in self.arrays:
                 name = self.name(i)
                 x = self.given[i] = library.accept(x, name)
-                shape, kind = x.shape, library.kind(x)
-                (floats if kind == "f" and shape else others).append(library.float_type(x, name))
+                shape, kind, number = x.shape, library.kind(x), library.float_type(x, name)
+                floats = max(floats, number) if kind == "f" and shape else floats
+                integers = max(integers, number) if kind in "iq" and shape else integers
+                others = max(others, number)
                 item = tuple([_known(n) for n in shape[-2:]] if is_compiling else shape[-2:])
                 if len(item) == 1 or 0 in item:
                     raise _not_matrices(name, shape)
                 described.append((ARRAY, item, kind))
                 pattern = tuple([1 if size == 1 else 2 for size in shape[:-2]])
             elif isinstance(x, NUMBERS) and not isinstance(x, bool):
-                described.append((NUMBER, (), "i" if isinstance(x, int | np.integer) else "f"))
+                described.append((NUMBER, (), "i" if isinstance(x, (int, np.integer)) else "f"))
             else:
-                _check_fixed(x, self.name(i))
-                described.append((FIXED, x, type(x).__name__))
+                described.append((FIXED, x, _classes_of(x, self.name(i))))
             patterns.append(pattern)
-        return described, max(floats) or max(others), tuple(patterns)
+            traced.append(i in self.arrays and library.may_be_varied(x))
+        self.result_type = floats or others
+        self.program_type = max(self.result_type, integers)
+        return described, tuple(patterns), tuple(traced)
 
-    def lay_out(self) -> tuple[Any, bool, Any]:
-        """Return the parts, whether items can fail, and the results' template."""
-        described, self.number, patterns = self.describe()
+    def lay_out(self, patterns: Any = None) -> tuple[Any, ...]:
+        """Return the fields of a Layout. A chunk is given the patterns of its whole arrays."""
+        described, self.patterns, traced = self.describe()
         while True:
-            key = tuple(described), self.names, self.number, patterns
-            needed, parts, can_fail, template = layout_of(self.tracer.token, *key)
-            if not needed:
-                return parts, can_fail, template
-            for i in needed:
+            key = tuple(described), self.names, self.program_type, self.library.name
+            layout = layout_of(self.tracer.token, *key, patterns or self.patterns, traced)
+            if not layout[0]:
+                return layout
+            for i in layout[0]:
                 described[i] = FIXED, _known(self.given[i]), described[i][2]
 
-    def inputs(self, places: Sequence[int]) -> list[Any]:
+    def inputs(self, sources: Sequence[Source], held: dict[int, Any]) -> list[Any]:
         library, like = self.library, self.given[self.arrays[0]]
-        dtype = library.dtypes[self.number]
+        dtype, found = (
+            library.dtypes[self.program_type],
+            [evaluate(x, self.given, held) for x in sources],
+        )
         return [
-            library.cast(self.given[i], dtype)
-            if i in self.arrays
-            else library.number(like, 0 if i == SPARE else self.given[i], dtype)
-            for i in places
+            library.number(like, x, dtype) if isinstance(x, SCALARS) else library.cast(x, dtype)
+            for x in found
         ]
+
+    def result(self, x: Any, kind: str, can_fail: bool) -> Any:
+        """Programs give Booleans and integers as floats, which are NaN for an item that fails."""
+        if kind == "f":
+            return self.library.cast(x, self.library.dtypes[self.result_type])
+        return x == 1 if kind == "?" else self.library.to_integers(x, kind == "q", can_fail)
 
 
 def _not_matrices(name: str, shape: Any) -> ValueError:
@@ -112,12 +129,15 @@ def _not_matrices(name: str, shape: Any) -> ValueError:
     )
 
 
-def _check_fixed(x: Any, name: str) -> None:
-    """It becomes part of a trace, so it must not change."""
-    if isinstance(x, complex | np.complexfloating):
-        raise TypeError(f"{name} is complex, but only real numbers are supported")
+def _classes_of(x: Any, name: str) -> Any:
+    """For what becomes part of a trace, and so must not change. 1, 1.0 and True differ."""
     if isinstance(x, tuple):
-        for item in x:
-            _check_fixed(item, name)
-    elif is_array(x) or isinstance(x, dict | set):
-        raise TypeError(f"{name} holds a {type(x).__name__}; pass each array or number by itself")
+        return tuple([_classes_of(item, name) for item in x])
+    if isinstance(x, (complex, np.complexfloating)):
+        raise TypeError(f"{name} is complex, but only real numbers are supported")
+    if x is not None and not isinstance(x, UNCHANGING):
+        raise TypeError(
+            f"{name} is or holds a {type(x).__name__}, which a fused function cannot follow; "
+            "pass each array or number by itself, and make a method static"
+        )
+    return type(x).__name__

@@ -8,11 +8,12 @@ import numpy as np
 from .._batched import check_shapes
 from .._derivatives import RULES, Framework
 from .._libraries import Library, register
-from .._libraries._base import DTYPES
+from .._libraries._base import DTYPES, not_integer
 from .._operations import OPERATIONS, RAISE, Call
 from . import _namespace as xp
-from ._trace import Step, Trace
-from ._value import INTEGER, Value, as_matrix, lift, lifted, matrix_at
+from ._numbers import Number
+from ._trace import Step, Trace, as_matrix
+from ._value import INTEGER, Value, lift, lifted, matrix_at
 
 
 def operands_of(trace: Trace, call: Step, numbers: Sequence[int]) -> list[Value]:
@@ -52,10 +53,11 @@ class Tracing(Framework):
         return [x if gives else None for x, gives in zip(results, call.gives(), strict=True)]
 
     def constant(self, x: Any) -> Any:
-        return x.step("detach", x.shape)
+        return xp.detach(x)
 
     def identity(self, like: Any) -> Any:
-        return lift(like.trace, np.eye(like.shape[-1]))
+        indices = np.arange(like.shape[-1])
+        return (lift(like.trace, indices) == indices[:, None]).astype(float)
 
     def move_axes(self, x: Any, source: Any, destination: Any) -> Any:
         raise AssertionError("one item has no batch axes")
@@ -117,10 +119,17 @@ class Traced(Library):
         return x.astype(dtype)
 
     def dense_int32(self, x: Any, name: str) -> Any:
+        if x.numpy_dtype.kind != "i":
+            raise not_integer(name, x.numpy_dtype)
         return x
+
+    def is_boolean(self, x: Any) -> bool:
+        return bool(x.numpy_dtype.kind == "b")
 
     def identity_permutation(self, like: Any) -> Any:
         return lift(like.trace, np.arange(like.shape[-1]))
 
 
-register(Value, Traced())
+TRACED = Traced()
+register(Value, TRACED)
+register(Number, TRACED)

@@ -11,8 +11,8 @@ from .._derivatives._rule import plus
 from .._operations import OPERATIONS, Call
 from . import _namespace as xp
 from ._calls import TRACING, operands_of
-from ._trace import Output, Step, Trace
-from ._value import Value, as_matrix, lift, matrix_at
+from ._trace import Output, Step, Trace, as_matrix
+from ._value import Value, lift, matrix_at
 
 Partial = Callable[..., Any] | None
 
@@ -71,7 +71,7 @@ def _adjoint(step: Step, g: Value, operands: Sequence[Value]) -> list[Any]:
     if step.kind == "transpose":
         return [g.mT]
     if step.kind == "diagonal":
-        square = xp.where(np.eye(g.shape[1], dtype=bool), g, 0)
+        square = xp.where(TRACING.identity(g), g, 0)
         return [_scattered(_scattered(square, 0, 1, rows).mT, 0, 1, cols).mT]
     if step.kind == "slice":
         row, col, down, across = step.details

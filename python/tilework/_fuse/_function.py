@@ -2,20 +2,26 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, cast
 
+from .._batched import run
 from .._devices import label
 from .._libraries import Library
-from .._libraries._base import INDEX
+from .._libraries._base import DTYPES
+from .._matmul import PRECISIONS, matmul
 from .._operations import IGNORE, RAISE, REPORT, Call
 from . import _namespace as xp
 from ._arguments import Arguments
+from ._compiled import batch_of
+from ._parts import part_of
 from ._program import parse
 from ._templates import rebuilt, template_of
 from ._trace import Trace
 from ._tracer import Tracer
 from ._value import INTEGER, Value, lift
+
+ALONE = "since a large matrix serves many small ones"
 
 
 class FusedFunction(Protocol):
@@ -23,30 +29,35 @@ class FusedFunction(Protocol):
     def explain(self, *arguments: Any, **named: Any) -> str: ...
 
 
-def _exact(library: Library, x: Any, kind: str, can_fail: bool) -> Any:
-    """Programs give Booleans and integers as floats, which are NaN for an item that fails."""
-    if kind == "b":
-        return x == 1
-    return library.cast(library.without_nan(x) if can_fail else x, library.dtypes[INDEX])
+def _run_part(library: Library, call: Any, inputs: list[Any], statuses: int) -> Sequence[Any]:
+    name, flags, scalar, text = call
+    if name == "matmul":
+        return [matmul(*inputs, precision=list(PRECISIONS)[flags])]
+    if not text:
+        return run(name, flags, inputs, None, True, scalar)
+    if library.is_transformed(inputs):
+        return library.framework().run(Call(name, flags, scalar, statuses, text), inputs)
+    return parse(text).compiled.run(library, statuses, *inputs)
 
 
-def run_flat(arguments: Arguments, return_info: bool) -> tuple[tuple[Any, ...], Any]:
+def run_flat(arguments: Arguments, return_info: bool, patterns: Any = None) -> tuple[Any, Any]:
     """Return the results and then the statuses or None, and the template."""
-    parts, can_fail, template = arguments.lay_out()
-    library, results, info = arguments.library, {}, None
-    statuses = REPORT if return_info else RAISE if can_fail else IGNORE
-    for text, places, own, kinds in parts:
-        if own or statuses:
-            inputs = arguments.inputs(places)
-            if library.is_transformed(inputs):
-                outputs = library.framework().run(Call("fused", 0, -1.0, statuses, text), inputs)
-            else:
-                outputs = parse(text).compiled.run(library, statuses, *inputs)
-            for i, kind, x in zip(own, kinds, outputs, strict=False):
-                results[i] = x if kind == "f" else _exact(library, x, kind, can_fail)
-            info = outputs[-1] if statuses else info
-        statuses = IGNORE
-    return (*[results[i] for i in range(len(results))], info), template
+    _, parts, results, failure, template = arguments.lay_out(patterns)
+    held: dict[int, Any] = {}
+    info = None
+    for call, sources, outputs, _, reports in parts:
+        statuses = (
+            IGNORE if not reports else REPORT if return_info else RAISE if failure else IGNORE
+        )
+        if outputs or statuses:
+            found = _run_part(arguments.library, call, arguments.inputs(sources, held), statuses)
+            for (key, _), x in zip(outputs, found, strict=False):
+                held[key] = x
+            info = found[-1] if reports else info
+    return (
+        *[arguments.result(held[key], kind, bool(failure)) for key, kind in results],
+        info,
+    ), template
 
 
 def _inlined(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> Any:
@@ -62,7 +73,7 @@ def _inlined(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> A
     del trace.checks[before:]
     template = template_of(result, results, tracer.classes, trace)
     fills = {"f": xp.nan, "i": -1, "b": False}
-    filled = [xp.where(info != 0, fills[x.dtype.kind], x) for x in results]
+    filled = [xp.where(info != 0, fills[x.numpy_dtype.kind], x) for x in results]
     return rebuilt(template, filled, tracer.classes), info
 
 
@@ -85,14 +96,28 @@ def explain(tracer: Tracer, gpu: tuple[int, ...], /, *arguments: Any, **named: A
     """Say how a call with these arguments runs, and why. It compiles, but runs nothing."""
     named.pop("return_info", None)
     given = Arguments(tracer, [*arguments, *named.values()], tuple(named))
-    library, lines = given.library, []
-    for text, places, own, _ in given.lay_out()[0]:
-        inputs, program = given.inputs(places), parse(text)
-        if any(library.is_traced(x) and not hasattr(x, "data_ptr") for x in inputs):
-            raise TypeError("explain needs real arrays; call it outside jit, vmap and grad")
-        results = f"result{'s' * (len(own) > 1)} {', '.join(map(str, own))}" if own else "statuses"
-        lines.append(f"{results} on {label(library.device(inputs[0]))}, in {program.dtype}:")
-        lines += [f"  {x}" for x in program.compiled.explain(library, inputs, *gpu).splitlines()]
+    library, lines, held = given.library, [], dict[int, Any]()
+    _, parts, _, failure, _ = given.lay_out()
+    arrays = [given.given[i] for i in given.arrays]
+    if any(map(library.takes_constants, arrays)):
+        raise TypeError("explain needs real arrays; call it outside jit, vmap and grad")
+    whole = batch_of(tuple(x.shape[:-2] for x in arrays))
+    for (name, _, _, text), sources, outputs, pattern, reports in parts:
+        inputs, batch = given.inputs(sources, held), part_of(whole, pattern)
+        if outputs or (reports and failure):
+            place, dtype = label(library.device(inputs[0])), DTYPES[given.program_type]
+            lines.append(f"a batch of shape {batch} on {place}, in {dtype}:")
+            said = (
+                parse(text).compiled.explain(library, inputs, *gpu)
+                if text
+                else f"an ordinary call ({name}), {ALONE}"
+            )
+            lines += [f"  {line}" for line in said.splitlines()]
+        for key, item in outputs:  # those of steps stand in for the later parts' inputs
+            if key >= 0:
+                held[key] = library.finish(
+                    library.empty(inputs[0], (*batch, *item), inputs[0].dtype), inputs[0]
+                )
     return "\n".join(lines)
 
 

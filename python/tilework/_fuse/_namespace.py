@@ -12,17 +12,21 @@ import numpy as np
 
 from .._libraries import Shape
 from .._matmul import matmul as _product
-from ._value import BOOLEAN, Value, as_matrix, lift, lifted
+from ._numbers import among_numbers
+from ._trace import as_matrix
+from ._value import BOOLEAN, INTEGER, Value, lift, lifted, numpy_dtype
 
 Axes = int | Sequence[int] | None
 MOST_JOINED = 4  # operands of a step
 MOST_MULTIPLIED = 64  # an exponent up to this is done by squaring
 
 e, pi, inf, nan, newaxis = math.e, math.pi, math.inf, math.nan, None
-float32, float64, int32, finfo = np.float32, np.float64, np.int32, np.finfo
+float32, float64, int32, int64 = np.float32, np.float64, np.int32, np.int64
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
-OPTIONS = {"dim": "axis", "keepdim": "keepdims", "dim1": "axis1", "dim2": "axis2"}  # PyTorch's
+# PyTorch's names for options.
+OPTIONS = {"dim": "axis", "dims": "axis", "dim1": "axis1", "dim2": "axis2", "keepdim": "keepdims"}
+OPTIONS |= {"diagonal": "k", "shifts": "shift"}
 
 
 def offered(*aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -36,6 +40,9 @@ def offered(*aliases: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 def call(name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
     if "out" in options:
         raise TypeError("a fused function cannot write into an array; write x = x + y for x += y")
+    name = name if name in FUNCTIONS else name.removeprefix("torch.")
+    if (number := among_numbers(name, arguments, name in FUNCTIONS)) is not None:
+        return number
     if name not in FUNCTIONS:
         raise TypeError(_unsupported(name))
     return FUNCTIONS[name](*arguments, **{OPTIONS.get(k, k): x for k, x in options.items()})
@@ -67,7 +74,7 @@ def _entrywise(kind: str, *things: Any, dtype: Any = None) -> Value:
         shapes = " and ".join(str(x.shape) for x in values)
         raise ValueError(f"{kind} cannot broadcast the shapes {shapes}") from None
     typed = values[1:] if kind == "where" else values
-    dtype = np.dtype(dtype) if dtype else np.result_type(*(x.dtype for x in typed))
+    dtype = np.dtype(dtype) if dtype else np.result_type(*(x.numpy_dtype for x in typed))
     return Value(first.trace, first.step(kind, shape, others=others).number, shape, dtype)
 
 
@@ -95,12 +102,13 @@ equal = _plain("equal", 2, bool, "eq", "__eq__")
 def add(x: Any, y: Any) -> Value:
     """The sum of Booleans is their OR."""
     a, b = lifted(x, y)
-    return _entrywise("maximum" if a.dtype == b.dtype == BOOLEAN else "add", a, b)
+    return _entrywise("maximum" if a.numpy_dtype == b.numpy_dtype == BOOLEAN else "add", a, b)
 
 
 @offered("pow")
 def power(x: Any, y: Any) -> Any:
-    if isinstance(y, int | float | np.number) and isinstance(x, Value):
+    if not isinstance(y, Value) and isinstance(y, int | float | np.number) and isinstance(x, Value):
+        x = x.astype(int) if x.numpy_dtype == BOOLEAN else x
         if y == 0.5:
             return sqrt(x)
         if -MOST_MULTIPLIED <= y <= MOST_MULTIPLIED and y == int(y):
@@ -114,14 +122,14 @@ def power(x: Any, y: Any) -> Any:
 @offered()
 def floor_divide(x: Any, y: Any) -> Any:
     a, b = lifted(x, y)
-    if "f" in (a.dtype.kind, b.dtype.kind):
-        a._refuse("in a fused function, // and % are for integers")
-    return _entrywise("floor", a / b, dtype=int)
+    if "f" in (a.numpy_dtype.kind, b.numpy_dtype.kind):
+        (a + b)._refuse("in a fused function, // and % are for integers")
+    return _entrywise("floor", a / b, dtype=np.result_type(a.numpy_dtype, b.numpy_dtype, INTEGER))
 
 
 def _logical(x: Any) -> Value:
     (value,) = lifted(x)
-    if value.dtype != BOOLEAN:
+    if value.numpy_dtype != BOOLEAN:
         value._refuse("in a fused function, &, | and ~ are for Booleans")
     return value
 
@@ -147,9 +155,20 @@ _define("bitwise_and", lambda x, y: _logical(x) * _logical(y), "__and__")
 _define("bitwise_or", lambda x, y: maximum(_logical(x), _logical(y)), "__or__")
 _define("matmul", lambda x, y: _product(*lifted(x, y)), "__matmul__")
 _define("astype", lambda x, dtype, copy=True: x.astype(dtype))
+_define("sign", lambda x: where(x < 0, -1, where(x > 0, 1, detach(x))))
 
 
-@offered("clamp")
+@offered("clone")
+def copy(x: Any) -> Value:
+    return Value(x.trace, x.number, x.shape, x.numpy_dtype)
+
+
+@offered()
+def detach(x: Any) -> Any:
+    return x if x.trace.expands else x.step("detach", x.shape)
+
+
+@offered()
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
     x = x if min is None else maximum(x, min)
     return x if max is None else minimum(x, max)
@@ -159,7 +178,20 @@ def clip(x: Any, min: Any = None, max: Any = None) -> Any:
 
 
 def _constant(make: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *sizes, device=None, **options: make(*sizes, **options)
+    def function(*sizes: Any, dtype: Any = None, device: Any = None, **options: Any) -> Any:
+        return make(*sizes, dtype=None if dtype is None else numpy_dtype(dtype), **options)
+
+    return function
+
+
+def finfo(dtype: Any) -> Any:
+    return np.finfo(numpy_dtype(dtype))
+
+
+def offsets_like(x: Value) -> Any:
+    """Entry (i, j) is j - i. It is a constant that takes no more room than a row and a column."""
+    rows, cols = x.shape
+    return lift(x.trace, np.arange(cols)) - np.arange(rows)[:, None]
 
 
 for _name in ("eye", "zeros", "ones", "full", "arange", "linspace"):
@@ -169,14 +201,15 @@ for _name in ("eye", "zeros", "ones", "full", "arange", "linspace"):
 @offered("array")
 def asarray(x: Any, dtype: Any = None, device: Any = None) -> Any:
     array = x if isinstance(x, Value) else np.asarray(x)
-    return array if dtype is None else array.astype(dtype)
+    return array if dtype is None else array.astype(numpy_dtype(dtype))
 
 
 @offered()
 def full_like(x: Any, fill_value: Any, dtype: Any = None) -> Any:
     """It depends on x, so that it has the batch axes that it would have undecorated."""
     like, fill = lifted(x, fill_value)
-    return where(True, fill, like).astype(dtype or like.dtype)
+    wanted = like.numpy_dtype if dtype is None else numpy_dtype(dtype)
+    return _entrywise("where", True, fill.astype(wanted), detach(like), dtype=wanted)
 
 
 @offered()
@@ -249,8 +282,8 @@ def concat(arrays: Sequence[Any], axis: int = 0) -> Any:
         shapes = " and ".join(str(x.shape) for x in values)
         raise ValueError(f"cannot concatenate the shapes {shapes} along axis {axis}")
     dtype, values = (
-        np.result_type(*(x.dtype for x in values)),
-        [x for x in values if x.size] or values[:1],
+        np.result_type(*(x.numpy_dtype for x in values)),
+        [x for x in values if x.entries] or values[:1],
     )
     while len(values) > 1:
         groups = [values[i : i + MOST_JOINED] for i in range(0, len(values), MOST_JOINED)]
@@ -282,9 +315,11 @@ def flip(x: Any, axis: Axes = None) -> Any:
 
 
 @offered()
-def roll(x: Any, shift: int, axis: int) -> Any:
-    cut = -shift % x.shape[_axis(axis, x.ndim)]
-    return concat([_along(x, axis, slice(cut, None)), _along(x, axis, slice(cut))], axis)
+def roll(x: Any, shift: Any, axis: Any) -> Any:
+    for steps, own in np.broadcast(shift, axis):
+        cut = int(-steps % x.shape[_axis(own, x.ndim)])
+        x = concat([_along(x, own, slice(cut, None)), _along(x, own, slice(cut))], int(own))
+    return x
 
 
 @offered("linalg_diagonal")
@@ -299,12 +334,12 @@ def diagonal(x: Any, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Any:
 
 @offered()
 def tril(x: Any, k: int = 0) -> Any:
-    return where(np.tril(np.ones(x.shape, bool), k), x, False)
+    return where(offsets_like(x) <= k, x, False)
 
 
 @offered()
 def triu(x: Any, k: int = 0) -> Any:
-    return where(np.triu(np.ones(x.shape, bool), k), x, False)
+    return where(offsets_like(x) >= k, x, False)
 
 
 # Reductions.
@@ -323,7 +358,7 @@ def _sums(x: Value, shape: Shape) -> Value:
     (rows, cols), one, sums = x.shape, lift(x.trace, 1.0), x.astype(float)
     sums = sums @ broadcast_to(one, (cols, 1)) if shape[1] < cols else sums
     sums = broadcast_to(one, (1, rows)) @ sums if shape[0] < rows else sums
-    return Value(x.trace, sums.number, shape, x.dtype)
+    return Value(x.trace, sums.number, shape, x.numpy_dtype)
 
 
 def largest(x: Value, shape: Sequence[int]) -> Value:
@@ -340,7 +375,9 @@ def largest(x: Value, shape: Sequence[int]) -> Value:
 @offered()
 def sum(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
     (value,) = lifted(x)
-    return _reduce(_sums, value.astype(int) if value.dtype == BOOLEAN else value, axis, keepdims)
+    return _reduce(
+        _sums, value.astype(int) if value.numpy_dtype == BOOLEAN else value, axis, keepdims
+    )
 
 
 @offered("amax")
@@ -356,7 +393,7 @@ def min(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
 @offered()
 def mean(x: Any, axis: Axes = None, *, keepdims: bool = False) -> Any:
     total = sum(x, axis, keepdims=keepdims)
-    return total / (x.size // total.size)
+    return total / (x.entries // total.entries)
 
 
 _define("any", lambda x, axis=None, keepdims=False: sum(x != 0, axis, keepdims=keepdims) > 0)
@@ -370,10 +407,12 @@ def trace(x: Any, offset: int = 0, axis1: int = -2, axis2: int = -1) -> Any:
 
 @offered("cumulative_prod")
 def cumprod(x: Any, axis: int) -> Any:
-    products = [_along(x, axis, slice(1))]
-    for i in range(1, x.shape[axis]):
-        products.append(products[-1] * _along(x, axis, slice(i, i + 1)))
-    return concat(products, axis)
+    """Each round doubles the number of factors."""
+    span = 1
+    while span < x.shape[_axis(axis, x.ndim)]:
+        later = _along(x, axis, slice(span, None)) * _along(x, axis, slice(-span))
+        x, span = concat([_along(x, axis, slice(span)), later], axis), 2 * span
+    return x
 
 
 @offered("linalg_cross")
@@ -383,6 +422,31 @@ def cross(x: Any, y: Any, *, axis: int = -1) -> Any:
         raise ValueError(f"cross needs an axis of 3, and the shapes are {a.shape} and {b.shape}")
     return roll(a, -1, axis) * roll(b, -2, axis) - roll(a, -2, axis) * roll(b, -1, axis)
 
+
+# Where PyTorch's functions and methods mean something else.
+
+
+def _clamp(x: Any, min: Any = None, max: Any = None) -> Any:
+    """A value at a bound keeps its whole derivative."""
+    x = x if min is None else where(x < min, min, x)
+    return x if max is None else where(x > max, max, x)
+
+
+def _of_all(name: str) -> Callable[..., Any]:
+    def function(x: Any, *others: Any, **options: Any) -> Any:
+        if others or options:
+            raise TypeError(f"in a fused function, use a{name} along axes, or {name}imum of two")
+        return FUNCTIONS[name](x)
+
+    return function
+
+
+_define("torch.clamp", _clamp, "torch.clip")
+_define("torch.max", _of_all("max"))
+_define("torch.min", _of_all("min"))
+_define("torch.transpose", swapaxes)
+_define("torch.cross", lambda x, y, axis: cross(x, y, axis=axis))
+_define("torch.flip", lambda x, *axes, axis=None: flip(x, np.ravel(axes or axis).tolist()))
 
 linalg = types.SimpleNamespace(
     cross=cross,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._cached import cached_property
 from .._libraries import Shape
-from .._operations import OPERATIONS, Operand, Operation
+from .._operations import Operand, Operation
 from ._compiled import Compiled
 from ._differentiation import forward_of, reverse_of
 from ._encoding import encode
@@ -28,19 +28,15 @@ def item_shape(step: Step, ndim: int) -> Shape:
 
 class Program:
     def __init__(self, text: str) -> None:
-        version, self.dtype, steps, outputs, self.checks = json.loads(text)
+        version, *fields = json.loads(text)
         if version != VERSION:
             raise ValueError(f"a fused program of version {version} needs a later tilework")
+        self.dtype, steps, outputs, self.checks, self.failure = fields
         self.steps, self.outputs = [Step(*x) for x in steps], [Output(*x) for x in outputs]
         self.input_shapes = [item_shape(x, *x.details) for x in self.steps if x.kind == "input"]
         self.output_shapes = [item_shape(self.steps[n], ndim) for n, ndim in self.outputs]
         self.forward = functools.cache(self._forward)
         self.reverse = functools.cache(self._reverse)
-
-    @cached_property
-    def failure(self) -> str | None:
-        calls = (self.steps[self.steps[n].operands[0]].details[0] for n in self.checks)
-        return ", or ".join(dict.fromkeys(str(OPERATIONS[name].failure) for name in calls)) or None
 
     @cached_property
     def operation(self) -> Operation:
@@ -70,7 +66,8 @@ class Program:
 
 def _derivative(trace: Trace, results: list[Value | None]) -> Derivative:
     text, used = trace.text([Output(x.number, x.ndim) for x in results if x is not None])
-    return Derivative(text, used, tuple(x is not None for x in results))
+    inputs = [n for n, step in enumerate(trace.steps) if step.kind == "input"]
+    return Derivative(text, tuple(map(inputs.index, used)), tuple(x is not None for x in results))
 
 
 parse = functools.lru_cache(1024)(Program)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._libraries import CONTAINERS
+from ._namespace import copy
 from ._trace import Trace
 from ._value import EMPTY, Value, lift
 
@@ -13,7 +14,7 @@ from ._value import EMPTY, Value, lift
 def template_of(x: Any, results: list[Value], classes: list[type], trace: Trace) -> Any:
     """Appends x's arrays to the results, and the classes of its named tuples to those."""
     if isinstance(x, Value) or (hasattr(x, "shape") and not isinstance(x, np.generic)):
-        results.append(lift(trace, x))
+        results.append(copy(lift(trace, x)))
         if results[-1].number == EMPTY:
             raise ValueError("a fused function's results cannot be empty")
         return "result", len(results) - 1, ()

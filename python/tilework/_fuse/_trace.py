@@ -2,10 +2,15 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from .._operations import OPERATIONS
+from ._sources import Source
+
+PYTORCH = "PyTorch"
 VERSION = 1  # of a program's text, which exported PyTorch programs hold
 
 _current: ContextVar["Trace"] = ContextVar("trace")
@@ -37,16 +42,26 @@ class Output(NamedTuple):
 
 
 class NeedsNumbers(BaseException):
-    """Python has asked for the value of something that depends on these inputs alone. It passes
-    the function's own handlers by."""
+    """Python has asked for the value of something that depends only on the numbers at these places
+    among the arguments. It passes the function's own handlers by."""
+
+
+def as_matrix(shape: Sequence[int]) -> tuple[int, ...]:
+    if len(shape) > 2:
+        raise ValueError(f"a fused function's values have at most two axes, not the shape {shape}")
+    return (1,) * (2 - len(shape)) + tuple(shape)
 
 
 class Trace:
-    def __init__(self, dtype: str, steps: Iterable[Step] = (), expands: bool = False) -> None:
+    def __init__(
+        self, dtype: str, steps: Iterable[Step] = (), expands: bool = False, library: str = ""
+    ) -> None:
         self.dtype, self.steps = dtype, list(steps)
         self.expands = expands  # it writes out the steps that the library lacks
+        self.library = library  # of the arguments, whose habits the values follow
         self.checks: list[int] = []  # the statuses of the calls that would raise
-        self.numbers: set[int] = set()  # the inputs that are Python's numbers
+        self.sources: dict[int, Source] = {}  # of the inputs
+        self.numbers: set[int] = set()  # the arguments that are Python's numbers
 
     @staticmethod
     def current() -> "Trace":
@@ -63,28 +78,53 @@ class Trace:
             _current.reset(token)
 
     def add(self, kind: str, operands: Sequence[int], shape: Sequence[int], *details: Any) -> int:
+        if (
+            self.library == PYTORCH
+            and kind not in ("detach", "result")
+            and not sys.modules["torch"].is_grad_enabled()
+        ):
+            operands = [self.add("detach", [n], self.steps[n].shape) for n in operands]
         self.steps.append(Step(kind, tuple(operands), tuple(shape), details))
         return len(self.steps) - 1
 
-    def needed_by(self, numbers: Iterable[int]) -> list[int]:
+    def input_for(self, source: Source, shape: Sequence[int] = ()) -> int:
+        number = next((n for n, own in self.sources.items() if repr(own) == repr(source)), None)
+        number = self.add("input", (), as_matrix(shape), len(shape)) if number is None else number
+        self.sources[number] = source
+        return number
+
+    def needed_by(self, numbers: Iterable[int], given: Container[int] = ()) -> list[int]:
+        """It does not look behind the steps that are given."""
         needed = set(numbers)
         for number in range(max(needed, default=-1), -1, -1):
-            if number in needed:
+            if number in needed and number not in given:
                 needed.update(self.steps[number].operands)
         return sorted(needed)
 
-    def inputs_of(self, numbers: Iterable[int]) -> list[int]:
-        return [n for n in self.needed_by(numbers) if self.steps[n].kind == "input"]
+    def failure(self) -> str | None:
+        calls = (self.steps[self.steps[n].operands[0]].details[0] for n in self.checks)
+        return ", or ".join(dict.fromkeys(str(OPERATIONS[name].failure) for name in calls)) or None
 
     def text(
-        self, outputs: Sequence[Output], checks: Sequence[int] = (), kept: Iterable[int] = ()
-    ) -> tuple[str, tuple[int, ...]]:
-        """Return the program that gives those outputs, and which of the inputs it takes."""
-        needed = self.needed_by([*(x.number for x in outputs), *checks, *kept])
+        self,
+        outputs: Sequence[Output],
+        checks: Sequence[int] = (),
+        kept: Iterable[int] = (),
+        given: dict[int, int] | None = None,
+    ) -> tuple[str, list[int]]:
+        """Return the program that gives those outputs, and the steps that are its inputs. Those
+        that are given become inputs too, with so many axes to an item."""
+        given = given or {}
+        needed = self.needed_by([*(x.number for x in outputs), *checks, *kept], given)
         new = {old: i for i, old in enumerate(needed)}
-        steps = [self.steps[n] for n in needed]
-        steps = [step._replace(operands=[new[n] for n in step.operands]) for step in steps]
+        steps = [
+            Step("input", (), step.shape, [given[n]])
+            if n in given
+            else step._replace(operands=[new[x] for x in step.operands])
+            for n, step in ((n, self.steps[n]) for n in needed)
+        ]
         parts = steps, [(new[n], ndim) for n, ndim in outputs], [new[n] for n in checks]
-        inputs = [n for n, step in enumerate(self.steps) if step.kind == "input"]
-        used = tuple(i for i, n in enumerate(inputs) if n in new)
-        return json.dumps([VERSION, self.dtype, *parts], separators=(",", ":")), used
+        text = json.dumps(
+            [VERSION, self.dtype, *parts, self.failure() if checks else None], separators=(",", ":")
+        )
+        return text, [n for n, step in zip(needed, steps, strict=True) if step.kind == "input"]

@@ -4,11 +4,15 @@ import inspect
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._libraries._base import DTYPES
-from ._tracing import Argument, Traced, divide, trace_function
+from ._parts import divide
+from ._trace import Output, Trace
+from ._tracing import Argument, Traced, trace_function
+from ._value import BOOLEAN, INTEGER, WIDE
 
+KINDS = {BOOLEAN: "?", INTEGER: "i", WIDE: "q"}
 MOST_KEPT = 256  # traces and layouts of one function
 
 _tokens = itertools.count()
@@ -25,7 +29,7 @@ class Tracer:
         if any(x.name == "return_info" for x in parameters):
             raise TypeError("a fused function gets return_info from the decorator; rename yours")
         self.traces: dict[Any, Traced | tuple[int, ...]] = {}
-        self.layouts: dict[Any, Any] = {}
+        self.layouts: dict[Any, tuple[Any, ...]] = {}
         self.classes: list[type] = []  # of the named tuples among its results
         _by_token[self.token] = self
 
@@ -33,32 +37,56 @@ class Tracer:
         return Tracer, (self.function,)
 
 
-def _keep(kept: dict[Any, Any], key: Any, value: Any) -> Any:
+def _keep(kept: dict[Any, Any], key: Any, value: Any) -> None:
     if len(kept) >= MOST_KEPT:
         kept.clear()
     kept[key] = value
-    return value
 
 
-def layout_of(token: str, *key: Any) -> Any:
-    """Return the places of the numbers that must be fixed, or else none and the parts, whether
-    items can fail, and the results' template. All are plain tuples, since torch.compile takes them
-    as constants."""
+class Layout(NamedTuple):
+    needed: tuple[int, ...]  # the places of numbers that must be fixed first; then that is all
+    parts: tuple[Any, ...] = ()  # each has the fields of a Part
+    results: tuple[tuple[int, str], ...] = ()  # the key that holds each, and its kind
+    failure: str | None = None
+    template: Any = ()
+
+
+def layout_of(token: str, *key: Any) -> tuple[Any, ...]:
+    """Return the fields of a Layout, in plain tuples, which torch.compile takes as constants."""
     tracer = _by_token[token]
     if found := tracer.layouts.get(key):
         return found
-    arguments, names, dtype, patterns = key
-    traced = tracer.traces.get(key[:-1])
+    arguments, names, dtype, library, patterns, are_traced = key
+    traced = tracer.traces.get(key[:-2])
     if traced is None:
-        described = [Argument(*x) for x in arguments]
-        traced = trace_function(
-            tracer.function, described, names, DTYPES[dtype].name, tracer.classes
+        described, trace = (
+            [Argument(*x) for x in arguments],
+            Trace(DTYPES[dtype].name, library=library),
         )
-        _keep(tracer.traces, key[:-1], traced)
-    if not isinstance(traced, Traced):
-        return _keep(tracer.layouts, key, (traced, (), False, ()))
-    parts = tuple(map(tuple, divide(traced, patterns)))
-    return _keep(tracer.layouts, key, ((), parts, bool(traced.trace.checks), traced.template))
+        traced = trace_function(tracer.function, described, names, trace, tracer.classes)
+        _keep(tracer.traces, key[:-2], traced)
+    layout = (
+        _lay_out(traced, patterns, are_traced) if isinstance(traced, Traced) else Layout(traced)
+    )
+    _keep(tracer.layouts, key, tuple(layout))
+    return tuple(layout)
+
+
+def _lay_out(traced: Traced, patterns: Any, are_traced: Any) -> Layout:
+    """It works on a copy, since other threads may be reading the trace."""
+    trace = Trace(traced.trace.dtype, traced.trace.steps)
+    trace.checks, trace.sources = traced.trace.checks, dict(traced.trace.sources)
+    parts, keys = divide(
+        trace, [Output(x.number, x.ndim) for x in traced.results], patterns, are_traced
+    )
+    kinds = [KINDS.get(x.numpy_dtype, "f") for x in traced.results]
+    return Layout(
+        (),
+        tuple(map(tuple, parts)),
+        tuple(zip(keys, kinds, strict=True)),
+        trace.failure(),
+        traced.template,
+    )
 
 
 # As torch.compiler.assume_constant_result does, but without importing the compiler.

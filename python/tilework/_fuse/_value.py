@@ -3,6 +3,7 @@
 import importlib
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -10,16 +11,16 @@ import numpy as np
 
 from .._libraries import Shape, library_of
 from .._libraries._base import not_real
-from ._trace import NeedsNumbers, Trace
+from ._sources import places_in
+from ._trace import PYTORCH, NeedsNumbers, Trace, as_matrix
 
-INTEGER, BOOLEAN = np.dtype(np.int32), np.dtype(bool)
+INTEGER, WIDE, BOOLEAN = np.dtype(np.int32), np.dtype(np.int64), np.dtype(bool)
 EMPTY = -1  # the number of a value without entries, which can only be concatenated
 
 
-def as_matrix(shape: Sequence[int]) -> Shape:
-    if len(shape) > 2:
-        raise ValueError(f"a fused function's values have at most two axes, not the shape {shape}")
-    return (1,) * (2 - len(shape)) + tuple(shape)
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    is_torch = type(dtype).__module__ == "torch"
+    return np.dtype(str(dtype).removeprefix("torch.") if is_torch else dtype)
 
 
 def matrix_at(trace: Trace, number: int, ndim: int = 2) -> "Value":
@@ -33,7 +34,7 @@ def lift(trace: Trace, x: Any) -> "Value":
             raise ValueError("a value has outlived the call of its fused function")
         return x
     library = library_of(x)
-    if library.is_traced(x):
+    if library.is_traced(x) or type(x).__name__ == "Parameter":  # which may be thawed later
         raise TypeError(
             f"a fused function cannot hold a {library.name} array that is traced or "
             "differentiated; pass it as an argument"
@@ -47,7 +48,7 @@ def lift(trace: Trace, x: Any) -> "Value":
         )
     values = array.astype(float).ravel().tolist()
     number = trace.add("constant", (), as_matrix(array.shape), *values) if values else EMPTY
-    return Value(trace, number, array.shape, array.dtype)
+    return Value(trace, number, array.shape, INTEGER if type(x) is int else array.dtype)
 
 
 def lifted(*things: Any) -> list["Value"]:
@@ -67,6 +68,18 @@ def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
+def _in_place(name: str) -> Callable[..., Any]:
+    """NumPy would change all the value's names and views, and JAX none, so they may not be used."""
+
+    def method(x: "Value", y: Any) -> Any:
+        result = _namespace().call(name, (x, y), {})
+        result = _namespace().copy(result) if result is x else result
+        x.overwritten()
+        return result
+
+    return method
+
+
 class Value:
     __array_priority__ = 1000
     __hash__ = None  # type: ignore[assignment]
@@ -74,9 +87,30 @@ class Value:
     def __init__(
         self, trace: Trace, number: int, shape: Sequence[int], dtype: np.dtype[Any] | None = None
     ) -> None:
-        self.trace, self.number, self.shape = trace, number, tuple(shape)
-        kind = "f" if dtype is None else dtype.kind
-        self.dtype = np.dtype(trace.dtype) if kind == "f" else BOOLEAN if kind == "b" else INTEGER
+        self.trace, self._number, self.shape = trace, number, tuple(shape)
+        self.numpy_dtype = np.dtype(trace.dtype)
+        if dtype is not None and dtype.kind != "f":
+            self.numpy_dtype = (
+                BOOLEAN if dtype.kind == "b" else WIDE if dtype.itemsize == 8 else INTEGER
+            )
+        self.is_overwritten = [False]  # its views have the same list
+
+    @property
+    def number(self) -> int:
+        if self.is_overwritten[0]:
+            raise TypeError(
+                "an operator such as += has changed this value under another name, or through a "
+                "view; in a fused function, write x = x + y"
+            )
+        return self._number
+
+    def overwritten(self) -> None:
+        self.is_overwritten[0] = True
+
+    def view(self, number: int, shape: Sequence[int]) -> "Value":
+        made = Value(self.trace, number, shape, self.numpy_dtype)
+        made.is_overwritten = self.is_overwritten
+        return made
 
     def step(
         self, kind: str, shape: Shape, *details: Any, others: Sequence["Value"] = ()
@@ -86,19 +120,36 @@ class Value:
         if EMPTY in numbers:
             raise ValueError("a fused function's values cannot be empty")
         number = self.trace.add(kind, numbers, as_matrix(shape), *details)
-        return Value(self.trace, number, shape, self.dtype)
+        is_view = kind in ("slice", "transpose", "diagonal", "detach")
+        return (
+            self.view(number, shape)
+            if is_view
+            else Value(self.trace, number, shape, self.numpy_dtype)
+        )
 
     ndim = property(lambda self: len(self.shape))
-    size = property(lambda self: math.prod(self.shape))
+    entries = property(lambda self: math.prod(self.shape))
     mT = property(_method("matrix_transpose"))
     T = property(lambda self: self.mT if self.ndim == 2 else self)
     device = None
 
+    @property
+    def dtype(self) -> Any:
+        is_torch = self.trace.library == PYTORCH
+        return (
+            getattr(sys.modules["torch"], self.numpy_dtype.name) if is_torch else self.numpy_dtype
+        )
+
+    @property
+    def size(self) -> Any:
+        is_torch = self.trace.library == PYTORCH
+        return (lambda dim=slice(None): self.shape[dim]) if is_torch else self.entries
+
     def astype(self, dtype: Any, copy: bool = True) -> "Value":
         """All floats have the program's type."""
-        wanted = np.dtype(dtype)
-        if wanted.kind not in "fb" and self.dtype.kind not in "ib":
-            raise TypeError(f"a fused function cannot convert {self.dtype} to {wanted}")
+        wanted = numpy_dtype(dtype)
+        if wanted.kind not in "fb" and self.numpy_dtype.kind == "f":
+            self._refuse(f"a fused function cannot convert {self.numpy_dtype} to {wanted}")
         source = self != 0 if wanted.kind == "b" else self
         return Value(self.trace, source.number, self.shape, wanted)
 
@@ -108,8 +159,8 @@ class Value:
         sizes = np.empty(self.shape, []).reshape(sizes).shape
         if [n for n in sizes if n != 1] != [n for n in self.shape if n != 1]:
             raise ValueError(f"a fused function cannot reshape {self.shape} to {sizes}")
-        if as_matrix(sizes) == as_matrix(self.shape) or not self.size:
-            return Value(self.trace, self.number, sizes, self.dtype)
+        if as_matrix(sizes) == as_matrix(self.shape) or not self.entries:
+            return self.view(self.number, sizes)
         return self.step("transpose", sizes)
 
     def __getitem__(self, key: Any) -> "Value":
@@ -124,7 +175,7 @@ class Value:
         lines = [0] * (2 - self.ndim) + lines
         rows, cols = (range(x, x + 1) if isinstance(x, int) else x for x in lines)
         if not rows or not cols:
-            return Value(self.trace, EMPTY, shape, self.dtype)
+            return Value(self.trace, EMPTY, shape, self.numpy_dtype)
         if (rows, cols) == tuple(map(range, as_matrix(self.shape))):
             return self.reshape(shape)
         place = rows.start, cols.start, *(x.step if len(x) > 1 else 1 for x in (rows, cols))
@@ -142,9 +193,12 @@ class Value:
         return (self[i] for i in range(len(self)))
 
     def _refuse(self, message: str) -> NoReturn:
-        inputs = self.trace.inputs_of([self.number]) if self.size else []
-        if inputs and self.trace.numbers.issuperset(inputs):
-            raise NeedsNumbers(*inputs)
+        needed = self.trace.needed_by([self.number]) if self.entries else []
+        places = [
+            i for n in needed if n in self.trace.sources for i in places_in(self.trace.sources[n])
+        ]
+        if places and self.trace.numbers.issuperset(places):
+            raise NeedsNumbers(*places)
         raise TypeError(message)
 
     def __bool__(self) -> NoReturn:
@@ -161,7 +215,7 @@ class Value:
     def __getattr__(self, name: str) -> Any:
         if name not in METHODS:
             raise AttributeError(f"a fused function's values have no attribute {name!r}")
-        return _method(name).__get__(self)
+        return _method(f"torch.{name}" if self.trace.library == PYTORCH else name).__get__(self)
 
     def __repr__(self) -> str:
         return f"Value(shape={self.shape}, dtype={self.dtype})"
@@ -180,10 +234,7 @@ class Value:
     def __torch_function__(
         cls, function: Any, _: Any, arguments: Any = (), options: Any = None
     ) -> Any:
-        name = function.__name__
-        if name in ("max", "min", "transpose", "flip") and len(arguments) + len(options or ()) > 1:
-            name = f"torch.{name}"  # which mean something else there
-        return _namespace().call(name, arguments, options or {})
+        return _namespace().call(f"torch.{function.__name__}", arguments, options or {})
 
     __add__, __radd__ = _method("add"), _method("add", True)
     __sub__, __rsub__ = _method("subtract"), _method("subtract", True)
@@ -191,7 +242,7 @@ class Value:
     __truediv__, __rtruediv__ = _method("divide"), _method("divide", True)
     __floordiv__, __rfloordiv__ = _method("floor_divide"), _method("floor_divide", True)
     __mod__, __rmod__ = _method("remainder"), _method("remainder", True)
-    __pow__, __rpow__ = _method("pow"), _method("pow", True)
+    __pow__, __rpow__ = _method("power"), _method("power", True)
     __matmul__, __rmatmul__ = _method("matmul"), _method("matmul", True)
     __and__ = __rand__ = _method("bitwise_and")
     __or__ = __ror__ = _method("bitwise_or")
@@ -200,12 +251,17 @@ class Value:
     __eq__, __ne__ = _method("equal"), _method("not_equal")
     __neg__, __pos__, __abs__ = _method("negative"), _method("positive"), _method("abs")
     __invert__ = _method("bitwise_invert")
+    __iadd__, __isub__, __imul__ = map(_in_place, ("add", "subtract", "multiply"))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, ("divide", "floor_divide", "remainder"))
+    __ipow__, __imatmul__ = map(_in_place, ("power", "matmul"))
+    __iand__, __ior__ = map(_in_place, ("bitwise_and", "bitwise_or"))
 
 
 # Those of NumPy's arrays and of PyTorch's.
 METHODS = {"abs", "clip", "clamp", "cos", "exp", "log", "sin", "sqrt", "square"}
 METHODS |= {"all", "amax", "amin", "any", "cumprod", "max", "mean", "min", "sum", "trace"}
-METHODS |= {"diagonal", "squeeze", "swapaxes", "unsqueeze"}
+METHODS |= {"diagonal", "flip", "roll", "squeeze", "swapaxes", "transpose", "tril", "triu"}
+METHODS |= {"clone", "copy", "detach", "floor", "isfinite", "isnan", "pow", "sign", "unsqueeze"}
 
 
 def _index(key: Any) -> int:

@@ -22,9 +22,8 @@ CONTAINERS: list[tuple[type, Any, Any]] = []
 # The library's table of types, indexed by tw_dtype. A later float type holds an earlier one.
 _CODES = takewhile(bool, map(_native.describe_type, count(1)))
 DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
-FLOAT32, FLOAT64, BOOLEAN, INDEX = (DTYPES.index(np.dtype(name), 1) for name in "fd?i")
+FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
 INT32 = np.dtype(np.int32)
-KINDS = {"b": "b", "i": "i", "u": "i"}
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
@@ -82,6 +81,10 @@ class Library(ABC):
         """Whether x itself has no values yet, or has or may get a derivative."""
         return False
 
+    def may_be_varied(self, x: Any) -> bool:
+        """Whether a gradient may be taken by x. torch.compile can follow this."""
+        return self.is_traced(x)
+
     def framework(self) -> "Framework":
         """Return what makes such a call."""
         raise NotImplementedError
@@ -114,12 +117,21 @@ class Library(ABC):
         return FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64
 
     def kind(self, x: Any) -> str:
-        """Return "b" for Booleans, "i" for integers, and otherwise "f"."""
-        return KINDS.get(x.dtype.kind, "f")
+        """Return NumPy's character for Booleans, int32, int64 or floats, as x counts as one."""
+        kind = x.dtype.kind
+        return (
+            "?"
+            if kind == "b"
+            else "f"
+            if kind not in "iu"
+            else "q"
+            if x.dtype.itemsize == 8
+            else "i"
+        )
 
-    def without_nan(self, x: Any) -> Any:
-        """Return x with -1 for NaN."""
-        return np.nan_to_num(x, nan=-1)
+    def to_integers(self, x: Any, is_wide: bool, has_nan: bool) -> Any:
+        """Return whole numbers as int64 or int32, with -1 for NaN."""
+        return (np.nan_to_num(x, nan=-1) if has_nan else x).astype(np.int64 if is_wide else INT32)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype == dtype else x.astype(dtype)
@@ -197,7 +209,7 @@ class Library(ABC):
         """Return ones of one of NumPy's types, on the device of `like`."""
         return self.from_numpy(np.ones(shape, dtype), self.device(like))
 
-    def number(self, like: Any, value: float, dtype: Any) -> Any:
+    def number(self, like: Any, value: Any, dtype: Any) -> Any:
         """Return an array of no axes on the device of `like`. A graph's capture can make it."""
         return self.from_numpy(np.array(value, dtype), self.device(like))
 

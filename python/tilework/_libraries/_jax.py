@@ -72,8 +72,10 @@ class Jax(Library):
         super().float_type(x, name)
         return FLOAT64 if self.keeps(np.dtype(np.float64)) else FLOAT32
 
-    def without_nan(self, x: Any) -> Any:
-        return self.jax.numpy.nan_to_num(x, nan=-1)
+    def to_integers(self, x: Any, is_wide: bool, has_nan: bool) -> Any:
+        return (self.jax.numpy.nan_to_num(x, nan=-1) if has_nan else x).astype(
+            int if is_wide else INT32
+        )
 
     def keeps(self, dtype: np.dtype[Any]) -> bool:
         return bool(self.jax.dtypes.canonicalize_dtype(dtype) == dtype)

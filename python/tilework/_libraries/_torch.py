@@ -100,6 +100,9 @@ class Torch(Library):
     def is_traced(self, x: Any) -> bool:
         return is_traced(x)
 
+    def may_be_varied(self, x: Any) -> bool:
+        return needs_gradient((x,))
+
     def framework(self) -> Any:
         if is_dynamo_compiling():
             from ..torch._operators import PYTORCH
@@ -126,10 +129,19 @@ class Torch(Library):
         return FLOAT32 if dtype.is_floating_point and dtype.itemsize <= 4 else FLOAT64
 
     def kind(self, x: Any) -> str:
-        return "f" if x.dtype.is_floating_point else "b" if x.dtype is torch.bool else "i"
+        dtype = x.dtype
+        return (
+            "f"
+            if dtype.is_floating_point
+            else "?"
+            if dtype is torch.bool
+            else "q"
+            if dtype.itemsize == 8
+            else "i"
+        )
 
-    def without_nan(self, x: Any) -> Any:
-        return x.nan_to_num(-1)
+    def to_integers(self, x: Any, is_wide: bool, has_nan: bool) -> Any:
+        return (x.nan_to_num(-1) if has_nan else x).to(torch.int64 if is_wide else torch.int32)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x if x.dtype is dtype else x.to(dtype)

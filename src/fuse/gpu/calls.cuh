@@ -1,10 +1,11 @@
 // Rows of the table of operations for generated code, by the public device functions. Each takes
-// its row's flags and operands, all as matrices of T, and then the tolerance. Inputs are spoiled.
-// A solve has one column.
+// its row's flags and operands, all as matrices of T, and then the tolerance. Inputs may be
+// overwritten. A solve has one column.
 #ifndef TW_FUSE_GPU_CALLS_CUH
 #define TW_FUSE_GPU_CALLS_CUH
 
 #include "batched/lu/gpu/pivot_product.cuh"
+#include "fuse/gpu/report.cuh"
 #include "tilework_device.cuh"
 
 namespace row {
@@ -25,7 +26,7 @@ template <typename From, typename To, int N>
 TWI_DEVICE void convert(const From (&from)[N], To (&to)[N]) {
 #pragma unroll
     for (int i = 0; i < N; ++i)
-        to[i] = To(from[i]);
+        to[i] = To(index_from(from[i]));
 }
 
 template <unsigned FLAGS, typename T, int N>

@@ -10,7 +10,7 @@ namespace {
 using T = Scalar;
 constexpr int THREADS = 256, PER_THREAD = 4;
 
-// n / d = (n magic) >> shift, for n < 2^31.
+// n / d = (n magic) >> shift, for any n < 2^31, where a Divisor needs n d < 2^31.
 struct Axis {
     unsigned extent, magic, shift;
 };
@@ -69,9 +69,8 @@ __global__ void __launch_bounds__(THREADS) entrywise(const __grid_constant__ Pas
         if (first + q * THREADS >= count)
             return;
         const int64_t offset = offset_of<RANK>(pass, 0, first + q * THREADS);
-        if (INPUTS == 1 && job.operands[0].is_index) // what is no index must not pass for one
-            static_cast<int32_t *>(job.operands[0].data)[offset] =
-                isnan(value) ? -1 : int32_t(value);
+        if (INPUTS == 1 && job.operands[0].is_index)
+            static_cast<int32_t *>(job.operands[0].data)[offset] = index_from(value);
         else
             static_cast<T *>(job.operands[0].data)[offset] = value;
     }

@@ -13,7 +13,6 @@ _Static_assert(TW_OPTION_UPPER == 1 && TW_OPTION_TRANSPOSE == 2 && TW_OPTION_UNI
                "calls.cuh repeats these");
 
 enum {
-    WARP = 32,
     FEWEST_WARPS = 4,          /* whose shared memory must fit in a multiprocessor */
     MOST_LIVE_BYTES = 300 * 4, /* a few more than a thread's registers hold */
     MOST_LOCAL_BYTES = 512,
@@ -164,7 +163,7 @@ const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *sta
     twi_scalar_code code;
     reason = TWI_NO_MEMORY;
     if (twi_scalarize(plan, stage, &code) && twi_schedule(&code) &&
-        twi_give_homes(&code, twi_register_room(plan))) {
+        twi_spill_to_outputs(&code, twi_register_room(plan))) {
         const twi_staging staging = twi_plan_staging(plan, stage, &code);
         reason = refuse_code(plan, stage, &code, &staging);
         reason = reason || !context ? reason : compile(context, plan, stage, &code, staging);

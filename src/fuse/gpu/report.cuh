@@ -1,4 +1,4 @@
-// An item's status, and NaN in the outputs of one that fails.
+// An item's status and indices, and NaN in the outputs of one that fails.
 #ifndef TW_FUSE_GPU_REPORT_CUH
 #define TW_FUSE_GPU_REPORT_CUH
 
@@ -6,6 +6,11 @@
 
 #include "cuda/access.cuh"
 #include "fuse/items.h"
+
+// What is no index must not pass for one, as NaN would for 0.
+template <typename T> TWI_DEVICE int32_t index_from(T value) {
+    return value >= 0 ? int32_t(value) : -1;
+}
 
 // The outputs are the job's operands [first, last).
 template <typename T, typename Job>

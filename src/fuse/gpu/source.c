@@ -9,9 +9,7 @@
 #include "core/numbers.h"
 #include "fuse/gpu/functions.h"
 
-enum { VECTOR_BYTES = 16 };
-
-/* An entry in shared memory: of an input, or a value that has a home. */
+/* An entry in shared memory: of an input, or a value that is spilled there. */
 typedef struct entry {
     int load;      /* the one that put it in a register, or 0 */
     int next_read; /* its place in the code, or INT_MAX */
@@ -39,11 +37,13 @@ static const twi_step *step_of(const writer *w, int operand) {
 
 static int scalar_bytes(const writer *w) { return (int)tw_dtype_size(w->plan->program->dtype); }
 
-static bool is_in_memory(const twi_node *node) { return node->kind == TWI_LOAD || node->home; }
+static bool is_in_memory(const twi_node *node) {
+    return node->kind == TWI_LOAD || node->spilled_to;
+}
 
 /* The entries that one access to it takes. */
 static int width_of(const writer *w, const twi_node *node) {
-    if (node->home || step_of(w, node->operand)->is_index)
+    if (node->spilled_to || step_of(w, node->operand)->is_index)
         return 1;
     const int width = VECTOR_BYTES / scalar_bytes(w);
     return twi_is_staged_once(w->plan, w->stage, node->operand) ||
@@ -107,7 +107,7 @@ static void hold(writer *w, int n) {
 /* It takes the whole vector, whose entries are consecutive nodes. */
 static void load(writer *w, int n) {
     const twi_node *node = &w->code->nodes[n],
-                   *place = node->home ? &w->code->nodes[node->home] : node;
+                   *place = node->spilled_to ? &w->code->nodes[node->spilled_to] : node;
     const int width = width_of(w, node), lane = place->entry % width, first = place->entry - lane;
     if (w->entries[n - lane].epoch == w->epoch) {
         fputs("__syncwarp();\n", w->out);
@@ -142,7 +142,8 @@ static void write_place(writer *w, const twi_node *store) {
     if (!(w->written >> store->operand & 1))
         fputs("__syncwarp();\n", w->out);
     w->written |= (int64_t)1 << store->operand;
-    fprintf(w->out, "p%d[%d] = (", store->operand, store->entry);
+    fprintf(w->out, "p%d[%d] = %s(", store->operand, store->entry,
+            step_of(w, store->operand)->is_index ? "index_from" : "");
 }
 
 static void write_call(const writer *w, int n) {
@@ -180,8 +181,8 @@ static void write_node(writer *w, int n) {
         fprintf(w->out, "const T v%d = F%d(", n, node->kind);
     write_values(w, twi_arguments_of(w->code, n), node->count);
     fputs(");\n", w->out);
-    if (node->home) {
-        write_place(w, &w->code->nodes[node->home]);
+    if (node->spilled_to) {
+        write_place(w, &w->code->nodes[node->spilled_to]);
         fprintf(w->out, "v%d);\nconst T r%d = v%d;\n", n, ++w->loads, n);
         w->entries[n].epoch = w->epoch;
         hold(w, n);

@@ -7,6 +7,8 @@
 
 #define TWI_FUSED_KERNEL "tilework_fused"
 
+enum { WARP = 32, VECTOR_BYTES = 16 };
+
 /* A warp's shared memory. */
 typedef struct twi_staging {
     int offsets[TWI_KERNEL_OPERANDS], bytes;
@@ -30,7 +32,7 @@ int64_t twi_staged_bytes(const twi_plan *plan, int step);
 /* Where registers would run short, a value that becomes an entry of an output by one more step, as
  * C does in C - A B, is kept in that entry's place. It is then read like an input, and no longer
  * counts as live. This fails only for want of memory. */
-bool twi_give_homes(twi_scalar_code *code, int room);
+bool twi_spill_to_outputs(twi_scalar_code *code, int room);
 
 /* An output takes the place of inputs that have been read before it is first written. */
 twi_staging twi_plan_staging(const twi_plan *plan, const twi_stage *stage,

@@ -2,7 +2,7 @@
 #include "core/numbers.h"
 #include "fuse/gpu/source.h"
 
-enum { WARP = 32, VECTOR_BYTES = 16, LINE_BYTES = 128 };
+enum { LINE_BYTES = 128 };
 
 int64_t twi_staged_bytes(const twi_plan *plan, int s) {
     const twi_step *step = &plan->program->steps[s];
@@ -16,7 +16,7 @@ int64_t twi_staged_bytes(const twi_plan *plan, int s) {
 static void find_accesses(const twi_scalar_code *code, int *accesses) {
     for (int at = 0; at < code->length; ++at) {
         const twi_node *node = &code->nodes[code->order[at]];
-        const twi_node *store = node->home ? &code->nodes[node->home] : node;
+        const twi_node *store = node->spilled_to ? &code->nodes[node->spilled_to] : node;
         if (store->kind == TWI_STORE && !accesses[store->operand])
             accesses[store->operand] = at + 1;
         for (int i = 0; i < node->count; ++i) {

@@ -23,14 +23,15 @@ static int oldest_source(const twi_scalar_code *code, const lifetime *lives, int
     for (int i = 0; at > 0 && code->order[at - 1] == written && i < code->nodes[written].count;
          ++i) {
         const int x = twi_arguments_of(code, written)[i];
-        if (twi_is_arithmetic(&code->nodes[x]) && !code->nodes[x].home && lives[x].last == at - 1 &&
+        if (twi_is_arithmetic(&code->nodes[x]) && !code->nodes[x].spilled_to &&
+            lives[x].last == at - 1 &&
             lives[x].first < (oldest < 0 ? at - SHORTEST_LIFE : lives[oldest].first))
             oldest = x;
     }
     return oldest;
 }
 
-bool twi_give_homes(twi_scalar_code *code, int room) {
+bool twi_spill_to_outputs(twi_scalar_code *code, int room) {
     lifetime *lives = calloc((size_t)code->count + 1, sizeof *lives);
     if (!lives)
         return false;
@@ -46,7 +47,7 @@ bool twi_give_homes(twi_scalar_code *code, int room) {
             code->nodes[code->order[at]].kind == TWI_STORE ? oldest_source(code, lives, at) : -1;
         if (x < 0 || most_live(code, lives[x]) <= room)
             continue;
-        code->nodes[x].home = code->order[at];
+        code->nodes[x].spilled_to = code->order[at];
         for (int within = lives[x].first + 1; within <= lives[x].last; ++within)
             --code->live[within];
     }

@@ -23,6 +23,17 @@ typedef struct twi_entrywise {
     } operands[TWI_ENTRYWISE_OPERANDS];
 } twi_entrywise;
 
+/* 1 if an operand's entries follow each other, 0 if they are one number, and otherwise -1. */
+static inline int twi_entrywise_step(const twi_entrywise *job, int o) {
+    bool is_dense = true, is_one = true;
+    int64_t dense = 1;
+    for (int axis = job->rank - 1; axis >= 0; dense *= job->shape[axis--]) {
+        is_dense &= job->operands[o].strides[axis] == dense;
+        is_one &= job->operands[o].strides[axis] == 0;
+    }
+    return job->operands[o].is_index ? -1 : is_dense ? 1 : is_one && o > 0 ? 0 : -1;
+}
+
 struct twi_job;
 struct twi_round;
 struct twi_stage;

@@ -55,24 +55,13 @@ TWI_INLINE void move(bool loads, const twi_entrywise *job, int o, int64_t first,
     }
 }
 
-/* 1 if all entries follow each other, 0 if they are one number, and otherwise -1. */
-static int step_of(const twi_entrywise *job, int o) {
-    bool is_dense = true, is_one = true;
-    int64_t dense = 1;
-    for (int axis = job->rank - 1; axis >= 0; dense *= job->shape[axis--]) {
-        is_dense &= job->operands[o].strides[axis] == dense;
-        is_one &= job->operands[o].strides[axis] == 0;
-    }
-    return job->operands[o].is_index ? -1 : is_dense ? 1 : is_one && o > 0 ? 0 : -1;
-}
-
 static void run_blocks(const void *argument, int thread, int64_t first_block, int64_t last_block) {
     (void)thread;
     const twi_entrywise *job = argument;
     vec buffers[TWI_ENTRYWISE_OPERANDS][BLOCK / LANES + 1];
     int steps[TWI_ENTRYWISE_OPERANDS];
     for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o) {
-        steps[o] = step_of(job, o);
+        steps[o] = twi_entrywise_step(job, o);
         buffers[o][0] = vec_splat(
             !steps[o] && job->operands[o].data ? *(loose_real *)job->operands[o].data : 1);
     }

@@ -1,6 +1,7 @@
-// A GPU's passes between ordinary calls. In an entrywise step a thread takes a few entries, a block
-// apart, and starts all their loads together. Bound by memory.
+// A GPU's passes between ordinary calls. In an entrywise step a thread takes a few entries or
+// 16-byte vectors, a block apart, and starts all their loads together. Bound by memory.
 #include "batched/gpu/operand.cuh"
+#include "cuda/aligned_array.cuh"
 #include "fuse/device.h"
 #include "fuse/gpu/functions.h"
 #include "fuse/gpu/report.cuh"
@@ -8,7 +9,8 @@
 namespace {
 
 using T = Scalar;
-constexpr int THREADS = 256, PER_THREAD = 4;
+constexpr int THREADS = 128;
+TWI_ANYWHERE constexpr int turns_for(int width) { return width > 1 ? 2 : 4; }
 
 // n / d = (n magic) >> shift, for any n < 2^31, where a Divisor needs n d < 2^31.
 struct Axis {
@@ -18,6 +20,7 @@ struct Axis {
 struct Pass {
     twi_entrywise job;
     Axis axes[TW_MAX_RANK];
+    bool is_dense[TWI_ENTRYWISE_OPERANDS]; // and aligned
 };
 
 // The axes beyond a job's own have an extent of 1.
@@ -46,47 +49,77 @@ __device__ __noinline__ T apply(int kind, T a, T b, T c) {
     }
 }
 
-template <int RANK, int INPUTS>
-__global__ void __launch_bounds__(THREADS) entrywise(const __grid_constant__ Pass pass) {
-    const twi_entrywise &job = pass.job;
-    const unsigned first = blockIdx.x * THREADS * PER_THREAD + threadIdx.x, count = job.count;
-    T x[PER_THREAD][3] = {};
+template <int RANK, int WIDTH>
+TWI_DEVICE AlignedArray<T, WIDTH> load(const Pass &pass, int o, unsigned first) {
+    const auto &operand = pass.job.operands[o];
+    const unsigned last = pass.job.count - 1;
+    if (WIDTH > 1 && pass.is_dense[o] && first + WIDTH - 1 <= last)
+        return static_cast<const AlignedArray<T, WIDTH> *>(operand.data)[first / WIDTH];
+    AlignedArray<T, WIDTH> x;
 #pragma unroll
-    for (int e = 0; e < PER_THREAD * INPUTS; ++e) {
-        const int q = e / INPUTS, o = 1 + e % INPUTS;
-        const int64_t offset = offset_of<RANK>(pass, o, min(first + q * THREADS, count - 1));
-        x[q][o - 1] = INPUTS == 1 && job.operands[o].is_index
-                          ? T(static_cast<const int32_t *>(job.operands[o].data)[offset])
-                          : static_cast<const T *>(job.operands[o].data)[offset];
+    for (int w = 0; w < WIDTH; ++w) {
+        const int64_t offset = offset_of<RANK>(pass, o, min(first + w, last));
+        x.at[w] = WIDTH == 1 && operand.is_index
+                      ? T(static_cast<const int32_t *>(operand.data)[offset])
+                      : static_cast<const T *>(operand.data)[offset];
+    }
+    return x;
+}
+
+template <int RANK, int WIDTH>
+TWI_DEVICE void store(const Pass &pass, unsigned first, AlignedArray<T, WIDTH> x) {
+    const auto &operand = pass.job.operands[0];
+    if (WIDTH > 1 && first + WIDTH <= pass.job.count) {
+        static_cast<AlignedArray<T, WIDTH> *>(operand.data)[first / WIDTH] = x;
+        return;
     }
 #pragma unroll
-    for (int q = 0; q < PER_THREAD; ++q) {
-        const T a = x[q][0], b = x[q][1];
-        const T value = job.kind == TW_STEP_ADD        ? a + b
-                        : job.kind == TW_STEP_SUBTRACT ? a - b
-                        : job.kind == TW_STEP_MULTIPLY ? a * b
-                                                       : apply(job.kind, a, b, x[q][2]);
-        if (first + q * THREADS >= count)
-            return;
-        const int64_t offset = offset_of<RANK>(pass, 0, first + q * THREADS);
-        if (INPUTS == 1 && job.operands[0].is_index)
-            static_cast<int32_t *>(job.operands[0].data)[offset] = index_from(value);
+    for (int w = 0; w < WIDTH && first + w < pass.job.count; ++w) {
+        const int64_t offset = WIDTH > 1 ? first + w : offset_of<RANK>(pass, 0, first);
+        if (WIDTH == 1 && operand.is_index)
+            static_cast<int32_t *>(operand.data)[offset] = index_from(x.at[w]);
         else
-            static_cast<T *>(job.operands[0].data)[offset] = value;
+            static_cast<T *>(operand.data)[offset] = x.at[w];
     }
 }
 
-template <int RANK> tw_status launch_ranked(tw_context *context, const Pass &pass) {
+// With a WIDTH above 1 the output is dense, and no operand holds indices.
+template <int RANK, int INPUTS, int WIDTH>
+__global__ void __launch_bounds__(THREADS) entrywise(const __grid_constant__ Pass pass) {
+    constexpr int TURNS = turns_for(WIDTH), APART = THREADS * WIDTH;
+    const unsigned first = blockIdx.x * TURNS * APART + threadIdx.x * WIDTH;
+    const int kind = pass.job.kind;
+    AlignedArray<T, WIDTH> x[TURNS][3] = {};
+#pragma unroll
+    for (int e = 0; e < TURNS * INPUTS; ++e)
+        x[e / INPUTS][e % INPUTS] =
+            load<RANK, WIDTH>(pass, 1 + e % INPUTS, first + e / INPUTS * APART);
+#pragma unroll
+    for (int turn = 0; turn < TURNS; ++turn) {
+#pragma unroll
+        for (int w = 0; w < WIDTH; ++w) {
+            T &a = x[turn][0].at[w], b = x[turn][1].at[w];
+            a = kind == TW_STEP_ADD        ? a + b
+                : kind == TW_STEP_SUBTRACT ? a - b
+                : kind == TW_STEP_MULTIPLY ? a * b
+                                           : apply(kind, a, b, x[turn][2].at[w]);
+        }
+        store<RANK, WIDTH>(pass, first + turn * APART, x[turn][0]);
+    }
+}
+
+template <int RANK, int WIDTH> tw_status launch_ranked(tw_context *context, const Pass &pass) {
     const auto *operands = pass.job.operands;
-    return launch(context,
-                  operands[3].data   ? entrywise<RANK, 3>
-                  : operands[2].data ? entrywise<RANK, 2>
-                                     : entrywise<RANK, 1>,
-                  {twi_divide_up(pass.job.count, THREADS * PER_THREAD), 1}, THREADS, 0, pass);
+    const auto kernel = operands[3].data   ? entrywise<RANK, 3, WIDTH>
+                        : operands[2].data ? entrywise<RANK, 2, WIDTH>
+                                           : entrywise<RANK, 1, WIDTH>;
+    return launch(context, kernel,
+                  {twi_divide_up(pass.job.count, THREADS * turns_for(WIDTH) * WIDTH), 1}, THREADS,
+                  0, pass);
 }
 
 tw_status run_entrywise(tw_context *context, const twi_entrywise *job) {
-    Pass pass = {*job, {}};
+    Pass pass = {*job, {}, {}};
     for (int axis = 0; axis < TW_MAX_RANK; ++axis) {
         const uint64_t extent = axis < job->rank ? job->shape[axis] : 1;
         unsigned shift = 31;
@@ -94,10 +127,12 @@ tw_status run_entrywise(tw_context *context, const twi_entrywise *job) {
             ++shift;
         pass.axes[axis] = {unsigned(extent), unsigned((uint64_t(1) << shift) / extent + 1), shift};
     }
-    return job->rank == 1   ? launch_ranked<1>(context, pass)
-           : job->rank == 2 ? launch_ranked<2>(context, pass)
-           : job->rank == 3 ? launch_ranked<3>(context, pass)
-                            : launch_ranked<TW_MAX_RANK>(context, pass);
+    for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o)
+        pass.is_dense[o] = twi_entrywise_step(job, o) == 1 && is_aligned_16(job->operands[o].data);
+    constexpr int WIDE = Vec16<T>::SIZE;
+    if (pass.is_dense[0] && !job->operands[1].is_index && job->rank <= 3)
+        return (job->rank <= 2 ? launch_ranked<2, WIDE> : launch_ranked<3, WIDE>)(context, pass);
+    return (job->rank <= 3 ? launch_ranked<3, 1> : launch_ranked<TW_MAX_RANK, 1>)(context, pass);
 }
 
 // They travel as a kernel's argument, which a graph's capture keeps, unlike the source of a copy.

@@ -20,6 +20,7 @@ enum {
     /* By the estimate below. Code that outgrows the instruction cache runs at a quarter of the
      * speed: an instruction then takes as long as moving a byte. */
     CACHED_INSTRUCTIONS = 5600,
+    INSTRUCTIONS_OF_A_PIECE = 5000, /* which stages more than the estimate counts */
     MOST_INSTRUCTIONS = 1 << 14
 };
 
@@ -132,11 +133,11 @@ static const char *refuse_code(const twi_plan *plan, const twi_stage *stage,
     if (code->peak * (int)tw_dtype_size(plan->program->dtype) > MOST_LIVE_BYTES ||
         staging->bytes > plan->target.shared_bytes / FEWEST_WARPS)
         return TOO_LARGE;
-    const int64_t most =
-        stage->last < plan->positions
-            ? 0
-            : twi_min(bytes_unfused(plan, stage) / WORTHWHILE_GAIN, MOST_INSTRUCTIONS);
-    return instructions_of(code) > twi_max(most, CACHED_INSTRUCTIONS) ? TOO_LONG : NULL;
+    const int64_t worthwhile =
+        twi_min(bytes_unfused(plan, stage) / WORTHWHILE_GAIN, MOST_INSTRUCTIONS);
+    const int64_t most = stage->last < plan->positions ? INSTRUCTIONS_OF_A_PIECE
+                                                       : twi_max(worthwhile, CACHED_INSTRUCTIONS);
+    return instructions_of(code) > most ? TOO_LONG : NULL;
 }
 
 static const char *compile(tw_context *context, twi_plan *plan, twi_stage *stage,

@@ -22,6 +22,12 @@ template <typename T, int ROWS, int COLS, int DEPTH, int THREADS> struct Epilogu
             return;
         const T *own = data + inner * INNER_STEP;
         T *entry = corner + inner * inner_stride + first * outer_stride;
+        // Each read of C waits for the write before it, so without this they would take turns.
+#pragma unroll 1
+        for (int outer = first + APART; c.beta != 0 && outer < outers; outer += APART)
+            asm volatile("prefetch.global.L1 [%0];"
+                         :
+                         : "l"(entry + (outer - first) * outer_stride));
 #pragma unroll 4
         for (int outer = first; outer < outers; outer += APART) {
             T sum = own[outer * OUTER_STEP];

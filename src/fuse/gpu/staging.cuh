@@ -64,19 +64,25 @@ template <typename E, int ROWS, int COLS> struct Staged {
 
     template <typename Job> TWI_DEVICE void load(const Job &job, int o) const {
         const twi_array &x = job.operands[o];
-        if (job.dense >> o & 1)
-            records.load(static_cast<E *>(x.data) + items.first * LENGTH, items.count, items.lane);
-        else
+        const E *first = static_cast<E *>(x.data) + items.first * LENGTH;
+        if (!(job.dense >> o & 1))
             for_each_entry(job.box, x,
                            [](E *place, const E *global) { copy_async(place, global); });
+        else if (LENGTH > 1)
+            records.load(first, items.count, items.lane);
+        else if (items.lane < items.count) // scalars take fewer instructions than vectors of them
+            copy_async(target(), first + items.lane);
     }
 
     template <typename Job> TWI_DEVICE void store(const Job &job, int o) const {
         const twi_array &x = job.operands[o];
-        if (job.dense >> o & 1)
-            records.store(static_cast<E *>(x.data) + items.first * LENGTH, items.count, items.lane);
-        else
+        E *first = static_cast<E *>(x.data) + items.first * LENGTH;
+        if (!(job.dense >> o & 1))
             for_each_entry(job.box, x, [](const E *place, E *global) { *global = *place; });
+        else if (LENGTH > 1)
+            records.store(first, items.count, items.lane);
+        else if (items.lane < items.count)
+            first[items.lane] = *target();
     }
 };
 

@@ -51,6 +51,7 @@ def fused() -> Fields:
     densities = [
         x for x in read_rows("fused_workloads") if x["way"] == "fused" and x["floor_seconds"]
     ]
+    repeats = read_run("fused_workloads")["repeats"]
     return {
         "fused_steps": step_table(rows),
         "fused_floor": f"{max(over_floor(x) for x in small if x['device'] == 'cuda'):.2f}",
@@ -58,7 +59,8 @@ def fused() -> Fields:
         "fused_least": times(min(map(speed, rows))),
         "fused_first": milliseconds(run["first_seconds"]),
         "fused_cached": milliseconds(run["cached_seconds"]),
+        "fused_host": f"{1e6 * float(densities[0]['host_seconds']) / repeats:.0f}",
         "fused_workloads": program_table("fused_workloads"),
         "density_floor": " and ".join(f"{over_floor(x):.2f}" for x in densities),
-        "density_calls": read_run("fused_workloads")["repeats"],
+        "density_calls": repeats,
     }

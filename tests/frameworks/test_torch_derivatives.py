@@ -190,7 +190,8 @@ def test_every_operation_with_a_float_result_has_a_rule():
     from tilework._derivatives import RULES
     from tilework._operations import OPERATIONS
 
-    assert set(RULES) == {name for name, row in OPERATIONS.items() if not row.outputs[0].is_index}
+    floats = {name for name, row in OPERATIONS.items() if not row.outputs[0].is_index}
+    assert set(RULES) == floats | {"fused"}  # which has a row for each program
 
 
 def test_a_subclass_is_kept(torch, device):

@@ -22,14 +22,17 @@ TWI_INLINE void sum_products(const machine *m, twi_instruction step, int first, 
 #pragma GCC unroll 2
     for (int b = 0; b < blocks; ++b)
         read_source(m, step.c, first + b, sum + b * GROUPS);
-    for (const int *pair = m->code->lists + step.a, *end = pair + 2 * step.b; pair < end; pair += 2) {
+    for (const int *pair = m->code->lists + step.a, *end = pair + 2 * step.b; pair < end;
+         pair += 2) {
         if (pair[0] >= 0) {
-            const vec *x = (vec *)(slot_at(m, pair[0]) + first), *y = (vec *)(slot_at(m, pair[1]) + first);
+            const vec *x = (vec *)(slot_at(m, pair[0]) + first),
+                      *y = (vec *)(slot_at(m, pair[1]) + first);
 #pragma GCC unroll 16
             for (int g = 0; g < count; ++g)
                 sum[g] = vec_plus_product(sum[g], x[g], y[g]);
         } else if (pair[1] >= 0) {
-            const vec x = vec_splat(m->numbers[~pair[0]]), *y = (vec *)(slot_at(m, pair[1]) + first);
+            const vec x = vec_splat(m->numbers[~pair[0]]),
+                      *y = (vec *)(slot_at(m, pair[1]) + first);
 #pragma GCC unroll 16
             for (int g = 0; g < count; ++g)
                 sum[g] = vec_plus_product(sum[g], x, y[g]);
@@ -77,7 +80,8 @@ TWI_INLINE tw_status run_instructions(tw_context *context, const machine *given,
 }
 
 static tw_status run_chunk(tw_context *context, const machine *m) {
-    return m->blocks < 2 ? run_instructions(context, m, 1) : run_instructions(context, m, m->blocks);
+    return m->blocks < 2 ? run_instructions(context, m, 1)
+                         : run_instructions(context, m, m->blocks);
 }
 
 /* The layout's slots count vectors and go by columns, and those of the code are whole chunks. */

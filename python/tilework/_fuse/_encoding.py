@@ -11,11 +11,10 @@ from .._libraries._base import DTYPES
 from .._operations import Call
 from ._calls import TRACING, operands_of
 from ._namespace import largest
-from ._trace import Output, Step, Trace
+from ._trace import MOST_OPERANDS, Output, Step, Trace
 from ._value import Value, matrix_at
 
 RECORD = struct.Struct("=13i28sd")
-MOST_OPERANDS = 4
 
 # As tw_step_kind.
 _SERIES = {

@@ -13,11 +13,10 @@ import numpy as np
 from .._libraries import Shape
 from .._matmul import matmul as _product
 from ._numbers import among_numbers
-from ._trace import as_matrix
+from ._trace import MOST_OPERANDS, as_matrix
 from ._value import BOOLEAN, INTEGER, Value, lift, lifted, numpy_dtype
 
 Axes = int | Sequence[int] | None
-MOST_JOINED = 4  # operands of a step
 MOST_MULTIPLIED = 64  # an exponent up to this is done by squaring
 
 e, pi, inf, nan, newaxis = math.e, math.pi, math.inf, math.nan, None
@@ -286,7 +285,7 @@ def concat(arrays: Sequence[Any], axis: int = 0) -> Any:
         [x for x in values if x.entries] or values[:1],
     )
     while len(values) > 1:
-        groups = [values[i : i + MOST_JOINED] for i in range(0, len(values), MOST_JOINED)]
+        groups = [values[i : i + MOST_OPERANDS] for i in range(0, len(values), MOST_OPERANDS)]
         values = [_joined(group, axis) for group in groups]
     return Value(values[0].trace, values[0].number, values[0].shape, dtype)
 

@@ -107,7 +107,7 @@ class Division:
             kept = [trace.input_for((LITERAL, 0))]  # which gives it a device
             self.held[kept[0]] = (LITERAL, 0), 0
         text, used = trace.text(own, checks, kept, axes)
-        shapes = [tuple(self.steps[n].shape[2 - ndim :]) for n, ndim in outputs]
+        shapes = [self.steps[n].item_shape(ndim) for n, ndim in outputs]
         pattern = np.broadcast_shapes(*(self.pattern.get(n, ()) for n in used))
         sources, held = tuple(self.held[n][0] for n in used), tuple(zip(keys, shapes, strict=True))
         self.parts.append(Part(("fused", 0, -1.0, text), sources, held, pattern, reports))
@@ -136,7 +136,7 @@ class Division:
         step = self.steps[n]
         sources, rows = tuple(map(self.matrix, step.operands)), OPERATIONS[step.details[0]].outputs
         axes = {n + 1 + i: len(row.axes) for i, row in enumerate(rows)}
-        outputs = tuple((x, tuple(self.steps[x].shape[2 - ndim :])) for x, ndim in axes.items())
+        outputs = tuple((x, self.steps[x].item_shape(ndim)) for x, ndim in axes.items())
         self.parts.append(Part((*step.details[:3], ""), sources, outputs, self.pattern[n], False))
         self.held.update({x: ((HELD, x), ndim) for x, ndim in axes.items()})
 

@@ -5,7 +5,6 @@ import json
 from typing import NamedTuple
 
 from .._cached import cached_property
-from .._libraries import Shape
 from .._operations import Operand, Operation
 from ._compiled import Compiled
 from ._differentiation import forward_of, reverse_of
@@ -22,10 +21,6 @@ class Derivative(NamedTuple):
     gives: tuple[bool, ...]  # whether each result is not zero
 
 
-def item_shape(step: Step, ndim: int) -> Shape:
-    return tuple(step.shape[2 - ndim :])
-
-
 class Program:
     def __init__(self, text: str) -> None:
         version, *fields = json.loads(text)
@@ -33,8 +28,8 @@ class Program:
             raise ValueError(f"a fused program of version {version} needs a later tilework")
         self.dtype, steps, outputs, self.checks, self.failure = fields
         self.steps, self.outputs = [Step(*x) for x in steps], [Output(*x) for x in outputs]
-        self.input_shapes = [item_shape(x, *x.details) for x in self.steps if x.kind == "input"]
-        self.output_shapes = [item_shape(self.steps[n], ndim) for n, ndim in self.outputs]
+        self.input_shapes = [x.item_shape(*x.details) for x in self.steps if x.kind == "input"]
+        self.output_shapes = [self.steps[n].item_shape(ndim) for n, ndim in self.outputs]
         self.forward = functools.cache(self._forward)
         self.reverse = functools.cache(self._reverse)
 

@@ -11,6 +11,7 @@ from .._operations import OPERATIONS
 from ._sources import Source
 
 PYTORCH = "PyTorch"
+MOST_OPERANDS = 4  # of a step
 VERSION = 1  # of a program's text, which exported PyTorch programs hold
 
 _current: ContextVar["Trace"] = ContextVar("trace")
@@ -34,6 +35,10 @@ class Step(NamedTuple):
     operands: Sequence[int]
     shape: Sequence[int]
     details: Sequence[Any] = ()
+
+    def item_shape(self, ndim: int) -> tuple[int, ...]:
+        """Return the shape as a matrix, a vector or a number."""
+        return tuple(self.shape[2 - ndim :])
 
 
 class Output(NamedTuple):

@@ -24,7 +24,7 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def matrix_at(trace: Trace, number: int, ndim: int = 2) -> "Value":
-    return Value(trace, number, trace.steps[number].shape[2 - ndim :])
+    return Value(trace, number, trace.steps[number].item_shape(ndim))
 
 
 def lift(trace: Trace, x: Any) -> "Value":

@@ -87,7 +87,7 @@ def _attempt(call: Call, *chunks: Any) -> tuple[Any, ...]:
         return (error.info,)
 
 
-def checked(
+def _checked(
     parts: Any, starts: Sequence[Shape], failure: str, hint: str, block_id: Shape = ()
 ) -> Any:
     if parts[-1] is not None and parts[-1].any():
@@ -97,6 +97,13 @@ def checked(
         message = describe_failures(statuses, failure, first, batch) + hint
         raise ChunkError(message, statuses, first, batch)
     return parts
+
+
+def raising(parts: da.Array, rank: int, failure: str, hint: str = "") -> Any:
+    """Return chunks that raise if an item has failed. The first `rank` axes are the batch's."""
+    starts = [tuple(itertools.accumulate(sizes, initial=0)) for sizes in parts.chunks[:rank]]
+    checked = functools.partial(_checked, starts=starts, failure=failure, hint=hint)
+    return parts.map_blocks(checked, meta=meta_from_array(parts))
 
 
 def _labelled(x: da.Array, *own: int) -> Labelled:
@@ -193,12 +200,8 @@ def map_operation(
     run = functools.partial(_attempt if failure else _run, bound)
     parts = _layer(run, own, call.__name__, operands, samples[0].dtype)
     if failure:
-        starts = [
-            tuple(itertools.accumulate(sizes, initial=0)) for sizes in parts.chunks[: len(batch)]
-        ]
         hint = PIVOTING_HINT if options.get("method") == "unpivoted" else ""
-        check = functools.partial(checked, starts=starts, failure=failure, hint=hint)
-        parts = parts.map_blocks(check, meta=meta_from_array(parts))
+        parts = raising(parts, len(batch), failure, hint)
     results = [
         _pick_integers(parts, i, len(own))
         if operation.outputs[i].is_index

@@ -1,7 +1,6 @@
 """A fused function on Dask's arrays: one call for each chunk of the batch."""
 
 import functools
-import itertools
 from typing import Any
 
 import dask.array as da
@@ -13,7 +12,7 @@ from .._fuse._parts import Part, Pattern, part_of
 from .._fuse._templates import rebuilt
 from .._fuse._tracer import Layout, Tracer
 from .._libraries._base import DTYPES
-from ._chunks import as_dask, checked, joined, unwrapped
+from ._chunks import as_dask, joined, raising, unwrapped
 
 
 def _run(tracer: Tracer, given: Any, names: Any, patterns: Any, places: Any, *chunks: Any) -> Any:
@@ -49,9 +48,7 @@ def map_fused(tracer: Tracer, given: list[Any], names: tuple[str, ...], return_i
     meta = da.utils.meta_from_array(next(x for x in given if isinstance(x, da.Array)), rank)
     found = da.blockwise(call, range(rank, 0, -1), *operands, token="tilework-fused", meta=meta)
     if layout.failure and not return_info:
-        starts = [tuple(itertools.accumulate(sizes, initial=0)) for sizes in found.chunks]
-        check = functools.partial(checked, starts=starts, failure=layout.failure, hint="")
-        found = found.map_blocks(check, meta=meta)
+        found = raising(found, rank, layout.failure)
 
     def pick(which: int, pattern: Pattern, item: Any, dtype: Any) -> Any:
         batch = part_of(found.shape, pattern)

@@ -3,6 +3,7 @@
 #ifndef TW_FUSE_CPU_CALLS_H
 #define TW_FUSE_CPU_CALLS_H
 
+#include "fuse/cpu/kernels.h"
 #include "fuse/cpu/machine.h"
 
 typedef int32_t index_in_slot __attribute__((may_alias));
@@ -33,11 +34,9 @@ static void write_input(const machine *m, block *operand, bool is_index, int e, 
     for (int b = 0; b < m->blocks; ++b) {
         block own;
         read_source(m, source, b, is_index ? own.at : operand[e * m->blocks + b].at);
-        for (int item = 0; is_index && item < BLOCK_ITEMS; ++item) {
-            const real value = ((loose_real *)&own)[item];
+        for (int item = 0; is_index && item < BLOCK_ITEMS; ++item)
             ((index_in_slot *)operand)[(b * BLOCK_ITEMS + item) * count + e] =
-                fabs(value) < 0x1p31 ? (int32_t)value : -1;
-        }
+                index_from(((loose_real *)&own)[item]);
     }
 }
 

@@ -19,8 +19,8 @@ TWI_INLINE void move_line(bool loads, bool is_index, void *data, int64_t offset,
         for (int64_t i = 0; i < count; ++i)
             if (loads)
                 buffer[i] = (real)indices[i * stride];
-            else /* what is no index must not pass for one */
-                indices[i * stride] = fabs(buffer[i]) < 0x1p31 ? (int32_t)buffer[i] : -1;
+            else
+                indices[i * stride] = index_from(buffer[i]);
     else if (stride == 1 && count >= SHORT)
         memcpy(loads ? buffer : values, loads ? values : buffer, (size_t)count * sizeof(real));
     else if (loads && stride == 0) /* the buffer has room for a last whole vector */

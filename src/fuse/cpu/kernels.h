@@ -5,6 +5,9 @@
 #include "cpu/vector.h"
 #include "fuse/job.h"
 
+/* What is no index must not pass for one. */
+static inline int32_t index_from(real value) { return fabs(value) < 0x1p31 ? (int32_t)value : -1; }
+
 /* Fills an item's matrix with NaN. */
 static inline void fill_with_nan(const twi_array *x, int64_t offset) {
     for (int i = 0; i < x->rows; ++i)

@@ -9,8 +9,8 @@ macro(take_sources list pattern)
   list(FILTER sources EXCLUDE REGEX "${pattern}")
 endmacro()
 
-# Vector sources are compiled for each instruction set and float type, integer sources for each
-# instruction set, and typed GPU sources for each float type. The large decompositions work in f64.
+# Vector sources are compiled for each instruction set and type, integer sources for each
+# instruction set, and typed GPU sources for each type. The large decompositions work in f64.
 take_sources(double_sources "batched/spectral/cpu/")
 take_sources(double_gpu_sources "batched/spectral/gpu/")
 take_sources(vector_sources "batched/.*/cpu/|fuse/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
@@ -18,6 +18,19 @@ take_sources(integer_sources
   "sparse/cpu/(dense|integer_blocks|symbolic)|boolean/cpu/(bits|product)|graph/cpu/reach")
 take_sources(typed_gpu_sources "batched/.*/gpu/|fuse/gpu/.*cu$")
 take_sources(gpu_sources "/gpu/|^src/cuda/")
+
+# Those of them that are compiled for the complex types too.
+file(GLOB complex_lists CONFIGURE_DEPENDS cmake/complex/*.cmake)
+set(complex_pattern "^$")
+foreach(path IN LISTS complex_lists)
+  include(${path})
+endforeach()
+
+set(types f32 f64 c64 c128)
+set(traits_of_f32 TWI_BITS=32 TWI_COMPLEX=0)
+set(traits_of_f64 TWI_BITS=64 TWI_COMPLEX=0)
+set(traits_of_c64 TWI_BITS=32 TWI_COMPLEX=1)
+set(traits_of_c128 TWI_BITS=64 TWI_COMPLEX=1)
 
 add_library(tilework SHARED ${sources})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -39,12 +52,22 @@ macro(add_kernels name)
   list(APPEND kernel_targets ${name})
 endmacro()
 
+macro(add_typed_kernels name type isa)
+  set(own ${ARGN})
+  if(${type} MATCHES "^c")
+    list(FILTER own INCLUDE REGEX "${complex_pattern}")
+    list(APPEND own src/core/types.h)
+  endif()
+  add_kernels(${name} ${own})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+  target_compile_definitions(${name} PRIVATE TWI_TYPE=${type} TWI_ISA=${isa} ${traits_of_${type}})
+endmacro()
+
 if(has_cuda)
   add_kernels(gpu ${gpu_sources} ${double_gpu_sources})
   include(cmake/nvrtc_headers.cmake)
-  foreach(bits 32 64)
-    add_kernels(gpu_f${bits} ${typed_gpu_sources})
-    target_compile_definitions(gpu_f${bits} PRIVATE TWI_BITS=${bits} TWI_ISA=gpu)
+  foreach(type IN LISTS types)
+    add_typed_kernels(gpu_${type} ${type} gpu ${typed_gpu_sources})
   endforeach()
   set(compression -Xfatbin=-compress-all)
   # That would be a third of the time of a build whose kernels never run.
@@ -70,11 +93,10 @@ set(flags_of_avx512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
 foreach(isa IN LISTS instruction_sets)
   string(TOUPPER ${isa} macro)
   target_compile_definitions(tilework PRIVATE TWI_WITH_${macro})
-  foreach(bits 32 64)
-    set(name vectors_f${bits}_${isa})
-    add_kernels(${name} ${vector_sources})
-    target_compile_definitions(${name}
-      PRIVATE TWI_BITS=${bits} TWI_ISA=${isa} TWI_VECTOR_BYTES=${bytes_of_${isa}})
+  foreach(type IN LISTS types)
+    set(name vectors_${type}_${isa})
+    add_typed_kernels(${name} ${type} ${isa} ${vector_sources})
+    target_compile_definitions(${name} PRIVATE TWI_VECTOR_BYTES=${bytes_of_${isa}})
     target_compile_options(${name} PRIVATE ${flags_of_${isa}} ${kernel_checks})
   endforeach()
   target_sources(vectors_f32_${isa} PRIVATE ${integer_sources})

@@ -3,11 +3,11 @@ set(names
   batched/gpu/contiguous_to_shared.cuh batched/lu/gpu/pivot_product.cuh core/anywhere.h
   cuda/access.cuh fuse/gpu/calls.cuh fuse/gpu/report.cuh fuse/gpu/staging.cuh fuse/items.h)
 list(TRANSFORM names PREPEND src/ OUTPUT_VARIABLE files)
-foreach(name tilework_device.cuh tilework/eigh.cuh tilework/qr.cuh tilework/svd.cuh)
+foreach(name tilework_device.cuh tilework/complex.cuh tilework/eigh.cuh tilework/qr.cuh tilework/svd.cuh)
   list(APPEND names ${name})
   list(APPEND files include/${name})
 endforeach()
-foreach(name orthogonal.cuh svd.cuh) # NVRTC does not look beside the file that includes one
+foreach(name complex.cuh orthogonal.cuh svd.cuh) # NVRTC does not look beside the file that includes one
   list(APPEND names ${name})
   list(APPEND files include/tilework/${name})
 endforeach()

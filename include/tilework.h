@@ -124,20 +124,23 @@ TW_API tw_status tw_copy(tw_context *context, void *to, const void *from, size_t
 /* ---- Views ---- */
 
 /* The unsigned types are for block-sparse matrices and their dense operands, and TW_I32 for
- * statuses and permutations. A Boolean is one byte: any but 0 is true, and results are 0 or 1. */
+ * statuses and permutations. A Boolean is one byte: any but 0 is true, and results are 0 or 1.
+ * A complex number is its real part and then its imaginary part, as in C, C++ and Fortran. */
 typedef enum tw_dtype {
     TW_F32 = 1,
     TW_F64 = 2,
     TW_U16 = 3,
     TW_U32 = 4,
     TW_BOOL = 5,
-    TW_I32 = 6
+    TW_I32 = 6,
+    TW_C64 = 7, /* two f32 */
+    TW_C128 = 8 /* two f64 */
 } tw_dtype;
 
 typedef struct tw_dtype_info {
     size_t size; /* of this struct */
     const char *name;
-    char kind; /* as in NumPy: 'f', 'i', 'u' or 'b' */
+    char kind; /* as in NumPy: 'f', 'c', 'i', 'u' or 'b' */
     size_t bytes;
     tw_dtype real;  /* the type of a magnitude */
     double epsilon; /* 0 for an integer */
@@ -177,7 +180,11 @@ TW_API TW_READS_NO_DATA tw_view tw_interleaved(const void *data, tw_dtype dtype,
  * The batch axes of inputs broadcast to those of the output, as in NumPy. An output may be exactly
  * one of the inputs, but may not otherwise overlap one. `info` is NULL, or has one entry for each
  * matrix of the output, in row-major order. A failed matrix has a non-zero entry and an output of
- * NaN, and is no error of the call. GPU calls are asynchronous. */
+ * NaN, and is no error of the call. GPU calls are asynchronous.
+ *
+ * Matrices are f32, f64, c64 or c128. For complex ones, symmetric means Hermitian, orthogonal means
+ * unitary, and a factor's ^T is its conjugate transpose. The imaginary part of a Hermitian matrix's
+ * diagonal is ignored. */
 
 typedef enum tw_triangle { TW_LOWER = 0, TW_UPPER = 1 } tw_triangle;
 
@@ -209,7 +216,11 @@ TW_API tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int6
 /* TW_UNPIVOTED exchanges nothing, and is only accurate for matrices that need no exchanges, such as
  * diagonally dominant ones. After a zero pivot, its factors and determinant mean nothing. */
 typedef enum tw_pivoting { TW_PARTIAL = 0, TW_COMPLETE = 1, TW_UNPIVOTED = 2 } tw_pivoting;
-typedef enum tw_transpose { TW_NO_TRANSPOSE = 0, TW_TRANSPOSE = 1 } tw_transpose;
+typedef enum tw_transpose {
+    TW_NO_TRANSPOSE = 0,
+    TW_TRANSPOSE = 1,
+    TW_CONJUGATE_TRANSPOSE = 2
+} tw_transpose;
 
 /* A[rows][:, cols] = L U, both in `factors` with the unit diagonal of L implied. With pivoting, a
  * singular matrix has complete factors too. `rows` and `cols` are NULL, or have n entries for each
@@ -222,8 +233,9 @@ TW_API tw_status tw_lu(tw_context *context, tw_view a, tw_view factors, tw_pivot
 TW_API tw_status tw_lu_solve(tw_context *context, tw_view a, tw_view b, tw_view x,
                              tw_pivoting pivoting, int32_t *info);
 
-/* Solves A X = B, or A^T X = B, from the results of tw_lu. `rows` and `cols` have n entries for
- * each matrix of `factors`, and NULL is the identity. info is -1 where one is no permutation. */
+/* Solves A X = B, A^T X = B or A^H X = B from the results of tw_lu. `rows` and `cols` have n
+ * entries for each matrix of `factors`, and NULL is the identity. info is -1 where one is no
+ * permutation. */
 TW_API tw_status tw_lu_solve_factored(tw_context *context, tw_view factors, const int32_t *rows,
                                       const int32_t *cols, tw_view b, tw_view x,
                                       tw_transpose transpose, int32_t *info);
@@ -231,8 +243,9 @@ TW_API tw_status tw_lu_solve_factored(tw_context *context, tw_view factors, cons
 TW_API tw_status tw_lu_inverse(tw_context *context, tw_view a, tw_view inverse,
                                tw_pivoting pivoting, int32_t *info);
 
-/* Each of these outputs has one entry of a's type for each matrix, in the order of `info`. A
- * singular matrix has the determinant 0, the sign 0 and the logarithm -Inf. */
+/* Each of these outputs has one entry for each matrix, in the order of `info`: of a's type, but the
+ * logarithms are real. A singular matrix has the determinant 0, the sign 0 and the logarithm -Inf.
+ */
 TW_API tw_status tw_determinant(tw_context *context, tw_view a, void *determinants,
                                 tw_pivoting pivoting, int32_t *info);
 TW_API tw_status tw_log_determinant(tw_context *context, tw_view a, void *signs, void *logarithms,
@@ -263,16 +276,16 @@ TW_API tw_status tw_lu_workspace(tw_context *context, tw_dtype dtype, int64_t ba
 
 typedef enum tw_diagonal { TW_NON_UNIT = 0, TW_UNIT = 1 } tw_diagonal;
 
-/* Solves A X = B, or A^T X = B, for triangular A. Only that triangle is read, and with TW_UNIT not
- * its diagonal. info is the 1-based index of the first diagonal entry that is zero or not finite.
- * tw_workspace gives its workspace. */
+/* Solves A X = B, A^T X = B or A^H X = B for triangular A. Only that triangle is read, and with
+ * TW_UNIT not its diagonal. info is the 1-based index of the first diagonal entry that is zero or
+ * not finite. tw_workspace gives its workspace. */
 TW_API tw_status tw_solve_triangular(tw_context *context, tw_view a, tw_view b, tw_view x,
                                      tw_triangle triangle, tw_transpose transpose,
                                      tw_diagonal diagonal, int32_t *info);
 
 /* In the next six calls, info is TW_NOT_FINITE or TW_NOT_CONVERGED for a matrix that fails. Values
- * have a's type, and are dense: those of one matrix after another, in the order of `info`.
- * tw_workspace gives the workspace, which on a GPU is 0 while m and n are at most 32. */
+ * have the real type of a's, and are dense: those of one matrix after another, in the order of
+ * `info`. tw_workspace gives the workspace, which on a GPU is 0 while m and n are at most 32. */
 enum { TW_NOT_FINITE = 1, TW_NOT_CONVERGED = 2 };
 
 /* A = V diag(values) V^T, for symmetric A, of which one triangle is read. The values rise, and the
@@ -342,7 +355,8 @@ enum {
     TW_OPTION_SAME_MATRIX = 32,
     TW_OPTION_ONE_BASED = 64, /* swaps */
     TW_OPTION_PROPER = 128,
-    TW_OPTION_UNPIVOTED = 256 /* not with TW_OPTION_COMPLETE */
+    TW_OPTION_UNPIVOTED = 256, /* not with TW_OPTION_COMPLETE */
+    TW_OPTION_CONJUGATE = 512  /* a solve takes the conjugate of A, so with a transpose A^H */
 };
 
 typedef struct tw_options {
@@ -406,21 +420,36 @@ TW_API tw_status tw_run(tw_context *context, const tw_operation *operation,
 
 /* ---- Dense products ---- */
 
-/* How a GPU multiplies f32. For f64, and on the CPU, all three mean TW_PRECISION_NATIVE. */
+/* How a GPU multiplies f32 and c64. For f64 and c128, and on the CPU, all three mean
+ * TW_PRECISION_NATIVE. */
 typedef enum tw_precision {
     TW_PRECISION_AUTO = 0,   /* the fastest way that is as accurate as f32 arithmetic */
     TW_PRECISION_NATIVE = 1, /* the operands' own arithmetic, in which integer sums are exact */
     TW_PRECISION_TF32 = 2    /* the operands may be rounded to 11 significant bits */
 } tw_precision;
 
-/* C = alpha A B + beta C, in f32 or f64. The batch axes of A and B broadcast to those of C, which
- * may overlap neither. With a beta of 0, C is not read. On a GPU it is asynchronous. */
+/* C = alpha A B + beta C, in f32, f64, c64 or c128. The batch axes of A and B broadcast to those of
+ * C, which may overlap neither. With a beta of 0, C is not read. On a GPU it is asynchronous. */
 TW_API tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta,
                            tw_view c, tw_precision precision);
 
 /* The workspace of that call, and of any with the same shapes, strides and thread count. */
 TW_API tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
                                      tw_precision precision, size_t *bytes);
+
+typedef struct tw_gemm_options {
+    size_t size;              /* set to sizeof(tw_gemm_options) */
+    double alpha[2], beta[2]; /* real and imaginary parts; for real matrices the second is 0 */
+    int conjugate_a, conjugate_b;
+    tw_precision precision;
+} tw_gemm_options;
+
+/* The same two calls with complex factors, and with A or B standing for its conjugate. A transpose
+ * is a view with two axes exchanged, so A^H costs no copy. */
+TW_API tw_status tw_gemm(tw_context *context, const tw_gemm_options *options, tw_view a, tw_view b,
+                         tw_view c);
+TW_API tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *options, tw_view a,
+                                   tw_view b, tw_view c, size_t *bytes);
 
 /* ---- Fused programs ----
  *

@@ -49,6 +49,16 @@ def dtype(request):
     return request.param
 
 
+@pytest.fixture(params=[np.complex64, np.complex128])
+def complex_dtype(request):
+    return request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64, np.complex64, np.complex128])
+def any_dtype(request):
+    return request.param
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(1)

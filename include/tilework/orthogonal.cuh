@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <math.h>
 
+#include "complex.cuh"
+
 namespace tw {
 namespace detail {
 

@@ -60,6 +60,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     if (!memory)
         return PyErr_NoMemory();
     const DLDataType element = {kind == 'f'   ? kDLFloat
+                                : kind == 'c' ? kDLComplex
                                 : kind == 'u' ? kDLUInt
                                 : kind == 'b' ? kDLBool
                                               : kDLInt,

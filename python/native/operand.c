@@ -140,6 +140,7 @@ static char kind_of_format(const char *format) {
     const char own_order = PY_LITTLE_ENDIAN ? '<' : '>';
     const char code = format[*format == '=' || *format == own_order];
     return strchr("fd", code)      ? 'f'
+           : code == 'Z'           ? 'c'
            : strchr("bhilq", code) ? 'i'
            : strchr("BHILQ", code) ? 'u'
            : code == '?'           ? 'b'

@@ -9,7 +9,7 @@ from . import _native
 
 # The flags of tw_options.
 UPPER, TRANSPOSE, UNIT_DIAGONAL, COMPLETE, VECTORS, ONE_BASED, PROPER = 1, 2, 4, 8, 16, 64, 128
-UNPIVOTED = 256
+UNPIVOTED, CONJUGATE = 256, 512
 
 # What becomes of the statuses. Exported PyTorch programs hold these numbers, and the flags.
 IGNORE, REPORT, RAISE = 0, 1, 2

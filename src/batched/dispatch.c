@@ -15,11 +15,11 @@ static const twi_named_kernel *kernels_of(const tw_context *context, const twi_f
     return twi_on_gpu(context) ? family->gpu : family->cpu;
 }
 
-/* The build of a listed kernel, or NULL if it does not support the size or another is forced. */
+/* The build of a listed kernel, or NULL if it lacks the type or the size, or another is forced. */
 static const twi_kernel *candidate(const tw_context *context, const twi_named_kernel *listed,
                                    const char *forced, tw_dtype dtype, int64_t n) {
     const twi_kernel *kernel = listed->builds[twi_on_gpu(context) ? 0 : context->isa][dtype];
-    return (!*forced || strcmp(forced, listed->name) == 0) &&
+    return kernel && (!*forced || strcmp(forced, listed->name) == 0) &&
                    (n == 0 || !kernel->supports_size || kernel->supports_size(context, n))
                ? kernel
                : NULL;
@@ -75,7 +75,7 @@ static twi_choice faster_than(const tw_context *context, const twi_family *famil
         return (twi_choice){0};
     for (const twi_named_kernel *listed = family->gpu; listed->name; ++listed) {
         const twi_kernel *kernel = listed->builds[0][run->dtype];
-        if (kernel->spreads && kernel->is_preferred && kernel->is_preferred(context, run))
+        if (kernel && kernel->spreads && kernel->is_preferred && kernel->is_preferred(context, run))
             return (twi_choice){listed->name, kernel, workspace_for(context, kernel, *run)};
     }
     return (twi_choice){0};
@@ -99,8 +99,9 @@ static tw_status run_batch(tw_context *context, const void *argument, const twi_
     TWI_TRY(check_size(context, twi_max(run.m, run.n), run.m ? twi_min(run.m, run.n) : run.n));
     const twi_choice choice = twi_choose(context, family, &run);
     if (!choice.kernel)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support n = %" PRId64,
-                        twi_forced(context, family->name), run.n);
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "the kernel '%s' does not support n = %" PRId64 " in %s",
+                        twi_forced(context, family->name), run.n, twi_dtype_name(run.dtype));
     const size_t needed = batch->runs ? choice.bytes : 0;
     const twi_two_steps steps =
         batch->runs ? twi_plan_factor_once(context, family, &run, &choice) : (twi_two_steps){0};
@@ -144,8 +145,8 @@ tw_status twi_family_workspace(tw_context *context, const twi_family *family, tw
         return TW_ERROR_ARGUMENT;
     if (!bytes)
         return twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
-    if (!twi_is_float(dtype))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is neither f32 nor f64",
+    if (!twi_is_inexact(dtype))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is not f32, f64, c64 or c128",
                         (int)dtype);
     if (count < 0 || n < 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is negative", n < 0 ? "n" : "batch");

@@ -1,4 +1,4 @@
-/* What a family gives the table of operations: its kernels, each built once for every float type,
+/* What a family gives the table of operations: its kernels, each built once for every type,
  * and on the CPU for every instruction set. */
 #ifndef TW_BATCHED_KERNEL_H
 #define TW_BATCHED_KERNEL_H
@@ -27,19 +27,29 @@ typedef struct twi_named_kernel {
 } twi_named_kernel;
 
 #define TWI_DECLARE_CPU_KERNEL(symbol) TWI_DECLARE_VARIANTS(extern const twi_kernel, symbol)
-#define TWI_DECLARE_GPU_KERNEL(symbol) extern const twi_kernel symbol##_f32_gpu, symbol##_f64_gpu
+#define TWI_DECLARE_GPU_KERNEL(symbol) extern const twi_kernel TWI_EACH_TYPE(symbol, gpu)
 
-/* Entries of a list, with their commas. */
+/* Entries of a list, with their commas. Complex runs pass over those that are REAL. */
 #define TWI_CPU_KERNEL(name, symbol) {name, TWI_VARIANT_TABLE(symbol)},
-/* One that is made of other runs, and so has one build for every device and type. */
-#define TWI_EVERY_TYPE(symbol) {[TW_F32] = &(symbol), [TW_F64] = &(symbol)}
-#define TWI_COMPOSED_KERNEL(name, symbol)                                                          \
-    {name, {TWI_EVERY_TYPE(symbol), TWI_EVERY_TYPE(symbol), TWI_EVERY_TYPE(symbol)}},
+#define TWI_REAL_CPU_KERNEL(name, symbol) {name, TWI_REAL_VARIANT_TABLE(symbol)},
 #ifdef TW_WITH_CUDA
 #define TWI_GPU_KERNEL(name, symbol) {name, {TWI_BY_TYPE(symbol, gpu)}},
+#define TWI_REAL_GPU_KERNEL(name, symbol) {name, {TWI_BY_REAL_TYPE(symbol, gpu)}},
 #else
 #define TWI_GPU_KERNEL(name, symbol)
+#define TWI_REAL_GPU_KERNEL(name, symbol)
 #endif
+
+/* One that is made of other runs, and so has one build for every device and type. */
+#define TWI_REAL_TYPES(symbol) [TW_F32] = &(symbol), [TW_F64] = &(symbol)
+#define TWI_COMPLEX_TYPES(symbol) [TW_C64] = &(symbol), [TW_C128] = &(symbol)
+#define TWI_IN_EVERY_ISA(...)                                                                      \
+    {                                                                                              \
+        {__VA_ARGS__}, {__VA_ARGS__}, { __VA_ARGS__ }                                              \
+    }
+#define TWI_COMPOSED_KERNEL(name, symbol)                                                          \
+    {name, TWI_IN_EVERY_ISA(TWI_REAL_TYPES(symbol), TWI_COMPLEX_TYPES(symbol))},
+#define TWI_REAL_COMPOSED_KERNEL(name, symbol) {name, TWI_IN_EVERY_ISA(TWI_REAL_TYPES(symbol))},
 
 typedef struct twi_family {
     const char *name;

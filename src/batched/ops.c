@@ -37,6 +37,8 @@ typedef struct row {
 enum {
     UPPER = TW_OPTION_UPPER,
     TRANSPOSE = TW_OPTION_TRANSPOSE,
+    CONJUGATE = TW_OPTION_CONJUGATE,
+    TRANSPOSES = TRANSPOSE | CONJUGATE,
     UNIT = TW_OPTION_UNIT_DIAGONAL,
     PIVOTING = TW_OPTION_COMPLETE | TW_OPTION_UNPIVOTED,
     ONE_BASED = TW_OPTION_ONE_BASED,
@@ -61,10 +63,10 @@ static const row TABLE[] = {
     {ABOUT("lu", NULL, PIVOTING, TW_GENERAL, 2.0 / 3,
            OPERANDS(1, MATRIX("a"), MATRIX("factors"), PERMUTATION("rows"), PERMUTATION("cols"), INFO)),
      &TWI_LU, TWI_FACTOR, 0},
-    {ABOUT("lu_solve", SINGULAR, PIVOTING | TRANSPOSE | SOLVES, TW_GENERAL, 2.0 / 3,
+    {ABOUT("lu_solve", SINGULAR, PIVOTING | TRANSPOSES | SOLVES, TW_GENERAL, 2.0 / 3,
            OPERANDS(2, MATRIX("a"), COLUMNS("b"), COLUMNS("the solution"), INFO)),
      &TWI_LU, TWI_SOLVE, 0},
-    {ABOUT("lu_solve_factored", SINGULAR, TRANSPOSE | SOLVES, TW_TRIANGULAR, 0,
+    {ABOUT("lu_solve_factored", SINGULAR, TRANSPOSES | SOLVES, TW_TRIANGULAR, 0,
            OPERANDS(4, MATRIX("factors"), COLUMNS("b"), PERMUTATION("rows"), PERMUTATION("cols"),
                     COLUMNS("the solution"), INFO)),
      &TWI_LU, TWI_SUBSTITUTE, 0},
@@ -75,13 +77,13 @@ static const row TABLE[] = {
            OPERANDS(1, MATRIX("a"), NUMBER("the array of determinants"), INFO)),
      &TWI_LU, TWI_REDUCE, 0},
     {ABOUT("log_determinant", NULL, PIVOTING, TW_GENERAL, 2.0 / 3,
-           OPERANDS(1, MATRIX("a"), NUMBER("the array of logarithms"), NUMBER("the array of signs"),
-                    INFO)),
+           OPERANDS(1, MATRIX("a"), VALUES("the array of logarithms", ""),
+                    NUMBER("the array of signs"), INFO)),
      &TWI_LU, TWI_REDUCE, 0},
     {ABOUT("lu_rank", NULL, 0, TW_TRIANGULAR, 0,
            OPERANDS(1, MATRIX("factors"), {"the array of ranks", "", TW_INDEX, false})),
      &TWI_LU_RANK, TWI_REDUCE, 0},
-    {ABOUT("solve_triangular", SINGULAR, UPPER | TRANSPOSE | UNIT | SOLVES, TW_TRIANGULAR, 0,
+    {ABOUT("solve_triangular", SINGULAR, UPPER | TRANSPOSES | UNIT | SOLVES, TW_TRIANGULAR, 0,
            OPERANDS(2, MATRIX("a"), COLUMNS("b"), COLUMNS("the solution"), INFO)),
      &TWI_TRIANGULAR, TWI_SUBSTITUTE, 0},
     {ABOUT("lu_swaps", NULL, ONE_BASED, TW_TRIANGULAR, 0,
@@ -242,16 +244,22 @@ tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int 
     if (!context)
         return TW_ERROR_ARGUMENT;
     *flags |= value == 1 ? flag : 0;
+    if (flag == TRANSPOSE && value == TW_CONJUGATE_TRANSPOSE) {
+        *flags |= TRANSPOSES;
+        return TW_OK;
+    }
     if (value == 0 || value == 1)
         return TW_OK;
-    return twi_fail(context, TW_ERROR_ARGUMENT, "%s, not %d",
-                    flag == UPPER       ? "triangle must be TW_LOWER or TW_UPPER"
-                    : flag == TRANSPOSE ? "transpose must be TW_NO_TRANSPOSE or TW_TRANSPOSE"
-                    : flag == UNIT      ? "diagonal must be TW_NON_UNIT or TW_UNIT"
-                    : flag == ONE_BASED ? "base must be 0 or 1"
-                    : flag == PROPER    ? "orientation must be TW_ORTHOGONAL or TW_PROPER"
-                    : flag == TWI_FULL  ? "extent must be TW_THIN or TW_FULL"
-                                        : "pivoting must be TW_PARTIAL, TW_COMPLETE or "
-                                          "TW_UNPIVOTED",
-                    value);
+    return twi_fail(
+        context, TW_ERROR_ARGUMENT, "%s, not %d",
+        flag == UPPER ? "triangle must be TW_LOWER or TW_UPPER"
+        : flag == TRANSPOSE
+            ? "transpose must be TW_NO_TRANSPOSE, TW_TRANSPOSE or TW_CONJUGATE_TRANSPOSE"
+        : flag == UNIT      ? "diagonal must be TW_NON_UNIT or TW_UNIT"
+        : flag == ONE_BASED ? "base must be 0 or 1"
+        : flag == PROPER    ? "orientation must be TW_ORTHOGONAL or TW_PROPER"
+        : flag == TWI_FULL  ? "extent must be TW_THIN or TW_FULL"
+                            : "pivoting must be TW_PARTIAL, TW_COMPLETE or "
+                              "TW_UNPIVOTED",
+        value);
 }

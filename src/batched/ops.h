@@ -18,7 +18,8 @@ tw_status twi_run_named(tw_context *context, const char *name, unsigned flags,
 /* A view with nothing but its data. */
 #define TWI_DENSE(array) {.data = (void *)(array)}
 
-/* Checks an argument whose values are 0 and 1, and for 1 adds the flag. */
+/* Checks an argument whose values are 0 and 1, and for 1 adds the flag. A transpose may also
+ * be TW_CONJUGATE_TRANSPOSE. */
 tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int value);
 
 #endif

@@ -54,9 +54,7 @@ static const char *name_of(const call *c, int i) { return c->operation->operands
 
 static tw_dtype dtype_of(const call *c, int i) {
     const tw_element element = c->operation->operands[i].element;
-    return element == TW_INDEX  ? TW_I32
-           : element == TW_REAL ? tw_dtype_describe(c->scalar)->real
-                                : c->scalar;
+    return element == TW_INDEX ? TW_I32 : element == TW_REAL ? twi_real_type(c->scalar) : c->scalar;
 }
 
 static tw_status mismatch(const call *c, int first, int second, const char *rule) {
@@ -84,9 +82,10 @@ static tw_status bind(call *c, int i, const tw_view *view) {
     const item_view x = c->operands[i] = (item_view){view, axes_of(c, i)};
     TWI_TRY(
         twi_check_layout(c->context, view, view->rank > TW_MAX_RANK ? x.axes : 0, name_of(c, i)));
-    if (c->operation->operands[i].element != TW_INDEX && !twi_is_float(view->dtype))
-        return twi_fail(c->context, TW_ERROR_ARGUMENT, "%s is %s, but must be f32 or f64",
-                        name_of(c, i), twi_dtype_name(view->dtype));
+    if (c->operation->operands[i].element != TW_INDEX && !twi_is_inexact(view->dtype))
+        return twi_fail(c->context, TW_ERROR_ARGUMENT,
+                        "%s is %s, but must be f32, f64, c64 or c128", name_of(c, i),
+                        twi_dtype_name(view->dtype));
     if (view->dtype != dtype_of(c, i))
         return twi_fail(c->context, TW_ERROR_ARGUMENT, "%s is %s but %s is %s, and must be %s",
                         name_of(c, 0), twi_dtype_name(c->scalar), name_of(c, i),
@@ -285,11 +284,11 @@ static void assign_slots(const tw_operation *operation, int *slots) {
     int next_input = TWI_A, next_aux = TWI_AUX;
     bool has_out = false;
     for (int i = 0; i < operation->operand_count; ++i) {
-        const bool is_float = operation->operands[i].element != TW_INDEX;
-        slots[i] = i + 1 == operation->operand_count        ? TWI_INFO
-                   : is_float && i < operation->input_count ? next_input++
-                   : is_float && !has_out                   ? TWI_OUT
-                                                            : next_aux++;
+        const bool is_numeric = operation->operands[i].element != TW_INDEX;
+        slots[i] = i + 1 == operation->operand_count          ? TWI_INFO
+                   : is_numeric && i < operation->input_count ? next_input++
+                   : is_numeric && !has_out                   ? TWI_OUT
+                                                              : next_aux++;
         has_out |= slots[i] == TWI_OUT;
     }
 }
@@ -317,6 +316,9 @@ tw_status twi_batch_plan(tw_context *context, const tw_operation *operation, uns
     batch->inputs = 0;
     for (int i = 0; i < operation->input_count; ++i)
         batch->inputs |= 1U << slots[i];
+    for (int i = 0; i < operation->operand_count; ++i)
+        batch->first.real_slots |= (unsigned)(operation->operands[i].element == TW_REAL)
+                                   << slots[i];
     batch->first.m = c.sizes[size_index('m')];
     batch->first.n = c.sizes[size_index('n')];
     batch->first.k = c.sizes[size_index('k')];

@@ -48,6 +48,7 @@ typedef struct twi_run {
     twi_task task;
     unsigned flags;
     tw_dtype dtype;
+    unsigned real_slots;    /* a bit for each whose operand is TW_REAL */
     int64_t count, m, n, k; /* a size that the operation lacks is 0 */
     double tolerance;
     union {
@@ -65,6 +66,11 @@ TWI_SHARED_INLINE bool twi_transposes(const twi_run *run) {
     return run->flags & TW_OPTION_TRANSPOSE;
 }
 
+/* conj(A) X = B is A conj(X) = conj(B), so a kernel may conjugate B and X in place of A. */
+TWI_SHARED_INLINE bool twi_conjugates(const twi_run *run) {
+    return run->flags & TW_OPTION_CONJUGATE;
+}
+
 TWI_SHARED_INLINE bool twi_shares_columns(const twi_run *run) {
     return run->task == TWI_SUBSTITUTE_SHARED;
 }
@@ -79,15 +85,21 @@ static inline bool twi_has_one_matrix(const twi_run *run) {
            !(run->a.batch_stride | run->aux[0].batch_stride | run->aux[1].batch_stride);
 }
 
+/* Whether a slot holds eigenvalues, singular values, condition numbers or logarithms. */
+TWI_SHARED_INLINE bool twi_holds_reals(const twi_run *run, int slot) {
+    return run->real_slots >> slot & 1;
+}
+
 /* `count` of the run's matrices, from `first` on. */
 static inline twi_run twi_round_of(const twi_run *run, int64_t first, int64_t count,
                                    bool aux_holds_indices) {
     twi_run round = *run;
     for (int slot = 0; slot < TWI_SLOTS; ++slot) {
         const bool is_index = slot == TWI_INFO || (slot >= TWI_AUX && aux_holds_indices);
+        const tw_dtype dtype = twi_holds_reals(run, slot) ? twi_real_type(run->dtype) : run->dtype;
         if (run->operands[slot].data)
-            round.operands[slot].data = twi_matrix_at(
-                &run->operands[slot], first, tw_dtype_size(is_index ? TW_I32 : run->dtype));
+            round.operands[slot].data = twi_matrix_at(&run->operands[slot], first,
+                                                      tw_dtype_size(is_index ? TW_I32 : dtype));
     }
     round.count = count;
     return round;

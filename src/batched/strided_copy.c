@@ -40,8 +40,10 @@ static void copy_line(char *to, const char *from, twi_copy_axis line, int64_t by
     for (int64_t i = 0; i < line.extent; ++i) {
         if (bytes == 4)
             memcpy(to + i * line.to_stride * 4, from + i * line.from_stride * 4, 4);
-        else
+        else if (bytes == 8)
             memcpy(to + i * line.to_stride * 8, from + i * line.from_stride * 8, 8);
+        else
+            memcpy(to + i * line.to_stride * 16, from + i * line.from_stride * 16, 16);
     }
 }
 

@@ -10,7 +10,9 @@ static const tw_dtype_info TYPES[TWI_DTYPES] = {
     [TW_U16] = TYPE("uint16", 'u', sizeof(uint16_t), TW_U16, 0),
     [TW_U32] = TYPE("uint32", 'u', sizeof(uint32_t), TW_U32, 0),
     [TW_BOOL] = TYPE("bool", 'b', 1, TW_BOOL, 0),
-    [TW_I32] = TYPE("int32", 'i', sizeof(int32_t), TW_I32, 0)};
+    [TW_I32] = TYPE("int32", 'i', sizeof(int32_t), TW_I32, 0),
+    [TW_C64] = TYPE("c64", 'c', 2 * sizeof(float), TW_F32, FLT_EPSILON),
+    [TW_C128] = TYPE("c128", 'c', 2 * sizeof(double), TW_F64, DBL_EPSILON)};
 
 const tw_dtype_info *tw_dtype_describe(tw_dtype dtype) {
     return &TYPES[(unsigned)dtype < TWI_DTYPES ? dtype : 0];

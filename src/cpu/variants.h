@@ -5,10 +5,10 @@
 
 #include "core/context.h"
 
-#define TWI_PASTE(name, bits, isa) name##_f##bits##_##isa
-#define TWI_EXPAND(name, bits, isa) TWI_PASTE(name, bits, isa)
+#define TWI_PASTE(name, type, isa) name##_##type##_##isa
+#define TWI_EXPAND(name, type, isa) TWI_PASTE(name, type, isa)
 /* The name that this compilation gives to a symbol, such as name_f32_avx2. */
-#define TWI_VARIANT(name) TWI_EXPAND(name, TWI_BITS, TWI_ISA)
+#define TWI_VARIANT(name) TWI_EXPAND(name, TWI_TYPE, TWI_ISA)
 
 #ifdef TWI_WITH_PORTABLE
 #define TWI_IF_PORTABLE(...) [TWI_PORTABLE] = __VA_ARGS__,
@@ -33,12 +33,22 @@
     {TWI_IF_PORTABLE(&name##_f32_portable) TWI_IF_AVX2(&name##_f32_avx2)                           \
          TWI_IF_AVX512(&name##_f32_avx512)}
 
-/* For one that is compiled for each float type too. Its table is indexed by [isa][dtype]. */
+/* For one that is compiled for each type too, or only for the real ones. Its table is indexed by
+ * [isa][dtype]. */
+#define TWI_EACH_TYPE(name, isa)                                                                   \
+    name##_f32_##isa, name##_f64_##isa, name##_c64_##isa, name##_c128_##isa
 #define TWI_DECLARE_VARIANTS(type, name)                                                           \
-    TWI_DECLARE_ISA_VARIANTS(type, name), name##_f64_portable, name##_f64_avx2, name##_f64_avx512
-#define TWI_BY_TYPE(name, isa) {[TW_F32] = &name##_f32_##isa, [TW_F64] = &name##_f64_##isa}
-#define TWI_VARIANT_TABLE(name)                                                                    \
-    {TWI_IF_PORTABLE(TWI_BY_TYPE(name, portable)) TWI_IF_AVX2(TWI_BY_TYPE(name, avx2))             \
-         TWI_IF_AVX512(TWI_BY_TYPE(name, avx512))}
+    type TWI_EACH_TYPE(name, portable), TWI_EACH_TYPE(name, avx2), TWI_EACH_TYPE(name, avx512)
+#define TWI_BY_REAL_TYPE(name, isa) {[TW_F32] = &name##_f32_##isa, [TW_F64] = &name##_f64_##isa}
+#define TWI_BY_TYPE(name, isa)                                                                     \
+    {[TW_F32] = &name##_f32_##isa,                                                                 \
+     [TW_F64] = &name##_f64_##isa,                                                                 \
+     [TW_C64] = &name##_c64_##isa,                                                                 \
+     [TW_C128] = &name##_c128_##isa}
+#define TWI_BY_ISA(by_type, name)                                                                  \
+    {TWI_IF_PORTABLE(by_type(name, portable)) TWI_IF_AVX2(by_type(name, avx2))                     \
+         TWI_IF_AVX512(by_type(name, avx512))}
+#define TWI_VARIANT_TABLE(name) TWI_BY_ISA(TWI_BY_TYPE, name)
+#define TWI_REAL_VARIANT_TABLE(name) TWI_BY_ISA(TWI_BY_REAL_TYPE, name)
 
 #endif

@@ -1,5 +1,6 @@
-/* The vector type of a file that is compiled once for each precision and instruction set. The build
- * defines TWI_BITS (32 or 64), TWI_ISA (a name) and TWI_VECTOR_BYTES. */
+/* The vector type of a file that is compiled once for each type and instruction set. The build
+ * defines the names TWI_TYPE and TWI_ISA, TWI_BITS (32 or 64, of a real part), TWI_COMPLEX (0 or 1)
+ * and TWI_VECTOR_BYTES. */
 #ifndef TW_CPU_VECTOR_H
 #define TW_CPU_VECTOR_H
 

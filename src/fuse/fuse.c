@@ -13,9 +13,9 @@ extern const twi_fuse_device twi_fuse_f32_gpu, twi_fuse_f64_gpu;
 
 const twi_fuse_device *twi_fuse_device_of(const tw_context *context, tw_dtype dtype) {
     static const twi_fuse_device *const CPU[TWI_ISA_COUNT][TWI_DTYPES] =
-        TWI_VARIANT_TABLE(twi_fuse);
+        TWI_REAL_VARIANT_TABLE(twi_fuse);
 #ifdef TW_WITH_CUDA
-    static const twi_fuse_device *const GPU[TWI_DTYPES] = TWI_BY_TYPE(twi_fuse, gpu);
+    static const twi_fuse_device *const GPU[TWI_DTYPES] = TWI_BY_REAL_TYPE(twi_fuse, gpu);
     if (twi_on_gpu(context))
         return GPU[dtype];
 #endif

@@ -23,6 +23,7 @@ CONTAINERS: list[tuple[type, Any, Any]] = []
 _CODES = takewhile(bool, map(_native.describe_type, count(1)))
 DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
+COMPLEX64, COMPLEX128 = (DTYPES.index(np.dtype(name), 1) for name in "FD")
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
@@ -110,6 +111,8 @@ class Library(ABC):
     def float_type(self, x: Any, name: str) -> int:
         """Return the number of the float type that x is computed in."""
         dtype = x.dtype
+        if dtype.kind == "c" and dtype.itemsize <= 16:
+            return COMPLEX64 if dtype.itemsize == 8 else COMPLEX128
         if dtype.kind not in "fiub":
             raise not_real(name, dtype)
         if dtype.itemsize > 8:

@@ -17,30 +17,32 @@ TWI_DECLARE_GPU_KERNEL(twi_cholesky_large);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
-    TWI_CPU_KERNEL("large", twi_cholesky_large)
-    TWI_CPU_KERNEL("shared", twi_cholesky_shared)
-    TWI_CPU_KERNEL("compact", twi_cholesky_compact)
-    TWI_CPU_KERNEL("blocked", twi_cholesky_blocked)
+    TWI_REAL_CPU_KERNEL("large", twi_cholesky_large)
+    TWI_REAL_CPU_KERNEL("shared", twi_cholesky_shared)
+    TWI_REAL_CPU_KERNEL("compact", twi_cholesky_compact)
+    TWI_REAL_CPU_KERNEL("blocked", twi_cholesky_blocked)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_GPU_KERNEL("shared", twi_cholesky_shared)
-    TWI_GPU_KERNEL("thread", twi_cholesky_thread)
-    TWI_GPU_KERNEL("columns", twi_cholesky_columns)
-    TWI_GPU_KERNEL("square", twi_cholesky_square)
-    TWI_GPU_KERNEL("panels", twi_cholesky_panels)
-    TWI_GPU_KERNEL("warp", twi_cholesky_warp)
-    TWI_GPU_KERNEL("block", twi_cholesky_block)
-    TWI_GPU_KERNEL("large", twi_cholesky_large)
+    TWI_REAL_GPU_KERNEL("shared", twi_cholesky_shared)
+    TWI_REAL_GPU_KERNEL("thread", twi_cholesky_thread)
+    TWI_REAL_GPU_KERNEL("columns", twi_cholesky_columns)
+    TWI_REAL_GPU_KERNEL("square", twi_cholesky_square)
+    TWI_REAL_GPU_KERNEL("panels", twi_cholesky_panels)
+    TWI_REAL_GPU_KERNEL("warp", twi_cholesky_warp)
+    TWI_REAL_GPU_KERNEL("block", twi_cholesky_block)
+    TWI_REAL_GPU_KERNEL("large", twi_cholesky_large)
     {0}};
 // clang-format on
 
-/* U^T is a lower triangle. */
+/* U^T is a lower triangle, and the factor of A^T, which is the conjugate of A. */
 static void normalize(twi_run *run) {
     if (!(run->flags & TW_OPTION_UPPER))
         return;
     run->a = twi_transposed(run->a);
     if (run->task == TWI_FACTOR)
         run->out = twi_transposed(run->out);
+    else
+        run->flags |= TW_OPTION_CONJUGATE;
 }
 
 const twi_family TWI_CHOLESKY = {"cholesky", CPU, GPU, normalize, false};

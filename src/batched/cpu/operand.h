@@ -3,10 +3,10 @@
 #define TW_BATCHED_CPU_OPERAND_H
 
 #include "batched/kernel.h"
-#include "cpu/vector.h"
+#include "cpu/scalar.h"
 
-TWI_INLINE loose_real *matrix_of(twi_operand operand, int64_t m) {
-    return twi_matrix_at(&operand, m, sizeof(real));
+TWI_INLINE loose_scalar *matrix_of(twi_operand operand, int64_t m) {
+    return twi_matrix_at(&operand, m, sizeof(scalar));
 }
 
 /* The same status for `count` matrices from number `first` on. */

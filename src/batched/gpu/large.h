@@ -7,7 +7,7 @@
 
 enum {
     TWI_TILE = 64,
-    TWI_SCALAR_BYTES = TWI_BITS / 8,
+    TWI_SCALAR_BYTES = TWI_BITS / 8 << TWI_COMPLEX,
     TWI_AREA_ALIGNMENT = 256 /* of the parts of a workspace */
 };
 

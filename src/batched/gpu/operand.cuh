@@ -2,14 +2,16 @@
 #ifndef TW_BATCHED_GPU_OPERAND_CUH
 #define TW_BATCHED_GPU_OPERAND_CUH
 
+#include <type_traits>
+
 #include "batched/kernel.h"
+#include "cuda/complex.cuh"
 #include "cuda/kernel.cuh"
 
-// A family's kernel files are compiled once for each float type.
-#if TWI_BITS == 32
-using Scalar = float;
-#elif TWI_BITS == 64
-using Scalar = double;
+// A family's kernel files are compiled once for each type. TWI_BITS is the width of a real part.
+#ifdef TWI_TYPE
+using Real = std::conditional_t<TWI_BITS == 32, float, double>;
+using Scalar = std::conditional_t<TWI_COMPLEX, tw::Complex<Real>, Real>;
 #endif
 #define TWI_DEFINE_KERNEL(symbol) extern "C" const twi_kernel TWI_VARIANT(symbol)
 

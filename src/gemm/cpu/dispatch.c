@@ -121,13 +121,15 @@ static bool outgrows_caches(const twi_gemm *p) {
 }
 
 static void run_kernel(const job *work, int thread, twi_gemm some) {
-    static twi_dot_products *const DOTS[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_dots);
-    static twi_batch_product *const SMALL[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_small);
+    static twi_dot_products *const DOTS[][TWI_DTYPES] = TWI_REAL_VARIANT_TABLE(twi_multiply_dots);
+    static twi_batch_product *const SMALL[][TWI_DTYPES] =
+        TWI_REAL_VARIANT_TABLE(twi_multiply_small);
     static twi_small_m_product *const SMALL_M[][TWI_DTYPES] =
-        TWI_VARIANT_TABLE(twi_multiply_small_m);
+        TWI_REAL_VARIANT_TABLE(twi_multiply_small_m);
     static twi_blocked_product *const SMALL_N[][TWI_DTYPES] =
-        TWI_VARIANT_TABLE(twi_multiply_small_n);
-    static twi_packed_product *const PACKED[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_packed);
+        TWI_REAL_VARIANT_TABLE(twi_multiply_small_n);
+    static twi_packed_product *const PACKED[][TWI_DTYPES] =
+        TWI_REAL_VARIANT_TABLE(twi_multiply_packed);
     if (work->kernel == TWI_CPU_DOTS)
         DOTS[work->isa][some.dtype](&some, outgrows_caches(&work->split.whole));
     else if (work->kernel == TWI_CPU_SMALL)

@@ -5,7 +5,7 @@
 #include "sparse/cpu/kernels.h"
 
 static twi_row_multiplier *const FLOAT_MULTIPLIERS[][TWI_DTYPES] =
-    TWI_VARIANT_TABLE(twi_multiply_floats);
+    TWI_REAL_VARIANT_TABLE(twi_multiply_floats);
 static twi_row_multiplier *const INTEGER_MULTIPLIERS[] = TWI_ISA_TABLE(twi_multiply_integers);
 
 typedef struct multiplying {

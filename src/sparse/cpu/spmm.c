@@ -4,8 +4,9 @@
 #include "sparse/cpu/kernels.h"
 #include "sparse/element.h"
 
-static twi_spmm_kernel *const FLOAT_SPMM[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_spmm_floats);
-static twi_spmm_kernel *const FLOAT_SCATTER[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_scatter_floats);
+static twi_spmm_kernel *const FLOAT_SPMM[][TWI_DTYPES] = TWI_REAL_VARIANT_TABLE(twi_spmm_floats);
+static twi_spmm_kernel *const FLOAT_SCATTER[][TWI_DTYPES] =
+    TWI_REAL_VARIANT_TABLE(twi_scatter_floats);
 static twi_spmm_kernel *const INTEGER_SPMM[] = TWI_ISA_TABLE(twi_spmm_integers);
 
 enum {

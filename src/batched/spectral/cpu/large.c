@@ -137,8 +137,8 @@ static tw_status run_qr(tw_context *context, const twi_run *run, void *workspace
 
 /* This file is built once for each instruction set, and serves both types. */
 #define TWI_FOR_BOTH_TYPES(name, ...)                                                              \
-    const twi_kernel TWI_EXPAND(name, 32, TWI_ISA) = {__VA_ARGS__},                                \
-                                          TWI_EXPAND(name, 64, TWI_ISA) = {__VA_ARGS__}
+    const twi_kernel TWI_EXPAND(name, f32, TWI_ISA) = {__VA_ARGS__},                               \
+                                           TWI_EXPAND(name, f64, TWI_ISA) = {__VA_ARGS__}
 TWI_FOR_BOTH_TYPES(twi_eigh_large, run_eigh, .is_preferred = is_preferred,
                    .workspace = eigh_workspace);
 TWI_FOR_BOTH_TYPES(twi_svd_large, run_svd, .is_preferred = is_preferred,

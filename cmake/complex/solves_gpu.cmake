@@ -1,0 +1,1 @@
+# Each file here adds to complex_pattern.

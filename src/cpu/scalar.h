@@ -1,0 +1,100 @@
+/* The entries of a matrix, real or complex by the build, and vectors of them. A complex vector
+ * keeps its real and imaginary parts apart, so that arithmetic needs no shuffles. For a real type
+ * each function is the plain operation. */
+#ifndef TW_CPU_SCALAR_H
+#define TW_CPU_SCALAR_H
+
+#include "cpu/vector.h"
+
+enum { PARTS = 1 + TWI_COMPLEX }; /* the reals in a scalar */
+
+#if TWI_COMPLEX
+
+typedef struct scalar {
+    real re, im;
+} scalar;
+
+typedef struct __attribute__((packed, may_alias)) loose_scalar {
+    real re, im;
+} loose_scalar;
+
+typedef struct __attribute__((may_alias)) scalar_vec {
+    vec re, im;
+} scalar_vec;
+
+TWI_INLINE scalar scalar_of(real re, real im) { return (scalar){re, im}; }
+TWI_INLINE scalar scalar_load(const loose_scalar *from) { return (scalar){from->re, from->im}; }
+TWI_INLINE void scalar_store(loose_scalar *to, scalar x) { *to = (loose_scalar){x.re, x.im}; }
+TWI_INLINE real scalar_real(scalar x) { return x.re; }
+TWI_INLINE real scalar_imag(scalar x) { return x.im; }
+
+TWI_INLINE scalar_vec svec_of(vec re, vec im) { return (scalar_vec){re, im}; }
+TWI_INLINE vec svec_real(scalar_vec x) { return x.re; }
+TWI_INLINE vec svec_imag(scalar_vec x) { return x.im; }
+
+TWI_INLINE scalar_vec svec_times(scalar_vec a, scalar_vec b) {
+    return (scalar_vec){vec_minus_product(a.re * b.re, a.im, b.im),
+                        vec_plus_product(a.re * b.im, a.im, b.re)};
+}
+
+/* sum + a b and sum - a b. Exchanging a and b changes the rounding. */
+TWI_INLINE scalar_vec svec_plus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return (scalar_vec){vec_minus_product(vec_plus_product(sum.re, a.re, b.re), a.im, b.im),
+                        vec_plus_product(vec_plus_product(sum.im, a.re, b.im), a.im, b.re)};
+}
+
+TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return (scalar_vec){vec_plus_product(vec_minus_product(sum.re, a.re, b.re), a.im, b.im),
+                        vec_minus_product(vec_minus_product(sum.im, a.re, b.im), a.im, b.re)};
+}
+
+#else
+
+typedef real scalar;
+typedef loose_real loose_scalar;
+typedef vec scalar_vec;
+
+TWI_INLINE scalar scalar_of(real re, real im) { return (void)im, re; }
+TWI_INLINE scalar scalar_load(const loose_scalar *from) { return *from; }
+TWI_INLINE void scalar_store(loose_scalar *to, scalar x) { *to = x; }
+TWI_INLINE real scalar_real(scalar x) { return x; }
+TWI_INLINE real scalar_imag(scalar x) { return (void)x, 0; }
+
+TWI_INLINE scalar_vec svec_of(vec re, vec im) { return (void)im, re; }
+TWI_INLINE vec svec_real(scalar_vec x) { return x; }
+TWI_INLINE vec svec_imag(scalar_vec x) { return (void)x, (vec){0}; }
+TWI_INLINE scalar_vec svec_times(scalar_vec a, scalar_vec b) { return a * b; }
+
+TWI_INLINE scalar_vec svec_plus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return vec_plus_product(sum, a, b);
+}
+
+TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return vec_minus_product(sum, a, b);
+}
+
+#endif
+
+TWI_INLINE scalar scalar_conjugate(scalar x) { return scalar_of(scalar_real(x), -scalar_imag(x)); }
+
+TWI_INLINE scalar_vec svec_splat(scalar x) {
+    return svec_of(vec_splat(scalar_real(x)), vec_splat(scalar_imag(x)));
+}
+
+TWI_INLINE scalar_vec svec_from_real(vec x) { return svec_of(x, (vec){0}); }
+TWI_INLINE scalar_vec svec_conjugate(scalar_vec x) { return svec_of(svec_real(x), -svec_imag(x)); }
+TWI_INLINE scalar_vec svec_negative(scalar_vec x) { return svec_of(-svec_real(x), -svec_imag(x)); }
+
+TWI_INLINE scalar_vec svec_sum(scalar_vec a, scalar_vec b) {
+    return svec_of(svec_real(a) + svec_real(b), svec_imag(a) + svec_imag(b));
+}
+
+TWI_INLINE scalar_vec svec_difference(scalar_vec a, scalar_vec b) {
+    return svec_of(svec_real(a) - svec_real(b), svec_imag(a) - svec_imag(b));
+}
+
+TWI_INLINE scalar_vec svec_scaled(scalar_vec x, vec by) {
+    return svec_of(svec_real(x) * by, svec_imag(x) * by);
+}
+
+#endif

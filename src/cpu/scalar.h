@@ -48,6 +48,51 @@ TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_ve
                         vec_minus_product(vec_minus_product(sum.im, a.re, b.im), a.im, b.re)};
 }
 
+/* LANES neighbouring scalars, whose parts alternate in memory. */
+TWI_INLINE scalar_vec svec_load(const loose_scalar *from) {
+    const loose_real *parts = (const loose_real *)from;
+#if TWI_VECTOR_BYTES == 64
+    const vec low = *(const loose_vec *)parts, high = *(const loose_vec *)(parts + LANES);
+    const vec_mask even = 2 * __builtin_convertvector(vec_indices(), vec_mask);
+    return (scalar_vec){TWI_INTRINSIC(permutex2var)(low, (__m512i)even, high),
+                        TWI_INTRINSIC(permutex2var)(low, (__m512i)(even + 1), high)};
+#elif defined(TWI_INTRINSIC)
+    const vec low = vec_load_pieces(parts, 2 * PIECE);
+    const vec high = vec_load_pieces(parts + PIECE, 2 * PIECE);
+#if TWI_BITS == 32
+    return (scalar_vec){TWI_INTRINSIC(shuffle)(low, high, 0x88),
+                        TWI_INTRINSIC(shuffle)(low, high, 0xdd)};
+#else
+    return (scalar_vec){TWI_INTRINSIC(unpacklo)(low, high), TWI_INTRINSIC(unpackhi)(low, high)};
+#endif
+#else
+    scalar_vec x;
+    for (int lane = 0; lane < LANES; ++lane) {
+        x.re[lane] = parts[2 * lane];
+        x.im[lane] = parts[2 * lane + 1];
+    }
+    return x;
+#endif
+}
+
+TWI_INLINE void svec_store(loose_scalar *to, scalar_vec x) {
+    loose_real *parts = (loose_real *)to;
+#if TWI_VECTOR_BYTES == 64
+    const vec_mask lane = __builtin_convertvector(vec_indices(), vec_mask);
+    const vec_mask low = (lane >> 1) + (lane & 1) * LANES, high = low + LANES / 2;
+    *(loose_vec *)parts = TWI_INTRINSIC(permutex2var)(x.re, (__m512i)low, x.im);
+    *(loose_vec *)(parts + LANES) = TWI_INTRINSIC(permutex2var)(x.re, (__m512i)high, x.im);
+#elif defined(TWI_INTRINSIC)
+    vec_store_pieces(parts, 2 * PIECE, TWI_INTRINSIC(unpacklo)(x.re, x.im));
+    vec_store_pieces(parts + PIECE, 2 * PIECE, TWI_INTRINSIC(unpackhi)(x.re, x.im));
+#else
+    for (int lane = 0; lane < LANES; ++lane) {
+        parts[2 * lane] = x.re[lane];
+        parts[2 * lane + 1] = x.im[lane];
+    }
+#endif
+}
+
 #else
 
 typedef real scalar;
@@ -72,6 +117,9 @@ TWI_INLINE scalar_vec svec_plus_product(scalar_vec sum, scalar_vec a, scalar_vec
 TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
     return vec_minus_product(sum, a, b);
 }
+
+TWI_INLINE scalar_vec svec_load(const loose_scalar *from) { return *(const loose_vec *)from; }
+TWI_INLINE void svec_store(loose_scalar *to, scalar_vec x) { *(loose_vec *)to = x; }
 
 #endif
 

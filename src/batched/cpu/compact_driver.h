@@ -40,16 +40,16 @@ typedef void compact_solver(const twi_run *run, compact_chunk factors, compact_c
 
 static inline compact_sizes compact_sizes_for(int64_t n, int group_slots, int64_t rhs,
                                               bool interleaved) {
-    const int64_t group_bytes = n * n * (int64_t)sizeof(vec);
+    const int64_t group_bytes = n * n * (int64_t)sizeof(scalar_vec);
     int64_t groups = twi_max(CHUNK_BYTES / group_bytes, 1);
     if (interleaved)
-        groups = twi_max(
-            groups, twi_min(SEGMENT_BYTES / sizeof(vec), INTERLEAVED_CHUNK_BYTES / group_bytes));
+        groups = twi_max(groups, twi_min(SEGMENT_BYTES / sizeof(scalar_vec),
+                                         INTERLEAVED_CHUNK_BYTES / group_bytes));
     compact_sizes s = {.chunk = (int)groups * LANES, .columns = (int)twi_min(rhs, STAGED_COLUMNS)};
     s.plan_bytes =
         twi_round_up((2 * n * n + 4 * n * s.columns) * (int64_t)sizeof(compact_move), CACHE_LINE);
-    s.matrix_bytes = twi_round_up(groups * group_slots * (int64_t)sizeof(vec), CACHE_LINE);
-    s.column_bytes = twi_round_up(groups * n * s.columns * (int64_t)sizeof(vec), CACHE_LINE);
+    s.matrix_bytes = twi_round_up(groups * group_slots * (int64_t)sizeof(scalar_vec), CACHE_LINE);
+    s.column_bytes = twi_round_up(groups * n * s.columns * (int64_t)sizeof(scalar_vec), CACHE_LINE);
     s.staging_bytes = traffic_staging_bytes(groups * group_bytes);
     s.thread_bytes = s.matrix_bytes + twi_max(s.column_bytes, 2 * s.staging_bytes);
     return s;
@@ -63,13 +63,22 @@ static inline size_t compact_workspace(const tw_context *context, int64_t count,
 }
 
 static inline void compact_identity(compact_chunk chunk, int n, int first_column, int columns) {
-    memset(chunk.slots, 0, (size_t)(groups_of(chunk) * chunk.pitch) * sizeof(vec));
+    memset(chunk.slots, 0, (size_t)(groups_of(chunk) * chunk.pitch) * sizeof(scalar_vec));
     for (int group = 0; group < groups_of(chunk); ++group)
         for (int c = 0; c < columns; ++c)
-            chunk.slots[group * chunk.pitch + c * n + first_column + c] = vec_splat(1);
+            chunk.slots[group * chunk.pitch + c * n + first_column + c] =
+                svec_from_real(vec_splat(1));
 }
 
-TWI_INLINE void compact_solve_chunk(const compact_job *job, compact_chunk factors, vec *area,
+TWI_INLINE void compact_conjugate(const twi_run *run, compact_chunk chunk, int n, int columns) {
+    for (int group = 0; TWI_COMPLEX && twi_conjugates(run) && group < groups_of(chunk); ++group) {
+        scalar_vec *x = chunk.slots + group * chunk.pitch;
+        for (int i = 0; i < n * columns; ++i)
+            x[i] = svec_conjugate(x[i]);
+    }
+}
+
+TWI_INLINE void compact_solve_chunk(const compact_job *job, compact_chunk factors, scalar_vec *area,
                                     int64_t first, compact_solver *solve_columns, traffic *flow) {
     const twi_run *run = job->run;
     const int n = (int)run->n, most = job->sizes.columns;
@@ -81,7 +90,9 @@ TWI_INLINE void compact_solve_chunk(const compact_job *job, compact_chunk factor
         else
             compact_pack(&job->b[plan], matrix_of(run->b, first) + column * run->b.col_stride,
                          chunk, flow);
+        compact_conjugate(run, chunk, n, columns);
         solve_columns(run, factors, chunk, columns, flow);
+        compact_conjugate(run, chunk, n, columns);
         compact_unpack(&job->x[plan], matrix_of(run->out, first) + column * run->out.col_stride,
                        chunk, flow);
     }
@@ -91,12 +102,12 @@ TWI_INLINE void compact_range(const compact_job *job, int thread, int64_t begin,
                               compact_prepare *prepare, compact_solver *solve_columns) {
     const twi_run *run = job->run;
     const compact_sizes *s = &job->sizes;
-    const int64_t matrix_bytes = run->n * run->n * (int64_t)sizeof(real);
+    const int64_t matrix_bytes = run->n * run->n * (int64_t)sizeof(scalar);
     char *area = job->thread_areas + thread * s->thread_bytes, *rest = area + s->matrix_bytes;
     traffic flow = traffic_open(rest, s->staging_bytes);
 
     for (int64_t first = begin; first < end; first += s->chunk) {
-        const compact_chunk chunk = {(vec *)area, job->group_slots,
+        const compact_chunk chunk = {(scalar_vec *)area, job->group_slots,
                                      (int)twi_min(s->chunk, end - first)};
         const int64_t next = first + chunk.matrices;
         const int64_t ahead = job->prefetches ? twi_min(s->chunk, end - next) : 0;
@@ -106,9 +117,9 @@ TWI_INLINE void compact_range(const compact_job *job, int thread, int64_t begin,
         prepare(run, chunk, first, &flow);
 
         if (twi_solves(run)) {
-            compact_solve_chunk(job, chunk, (vec *)rest, first, solve_columns, &flow);
+            compact_solve_chunk(job, chunk, (scalar_vec *)rest, first, solve_columns, &flow);
         } else if (run->task == TWI_FACTOR) {
-            loose_real *out = matrix_of(run->out, first);
+            loose_scalar *out = matrix_of(run->out, first);
             compact_unpack(&job->factor, job->streams ? traffic_staging(&flow, out) : out, chunk,
                            &flow);
             if (job->streams)

@@ -1,6 +1,7 @@
 /* The compact layout, as in MKL: a group of LANES matrices is an array of vectors, its slots, with
  * a matrix in each lane. A plan, made once for a run, lists the moves between an operand and the
- * slots, so one loop serves every size, triangle and layout. */
+ * slots, so one loop serves every size, triangle and layout. Entries move as their `parts` reals,
+ * so the transposes that fill the lanes also separate real from imaginary parts. */
 #ifndef TW_BATCHED_CPU_COMPACT_LAYOUT_H
 #define TW_BATCHED_CPU_COMPACT_LAYOUT_H
 
@@ -23,20 +24,20 @@ static inline int slot_of(compact_shape shape, int i, int j) {
 }
 
 typedef struct compact_move {
-    int64_t offset; /* within a matrix */
+    int64_t offset; /* entries, within a matrix */
     uint16_t slots[PIECE];
 } compact_move;
 
 typedef struct compact_plan {
     compact_move *moves;
     int count;
-    int width; /* elements in a move: PIECE where they are adjacent in memory, else 1 */
+    int width; /* entries in a move: 16 bytes where they are adjacent in memory, else 1 */
     int64_t batch_stride;
 } compact_plan;
 
 /* `moves` has room for rows * cols. A plan for reading leaves out the other triangle. */
-static inline compact_plan compact_plan_make(twi_operand operand, compact_shape shape, bool reads,
-                                             compact_move *moves) {
+static inline compact_plan compact_plan_of(int parts, twi_operand operand, compact_shape shape,
+                                           bool reads, compact_move *moves) {
     const bool by_columns =
         shape.cols == 1 || twi_abs(operand.row_stride) < twi_abs(operand.col_stride);
     const int lines = by_columns ? shape.cols : shape.rows;
@@ -47,7 +48,7 @@ static inline compact_plan compact_plan_make(twi_operand operand, compact_shape 
     const int segment = line_stride == length * stride ? lines * length : length;
     const int spare = shape.triangle ? triangle_slots(shape.rows) : -1;
 
-    compact_plan plan = {moves, 0, stride == 1 && segment >= PIECE ? PIECE : 1,
+    compact_plan plan = {moves, 0, stride == 1 && segment >= PIECE / parts ? PIECE / parts : 1,
                          operand.batch_stride};
     for (int start = 0; start < lines * length; start += segment)
         for (int at = start; at < start + segment; at += plan.width) {
@@ -72,9 +73,14 @@ static inline compact_plan compact_plan_make(twi_operand operand, compact_shape 
     return plan;
 }
 
+static inline compact_plan compact_plan_make(twi_operand operand, compact_shape shape, bool reads,
+                                             compact_move *moves) {
+    return compact_plan_of(PARTS, operand, shape, reads, moves);
+}
+
 /* A chunk: `matrices` matrices in groups of LANES, whose slots lie `pitch` apart. */
 typedef struct compact_chunk {
-    vec *slots;
+    scalar_vec *slots;
     int pitch, matrices;
 } compact_chunk;
 
@@ -91,25 +97,29 @@ static inline void compact_clear_info(const twi_run *run, compact_chunk chunk, i
 /* The iterations of a short loop between calls of traffic_step. */
 enum { BURST = 8 };
 
-TWI_INLINE void move_transposed(bool packs, compact_move move, loose_real *first, int64_t stride,
-                                compact_chunk chunk, int group) {
-    loose_real *entries = first + stride * LANES * group + move.offset;
-    vec *slots = chunk.slots + group * chunk.pitch, columns[PIECE];
+TWI_INLINE vec *group_vectors(compact_chunk chunk, int group) {
+    return (vec *)(chunk.slots + group * chunk.pitch);
+}
+
+TWI_INLINE void move_transposed(bool packs, int parts, compact_move move, loose_real *first,
+                                int64_t stride, compact_chunk chunk, int group) {
+    loose_real *entries = first + parts * (stride * LANES * group + move.offset);
+    vec *slots = group_vectors(chunk, group), columns[PIECE];
     if (packs)
-        vec_load_transposed(entries, stride, columns);
+        vec_load_transposed(entries, parts * stride, columns);
 #pragma GCC unroll 4
     for (int p = 0; p < PIECE; ++p) {
         if (packs)
-            slots[move.slots[p]] = columns[p];
+            slots[parts * move.slots[p / parts] + p % parts] = columns[p];
         else
-            columns[p] = slots[move.slots[p]];
+            columns[p] = slots[parts * move.slots[p / parts] + p % parts];
     }
     if (!packs)
-        vec_store_transposed(entries, stride, columns);
+        vec_store_transposed(entries, parts * stride, columns);
 }
 
 /* The longer of the two loops, over groups and over moves, goes inside. */
-TWI_INLINE void move_contiguous(bool packs, compact_plan plan, loose_real *first,
+TWI_INLINE void move_contiguous(bool packs, int parts, compact_plan plan, loose_real *first,
                                 compact_chunk chunk, int groups, traffic *flow) {
     int group = 0;
     for (; plan.count < BURST && group + BURST <= groups; group += BURST)
@@ -117,13 +127,14 @@ TWI_INLINE void move_contiguous(bool packs, compact_plan plan, loose_real *first
             const compact_move move = plan.moves[k];
 #pragma GCC unroll 1
             for (int g = group; g < group + BURST; ++g)
-                move_transposed(packs, move, first, plan.batch_stride, chunk, g);
+                move_transposed(packs, parts, move, first, plan.batch_stride, chunk, g);
             traffic_step(flow);
         }
     for (; group < groups; ++group)
         for (int k = 0; k < plan.count;) {
             for (const int pause = (int)twi_min(k + BURST, plan.count); k < pause; ++k)
-                move_transposed(packs, plan.moves[k], first, plan.batch_stride, chunk, group);
+                move_transposed(packs, parts, plan.moves[k], first, plan.batch_stride, chunk,
+                                group);
             traffic_step(flow);
         }
 }
@@ -131,34 +142,39 @@ TWI_INLINE void move_contiguous(bool packs, compact_plan plan, loose_real *first
 /* An interleaved operand is one stream for each entry, too many for the hardware prefetcher. */
 enum { PREFETCH_MOVES = 16 };
 
-TWI_INLINE void move_interleaved(bool packs, compact_plan plan, loose_real *first,
+TWI_INLINE void move_interleaved(bool packs, int parts, compact_plan plan, loose_real *first,
                                  compact_chunk chunk, int groups, traffic *flow) {
     for (int k = 0; k < plan.count; ++k) {
-        for (int m = 0; k + PREFETCH_MOVES < plan.count && m < chunk.matrices;
+        for (int m = 0; k + PREFETCH_MOVES < plan.count && m < parts * chunk.matrices;
              m += CACHE_LINE / (int)sizeof(real))
-            __builtin_prefetch(first + plan.moves[k + PREFETCH_MOVES].offset + m);
-        loose_vec *entry = (loose_vec *)(first + plan.moves[k].offset);
-        vec *slot = chunk.slots + plan.moves[k].slots[0];
-        for (int group = 0; group < groups; ++group, slot += chunk.pitch) {
-            if (packs)
+            __builtin_prefetch(first + parts * plan.moves[k + PREFETCH_MOVES].offset + m);
+        loose_vec *entry = (loose_vec *)(first + parts * plan.moves[k].offset);
+        vec *slot = group_vectors(chunk, 0) + parts * plan.moves[k].slots[0];
+        for (int group = 0; group < groups; ++group, slot += PARTS * chunk.pitch) {
+            if (parts == 1 && packs)
                 *slot = entry[group];
-            else
+            else if (parts == 1)
                 entry[group] = *slot;
+            else if (packs)
+                *(scalar_vec *)slot = svec_load((loose_scalar *)entry + group * LANES);
+            else
+                svec_store((loose_scalar *)entry + group * LANES, *(scalar_vec *)slot);
         }
     }
     traffic_step(flow);
 }
 
 /* Lanes past the last matrix repeat it, so a tail runs through the same arithmetic. */
-TWI_INLINE void move_elements(bool packs, compact_plan plan, loose_real *group, vec *slots,
-                              int lanes) {
+TWI_INLINE void move_elements(bool packs, int parts, compact_plan plan, loose_real *group,
+                              vec *slots, int lanes) {
+    const int64_t stride = parts * plan.batch_stride;
     for (int k = 0; k < plan.count; ++k)
-        for (int w = 0; w < plan.width; ++w) {
-            loose_real *entry = group + plan.moves[k].offset + w;
-            vec *slot = &slots[plan.moves[k].slots[w]];
+        for (int p = 0; p < parts * plan.width; ++p) {
+            loose_real *entry = group + parts * plan.moves[k].offset + p;
+            vec *slot = &slots[parts * plan.moves[k].slots[p / parts] + p % parts];
             if (packs)
-                *slot = vec_splat(entry[(lanes - 1) * plan.batch_stride]);
-            for (int lane = 0; lane < lanes; ++lane, entry += plan.batch_stride) {
+                *slot = vec_splat(entry[(lanes - 1) * stride]);
+            for (int lane = 0; lane < lanes; ++lane, entry += stride) {
                 if (packs)
                     ((loose_real *)slot)[lane] = *entry;
                 else
@@ -167,29 +183,38 @@ TWI_INLINE void move_elements(bool packs, compact_plan plan, loose_real *group, 
         }
 }
 
-TWI_INLINE void move_chunk(bool packs, compact_plan plan, loose_real *first, compact_chunk chunk,
-                           traffic *flow) {
+TWI_INLINE void move_chunk(bool packs, int parts, compact_plan plan, loose_real *first,
+                           compact_chunk chunk, traffic *flow) {
     int group = chunk.matrices / LANES;
-    if (plan.width == PIECE)
-        move_contiguous(packs, plan, first, chunk, group, flow);
+    if (parts * plan.width == PIECE && (parts < PIECE || plan.batch_stride != 1))
+        move_contiguous(packs, parts, plan, first, chunk, group, flow);
     else if (plan.batch_stride == 1)
-        move_interleaved(packs, plan, first, chunk, group, flow);
+        move_interleaved(packs, parts, plan, first, chunk, group, flow);
     else
         group = 0;
     for (; group < groups_of(chunk); ++group)
-        move_elements(packs, plan, first + plan.batch_stride * LANES * group,
-                      chunk.slots + group * chunk.pitch,
+        move_elements(packs, parts, plan, first + parts * plan.batch_stride * LANES * group,
+                      group_vectors(chunk, group),
                       (int)twi_min(LANES, chunk.matrices - group * LANES));
 }
 
-static inline void compact_pack(const compact_plan *plan, loose_real *first, compact_chunk chunk,
+static inline void compact_pack(const compact_plan *plan, loose_scalar *first, compact_chunk chunk,
                                 traffic *flow) {
-    move_chunk(true, *plan, first, chunk, flow);
+    move_chunk(true, PARTS, *plan, (loose_real *)first, chunk, flow);
 }
 
-static inline void compact_unpack(const compact_plan *plan, loose_real *first, compact_chunk chunk,
-                                  traffic *flow) {
-    move_chunk(false, *plan, first, chunk, flow);
+static inline void compact_unpack(const compact_plan *plan, loose_scalar *first,
+                                  compact_chunk chunk, traffic *flow) {
+    move_chunk(false, PARTS, *plan, (loose_real *)first, chunk, flow);
+}
+
+/* For a real operand in any build, whose plan has 1 part and whose slots are single vectors. */
+static inline void compact_unpack_reals(const compact_plan *plan, loose_real *first,
+                                        compact_chunk chunk, traffic *flow) {
+    if (TWI_COMPLEX)
+        move_chunk(false, 1, *plan, first, chunk, flow);
+    else
+        compact_unpack(plan, (loose_scalar *)first, chunk, flow);
 }
 
 #endif

@@ -9,6 +9,11 @@ TWI_INLINE loose_scalar *matrix_of(twi_operand operand, int64_t m) {
     return twi_matrix_at(&operand, m, sizeof(scalar));
 }
 
+/* For an operand that is real in every build, such as eigenvalues. */
+TWI_INLINE loose_real *real_matrix_of(twi_operand operand, int64_t m) {
+    return twi_matrix_at(&operand, m, sizeof(real));
+}
+
 /* The same status for `count` matrices from number `first` on. */
 static inline void report(const twi_run *run, int64_t first, int64_t count, int32_t info) {
     for (int64_t m = first; run->info.data && m < first + count; ++m)

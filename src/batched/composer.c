@@ -73,12 +73,13 @@ static tw_view view_of(const twi_composer *composer, const twi_run *sizes, twi_o
                      {x.batch_stride, x.row_stride, x.col_stride}};
 }
 
-tw_status twi_compose_product(twi_composer *composer, const twi_run *sizes, twi_operand a,
-                              twi_operand b, twi_operand c) {
+tw_status twi_compose_product(twi_composer *composer, const twi_run *sizes, unsigned conjugates,
+                              twi_operand a, twi_operand b, twi_operand c) {
     tw_context *context = composer->context;
     const tw_view left = view_of(composer, sizes, a, sizes->m, sizes->k, 1),
                   right = view_of(composer, sizes, b, sizes->k, sizes->n, 2),
                   product = view_of(composer, sizes, c, sizes->m, sizes->n, 3);
+    (void)conjugates;
     size_t bytes;
     context->gpu.trusts_pointers |= !composer->runs;
     TWI_TRY(tw_matmul_workspace(context, left, right, product, TW_PRECISION_AUTO, &bytes));

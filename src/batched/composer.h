@@ -37,10 +37,13 @@ tw_status twi_compose_rounds(twi_composer *composer, twi_composition *steps, con
 twi_operand twi_take_array(twi_composer *composer, tw_dtype dtype, int64_t count, int64_t rows,
                            int64_t cols);
 
+/* Which factors of a product stand for their conjugates. */
+enum { TWI_CONJUGATE_A = 1, TWI_CONJUGATE_B = 2 };
+
 /* These take a run that is normalized, and C = A B for `count` products of m by k by n. */
 tw_status twi_compose_run(twi_composer *composer, const twi_family *family, const twi_run *run);
-tw_status twi_compose_product(twi_composer *composer, const twi_run *sizes, twi_operand a,
-                              twi_operand b, twi_operand c);
+tw_status twi_compose_product(twi_composer *composer, const twi_run *sizes, unsigned conjugates,
+                              twi_operand a, twi_operand b, twi_operand c);
 
 tw_status twi_compose_copy(twi_composer *composer, tw_dtype dtype, int64_t count, int64_t rows,
                            int64_t cols, twi_operand to, twi_operand from);

@@ -1,6 +1,6 @@
-/* Least squares for large matrices on the CPU: X = R^-1 Q^T B, or for the transpose Q R^-T B. Each
- * step spreads over the threads. The rank is tested as in algorithm.h, and a matrix that fails goes
- * to by_svd.c. A GPU would have to wait for that test. */
+/* Least squares for large matrices on the CPU: X = R^-1 Q^H B, or for the transpose conj(Q) R^-T B.
+ * Each step spreads over the threads. The rank is tested as in algorithm.h, and a matrix that fails
+ * goes to by_svd.c. A GPU would have to wait for that test. */
 #include "batched/composer.h"
 #include "batched/ops.h"
 #include "batched/qr/by_svd.h"
@@ -10,7 +10,7 @@
 static tw_status substitute(twi_composer *composer, const twi_run *run, bool transposes,
                             twi_operand r, twi_operand b, twi_operand y) {
     twi_run solve = {TWI_SUBSTITUTE, TW_OPTION_UPPER | (transposes ? TW_OPTION_TRANSPOSE : 0),
-                     run->dtype,     run->count,
+                     run->dtype,     .count = run->count,
                      .n = run->n,    .k = run->k,
                      .a = r,         .b = b,
                      .out = y};
@@ -20,8 +20,8 @@ static tw_status substitute(twi_composer *composer, const twi_run *run, bool tra
 
 static double squares_of(const twi_run *run, twi_operand dense) {
     double sum = 0;
-    for (int64_t at = 0; at < run->n * run->n; ++at) {
-        const double entry = twi_entry(run->dtype, &dense, 0, 0, at);
+    for (int64_t at = 0; at < twi_parts_of(run->dtype) * run->n * run->n; ++at) {
+        const double entry = twi_entry(twi_real_type(run->dtype), &dense, 0, 0, at);
         sum += entry * entry;
     }
     return sum;
@@ -29,7 +29,8 @@ static double squares_of(const twi_run *run, twi_operand dense) {
 
 /* Substitution does not scale, so an R of extreme size fails too. */
 static bool shows_full_rank(const twi_run *run, twi_operand r, twi_operand inverse) {
-    const double squares = squares_of(run, r), most = run->dtype == TW_F32 ? 0x1p120 : 0x1p960;
+    const double squares = squares_of(run, r),
+                 most = twi_real_type(run->dtype) == TW_F32 ? 0x1p120 : 0x1p960;
     return squares < most && squares > 1 / most &&
            squares * squares_of(run, inverse) * run->tolerance * run->tolerance < 0.25;
 }
@@ -37,34 +38,36 @@ static bool shows_full_rank(const twi_run *run, twi_operand r, twi_operand inver
 static tw_status solve_from(twi_composer *composer, const twi_run *run, twi_operand q,
                             twi_operand r, twi_operand inverse) {
     const twi_run sizes = {
-        .dtype = run->dtype, run->count, twi_rows_of_x(run), run->k, twi_rows_of_b(run)};
+        .dtype = run->dtype, .count = run->count, twi_rows_of_x(run), run->k, twi_rows_of_b(run)};
     if (twi_inverts(run))
-        return twi_compose_product(composer, &sizes, q, twi_transposed(inverse), run->out);
+        return twi_compose_product(composer, &sizes, TWI_CONJUGATE_A, q, twi_transposed(inverse),
+                                   run->out);
     const twi_operand y = twi_take_array(composer, run->dtype, run->count, run->n, run->k);
     if (twi_transposes(run)) {
         TWI_TRY(substitute(composer, run, true, r, run->b, y));
-        return twi_compose_product(composer, &sizes, q, y, run->out);
+        return twi_compose_product(composer, &sizes, TWI_CONJUGATE_A, q, y, run->out);
     }
-    const double shrinking = twi_shrinking_for(run->m * run->n); /* or Q^T B could overflow */
+    /* Q^H B could overflow. */
+    const double shrinking = twi_shrinking_for(run->dtype, run->m * run->n);
     TWI_TRY(twi_compose_scaling(composer, run->dtype, 1, run->m, run->n, q, shrinking, q));
     TWI_TRY(twi_compose_scaling(composer, run->dtype, 1, run->n, run->n, r, shrinking, r));
-    TWI_TRY(twi_compose_product(composer, &sizes, twi_transposed(q), run->b, y));
+    TWI_TRY(twi_compose_product(composer, &sizes, TWI_CONJUGATE_A, twi_transposed(q), run->b, y));
     return substitute(composer, run, false, r, y, run->out);
 }
 
 /* For a run with one matrix. While nothing runs, it lists the steps of both outcomes. */
 static tw_status solve_one(twi_composer *composer, const twi_run *run) {
-    const int64_t n = run->n, taken = composer->taken;
-    twi_run qr = {TWI_FACTOR, 0, run->dtype, 1, run->m, n, .a = run->a};
+    const int64_t n = run->n, parts = twi_parts_of(run->dtype), taken = composer->taken;
+    twi_run qr = {TWI_FACTOR, 0, run->dtype, .count = 1, run->m, n, .a = run->a};
     twi_operand q = qr.out = twi_take_array(composer, run->dtype, 1, run->m, n),
                 r = qr.aux[TWI_R] = twi_take_array(composer, run->dtype, 1, n, n);
     twi_operand inverse = twi_take_array(composer, run->dtype, 1, n, n);
     q.batch_stride = r.batch_stride = inverse.batch_stride = 0;
     TWI_TRY(twi_compose_run(composer, &TWI_QR, &qr));
-    for (int64_t at = 0; inverse.data && at < n * n; ++at)
-        twi_set_entry(run->dtype, &inverse, 0, 0, at, at % (n + 1) == 0);
-    TWI_TRY(substitute(composer, &(twi_run){.dtype = run->dtype, 1, n, n, n}, false, r, inverse,
-                       inverse));
+    for (int64_t at = 0; inverse.data && at < parts * n * n; ++at)
+        twi_set_entry(twi_real_type(run->dtype), &inverse, 0, 0, at, at % (parts * (n + 1)) == 0);
+    TWI_TRY(substitute(composer, &(twi_run){.dtype = run->dtype, .count = 1, n, n, n}, false, r,
+                       inverse, inverse));
     const bool has_full_rank = r.data && inverse.data && shows_full_rank(run, r, inverse);
     for (int64_t i = 0; has_full_rank && i < run->count; ++i)
         twi_report_outcome(run, i, 0, (int32_t)n);

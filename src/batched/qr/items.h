@@ -1,5 +1,5 @@
 /* The small steps between the runs of the composed kernels. A step has independent items, and one
- * source serves both devices. */
+ * source serves both devices. It works on real numbers, so complex ones take it twice. */
 #ifndef TW_BATCHED_QR_ITEMS_H
 #define TW_BATCHED_QR_ITEMS_H
 
@@ -119,7 +119,7 @@ twi_run twi_rows_of(const twi_composer *composer, tw_dtype dtype, int64_t count,
                     int64_t cols, twi_operand to, double factor, twi_operand from);
 
 /* A power of two that keeps the norm of so many finite entries finite. */
-double twi_shrinking_for(int64_t entries);
+double twi_shrinking_for(tw_dtype dtype, int64_t entries);
 
 tw_status twi_run_items_on_gpu(tw_context *context, const twi_items *items);
 

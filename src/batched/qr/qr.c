@@ -1,6 +1,5 @@
 /* The families of QR and least squares, and their public calls. Their kernels round differently, so
  * the choice between them depends on the shape and the operation alone. */
-#include <float.h>
 #include <math.h>
 
 #include "batched/ops.h"
@@ -69,9 +68,10 @@ static void normalize_lstsq(twi_run *run) {
     run->flags |= is_wide || twi_inverts(run) ? TW_OPTION_TRANSPOSE : 0;
     run->k = twi_inverts(run) ? run->n : run->k;
     if (run->tolerance < 0)
-        run->tolerance = (double)run->m * (run->dtype == TW_F32 ? FLT_EPSILON : DBL_EPSILON);
+        run->tolerance = (double)run->m * tw_dtype_describe(run->dtype)->epsilon;
     /* The inverse of a smaller value could overflow. */
-    run->tolerance = fmin(fmax(run->tolerance, run->dtype == TW_F32 ? 0x1p-100 : 0x1p-960), 1);
+    const double least = twi_real_type(run->dtype) == TW_F32 ? 0x1p-100 : 0x1p-960;
+    run->tolerance = fmin(fmax(run->tolerance, least), 1);
 }
 
 const twi_family TWI_QR = {"qr", QR_CPU, QR_GPU, normalize_qr, false},

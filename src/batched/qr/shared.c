@@ -12,7 +12,7 @@ static int64_t ranges_for(const tw_context *context, const twi_run *run) {
         return twi_min(twi_divide_up(GPU_ENTRIES, run->m * run->n), MOST_ON_GPU);
     return twi_divide_up((int64_t)twi_thread_limit(context) *
                              (twi_suits_lanes(run) ? MOST_LANES : 1),
-                         twi_divide_up(run->m, twi_chunk_rows(context, run->n)));
+                         twi_divide_up(run->m, twi_chunk_rows(context, run)));
 }
 
 /* Systems with one matrix and few columns are joined: column j of them all makes one wide B. */

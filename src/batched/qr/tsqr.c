@@ -1,7 +1,7 @@
 /* Tall matrices by TSQR, for QR, least squares and the SVD on either device.
  *
  * The rows are cut into chunks, which form a batch: A_i = Q_i R_i. The stack of the R_i has A's
- * singular values and right vectors, and takes its place in the same operation, with the Q_i^T B_i
+ * singular values and right vectors, and takes its place in the same operation, with the Q_i^H B_i
  * for B. A result with A's height is then Q_i times its part of the stack's. For that, a chunk is
  * factored again, which is cheaper than storing its reflectors.
  *
@@ -17,7 +17,7 @@ typedef struct chunks {
 } chunks;
 
 static chunks chunks_of(const tw_context *context, const twi_run *run) {
-    const int64_t most = twi_chunk_rows(context, run->n);
+    const int64_t most = twi_chunk_rows(context, run);
     chunks c = {.count = 1, .rows = run->m};
     if (run->m > most) {
         c.count = twi_divide_up(run->m - run->n, most);
@@ -64,7 +64,8 @@ static tw_status run_round(twi_composer *composer, const twi_run *run, const twi
     const int64_t cols = tall_columns(run), count = run->count;
     const twi_operand stack = twi_take_array(composer, run->dtype, count, c.stacked, run->n),
                       y = twi_take_array(composer, run->dtype, count, c.stacked, cols);
-    const double shrinking = twi_shrinking_for(c.rows), of_y = twi_solves(run) ? shrinking : 1;
+    const double shrinking = twi_shrinking_for(run->dtype, c.rows),
+                 of_y = twi_solves(run) ? shrinking : 1;
     twi_run reduction = {.flags = TWI_APPLIES_Q,
                          .tolerance = shrinking,
                          .a = run->a,
@@ -86,13 +87,16 @@ static tw_status run_round(twi_composer *composer, const twi_run *run, const twi
     TWI_TRY(run_chunks(composer, run, c, reduction));
     TWI_TRY(twi_compose_run(composer, family, &inner));
     if (run->task == TWI_FACTOR) { /* R, or the singular values */
-        const twi_operand sized = run->aux[family == &TWI_SVD ? TWI_VALUES : TWI_R];
-        TWI_TRY(twi_compose_scaling(composer, run->dtype, count, run->n,
-                                    family == &TWI_SVD ? 1 : run->n, sized, 1 / shrinking, sized));
+        const bool is_svd = family == &TWI_SVD;
+        const twi_operand sized = run->aux[is_svd ? TWI_VALUES : TWI_R];
+        TWI_TRY(twi_compose_scaling(composer, is_svd ? twi_real_type(run->dtype) : run->dtype,
+                                    count, run->n, is_svd ? 1 : run->n, sized, 1 / shrinking,
+                                    sized));
     }
     if (reduces_b(run) || cols == 0 || (composer->runs && !run->out.data))
         return TW_OK;
-    const twi_run expansion = {.flags = TWI_APPLIES_Q | TW_OPTION_TRANSPOSE,
+    const twi_run expansion = {.flags = TWI_APPLIES_Q | TW_OPTION_TRANSPOSE |
+                                        (twi_solves(run) ? 0 : TW_OPTION_CONJUGATE),
                                .k = cols,
                                .tolerance = of_y,
                                .a = run->a,
@@ -134,7 +138,7 @@ static bool supports_qr(const twi_run *run) {
 }
 
 static bool has_chunks(const tw_context *context, const twi_run *run) {
-    return run->m > twi_chunk_rows(context, run->n);
+    return run->m > twi_chunk_rows(context, run);
 }
 
 /* On a GPU, the SVD's own kernel for up to 4 columns is faster while they fit in it. On a CPU, QR

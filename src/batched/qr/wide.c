@@ -1,4 +1,4 @@
-/* QR of very wide matrices. With A = [A1 A2] and A1 = Q R1 square, R = [R1 Q^T A2], and the columns
+/* QR of very wide matrices. With A = [A1 A2] and A1 = Q R1 square, R = [R1 Q^H A2], and the columns
  * of A2 are shared out as right-hand sides are. One kernel of least squares gives all three, so
  * that they come from the same reflectors. */
 #include "batched/composer.h"
@@ -9,10 +9,10 @@
 static tw_status run_round(twi_composer *composer, const twi_run *run) {
     const int64_t m = run->m;
     const twi_operand statuses = twi_take_array(composer, TW_I32, run->count, 1, 1);
-    twi_run q = {TWI_SOLVE, TWI_APPLIES_Q,  run->dtype, run->count, m,
+    twi_run q = {TWI_SOLVE, TWI_APPLIES_Q,  run->dtype, .count = run->count, m,
                  m,         .tolerance = 1, .a = run->a},
             r1 = q, r2 = q;
-    q.flags |= TW_OPTION_TRANSPOSE | TWI_B_IS_IDENTITY;
+    q.flags |= TW_OPTION_TRANSPOSE | TW_OPTION_CONJUGATE | TWI_B_IS_IDENTITY;
     q.k = m;
     q.out = run->out;
     r2.k = run->n - m;

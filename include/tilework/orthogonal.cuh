@@ -58,14 +58,27 @@ template <typename T> __device__ __forceinline__ T hypotenuse(T x, T y) {
     return square * inverse_root(square);
 }
 
+template <typename T> __device__ __forceinline__ T squared_magnitude(Complex<T> z) {
+    return fma(z.re, z.re, z.im * z.im);
+}
+
 // -size where `like` is negative, and otherwise size. Neither zero is negative.
-template <typename T> __device__ __forceinline__ T with_sign(T size, T like) {
+template <typename T, typename Real> __device__ __forceinline__ T with_sign(T size, Real like) {
     return like < 0 ? -size : size;
 }
 
 // The word with the sign and the exponent.
 __device__ __forceinline__ int high_word(float x) { return __float_as_int(x); }
 __device__ __forceinline__ int high_word(double x) { return __double2hiint(x); }
+
+// That word without its sign, of the larger part.
+template <typename T> __device__ __forceinline__ int magnitude_word(T x) {
+    return high_word(x) & INT_MAX;
+}
+
+template <typename T> __device__ __forceinline__ int magnitude_word(Complex<T> z) {
+    return max(magnitude_word(z.re), magnitude_word(z.im));
+}
 
 // Powers of two for a matrix whose largest exponent is in `word`. Both are normal, or for a matrix
 // that is not finite NaN, which ends the iteration at once and reaches every result.
@@ -91,14 +104,14 @@ template <typename T> struct Scaling {
 };
 
 template <bool LowerOnly, typename T, int Rows, int N>
-__device__ __forceinline__ Scaling<T> normalize(T (&a)[Rows][N]) {
+__device__ __forceinline__ Scaling<RealOf<T>> normalize(T (&a)[Rows][N]) {
     int word = 0;
 #pragma unroll
     for (int i = 0; i < Rows; ++i)
 #pragma unroll
         for (int j = 0; j < (LowerOnly ? i + 1 : N); ++j)
-            word = max(word, high_word(a[i][j]) & INT_MAX);
-    const Scaling<T> scaling(word);
+            word = max(word, magnitude_word(a[i][j]));
+    const Scaling<RealOf<T>> scaling(word);
 #pragma unroll
     for (int i = 0; i < Rows; ++i)
 #pragma unroll
@@ -107,20 +120,35 @@ __device__ __forceinline__ Scaling<T> normalize(T (&a)[Rows][N]) {
     return scaling;
 }
 
-// Finds the H = I - tau v v^T that takes a[pivot:, j] to beta e_pivot, and leaves v there, with its
-// leading 1. Returns beta. Unlike LAPACK's, H is never the identity, so its determinant is -1.
+// Whether a column with `length` entries from the pivot on needs a reflector. One of length 1 only
+// turns a complex pivot onto the real axis.
+template <typename T> __device__ __forceinline__ constexpr bool needs_reflector(int length) {
+    return length > (is_complex<T> ? 0 : 1);
+}
+
+// Finds the H = I - tau v v^H whose H^H takes a[pivot:, j] to beta e_pivot, as in LAPACK's larfg,
+// and leaves v there, with its leading 1. Returns beta, which is real. Unlike LAPACK's, H is never
+// the identity, so a real one has the determinant -1.
 template <typename T, int Rows, int N>
-__device__ __forceinline__ T make_reflector(T (&a)[Rows][N], int pivot, int j, T &tau) {
-    const T alpha = a[pivot][j];
-    T tail = 0;
+__device__ __forceinline__ RealOf<T> make_reflector(T (&a)[Rows][N], int pivot, int j, T &tau) {
+    using Real = RealOf<T>;
+    const Real alpha = real_part(a[pivot][j]), imaginary = imaginary_part(a[pivot][j]);
+    Real tail = imaginary * imaginary;
 #pragma unroll
     for (int i = pivot + 1; i < Rows; ++i)
-        tail = fma(a[i][j], a[i][j], tail);
-    const bool is_reduced = tail < Thresholds<T>::smallest_square;
-    const T square = fma(alpha, alpha, tail), inverse = inverse_root(square);
-    const T signed_inverse = with_sign(inverse, alpha);
-    tau = is_reduced ? T(2) : fma(fabs(alpha), inverse, T(1));
-    const T scale = is_reduced ? T(0) : signed_inverse * reciprocal(tau); // 1 / (alpha - beta)
+        tail = plus_square(tail, a[i][j]);
+    const bool is_reduced = tail < Thresholds<Real>::smallest_square;
+    const Real square = fma(alpha, alpha, tail), inverse = inverse_root(square);
+    const Real signed_inverse = with_sign(inverse, alpha);
+    tau = is_reduced ? Real(2) : fma(fabs(alpha), inverse, Real(1));
+    T scale; // 1 / (a[pivot][j] - beta)
+    if constexpr (is_complex<T>) {
+        tau.im = is_reduced ? Real(0) : imaginary * signed_inverse;
+        const Real ratio = signed_inverse * reciprocal(squared_magnitude(tau));
+        scale = conjugate(tau) * (is_reduced ? Real(0) : ratio);
+    } else {
+        scale = is_reduced ? T(0) : signed_inverse * reciprocal(tau);
+    }
     a[pivot][j] = 1;
 #pragma unroll
     for (int i = pivot + 1; i < Rows; ++i)
@@ -128,16 +156,18 @@ __device__ __forceinline__ T make_reflector(T (&a)[Rows][N], int pivot, int j, T
     return is_reduced ? -alpha : -square * signed_inverse;
 }
 
-// Applies the reflector in column j, whose pivot row is j, to the columns after it. With
-// ZeroRow, their row j is taken to be 0.
+// Applies I - tau v v^H, with the v in column j, whose pivot row is j, to the columns after it.
+// With ZeroRow, their row j is taken to be 0.
 template <bool ZeroRow, typename T, int Rows, int N>
 __device__ __forceinline__ void reflect_columns(T (&a)[Rows][N], int j, T tau) {
 #pragma unroll
     for (int c = j + 1; c < N; ++c) {
-        T sum = ZeroRow ? T(-0.0) : a[j][c]; // adding -0 costs nothing
+        T sum = T(-0.0); // adding -0 costs nothing
+        if (!ZeroRow)
+            sum = a[j][c];
 #pragma unroll
         for (int i = j + 1; i < Rows; ++i)
-            sum = fma(a[i][j], a[i][c], sum);
+            sum = fma(conjugate(a[i][j]), a[i][c], sum);
         sum *= -tau;
         a[j][c] = ZeroRow ? sum : a[j][c] + sum;
 #pragma unroll
@@ -146,12 +176,12 @@ __device__ __forceinline__ void reflect_columns(T (&a)[Rows][N], int j, T tau) {
     }
 }
 
-// Q = H_First ... H_(Rows - 2), in place of the reflectors, as in LAPACK's org2r.
+// Q = H_First H_(First + 1) ..., in place of the reflectors, as in LAPACK's org2r.
 template <int First, typename T, int Rows, int N>
 __device__ __forceinline__ void form_product(T (&q)[Rows][N], const T (&taus)[N]) {
 #pragma unroll
     for (int j = N - 1; j >= 0; --j) {
-        const bool reflects = j >= First && j < Rows - 1;
+        const bool reflects = j >= First && needs_reflector<T>(Rows - j);
 #pragma unroll
         for (int c = j + 1; c < N; ++c)
             q[j][c] = 0;
@@ -176,13 +206,14 @@ template <typename T> struct Rotation {
         r = skips ? x : square * inverse;
     }
 
-    __device__ __forceinline__ void apply(T &x, T &y) const {
-        const T first = fma(c, x, s * y);
+    template <typename Entry> __device__ __forceinline__ void apply(Entry &x, Entry &y) const {
+        const Entry first = fma(c, x, s * y);
         y = fma(c, y, -s * x);
         x = first;
     }
 
-    template <int Rows, int N> __device__ __forceinline__ void apply(T (&a)[Rows][N], int j) const {
+    template <typename Entry, int Rows, int N>
+    __device__ __forceinline__ void apply(Entry (&a)[Rows][N], int j) const {
 #pragma unroll
         for (int i = 0; i < Rows; ++i)
             apply(a[i][j], a[i][j + 1]);
@@ -267,10 +298,17 @@ __device__ __forceinline__ bool iterate(Steps steps, T (&d)[N], T (&e)[N]) {
     return steps_left >= 0;
 }
 
-// The sign that makes a column's largest entry positive. Entries within 1 part in 1,024 count as
-// tied, and the first of them decides, so that rounding cannot settle an exact tie.
-template <typename T, int N>
-__device__ __forceinline__ T sign_of_column(const T (&a)[N][N], int j, T one) {
+template <typename T, int Rows, int N, typename Scale>
+__device__ __forceinline__ void scale_column(T (&a)[Rows][N], int j, Scale scale) {
+#pragma unroll
+    for (int i = 0; i < Rows; ++i)
+        a[i][j] *= scale;
+}
+
+// Multiplies a column by `one` and by the sign that makes its largest entry positive, and returns
+// that factor. Entries within 1 part in 1,024 count as tied, and the first of them decides, so that
+// rounding cannot settle an exact tie.
+template <typename T, int N> __device__ __forceinline__ T fix_sign(T (&a)[N][N], int j, T one) {
     T largest = fabs(a[0][j]), first = a[N - 1][j];
 #pragma unroll
     for (int i = 1; i < N; ++i)
@@ -279,14 +317,35 @@ __device__ __forceinline__ T sign_of_column(const T (&a)[N][N], int j, T one) {
 #pragma unroll
     for (int i = N - 2; i >= 0; --i)
         first = fabs(a[i][j]) > least ? a[i][j] : first;
-    return with_sign(one, first);
+    const T sign = with_sign(one, first);
+    scale_column(a, j, sign);
+    return sign;
 }
 
-template <typename T, int Rows, int N>
-__device__ __forceinline__ void scale_column(T (&a)[Rows][N], int j, T scale) {
+// The same for a complex column of length 1 in the 2-norm. That entry becomes exactly real.
+template <typename T, int N>
+__device__ __forceinline__ Complex<T> fix_sign(Complex<T> (&a)[N][N], int j, T one) {
+    T squares[N], largest = 0;
 #pragma unroll
-    for (int i = 0; i < Rows; ++i)
-        a[i][j] *= scale;
+    for (int i = 0; i < N; ++i) {
+        squares[i] = squared_magnitude(a[i][j]);
+        largest = fmax(largest, squares[i]);
+    }
+    const T least = largest * T((1 - 0x1p-10) * (1 - 0x1p-10));
+    Complex<T> first = a[N - 1][j];
+    int row = N - 1;
+#pragma unroll
+    for (int i = N - 2; i >= 0; --i) {
+        first.re = squares[i] > least ? a[i][j].re : first.re;
+        first.im = squares[i] > least ? a[i][j].im : first.im;
+        row = squares[i] > least ? i : row;
+    }
+    const Complex<T> sign = conjugate(first) * (one * inverse_root(squared_magnitude(first)));
+    scale_column(a, j, sign);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        a[i][j].im = i == row ? one - one : a[i][j].im; // `one` may be NaN
+    return sign;
 }
 
 // Registers cannot be indexed at run time, so a swap is a select at every candidate position.
@@ -294,6 +353,12 @@ template <typename T> __device__ __forceinline__ void swap_if(bool condition, T 
     const T first = x, second = y;
     x = condition ? second : first;
     y = condition ? first : second;
+}
+
+template <typename T>
+__device__ __forceinline__ void swap_if(bool condition, Complex<T> &x, Complex<T> &y) {
+    swap_if(condition, x.re, y.re);
+    swap_if(condition, x.im, y.im);
 }
 
 template <typename T, int Rows, int N>

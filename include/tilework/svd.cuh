@@ -1,5 +1,5 @@
-// The SVD in a thread's registers, as in LAPACK's gesvd: reflectors reduce A to a bidiagonal matrix
-// with the diagonal d and the superdiagonal e, and implicit QR steps diagonalize it.
+// The SVD in a thread's registers, as in LAPACK's gesvd: reflectors reduce A to a real bidiagonal
+// matrix with the diagonal d and the superdiagonal e, and implicit QR steps diagonalize it.
 #ifndef TILEWORK_SVD_CUH
 #define TILEWORK_SVD_CUH
 
@@ -8,21 +8,23 @@
 namespace tw {
 namespace detail {
 
-// A = U B V^T, with U in place of A. Without Vectors, the two hold only their reflectors.
+// A = U B V^H, with U in place of A. Without Vectors, the two hold only their reflectors.
 template <bool Vectors, typename T, int Rows, int N>
-__device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], T (&d)[N], T (&e)[N], T (&v)[N][N]) {
+__device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], RealOf<T> (&d)[N], RealOf<T> (&e)[N],
+                                              T (&v)[N][N]) {
     T left_taus[N], right_taus[N];
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-        d[k] = k + 1 < Rows ? make_reflector(a, k, k, left_taus[k]) : a[k][k];
-        if (k + 1 < Rows)
-            reflect_columns<false>(a, k, left_taus[k]);
-        e[k] = k + 1 < N ? a[k][(k + 1) % N] : T(0);
-        if (k + 2 >= N)
+        const bool reflects = needs_reflector<T>(Rows - k);
+        d[k] = reflects ? make_reflector(a, k, k, left_taus[k]) : real_part(a[k][k]);
+        if (reflects)
+            reflect_columns<false>(a, k, conjugate(left_taus[k]));
+        e[k] = k + 1 < N ? real_part(a[k][(k + 1) % N]) : 0;
+        if (!needs_reflector<T>(N - k - 1))
             continue;
 #pragma unroll
         for (int j = k + 1; j < N; ++j)
-            v[j][k + 1] = a[k][j];
+            v[j][k + 1] = conjugate(a[k][j]);
         e[k] = make_reflector(v, k + 1, k + 1, right_taus[k + 1]);
 #pragma unroll
         for (int i = k + 1; i < Rows; ++i) {
@@ -33,7 +35,7 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], T (&d)[N], T (&e)
             sum *= -right_taus[k + 1];
 #pragma unroll
             for (int j = k + 1; j < N; ++j)
-                a[i][j] = fma(sum, v[j][k + 1], a[i][j]);
+                a[i][j] = fma(sum, conjugate(v[j][k + 1]), a[i][j]);
         }
     }
     if (Vectors) {
@@ -42,8 +44,9 @@ __device__ __forceinline__ void bidiagonalize(T (&a)[Rows][N], T (&d)[N], T (&e)
     }
 }
 
-template <bool Vectors, typename T, int Rows, int N> struct BidiagonalSteps {
-    T (&u)[Rows][N], (&v)[N][N];
+template <bool Vectors, typename Entry, int Rows, int N> struct BidiagonalSteps {
+    using T = RealOf<Entry>;
+    Entry (&u)[Rows][N], (&v)[N][N];
 
     // The smaller singular value of the last block.
     static __device__ __forceinline__ T shift(Block<T> block) {
@@ -114,8 +117,9 @@ template <bool Vectors, typename T, int Rows, int N> struct BidiagonalSteps {
 // The first 2 by 2 block, [a b; 0 c], without iteration: a rotation of its rows makes it symmetric,
 // and Jacobi's diagonalizes that. The smaller value comes from the determinant, so it keeps its
 // digits.
-template <bool Vectors, typename T, int Rows, int N>
-__device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[Rows][N], T (&v)[N][N]) {
+template <bool Vectors, typename T, typename Entry, int Rows, int N>
+__device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, Entry (&u)[Rows][N],
+                                                  Entry (&v)[N][N]) {
     Rotation<T> of_rows(a + c, -b);
     const T top = of_rows.c * a, beside = -of_rows.s * a,
             bottom = fma(of_rows.c, c, -of_rows.s * b);
@@ -134,26 +138,29 @@ __device__ __forceinline__ void diagonalize_block(T &a, T b, T &c, T (&u)[Rows][
     }
 }
 
-// A = unscale U diag(d) V^T, with d in any order and of either sign. After a failure, unscale is
+// A = unscale U diag(d) V^H, with d in any order and of either sign. After a failure, unscale is
 // NaN.
 template <bool Vectors, typename T, int Rows, int N>
-__device__ __forceinline__ int signed_svd(T (&a)[Rows][N], T (&d)[N], T (&v)[N][N], T &unscale) {
+__device__ __forceinline__ int signed_svd(T (&a)[Rows][N], RealOf<T> (&d)[N], T (&v)[N][N],
+                                          RealOf<T> &unscale) {
+    using Real = RealOf<T>;
     static_assert(Rows >= N, "decompose a wide matrix as its transpose");
-    const Scaling<T> scaling = normalize<false>(a);
-    T e[N];
+    const Scaling<Real> scaling = normalize<false>(a);
+    Real e[N];
     bidiagonalize<Vectors>(a, d, e, v);
     const int info =
         scaling.status(iterate<(N <= 4)>(BidiagonalSteps<Vectors, T, Rows, N>{a, v}, d, e));
     if constexpr (N > 1)
         if (is_unreduced(d[0], e[0], d[1]))
             diagonalize_block<Vectors>(d[0], e[0], d[1], a, v);
-    unscale = info ? T(NAN) : scaling.unscale;
+    unscale = info ? Real(NAN) : scaling.unscale;
     return info;
 }
 
 // The singular values, falling, before they are multiplied by `unscale`.
 template <typename T, int Rows, int N>
-__device__ __forceinline__ int scaled_values(T (&a)[Rows][N], T (&values)[N], T &unscale) {
+__device__ __forceinline__ int scaled_values(T (&a)[Rows][N], RealOf<T> (&values)[N],
+                                             RealOf<T> &unscale) {
     T reflectors[N][N];
     const int info = signed_svd<false>(a, values, reflectors, unscale);
 #pragma unroll
@@ -167,19 +174,67 @@ template <typename T, int N> __device__ __forceinline__ T ratio_of(const T (&val
     return info ? T(NAN) : values[N - 1] == 0 ? T(INFINITY) : values[0] / values[N - 1];
 }
 
+template <typename T, int N>
+__device__ __forceinline__ int polar(T (&a)[N][N], T (&p)[N][N], bool proper) {
+    using Real = RealOf<T>;
+    T v[N][N];
+    Real d[N], unscale;
+    const int info = signed_svd<true>(a, d, v, unscale);
+    // Rotations have determinant 1, and from N = 2 on there is an odd number of real reflectors.
+    bool reflects = N > 1;
+    int smallest = 0;
+    Real least = fabs(d[0]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        reflects ^= d[k] < 0;
+        smallest = fabs(d[k]) > least ? smallest : k;
+        least = fabs(d[k]) > least ? least : fabs(d[k]);
+    }
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        const bool flips = (d[k] < 0) != (proper && reflects && k == smallest);
+        scale_column(a, k, info ? Real(NAN) : flips ? Real(-1) : Real(1));
+        d[k] = flips ? -d[k] : d[k];
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        T row[N];
+#pragma unroll
+        for (int j = 0; j < N; ++j) {
+            T stretch = row[j] = T(-0.0);
+#pragma unroll
+            for (int k = 0; k < N; ++k) {
+                row[j] = fma(a[i][k], conjugate(v[j][k]), row[j]);
+                stretch = fma(v[i][k] * d[k], conjugate(v[j][k]), stretch);
+            }
+            if (j == i)
+                stretch = real_part(stretch);
+            if (j <= i) {
+                p[j][i] = conjugate(stretch * unscale);
+                p[i][j] = stretch * unscale;
+            }
+        }
+#pragma unroll
+        for (int j = 0; j < N; ++j)
+            a[i][j] = row[j];
+    }
+    return info;
+}
+
 } // namespace detail
 
 // A = U diag(values) Vh, for Rows >= N. U overwrites `a`. The values fall, and none is negative.
 // Returns 0, or 1 if A is not finite, or 2 if the iteration did not converge; then the results are
 // NaN.
 template <typename T, int Rows, int N>
-__device__ __forceinline__ int svd(T (&a)[Rows][N], T (&values)[N], T (&vh)[N][N]) {
-    T v[N][N], unscale;
+__device__ __forceinline__ int svd(T (&a)[Rows][N], RealOf<T> (&values)[N], T (&vh)[N][N]) {
+    using Real = RealOf<T>;
+    T v[N][N];
+    Real unscale;
     const int info = detail::signed_svd<true>(a, values, v, unscale);
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-        const T sign = detail::sign_of_column(v, j, info ? T(NAN) : T(1));
-        detail::scale_column(v, j, sign);
+        const T sign = detail::fix_sign(v, j, info ? Real(NAN) : Real(1));
         detail::scale_column(a, j, detail::with_sign(sign, values[j]));
         values[j] = fabs(values[j]);
     }
@@ -192,15 +247,15 @@ __device__ __forceinline__ int svd(T (&a)[Rows][N], T (&values)[N], T (&vh)[N][N
         values[j] *= unscale;
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            vh[j][i] = v[i][j];
+            vh[j][i] = detail::conjugate(v[i][j]);
     }
     return info;
 }
 
 // The same without the vectors. This and the next leave `a` meaningless.
 template <typename T, int Rows, int N>
-__device__ __forceinline__ int svdvals(T (&a)[Rows][N], T (&values)[N]) {
-    T unscale;
+__device__ __forceinline__ int svdvals(T (&a)[Rows][N], RealOf<T> (&values)[N]) {
+    RealOf<T> unscale;
     const int info = detail::scaled_values(a, values, unscale);
 #pragma unroll
     for (int j = 0; j < N; ++j)
@@ -210,54 +265,24 @@ __device__ __forceinline__ int svdvals(T (&a)[Rows][N], T (&values)[N]) {
 
 // The largest singular value over the smallest, or infinity if that is 0.
 template <typename T, int Rows, int N>
-__device__ __forceinline__ int cond(T (&a)[Rows][N], T &number) {
-    T values[N], unscale;
+__device__ __forceinline__ int cond(T (&a)[Rows][N], RealOf<T> &number) {
+    RealOf<T> values[N], unscale;
     const int info = detail::scaled_values(a, values, unscale);
     number = detail::ratio_of(values, info);
     return info;
 }
 
-// A = U P, where U overwrites `a` and is the nearest orthogonal matrix, or with `proper` the
-// nearest with determinant +1. P is symmetric. The status is as in svd.
+// A = U P, where U overwrites `a` and is the nearest orthogonal or unitary matrix, and P is
+// Hermitian. The status is as in svd.
+template <typename T, int N> __device__ __forceinline__ int polar(T (&a)[N][N], T (&p)[N][N]) {
+    return detail::polar(a, p, false);
+}
+
+// The same for a real matrix, where with `proper` U is the nearest with determinant +1.
 template <typename T, int N>
-__device__ __forceinline__ int polar(T (&a)[N][N], T (&p)[N][N], bool proper = false) {
-    T d[N], v[N][N], unscale;
-    const int info = detail::signed_svd<true>(a, d, v, unscale);
-    // Rotations have determinant 1, and from N = 2 on there is an odd number of reflectors.
-    bool reflects = N > 1;
-    int smallest = 0;
-    T least = fabs(d[0]);
-#pragma unroll
-    for (int k = 0; k < N; ++k) {
-        reflects ^= d[k] < 0;
-        smallest = fabs(d[k]) > least ? smallest : k;
-        least = fabs(d[k]) > least ? least : fabs(d[k]);
-    }
-#pragma unroll
-    for (int k = 0; k < N; ++k) {
-        const bool flips = (d[k] < 0) != (proper && reflects && k == smallest);
-        detail::scale_column(a, k, info ? T(NAN) : flips ? T(-1) : T(1));
-        d[k] = flips ? -d[k] : d[k];
-    }
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-        T row[N];
-#pragma unroll
-        for (int j = 0; j < N; ++j) {
-            T stretch = row[j] = T(-0.0);
-#pragma unroll
-            for (int k = 0; k < N; ++k) {
-                row[j] = fma(a[i][k], v[j][k], row[j]);
-                stretch = fma(v[i][k] * d[k], v[j][k], stretch);
-            }
-            if (j <= i)
-                p[i][j] = p[j][i] = stretch * unscale;
-        }
-#pragma unroll
-        for (int j = 0; j < N; ++j)
-            a[i][j] = row[j];
-    }
-    return info;
+__device__ __forceinline__ int polar(T (&a)[N][N], T (&p)[N][N], bool proper) {
+    static_assert(!detail::is_complex<T>, "only a real matrix has a proper polar factor");
+    return detail::polar(a, p, proper);
 }
 
 } // namespace tw

@@ -5,7 +5,9 @@
 
 namespace {
 
-constexpr int LARGEST = sizeof(Scalar) == 4 ? 13 : 10;
+constexpr int LARGEST = sizeof(Scalar) == 4   ? 13
+                        : sizeof(Scalar) == 8 ? 10
+                                              : 7; // as registers allow
 
 template <typename T, int N, bool VECTORS>
 __global__ void __launch_bounds__(REGISTER_THREADS)
@@ -15,7 +17,8 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
     const Stage stage(job);
     if (stage.first >= run.count)
         return;
-    T a[Stage::PER_THREAD][N][N], values[Stage::PER_THREAD][N];
+    T a[Stage::PER_THREAD][N][N];
+    Real values[Stage::PER_THREAD][N];
     stage.template load<true, false>(a);
     stage.for_each([&](int q, int m) {
         const int info = VECTORS ? tw::eigh(a[q], values[q]) : tw::eigvalsh(a[q], values[q]);

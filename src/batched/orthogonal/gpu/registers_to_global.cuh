@@ -6,10 +6,11 @@
 #include "batched/gpu/global_to_registers.cuh"
 #include "batched/orthogonal/operands.h"
 
-// entry(q, i, j) is of the thread's matrix q.
-template <int ROWS, int COLS, typename T, int N, typename Entry>
-TWI_DEVICE void store_results(const RegisterMatrices<T, N> &stage, const twi_operand &out,
+// entry(q, i, j) is of the thread's matrix q. It may be real where the matrices are complex.
+template <int ROWS, int COLS, typename Given, int N, typename Entry>
+TWI_DEVICE void store_results(const RegisterMatrices<Given, N> &stage, const twi_operand &out,
                               Entry entry) {
+    using T = std::decay_t<decltype(entry(0, 0, 0))>;
     if (!out.data)
         return;
     const bool by_rows =
@@ -26,8 +27,8 @@ TWI_DEVICE void store_results(const RegisterMatrices<T, N> &stage, const twi_ope
                     if (m < stage.matrices)
                         row[j * out.col_stride] = entry(q, i, j);
         });
-    const Records<T, ROWS * COLS, RegisterMatrices<T, N>::PER_WARP> records = {
-        stage.records.shared};
+    const Records<T, ROWS * COLS, RegisterMatrices<Given, N>::PER_WARP> records = {
+        reinterpret_cast<T *>(stage.records.shared)};
     const auto write = [&](bool transposes) {
         stage.for_each([&](int q, int m) {
             T record[ROWS * COLS];

@@ -5,7 +5,8 @@
 
 namespace {
 
-constexpr int LARGEST = sizeof(Scalar) == 4 ? 9 : 8, LARGEST_POLAR = 4;
+constexpr int LARGEST = sizeof(Scalar) == 4 ? 9 : sizeof(Scalar) == 8 ? 8 : 6; // as registers allow
+constexpr int LARGEST_POLAR = 4;
 
 enum Task { VALUES, VECTORS, POLAR };
 
@@ -17,17 +18,19 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
     const Stage stage(job);
     if (stage.first >= run.count)
         return;
-    T a[Stage::PER_THREAD][N][N], values[Stage::PER_THREAD][N], right[Stage::PER_THREAD][N][N];
+    T a[Stage::PER_THREAD][N][N], right[Stage::PER_THREAD][N][N];
+    Real values[Stage::PER_THREAD][N];
     stage.template load<false, false>(a);
     stage.for_each([&](int q, int m) {
-        T unscale = 1;
-        const int info = TASK == POLAR     ? tw::polar(a[q], right[q], run.flags & TW_OPTION_PROPER)
+        Real unscale = 1;
+        const int info = TASK == POLAR
+                             ? tw::detail::polar(a[q], right[q], run.flags & TW_OPTION_PROPER)
                          : TASK == VECTORS ? tw::svd(a[q], values[q], right[q])
                                            : tw::detail::scaled_values(a[q], values[q], unscale);
         if (m < stage.matrices)
             report(run, stage.first + m, info);
         if (TASK == VALUES && run.task == TWI_REDUCE && m < stage.matrices)
-            *matrix_of<T>(run.aux[TWI_VALUES], stage.first + m) =
+            *matrix_of<Real>(run.aux[TWI_VALUES], stage.first + m) =
                 tw::detail::ratio_of(values[q], info);
 #pragma unroll
         for (int i = 0; TASK == VALUES && i < N; ++i)
@@ -39,8 +42,10 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
     if (TASK == VALUES)
         return;
     store_results<N, N>(stage, run.out, [&](int q, int i, int j) { return a[q][i][j]; });
-    store_results<N, N>(stage, run.aux[TWI_RIGHT],
-                        [&](int q, int i, int j) { return right[q][j][i]; });
+    // The operand is P, or the transpose of Vh.
+    store_results<N, N>(stage, run.aux[TWI_RIGHT], [&](int q, int i, int j) {
+        return TASK == POLAR ? right[q][i][j] : right[q][j][i];
+    });
 }
 
 template <typename T, int N = 1> tw_status launch_sized(tw_context *context, const twi_run &run) {

@@ -7,20 +7,31 @@
 namespace tw {
 namespace detail {
 
-// H = I + weight v v^T takes a column to beta times a unit vector. Its entry there is alpha, and
-// the squares below sum to `tail`. v is the column with `head` for alpha, so nothing is rescaled.
+// H^H = I + weight v v^H takes a column to a real beta times a unit vector. Its entry there is
+// alpha, and the squares below sum to `tail`. v is the column with `head` for alpha, so nothing is
+// rescaled.
 template <typename T> struct Householder {
-    T weight, head, beta;
+    using Real = RealOf<T>;
+    T weight, head;
+    Real beta;
 
     Householder() = default;
 
-    __device__ __forceinline__ Householder(T alpha, T tail) {
-        const bool is_reduced = tail < Thresholds<T>::smallest_square;
-        const T square = fma(alpha, alpha, tail), inverse = inverse_root(square);
-        const T norm = copysign(square * inverse, alpha);
-        head = is_reduced ? T(0) : alpha + norm;
-        weight = is_reduced ? T(0) : -reciprocal(norm * head);
-        beta = is_reduced ? alpha : -norm;
+    __device__ __forceinline__ Householder(T alpha, Real tail) {
+        if constexpr (is_complex<T>)
+            tail = plus_square(tail, alpha.im);
+        const bool is_reduced = tail < Thresholds<Real>::smallest_square;
+        const Real first = real_part(alpha);
+        const Real square = fma(first, first, tail), inverse = inverse_root(square);
+        const Real norm = copysign(square * inverse, first);
+        head = is_reduced ? T(0) : alpha + T(norm);
+        if constexpr (is_complex<T>) // norm |head|^2 could underflow
+            weight = is_reduced ? T(0)
+                                : conjugate(head) * copysign(inverse, first) *
+                                      -reciprocal(squared_magnitude(head));
+        else
+            weight = is_reduced ? T(0) : -reciprocal(norm * head);
+        beta = is_reduced ? first : -norm;
     }
 };
 
@@ -35,8 +46,8 @@ template <typename T> struct Unscaling {
         second = joins ? x * y : y;
     }
 
-    __device__ __forceinline__ T operator()(T entry) const {
-        return fma(entry * first, second, T(0));
+    template <typename Entry> __device__ __forceinline__ Entry operator()(Entry entry) const {
+        return fma(entry * first, second, Entry(0));
     }
 };
 
@@ -44,9 +55,10 @@ template <typename T> struct Unscaling {
 // is first scaled by its own power of two, so that none underflows beside another.
 template <typename T, int Rows, int N> struct QrFactors {
     static_assert(Rows >= N, "the matrix needs at least as many rows as columns");
+    using Real = RealOf<T>;
     using Matrix = T[Rows][N];
     Householder<T> reflectors[N];
-    T unscales[N];
+    Real unscales[N];
     int largest_word;
 
     __device__ __forceinline__ void factor(Matrix &a) {
@@ -56,36 +68,38 @@ template <typename T, int Rows, int N> struct QrFactors {
             int word = 0;
 #pragma unroll
             for (int i = 0; i < Rows; ++i)
-                word = max(word, high_word(a[i][j]) & INT_MAX);
-            const Scaling<T> scaling(word);
+                word = max(word, magnitude_word(a[i][j]));
+            const Scaling<Real> scaling(word);
             scale_column(a, j, scaling.scale);
             unscales[j] = scaling.unscale;
             largest_word = max(largest_word, word);
         }
 #pragma unroll
         for (int k = 0; k < N; ++k) {
-            T tail = 0;
+            Real tail = 0;
 #pragma unroll
             for (int i = k + 1; i < Rows; ++i)
-                tail = fma(a[i][k], a[i][k], tail);
+                tail = plus_square(tail, a[i][k]);
             reflectors[k] = Householder<T>(a[k][k], tail);
 #pragma unroll
             for (int j = k + 1; j < N; ++j)
-                reflect(a, k, a, j);
+                reflect<true>(a, k, a, j);
         }
     }
 
-    __device__ __forceinline__ int status() const { return Scaling<T>(largest_word).status(true); }
-    __device__ __forceinline__ T fault() const { return status() ? T(NAN) : T(0); }
+    __device__ __forceinline__ int status() const {
+        return Scaling<Real>(largest_word).status(true);
+    }
+    __device__ __forceinline__ T fault() const { return status() ? not_a_number<T>() : T(0); }
 
-    // y[:, j] = H_k y[:, j]
-    template <int K>
+    // y[:, j] = H_k y[:, j], or H_k^H y[:, j]
+    template <bool Adjoint, int K>
     __device__ __forceinline__ void reflect(const Matrix &a, int k, T (&y)[Rows][K], int j) const {
-        T sum = reflectors[k].head * y[k][j];
+        T sum = conjugate(reflectors[k].head) * y[k][j];
 #pragma unroll
         for (int i = k + 1; i < Rows; ++i)
-            sum = fma(a[i][k], y[i][j], sum);
-        sum *= reflectors[k].weight;
+            sum = fma(conjugate(a[i][k]), y[i][j], sum);
+        sum *= conjugate_if(!Adjoint, reflectors[k].weight);
         y[k][j] = fma(sum, reflectors[k].head, y[k][j]);
 #pragma unroll
         for (int i = k + 1; i < Rows; ++i)
@@ -93,12 +107,12 @@ template <typename T, int Rows, int N> struct QrFactors {
     }
 
     // Of scale R.
-    __device__ __forceinline__ T entry_of_r(const Matrix &a, int i, int j, T scale = 1) const {
+    __device__ __forceinline__ T entry_of_r(const Matrix &a, int i, int j, Real scale = 1) const {
         return i > j ? fault()
-                     : fma(i == j ? reflectors[j].beta : a[i][j], unscales[j] * scale, fault());
+                     : fma(i == j ? T(reflectors[j].beta) : a[i][j], unscales[j] * scale, fault());
     }
 
-    // In place of the matrix, as in LAPACK's org2r.
+    // In place of the matrix, as in LAPACK's ung2r.
     __device__ __forceinline__ void form_q(Matrix &a) {
         reflectors[0].weight += fault(); // which reaches every entry
 #pragma unroll
@@ -106,9 +120,9 @@ template <typename T, int Rows, int N> struct QrFactors {
 #pragma unroll
             for (int j = k + 1; j < N; ++j) {
                 a[k][j] = 0;
-                reflect(a, k, a, j);
+                reflect<false>(a, k, a, j);
             }
-            const T along = reflectors[k].weight * reflectors[k].head;
+            const T along = conjugate(reflectors[k].weight * reflectors[k].head);
             a[k][k] = fma(along, reflectors[k].head, T(1));
 #pragma unroll
             for (int i = k + 1; i < Rows; ++i)
@@ -117,7 +131,7 @@ template <typename T, int Rows, int N> struct QrFactors {
     }
 };
 
-// y = R^-1 y, or R^-T y, in the first N rows of column j. R's diagonal holds reciprocals.
+// y = R^-1 y, or R^-H y, in the first N rows of column j. R's diagonal holds real reciprocals.
 template <bool Transposes, typename T, int Rows, int N, int K>
 __device__ __forceinline__ void substitute(const T (&r)[N][N], T (&y)[Rows][K], int j) {
 #pragma unroll
@@ -126,35 +140,40 @@ __device__ __forceinline__ void substitute(const T (&r)[N][N], T (&y)[Rows][K], 
 #pragma unroll
         for (int known = 0; known < N; ++known)
             if (Transposes ? known < i : known > i)
-                y[i][j] = fma(Transposes ? -r[known][i] : -r[i][known], y[known][j], y[i][j]);
-        y[i][j] *= r[i][i];
+                y[i][j] =
+                    fma(Transposes ? -conjugate(r[known][i]) : -r[i][known], y[known][j], y[i][j]);
+        y[i][j] *= real_part(r[i][i]);
     }
 }
 
 // Whether |R|_F |R^-1|_F shows that no singular value is within twice the tolerance.
 template <typename T, int N>
-__device__ __forceinline__ bool has_full_rank(const T (&r)[N][N], T squares, T tolerance) {
-    T inverse_squares = 0;
+__device__ __forceinline__ bool has_full_rank(const T (&r)[N][N], RealOf<T> squares,
+                                              RealOf<T> tolerance) {
+    RealOf<T> inverse_squares = 0;
 #pragma unroll
     for (int j = 0; j < N; ++j) {
         T column[N];
 #pragma unroll
         for (int i = j; i >= 0; --i) {
-            T sum = i == j ? tolerance : T(-0.0);
+            T sum = i == j ? T(tolerance) : -T(0);
 #pragma unroll
             for (int known = i + 1; known <= j; ++known)
                 sum = fma(-r[i][known], column[known], sum);
-            column[i] = sum * r[i][i];
-            inverse_squares = fma(column[i], column[i], inverse_squares);
+            column[i] = sum * real_part(r[i][i]);
+            inverse_squares = plus_square(inverse_squares, column[i]);
         }
     }
-    return squares * inverse_squares < T(0.25);
+    return squares * inverse_squares < RealOf<T>(0.25);
 }
 
-// Y = R^+ Y, or its transpose's, by the SVD of R. Returns the status.
+// Y = R^+ Y, or (R^+)^H Y, by the SVD of R. Returns the status.
 template <bool Transposes, typename T, int Rows, int N, int K>
-__device__ __forceinline__ int solve_by_svd(T (&u)[N][N], T (&y)[Rows][K], T tolerance, int &rank) {
-    T values[N], v[N][N], unscale, largest = 0;
+__device__ __forceinline__ int solve_by_svd(T (&u)[N][N], T (&y)[Rows][K], RealOf<T> tolerance,
+                                            int &rank) {
+    using Real = RealOf<T>;
+    Real values[N], unscale, largest = 0;
+    T v[N][N];
     const int info = signed_svd<true>(u, values, v, unscale);
 #pragma unroll
     for (int i = 0; i < N; ++i)
@@ -163,14 +182,15 @@ __device__ __forceinline__ int solve_by_svd(T (&u)[N][N], T (&y)[Rows][K], T tol
     for (int i = 0; i < N; ++i) {
         const bool is_kept = fabs(values[i]) > tolerance * largest;
         rank -= !is_kept;
-        values[i] = (is_kept ? 1 / values[i] : T(0)) / unscale;
+        values[i] = (is_kept ? 1 / values[i] : Real(0)) / unscale;
     }
 #pragma unroll
     for (int j = 0; j < K; ++j) {
         T along[N] = {};
 #pragma unroll
         for (int e = 0; e < N * N; ++e)
-            along[e % N] = fma((Transposes ? v : u)[e / N][e % N], y[e / N][j], along[e % N]);
+            along[e % N] =
+                fma(conjugate((Transposes ? v : u)[e / N][e % N]), y[e / N][j], along[e % N]);
 #pragma unroll
         for (int e = 0; e < N * N; ++e)
             y[e / N][j] = fma((Transposes ? u : v)[e / N][e % N], along[e % N] * values[e % N],
@@ -179,34 +199,36 @@ __device__ __forceinline__ int solve_by_svd(T (&u)[N][N], T (&y)[Rows][K], T tol
     return info;
 }
 
-// Y = A^+ Y, or its transpose's. The shorter of B and X is at the top of Y, with zeros below a B.
+// Y = A^+ Y, or (A^+)^H Y. The shorter of B and X is at the top of Y, with zeros below a B.
 template <bool Transposes, typename T, int Rows, int N, int K>
-__device__ __forceinline__ int least_squares(T (&a)[Rows][N], T (&y)[Rows][K], T tolerance,
+__device__ __forceinline__ int least_squares(T (&a)[Rows][N], T (&y)[Rows][K], RealOf<T> tolerance,
                                              int &rank) {
+    using Real = RealOf<T>;
     QrFactors<T, Rows, N> qr;
     qr.factor(a);
-    const T scale = Scaling<T>(qr.largest_word).scale;
-    T r[N][N], squares = 0, unscales[K];
+    const Real scale = Scaling<Real>(qr.largest_word).scale;
+    T r[N][N];
+    Real squares = 0, unscales[K];
 #pragma unroll
     for (int e = 0; e < N * N; ++e) {
         const T entry = qr.entry_of_r(a, e / N, e % N, scale);
-        squares = fma(entry, entry, squares);
-        r[e / N][e % N] = e / N == e % N ? reciprocal(entry) : entry;
+        squares = plus_square(squares, entry);
+        r[e / N][e % N] = e / N == e % N ? T(reciprocal(real_part(entry))) : entry;
     }
 #pragma unroll
     for (int j = 0; j < K; ++j) {
         int word = 0;
 #pragma unroll
         for (int i = 0; i < Rows; ++i)
-            word = max(word, high_word(y[i][j]) & INT_MAX);
-        scale_column(y, j, Scaling<T>(word).scale);
-        unscales[j] = Scaling<T>(word).unscale;
+            word = max(word, magnitude_word(y[i][j]));
+        scale_column(y, j, Scaling<Real>(word).scale);
+        unscales[j] = Scaling<Real>(word).unscale;
 #pragma unroll
         for (int k = 0; !Transposes && k < N; ++k)
-            qr.reflect(a, k, y, j);
+            qr.template reflect<true>(a, k, y, j);
     }
-    tolerance = tolerance < 0 ? Rows * Thresholds<T>::epsilon
-                              : fmax(tolerance, Thresholds<T>::smallest_square);
+    tolerance = tolerance < 0 ? Rows * Thresholds<Real>::epsilon
+                              : fmax(tolerance, Thresholds<Real>::smallest_square);
     int info = qr.status();
     rank = N;
     if (info || has_full_rank(r, squares, tolerance)) {
@@ -223,8 +245,8 @@ __device__ __forceinline__ int least_squares(T (&a)[Rows][N], T (&y)[Rows][K], T
     for (int j = 0; j < K; ++j) {
 #pragma unroll
         for (int k = N - 1; Transposes && k >= 0; --k)
-            qr.reflect(a, k, y, j);
-        const Unscaling<T> unscaling(unscales[j], scale);
+            qr.template reflect<false>(a, k, y, j);
+        const Unscaling<Real> unscaling(unscales[j], scale);
 #pragma unroll
         for (int i = 0; i < Rows; ++i)
             y[i][j] = unscaling(y[i][j]);
@@ -235,7 +257,8 @@ __device__ __forceinline__ int least_squares(T (&a)[Rows][N], T (&y)[Rows][K], T
 
 } // namespace detail
 
-// A = Q R, for Rows >= N. Q overwrites `a`. Returns 0, or 1 if A is not finite; then both are NaN.
+// A = Q R, for Rows >= N. Q overwrites `a`, and R's diagonal is real. Returns 0, or 1 if A is not
+// finite; then both are NaN.
 template <typename T, int Rows, int N>
 __device__ __forceinline__ int qr(T (&a)[Rows][N], T (&r)[N][N]) {
     detail::QrFactors<T, Rows, N> factors;
@@ -258,11 +281,12 @@ __device__ __forceinline__ int lstsq(const T (&a)[Rows][N], const T (&b)[Rows][K
     T tall[longer][shorter], y[longer][K] = {};
 #pragma unroll
     for (int e = 0; e < Rows * N; ++e)
-        tall[is_wide ? e % N : e / N][is_wide ? e / N : e % N] = a[e / N][e % N];
+        tall[is_wide ? e % N : e / N][is_wide ? e / N : e % N] =
+            detail::conjugate_if(is_wide, a[e / N][e % N]);
 #pragma unroll
     for (int e = 0; e < Rows * K; ++e)
         y[e / K][e % K] = b[e / K][e % K];
-    const int info = detail::least_squares<is_wide>(tall, y, T(tolerance), rank);
+    const int info = detail::least_squares<is_wide>(tall, y, RealOf<T>(tolerance), rank);
 #pragma unroll
     for (int e = 0; e < N * K; ++e)
         x[e / K][e % K] = y[e / K][e % K];
@@ -295,10 +319,10 @@ __device__ __forceinline__ int pinv(const T (&a)[Rows][N], T (&inverse)[N][Rows]
 #pragma unroll
     for (int e = 0; e < Rows * N; ++e) {
         const int i = e / shorter, j = e % shorter;
-        tall[i][j] = a[is_wide ? j : i][is_wide ? i : j];
-        y[i][j] = T(i == j);
+        tall[i][j] = detail::conjugate(a[is_wide ? j : i][is_wide ? i : j]); // which gives (A^+)^T
+        y[i][j] = T(RealOf<T>(i == j));
     }
-    const int info = detail::least_squares<true>(tall, y, T(tolerance), rank);
+    const int info = detail::least_squares<true>(tall, y, RealOf<T>(tolerance), rank);
 #pragma unroll
     for (int e = 0; e < Rows * N; ++e)
         inverse[e / Rows][e % Rows] =

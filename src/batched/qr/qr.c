@@ -28,8 +28,8 @@ static const twi_named_kernel QR_GPU[] = {
     TWI_REAL_COMPOSED_KERNEL("wide", twi_qr_wide)
     TWI_REAL_GPU_KERNEL("large", twi_qr_large)
     TWI_REAL_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
-    TWI_REAL_GPU_KERNEL("thread", twi_qr_thread)
-    TWI_REAL_GPU_KERNEL("registers", twi_qr_registers)
+    TWI_GPU_KERNEL("thread", twi_qr_thread)
+    TWI_GPU_KERNEL("registers", twi_qr_registers)
     TWI_REAL_GPU_KERNEL("groups", twi_qr_groups)
     {0}};
 static const twi_named_kernel LSTSQ_CPU[] = {

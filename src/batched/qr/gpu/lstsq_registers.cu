@@ -21,7 +21,9 @@ struct Job {
 
 // The staged columns of B, which start at column `first`, become those of X.
 template <typename Class> struct StagedColumns {
-    static constexpr int SEVERAL = Class::N > 32 ? 1 : Class::COLS > 4 ? 3 : Class::COLS;
+    static constexpr int SEVERAL = Class::N > 32 || TWI_COMPLEX ? 1
+                                   : Class::COLS > 4            ? 3
+                                                                : Class::COLS;
     using Column = Scalar[Class::ROWS];
 
     const Job &job;
@@ -35,7 +37,7 @@ template <typename Class> struct StagedColumns {
     }
 
     // Returns what undoes the column's scaling.
-    TWI_DEVICE Scalar read(Column &b, int j) const {
+    TWI_DEVICE Real read(Column &b, int j) const {
         if (twi_inverts(&job.run)) {
             g.set_unit(b, int(first) + j);
             return 1;
@@ -50,8 +52,8 @@ template <typename Class> struct StagedColumns {
 
     // Solves the columns from `start` on, SLOTS to an owner. `y` may hold them, reflected.
     template <int SLOTS>
-    TWI_DEVICE void solve(int start, Column (&y)[SLOTS], Scalar (&unscales)[SLOTS],
-                          bool is_reflected, Scalar scale) const {
+    TWI_DEVICE void solve(int start, Column (&y)[SLOTS], Real (&unscales)[SLOTS], bool is_reflected,
+                          Real scale) const {
         const bool transposes = twi_transposes(&job.run), substitutes = twi_may_defer(&job.run);
         if (!is_reflected) {
 #pragma unroll
@@ -61,14 +63,14 @@ template <typename Class> struct StagedColumns {
                 triangle.substitute_forward(y);
 #pragma unroll 1
             for (int step = 0; step < triangle.n; ++step)
-                g.reflect(transposes ? triangle.end() - 1 - step : job.layout.front + step, 0, y,
-                          0);
+                g.reflect(transposes ? triangle.end() - 1 - step : job.layout.front + step,
+                          !transposes, 0, y, 0);
         }
         if (substitutes && !transposes)
             triangle.template substitute_back<false>(y);
 #pragma unroll
         for (int j = 0; j < SLOTS; ++j) {
-            const tw::detail::Unscaling<Scalar> unscaling(unscales[j], scale);
+            const tw::detail::Unscaling<Real> unscaling(unscales[j], scale);
 #pragma unroll
             for (Scalar &entry : y[j])
                 entry = unscaling(entry);
@@ -117,11 +119,13 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
                      matrix_of<Scalar>(run.a, first), matrices);
     load_b();
 
-    Scalar a[COLS + 1][ROWS] = {}, unscales[COLS];
-    const Scaling whole = g.read(a, int(run.m), triangle.n, unscales);
+    Scalar a[COLS + 1][ROWS] = {};
+    Real unscales[COLS];
+    const Scaling whole = g.read(a, int(run.m), triangle.n, twi_factors_conjugate(&run), unscales);
     const int status = whole.status(true);
-    const Scalar scale = status || substitutes ? whole.scale : Scalar(run.tolerance);
-    Scalar y[1][ROWS], unscale[1] = {job.fuses ? b.read(a[COLS], g.owner) : 1};
+    const Real scale = status || substitutes ? whole.scale : Real(run.tolerance);
+    Scalar y[1][ROWS];
+    Real unscale[1] = {job.fuses ? b.read(a[COLS], g.owner) : 1};
     g.factor(a, triangle.end());
     g.barrier();
 #pragma unroll
@@ -131,7 +135,7 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
     if (substitutes)
         invariants = triangle.split_diagonal(a, unscales, scale);
     else
-        triangle.write_r(a, unscales, scale, status ? NAN : 0);
+        triangle.write_r(a, unscales, scale, status ? not_a_number<Scalar>() : 0);
     if (job.keeps_reflectors)
         g.write_reflectors(a);
     g.barrier();
@@ -144,7 +148,7 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
                               job.layout.corner(job.triangle.pitch),
                           matrix_of<Scalar>(run.aux[TWI_R], first), matrices);
     const bool needs_rank = is_kept && !status;
-    if (substitutes && !triangle.has_full_rank(invariants, Scalar(run.tolerance), needs_rank) &&
+    if (substitutes && !triangle.has_full_rank(invariants, Real(run.tolerance), needs_rank) &&
         needs_rank) {
         if (g.is_leader())
             job.deferred.add(first + g.group);
@@ -159,7 +163,8 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
         if (b.SEVERAL > 1 && job.takes_several) {
 #pragma unroll 1
             for (int start = 0; start < b.count(); start += b.SEVERAL * OWNERS) {
-                Scalar several[b.SEVERAL][ROWS] = {}, scales[b.SEVERAL];
+                Scalar several[b.SEVERAL][ROWS] = {};
+                Real scales[b.SEVERAL];
                 b.solve(start, several, scales, false, scale);
             }
 #pragma unroll
@@ -177,7 +182,19 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
 }
 
 // clang-format off
-#if TWI_BITS == 32
+#if TWI_COMPLEX && TWI_BITS == 64
+using Classes = SizeClasses<
+    SizeClass<4, 2, 1, 1, 1, 16>,        // 4 by 2
+    SizeClass<6, 3, 2, 2, 2, 8>,         // 12 by 6
+    SizeClass<6, 3, 4, 4, 4, 8>,         // 24 by 12
+    SizeClass<6, 6, 4, 8, 8, 8>,         // 48 by 24
+    SizeClass<6, 6, 8, 16, 16, 8>,       // 96 by 48
+    SizeClass<8, 4, 16, 8, 16, 8>,       // 64 to 128 by 64
+    SizeClass<8, 4, 1, 1, 32, 8>,        // 8 to 256 by 4
+    SizeClass<8, 4, 2, 2, 32, 8>,        // 16 to 256 by 8
+    SizeClass<8, 4, 4, 4, 32, 8>,        // 32 to 256 by 16
+    SizeClass<8, 4, 8, 8, 32, 8>>;       // 64 to 256 by 32
+#elif !TWI_COMPLEX && TWI_BITS == 32
 using Classes = SizeClasses<
     SizeClass<8, 4, 1, 1, 1, 24>,        // 8 by 4
     SizeClass<12, 6, 1, 1, 1, 16>,       // 12 by 6
@@ -200,7 +217,7 @@ using Classes = SizeClasses<
     SizeClass<16, 4, 4, 2, 32, 16>,      // 32 to 512 by 16
     SizeClass<16, 4, 8, 4, 32, 16>,      // 64 to 512 by 32
     SizeClass<16, 4, 16, 8, 16, 16>>;    // 128 to 256 by 64
-#else
+#else // entries of 8 bytes
 using Classes = SizeClasses<
     SizeClass<8, 4, 1, 1, 1, 16>,        // 8 by 4
     SizeClass<12, 3, 2, 1, 1, 12>,       // 12 by 6
@@ -232,7 +249,8 @@ struct Plan {
 // Where the reflectors are not needed again, the triangle takes their place.
 template <typename Class> Plan plan_for(const twi_run *run, int parts, bool may_take_several) {
     constexpr int OWNERS = Class::OWNERS, SEVERAL = StagedColumns<Class>::SEVERAL;
-    constexpr int SECTOR = 32 / sizeof(Scalar), MOST_SINGLE = 16; // columns
+    constexpr int SECTOR = 32 / sizeof(Scalar),
+                  MOST_SINGLE = sizeof(Scalar) < 16 ? 16 : 8; // columns
     Job job = {*run, GroupLayout(Class{}, parts, run->m, run->n)};
     job.takes_several =
         may_take_several && SEVERAL > 1 && 2 * run->k > SEVERAL * OWNERS && run->k > OWNERS;

@@ -8,7 +8,7 @@
 #include "tilework/qr.cuh"
 
 using Reflector = tw::detail::Householder<Scalar>;
-using Scaling = tw::detail::Scaling<Scalar>;
+using Scaling = tw::detail::Scaling<Real>;
 
 template <typename Class> struct RegisterColumns {
     static constexpr int ROWS = Class::ROWS, COLS = Class::COLS, OWNERS = Class::OWNERS;
@@ -112,42 +112,49 @@ template <typename Class> struct RegisterColumns {
     }
 
     // Scales a column by a power of two, and returns the word of its largest exponent.
-    TWI_DEVICE int normalize(Column &x) const {
+    TWI_DEVICE int normalize(Column &x, bool conjugates = false) const {
         int word[1] = {0};
-#pragma unroll
-        for (int i = 0; i < ROWS; ++i) {
-            if constexpr (sizeof(Scalar) == 4) // one instruction, which keeps a NaN
+        const auto include = [&](Real part) {
+            if constexpr (TWI_BITS == 32) // one instruction, which keeps a NaN
                 asm("max.NaN.f32 %0, %0, %1;"
                     : "+f"(reinterpret_cast<float &>(word[0]))
-                    : "f"(fabsf(float(x[i]))));
+                    : "f"(fabsf(float(part))));
             else
-                word[0] = max(word[0], tw::detail::high_word(x[i]) & INT_MAX);
+                word[0] = max(word[0], tw::detail::high_word(part) & INT_MAX);
+        };
+#pragma unroll
+        for (int i = 0; i < ROWS; ++i) {
+            include(real_part(x[i]));
+            if constexpr (TWI_COMPLEX)
+                include(imaginary_part(x[i]));
         }
         join_parts(word, 0, [](int a, int b) { return max(a, b); });
-        const Scalar scale = Scaling(word[0]).scale;
+        const Real scale = Scaling(word[0]).scale;
 #pragma unroll
         for (int i = 0; i < ROWS; ++i)
-            x[i] *= scale;
+            x[i] = conjugate_if(conjugates, x[i] * scale);
         return word[0];
     }
 
-    // Reads the tile's m by n matrix, normalized, and returns the scaling of the whole.
+    // Reads the tile's m by n matrix or its conjugate, normalized, and returns the scaling of the
+    // whole.
     template <int SLOTS>
-    TWI_DEVICE Scaling read(Column (&a)[SLOTS], int m, int n, Scalar (&unscales)[COLS]) const {
+    TWI_DEVICE Scaling read(Column (&a)[SLOTS], int m, int n, bool conjugates,
+                            Real (&unscales)[COLS]) const {
         int largest = 0;
 #pragma unroll
         for (int j = 0; j < COLS; ++j) {
             load(tile_column(column_of(j)), a[j]);
             if (m < ROWS * parts || n < (j + 1) * OWNERS) // which covers any padding in front
                 truncate(a[j], unsigned(column_of(j) - layout.front) < unsigned(n) ? m : 0);
-            const int word = normalize(a[j]);
+            const int word = normalize(a[j], conjugates);
             unscales[j] = Scaling(word).unscale;
             largest = max(largest, word);
         }
         return Scaling(join_group(largest, [](int x, int y) { return max(x, y); }));
     }
 
-    // sums[j] += v[first:end]^T a[j], from the bottom, so that zeros at the top change no bit.
+    // sums[j] += v[first:end]^H a[j], from the bottom, so that zeros at the top change no bit.
     template <int SLOTS>
     static TWI_DEVICE void add_products(const Column &v, int first, int end,
                                         const Column (&a)[SLOTS], int first_slot,
@@ -157,7 +164,7 @@ template <typename Class> struct RegisterColumns {
 #pragma unroll
             for (int j = 0; j < SLOTS; ++j)
                 if (i >= first && i < end && j >= first_slot)
-                    sums[j] = fma(v[i], a[j][i], sums[j]);
+                    sums[j] = fma(conjugate(v[i]), a[j][i], sums[j]);
     }
 
     // a[j] += weights[j] v[first:end]
@@ -190,18 +197,18 @@ template <typename Class> struct RegisterColumns {
                 load(tile_column(k), v, TOP);
                 column[0] = tile_column(k)[k];
             }
-            Scalar squares[2] = {};
+            Real squares[2] = {};
 #pragma unroll
             for (int i = ROWS - 1; i >= TOP; --i) {
                 v[i] = OWNERS == 1 ? a[SLOT][i] : v[i];
                 column[0] = OWNERS == 1 && i < MASKED && offset_of(i) == pivot ? v[i] : column[0];
                 v[i] = i >= MASKED || offset_of(i) > pivot ? v[i] : 0;
-                squares[i % 2] = fma(v[i], v[i], squares[i % 2]);
+                squares[i % 2] = plus_square(squares[i % 2], v[i]);
             }
             column[1] = squares[0] + squares[1];
             add_products(v, MASKED, ROWS, a, LIVE, sums);
             sum_parts(column, OWNERS > 1);
-            const Reflector h(column[0], column[1]);
+            const Reflector h(column[0], real_part(column[1]));
             const Scalar record[4] = {h.weight, h.head, h.beta, h.beta};
             if (is_leader())
                 store_vec16<4>(&reflector(k).weight, record);
@@ -234,7 +241,7 @@ template <typename Class> struct RegisterColumns {
 
     // The entries of a slot's column that may be in R. `fault` is 0 or NaN.
     template <int SLOTS>
-    TWI_DEVICE void column_of_r(const Column (&a)[SLOTS], int slot, Scalar unscale, Scalar fault,
+    TWI_DEVICE void column_of_r(const Column (&a)[SLOTS], int slot, Real unscale, Scalar fault,
                                 Column &r) const {
         const Scalar beta = reflector(column_of(slot)).beta;
 #pragma unroll
@@ -256,10 +263,12 @@ template <typename Class> struct RegisterColumns {
         }
     }
 
-    // y[first_slot:] = H_k y[first_slot:], where the reflector's entries before `top` are zero.
+    // y[first_slot:] = H_k y[first_slot:], or H_k^H for H_k, where the reflector's entries before
+    // `top` are zero.
     template <int SLOTS>
-    TWI_DEVICE void reflect(int k, int top, Column (&y)[SLOTS], int first_slot) const {
-        const Scalar weight = reflector(k).weight;
+    TWI_DEVICE void reflect(int k, bool is_adjoint, int top, Column (&y)[SLOTS],
+                            int first_slot) const {
+        const Scalar weight = conjugate_if(!is_adjoint, reflector(k).weight);
         Scalar sums[SLOTS] = {};
         Column v;
         load(tile_column(k), v, top);
@@ -276,8 +285,8 @@ template <typename Class> struct RegisterColumns {
 #pragma unroll
         for (int i = 0; i < ROWS; ++i)
             x[i] = i < Class::maybe_above(Class::N) && offset_of(i) == relative(layout.front + j)
-                       ? 1
-                       : 0;
+                       ? Real(1)
+                       : Real(0);
     }
 };
 

@@ -12,7 +12,7 @@ struct TriangleLayout {
 
 // A thread's parts of |R|_F^2 and of log2 (det R)^2.
 struct Invariants {
-    Scalar squares;
+    Real squares;
     float logarithm;
 };
 
@@ -60,7 +60,7 @@ template <typename Class> struct RegisterTriangle {
 
     // R itself, as an output.
     template <int SLOTS>
-    TWI_DEVICE void write_r(const Column (&a)[SLOTS], const Scalar (&unscales)[COLS], Scalar scale,
+    TWI_DEVICE void write_r(const Column (&a)[SLOTS], const Real (&unscales)[COLS], Real scale,
                             Scalar fault) const {
 #pragma unroll
         for (int j = 0; j < COLS; ++j) {
@@ -72,23 +72,23 @@ template <typename Class> struct RegisterTriangle {
 
     // Writes U and D for the matrix that is scaled as a whole.
     template <int SLOTS>
-    TWI_DEVICE Invariants split_diagonal(const Column (&a)[SLOTS], const Scalar (&unscales)[COLS],
-                                         Scalar scale) const {
+    TWI_DEVICE Invariants split_diagonal(const Column (&a)[SLOTS], const Real (&unscales)[COLS],
+                                         Real scale) const {
         Invariants own = {};
 #pragma unroll
         for (int j = 0; j < COLS; ++j) {
             const int column = g.column_of(j);
-            const Scalar beta = g.reflector(is_own(column) ? column : g.layout.front).beta,
-                         factor = -tw::detail::reciprocal(beta);
-            const Scalar weight = is_own(column) ? unscales[j] * scale : 0;
-            Scalar squares = g.part == 0 ? beta * beta : 0;
+            const Real beta = g.reflector(is_own(column) ? column : g.layout.front).beta,
+                       factor = -tw::detail::reciprocal(beta);
+            const Real weight = is_own(column) ? unscales[j] * scale : 0;
+            Real squares = g.part == 0 ? beta * beta : 0;
             Column u = {};
 #pragma unroll
             for (int i = 0; i < TOP; ++i) {
                 if (i >= Class::maybe_above((j + 1) * OWNERS))
                     continue;
                 u[i] = g.beside_diagonal(j, i, a[j][i], 0, 0);
-                squares = fma(u[i], u[i], squares);
+                squares = plus_square(squares, u[i]);
                 u[i] *= factor;
             }
             store(j, u);
@@ -111,7 +111,7 @@ template <typename Class> struct RegisterTriangle {
         load(g.memory + layout.reciprocals, reciprocals, TOP);
 #pragma unroll
         for (int e = 0; e < SLOTS * TOP; ++e)
-            y[e / TOP][e % TOP] *= reciprocals[e % TOP];
+            y[e / TOP][e % TOP] *= real_part(reciprocals[e % TOP]);
     }
 
     // Y = R^-1 Y. Where Y is upper triangular, steps pass over some of its slots.
@@ -143,7 +143,7 @@ template <typename Class> struct RegisterTriangle {
         divide_by_diagonal(y);
     }
 
-    // Y = R^-T Y
+    // Y = R^-H Y
     template <int SLOTS> TWI_DEVICE void substitute_forward(Column (&y)[SLOTS]) const {
         divide_by_diagonal(y);
 #pragma unroll
@@ -162,7 +162,7 @@ template <typename Class> struct RegisterTriangle {
                     g.sum_parts(sums);
 #pragma unroll
                     for (int j = 0; j < SLOTS; ++j)
-                        y[j][top + e] = fma(sums[j], Scalar(g.part == target), y[j][top + e]);
+                        y[j][top + e] = fma(sums[j], Real(g.part == target), y[j][top + e]);
                 }
         }
     }
@@ -170,9 +170,9 @@ template <typename Class> struct RegisterTriangle {
     // Whether no singular value is within twice the tolerance. With S = |R|_F^2, the least has a
     // square of at least (det R)^2 / (S / (n - 1))^(n - 1). Where that is too little, R^-1 decides,
     // as in algorithm.h.
-    TWI_DEVICE bool has_full_rank(Invariants own, Scalar tolerance, bool is_needed) const {
+    TWI_DEVICE bool has_full_rank(Invariants own, Real tolerance, bool is_needed) const {
         const auto sum = [](auto x, auto y) { return x + y; };
-        const Scalar squares = g.join_group(own.squares, sum);
+        const Real squares = g.join_group(own.squares, sum);
         const float of_squares = __log2f(float(squares));
         const float least = g.join_group(own.logarithm, sum) -
                             float(n - 1) * (of_squares - __log2f(float(max(n - 1, 1))));
@@ -185,12 +185,12 @@ template <typename Class> struct RegisterTriangle {
         for (int e = 0; e < COLS * TOP; ++e)
             y[e / TOP][e % TOP] = g.beside_diagonal(e / TOP, e % TOP, 0, tolerance, 0);
         substitute_back<true>(y);
-        Scalar inverse_squares = 0;
+        Real inverse_squares = 0;
 #pragma unroll
         for (int e = 0; e < COLS * TOP; ++e)
             if (e % TOP < Class::maybe_above((e / TOP + 1) * OWNERS))
-                inverse_squares = fma(y[e / TOP][e % TOP], y[e / TOP][e % TOP], inverse_squares);
-        return (squares * g.join_group(inverse_squares, sum) < Scalar(0.25)) | is_clear;
+                inverse_squares = plus_square(inverse_squares, y[e / TOP][e % TOP]);
+        return (squares * g.join_group(inverse_squares, sum) < Real(0.25)) | is_clear;
     }
 };
 

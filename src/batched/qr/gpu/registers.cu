@@ -20,7 +20,7 @@ TWI_DEVICE void form_q(const RegisterColumns<Class> &g, Scalar (&q)[Class::COLS]
         form_q<FIRST + Class::STAGE>(g, q, end);
 #pragma unroll 1
     for (int k = min(FIRST + Class::STAGE, end) - 1; k >= max(FIRST, g.layout.front); --k)
-        g.reflect(k, Class::surely_above(FIRST), q, FIRST / Class::OWNERS);
+        g.reflect(k, false, Class::surely_above(FIRST), q, FIRST / Class::OWNERS);
 }
 
 template <typename Class>
@@ -37,9 +37,10 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
     await_copies();
     g.barrier();
 
-    Scalar a[COLS][ROWS], unscales[COLS];
-    const int status = g.read(a, int(run.m), int(run.n), unscales).status(true);
-    const Scalar fault = status ? NAN : 0;
+    Scalar a[COLS][ROWS];
+    Real unscales[COLS];
+    const int status = g.read(a, int(run.m), int(run.n), false, unscales).status(true);
+    const Scalar fault = status ? not_a_number<Scalar>() : 0;
     if (g.is_leader() && g.group < matrices)
         report(run, first + g.group, status);
     g.factor(a, end);
@@ -64,7 +65,7 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
     for (int j = 0; j < COLS; ++j)
 #pragma unroll
         for (int i = 0; i < ROWS; ++i)
-            a[j][i] = g.beside_diagonal(j, i, fault, 1 + fault, fault);
+            a[j][i] = g.beside_diagonal(j, i, fault, Scalar(1) + fault, fault);
     form_q<0>(g, a, end);
     g.barrier();
 #pragma unroll
@@ -75,7 +76,20 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
 }
 
 // clang-format off
-#if TWI_BITS == 32
+#if TWI_COMPLEX && TWI_BITS == 64
+using Classes = SizeClasses<
+    SizeClass<4, 4, 2, 2, 2, 12>,        // 8 by 8
+    SizeClass<6, 3, 4, 2, 2, 12>,        // 12 by 12
+    SizeClass<8, 4, 4, 2, 2, 8>,         // 16 by 16
+    SizeClass<6, 3, 8, 4, 4, 12>,        // 24 by 24
+    SizeClass<8, 4, 8, 4, 4, 8>,         // 32 by 32
+    SizeClass<6, 3, 16, 8, 8, 12>,       // 48 by 48
+    SizeClass<8, 4, 16, 8, 16, 8>,       // 64 to 128 by 64
+    SizeClass<8, 4, 1, 1, 32, 8>,        // 8 to 256 by 4
+    SizeClass<8, 4, 2, 2, 32, 8>,        // 16 to 256 by 8
+    SizeClass<8, 4, 4, 4, 32, 8>,        // 32 to 256 by 16
+    SizeClass<8, 4, 8, 8, 32, 8>>;       // 64 to 256 by 32
+#elif !TWI_COMPLEX && TWI_BITS == 32
 using Classes = SizeClasses<
     SizeClass<8, 4, 1, 1, 1, 24>,        // 8 by 4
     SizeClass<12, 3, 4, 1, 1, 24>,       // 12 by 12
@@ -95,7 +109,7 @@ using Classes = SizeClasses<
     SizeClass<16, 4, 4, 2, 32, 16>,      // 32 to 512 by 16
     SizeClass<16, 4, 8, 4, 32, 16>,      // 64 to 512 by 32
     SizeClass<16, 4, 16, 8, 16, 16>>;    // 128 to 256 by 64
-#else
+#else // entries of 8 bytes
 using Classes = SizeClasses<
     SizeClass<8, 4, 1, 1, 1, 16>,        // 8 by 4
     SizeClass<12, 3, 4, 1, 1, 16>,       // 12 by 12

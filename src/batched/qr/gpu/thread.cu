@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int LARGEST = 9;
+constexpr int LARGEST = !TWI_COMPLEX ? 9 : TWI_BITS == 32 ? 8 : 6;
 
 template <typename T, int N>
 __global__ void __launch_bounds__(REGISTER_THREADS)

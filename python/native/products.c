@@ -1,4 +1,4 @@
-/* Context.multiply, for products of float or Boolean arrays. It releases the GIL. */
+/* Context.multiply, for products of float, complex or Boolean arrays. It releases the GIL. */
 #include "call.h"
 
 /* Gives a view a new axis of one entry, before the last `later` ones. */
@@ -66,8 +66,7 @@ PyObject *check_product(PyObject *module, PyObject *arguments) {
                : NULL;
 }
 
-static bool multiply(array_call *call, PyObject *out, tw_precision precision, double alpha,
-                     double beta) {
+static bool multiply(array_call *call, PyObject *out, const tw_gemm_options *options) {
     tw_context *context = context_of(call->self);
     tw_view *a = call->views, *b = a + 1, *c = a + 2;
     if (!shape_product(a, b, c) || !take_output(call, 2, out) || !make_matrices(a, b, c))
@@ -79,37 +78,47 @@ static bool multiply(array_call *call, PyObject *out, tw_precision precision, do
                        is_boolean
                            ? tw_boolean_workspace(context, size_from_end(c, 2), size_from_end(c, 1),
                                                   size_from_end(a, 1), &bytes)
-                           : tw_matmul_workspace(context, *a, *b, *c, precision, &bytes)) &&
+                           : tw_gemm_workspace(context, options, *a, *b, *c, &bytes)) &&
           borrow_workspace(call, bytes)))
         return false;
     PyThreadState *saved = PyEval_SaveThread();
     return succeeded(call->self, saved,
                      is_boolean ? tw_boolean_multiply(context, *a, *b, *c)
-                                : tw_matmul(context, alpha, *a, *b, beta, *c, precision)) &&
+                                : tw_gemm(context, options, *a, *b, *c)) &&
            keep_alive(call);
 }
 
+static bool read_scale(PyObject *number, double parts[2]) {
+    const bool is_complex = PyComplex_Check(number);
+    parts[0] = is_complex ? PyComplex_RealAsDouble(number) : PyFloat_AsDouble(number);
+    parts[1] = is_complex ? PyComplex_ImagAsDouble(number) : 0;
+    return !PyErr_Occurred();
+}
+
 /* The arguments are in _native.pyi. Without a library it gives None unless both arrays can be read
- * as they are, as floats of one type. */
+ * as they are, as floats or complex numbers of one type. */
 PyObject *multiply_arrays(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
-    enum { LIBRARY, THREADS, A, B, OUT, PRECISION, ALPHA, BETA };
-    const bool has_options = count > PRECISION;
-    const double alpha = has_options ? PyFloat_AsDouble(arguments[ALPHA]) : 1,
-                 beta = has_options && !PyErr_Occurred() ? PyFloat_AsDouble(arguments[BETA]) : 0;
-    if (PyErr_Occurred())
-        return NULL;
+    enum { LIBRARY, THREADS, A, B, OUT, FLAGS, ALPHA, BETA };
+    enum { CONJUGATE_A = 4, CONJUGATE_B = 8 }; /* beside the precision */
+    tw_gemm_options options = {.size = sizeof options, .alpha = {1}};
+    if (count > FLAGS) {
+        const long flags = PyLong_AsLong(arguments[FLAGS]);
+        options.precision = (tw_precision)(flags & ~(CONJUGATE_A | CONJUGATE_B));
+        options.conjugate_a = (flags & CONJUGATE_A) != 0;
+        options.conjugate_b = (flags & CONJUGATE_B) != 0;
+        if (PyErr_Occurred() || !read_scale(arguments[ALPHA], options.alpha) ||
+            !read_scale(arguments[BETA], options.beta))
+            return NULL;
+    }
     array_call call;
     PyObject *product = NULL;
     const bool are_read = begin_call(&call, self, arguments[LIBRARY], arguments[THREADS]) &&
                           take_input(&call, arguments[A]) && take_input(&call, arguments[B]);
     if (call.library == Py_None && !(are_read && call.views[0].dtype == call.views[1].dtype &&
-                                     tw_dtype_describe(call.views[0].dtype)->kind == 'f')) {
+                                     tw_dtype_describe(call.views[0].dtype)->epsilon > 0)) {
         PyErr_Clear();
         product = Py_NewRef(Py_None);
-    } else if (are_read &&
-               multiply(&call, arguments[OUT],
-                        has_options ? PyLong_AsLong(arguments[PRECISION]) : TW_PRECISION_AUTO,
-                        alpha, beta)) {
+    } else if (are_read && multiply(&call, arguments[OUT], &options)) {
         product = result_of(&call, 2);
     }
     end_call(&call);

@@ -83,9 +83,9 @@ static int products_of_run(const twi_batch *batch, int64_t index, twi_gemm model
 static tw_status check_operand(tw_context *context, const tw_view *view, const char *name,
                                tw_dtype of_a) {
     TWI_TRY(twi_view_check(context, view, name));
-    if (!twi_is_float(view->dtype))
-        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but must be f32 or f64", name,
-                        twi_dtype_name(view->dtype));
+    if (!twi_is_inexact(view->dtype))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but must be f32, f64, c64 or c128",
+                        name, twi_dtype_name(view->dtype));
     if (view->dtype != of_a)
         return twi_fail(context, TW_ERROR_ARGUMENT, "a is %s but %s is %s", twi_dtype_name(of_a),
                         name, twi_dtype_name(view->dtype));
@@ -93,19 +93,36 @@ static tw_status check_operand(tw_context *context, const tw_view *view, const c
 }
 
 /* Checks a call, and gives its runs and what they have in common. */
-static tw_status prepare(tw_context *context, tw_view a, tw_view b, tw_view c,
-                         tw_precision precision, twi_batch *batch, twi_gemm *model) {
+static tw_status prepare(tw_context *context, const tw_gemm_options *options, tw_view a, tw_view b,
+                         tw_view c, twi_batch *batch, twi_gemm *model) {
     if (!context)
         return TW_ERROR_ARGUMENT;
+    if (!options)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "options is NULL");
+    if (options->size < sizeof *options)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "options.size must be sizeof(options)");
+    const tw_precision precision = options->precision;
     if ((unsigned)precision > TW_PRECISION_TF32)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%d is no tw_precision", (int)precision);
     TWI_TRY(check_operand(context, &a, "a", a.dtype));
     TWI_TRY(check_operand(context, &b, "b", a.dtype));
     TWI_TRY(check_operand(context, &c, "c", a.dtype));
+    const bool is_complex = twi_is_complex(a.dtype);
+    if (!is_complex && (options->alpha[1] != 0 || options->beta[1] != 0))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s has an imaginary part, but c is %s",
+                        options->alpha[1] != 0 ? "alpha" : "beta", twi_dtype_name(c.dtype));
     tw_view left, right;
     TWI_TRY(twi_check_product(context, &a, &b, &c, &left, &right));
     twi_batch_plan_product(&left, &right, &c, batch);
-    *model = (twi_gemm){.dtype = c.dtype, .precision = precision, .k = twi_last_axes(&a).cols};
+    *model = (twi_gemm){.dtype = c.dtype,
+                        .precision = precision,
+                        .k = twi_last_axes(&a).cols,
+                        .alpha = options->alpha[0],
+                        .beta = options->beta[0],
+                        .imaginary_alpha = options->alpha[1],
+                        .imaginary_beta = options->beta[1],
+                        .conjugates_a = is_complex && options->conjugate_a,
+                        .conjugates_b = is_complex && options->conjugate_b};
     return TW_OK;
 }
 
@@ -139,7 +156,7 @@ static tw_status multiply(tw_context *context, const twi_gemm *model, const twi_
                           size_t *bytes) {
     const twi_gathering rules = {.call = run_batch,
                                  .argument = model,
-                                 .inputs = batch->inputs | (model->beta != 0) << TWI_OUT,
+                                 .inputs = batch->inputs | twi_gemm_adds(model) << TWI_OUT,
                                  .joins_rows = true,
                                  .joins_columns = true,
                                  .changes_rounding = true,
@@ -147,21 +164,31 @@ static tw_status multiply(tw_context *context, const twi_gemm *model, const twi_
     return twi_gather_runs(context, batch, &rules, bytes);
 }
 
-tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
-                              tw_precision precision, size_t *bytes) {
+tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *options, tw_view a,
+                            tw_view b, tw_view c, size_t *bytes) {
     twi_batch batch = {0};
     twi_gemm model = {0};
-    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
+    TWI_TRY(prepare(context, options, a, b, c, &batch, &model));
     return bytes ? multiply(context, &model, &batch, bytes)
                  : twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
 }
 
-tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta, tw_view c,
-                    tw_precision precision) {
+tw_status tw_gemm(tw_context *context, const tw_gemm_options *options, tw_view a, tw_view b,
+                  tw_view c) {
     twi_batch batch = {0};
     twi_gemm model = {0};
-    TWI_TRY(prepare(context, a, b, c, precision, &batch, &model));
-    model.alpha = alpha;
-    model.beta = beta;
+    TWI_TRY(prepare(context, options, a, b, c, &batch, &model));
     return multiply(context, &model, &batch, NULL);
+}
+
+tw_status tw_matmul_workspace(tw_context *context, tw_view a, tw_view b, tw_view c,
+                              tw_precision precision, size_t *bytes) {
+    const tw_gemm_options options = {.size = sizeof options, .precision = precision};
+    return tw_gemm_workspace(context, &options, a, b, c, bytes);
+}
+
+tw_status tw_matmul(tw_context *context, double alpha, tw_view a, tw_view b, double beta, tw_view c,
+                    tw_precision precision) {
+    const tw_gemm_options options = {sizeof options, {alpha}, {beta}, .precision = precision};
+    return tw_gemm(context, &options, a, b, c);
 }

@@ -9,14 +9,31 @@
 extern "C" {
 #endif
 
-/* `count` times C = alpha A B + beta C, with A m by k and B k by n. */
+/* `count` times C = alpha A B + beta C, with A m by k and B k by n. The last four members are
+ * zero for a real type. */
 typedef struct twi_gemm {
     tw_dtype dtype;
     tw_precision precision;
     int64_t count, m, n, k;
     twi_operand a, b, c;
     double alpha, beta;
+    double imaginary_alpha, imaginary_beta;
+    bool conjugates_a, conjugates_b;
 } twi_gemm;
+
+/* Whether C is read. */
+static inline bool twi_gemm_adds(const twi_gemm *product) {
+    return product->beta != 0 || product->imaginary_beta != 0;
+}
+
+/* The same factors, with A B written to `c`. */
+static inline twi_gemm twi_gemm_unscaled(const twi_gemm *product, twi_operand c) {
+    twi_gemm plain = *product;
+    plain.c = c;
+    plain.alpha = 1;
+    plain.beta = plain.imaginary_alpha = plain.imaginary_beta = 0;
+    return plain;
+}
 
 /* The same product, as C^T = B^T A^T. */
 static inline twi_gemm twi_gemm_transposed(const twi_gemm *product) {
@@ -26,6 +43,8 @@ static inline twi_gemm twi_gemm_transposed(const twi_gemm *product) {
     transposed.a = twi_transposed(product->b);
     transposed.b = twi_transposed(product->a);
     transposed.c = twi_transposed(product->c);
+    transposed.conjugates_a = product->conjugates_b;
+    transposed.conjugates_b = product->conjugates_a;
     return transposed;
 }
 
@@ -39,6 +58,11 @@ static inline twi_gemm twi_gemm_by_rows(const twi_gemm *product) {
 
 static inline int64_t twi_gemm_entry_bytes(const twi_gemm *product) {
     return (int64_t)tw_dtype_size(product->dtype);
+}
+
+/* The real numbers in an entry. */
+static inline int twi_gemm_parts(const twi_gemm *product) {
+    return twi_is_complex(product->dtype) ? 2 : 1;
 }
 
 /* `count` of the products, from `first` on. */

@@ -5,16 +5,11 @@ import itertools
 import numpy as np
 import pytest
 import tilework as tw
-from gemm_oracle import NATIVE, SPLITS, check_exact, every_kernel, through
+from gemm_oracle import LAYOUTS, NATIVE, SPLITS, check_exact, every_kernel, shapes, through
 from kernels import to_host
 
-LAYOUTS = ("rows", "columns", "padded", "padded columns", "unaligned", "scattered")
 SIZES = [(1, 1, 1), (1, 70, 33), (37, 1, 300), (5, 3, 2), (33, 17, 65), (128, 128, 64)]
 SIZES += [(129, 257, 131), (256, 64, 448), (70, 1100, 9), (13, 21, 5000), (300, 6, 777)]
-
-
-def shapes(m, n, k, *batch):
-    return (*batch, m, k), (*batch, k, n)
 
 
 @every_kernel()

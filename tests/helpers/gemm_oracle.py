@@ -6,11 +6,25 @@ import tilework as tw
 from kernels import ISAS, names_of, to_host
 
 SPLITS = ("f16x3_128x128", "f16x3_64x64", "mma")
-F32, F64 = ([x for x in names_of("cuda", "gemm") if x.startswith(type)] for type in ("f32", "f64"))
-NATIVE = (*F32, *F64, "dots")
-ABSENT = {np.float32: F64, np.float64: (*F32, *SPLITS)}
+F32, F64, C64, C128 = (
+    [x for x in names_of("cuda", "gemm") if x.startswith(type)]
+    for type in ("f32", "f64", "c64", "c128")
+)
+NATIVE, COMPLEX_NATIVE = (*F32, *F64, "dots"), (*C64, *C128)
+COMPLEX = np.complex64, np.complex128
+ABSENT = {
+    np.float32: F64,
+    np.float64: (*F32, *SPLITS),
+    np.complex64: (*F64, *C128),
+    np.complex128: (*F32, *SPLITS, *C64),
+}
+LAYOUTS = ("rows", "columns", "padded", "padded columns", "unaligned", "scattered")
 U = 2.0**-24
 FENCE = 12345.0
+
+
+def shapes(m, n, k, *batch):
+    return (*batch, m, k), (*batch, k, n)
 
 
 def through(on_cpu, on_gpu, dtypes=(np.float32, np.float64)):
@@ -54,16 +68,31 @@ def laid_out(xp, x, layout, around=np.nan):
     return view.transpose(np.argsort(axes).tolist()), whole
 
 
+def small_integers(rng, shape, dtype):
+    x = rng.integers(-4, 5, shape).astype(dtype)
+    if x.dtype.kind == "c":
+        x.imag = rng.integers(-4, 5, shape)
+    return x
+
+
 def check_exact(xp, rng, dtype, shapes, layouts=("rows",) * 3, alpha=1, beta=0, precision="auto"):
-    """Small integers have exact products in every kernel. NaN surrounds the operands."""
-    a, b = (rng.integers(-4, 5, shape).astype(dtype) for shape in shapes)
-    expected = alpha * (a @ b)
-    old = rng.integers(-4, 5, expected.shape).astype(dtype)
+    """Small integers have exact products in every kernel. NaN surrounds the operands.
+
+    Complex calls conjugate their operands, and turn alpha and beta, at random.
+    """
+    a, b = (small_integers(rng, shape, dtype) for shape in shapes)
+    flips, options = (False, False), {"precision": precision}
+    if a.dtype.kind == "c":
+        *flips, turns_alpha, turns_beta = (rng.random(4) < 0.5).tolist()
+        alpha, beta = alpha * (1, 2 - 1j)[turns_alpha], beta * (1, 1j)[turns_beta]
+        options.update(conjugate_a=flips[0], conjugate_b=flips[1])
+    expected = alpha * ((a.conj() if flips[0] else a) @ (b.conj() if flips[1] else b))
+    old = small_integers(rng, expected.shape, dtype)
     out, whole = laid_out(xp, old if beta else old * np.nan, layouts[2], FENCE)
     left, right = laid_out(xp, a, layouts[0])[0], laid_out(xp, b, layouts[1])[0]
-    assert tw.matmul(left, right, alpha=alpha, beta=beta, out=out, precision=precision) is out
+    assert tw.matmul(left, right, alpha=alpha, beta=beta, out=out, **options) is out
     np.testing.assert_array_equal(
-        to_host(out), expected + beta * old, err_msg=f"{shapes} {layouts}"
+        to_host(out), expected + beta * old, err_msg=f"{shapes} {layouts} {options} {alpha} {beta}"
     )
     out[...] = FENCE
     assert (to_host(whole) == FENCE).all()

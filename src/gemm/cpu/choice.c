@@ -43,7 +43,7 @@ static bool is_small(const twi_gemm *p) {
 
 /* For which the small kernel has a build of each size. */
 static bool are_dense_squares(const twi_gemm *p) {
-    return p->m == p->n && p->k == p->n && p->beta == 0 && p->a.col_stride == 1 &&
+    return p->m == p->n && p->k == p->n && !twi_gemm_adds(p) && p->a.col_stride == 1 &&
            twi_is_dense(&p->a, p->n) && twi_is_dense(&p->b, p->n) && twi_is_dense(&p->c, p->n);
 }
 

@@ -78,10 +78,10 @@ static void share_out(const tw_context *context, job *work) {
     const double shares = twi_gemm_shares(&p);
     const int limit = twi_thread_limit(context);
     work->threads = shares < limit ? (int)shares + 1 : limit;
-    const int64_t most_k = entry == 4 ? TWI_F32_BLOCK_K : TWI_F64_BLOCK_K;
+    const int64_t most_reals = twi_real_type(p.dtype) == TW_F32 ? TWI_F32_BLOCK_K : TWI_F64_BLOCK_K;
     p.k = work->split.chunk_k;
-    work->block_k = even_block_k(&p, most_k);
-    const int64_t column_bytes = most_k * entry;
+    work->block_k = even_block_k(&p, most_reals / twi_gemm_parts(&p));
+    const int64_t column_bytes = most_reals * entry;
     work->block_cols = most_block_cols(column_bytes, tile_cols);
     cut(work, tile_cols);
     work->block_cols = twi_round_up(
@@ -121,15 +121,13 @@ static bool outgrows_caches(const twi_gemm *p) {
 }
 
 static void run_kernel(const job *work, int thread, twi_gemm some) {
-    static twi_dot_products *const DOTS[][TWI_DTYPES] = TWI_REAL_VARIANT_TABLE(twi_multiply_dots);
-    static twi_batch_product *const SMALL[][TWI_DTYPES] =
-        TWI_REAL_VARIANT_TABLE(twi_multiply_small);
+    static twi_dot_products *const DOTS[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_dots);
+    static twi_batch_product *const SMALL[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_small);
     static twi_small_m_product *const SMALL_M[][TWI_DTYPES] =
-        TWI_REAL_VARIANT_TABLE(twi_multiply_small_m);
+        TWI_VARIANT_TABLE(twi_multiply_small_m);
     static twi_blocked_product *const SMALL_N[][TWI_DTYPES] =
-        TWI_REAL_VARIANT_TABLE(twi_multiply_small_n);
-    static twi_packed_product *const PACKED[][TWI_DTYPES] =
-        TWI_REAL_VARIANT_TABLE(twi_multiply_packed);
+        TWI_VARIANT_TABLE(twi_multiply_small_n);
+    static twi_packed_product *const PACKED[][TWI_DTYPES] = TWI_VARIANT_TABLE(twi_multiply_packed);
     if (work->kernel == TWI_CPU_DOTS)
         DOTS[work->isa][some.dtype](&some, outgrows_caches(&work->split.whole));
     else if (work->kernel == TWI_CPU_SMALL)

@@ -1,4 +1,4 @@
-/* The CPU's kernels for dense products, each built for every precision and instruction set. */
+/* The CPU's kernels for dense products, each built for every type and instruction set. */
 #ifndef TW_GEMM_CPU_DISPATCH_H
 #define TW_GEMM_CPU_DISPATCH_H
 
@@ -7,7 +7,8 @@
 /* Every kernel's tiles divide a rectangle of C of this many rows, and bytes of a row. */
 enum { TWI_TILE_ROWS = 12, TWI_TILE_ROW_BYTES = 128 };
 
-/* The largest block along k, after which C is updated. Its packed rows of A fill half of L1. */
+/* The largest block along k, after which C is updated, in real numbers. Its packed rows of A fill
+ * half of L1. */
 enum { TWI_F32_BLOCK_K = 384, TWI_F64_BLOCK_K = 256 };
 
 /* A batch on one thread. The workspace holds this many bytes for packed A, and then a packed block
@@ -45,7 +46,7 @@ static inline double twi_gemm_shares(const twi_gemm *p) {
     enum { WORK_PER_THREAD = 1 << 19 };
     const double m = (double)p->m, n = (double)p->n, k = (double)p->k;
     return (double)(p->count * twi_gemm_entry_bytes(p)) / 4 / WORK_PER_THREAD *
-           (m * n * k + TWI_WORK_PER_ENTRY * (m * n + (m + n) * k));
+           (m * n * k * twi_gemm_parts(p) + TWI_WORK_PER_ENTRY * (m * n + (m + n) * k));
 }
 
 #endif

@@ -12,7 +12,7 @@ typedef struct prefetcher {
 
 /* The product after number `matrix`, for a kernel that takes `steps` over each. */
 static inline prefetcher prefetcher_of(const twi_gemm *p, int64_t matrix, int64_t steps) {
-    enum { MOST_ENTRIES = (256 << 10) / sizeof(real) }; /* of an operand; more would not stay */
+    enum { MOST_ENTRIES = (256 << 10) / sizeof(scalar) }; /* of an operand; more would not stay */
     const twi_operand operands[] = {p->a, p->b, p->c};
     const int64_t entries[] = {p->m * p->k, p->k * p->n, p->m * p->n};
     prefetcher next = {.steps_left = matrix + 1 < p->count ? steps : 0};
@@ -21,7 +21,7 @@ static inline prefetcher prefetcher_of(const twi_gemm *p, int64_t matrix, int64_
         const bool is_compact =
             stride >= entries[i] && stride <= twi_min(2 * entries[i], MOST_ENTRIES);
         next.ahead[i] = (const char *)block_of(operands[i], matrix + 1).data;
-        next.shares[i] = is_compact ? twi_divide_up(stride * (int64_t)sizeof(real), steps) : 0;
+        next.shares[i] = is_compact ? twi_divide_up(stride * (int64_t)sizeof(scalar), steps) : 0;
     }
     return next;
 }

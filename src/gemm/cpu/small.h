@@ -20,7 +20,7 @@ TWI_INLINE int64_t prefetched_entries(twi_operand x, int64_t rows, int64_t cols)
 }
 
 /* Not for C: in a new array, each prefetch would search the page tables for an absent page. */
-TWI_INLINE void prefetch_ahead(const loose_real *entries, int64_t count) {
+TWI_INLINE void prefetch_ahead(const loose_scalar *entries, int64_t count) {
     enum { AHEAD_BYTES = 12288 }; /* past the largest operand; the hardware stops at a page */
 #pragma GCC unroll 1
     for (int64_t at = 0; at < count; at += LINE_ENTRIES)

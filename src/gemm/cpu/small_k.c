@@ -5,23 +5,6 @@
 
 enum { FEW_COLS = 4 }; /* which are sooner taken one by one than gathered or scattered */
 
-/* C(:, 0) = alpha A B(:, 0) + beta C(:, 0), in scalars. */
-TWI_INLINE void multiply_column(int k, block a, block b, block c, int64_t m, scaling by) {
-    real right[TWI_MOST_SMALL_K];
-#pragma GCC unroll 8
-    for (int kk = 0; kk < k; ++kk)
-        right[kk] = b.data[kk * b.row_stride];
-    do {
-        real sum = 0;
-#pragma GCC unroll 8
-        for (int kk = 0; kk < k; ++kk)
-            sum = plus_product(sum, a.data[kk * a.col_stride], right[kk]);
-        finish_entry(c.data, sum, by);
-        a.data += a.row_stride;
-        c.data += c.row_stride;
-    } while (--m);
-}
-
 /* vec_store_first, but by halves in AVX2, whose masked store takes AMD's processors many cycles. */
 TWI_INLINE void store_row(loose_real *to, lanes some, vec values) {
 #if TWI_VECTOR_BYTES == 32
@@ -43,28 +26,52 @@ TWI_INLINE void store_row(loose_real *to, lanes some, vec values) {
 }
 
 static __attribute__((noinline)) void copy_block_column(vec *to, block b, int64_t k, int64_t cols) {
-    copy_block((real *)to, LANES, b, k, cols);
+    copy_block((scalar *)to, VECTOR_ENTRIES, b, k, cols);
 }
 
-/* The same as multiply_column for a vector of columns, with B by rows. */
+/* C(:, J) = alpha A B(:, J) + beta C(:, J), for a vector of columns, with B by rows. */
 TWI_INLINE void multiply_block_column(int k, block a, block b, block c, int64_t m, lanes some,
-                                      scaling by) {
-    vec right[TWI_MOST_SMALL_K];
+                                      scaling by, conjugation signs) {
+    scalar_vec right[TWI_MOST_SMALL_K];
 #pragma GCC unroll 8
     for (int kk = 0; kk < k; ++kk, b.data += b.row_stride)
-        right[kk] = vec_load_first(b.data, some);
+        right[kk] = right_factor(load_entries(b.data, some), signs);
     do {
         vec sums = {0};
 #pragma GCC unroll 8
         for (int kk = 0; kk < k; ++kk)
-            sums = vec_plus_product(sums, vec_splat(a.data[kk * a.col_stride]), right[kk]);
-        if (by.beta == 0 && c.col_stride == 1)
-            store_row(c.data, some, sums * by.alpha);
+            sums = plus_products(sums, splat_entry(a.data + kk * a.col_stride), right[kk]);
+        if (!reads_c(by) && c.col_stride == 1)
+            store_row((loose_real *)c.data, some, times_alpha(sums, by));
         else
             finish_entries(c.data, c.col_stride, some, sums, by);
         a.data += a.row_stride;
         c.data += c.row_stride;
     } while (--m);
+}
+
+/* The same for one column, which if real is taken in scalars. */
+TWI_INLINE void multiply_column(int k, block a, block b, block c, int64_t m, scaling by,
+                                conjugation signs) {
+#if TWI_COMPLEX
+    c.col_stride = 1;
+    multiply_block_column(k, a, b, c, m, first_entries(1), by, signs);
+#else
+    (void)signs;
+    real right[TWI_MOST_SMALL_K];
+#pragma GCC unroll 8
+    for (int kk = 0; kk < k; ++kk)
+        right[kk] = b.data[kk * b.row_stride];
+    do {
+        real sum = 0;
+#pragma GCC unroll 8
+        for (int kk = 0; kk < k; ++kk)
+            sum = plus_product(sum, a.data[kk * a.col_stride], right[kk]);
+        finish_entry(c.data, sum, by);
+        a.data += a.row_stride;
+        c.data += c.row_stride;
+    } while (--m);
+#endif
 }
 
 static int64_t prefetched(twi_operand x, int64_t rows, int64_t cols) {
@@ -81,8 +88,9 @@ TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *fl
     const int64_t steps[] = {p->a.batch_stride, p->b.batch_stride, p->c.batch_stride};
     const bool by_columns =
         n == 1 || (n <= FEW_COLS && (p->b.col_stride != 1 || p->c.col_stride != 1));
-    const scaling by = {(real)p->alpha, shape == ANY ? (real)p->beta : 0};
-    const lanes all = first_lanes(n);
+    const scaling by = {scaling_of(p).alpha, shape == ANY ? scaling_of(p).beta : scalar_of(0, 0)};
+    const conjugation signs = conjugation_of(p);
+    const lanes all = first_entries(n);
     block a = block_of(p->a, 0), b = block_of(p->b, 0), c = block_of(p->c, 0);
     if (shape == ONE_VECTOR)
         a.col_stride = b.col_stride = c.col_stride = 1;
@@ -93,22 +101,22 @@ TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *fl
         if (flow)
             traffic_step(flow);
         if (shape == ONE_COLUMN)
-            multiply_column(k, a, b, c, m, by);
+            multiply_column(k, a, b, c, m, by, signs);
         else if (shape == ONE_VECTOR)
-            multiply_block_column(k, a, b, c, m, all, by);
+            multiply_block_column(k, a, b, c, m, all, by, signs);
         else if (by_columns)
             for (int64_t col = 0; col < n; ++col)
-                multiply_column(k, a, block_at(b, 0, col), block_at(c, 0, col), m, by);
+                multiply_column(k, a, block_at(b, 0, col), block_at(c, 0, col), m, by, signs);
         else
-            for (int64_t col = 0; col < n; col += LANES) {
+            for (int64_t col = 0; col < n; col += VECTOR_ENTRIES) {
                 block right = block_at(b, 0, col);
                 if (b.col_stride != 1) {
-                    if (left == p->count || steps[1] || n > LANES)
-                        copy_block_column(copied, right, k, twi_min(n - col, LANES));
-                    right = (block){(real *)copied, LANES, 1};
+                    if (left == p->count || steps[1] || n > VECTOR_ENTRIES)
+                        copy_block_column(copied, right, k, twi_min(n - col, VECTOR_ENTRIES));
+                    right = (block){(loose_scalar *)copied, VECTOR_ENTRIES, 1};
                 }
-                multiply_block_column(k, a, right, block_at(c, 0, col), m, first_lanes(n - col),
-                                      by);
+                multiply_block_column(k, a, right, block_at(c, 0, col), m, first_entries(n - col),
+                                      by, signs);
             }
         a.data += steps[0];
         b.data += steps[1];
@@ -126,7 +134,7 @@ TWI_INLINE void multiply_batch(int k, form shape, const twi_gemm *p, traffic *fl
 TWI_TO_8(TWI_WITH_K)
 
 static form form_of(const twi_gemm *p) {
-    if (p->beta != 0 || p->n > LANES)
+    if (twi_gemm_adds(p) || p->n > VECTOR_ENTRIES)
         return ANY;
     if (p->n == 1)
         return ONE_COLUMN;

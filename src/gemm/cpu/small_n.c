@@ -18,6 +18,7 @@ typedef struct tile {
     lanes some;
     scaling by;
     prefetcher next;
+    conjugation signs;
 } tile;
 
 TWI_INLINE void multiply_rows(int rows, const tile *t) {
@@ -36,10 +37,10 @@ TWI_INLINE void multiply_rows(int rows, const tile *t) {
             __builtin_prefetch((const char *)(b.data + line * LINE_ENTRIES) + next.b_ahead, 0, 2);
 #pragma GCC unroll 1
         for (const int64_t end = twi_min(kk + next.period, k); kk < end; ++kk) {
-            const vec right = vec_load_first(b.data, some);
+            const scalar_vec right = right_factor(load_entries(b.data, some), t->signs);
 #pragma GCC unroll 8
             for (int i = 0; i < rows; ++i)
-                sums[i] = vec_plus_product(sums[i], vec_splat(a.data[i * a.row_stride]), right);
+                sums[i] = plus_products(sums[i], splat_entry(a.data + i * a.row_stride), right);
             a.data += a.col_stride;
             b.data += b.row_stride;
         }
@@ -58,10 +59,10 @@ static void (*const WITH_ROWS[MOST_ROWS])(const tile *) = {TWI_TO_8(TWI_LIST)};
 /* A single row has one sum for each block along k, so it takes several blocks at once. B is dense,
  * and a whole vector reads on into its next rows. Returns the k that it has done. */
 static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t block_k, lanes some,
-                                 scaling by) {
+                                 scaling by, conjugation signs) {
     enum { BLOCKS = 4 };
     int64_t done = 0;
-    for (; done + BLOCKS * block_k + LANES <= k; done += BLOCKS * block_k) {
+    for (; done + BLOCKS * block_k + VECTOR_ENTRIES <= k; done += BLOCKS * block_k) {
         vec sums[BLOCKS] = {0};
         for (int64_t kk = done; kk < done + block_k; ++kk) {
             const int64_t ahead = done + BLOCKS * (block_k + kk - done);
@@ -70,11 +71,11 @@ static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t b
             __builtin_prefetch(b.data + (ahead + BLOCKS / 2) * b.row_stride, 0, 2);
 #pragma GCC unroll 4
             for (int i = 0; i < BLOCKS; ++i)
-                sums[i] =
-                    vec_plus_product(sums[i], vec_splat(*block_at(a, 0, kk + i * block_k).data),
-                                     *(const loose_vec *)block_at(b, kk + i * block_k, 0).data);
+                sums[i] = plus_products(
+                    sums[i], splat_entry(block_at(a, 0, kk + i * block_k).data),
+                    right_factor(load_vector(block_at(b, kk + i * block_k, 0).data), signs));
         }
-        for (int i = 0; i < BLOCKS; ++i, by.beta = 1)
+        for (int i = 0; i < BLOCKS; ++i, by.beta = scalar_of(1, 0))
             finish_entries(c.data, c.col_stride, some, sums[i], by);
     }
     return done;
@@ -83,15 +84,15 @@ static int64_t multiply_long_row(block a, block b, block c, int64_t k, int64_t b
 /* Rows from `first` to `end` take each block of B together, while it is in the cache. */
 TWI_INLINE void multiply_row_range(const twi_gemm *p, int64_t matrix, int64_t first, int64_t end,
                                    int64_t block_k, prefetcher next, tile *t) {
-    const int64_t done =
-        p->m > 1 || p->k <= block_k || p->b.row_stride != p->n
-            ? 0
-            : multiply_long_row(block_of(p->a, matrix), block_of(p->b, matrix),
-                                block_of(p->c, matrix), p->k, block_k, t->some, scaling_of(p));
+    const int64_t done = p->m > 1 || p->k <= block_k || p->b.row_stride != p->n
+                             ? 0
+                             : multiply_long_row(block_of(p->a, matrix), block_of(p->b, matrix),
+                                                 block_of(p->c, matrix), p->k, block_k, t->some,
+                                                 scaling_of(p), t->signs);
     for (int64_t kk = done; kk < p->k; kk += block_k) {
         t->b = block_at(block_of(p->b, matrix), kk, 0);
         t->k = twi_min(block_k, p->k - kk);
-        t->by.beta = kk ? 1 : (real)p->beta;
+        t->by.beta = scaling_from(scaling_of(p), kk).beta;
         for (int64_t top = first; top < end; top += MOST_ROWS) {
             t->a = block_at(block_of(p->a, matrix), top, kk);
             t->c = block_at(block_of(p->c, matrix), top, 0);
@@ -116,7 +117,10 @@ void TWI_VARIANT(twi_multiply_small_n)(const twi_gemm *product, int64_t block_k)
                              .a_step = by_rows ? p.a.row_stride : LINE_ENTRIES,
                              .b_lines = p.count > 1 && !p.b.batch_stride ? 0 : p.n,
                              .period = by_rows ? LINE_ENTRIES / step : LINE_ENTRIES};
-    tile t = {.some = first_lanes(p.n), .by = scaling_of(&p), .next = next};
+    tile t = {.some = first_entries(p.n),
+              .by = scaling_of(&p),
+              .next = next,
+              .signs = conjugation_of(&p)};
     for (int64_t matrix = 0; matrix < p.count; ++matrix)
         for (int64_t first = 0; first < p.m; first += height)
             multiply_row_range(&p, matrix, first, twi_min(first + height, p.m), block_k, next, &t);

@@ -49,14 +49,12 @@ twi_gemm twi_split_k_chunk(const twi_split_k *split, int64_t number) {
     const int64_t first = number % split->chunks * split->chunk_k, entry = twi_gemm_entry_bytes(&p);
     p.a.data = (char *)p.a.data + first * p.a.col_stride * entry;
     p.b.data = (char *)p.b.data + first * p.b.row_stride * entry;
-    p.c = (twi_operand){(char *)split->partials + number * split->pitch * entry, 0, p.n, 1};
     p.k = twi_min(split->chunk_k, p.k - first);
-    p.alpha = 1;
-    p.beta = 0;
-    return p;
+    char *const partial = (char *)split->partials + number * split->pitch * entry;
+    return twi_gemm_unscaled(&p, (twi_operand){partial, 0, p.n, 1});
 }
 
-static void finish(const twi_gemm *p, int64_t at, double sum) {
+static void finish_real(const twi_gemm *p, int64_t at, double sum) {
     if (p->dtype == TW_F32) {
         loose_float *c = (loose_float *)p->c.data + at;
         *c = (float)p->alpha * (float)sum + ((float)p->beta == 0 ? 0 : (float)p->beta * *c);
@@ -66,27 +64,54 @@ static void finish(const twi_gemm *p, int64_t at, double sum) {
     }
 }
 
+/* to += (re + i im) z. An `im` of zero is left out, since it would make NaN of an infinity. */
+static void add_multiple(double to[2], double re, double im, const double z[2]) {
+    for (int part = 0; part < 2; ++part)
+        to[part] += re * z[part] + (im == 0 ? 0 : (part ? im : -im) * z[1 - part]);
+}
+
+static void finish_complex(const twi_gemm *p, int64_t at, const double sum[2]) {
+    double result[2] = {0};
+    if (p->dtype == TW_C64) {
+        loose_float *c = (loose_float *)p->c.data + 2 * at;
+        add_multiple(result, (float)p->alpha, (float)p->imaginary_alpha, sum);
+        if ((float)p->beta != 0 || (float)p->imaginary_beta != 0)
+            add_multiple(result, (float)p->beta, (float)p->imaginary_beta, (double[]){c[0], c[1]});
+        c[0] = (float)result[0];
+        c[1] = (float)result[1];
+    } else {
+        loose_double *c = (loose_double *)p->c.data + 2 * at;
+        add_multiple(result, p->alpha, p->imaginary_alpha, sum);
+        if (twi_gemm_adds(p))
+            add_multiple(result, p->beta, p->imaginary_beta, (double[]){c[0], c[1]});
+        c[0] = result[0];
+        c[1] = result[1];
+    }
+}
+
 /* An item is REDUCED_COLS entries of a product's result, taken by rows. */
 static void reduce_some(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
     const twi_split_k *split = argument;
     const twi_gemm *p = &split->whole;
     const int64_t each = twi_divide_up(p->m * p->n, REDUCED_COLS);
+    const int64_t parts = twi_gemm_parts(p);
+    const bool is_single = twi_real_type(p->dtype) == TW_F32;
     for (int64_t item = first; item < last; ++item) {
         const int64_t matrix = item / each, start = item % each * REDUCED_COLS,
                       count = twi_min(REDUCED_COLS, p->m * p->n - start);
-        double sums[REDUCED_COLS] = {0};
+        double sums[2 * REDUCED_COLS] = {0};
         for (int64_t chunk = 0; chunk < split->chunks; ++chunk) {
-            const int64_t at = (matrix * split->chunks + chunk) * split->pitch + start;
-            for (int64_t i = 0; i < count; ++i)
-                sums[i] += p->dtype == TW_F32 ? ((const float *)split->partials)[at + i]
-                                              : ((const double *)split->partials)[at + i];
+            const int64_t at = parts * ((matrix * split->chunks + chunk) * split->pitch + start);
+            for (int64_t i = 0; i < parts * count; ++i)
+                sums[i] += is_single ? ((const float *)split->partials)[at + i]
+                                     : ((const double *)split->partials)[at + i];
         }
-        for (int64_t i = 0; i < count; ++i)
-            finish(p,
-                   matrix * p->c.batch_stride + (start + i) / p->n * p->c.row_stride +
-                       (start + i) % p->n * p->c.col_stride,
-                   sums[i]);
+        for (int64_t i = 0; i < count; ++i) {
+            const int64_t at = matrix * p->c.batch_stride + (start + i) / p->n * p->c.row_stride +
+                               (start + i) % p->n * p->c.col_stride;
+            parts == 1 ? finish_real(p, at, sums[i]) : finish_complex(p, at, sums + 2 * i);
+        }
     }
 }
 

@@ -203,6 +203,10 @@ static plan remembered(const tw_context *context, const twi_gemm *p) {
 }
 
 static tw_status choose(tw_context *context, const twi_gemm *product, plan *best) {
+    if (twi_is_complex(product->dtype)) {
+        twi_fail(context, TW_ERROR_ARGUMENT, "a GPU has no kernel for complex products");
+        return TW_ERROR_ARGUMENT;
+    }
     if (is_wanted(context, &SMALL) && is_small(product)) {
         *best = (plan){&SMALL, {*product, 1, product->k}, 0};
         return TW_OK;

@@ -1,0 +1,1 @@
+string(APPEND complex_pattern "|gemm/cpu/")

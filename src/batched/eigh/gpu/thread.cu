@@ -27,8 +27,11 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
     });
     store_results<N, 1>(stage, run.aux[TWI_VALUES],
                         [&](int q, int i, int) { return values[q][i]; });
+    // An upper triangle was read as the lower one of A^T, which has the conjugate vectors.
     if (VECTORS)
-        store_results<N, N>(stage, run.out, [&](int q, int i, int j) { return a[q][i][j]; });
+        store_results<N, N>(stage, run.out, [&](int q, int i, int j) {
+            return conjugate_if(run.flags & TW_OPTION_UPPER, a[q][i][j]);
+        });
 }
 
 template <typename T, int N = 1> tw_status launch_sized(tw_context *context, const twi_run &run) {

@@ -1,12 +1,13 @@
 // Factorizations, solves, least squares, eigenvalues and SVDs for one small matrix held in a
-// thread's registers. T is float or double. Every loop unrolls, so the arrays stay in registers.
-// Compile without fast-math.
+// thread's registers. T is float, double, or a tw::Complex of either, and then a factor's ^T is ^H.
+// Every loop unrolls, so the arrays stay in registers. Compile without fast-math.
 #ifndef TILEWORK_DEVICE_CUH
 #define TILEWORK_DEVICE_CUH
 
 #include <limits.h>
 #include <math.h>
 
+#include "tilework/complex.cuh"
 #include "tilework/eigh.cuh"
 #include "tilework/qr.cuh"
 #include "tilework/svd.cuh"
@@ -78,6 +79,14 @@ __device__ __forceinline__ bool is_finite(float d) { return fabsf(d) < INFINITY;
 // Quicker than a comparison of doubles.
 __device__ __forceinline__ bool is_finite(double d) { return ~__double2hiint(d) & 0x7ff00000; }
 
+template <typename T> __device__ __forceinline__ bool is_finite(Complex<T> z) {
+    return is_finite(z.re) & is_finite(z.im);
+}
+
+// A product that is never fused with a sum.
+__device__ __forceinline__ float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+__device__ __forceinline__ double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+
 // Division by a pivot of any size, without branches. A quotient that is representable is exact
 // unless the dividend is subnormal, so equal rows cancel; multiplying by a reciprocal would not do
 // that. 0 / 0 gives 0.
@@ -102,8 +111,50 @@ template <typename T> struct Pivot {
     }
 };
 
+// x / p = x c / (p c), where c is conj(p) times a power of two that makes p c about sqrt |p|. So
+// nothing overflows or underflows on the way. p / p is exactly 1.
+template <typename T> struct Pivot<Complex<T>> {
+    Complex<T> scale; // c
+    T value, inverse; // p c
+
+    __device__ __forceinline__ explicit Pivot(Complex<T> pivot) {
+        const T power = signed_scale(fmax(fabs(pivot.re), fabs(pivot.im)));
+        scale = conjugate(pivot) * power * power * power;
+        value = scaled(pivot).re + T(sizeof(T) == 4 ? 0x1p-120 : 0x1p-700);
+        inverse = rough_inverse(value);
+    }
+
+    __device__ __forceinline__ Complex<T> scaled(Complex<T> x) const {
+        return {fma(x.re, scale.re, -(x.im * scale.im)),
+                rounded_product(x.re, scale.im) + rounded_product(x.im, scale.re)};
+    }
+
+    template <bool MAY_OVERFLOW> __device__ __forceinline__ T over_value(T part) const {
+        const T rough = part * inverse;
+        return !MAY_OVERFLOW || is_finite(rough) ? fma(fma(-rough, value, part), inverse, rough)
+                                                 : rough;
+    }
+
+    __device__ __forceinline__ Complex<T> multiplier(Complex<T> dividend) const {
+        const Complex<T> x = scaled(dividend);
+        return {over_value<false>(x.re), over_value<false>(x.im)};
+    }
+
+    __device__ __forceinline__ Complex<T> quotient(Complex<T> dividend) const {
+        const Complex<T> x = scaled(dividend);
+        return {over_value<true>(x.re), over_value<true>(x.im)};
+    }
+};
+
 template <typename T> __device__ __forceinline__ bool is_usable_pivot(T pivot) {
-    return pivot != 0 && is_finite(pivot);
+    return pivot != T(0) && is_finite(pivot);
+}
+
+// 1 / d for the diagonal of a Cholesky factor, which a caller's own may have complex.
+template <typename T> __device__ __forceinline__ T diagonal_inverse(T d) { return 1 / d; }
+
+template <typename T> __device__ __forceinline__ Complex<T> diagonal_inverse(Complex<T> d) {
+    return d.im == 0 ? Complex<T>(1 / d.re) : Pivot<Complex<T>>(d).quotient(1);
 }
 
 // x = T^-1 x, for a lower triangle going forward and otherwise an upper one. entry(i, k) is
@@ -143,7 +194,8 @@ __device__ __forceinline__ void eliminate(T (&a)[N][N], int (&rows)[N], int (&co
 #pragma unroll
             for (int j = k; j < (COMPLETE ? N : k + 1); ++j) {
                 // NaN wins a column, as in the library's larger kernels.
-                const bool wins = (fabs(a[i][j]) > fabs(largest)) | (!COMPLETE && isnan(a[i][j]));
+                const bool wins =
+                    (abs1(a[i][j]) > abs1(largest)) | (!COMPLETE && isnan(abs1(a[i][j])));
                 largest = wins ? a[i][j] : largest;
                 place = wins ? i << 8 | j : place;
             }
@@ -189,7 +241,7 @@ template <typename T, int N>
 __device__ __forceinline__ int fill_with_nan_if_failed(int info, T (&x)[N]) {
 #pragma unroll
     for (int i = 0; i < N; ++i)
-        x[i] = info == 0 ? x[i] : T(NAN);
+        x[i] = info == 0 ? x[i] : not_a_number<T>();
     return info;
 }
 
@@ -201,16 +253,16 @@ template <typename T, int N> __device__ __forceinline__ int cholesky(T (&a)[N][N
     int info = 0;
 #pragma unroll
     for (int k = 0; k < N; ++k) {
-        if (info == 0 && !(a[k][k] > 0))
+        if (info == 0 && !(detail::real_part(a[k][k]) > 0))
             info = k + 1;
-        const detail::Root<T> pivot = detail::root_of(a[k][k]);
+        const auto pivot = detail::root_of(detail::real_part(a[k][k]));
         a[k][k] = pivot.value;
 #pragma unroll
         for (int i = k + 1; i < N; ++i) {
             a[i][k] *= pivot.inverse;
 #pragma unroll
             for (int j = k + 1; j <= i; ++j)
-                a[i][j] = fma(-a[i][k], a[j][k], a[i][j]);
+                a[i][j] = fma(-a[i][k], detail::conjugate(a[j][k]), a[i][j]);
         }
     }
     return info;
@@ -222,10 +274,12 @@ __device__ __forceinline__ void cholesky_solve_factored(const T (&l)[N][N], T (&
     T inverse[N];
 #pragma unroll
     for (int k = 0; k < N; ++k)
-        inverse[k] = 1 / l[k][k];
-    const auto divide = [&](int k, T y) { return y * inverse[k]; };
-    detail::substitute<true>(x, [&](int i, int k) { return l[i][k]; }, divide);
-    detail::substitute<false>(x, [&](int i, int k) { return l[k][i]; }, divide);
+        inverse[k] = detail::diagonal_inverse(l[k][k]);
+    detail::substitute<true>(
+        x, [&](int i, int k) { return l[i][k]; }, [&](int k, T y) { return y * inverse[k]; });
+    detail::substitute<false>(
+        x, [&](int i, int k) { return detail::conjugate(l[k][i]); },
+        [&](int k, T y) { return y * detail::conjugate(inverse[k]); });
 }
 
 // 0, or the 1-based index of the first pivot of LU factors that is zero or not finite.
@@ -251,8 +305,8 @@ __device__ __forceinline__ int lu(T (&a)[N][N], int (&rows)[N], int (&cols)[N]) 
     return lu_info(a);
 }
 
-// Overwrites b, held in x, with the solution of L U x = b, or of its transpose. The solves are
-// meaningless unless lu_info is 0.
+// Overwrites b, held in x, with the solution of L U x = b, or of its transpose, which conjugates
+// nothing. The solves are meaningless unless lu_info is 0.
 template <bool TRANSPOSED = false, typename T, int N>
 __device__ __forceinline__ void lu_solve_factored(const T (&factors)[N][N], T (&x)[N]) {
     detail::substitute<true, TRANSPOSED, !TRANSPOSED>(factors, x);

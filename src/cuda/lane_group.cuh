@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "cuda/complex.cuh"
 #include "cuda/kernel.cuh"
 
 // A group's members are neighbours in the warp. Lanes that fill no group get junk.
@@ -68,6 +69,10 @@ template <int G> struct Alternating {
     static TWI_DEVICE double from(double value, int member) {
         return __hiloint2double(from(__double2hiint(value), member),
                                 from(__double2loint(value), member));
+    }
+
+    template <typename T> static TWI_DEVICE Complex<T> from(Complex<T> value, int member) {
+        return {from(value.re, member), from(value.im, member)};
     }
 
     // The first three shuffles overlap. Do not negate the value on the way in: where CUDA 13.0

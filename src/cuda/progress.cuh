@@ -53,10 +53,15 @@ template <typename T> struct alignas(2 * sizeof(T)) Stamped {
 
     // Gives the stamp, or 0 if the words have different ones.
     TWI_DEVICE unsigned load(T &value) const {
-        const uint64_t first = words[0], last = WORDS > 1 ? words[WORDS - 1] : first;
-        const unsigned parts[] = {unsigned(first), unsigned(last)};
+        unsigned parts[WORDS], stamp;
+#pragma unroll
+        for (int i = 0; i < WORDS; ++i) {
+            const uint64_t word = words[i];
+            parts[i] = unsigned(word);
+            stamp = i == 0 || stamp == word >> 32 ? unsigned(word >> 32) : 0;
+        }
         memcpy(&value, parts, sizeof value);
-        return first >> 32 == last >> 32 ? unsigned(first >> 32) : 0;
+        return stamp;
     }
 };
 

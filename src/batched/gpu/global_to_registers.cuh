@@ -20,7 +20,7 @@ struct RegisterJob {
 // One warp's share of a run. A thread's matrix q is the warp's matrix m = 32 q + lane.
 template <typename T, int N> struct RegisterMatrices {
     // Tiny matrices come several to a thread, or too few bytes would be in flight.
-    static constexpr int PER_THREAD = N == 1 ? 16 : N == 2 ? 4 : N == 3 ? 2 : 1;
+    static constexpr int PER_THREAD = N > 3 ? 1 : (N == 1 ? 16 : N == 2 ? 4 : 2) >> is_complex<T>;
     static constexpr int PER_WARP = WARP * PER_THREAD;
     static constexpr int STAGED_COLUMNS =
         64 / sizeof(T) / (N == 1 ? 2 : 1); // two sectors, if they fit

@@ -6,8 +6,10 @@
 #include "core/numbers.h"
 
 enum {
-    TWI_TILE = 64,
     TWI_SCALAR_BYTES = TWI_BITS / 8 << TWI_COMPLEX,
+    /* Every supported card has shared memory for two such tiles, or for one such triangle. */
+    TWI_TILE = TWI_SCALAR_BYTES < 16 ? 64 : 32,
+    TWI_LARGEST_TRIANGLE = TWI_SCALAR_BYTES < 16 ? 128 : 96,
     TWI_AREA_ALIGNMENT = 256 /* of the parts of a workspace */
 };
 

@@ -33,6 +33,16 @@ TWI_DEVICE int matrices_from(const twi_run &run, int64_t first, int most) {
     return left < most ? int(left) : most;
 }
 
+// An entry of B as the kernel's solve takes it, or of X as the caller does; see twi_conjugates.
+template <typename T> TWI_DEVICE T conjugated_for(const twi_run &run, T entry) {
+    return conjugate_if(twi_conjugates(&run), entry);
+}
+
+// The same for X, which is NaN if its matrix has failed.
+template <typename T> TWI_DEVICE T solution_for(const twi_run &run, bool failed, T entry) {
+    return failed ? not_a_number<T>() : conjugated_for(run, entry);
+}
+
 TWI_DEVICE void report(const twi_run &run, int64_t m, int info) {
     if (run.info.data && blockIdx.y == 0)
         *matrix_of<int32_t>(run.info, m) = info;

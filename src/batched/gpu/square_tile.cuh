@@ -133,6 +133,9 @@ template <typename T, bool IN_SHARED = true> struct SquareTile {
     // The chunk comes from the identity if the run inverts.
     TWI_DEVICE void load(const twi_run &run, const ColumnChunk &chunk,
                          const PermIndex *perm) const {
+        if (is_complex<T> && twi_conjugates(&run) && !twi_inverts(&run))
+            return for_chunk(run.b, chunk, perm,
+                             [](T *place, T *global) { *place = conjugate(*global); });
         if (!twi_inverts(&run))
             return for_chunk(run.b, chunk, perm,
                              [](T *place, T *global) { copy_async(place, global); });
@@ -143,10 +146,10 @@ template <typename T, bool IN_SHARED = true> struct SquareTile {
         });
     }
 
-    TWI_DEVICE void store(const twi_operand &out, const ColumnChunk &chunk, const PermIndex *perm,
+    TWI_DEVICE void store(const twi_run &run, const ColumnChunk &chunk, const PermIndex *perm,
                           bool failed) const {
-        for_chunk(out, chunk, perm,
-                  [=](T *place, T *global) { *global = failed ? T(NAN) : *place; });
+        for_chunk(run.out, chunk, perm,
+                  [&](T *place, T *global) { *global = solution_for(run, failed, *place); });
     }
 };
 

@@ -7,14 +7,20 @@
 #include <type_traits>
 
 #include "batched/gpu/tile_loaders.cuh"
+#include "cuda/complex_accumulators.cuh"
 #include "cuda/f32_accumulators.cuh"
 #include "cuda/f64_accumulators.cuh"
 
 constexpr int RESIDENT_TILES = sizeof(Scalar) == 4 ? 5 : 3;
 
 class TileProduct {
-    using Accumulators = std::conditional_t<sizeof(Scalar) == 4, F32Accumulators<TILE, TILE, 8, 4>,
-                                            F64Accumulators<TILE, TILE, 32, 32, 8>>;
+#if TWI_COMPLEX
+    using Accumulators = ComplexAccumulators<Scalar, TILE, TILE, TILE / 8, TILE / 16>;
+#elif TWI_BITS == 32
+    using Accumulators = F32Accumulators<TILE, TILE, 8, 4>;
+#else
+    using Accumulators = F64Accumulators<TILE, TILE, 32, 32, 8>;
+#endif
     using Vector = AlignedArray<Scalar, Accumulators::VECTOR_SIZE>;
     static_assert(Accumulators::THREADS == TILE_THREADS);
     static constexpr int STAGES = TILE / STAGE_K, STAGE = STAGE_K * TILE_PITCH;
@@ -25,9 +31,9 @@ class TileProduct {
     Accumulators sums;
     Scalar *const memory;
 
-    TWI_DEVICE void subtract_stage(const Scalar *a) {
+    template <bool CONJUGATES> TWI_DEVICE void subtract_stage(const Scalar *a) {
         const Scalar *const b = a + TILE_ENTRIES;
-#pragma unroll
+#pragma unroll is_complex < Scalar> ? 4 : STAGE_K
         for (int k = 0; k < STAGE_K; k += Accumulators::STEP_K) {
             Accumulators::Fragment fragment;
             const int at = (k + sums.kk) * TILE_PITCH;
@@ -35,6 +41,10 @@ class TileProduct {
             for (Scalar &entry :
                  reinterpret_cast<Scalar(&)[sizeof fragment.b / TWI_SCALAR_BYTES]>(fragment.b))
                 entry = -entry;
+#if TWI_COMPLEX
+            for (Scalar &entry : fragment.a)
+                entry = conjugate_if(CONJUGATES, entry);
+#endif
             sums.add(fragment);
         }
     }
@@ -73,7 +83,9 @@ class TileProduct {
     }
 
     // `depth` is a multiple of STAGE_K. The shared memory must be free, and is so again on return.
-    template <typename Left> TWI_DEVICE void subtract(Left a, VectorLoader b, int depth) {
+    // With CONJUGATES, A stands for its conjugate.
+    template <bool CONJUGATES = false, typename Left>
+    TWI_DEVICE void subtract(Left a, VectorLoader b, int depth) {
         const int count = depth / STAGE_K;
 #pragma unroll 1
         for (int stage = 1 - STAGES; stage < count; ++stage) {
@@ -88,7 +100,7 @@ class TileProduct {
             }
             __pipeline_commit();
             if (stage >= 0)
-                subtract_stage(memory + unsigned(stage) % STAGES * STAGE);
+                subtract_stage<CONJUGATES>(memory + unsigned(stage) % STAGES * STAGE);
         }
         __syncthreads();
     }

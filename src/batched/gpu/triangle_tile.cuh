@@ -40,9 +40,11 @@ template <typename T> struct Tile {
     // The reciprocals of the diagonal entries come after the last row.
     TWI_DEVICE T *inverse() const { return row(size); }
 
-    // These live in the spare vector of the last row.
+    // These live in the spare vector of the last row, or of the last two if it has one element.
     TWI_DEVICE T &filler() const { return row(size)[-1]; }
-    TWI_DEVICE int &status() const { return *reinterpret_cast<int *>(row(size) - 2); }
+    TWI_DEVICE int &status() const {
+        return *reinterpret_cast<int *>(WIDTH > 1 ? row(size) - 2 : row(size - 1) - 1);
+    }
 
     // The first column of the vector in which the matrix starts.
     TWI_DEVICE int first_column() const { return padding & -WIDTH; }
@@ -160,7 +162,7 @@ template <typename T> struct Tile {
         for (int i = group.thread(); i < size; i += group.threads())
 #pragma unroll 1
             for (int j = 0; j <= i; ++j)
-                row(i)[j] = T(NAN);
+                row(i)[j] = not_a_number<T>();
     }
 };
 

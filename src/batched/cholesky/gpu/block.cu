@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(T) == 4 ? 3 : 2)
         if (status != 0)
             tile.fill_with_nan(group);
         if (group.thread() == 0)
-            tile.filler() = status != 0 ? T(NAN) : T(0);
+            tile.filler() = status != 0 ? not_a_number<T>() : T(0);
         __syncthreads();
         if (!is_interleaved(run.out)) {
             if (exists)
@@ -80,7 +80,13 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(T) == 4 ? 3 : 2)
 
 // Few warps waste less at barriers, but as shared memory holds fewer matrices each needs more.
 int log_warps_for(int64_t n) {
-    return n <= (sizeof(Scalar) == 4 ? 88 : 72) ? 0 : n <= 112 ? 1 : n <= 160 ? 2 : 3;
+    return n <= (sizeof(Scalar) == 4   ? 88
+                 : sizeof(Scalar) == 8 ? 72
+                                       : 48)
+               ? 0
+           : n <= 112 ? 1
+           : n <= 160 ? 2
+                      : 3;
 }
 
 template <typename T> tw_status launch_for(tw_context *context, const twi_run &run) {
@@ -100,9 +106,8 @@ template <typename T> tw_status launch_for(tw_context *context, const twi_run &r
                   WARP * warps << job.log_groups, bytes << job.log_groups, job);
 }
 
-// Every supported card has room for a triangle of 128.
 bool supports_size(const tw_context *context, int64_t n) {
-    return n <= 128 || !twi_is_large(context, n);
+    return n <= TWI_LARGEST_TRIANGLE || !twi_is_large(context, n);
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

@@ -33,7 +33,8 @@ static twi_triangles triangles_of(const twi_run *run) {
                            .upper = twi_transposed(run->a),
                            .statuses = run->aux[1],
                            .of_lower = TWI_BY_RECIPROCAL,
-                           .of_upper = TWI_BY_RECIPROCAL};
+                           .of_upper = TWI_BY_RECIPROCAL,
+                           .conjugates_upper = true};
 }
 
 static const twi_large_method METHOD = {matrix_bytes, factor, triangles_of};
@@ -50,8 +51,9 @@ static tw_status run_kernel(tw_context *context, const twi_run *run, void *works
 /* It factors in another order than the kernels for smaller matrices, and substitutes in the same.
  * So at their sizes it takes only solves from factors. */
 static bool is_preferred(const tw_context *context, const twi_run *run) {
-    return run->n > 128 && (run->task == TWI_SUBSTITUTE ? twi_prefers_large(context, run)
-                                                        : twi_is_large(context, run->n));
+    return run->n > TWI_LARGEST_TRIANGLE &&
+           (run->task == TWI_SUBSTITUTE ? twi_prefers_large(context, run)
+                                        : twi_is_large(context, run->n));
 }
 
 const twi_kernel TWI_VARIANT(twi_cholesky_large) = {run_kernel, .is_preferred = is_preferred,

@@ -14,7 +14,7 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct R
     T entry[R][COLUMNS];
     T inverse[R]; // of the diagonal entries
 
-    // A22 -= l l^T, where l is column k below the diagonal. In a large group, one 16-byte read of l
+    // A22 -= l l^H, where l is column k below the diagonal. In a large group, one 16-byte read of l
     // from `buffer` does the work of four shuffles.
     template <bool VIA_SHARED> TWI_DEVICE void update(int k, int lane, T *buffer) {
         constexpr int WIDTH = Vec16<T>::SIZE;
@@ -37,7 +37,7 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct R
                 buffered ? vector.at[j % WIDTH] : Adjacent<G>::from(entry[j / G][k], j % G);
 #pragma unroll
             for (int r = j / G; r < R; ++r)
-                entry[r][j] = fma(-entry[r][k], multiplier, entry[r][j]);
+                entry[r][j] = fma(-entry[r][k], conjugate(multiplier), entry[r][j]);
         }
     }
 
@@ -47,16 +47,17 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct R
     TWI_DEVICE int factor(int lane, int padding, T *buffer = nullptr) {
         bool positive = true;
         int good = 0;
-        T next_pivot = entry[0][FIRST]; // valid in the lane that holds the pivot's row
+        RealOf<T> next_pivot =
+            real_part(entry[0][FIRST]); // valid in the lane that holds the pivot's row
 #pragma unroll
         for (int k = FIRST; k < COLUMNS; ++k) {
             const int slot = k / G, owner = k % G;
             const int next = k + 1 < COLUMNS ? k + 1 : k;
             if (k < MOST_PADDING && k < padding) {
-                next_pivot = entry[next / G][next];
+                next_pivot = real_part(entry[next / G][next]);
                 continue;
             }
-            const T pivot = Adjacent<G>::from(next_pivot, owner);
+            const RealOf<T> pivot = Adjacent<G>::from(next_pivot, owner);
             positive = positive && pivot > 0;
             good += positive;
             const auto root = tw::detail::root_of(pivot);
@@ -64,7 +65,8 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct R
             for (int r = slot; r < R; ++r)
                 entry[r][k] *= root.inverse;
             // Ahead of the update, since every later step waits for it.
-            next_pivot = fma(-entry[next / G][k], entry[next / G][k], entry[next / G][next]);
+            next_pivot = real_part(
+                fma(-entry[next / G][k], conjugate(entry[next / G][k]), entry[next / G][next]));
             update<VIA_SHARED>(k, lane, buffer);
             if (lane == owner) {
                 entry[slot][k] = root.value;
@@ -74,15 +76,16 @@ template <typename T, int G, int R, int FIRST = 0, int COLUMNS = G * R> struct R
         return positive ? 0 : good + 1;
     }
 
-    // Overwrites b, held like the rows, with the solution of L L^T x = b. Going back, a lane needs
+    // Overwrites b, held like the rows, with the solution of L L^H x = b. Going back, a lane needs
     // columns of L, which it reads from a copy packed by rows.
     TWI_DEVICE void solve(T (&x)[R], const T *packed, int lane, int padding) const {
-        const auto divide = [&](int r, T y) { return y * inverse[r]; };
         substitute_in_group<true, G, FIRST>(
-            x, lane, padding, [&](int r, int k) { return entry[r][k]; }, divide);
+            x, lane, padding, [&](int r, int k) { return entry[r][k]; },
+            [&](int r, T y) { return y * inverse[r]; });
         substitute_in_group<false, G, FIRST>(
             x, lane, padding,
-            [&](int r, int k) { return (packed + k * (k + 1) / 2 + lane)[r * G]; }, divide);
+            [&](int r, int k) { return conjugate((packed + k * (k + 1) / 2 + lane)[r * G]); },
+            [&](int r, T y) { return y * conjugate(inverse[r]); });
     }
 };
 

@@ -16,7 +16,7 @@ template <typename T, int N> TWI_DEVICE int first_unusable_pivot(const T (&l)[N]
     int info = 0;
 #pragma unroll
     for (int k = N - 1; k >= 0; --k)
-        info = fabs(l[k][k]) > 0 ? info : k + 1;
+        info = abs1(l[k][k]) > 0 ? info : k + 1;
     return info;
 }
 
@@ -47,11 +47,12 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
                     columns[j][i] = T(i == j);
                 tw::cholesky_solve_factored(a[q], columns[j]);
             }
-            stage.write(m, [&](int i, int j) { return info[q] != 0 ? T(NAN) : columns[j][i]; });
+            stage.write(
+                m, [&](int i, int j) { return solution_for(run, info[q] != 0, columns[j][i]); });
         }
         if (TASK == FACTORS)
             stage.write(m, [&](int i, int j) {
-                return info[q] != 0 ? T(NAN) : j <= i ? a[q][i][j] : T(0);
+                return info[q] != 0 ? not_a_number<T>() : j <= i ? a[q][i][j] : T(0);
             });
     });
 
@@ -61,11 +62,11 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         T x[N];
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            x[i] = twi_inverts(&run) ? T(i == unit) : column[i];
+            x[i] = twi_inverts(&run) ? T(i == unit) : conjugated_for(run, column[i]);
         tw::cholesky_solve_factored(a[q], x);
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            column[i] = info[q] != 0 ? T(NAN) : x[i];
+            column[i] = solution_for(run, info[q] != 0, x[i]);
     });
 }
 

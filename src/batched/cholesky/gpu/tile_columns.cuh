@@ -4,6 +4,7 @@
 #define TW_BATCHED_CHOLESKY_GPU_TILE_COLUMNS_CUH
 
 #include "batched/cholesky/gpu/tile_solve.cuh"
+#include "tilework_device.cuh"
 
 constexpr int COLUMNS_AT_ONCE = 4; // with many right-hand sides, each read of L serves this many
 
@@ -27,8 +28,8 @@ template <typename Storage> TWI_DEVICE void prepare_factor(const Storage &tile, 
         int unusable = tile.size;
         for (int i = tile.padding + group.lane; i < tile.size; i += WARP) {
             const auto diagonal = tile.row(i)[i];
-            tile.inverse()[i] = 1 / diagonal;
-            unusable = fabs(diagonal) > 0 ? unusable : min(unusable, i);
+            tile.inverse()[i] = tw::detail::diagonal_inverse(diagonal);
+            unusable = abs1(diagonal) > 0 ? unusable : min(unusable, i);
         }
         unusable = __reduce_min_sync(ALL_LANES, unusable);
         if (group.lane == 0)
@@ -56,6 +57,8 @@ template <typename Storage, int C> struct TileColumns {
         for (int i = group.lane / C; i < tile.size; i += WARP / C) {
             if (i < tile.padding || twi_inverts(&run))
                 vector[i] = i - tile.padding == column + c;
+            else if (is_complex<T> && twi_conjugates(&run))
+                vector[i] = conjugate(b[(i - tile.padding) * run.b.row_stride]);
             else
                 copy_async(vector + i, b + (i - tile.padding) * run.b.row_stride);
         }
@@ -68,7 +71,7 @@ template <typename Storage, int C> struct TileColumns {
         T *x = matrix_of<T>(run.out, m) + (column + c) * run.out.col_stride;
         const T *vector = vectors() + c * tile.size;
         for (int i = tile.padding + group.lane / C; i < tile.size; i += WARP / C)
-            x[(i - tile.padding) * run.out.row_stride] = failed ? T(NAN) : vector[i];
+            x[(i - tile.padding) * run.out.row_stride] = solution_for(run, failed, vector[i]);
     }
 
     TWI_DEVICE void load_first() const {

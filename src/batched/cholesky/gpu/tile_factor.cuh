@@ -1,6 +1,6 @@
 // Left-looking blocked Cholesky of a tile, by one group of warps. For each panel J of 8 columns
-// from j, they do A[j:, J] -= L[j:, :j] L[J, :j]^T in registers. The lead warp takes the top rows
-// and goes on to factor A11 = L11 L11^T by shuffles; then all do L21 = A21 L11^-T, a row to a lane.
+// from j, they do A[j:, J] -= L[j:, :j] L[J, :j]^H in registers. The lead warp takes the top rows
+// and goes on to factor A11 = L11 L11^H by shuffles; then all do L21 = A21 L11^-H, a row to a lane.
 #ifndef TW_BATCHED_CHOLESKY_GPU_TILE_FACTOR_CUH
 #define TW_BATCHED_CHOLESKY_GPU_TILE_FACTOR_CUH
 
@@ -48,7 +48,7 @@ template <typename T> struct TileFactor {
                 for (int r = 0; r < BANDS; ++r)
 #pragma unroll
                     for (int c = 0; c < ACROSS; ++c)
-                        sum[r][c] = fma(-left[r].at[w], right[c].at[w], sum[r][c]);
+                        sum[r][c] = fma(-left[r].at[w], conjugate(right[c].at[w]), sum[r][c]);
         }
 #pragma unroll
         for (int r = 0; r < BANDS; ++r)
@@ -113,8 +113,8 @@ template <typename T> struct TileFactor {
             read_row(diagonal_row, j - 1, diagonal);
 #pragma unroll
             for (int k = 0; k < j; ++k)
-                values[j] = fma(-values[k], diagonal[k], values[j]);
-            values[j] *= scale[j];
+                values[j] = fma(-values[k], conjugate(diagonal[k]), values[j]);
+            values[j] *= real_part(scale[j]);
         }
         write_row(row, PANEL, values);
     }

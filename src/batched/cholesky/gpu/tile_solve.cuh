@@ -1,4 +1,4 @@
-// Solves L L^T X = B (potrs) with L in a tile, by one warp, for C right-hand sides at once. The
+// Solves L L^H X = B (potrs) with L in a tile, by one warp, for C right-hand sides at once. The
 // lanes take 32 unknowns at a time: they subtract the known ones' terms, and finish by shuffles.
 #ifndef TW_BATCHED_CHOLESKY_GPU_TILE_SOLVE_CUH
 #define TW_BATCHED_CHOLESKY_GPU_TILE_SOLVE_CUH
@@ -70,10 +70,10 @@ template <typename Storage, int C> struct TileSolve {
         store(sum, scale, top);
     }
 
-    // Unknowns [top, top + 32) of L^T x = y.
+    // Unknowns [top, top + 32) of L^H x = y.
     TWI_DEVICE void backward(int top) const {
         const int j = own_index(top);
-        const T scale = inverse[j];
+        const T scale = conjugate(inverse[j]);
         T sum[C];
 #pragma unroll
         for (int c = 0; c < C; ++c)
@@ -88,8 +88,8 @@ template <typename Storage, int C> struct TileSolve {
                     const Vec16<T> known = vec16(vector(c) + band + r);
 #pragma unroll
                     for (int w = WIDTH - 1; w >= 0; --w)
-                        sum[c] =
-                            fma(-column[(r + w) * Storage::pitch_of(band)], known.at[w], sum[c]);
+                        sum[c] = fma(-conjugate(column[(r + w) * Storage::pitch_of(band)]),
+                                     known.at[w], sum[c]);
                 }
         }
         for (; band >= max(top, tile.padding & -BAND); band -= BAND) {
@@ -97,7 +97,7 @@ template <typename Storage, int C> struct TileSolve {
 #pragma unroll
             for (int r = BAND - 1; r >= 0; --r)
                 eliminate(sum, scale, band + r - top, band + r > j,
-                          column[r * Storage::pitch_of(band)]);
+                          conjugate(column[r * Storage::pitch_of(band)]));
         }
         store(sum, scale, top);
     }

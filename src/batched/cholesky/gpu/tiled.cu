@@ -1,7 +1,7 @@
-// Left-looking Cholesky of large matrices, A = U^T U, in one launch. A block owns a tile, in
-// registers: U_ij = U_ii^-T (A_ij - sum of U_ki^T U_kj for k < i). It takes those terms as other
-// blocks finish them, so the updates run ahead of the diagonal. Bound by multiply-adds, or with few
-// tiles by the chain of diagonal ones.
+// Left-looking Cholesky of large matrices, A^T = U^H U for U = L^T, in one launch. A block owns a
+// tile, in registers: U_ij = U_ii^-H (A^T_ij - sum of U_ki^H U_kj for k < i). It takes those terms
+// as other blocks finish them, so the updates run ahead of the diagonal. Bound by multiply-adds, or
+// with few tiles by the chain of diagonal ones.
 #include "batched/cholesky/gpu/register_rows.cuh"
 #include "batched/cholesky/gpu/tiled.h"
 #include "batched/triangular/gpu/left_looking_tile.cuh"
@@ -21,7 +21,7 @@ TWI_DEVICE int factor_tile(Scalar *tile, int size) {
         const bool works = warp == 0 || top + (warp + 1) * TILE_BAND < TILE;
         RegisterRows<Scalar, WARP, 1, 0, TILE_BAND> rows;
         if (works) {
-            update_band(rows.entry[0], tile, tile + min(row, TILE - 1), top);
+            update_band<true>(rows.entry[0], tile, tile + min(row, TILE - 1), top);
             const int failed = rows.factor<0>(lane, 0);
             status = status == 0 && failed != 0 && top + failed <= size ? top + failed : status;
         }
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
                             a.row_stride, a.col_stride, n - j * TILE, n - i * TILE));
     await_copies();
     __syncthreads();
-    subtract_finished(
+    subtract_finished<true>(
         tile, home, n, 0, i,
         [&](int least) {
             return min(await_progress(progress + i, least), await_progress(progress + j, least));
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
     } else {
         from_first_thread([&] { return await_progress(progress + i, i + 1); });
         load_tile(diagonal, VectorLoader(u_at(i, i), pitch));
-        solve_diagonal_tile(diagonal, tile, TILE, TWI_BY_RECIPROCAL);
+        solve_diagonal_tile<true>(diagonal, tile, TILE, TWI_BY_RECIPROCAL);
     }
     home.store(tile);
     publish_progress(progress + j, i + 1);
@@ -107,7 +107,8 @@ __global__ void __launch_bounds__(TILE_THREADS)
     for (int64_t i = blockIdx.y * TILE; status != 0 && i < twi_min((blockIdx.y + 1) * TILE, run.n);
          ++i)
         for (int j = threadIdx.x; j < run.n; j += TILE_THREADS)
-            matrix_of<Scalar>(l, blockIdx.x)[i * l.row_stride + j * l.col_stride] = Scalar(NAN);
+            matrix_of<Scalar>(l, blockIdx.x)[i * l.row_stride + j * l.col_stride] =
+                not_a_number<Scalar>();
 }
 
 } // namespace

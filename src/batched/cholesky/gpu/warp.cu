@@ -26,7 +26,7 @@ template <typename Value, int GROUP, int LARGEST> struct Shape {
     using Stage = Packed<T, Triangle<G * R, G>, PER_BLOCK, THREADS>;
 
     static constexpr bool VIA_SHARED = G >= 8; // narrower groups gain less than the registers cost
-    static constexpr int STAGED_COLUMNS = LARGEST * sizeof(T) > 256 ? 4 : 8;
+    static constexpr int STAGED_COLUMNS = sizeof(T) == 16 ? 2 : LARGEST * sizeof(T) > 256 ? 4 : 8;
     // Left alone, the compiler gives up a resident block to save a few spills.
     static constexpr int REGISTERS = (G * R * (R + 1) / 2 - FIRST * R) * int(sizeof(T)) / 4 + 32;
     static constexpr int RESIDENT_BLOCKS = 65536 / THREADS / REGISTERS;
@@ -45,8 +45,8 @@ TWI_DEVICE int prepare_factor(typename S::Rows &rows, const T *triangle, int lan
     for (int r = S::R - 1; r >= 0; --r) {
         const int i = r * S::G + lane;
         const T diagonal = i >= padding ? triangle[S::Stage::row_start(i) + i] : T(1);
-        rows.inverse[r] = 1 / diagonal;
-        unusable = fabs(diagonal) > 0 ? unusable : i;
+        rows.inverse[r] = tw::detail::diagonal_inverse(diagonal);
+        unusable = abs1(diagonal) > 0 ? unusable : i;
     }
     unusable = Adjacent<S::G>::reduce(unusable, [](int a, int b) { return min(a, b); });
     return unusable == NONE ? 0 : unusable - padding + 1;
@@ -69,7 +69,7 @@ TWI_DEVICE void store_rows(const typename S::Rows &rows, bool failed, T *triangl
     if (failed) {
 #pragma unroll 1
         for (int place = lane; place <= S::Stage::FILLER; place += S::G)
-            triangle[place] = T(NAN);
+            triangle[place] = not_a_number<T>();
         return;
     }
 #pragma unroll
@@ -86,19 +86,19 @@ TWI_DEVICE void store_rows(const typename S::Rows &rows, bool failed, T *triangl
 
 // The right-hand side is the unit vector number `unit`, unless that is negative.
 template <typename S, typename T = typename S::T>
-TWI_DEVICE void solve_column(const typename S::Rows &rows, const T *triangle, bool failed,
-                             T *column, int unit, int lane, int padding) {
+TWI_DEVICE void solve_column(const twi_run &run, const typename S::Rows &rows, const T *triangle,
+                             bool failed, T *column, int unit, int lane, int padding) {
     T x[S::R];
 #pragma unroll
     for (int r = 0; r < S::R; ++r) {
         const int i = r * S::G + lane - padding;
-        x[r] = r == 0 && i < 0 ? T(0) : unit < 0 ? column[i] : T(i == unit);
+        x[r] = r == 0 && i < 0 ? T(0) : unit < 0 ? conjugated_for(run, column[i]) : T(i == unit);
     }
     rows.solve(x, triangle, lane, padding);
 #pragma unroll
     for (int r = 0; r < S::R; ++r)
         if (r > 0 || lane >= padding)
-            column[r * S::G + lane - padding] = failed ? T(NAN) : x[r];
+            column[r * S::G + lane - padding] = solution_for(run, failed, x[r]);
 }
 
 template <typename S, bool SOLVES>
@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(THREADS, S::RESIDENT_BLOCKS)
         }
 #pragma unroll 1
         for (int c = job.columns.columns_from(run, column) - 1; c >= 0; --c)
-            solve_column<S>(rows, triangle, info != 0,
+            solve_column<S>(run, rows, triangle, info != 0,
                             columns + m * job.columns.pitch + c * job.columns.column_pitch,
                             twi_inverts(&run) ? int(column) + c : -1, lane, padding);
         __syncthreads();
@@ -178,7 +178,13 @@ constexpr SizeClass CLASS = {LARGEST, launch_class<Shape<T, G, LARGEST>>};
 // Fewer lanes pass fewer values, so each class takes the smallest group whose registers still leave
 // enough warps to hide latency.
 constexpr int SMALLEST = 9;
-#if TWI_BITS == 32
+#if TWI_COMPLEX && TWI_BITS == 32
+constexpr SizeClass CLASSES[] = {
+    CLASS<Scalar, 4, 12>, CLASS<Scalar, 4, 16>, CLASS<Scalar, 8, 24>, CLASS<Scalar, 16, 32>, {}};
+#elif TWI_COMPLEX
+constexpr SizeClass CLASSES[] = {
+    CLASS<Scalar, 4, 12>, CLASS<Scalar, 8, 16>, CLASS<Scalar, 8, 24>, CLASS<Scalar, 16, 32>, {}};
+#elif TWI_BITS == 32
 constexpr SizeClass CLASSES[] = {CLASS<float, 2, 10>,  CLASS<float, 2, 12>,  CLASS<float, 4, 16>,
                                  CLASS<float, 4, 20>,  CLASS<float, 4, 24>,  CLASS<float, 4, 28>,
                                  CLASS<float, 8, 32>,  CLASS<float, 8, 40>,  CLASS<float, 8, 44>,

@@ -10,9 +10,8 @@ namespace {
 
 constexpr int MOST_THREADS = 8 * WARP;
 
-// The launch bound holds it to 80 or 128 registers, with which shared memory mostly fills first.
 template <typename T>
-__global__ void __launch_bounds__(MOST_THREADS, sizeof(T) == 4 ? 3 : 2)
+__global__ void __launch_bounds__(MOST_THREADS, TILE_BLOCKS<T>)
     lu_block(const __grid_constant__ SquareJob job) {
     process_item<T>(job, shared_memory<char>());
 }
@@ -24,13 +23,14 @@ template <typename T> int64_t shared_bytes(int64_t n, int64_t columns) {
 // A power of two. Few warps waste less at barriers, but as shared memory holds fewer matrices each
 // needs more.
 int warps_for(const twi_run &run, int64_t bytes) {
-    // The largest tiles, in KiB, for 1, 2 and 4 warps in f32 and f64. In blocked elimination some
-    // warps wait for the one that factors the panel; in the other tasks all have work.
+    // The largest tiles, in KiB, for 1, 2 and 4 warps in f32 and wider types. In blocked
+    // elimination some warps wait for the one that factors the panel; in the other tasks all have
+    // work.
     constexpr int PANELS[2][3] = {{28, 28, 136}, {22, 56, 136}},
                   OTHERS[2][3] = {{17, 28, 60}, {20, 44, 75}};
     const int *most = (twi_pivots_completely(&run) || run.k > 16 || twi_shares_columns(&run)
                            ? OTHERS
-                           : PANELS)[sizeof(Scalar) == 8];
+                           : PANELS)[sizeof(Scalar) > 4];
     const int64_t kib = bytes >> 10;
     return 1 << ((kib > most[0]) + (kib > most[1]) + (kib > most[2]));
 }

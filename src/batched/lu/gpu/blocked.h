@@ -10,8 +10,8 @@ extern "C" {
 #endif
 
 enum {
-    TWI_PANEL = 32,         /* columns */
-    TWI_PANEL_ROWS = 512,   /* that one block holds */
+    TWI_PANEL = 32,                                     /* columns */
+    TWI_PANEL_ROWS = TWI_SCALAR_BYTES < 16 ? 512 : 256, /* that one block holds */
     TWI_WIDEST_BLOCK = 256, /* of panels, between updates of the trailing matrix */
     TWI_CANDIDATE_BYTES = 2 * TWI_PANEL * 2 * TWI_SCALAR_BYTES /* for each block of a panel */
 };

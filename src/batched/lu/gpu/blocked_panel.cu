@@ -12,12 +12,12 @@ constexpr int MOST_WARPS = TWI_PANEL_ROWS / WARP;
 constexpr int POSITION_BITS = 24, NOWHERE = (1 << POSITION_BITS) - 1;
 
 struct Candidate {
-    Scalar value; // 0 if there is no search, or no row
+    Real value; // or a complex one's |re| + |im|; 0 if there is no search, or no row
     int position;
 
     // Magnitudes are ordered like their bits, with NaN last.
     TWI_DEVICE unsigned high() const { return leading_bits(value) & INT_MAX; }
-    TWI_DEVICE unsigned low() const { return sizeof(Scalar) == 8 ? __double2loint(value) : 0; }
+    TWI_DEVICE unsigned low() const { return sizeof(Real) == 8 ? __double2loint(value) : 0; }
 
     TWI_DEVICE bool beats(Candidate other) const {
         return high() != other.high() ? high() > other.high()
@@ -59,7 +59,8 @@ struct Panel {
     Quads<Scalar, 1, PANEL> held;
 
     TWI_DEVICE Candidate candidate_of(Scalar value, int own) const {
-        return {own != NOWHERE && twi_searches_for_pivots(&matrix.job.run) ? value : 0, own};
+        const Real size = is_complex<Scalar> ? abs1(value) : real_part(value);
+        return {own != NOWHERE && twi_searches_for_pivots(&matrix.job.run) ? size : 0, own};
     }
 
     // Passes the block's best row to the other blocks, and offers the best of theirs. A stamp has
@@ -136,10 +137,10 @@ struct Panel {
 #pragma unroll
         for (int j = 0; j < PANEL; ++j) {
             const Scalar entry = held.at[(PANEL - 1 - j) / QUAD][0][j % QUAD];
-            last = j < position && entry != 0 ? entry : last;
+            last = j < position && entry != Scalar(0) ? entry : last;
         }
         int exponent;
-        return fabs(frexp(last, &exponent)) == Scalar(0.5);
+        return frexp(abs1(last), &exponent) == Real(0.5);
     }
 
     TWI_DEVICE void factor() {

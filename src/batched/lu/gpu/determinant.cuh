@@ -11,9 +11,12 @@ template <typename T> struct Determinant : PivotProduct<T> {
 
     TWI_DEVICE void report(const twi_run &run, int64_t m) const {
         const twi_operand &signs = run.aux[TWI_SIGNS];
-        *matrix_of<T>(run.out, m) = signs.data ? this->logarithm() : this->value();
-        if (signs.data)
+        if (signs.data) {
+            *matrix_of<RealOf<T>>(run.out, m) = this->logarithm();
             *matrix_of<T>(signs, m) = this->sign();
+        } else {
+            *matrix_of<T>(run.out, m) = this->value();
+        }
     }
 };
 

@@ -17,15 +17,16 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
     static constexpr int COUNT = Layout::COUNT, PITCH = Layout::PITCH, ROW = Layout::ROW;
     static constexpr int MOST_PADDING = 3, WIDEST = G == 4 ? 4 : 8, CHUNK = 2 * Layout::WIDTH;
 
-    // One for each line, in its spare vector if it has one.
-    struct alignas(2 * sizeof(Payload)) SwapRecord {
+    // One for each line, in its spare vector if it has one that is large enough.
+    struct alignas(sizeof(Payload) == 4 ? 8 : 16) SwapRecord {
         Payload payload;
         unsigned source; // the address of the line that belongs here
     };
-    static constexpr int RECORDS_OFFSET = sizeof(T) * (PITCH > N ? N : N * ROW);
-    static constexpr int RECORD_PITCH = PITCH > N ? sizeof(T) * PITCH : sizeof(SwapRecord);
+    static constexpr bool IN_SPARE = PITCH > N && sizeof(SwapRecord) <= 16;
+    static constexpr int RECORDS_OFFSET = sizeof(T) * (IN_SPARE ? N : N * ROW);
+    static constexpr int RECORD_PITCH = IN_SPARE ? sizeof(T) * PITCH : sizeof(SwapRecord);
     static constexpr int SHARED_BYTES =
-        sizeof(T) * N * ROW + (PITCH > N ? 0 : sizeof(SwapRecord) * N * COUNT);
+        sizeof(T) * N * ROW + (IN_SPARE ? 0 : sizeof(SwapRecord) * N * COUNT);
 
     // Addresses are 32-bit numbers here, so that the sign of a finished row's key overflows away.
     unsigned shared;

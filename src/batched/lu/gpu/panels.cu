@@ -16,8 +16,10 @@ struct Job {
     Prefetch prefetch;
 };
 
-// `unpivoted` has the others.
-constexpr TWI_ANYWHERE bool always_searches(bool solves, int64_t n) { return solves && n <= 32; }
+// `unpivoted` has the other real ones.
+constexpr TWI_ANYWHERE bool always_searches(bool solves, int64_t n) {
+    return solves && n <= 32 && !TWI_COMPLEX;
+}
 
 // As many as Hopper's shared memory holds, so that registers are never the limit.
 template <typename Panels>
@@ -52,6 +54,8 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
             start.payload[r] = i;
     }
     job.prefetch.template issue<T>(run, first, COUNT, panels.lane, WARP);
+    for (auto &entry : start.payload)
+        entry = conjugated_for(run, entry);
     await_copies();
     __syncwarp();
     if (stage.moves_transposed(run.a))
@@ -72,7 +76,7 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
         const int i = row - panels.padding;
         if constexpr (SOLVES) {
             store_if(exists, matrix_of<T>(run.out, m) + i * run.out.row_stride,
-                     info ? T(NAN) : x[r]);
+                     solution_for(run, info != 0, x[r]));
         } else {
             if (exists && run.aux[TWI_ROWS].data)
                 twi_permutation_at(&run.aux[TWI_ROWS], m)[i] = x[r];
@@ -95,7 +99,7 @@ tw_status launch_task(tw_context *context, const twi_run &run) {
                   Job{run, Divisor::of(run.n), Prefetch::of(run)});
 }
 
-constexpr int LARGEST_FACTORED = 32;
+constexpr int LARGEST_FACTORED = TWI_COMPLEX ? 0 : 32;
 
 template <typename T, int G, int N>
 tw_status launch_class(tw_context *context, const twi_run &run) {
@@ -109,8 +113,17 @@ using Launcher = tw_status (*)(tw_context *, const twi_run &);
 
 // A class serves four sizes. Fewer lanes pass fewer values, so each takes the smallest group that
 // leaves enough warps. Other kernels are as fast on floats to 12.
-constexpr int SMALLEST = 9;
-#if TWI_BITS == 32
+constexpr int SMALLEST = sizeof(Scalar) < 16 ? 9 : 5;
+#if TWI_COMPLEX && TWI_BITS == 32
+constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 12>, launch_class<Scalar, 4, 16>,
+                                launch_class<Scalar, 4, 20>, launch_class<Scalar, 8, 24>,
+                                launch_class<Scalar, 8, 28>, launch_class<Scalar, 8, 32>};
+#elif TWI_COMPLEX
+constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8>,  launch_class<Scalar, 4, 12>,
+                                launch_class<Scalar, 8, 16>, launch_class<Scalar, 8, 20>,
+                                launch_class<Scalar, 8, 24>, launch_class<Scalar, 16, 28>,
+                                launch_class<Scalar, 16, 32>};
+#elif TWI_BITS == 32
 constexpr Launcher CLASSES[] = {nullptr,
                                 launch_class<float, 4, 16>,
                                 launch_class<float, 4, 20>,
@@ -145,7 +158,7 @@ bool supports_operation(const twi_run *run) {
 
 // One warp stages interleaved matrices slowly, which matters where `warp` is the next kernel.
 bool is_preferred(const tw_context *, const twi_run *run) {
-    return run->n > LARGEST_FACTORED ||
+    return run->n > (TWI_COMPLEX ? 16 : 32) ||
            (!is_interleaved(run->a) && (twi_solves(run) || !is_interleaved(run->out)));
 }
 

@@ -9,6 +9,7 @@
 
 TWI_DEVICE int leading_bits(float value) { return __float_as_int(value); }
 TWI_DEVICE int leading_bits(double value) { return __double2hiint(value); }
+template <typename T> TWI_DEVICE int leading_bits(Complex<T> z) { return leading_bits(abs1(z)); }
 
 // A row's pivot key is (LAST_POSITION - position) * LOW + low. By default `low` is the lane.
 template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
@@ -44,7 +45,7 @@ template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
                                                 : of[r];
     }
 
-    // The key of the first remaining row whose candidate is largest in magnitude (iamax). One
+    // The key of the first remaining row whose candidate is largest in |re| + |im| (iamax). One
     // reduction compares leading bits and positions together, and broadcast_pivot(key) gives every
     // lane that row's candidate. Rarely, a row is larger in the other bits; then the search repeats
     // among such rows. `suspects` are the candidates, with zeros for most finished rows.
@@ -63,7 +64,7 @@ template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
                 return pivot_key;
 #pragma unroll
             for (int r = 0; r < R; ++r)
-                ranked[r] = fabs(candidate[r]) > fabs(value) ? of[r] | (MASK + 1)
+                ranked[r] = abs1(candidate[r]) > abs1(value) ? of[r] | (MASK + 1)
                             : of[r] == pivot_key             ? pivot_key
                                                              : -1;
             if (__all_sync(ALL_LANES, greatest_of(ranked) <= MASK))
@@ -84,7 +85,7 @@ template <typename Lanes, int R, int LOW = WARP> struct PivotKeys {
         bool exceeds = false;
 #pragma unroll
         for (int r = 0; r < R; ++r)
-            exceeds |= fabs(values[r]) > fabs(bar);
+            exceeds |= abs1(values[r]) > abs1(bar);
         return __any_sync(ALL_LANES, exceeds);
     }
 };

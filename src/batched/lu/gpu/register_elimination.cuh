@@ -14,8 +14,8 @@ TWI_DEVICE void keep_larger(float &kept, int &where, float next, int index) {
         : "f"(next), "r"(blockIdx.z), "r"(index));
 }
 
-TWI_DEVICE void keep_larger(double &kept, int &where, double next, int index) {
-    const bool wins = fabs(next) > fabs(kept);
+template <typename T> TWI_DEVICE void keep_larger(T &kept, int &where, T next, int index) {
+    const bool wins = abs1(next) > abs1(kept);
     kept = wins ? next : kept;
     where = wins ? index : where;
 }

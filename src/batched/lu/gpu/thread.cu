@@ -138,7 +138,8 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         if (TASK == INVERTS) {
             T columns[N][N];
             invert(a[q], rows[q], columns);
-            stage.write(m, [&](int i, int j) { return info[q] != 0 ? T(NAN) : columns[j][i]; });
+            stage.write(
+                m, [&](int i, int j) { return info[q] != 0 ? not_a_number<T>() : columns[j][i]; });
         }
     });
 
@@ -155,28 +156,34 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         T x[N];
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            x[i] = twi_inverts(&run) ? T(rows[q][i] == unit) : column[rows[q][i]];
+            x[i] =
+                twi_inverts(&run) ? T(rows[q][i] == unit) : conjugated_for(run, column[rows[q][i]]);
         if (TASK == SOLVES_FACTORED && twi_transposes(&run))
             tw::lu_solve_factored<true>(a[q], x);
         else
             tw::lu_solve_factored(a[q], x);
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            column[cols[q][i]] = info[q] != 0 ? T(NAN) : x[i];
+            column[cols[q][i]] = solution_for(run, info[q] != 0, x[i]);
     });
 }
 
 // Partial pivoting, the common case, has kernels for larger sizes too, as far as they beat the
 // next.
 template <typename T> struct Largest {
-    static constexpr int SOLVED = sizeof(T) == 4 ? 14 : 10, FACTORED = sizeof(T) == 4 ? 11 : 10;
-    static constexpr int INVERTED = sizeof(T) == 4 ? 10 : 9; // or with as many right-hand sides
+    static constexpr int SUBSTITUTED = sizeof(T) < 16 ? LARGEST_IN_REGISTERS : 6;
+    static constexpr int COMPLETE = is_complex<T> ? 4 : LARGEST_IN_REGISTERS;
+    static constexpr int SOLVED = is_complex<T> ? SUBSTITUTED : sizeof(T) == 4 ? 14 : 10;
+    static constexpr int FACTORED = is_complex<T> ? SUBSTITUTED : sizeof(T) == 4 ? 11 : 10;
+    // Or with as many right-hand sides.
+    static constexpr int INVERTED = is_complex<T> ? SUBSTITUTED : sizeof(T) == 4 ? 10 : 9;
 
     static int64_t for_run(const twi_run &run) {
-        return twi_pivots_completely(&run) || twi_has_factors(&run) ? LARGEST_IN_REGISTERS
-               : !twi_solves(&run)                                  ? FACTORED
-               : run.k > FEW_COLUMNS                                ? INVERTED
-                                                                    : SOLVED;
+        return twi_has_factors(&run)         ? SUBSTITUTED
+               : twi_pivots_completely(&run) ? COMPLETE
+               : !twi_solves(&run)           ? FACTORED
+               : run.k > FEW_COLUMNS         ? INVERTED
+                                             : SOLVED;
     }
 };
 
@@ -191,11 +198,11 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, twi
     if constexpr (N > 1 && N <= LARGEST_INVERSE_IN_REGISTERS)
         if (twi_inverts(&run))
             kernel = lu_thread<T, N, INVERTS, false>;
-    if constexpr (N > 1 && N <= LARGEST_IN_REGISTERS)
+    if constexpr (N > 1 && N <= Largest<T>::COMPLETE)
         if (twi_pivots_completely(&run))
             kernel =
                 twi_solves(&run) ? lu_thread<T, N, SOLVES, true> : lu_thread<T, N, FACTORS, true>;
-    if constexpr (N <= LARGEST_IN_REGISTERS)
+    if constexpr (N <= Largest<T>::SUBSTITUTED)
         if (twi_has_factors(&run))
             kernel = lu_thread<T, N, SOLVES_FACTORED, false>;
     if (twi_transposes(&run)) // in registers, either way round is free

@@ -30,11 +30,11 @@ template <typename Tile> struct TileUnblocked {
     static constexpr int WIDTH = Tile::WIDTH, ROW_SHIFT = 4 * sizeof(Key);
     static constexpr Key NO_KEY = ~(Key(1) << (2 * ROW_SHIFT - 1));
 
-    // In shared memory, a panel has no more vectors than one update takes.
-    static constexpr bool IS_WIDE = sizeof(Key) == 8;
+    // Whether a panel has more vectors than one update takes.
+    static constexpr bool IS_WIDE = sizeof(Key) == 8 || WIDTH == 1;
 
     struct Candidate {
-        T largest;
+        T largest; // if it is real, its sign is in the key
         Key key;
     };
 
@@ -56,8 +56,8 @@ template <typename Tile> struct TileUnblocked {
         keep_greatest(leading_bits(own.largest));
         leaders = __ballot_sync(ALL_LANES, ahead);
         if (leaders & (leaders - 1)) {
-            if constexpr (sizeof(T) == 8)
-                keep_greatest(__double2loint(own.largest));
+            if constexpr (sizeof(RealOf<T>) == 8)
+                keep_greatest(__double2loint(abs1(own.largest)));
             if constexpr (sizeof(Key) == 8)
                 keep_greatest(~unsigned(own.key >> ROW_SHIFT));
             keep_greatest(~unsigned(own.key));
@@ -92,7 +92,7 @@ template <typename Tile> struct TileUnblocked {
         int column;
 
         TWI_DEVICE void consider(Found later, bool is_first) {
-            const bool wins = is_first || fabs(later.value) > fabs(value);
+            const bool wins = is_first || abs1(later.value) > abs1(value);
             value = wins ? later.value : value;
             column = wins ? later.column : column;
         }
@@ -161,7 +161,10 @@ template <typename Tile> struct TileUnblocked {
                 best.value = before;
             best_row = best.value != before ? i : best_row;
         }
-        return {fabs(best.value), key_of(best_row, best.column, best.value < 0)};
+        if constexpr (is_complex<T>)
+            return {best.value, key_of(best_row, best.column, false)};
+        else
+            return {fabs(best.value), key_of(best_row, best.column, best.value < 0)};
     }
 
     // Swaps the pivot to (k, k), and sets l = A[k:, k] / pivot. The four entries where the

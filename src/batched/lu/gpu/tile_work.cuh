@@ -94,7 +94,7 @@ template <typename T> struct TileWork {
                 substitution.template substitute<true>(chunk.columns, twi_transposes(&run));
             }
             substitution.template substitute<false>(chunk.columns, !twi_transposes(&run));
-            tile.store(run.out, chunk, pivoting.cols, info != 0);
+            tile.store(run, chunk, pivoting.cols, info != 0);
             job.report_chunk(chunk, tile.group, info);
         }
     }

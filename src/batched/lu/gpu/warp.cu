@@ -28,7 +28,9 @@ template <typename T, int G, int N> struct Group {
 
     static constexpr int SHARED_BYTES = sizeof(T) * PER_BLOCK * Packing::PITCH;
     static_assert(SHARED_BYTES <= 99 * 1024, "every supported card has this much shared memory");
-    static constexpr int LARGEST_UNROLLED = sizeof(T) == 4 ? 28 : 20; // for the instruction cache
+    static constexpr int LARGEST_UNROLLED = is_complex<T>    ? 0
+                                            : sizeof(T) == 4 ? 28
+                                                             : 20; // for the instruction cache
 
     const twi_run &run;
     int64_t m;
@@ -112,7 +114,9 @@ template <typename T, int G, int N> struct Group {
         for (int c = int(run.k); c > 0; --c, b += run.b.col_stride, out += run.out.col_stride) {
             T x[R] = {};
             if (exists)
-                solver.for_rows([&](int r, int i) { x[r] = b[rows()[i] * run.b.row_stride]; });
+                solver.for_rows([&](int r, int i) {
+                    x[r] = conjugated_for(run, b[rows()[i] * run.b.row_stride]);
+                });
             Solve own = solver;
             asm volatile(""
                          : "+r"(own.lane)); // or its tests are hoisted, and packed into registers
@@ -120,7 +124,7 @@ template <typename T, int G, int N> struct Group {
             __syncwarp(); // in place, another lane may still have to read this one's entry
             if (exists)
                 solver.for_rows([&](int r, int i) {
-                    out[cols()[i] * run.out.row_stride] = failed ? T(NAN) : x[r];
+                    out[cols()[i] * run.out.row_stride] = solution_for(run, failed, x[r]);
                 });
         }
     }
@@ -184,8 +188,14 @@ using Launcher = tw_status (*)(tw_context *, const twi_run &);
 
 // More rows to a lane need fewer shuffles, but more selects and registers. The last number is how
 // many blocks must fit on a multiprocessor; left alone, the compiler gives one up to save a spill.
-constexpr int SMALLEST = 9, LARGEST = 32;
-#if TWI_BITS == 32
+constexpr int SMALLEST = TWI_COMPLEX ? 5 : 9, LARGEST = TWI_COMPLEX ? 16 : 32;
+#if TWI_COMPLEX && TWI_BITS == 32
+constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8, 5>, launch_class<Scalar, 4, 12, 4>,
+                                launch_class<Scalar, 8, 16, 4>};
+#elif TWI_COMPLEX
+constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8, 4>, launch_class<Scalar, 8, 12, 3>,
+                                launch_class<Scalar, 16, 16, 4>};
+#elif TWI_BITS == 32
 constexpr Launcher CLASSES[] = {launch_class<float, 4, 12, 6>,  launch_class<float, 4, 16, 4>,
                                 launch_class<float, 4, 20, 3>,  launch_class<float, 8, 24, 4>,
                                 launch_class<float, 16, 28, 5>, launch_class<float, 16, 32, 5>};
@@ -198,7 +208,7 @@ constexpr Launcher CLASSES[] = {launch_class<double, 4, 12, 4>,  launch_class<do
 bool supports_size(const tw_context *, int64_t n) { return n >= SMALLEST && n <= LARGEST; }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-#if TWI_BITS == 32
+#if TWI_BITS == 32 && !TWI_COMPLEX
     // Inverses, and solves with many columns, are up to 1.8 times as fast with 8 lanes of three
     // columns as with 4 of five. At n = 17, or with complete pivoting, the elimination loses more.
     if (run->n >= 18 && run->n <= 20 && run->k >= Group<float, 4, 20>::Solve::FEWEST_WHOLE &&

@@ -33,7 +33,7 @@ TWI_DEVICE int first_unusable_pivot(const twi_operand &t, twi_division division,
 #pragma unroll 4
     for (int i = threadIdx.x; i < n && division != TWI_UNIT_DIAGONAL; i += THREADS) {
         const Scalar pivot = matrix_of<Scalar>(t, blockIdx.x)[i * (t.row_stride + t.col_stride)];
-        if (division == TWI_BY_DIVISION ? !tw::detail::is_usable_pivot(pivot) : !(fabs(pivot) > 0))
+        if (division == TWI_BY_DIVISION ? !tw::detail::is_usable_pivot(pivot) : !(abs1(pivot) > 0))
             atomicMin(&first, i);
     }
     __syncthreads();

@@ -163,10 +163,11 @@ struct GroupSolve {
                 for_entries(rows, [&](T &entry, int c, int row) {
                     const T *place = b + row * run.b.row_stride + c * G * run.b.col_stride;
                     load_if(c * G < left, entry, place);
+                    entry = conjugated_for(run, entry);
                 });
 #pragma unroll
             for (int c = 0; c < R && failed; ++c) // substitution carries it to every unknown
-                x.at[N / QUAD - 1][c][QUAD - 1] = NAN;
+                x.at[N / QUAD - 1][c][QUAD - 1] = not_a_number<T>();
             substitute<true>(x, lower_divides);
             substitute<false>(x, upper_divides);
             __syncwarp();
@@ -175,12 +176,12 @@ struct GroupSolve {
             if (twi_inverts(&run))
                 for_entries(cols, [&](T &entry, int c, int row) {
                     if ((c + 1) * G + MOST_PADDING <= N || c * G < left)
-                        inverse[row * ROW + c * G] = entry;
+                        inverse[row * ROW + c * G] = conjugated_for(run, entry);
                 });
             else
                 for_entries(cols, [&](T &entry, int c, int row) {
                     T *place = out + row * run.out.row_stride + c * G * run.out.col_stride;
-                    store_if(c * G < left, place, entry);
+                    store_if(c * G < left, place, conjugated_for(run, entry));
                 });
         }
     }

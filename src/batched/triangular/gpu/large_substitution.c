@@ -75,6 +75,8 @@ static tw_status run_passes(tw_context *context, rounds r, const twi_triangles *
         return TW_OK;
     pass.t = reversed(t->upper, pass.n);
     pass.division = t->of_upper;
+    pass.conjugates_in = pass.is_first ? pass.conjugates_in : t->conjugates_upper;
+    pass.conjugates_out ^= t->conjugates_upper;
     pass.is_reversed = pass.is_last = true;
     pass.counters += 1 + r.room;
     return launch(context, &pass);
@@ -106,6 +108,8 @@ tw_status TWI_VARIANT(twi_substitute)(tw_context *context, const twi_run *run,
                 .x = from_matrix(run->out, first, TWI_SCALAR_BYTES),
                 .rows = check.triangles.rows,
                 .cols = check.triangles.cols,
+                .conjugates_in = twi_conjugates(run) && !twi_inverts(run),
+                .conjugates_out = twi_conjugates(run),
                 .n = (int)run->n,
                 .matrices = matrices,
                 .columns = (int)twi_min(r.room * TWI_TILE, r.columns - strip * TWI_TILE),

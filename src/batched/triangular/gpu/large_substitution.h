@@ -25,6 +25,7 @@ typedef enum twi_division { TWI_UNIT_DIAGONAL, TWI_BY_DIVISION, TWI_BY_RECIPROCA
 typedef struct twi_triangles {
     twi_operand lower, upper, rows, cols, statuses;
     twi_division of_lower, of_upper;
+    bool conjugates_upper; /* U is the conjugate of `upper` */
 } twi_triangles;
 
 /* One pass, Y = T^-1 Y, on some columns of some matrices. Back substitution takes the rows and
@@ -34,6 +35,9 @@ typedef struct twi_substitution {
     twi_operand t, b, x, rows, cols; /* B is the identity if it has no data */
     twi_division division;
     bool is_reversed, is_first, is_last; /* the first pass reads B, and the last writes X */
+    /* Y is conjugated throughout a pass with conj(T). So it is on the way in, unless the pass
+     * before had it so, and into X. */
+    bool conjugates_in, conjugates_out;
     int n, matrices, columns;
     int64_t k, first_column;
     const int32_t *statuses;

@@ -25,8 +25,9 @@ struct WorkspaceTile {
 
 // Subtracts the products for k in [first, last) as their operands are finished. One thread calls
 // finished(least) to wait for so many, and to learn how many there are. All call left(k) and
-// right(k) for the loaders from k on.
-template <typename Finished, typename Left, typename Right>
+// right(k) for the loaders from k on. Here and below, CONJUGATES says that T stands for its
+// conjugate.
+template <bool CONJUGATES = false, typename Finished, typename Left, typename Right>
 TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int n, int first, int last,
                                   Finished finished, Left left, Right right) {
     if (first >= last)
@@ -41,7 +42,7 @@ TWI_DEVICE void subtract_finished(Scalar *tile, WorkspaceTile home, int n, int f
         }
         const int chunk_end = min((k / TWI_CHUNK_TILES + 1) * TWI_CHUNK_TILES, last);
         const int end = min(from_first_thread([&] { return finished(k + 1); }), chunk_end);
-        product.subtract(left(k), right(k), (end - k) * TILE);
+        product.subtract<CONJUGATES>(left(k), right(k), (end - k) * TILE);
         k = end;
         if (k == chunk_end && has_total)
             product.add(home.data, home.pitch, home.rows);
@@ -53,24 +54,26 @@ constexpr int TILE_BAND = 16; // rows of a column that a thread holds
 
 // x = Y[top:top + TILE_BAND] - T[top:top + TILE_BAND, :top] Y[:top], for one column of Y. T is by
 // columns.
+template <bool CONJUGATES>
 TWI_DEVICE void update_band(Scalar (&x)[TILE_BAND], const Scalar *t, const Scalar *column,
                             int top) {
 #pragma unroll
     for (int i = 0; i < TILE_BAND; ++i)
         x[i] = column[(top + i) * TILE_PITCH];
-#pragma unroll 4
+#pragma unroll is_complex < Scalar> ? 1 : 4
     for (int k = 0; k < top; ++k) {
         Scalar entries[TILE_BAND];
         load_vec16<TILE_BAND>(t + k * TILE_PITCH + top, entries);
         const Scalar known = column[k * TILE_PITCH];
 #pragma unroll
         for (int i = 0; i < TILE_BAND; ++i)
-            x[i] = fma(-entries[i], known, x[i]);
+            x[i] = fma(-conjugate_if(CONJUGATES, entries[i]), known, x[i]);
     }
 }
 
 // Y = T^-1 Y on the first `rows`, with a thread for each column. It waits for the copies of both
 // tiles, and ends with a barrier.
+template <bool CONJUGATES = false>
 TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_division division) {
     using Pivot = tw::detail::Pivot<Scalar>;
     __shared__ __align__(16) char memory[TILE * sizeof(Pivot)];
@@ -78,10 +81,12 @@ TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_di
     await_copies();
     __syncthreads();
     if (threadIdx.x < TILE) {
-        const Scalar diagonal =
-            division == TWI_UNIT_DIAGONAL ? 1 : t[threadIdx.x * (TILE_PITCH + 1)];
-        Pivot own(diagonal);
-        own.inverse = division == TWI_BY_DIVISION ? own.inverse : 1 / diagonal;
+        const Scalar diagonal = division == TWI_UNIT_DIAGONAL
+                                    ? 1
+                                    : conjugate_if(CONJUGATES, t[threadIdx.x * (TILE_PITCH + 1)]);
+        Pivot own(diagonal); // whose scale is free to hold a reciprocal
+        own.scale =
+            division == TWI_BY_DIVISION ? own.scale : tw::detail::diagonal_inverse(diagonal);
         pivots[threadIdx.x] = own;
     }
     __syncthreads();
@@ -90,18 +95,18 @@ TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_di
 #pragma unroll 1
     for (int top = 0; top < rows && thread < TILE; top += TILE_BAND) {
         Scalar x[TILE_BAND];
-        update_band(x, t, y + thread, top);
+        update_band<CONJUGATES>(x, t, y + thread, top);
         const auto entry = [&](int i, int k) {
             constexpr int WIDTH = Vec16<Scalar>::SIZE;
             const Vec16<Scalar> vector = vec16(t + (top + k) * TILE_PITCH + top + i - i % WIDTH);
-            return vector.at[i % WIDTH];
+            return conjugate_if(CONJUGATES, vector.at[i % WIDTH]);
         };
         if (division == TWI_BY_DIVISION)
             tw::detail::substitute<true>(
                 x, entry, [&](int k, Scalar value) { return pivots[top + k].quotient(value); });
         else
             tw::detail::substitute<true>(
-                x, entry, [&](int k, Scalar value) { return value * pivots[top + k].inverse; });
+                x, entry, [&](int k, Scalar value) { return value * pivots[top + k].scale; });
 #pragma unroll
         for (int i = 0; i < TILE_BAND; ++i)
             y[(top + i) * TILE_PITCH + thread] = x[i];

@@ -5,6 +5,7 @@
 #ifndef TW_BATCHED_TRIANGULAR_GPU_QUADS_CUH
 #define TW_BATCHED_TRIANGULAR_GPU_QUADS_CUH
 
+#include "cuda/complex.cuh"
 #include "cuda/kernel.cuh"
 
 constexpr int QUAD = 4;
@@ -23,6 +24,10 @@ TWI_DEVICE float pinned(float value) {
 TWI_DEVICE double pinned(double value) {
     asm volatile("mov.f64 %0, %0;" : "+d"(value));
     return value;
+}
+
+template <typename T> TWI_DEVICE Complex<T> pinned(Complex<T> value) {
+    return {pinned(value.re), pinned(value.im)};
 }
 
 // R arrays of length N. The first `live` quads are unfinished, and the finished ones follow them,

@@ -42,11 +42,13 @@ struct SubstitutionPlaces {
     }
 
     TWI_DEVICE Scalar load(int64_t row, int64_t column) const {
-        return pass.b.data ? static_cast<Scalar *>(pass.b.data)[row + column] : row == column;
+        return pass.b.data ? static_cast<Scalar *>(pass.b.data)[row + column]
+                           : Scalar(row == column);
     }
 
     TWI_DEVICE void store(int64_t row, int64_t column, Scalar value) const {
-        static_cast<Scalar *>(pass.x.data)[row + column] = has_failed ? Scalar(NAN) : value;
+        static_cast<Scalar *>(pass.x.data)[row + column] =
+            has_failed ? not_a_number<Scalar>() : conjugate_if(pass.conjugates_out, value);
     }
 
     // The tiles of T in that row of tiles, from that one on.

@@ -29,14 +29,14 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
         T x[N];
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            x[i] = column[i];
+            x[i] = conjugated_for(run, column[i]);
         if (twi_transposes(&run))
             tw::solve_triangular<false, true>(l[q], x);
         else
             tw::solve_triangular(l[q], x);
 #pragma unroll
         for (int i = 0; i < N; ++i)
-            column[i] = x[i];
+            column[i] = conjugated_for(run, x[i]);
     });
 }
 

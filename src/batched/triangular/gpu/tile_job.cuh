@@ -6,6 +6,10 @@
 #include "batched/gpu/square_tile.cuh"
 #include "tilework_device.cuh"
 
+// A launch bound, which holds blocks of 8 warps to 80, 128 or 255 registers. With those, shared
+// memory mostly fills first.
+template <typename T> constexpr int TILE_BLOCKS = sizeof(T) == 4 ? 3 : sizeof(T) == 8 ? 2 : 1;
+
 // A block takes one slice of a matrix's chunks. Only runs that share columns out have several.
 struct SquareJob {
     twi_run run;

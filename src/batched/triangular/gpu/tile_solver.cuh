@@ -22,7 +22,7 @@ inline int warps_within(const int (&most_kib)[3], int64_t kib) {
 inline int solver_warps(int64_t kib) { return warps_within({10, 24, 56}, kib); }
 
 template <typename System, typename T>
-__global__ void __launch_bounds__(SOLVER_THREADS, sizeof(T) == 4 ? 3 : 2)
+__global__ void __launch_bounds__(SOLVER_THREADS, TILE_BLOCKS<T>)
     solve_in_tile(const __grid_constant__ SquareJob job) {
     const twi_run &run = job.run;
     const SquareTile<T> tile = {
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(SOLVER_THREADS, sizeof(T) == 4 ? 3 : 2)
         await_copies();
         __syncthreads();
         System::substitute(run, tile, chunk);
-        tile.store(run.out, chunk, nullptr, info != 0);
+        tile.store(run, chunk, nullptr, info != 0);
         job.report_chunk(chunk, tile.group, info);
         __syncthreads();
     }

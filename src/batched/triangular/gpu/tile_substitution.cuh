@@ -8,8 +8,10 @@
 
 constexpr int NO_ZEROS = INT_MIN / 2;
 
-// A Divider is made from a diagonal entry, and gives quotients.
-template <typename Tile, typename Divider = tw::detail::Pivot<typename Tile::Value>>
+// A Divider is made from a diagonal entry, and gives quotients. With HERMITIAN, the upper triangle
+// has the conjugate of that diagonal.
+template <typename Tile, typename Divider = tw::detail::Pivot<typename Tile::Value>,
+          bool HERMITIAN = false>
 struct TileSubstitution {
     using T = typename Tile::Value;
     static constexpr int BAND = Tile::BAND, WIDTH = Tile::WIDTH;
@@ -32,7 +34,8 @@ struct TileSubstitution {
                     x[i] = fma(-vector.at[k % WIDTH], x[k], x[i]);
             }
             if (divides)
-                x[i] = Divider(vector.at[i % WIDTH]).quotient(x[i]);
+                x[i] = Divider(conjugate_if(HERMITIAN && !FORWARD, vector.at[i % WIDTH]))
+                           .quotient(x[i]);
         }
 #pragma unroll
         for (int i = 1; FORWARD && i < BAND; ++i) // the padding stays zero, even after an Inf
@@ -48,7 +51,7 @@ struct TileSubstitution {
             const int top = FORWARD ? done : ((tile.size - 1) & -WARP) - done;
             const int i = top + tile.group.lane(), own = min(i, tile.n - 1);
             const T *row = tile.row(own);
-            const Divider pivot(row[own]);
+            const Divider pivot(conjugate_if(HERMITIAN && !FORWARD, row[own]));
             T x = i == own ? row[j] : 0, solved = 0;
             // Calls use(k, this row's entry there) across a band.
             const auto across = [&](int band, auto use) {

@@ -12,31 +12,32 @@ struct Range {
 };
 
 // A thread keeps one vector of the band's rows in registers, and goes down the other rows.
-template <bool FORWARD, bool NARROW = false>
-TWI_DEVICE void subtract_band(const SquareTile<float> &tile, TileThreads group, int top, Range rows,
+template <bool FORWARD, bool NARROW = false, typename T>
+TWI_DEVICE void subtract_band(const SquareTile<T> &tile, TileThreads group, int top, Range rows,
                               Range columns) {
-    using Tile = SquareTile<float>;
+    using Tile = SquareTile<T>;
     constexpr int BAND = Tile::BAND, WIDTH = Tile::WIDTH;
     if (rows.begin >= rows.end || columns.begin >= columns.end)
         return;
     const int vectors = NARROW ? BAND / WIDTH : (columns.end - columns.begin + WIDTH - 1) / WIDTH;
     group.spread(vectors, [&](int along, int line, int step) {
         const int column = columns.begin + along * WIDTH;
-        Vec16<float> band[BAND];
+        Vec16<T> band[BAND];
 #pragma unroll
         for (int k = 0; k < BAND; ++k)
             band[k] = vec16(tile.row(top + k) + column);
-        const float *end = tile.row(rows.end);
+        const T *end = tile.row(rows.end);
 #pragma unroll 1
-        for (float *row = tile.row(rows.begin + line); row < end; row += step * tile.pitch) {
-            Vec16<float> sum = vec16(row + column);
-            const Vec16<float> left[2] = {vec16(row + top), vec16(row + top + WIDTH)};
+        for (T *row = tile.row(rows.begin + line); row < end; row += step * tile.pitch) {
+            Vec16<T> sum = vec16(row + column);
+            T left[BAND];
+            load_vec16<BAND>(row + top, left);
 #pragma unroll
             for (int turn = 0; turn < BAND; ++turn) {
                 const int k = FORWARD ? turn : BAND - 1 - turn;
 #pragma unroll
                 for (int w = 0; w < WIDTH; ++w)
-                    sum.at[w] = fma(-left[k / WIDTH].at[k % WIDTH], band[k].at[w], sum.at[w]);
+                    sum.at[w] = fma(-left[k], band[k].at[w], sum.at[w]);
             }
             vec16(row + column) = sum;
         }

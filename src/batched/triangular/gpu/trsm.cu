@@ -15,7 +15,8 @@ TWI_DEVICE void for_entries(const SubstitutionPlaces &places, const twi_operand 
     __shared__ int64_t offsets[2 * TILE];
     const twi_substitution &pass = places.pass;
     const int rows = pass.n - top, columns = pass.columns - left, own = threadIdx.x % TILE;
-    if (threadIdx.x < TILE ? own < rows : own < columns)
+    if (threadIdx.x < TILE ? own < rows
+                           : own < columns && (2 * TILE == TILE_THREADS || threadIdx.x < 2 * TILE))
         offsets[threadIdx.x] =
             threadIdx.x < TILE ? row_of(top + own) : places.column_of(operand, left + own);
     __syncthreads();
@@ -59,6 +60,11 @@ __global__ void __launch_bounds__(TILE_THREADS, RESIDENT_TILES)
         load_tile(tile, StridedLoader(home.data, 1, pitch, TILE, home.rows));
     await_copies();
     __syncthreads();
+    if (is_complex<Scalar> && pass.conjugates_in) {
+        TilePlace(false).for_each(
+            [&](int i, int c) { tile[i * TILE_PITCH + c] = conjugate(tile[i * TILE_PITCH + c]); });
+        __syncthreads();
+    }
 
     subtract_finished(
         tile, home, pass.n, first, row, [&](int least) { return await_progress(progress, least); },

@@ -1,6 +1,6 @@
 // Left-looking substitution with a large triangle and few columns, in one launch. A block owns a
-// row of tiles of T, a warp one column, and a lane two unknowns. It takes the unknowns above as
-// other blocks finish them, and rounds as trsm.cu does. Bound by memory, or with few matrices by
+// row of tiles of T, a warp one column, and a lane one or two unknowns. It takes the unknowns above
+// as other blocks finish them, and rounds as trsm.cu does. Bound by memory, or with few matrices by
 // the chain of divisions.
 #include "batched/triangular/gpu/group_substitution.cuh"
 #include "batched/triangular/gpu/substitution_places.cuh"
@@ -31,11 +31,12 @@ TWI_DEVICE void solve_tile(Scalar (&x)[R], const Scalar *own_rows, int lane,
         return division == TWI_UNIT_DIAGONAL ? 1 : entry(r, r * WARP + lane);
     };
     if (division == TWI_BY_DIVISION) {
-        const Pivot pivots[R] = {Pivot(diagonal(0)), Pivot(diagonal(1))};
+        const Pivot pivots[] = {Pivot(diagonal(0)), Pivot(diagonal(R - 1))};
         substitute_in_group<true, WARP, 0>(x, lane, 0, entry,
                                            [&](int r, Scalar y) { return pivots[r].quotient(y); });
     } else {
-        const Scalar reciprocals[R] = {1 / diagonal(0), 1 / diagonal(1)};
+        const Scalar reciprocals[] = {tw::detail::diagonal_inverse(diagonal(0)),
+                                      tw::detail::diagonal_inverse(diagonal(R - 1))};
         substitute_in_group<true, WARP, 0>(x, lane, 0, entry,
                                            [&](int r, Scalar y) { return y * reciprocals[r]; });
     }
@@ -70,6 +71,7 @@ __global__ void __launch_bounds__(TILE_THREADS)
             x[r] = places.load(places.row_of_b(i), places.column_of(pass.b, column));
         else
             y[places.unknown(i)].load(x[r]);
+        x[r] = conjugate_if(pass.conjugates_in, x[r]);
     });
 #pragma unroll 1
     for (int k = 0;; ++k) {

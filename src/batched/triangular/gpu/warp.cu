@@ -9,7 +9,7 @@
 
 namespace {
 
-constexpr int THREADS = 2 * WARP, STAGED_COLUMNS = 8;
+constexpr int THREADS = sizeof(Scalar) < 16 ? 2 * WARP : WARP, STAGED_COLUMNS = 8;
 
 struct Job {
     twi_run run;
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(THREADS) triangular_warp(const __grid_constant
                            padding;
 #pragma unroll
             for (int r = 0; r < R; ++r)
-                x[r] = r > 0 || lane >= padding ? own[r * G] : T(0);
+                x[r] = r > 0 || lane >= padding ? conjugated_for(run, own[r * G]) : T(0);
             if (twi_transposes(&run))
                 substitute_in_group<false, G, 0>(
                     x, lane, padding,
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(THREADS) triangular_warp(const __grid_constant
 #pragma unroll
             for (int r = 0; r < R; ++r)
                 if (r > 0 || lane >= padding)
-                    own[r * G] = unusable == N ? x[r] : T(NAN);
+                    own[r * G] = solution_for(run, unusable != N, x[r]);
         }
         __syncthreads();
         job.columns.store(columns, run, first, matrices, column, threadIdx.x, THREADS);

@@ -12,14 +12,15 @@ PyObject *list_operations(PyObject *module, PyObject *unused) {
         PyObject *operands = PyTuple_New(operation->operand_count);
         for (int i = 0; operands && i < operation->operand_count; ++i) {
             const tw_operand *operand = &operation->operands[i];
-            PyObject *item = Py_BuildValue("ssNN", operand->name, operand->axes,
+            PyObject *item = Py_BuildValue("ssNNN", operand->name, operand->axes,
                                            PyBool_FromLong(operand->element == TW_INDEX),
-                                           PyBool_FromLong(operand->is_optional));
+                                           PyBool_FromLong(operand->is_optional),
+                                           PyBool_FromLong(operand->element == TW_REAL));
             if (!item || PyTuple_SetItem(operands, i, item) != 0)
                 Py_CLEAR(operands);
         }
-        PyObject *row = Py_BuildValue("sziN", operation->name, operation->failure,
-                                      operation->input_count, operands);
+        PyObject *row = Py_BuildValue("szIiN", operation->name, operation->failure,
+                                      operation->flags, operation->input_count, operands);
         if (!row || PyList_Append(rows, row) != 0)
             Py_CLEAR(rows);
         Py_XDECREF(row);

@@ -174,6 +174,18 @@ int64_t read_view(PyObject *source, bool writes, tw_view *view) {
     return ok ? twi_product(x.element, element_count(view, view->rank)) : -1;
 }
 
+PyObject *is_aligned(PyObject *module, PyObject *array) {
+    (void)module;
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES) != 0)
+        return NULL;
+    bool is_whole = (uintptr_t)buffer.buf % (size_t)buffer.itemsize == 0;
+    for (int axis = 0; axis < buffer.ndim; ++axis)
+        is_whole &= buffer.shape[axis] <= 1 || buffer.strides[axis] % buffer.itemsize == 0;
+    PyBuffer_Release(&buffer);
+    return PyBool_FromLong(is_whole);
+}
+
 int to_view(PyObject *source, void *view) { return read_view(source, false, view) >= 0; }
 
 int to_pointer(PyObject *source, void *pointer) {

@@ -13,10 +13,10 @@ enum { CHOOSE, OTHERWISE, UNREADABLE, THREADS, CHOSEN, COUNTERS, LABEL,
 enum { OPERATION, FLAGS, SCALAR, OPERANDS, TRANSPOSED, CHECKS, RESULTS };
 enum { MOST_ARGUMENTS = 8, MOST_WORDS = 6 + TW_MAX_RANK, MOST_SIGNATURES = 1024 };
 
-static PyObject *TORCH_DISPATCH, *IS_NEG, *CONTEXTS;
+static PyObject *TORCH_DISPATCH, *IS_NEG, *IS_CONJ, *CONTEXTS;
 
 /* A signature has the options that are Booleans or strings, and each tensor's class, device, type,
- * sign and shape. */
+ * lazy sign and conjugation, and shape. */
 typedef struct arguments {
     int count, length;
     int64_t signature[MOST_ARGUMENTS * MOST_WORDS];
@@ -57,7 +57,9 @@ static bool read_argument(PyObject *self, arguments *all, PyObject *name, PyObje
         *next++ = (intptr_t)Py_TYPE(x);
         *next++ = all->device;
         *next++ = view->dtype;
-        *next++ = is(PyObject_CallMethodObjArgs(x, IS_NEG, NULL), Py_True);
+        const bool is_conjugate = tw_dtype_describe(view->dtype)->kind == 'c' &&
+                                  is(PyObject_CallMethodObjArgs(x, IS_CONJ, NULL), Py_True);
+        *next++ = 2 * is_conjugate + is(PyObject_CallMethodObjArgs(x, IS_NEG, NULL), Py_True);
         for (int axis = 0; axis < view->rank; ++axis)
             *next++ = view->shape[axis];
     }
@@ -254,6 +256,7 @@ PyObject *by_signature(PyObject *module, PyObject *description) {
                                    METH_VARARGS | METH_KEYWORDS, NULL};
     TORCH_DISPATCH = PyUnicode_InternFromString("__torch_dispatch__");
     IS_NEG = PyUnicode_InternFromString("is_neg");
+    IS_CONJ = PyUnicode_InternFromString("is_conj");
     CONTEXTS = PyUnicode_InternFromString("contexts");
     return PyErr_Occurred() ? NULL : PyCFunction_New(&function, description);
 }

@@ -74,12 +74,24 @@ static void make_dense(tw_view *view, bool by_columns) {
     }
 }
 
+static tw_dtype dtype_of(XLA_FFI_DataType type) {
+    switch (type) {
+    case XLA_FFI_DataType_F32:
+        return TW_F32;
+    case XLA_FFI_DataType_F64:
+        return TW_F64;
+    case XLA_FFI_DataType_C64:
+        return TW_C64;
+    case XLA_FFI_DataType_C128:
+        return TW_C128;
+    default:
+        return TW_I32;
+    }
+}
+
 static tw_view view_of(const XLA_FFI_Buffer *buffer, bool by_columns) {
-    tw_view view = {.data = buffer->data,
-                    .dtype = buffer->dtype == XLA_FFI_DataType_F32   ? TW_F32
-                             : buffer->dtype == XLA_FFI_DataType_F64 ? TW_F64
-                                                                     : TW_I32,
-                    .rank = (int32_t)buffer->rank};
+    tw_view view = {
+        .data = buffer->data, .dtype = dtype_of(buffer->dtype), .rank = (int32_t)buffer->rank};
     if (view.rank > TW_MAX_RANK) /* which the library refuses */
         return view;
     for (int axis = 0; axis < view.rank; ++axis)
@@ -103,9 +115,11 @@ PyObject *xla_workspace(PyObject *module, PyObject *arguments) {
     for (int i = 0; i < PyTuple_Size(shapes); ++i) {
         if (PyTuple_GetItem(shapes, i) == Py_None)
             continue;
-        const bool is_index = call.operation && call.operation->operands[i].element == TW_INDEX;
+        const tw_element element = call.operation ? call.operation->operands[i].element : TW_SCALAR;
         views[i].data = (void *)((uintptr_t)(i + 1) << 48); // NOLINT(performance-no-int-to-ptr)
-        views[i].dtype = is_index ? TW_I32 : (tw_dtype)dtype;
+        views[i].dtype = element == TW_INDEX  ? TW_I32
+                         : element == TW_REAL ? tw_dtype_describe((tw_dtype)dtype)->real
+                                              : (tw_dtype)dtype;
         views[i].rank = read_sizes(PyTuple_GetItem(shapes, i), views[i].shape);
         if (views[i].rank < 0)
             return NULL;

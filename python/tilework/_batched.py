@@ -7,9 +7,10 @@ import numpy as np
 
 from . import _devices, _native
 from ._errors import LinAlgError, describe_failures, suggest_pivoting
-from ._libraries import NUMPY, Library, Shape, library_of
+from ._libraries import NUMPY, Library, Shape, library_of, promoted
 from ._operations import (
     COMPLETE,
+    CONJUGATE,
     IGNORE,
     OPERATIONS,
     RAISE,
@@ -207,19 +208,21 @@ def run(
     are_plain = out is None and (len(given) == floats or library.are_plain_indices(given[floats:]))
     if are_plain and (place := library.plain_place(given[0], given[floats - 1])):
         return execute(library, operation, given, None, flags, tolerance, statuses, place)
-    inputs, number, floats = [*given], 0, 0
+    inputs, number, floats, is_conjugate = [*given], 0, 0, False
     for i, x in enumerate(given):
         if i and library_of(x) is not library:
             given = with_constants(operation, given)[1]
             return run(name, flags, given, out, return_info, tolerance)
         operand = operation.inputs[i]
+        if not i and operation.options & CONJUGATE:
+            x, is_conjugate = library.unconjugated(x)
         inputs[i] = x = library.accept(x, operand.name)
         if operand.is_index:
             inputs[i] = library.dense_int32(x, operand.name)
         else:
             own = library.float_type(x, operand.name)
-            number, floats = own if own > number else number, i + 1
-    dtype = library.dtypes[number]
+            number, floats = promoted(own, number) if i and own != number else own, i + 1
+    dtype, flags = library.dtypes[number], flags ^ CONJUGATE * is_conjugate
     while floats:
         floats -= 1
         inputs[floats] = library.cast(inputs[floats], dtype)

@@ -19,6 +19,8 @@ class BitMatrix(Pickled):
     __array_ufunc__ = None
 
     def __init__(self, a: ArrayLike) -> None:
+        a = library_of(a).adopt(a, "a")
+        library_of(a).real_type(a, "a", "Boolean matrices")
         library, dense = as_booleans(a, "a")
         if dense.ndim != 2:
             raise ValueError(f"a must be a matrix, but has shape {tuple(dense.shape)}")

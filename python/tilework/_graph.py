@@ -99,7 +99,7 @@ class Graph(Named, Pickled):
             raise TypeError("a dict is no matrix; give its edges to Graph.from_edges")
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(a, torch.Tensor) and a.layout is not torch.strided:
-            a = BlockSparse.from_torch(a, block_size=1)
+            a = BlockSparse.from_torch(a.abs() if a.is_complex() else a, block_size=1)
         if isinstance(a, BlockSparse):
             storage = a._storage
             made = context_at(storage.place).graph_from_sparse(storage.export())

@@ -44,7 +44,8 @@ def tolerance_of(rtol: float | None) -> float:
     if not isinstance(rtol, (int, float)):  # a compiler's symbol for one cannot be asked for more
         if isinstance(rtol, list | tuple) or getattr(rtol, "ndim", 0):
             raise TypeError("rtol must be one number for the whole batch, not an array")
-        if isinstance(rtol, str | complex) or "bool" in str(getattr(rtol, "dtype", "")):
+        dtype = str(getattr(rtol, "dtype", ""))
+        if isinstance(rtol, str | complex) or "bool" in dtype or "complex" in dtype:
             raise TypeError(f"rtol must be a real number, not {rtol!r}")
         library = library_of(rtol)
         if isinstance(library, Jax) and isinstance(rtol, library.tracer):
@@ -68,8 +69,9 @@ def qr(a: ArrayLike, *, mode: str = ..., return_info: bool = ...) -> Any: ...
 def qr(a: Any, *, mode: str = "reduced", return_info: bool = False) -> Any:
     """Factor matrices (..., m, n) as Q R, by Householder reflectors and with LAPACK's signs.
 
-    With p = min(m, n), Q is (..., m, p) and R is (..., p, n). With mode="complete" they are
-    (..., m, m) and (..., m, n), and mode="r" returns R alone, without the work for Q.
+    R's diagonal is real. With p = min(m, n), Q is (..., m, p) and R is (..., p, n). With
+    mode="complete" they are (..., m, m) and (..., m, n), and mode="r" returns R alone, without the
+    work for Q.
     """
     *factors, info = run(qr_operation(mode), 0, (a,), None, return_info)
     result = factors[0] if mode == "r" else QRResult(*factors)

@@ -12,6 +12,7 @@ import numpy as np
 from ._batched import run_one
 from ._operations import (
     COMPLETE,
+    CONJUGATE,
     TRANSPOSE,
     UNIT_DIAGONAL,
     UNPIVOTED,
@@ -50,10 +51,11 @@ def cholesky(
 def cholesky(
     a: Any, *, upper: bool = False, out: Any | None = None, return_info: bool = False
 ) -> Any:
-    """Factor positive definite matrices (..., n, n) as L L^T, or with upper=True as U^T U.
+    """Factor positive definite matrices (..., n, n) as L L^H, or with upper=True as U^H U.
 
-    Only that triangle of `a` is read, and the other triangle of the result is zero. `out` may be
-    `a` itself. info is 0, or the 1-based index of the first pivot that is not positive.
+    Only that triangle of `a` is read, and of its diagonal the real part. The other triangle of the
+    result is zero. `out` may be `a` itself. info is 0, or the 1-based index of the first pivot that
+    is not positive.
     """
     return run_one("cholesky", UPPER * is_set("upper", upper), (a,), out, return_info)
 
@@ -200,6 +202,7 @@ def solve_triangular(
     *,
     upper: bool = ...,
     transpose: bool = ...,
+    conjugate: bool = ...,
     unit_diagonal: bool = ...,
     vectors: bool = ...,
     out: Array | None = ...,
@@ -212,6 +215,7 @@ def solve_triangular(
     *,
     upper: bool = ...,
     transpose: bool = ...,
+    conjugate: bool = ...,
     unit_diagonal: bool = ...,
     vectors: bool = ...,
     out: Array | None = ...,
@@ -224,6 +228,7 @@ def solve_triangular(
     *,
     upper: bool = ...,
     transpose: bool = ...,
+    conjugate: bool = ...,
     unit_diagonal: bool = ...,
     vectors: bool = ...,
     out: Any | None = ...,
@@ -235,6 +240,7 @@ def solve_triangular(
     *,
     upper: bool = False,
     transpose: bool = False,
+    conjugate: bool = False,
     unit_diagonal: bool = False,
     vectors: bool = False,
     out: Any | None = None,
@@ -242,10 +248,13 @@ def solve_triangular(
 ) -> Any:
     """Solve A X = B, or with transpose=True A^T X = B, for triangular A. Shapes are as in solve.
 
+    conjugate=True takes the conjugate of A, so both together solve A^H X = B.
+
     Only the lower triangle of `a` is read, or with upper=True the upper one. With
     unit_diagonal=True its diagonal is taken to be 1. info is 0, or the 1-based index of the first
     diagonal entry that is zero or not finite.
     """
     flags = UPPER * is_set("upper", upper) | TRANSPOSE * is_true("transpose", transpose)
     flags |= UNIT_DIAGONAL * is_set("unit_diagonal", unit_diagonal) | VECTORS * bool(vectors)
+    flags |= CONJUGATE * is_true("conjugate", conjugate)
     return run_one("solve_triangular", flags, (a, b), out, return_info)

@@ -9,7 +9,16 @@ import numpy as np
 from ._batched import BAD_PERMUTATION, run, run_one
 from ._errors import LinAlgError, suggest_pivoting
 from ._libraries import CONTAINERS, library_of
-from ._operations import COMPLETE, ONE_BASED, TRANSPOSE, UNPIVOTED, VECTORS, is_set
+from ._operations import (
+    COMPLETE,
+    CONJUGATE,
+    ONE_BASED,
+    TRANSPOSE,
+    UNPIVOTED,
+    VECTORS,
+    is_set,
+    is_true,
+)
 from ._pickling import Pickled
 from ._types import Array, ArrayLike, Pivot
 
@@ -102,6 +111,8 @@ class LU(Pickled, Generic[Array]):
         if self.pivot != "complete":
             how = "partial pivoting" if self.pivot == "partial" else "elimination without pivoting"
             raise ValueError(f'{how} does not reveal the rank; pass pivot="complete"')
+        if isinstance(tol, complex | np.complexfloating):
+            raise TypeError(f"tol must be a real number, not {tol!r}")
         if tol is not None and not tol >= 0:
             raise ValueError(f"tol must be at least 0, not {tol}")
         return run("lu_rank", 0, (self.factors,), tolerance=-1.0 if tol is None else float(tol))[0]
@@ -154,6 +165,7 @@ def lu_solve(
     b: Array,
     *,
     transpose: bool = ...,
+    conjugate: bool = ...,
     vectors: bool = ...,
     out: Array | None = ...,
     return_info: Literal[False] = ...,
@@ -164,6 +176,7 @@ def lu_solve(
     b: ArrayLike,
     *,
     transpose: bool = ...,
+    conjugate: bool = ...,
     vectors: bool = ...,
     out: Any | None = ...,
     return_info: bool = ...,
@@ -173,19 +186,22 @@ def lu_solve(
     b: Any,
     *,
     transpose: bool = False,
+    conjugate: bool = False,
     vectors: bool = False,
     out: Any | None = None,
     return_info: bool = False,
 ) -> Any:
     """Solve A X = B, or A^T X = B, from the result of lu_factor. Shapes are as in solve.
 
-    info is as in lu_factor, or -1 where `rows` or `cols` is no permutation.
+    conjugate=True takes the conjugate of A, so with transpose=True it solves A^H X = B. info is as
+    in lu_factor, or -1 where `rows` or `cols` is no permutation.
     """
     if not isinstance(lu, LU):
         kind = type(lu).__name__
         raise TypeError(f"lu must be a tilework.LU, from lu_factor or LU.from_swaps, not {kind}")
     inputs = (lu.factors, b, lu.rows, *([lu.cols] if lu.pivot == "complete" else []))
     flags = TRANSPOSE * is_set("transpose", transpose) | VECTORS * bool(vectors)
+    flags |= CONJUGATE * is_true("conjugate", conjugate)
     try:
         return run_one("lu_solve_factored", flags, inputs, out, return_info)
     except LinAlgError as error:
@@ -217,7 +233,7 @@ def slogdet(a: ArrayLike, *, pivot: Pivot = ..., return_info: bool = ...) -> Any
 def slogdet(a: Any, *, pivot: Pivot = "partial", return_info: bool = False) -> Any:
     """Return the signs of the determinants and the logarithms of their magnitudes.
 
-    A singular matrix has the sign 0 and the logarithm -inf.
+    A complex sign has magnitude 1. A singular matrix has the sign 0 and the logarithm -inf.
     """
     logarithms, signs, info = run("log_determinant", _flags_for(pivot), (a,), None, return_info)
     if not signs.ndim:

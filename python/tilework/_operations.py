@@ -11,6 +11,9 @@ from . import _native
 UPPER, TRANSPOSE, UNIT_DIAGONAL, COMPLETE, VECTORS, ONE_BASED, PROPER = 1, 2, 4, 8, 16, 64, 128
 UNPIVOTED, CONJUGATE = 256, 512
 
+# A product's flags are these and its precision.
+CONJUGATE_A, CONJUGATE_B = 4, 8
+
 # What becomes of the statuses. Exported PyTorch programs hold these numbers, and the flags.
 IGNORE, REPORT, RAISE = 0, 1, 2
 
@@ -21,6 +24,8 @@ class Operand:
     axes: str  # after the batch, as in "nk"; p is min(m, n)
     is_index: bool = False
     is_optional: bool = False
+    is_real: bool = False  # even for complex matrices
+    dtype: str = ""  # NumPy's name for it, where the first input does not decide it
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,7 @@ class Operation:
     cols: int = 0  # the bit of the output of that name, among the operands, or 0
     info: int = 0
     sizes: tuple[tuple[str, int], ...] = ()  # of the axes that are fixed, by their letters
+    options: int = 0  # the flags that it takes
 
     def shapes(self, inputs: Sequence[Any], broadcast: Callable[..., Any]) -> list[tuple[Any, ...]]:
         """Return the outputs' shapes for inputs that fit, even if their sizes are symbols."""
@@ -51,7 +57,7 @@ class Call(NamedTuple):
     """All of a call but its arrays."""
 
     name: str
-    flags: int = 0  # for a product, its precision
+    flags: int = 0
     scalar: float = -1.0  # the tolerance of a rank, or the alpha of a product
     statuses: int = IGNORE
     program: str = ""  # the text of a fused call's
@@ -62,11 +68,15 @@ class Call(NamedTuple):
         return [optional.get(output.name, True) for output in operation_of(self).outputs]
 
 
-def _row(number: int, failure: str | None, inputs: int, described: Sequence[Any]) -> Operation:
+def _row(
+    number: int, failure: str | None, options: int, inputs: int, described: Sequence[Any]
+) -> Operation:
     operands = tuple(itertools.starmap(Operand, described))
     bits = {operands[i].name: 1 << i for i in range(inputs, len(operands))}
     optional = bits.get("cols", 0), bits.get("info", 0)
-    return Operation(number, failure, operands[:inputs], operands[inputs:], *optional)
+    return Operation(
+        number, failure, operands[:inputs], operands[inputs:], *optional, options=options
+    )
 
 
 OPERATIONS = {row[0]: _row(i, *row[1:]) for i, row in enumerate(_native.operations())}

@@ -45,7 +45,7 @@ def _number(x: Any) -> float:
     number = None if is_sparse else library.adopt(x, "the factor")
     if number is None or number.ndim != 0:
         raise TypeError("* and / take a BlockSparse and a number; the matrix product is @")
-    library.float_type(number, "the factor")
+    library.real_type(number, "the factor", "sparse matrices")
     return float(number)
 
 

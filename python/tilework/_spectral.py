@@ -1,4 +1,4 @@
-"""Batched symmetric eigenvalues, singular values and polar factors.
+"""Batched Hermitian eigenvalues, singular values and polar factors.
 
 A matrix with NaN or an infinity raises LinAlgError. With return_info=True a call returns
 (result, info) instead, with NaN for each failed matrix, and never waits for the GPU. info is 0, or
@@ -10,12 +10,13 @@ from typing import Any, Literal, NamedTuple, overload
 from ._batched import run, run_one
 from ._errors import LinAlgError
 from ._libraries import library_of
+from ._libraries._base import COMPLEX_TYPES
 from ._operations import PROPER, UPPER, is_set, is_true
 from ._types import Array, ArrayLike
 
 
 class EighResult(NamedTuple):
-    """A = V diag(w) V^T, where the eigenvalues w rise and the eigenvectors are V's columns."""
+    """A = V diag(w) V^H, where the real eigenvalues w rise and the eigenvectors are V's columns."""
 
     eigenvalues: Any
     eigenvectors: Any
@@ -30,7 +31,7 @@ class SVDResult(NamedTuple):
 
 
 class PolarResult(NamedTuple):
-    """A = U P, where U is orthogonal and P is symmetric."""
+    """A = U P, where U is unitary and P is Hermitian: if real, orthogonal and symmetric."""
 
     U: Any
     P: Any
@@ -45,10 +46,10 @@ def eigh(
 @overload
 def eigh(a: ArrayLike, *, upper: bool = ..., return_info: bool = ...) -> Any: ...
 def eigh(a: Any, *, upper: bool = False, return_info: bool = False) -> Any:
-    """Return the rising eigenvalues and the eigenvectors of symmetric matrices (..., n, n).
+    """Return the rising eigenvalues and the eigenvectors of Hermitian matrices (..., n, n).
 
     Only the lower triangle of `a` is read, or with upper=True the upper one. In each eigenvector,
-    the first entry within 1 part in 1,024 of the largest magnitude is positive.
+    the first entry within 1 part in 1,024 of the largest magnitude is real and positive.
     """
     values, vectors, info = run("eigh", UPPER * is_set("upper", upper), (a,), None, return_info)
     result = EighResult(values, vectors)
@@ -84,8 +85,8 @@ def svd(a: Any, *, full_matrices: bool = True, return_info: bool = False) -> Any
     """Return the singular value decompositions of matrices (..., m, n).
 
     The p = min(m, n) values fall, and none is negative. U and Vh are square, or with
-    full_matrices=False (..., m, p) and (..., p, n). The rows of Vh have their signs as in eigh, or
-    if m < n the columns of U do.
+    full_matrices=False (..., m, p) and (..., p, n). The rows of Vh have their signs or phases as
+    in eigh, or if m < n the columns of U do.
     """
     u, values, vh, info = run(svd_operation(full_matrices), 0, (a,), None, return_info)
     result = SVDResult(u, values, vh)
@@ -138,11 +139,15 @@ def polar(
 @overload
 def polar(a: ArrayLike, *, proper: bool = ..., return_info: bool = ...) -> Any: ...
 def polar(a: Any, *, proper: bool = False, return_info: bool = False) -> Any:
-    """Factor matrices (..., n, n) as U P, where U is the orthogonal matrix nearest to A.
+    """Factor matrices (..., n, n) as U P, where U is the unitary matrix nearest to A.
 
-    P is symmetric and positive semidefinite. With proper=True, U is the nearest rotation, whose
-    determinant is +1, and P has one negative eigenvalue if det A < 0.
+    P is Hermitian and positive semidefinite. With proper=True, which is for real matrices, U is the
+    nearest rotation, whose determinant is +1, and P has one negative eigenvalue if det A < 0.
     """
-    u, p, info = run("polar", PROPER * is_true("proper", proper), (a,), None, return_info)
+    if is_true("proper", proper):  # a trace would meet the library's refusal only when it runs
+        a = library_of(a).accept(a, "a")
+        if library_of(a).float_type(a, "a") in COMPLEX_TYPES:
+            raise ValueError(f"proper=True is for real matrices, but a is complex ({a.dtype})")
+    u, p, info = run("polar", PROPER * bool(proper), (a,), None, return_info)
     result = PolarResult(u, p)
     return (result, info) if return_info else result

@@ -41,7 +41,7 @@ def pattern_library(library: Library, device: int) -> Library:
 
 def stored_dtype(library: Library, x: Any, name: str) -> np.dtype[Any]:
     """Return the type that values are kept in: their own if it is supported, or else a float."""
-    number = library.float_type(x, name)
+    number = library.real_type(x, name, "sparse matrices and their products")
     given = x.dtype.newbyteorder("=") if isinstance(x.dtype, np.dtype) else x.dtype
     own = (dtype for dtype in (U16, U32) if given == library.dtype_for(dtype))
     return next(own, DTYPES[number - 1])

@@ -114,7 +114,7 @@ def test_nan_in_b_spoils_only_its_column():
     [
         (np.ones(3), tw.LinAlgError, r"shape \(3,\)"),
         (1.0, tw.LinAlgError, r"shape \(\)"),
-        (np.eye(2) * 1j, TypeError, "complex128"),
+        (np.eye(2, dtype=np.clongdouble), TypeError, "long double"),
         (np.eye(2, dtype=object), TypeError, r"dtype object.*\.astype\(float\)"),
     ],
 )

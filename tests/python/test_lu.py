@@ -102,7 +102,7 @@ def test_factors_are_widened_to_the_right_hand_sides():
         (lambda: tw.lu_factor(A[:-1], out=A[1:]), ValueError, "overlaps"),
         (lambda: tw.inv(A, out=A.swapaxes(1, 2)), ValueError, "overlaps"),
         (lambda: tw.inv(A, upper=True), ValueError, "cholesky"),
-        (lambda: tw.det(A.astype(complex)), TypeError, "complex128"),
+        (lambda: tw.det(A.astype(np.clongdouble)), TypeError, "long double"),
         (lambda: tw.solve(A, np.ones((6, 3, 1))), ValueError, r"\(6, 4, 4\).*\(6, 3, 1\)"),
         (lambda: tw.lu_solve(LU, np.ones(3)), ValueError, r"\(6, 4, 4\).*\(3,\)"),
         (lambda: tw.lu_solve(scipy.linalg.lu_factor(A[0]), A), TypeError, "tuple"),

@@ -90,7 +90,7 @@ def test_failure_names_the_matrices():
     [
         (lambda: tw.cholesky(np.ones(3)), ValueError, r"square.*\(3,\)"),
         (lambda: tw.cholesky(np.ones((2, 3))), ValueError, r"square.*\(2, 3\)"),
-        (lambda: tw.cholesky(A.astype(complex)), TypeError, "complex128"),
+        (lambda: tw.cholesky(A.astype(np.clongdouble)), TypeError, "long double"),
         (lambda: tw.cholesky("text"), TypeError, "dtype"),
         (lambda: tw.cholesky(np.ones((1,) * 9)), ValueError, "batch axes"),
         (lambda: tw.cholesky(np.ma.masked_greater(A, 1)), ValueError, "masked"),

@@ -69,7 +69,7 @@ def test_a_matrix_that_is_not_finite_fails_alone(name):
     [
         (NAMES, np.ones(3), tw.LinAlgError, r"shape \(3,\)"),
         (NAMES, 1.0, tw.LinAlgError, r"shape \(\)"),
-        (NAMES, np.eye(2) * 1j, TypeError, "complex128"),
+        (NAMES, np.eye(2, dtype=np.clongdouble), TypeError, "long double"),
         (["eigh", "eigvalsh", "polar"], np.ones((2, 3)), tw.LinAlgError, r"square.*\(2, 3\)"),
         (["cond"], np.ones((4, 2, 0)), tw.LinAlgError, r"empty.*\(4, 2, 0\)"),
     ],

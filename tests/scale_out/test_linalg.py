@@ -290,7 +290,7 @@ A = da.ones((6, 3, 3), chunks=(2, 3, 3))
         (lambda: twd.solve(A, A[:4]), ValueError, "do not broadcast"),
         (lambda: twd.inv(A, method="qr"), ValueError, "'qr'"),
         (lambda: twd.slogdet(A, pivot="rook"), ValueError, "'rook'"),
-        (lambda: twd.cholesky(A * 1j), TypeError, "complex128"),
+        (lambda: twd.cholesky(A.astype(np.clongdouble)), TypeError, "long double"),
         (lambda: twd.inv(A[A[:, 0, 0] > 0]), ValueError, "a.compute_chunk_sizes"),
         (lambda: twd.inv(A, out=np.empty(A.shape)), TypeError, "must be a Dask array"),
         (lambda: twd.inv(A, out=A[:2]), ValueError, "out has shape"),

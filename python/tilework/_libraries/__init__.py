@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._base import CONTAINERS, ON_CPU, Library, Shape, too_wide
+from ._base import CONTAINERS, ON_CPU, Library, Shape, promoted, too_wide
 from ._cupy import CuPy
 from ._jax import Jax
 from ._numpy import NumPy
@@ -21,6 +21,7 @@ __all__ = [
     "Shape",
     "library_for_module",
     "library_of",
+    "promoted",
     "register",
     "too_wide",
 ]

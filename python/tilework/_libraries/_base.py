@@ -19,26 +19,39 @@ Shape = tuple[int, ...]
 # Classes of arrays that transforms may look into, each with its flatten and unflatten functions.
 CONTAINERS: list[tuple[type, Any, Any]] = []
 
-# The library's table of types, indexed by tw_dtype. A later float type holds an earlier one.
+# The library's table of types, indexed by tw_dtype.
 _CODES = takewhile(bool, map(_native.describe_type, count(1)))
 DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
 COMPLEX64, COMPLEX128 = (DTYPES.index(np.dtype(name), 1) for name in "FD")
+COMPLEX_TYPES = COMPLEX64, COMPLEX128
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
 
 
-def not_real(name: str, dtype: object) -> TypeError:
+def promoted(a: int, b: int) -> int:
+    """Return the number of the least float or complex type that holds both, as in NumPy."""
+    is_wide = a in (FLOAT64, COMPLEX128) or b in (FLOAT64, COMPLEX128)
+    if a in COMPLEX_TYPES or b in COMPLEX_TYPES:
+        return COMPLEX128 if is_wide else COMPLEX64
+    return FLOAT64 if is_wide else FLOAT32
+
+
+def not_real(name: str, dtype: object, calls: str) -> TypeError:
+    return TypeError(f"{name} has dtype {dtype}, but {calls} take only real numbers")
+
+
+def not_numbers(name: str, dtype: object) -> TypeError:
     hint = "; if it holds numbers, convert it with .astype(float)" if str(dtype) == "object" else ""
-    return TypeError(f"{name} has dtype {dtype}, but only real numbers are supported{hint}")
+    return TypeError(f"{name} has dtype {dtype}, but must hold real or complex numbers{hint}")
 
 
 def too_wide(name: str, dtype: object) -> TypeError:
     return TypeError(
-        f"{name} has dtype {dtype}, a long double, but the widest float is float64; "
-        "convert it with astype"
+        f"{name} has dtype {dtype}, a long double, but the widest types are float64 and "
+        "complex128; convert it with astype"
     )
 
 
@@ -69,6 +82,13 @@ class Library(ABC):
     def accept(self, x: Any, name: str) -> Any:
         """Return x as an array for a call that has derivatives and can be traced, or raise."""
         return x
+
+    def unconjugated(self, x: Any) -> tuple[Any, bool]:
+        """Return the array in x's memory, and whether x is a view that stands for its conjugate.
+
+        `accept` would copy such a view, which a call that can conjugate has no need of.
+        """
+        return x, False
 
     def adopt(self, x: Any, name: str) -> Any:
         """The same for any other call, which has to read it now."""
@@ -109,18 +129,25 @@ class Library(ABC):
         """Raise unless a call may write to `out`."""
 
     def float_type(self, x: Any, name: str) -> int:
-        """Return the number of the float type that x is computed in."""
+        """Return the number of the float or complex type that x is computed in."""
         dtype = x.dtype
         if dtype.kind == "c" and dtype.itemsize <= 16:
             return COMPLEX64 if dtype.itemsize == 8 else COMPLEX128
-        if dtype.kind not in "fiub":
-            raise not_real(name, dtype)
+        if dtype.kind not in "cfiub":
+            raise not_numbers(name, dtype)
         if dtype.itemsize > 8:
             raise too_wide(name, dtype)
         return FLOAT32 if dtype.kind == "f" and dtype.itemsize <= 4 else FLOAT64
 
+    def real_type(self, x: Any, name: str, calls: str) -> int:
+        """The same for calls that take no complex numbers."""
+        number = self.float_type(x, name)
+        if number in COMPLEX_TYPES:
+            raise not_real(name, x.dtype, calls)
+        return number
+
     def kind(self, x: Any) -> str:
-        """Return NumPy's character for Booleans, int32, int64 or floats, as x counts as one."""
+        """Return NumPy's character for Booleans, int32 or int64 if x counts as one, or else "f"."""
         kind = x.dtype.kind
         return (
             "?"

@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._devices import CPU, Place
-from ._base import CONTAINERS, FLOAT32, FLOAT64, INT32, ON_CPU, WITHOUT_DERIVATIVES, Library, Shape
+from ._base import (
+    COMPLEX_TYPES,
+    CONTAINERS,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    ON_CPU,
+    WITHOUT_DERIVATIVES,
+    Library,
+    Shape,
+)
 
 
 class Jax(Library):
@@ -69,8 +79,12 @@ class Jax(Library):
         jnp = self.jax.numpy
         if jnp.issubdtype(x.dtype, jnp.floating):
             return FLOAT64 if x.dtype == np.float64 else FLOAT32
-        super().float_type(x, name)
-        return FLOAT64 if self.keeps(np.dtype(np.float64)) else FLOAT32
+        number = super().float_type(x, name)
+        return number if number in COMPLEX_TYPES or self.keeps(np.dtype(np.float64)) else FLOAT32
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        """A conversion to Booleans would look at the real part alone."""
+        return x != 0 if x.dtype.kind == "c" and dtype.kind == "b" else super().cast(x, dtype)
 
     def to_integers(self, x: Any, is_wide: bool, has_nan: bool) -> Any:
         return (self.jax.numpy.nan_to_num(x, nan=-1) if has_nan else x).astype(

@@ -10,10 +10,12 @@ from numpy import ma  # now, since a fork within a lazy import leaves its lock h
 from numpy.typing import NDArray
 
 from .._devices import CPU, Place
-from ._base import DTYPES, FLOAT32, FLOAT64, INT32, ON_CPU, Library, Shape
+from .._native import is_aligned
+from ._base import COMPLEX_TYPES, DTYPES, FLOAT32, FLOAT64, INT32, ON_CPU, Library, Shape
 
 PLAIN = {bool, int, float, list, tuple, np.ndarray}
-USUAL_TYPES = {DTYPES[number]: number for number in (FLOAT32, FLOAT64)}
+REAL_TYPES = {DTYPES[FLOAT32], DTYPES[FLOAT64]}
+USUAL_TYPES = {DTYPES[number]: number for number in (FLOAT32, FLOAT64, *COMPLEX_TYPES)}
 MOST_DEPTH = 8  # the axes that a call takes; a list may hold itself
 
 
@@ -83,9 +85,12 @@ class NumPy(Library):
             raise ValueError("out has a hard mask, so its masked entries cannot be written")
 
     def cast(self, x: Any, dtype: Any) -> Any:
-        # A field of a packed record array has strides that are not whole elements.
-        usable = x.flags.aligned or _has_whole_strides(x)
-        return x if usable and x.dtype == dtype else x.astype(dtype)
+        """A field of a packed record array has strides that are not whole elements. NumPy aligns
+        a complex number only as its parts."""
+        if x.dtype != dtype:
+            return x.astype(dtype)
+        usable = is_aligned(x) if x.dtype.kind == "c" else x.flags.aligned or _has_whole_strides(x)
+        return x if usable else x.astype(dtype)
 
     def float_type(self, x: Any, name: str) -> int:
         return USUAL_TYPES.get(x.dtype) or super().float_type(x, name)
@@ -110,9 +115,11 @@ class NumPy(Library):
         return np.broadcast_to(np.arange(shape[-1], dtype=INT32), shape).copy()
 
     def plain_place(self, a: Any, b: Any) -> Place | None:
-        are_alike = type(a) is type(b) is np.ndarray and a.dtype is b.dtype
-        are_plain = are_alike and a.dtype in USUAL_TYPES and a.flags.aligned and b.flags.aligned
-        return ON_CPU if are_plain else None
+        if not (type(a) is type(b) is np.ndarray and a.dtype is b.dtype):
+            return None
+        if a.dtype in REAL_TYPES:
+            return ON_CPU if a.flags.aligned and b.flags.aligned else None
+        return ON_CPU if a.dtype in USUAL_TYPES and is_aligned(a) and is_aligned(b) else None
 
     def are_plain_indices(self, arrays: Sequence[Any]) -> bool:
         return all(type(x) is np.ndarray and x.dtype is INT32 and x.flags.carray for x in arrays)

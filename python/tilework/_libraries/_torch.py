@@ -18,6 +18,8 @@ from .. import _native
 from .._cached import cached_property
 from .._devices import MOST_CONTEXTS, Place, label
 from ._base import (
+    COMPLEX64,
+    COMPLEX128,
     CONTAINERS,
     DTYPES,
     FLOAT32,
@@ -27,7 +29,6 @@ from ._base import (
     Library,
     Shape,
     not_integer,
-    not_real,
 )
 from ._torch_transforms import (
     is_recorded,
@@ -62,7 +63,7 @@ class Torch(Library):
     def __init__(self) -> None:
         self.dtypes = [None, *map(self.dtype_for, DTYPES[1:])]
         self.int32, self.strided = torch.int32, torch.strided
-        self.floats = torch.float32, torch.float64
+        self.floats = torch.float32, torch.float64, torch.complex64, torch.complex128
         self.streams: dict[_native.Context, Any] = {}
         table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
         self.exchange_table = table if _native.can_exchange(table) else None
@@ -80,13 +81,20 @@ class Torch(Library):
         inputs, dtype = (a,) if a is b else (a, b), a.dtype
         if dtype not in self.floats or needs_gradient(inputs) or is_recorded(inputs) or a.is_neg():
             return None
+        if dtype.is_complex and (a.is_conj() or b.is_conj()):
+            return None
         are_alike = a is b or (b.dtype is dtype and b.device == a.device and not b.is_neg())
         return self.place(a) if are_alike else None
 
     def accept(self, x: Any, name: str) -> Any:
         if x.layout is not self.strided:
             raise TypeError(f"{name} has layout {x.layout}; pass {name}.to_dense()")
-        return x.resolve_neg() if not is_dynamo_compiling() and x.is_neg() else x
+        is_lazy = not is_dynamo_compiling() and (x.is_neg() or x.is_conj())
+        return x.resolve_neg().resolve_conj() if is_lazy else x
+
+    def unconjugated(self, x: Any) -> tuple[Any, bool]:
+        """In a compiled graph, PyTorch resolves such a view for our operators."""
+        return (x.conj(), True) if not is_dynamo_compiling() and x.is_conj() else (x, False)
 
     def adopt(self, x: Any, name: str) -> Any:
         if is_dynamo_compiling():  # it breaks its graph here, and the tensors are then real
@@ -116,7 +124,8 @@ class Torch(Library):
     def check_out(self, out: Any) -> None:
         self.refuse_with_out(out, "out")
         if self.adopt(out, "out") is not out:
-            raise ValueError("out is a negated view, which cannot be written in place")
+            kind = "negated" if out.is_neg() else "conjugated"
+            raise ValueError(f"out is a {kind} view, which cannot be written in place")
         if not out.is_inference():  # lets autograd notice that a saved tensor was overwritten
             torch.autograd.graph.increment_version(out)
 
@@ -125,14 +134,14 @@ class Torch(Library):
         if dtype is self.dtypes[FLOAT32]:
             return FLOAT32
         if dtype.is_complex:
-            raise not_real(name, dtype)
+            return COMPLEX64 if dtype.itemsize <= 8 else COMPLEX128
         return FLOAT32 if dtype.is_floating_point and dtype.itemsize <= 4 else FLOAT64
 
     def kind(self, x: Any) -> str:
         dtype = x.dtype
         return (
             "f"
-            if dtype.is_floating_point
+            if dtype.is_floating_point or dtype.is_complex
             else "?"
             if dtype is torch.bool
             else "q"
@@ -213,6 +222,8 @@ class Torch(Library):
         kind = (
             "f"
             if dtype.is_floating_point
+            else "c"
+            if dtype.is_complex
             else "b"
             if dtype is torch.bool
             else "iu"[not dtype.is_signed]

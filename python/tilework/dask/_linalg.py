@@ -54,6 +54,7 @@ def solve_triangular(
     *,
     upper: bool = False,
     transpose: bool = False,
+    conjugate: bool = False,
     unit_diagonal: bool = False,
     vectors: bool = False,
     out: Any = None,
@@ -61,7 +62,7 @@ def solve_triangular(
 ) -> Any:
     """tilework.solve_triangular on each chunk."""
     call, options = _linalg.solve_triangular, {"upper": upper, "transpose": transpose}
-    options |= {"unit_diagonal": unit_diagonal, "vectors": vectors}
+    options |= {"conjugate": conjugate, "unit_diagonal": unit_diagonal, "vectors": vectors}
     return map_operation(call, "solve_triangular", (a, b), out, return_info, **options)
 
 

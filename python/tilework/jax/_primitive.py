@@ -13,7 +13,7 @@ from jax.interpreters import ad, batching, mlir, xla
 from .._batched import check_shapes
 from .._derivatives import RULES, Framework, sum_to, with_mapped_axis
 from .._libraries import library_for_module
-from .._operations import Call, operation_of
+from .._operations import Call, Operand, operation_of
 from ._lowering import lower
 
 PRIMITIVE = Primitive("tilework")
@@ -84,11 +84,17 @@ def _with_absent(call: Call, results: Sequence[Any]) -> list[Any]:
 
 def _as_arrays(inputs: Sequence[Any]) -> list[Any]:
     """A rule may be given a number of Python's for an array of no axes."""
-    return [jnp.asarray(x) if isinstance(x, int | float) else x for x in inputs]
+    return [jnp.asarray(x) if isinstance(x, int | float | complex) else x for x in inputs]
 
 
 def _present(outputs: Sequence[Any]) -> list[Any]:
     return [x for x in outputs if x is not None]
+
+
+def _dtype_of(output: Operand, scalar: Any) -> Any:
+    if output.is_index or output.dtype:
+        return jnp.dtype("int32" if output.is_index else output.dtype)
+    return jnp.finfo(scalar).dtype if output.is_real else scalar
 
 
 def _result_types(*inputs: Any, call: Call) -> list[Any]:
@@ -105,7 +111,7 @@ def _result_types(*inputs: Any, call: Call) -> list[Any]:
     for output, shape, gives in zip(operation.outputs, shapes, call.gives(), strict=True):
         axes = map(spec.get, reversed(range(len(shape) - len(output.axes))))
         sharding = jax.sharding.NamedSharding(mesh, jax.P(*axes))
-        dtype = jnp.dtype("int32") if output.is_index else first.dtype
+        dtype = _dtype_of(output, first.dtype)
         types += [first.update(shape, dtype, False, sharding=sharding)] * gives
     return types
 

@@ -17,7 +17,7 @@ from .._derivatives import RULES, Framework, with_mapped_axis
 from .._libraries._torch_transforms import is_recorded, needs_gradient
 from .._operations import OPERATIONS, RAISE, REPORT, Call, Operation, operation_of
 from ._autograd import Tilework
-from ._kernels import kernel_for
+from ._kernels import dtype_of, kernel_for
 
 
 class PyTorch(Framework):
@@ -104,7 +104,7 @@ def _evaluate(call: Call, inputs: Sequence[Any]) -> Sequence[Any]:
     if call.name in COMPOSITES:
         outputs = RULES[call.name].evaluate(PYTORCH, call, inputs)
         # A node may not return a view of something else.
-        return [x if x is None else x.contiguous().detach() for x in outputs]
+        return [x if x is None else x.resolve_conj().contiguous().detach() for x in outputs]
     found: Sequence[Any] = kernel_for(call)(*inputs)
     return found
 
@@ -150,7 +150,7 @@ def _fake(name: str, *arguments: Any) -> Any:
     check_shapes(call, inputs)
     shapes, first = operation.shapes(inputs, torch.broadcast_shapes), inputs[0]
     outputs = [
-        first.new_empty(shape, dtype=torch.int32 if output.is_index else first.dtype)
+        first.new_empty(shape, dtype=dtype_of(output, first.dtype))
         for shape, output in zip(shapes, operation.outputs, strict=True)
     ]
     return _returned(call, outputs)

@@ -44,8 +44,8 @@ class BySignature(NamedTuple):
     """A function of tensors and options that asks `choose` once for each signature.
 
     `choose` gives a Prepared or a function, or raises Declined. It may look at Booleans and
-    strings, and at the tensors' classes, devices, types, shapes and `is_neg`. A function may
-    decline a single call.
+    strings, and at the tensors' classes, devices, types, shapes, `is_neg` and `is_conj`. A
+    function may decline a single call.
     """
 
     choose: Function

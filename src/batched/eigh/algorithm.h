@@ -1,10 +1,11 @@
-/* The symmetric eigenproblem as in LAPACK's syev: reduce A = Q T Q^T by reflectors, and iterate on
- * the tridiagonal T by implicit QR with Wilkinson's shift. */
+/* The Hermitian eigenproblem as in LAPACK's heev: reduce A = Q T Q^H by reflectors, and iterate on
+ * the real tridiagonal T by implicit QR with Wilkinson's shift. */
 #ifndef TW_BATCHED_EIGH_ALGORITHM_H
 #define TW_BATCHED_EIGH_ALGORITHM_H
 
 #include "batched/orthogonal/decompose.h"
 #include "batched/orthogonal/householder.h"
+#include "batched/orthogonal/phase.h"
 
 /* Reflector j is found in column j - 1 of A and becomes column j of Q, so Q starts a column early.
  */
@@ -12,11 +13,11 @@ static inline storage storage_for(const twi_run *run, int m, int n) {
     storage s;
     memset(&s, 0, sizeof s);
     s.a = s.u = take_region(&s, m, n + 1);
-    s.a.offset += s.a.pitch;
+    s.a.offset += (int64_t)s.a.pitch * ELEMENT_NUMBERS;
     s.a.cols = s.u.cols = n;
     s.d = take_numbers(&s, n);
     s.e = take_numbers(&s, n);
-    s.taus = take_numbers(&s, n);
+    s.taus = take_elements(&s, n);
     s.work = s.rotations = take_numbers(&s, 2 * n);
     const region values = {s.d, n, n, 1};
     s.values = values;
@@ -27,14 +28,14 @@ static inline storage storage_for(const twi_run *run, int m, int n) {
 }
 
 TWI_KERNEL_INLINE void tridiagonalize(thread_group group, tile a, number *d, number *e,
-                                      number *taus, number *work) {
+                                      element *taus, element *work) {
     const int n = a.cols;
     TWI_ROLLED
     for (int k = 0; k < n; ++k) {
-        number *column = column_of(a, k);
-        const number diagonal = column[k];
-        reflector h = {constant(0), k + 1 < n ? column[k + 1] : constant(0)};
-        if (k + 2 < n) {
+        element *column = column_of(a, k);
+        const number diagonal = real_part(column[k]);
+        reflector h = {from_real(constant(0)), k + 1 < n ? real_part(column[k + 1]) : constant(0)};
+        if (k + SHORTEST_REFLECTOR < n) {
             h = make_reflector(group, column, k + 1, n);
             reflect_both_sides(group, a, column, h.tau, k + 1, work);
         }
@@ -76,9 +77,11 @@ TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const s
     const tile a = tile_of(memory, s->a);
     mirror_lower(group, a);
     const scaling scaled = normalize_tile(group, a);
-    tridiagonalize(group, a, memory + s->d, memory + s->e, memory + s->taus, memory + s->work);
+    tridiagonalize(group, a, memory + s->d, memory + s->e, elements_at(memory + s->taus),
+                   elements_at(memory + s->work));
     if (twi_has_vectors(run))
-        form_product(group, tile_of(memory, s->u), 1, a.cols - 1, memory + s->taus);
+        form_product(group, tile_of(memory, s->u), 1, a.cols + 1 - SHORTEST_REFLECTOR,
+                     elements_at(memory + s->taus));
     return scaled;
 }
 
@@ -87,16 +90,17 @@ TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory, int side) 
     return tile_of(memory, s->u);
 }
 
+/* An upper triangle was read as the lower one of A^T, which has the conjugate vectors. */
 TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
                               number *memory, number unscale) {
     const tile q = tile_of(memory, s->u);
     number *d = memory + s->d;
     TWI_ROLLED
     for (int j = group.thread; j < q.cols; j += group.threads) {
-        number *column = column_of(q, j);
+        element *column = column_of(q, j);
         d[j] = d[j] * unscale + constant(0);
         if (twi_has_vectors(run))
-            finish_column(column, q.rows, sign_of_column(column, q.rows));
+            fix_phase(column, q.rows, run->flags & TW_OPTION_UPPER);
     }
     barrier(group);
 }

@@ -1,4 +1,4 @@
-/* The family of symmetric eigenproblems and its public calls. Its kernels read a lower triangle.
+/* The family of Hermitian eigenproblems and its public calls. Its kernels read a lower triangle.
  * They round differently, so the choice between them never depends on the batch. */
 #include "batched/ops.h"
 #include "batched/orthogonal/operands.h"
@@ -16,16 +16,16 @@ TWI_DECLARE_GPU_KERNEL(twi_eigh_global);
 // clang-format off
 static const twi_named_kernel CPU[] = {
     TWI_REAL_CPU_KERNEL("large", twi_eigh_large)
-    TWI_REAL_CPU_KERNEL("compact", twi_eigh_compact)
-    TWI_REAL_CPU_KERNEL("columns", twi_eigh_columns)
+    TWI_CPU_KERNEL("compact", twi_eigh_compact)
+    TWI_CPU_KERNEL("columns", twi_eigh_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
     TWI_REAL_GPU_KERNEL("large", twi_eigh_large)
     TWI_REAL_GPU_KERNEL("thread", twi_eigh_thread)
     TWI_REAL_GPU_KERNEL("registers", twi_eigh_registers)
-    TWI_REAL_GPU_KERNEL("warp", twi_eigh_warp)
-    TWI_REAL_GPU_KERNEL("block", twi_eigh_block)
-    TWI_REAL_GPU_KERNEL("global", twi_eigh_global)
+    TWI_GPU_KERNEL("warp", twi_eigh_warp)
+    TWI_GPU_KERNEL("block", twi_eigh_block)
+    TWI_GPU_KERNEL("global", twi_eigh_global)
     {0}};
 // clang-format on
 

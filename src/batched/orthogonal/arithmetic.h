@@ -1,9 +1,10 @@
 /* What the algorithms on orthogonal transformations are written in, so that one source serves both
  * devices:
  *
- *   number        an entry: a scalar, or in the compact layout that entry of a matrix in each lane
+ *   number        a real: a scalar, or in the compact layout one for the matrix in each lane
+ *   element       an entry of a matrix: a number, or in a complex build two
  *   truth         a comparison of numbers. Code selects by it, so lanes never affect each other.
- *   vector        WIDTH numbers that follow each other down a column
+ *   vector        WIDTH elements that follow each other down a column
  *   thread_group  the threads that share a matrix, which on the CPU is one
  *
  * A loop that a GPU thread runs once or twice is TWI_ROLLED, and one whose loads should overlap is
@@ -16,6 +17,9 @@
 #else
 #include "batched/orthogonal/arithmetic_cpu.h"
 #endif
+
+/* Memory is counted in numbers. */
+enum { ELEMENT_NUMBERS = 1 + TWI_COMPLEX, VECTOR_NUMBERS = WIDTH * ELEMENT_NUMBERS };
 
 /* A matrix is scaled so that its largest entry is near 1. Then an entry under NEGLIGIBLE is far
  * below rounding, and a sum of squares over SMALLEST_SQUARE has lost nothing to underflow. */
@@ -50,6 +54,44 @@ TWI_KERNEL_INLINE number with_sign(number size, number like) {
 TWI_KERNEL_INLINE number hypotenuse(number x, number y) {
     const number square = x * x + y * y;
     return square * inverse_root(square);
+}
+
+TWI_KERNEL_INLINE element from_real(number x) { return element_of(x, constant(0)); }
+TWI_KERNEL_INLINE vector zero_vector(void) { return broadcast(from_real(constant(0))); }
+
+TWI_KERNEL_INLINE element negated(element x) {
+    return element_of(-real_part(x), -imaginary_part(x));
+}
+
+TWI_KERNEL_INLINE element element_times_real(element x, number y) {
+    return element_of(real_part(x) * y, imaginary_part(x) * y);
+}
+
+TWI_KERNEL_INLINE element choose_element(truth test, element x, element y) {
+    return element_of(choose(test, real_part(x), real_part(y)),
+                      choose(test, imaginary_part(x), imaginary_part(y)));
+}
+
+/* -x where `like` is negative, and otherwise x. */
+TWI_KERNEL_INLINE element element_with_sign(element x, number like) {
+    return element_of(with_sign(real_part(x), like), with_sign(imaginary_part(x), like));
+}
+
+TWI_KERNEL_INLINE truth is_zero_element(element x) {
+    if (TWI_COMPLEX)
+        return is_zero(magnitude(real_part(x)) + magnitude(imaginary_part(x)));
+    return is_zero(real_part(x));
+}
+
+TWI_KERNEL_INLINE number squared_magnitude(element x) {
+    return real_part(element_times(x, conjugate(x)));
+}
+
+/* 1 / x, for an x whose square is in range. */
+TWI_KERNEL_INLINE element element_reciprocal(element x) {
+    if (TWI_COMPLEX)
+        return element_times_real(conjugate(x), reciprocal(squared_magnitude(x)));
+    return from_real(reciprocal(real_part(x)));
 }
 
 #endif

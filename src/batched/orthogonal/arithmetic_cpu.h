@@ -3,25 +3,19 @@
 #ifndef TW_BATCHED_ORTHOGONAL_ARITHMETIC_CPU_H
 #define TW_BATCHED_ORTHOGONAL_ARITHMETIC_CPU_H
 
-#include "cpu/compare.h"
+#ifdef TWI_COMPACT
+#include "batched/orthogonal/cpu/compact_elements.h"
+#else
+#include "batched/orthogonal/cpu/column_elements.h"
+#endif
 
 #define TWI_KERNEL_INLINE TWI_INLINE
 #define TWI_UNROLL _Pragma("GCC unroll 4")
 #define TWI_ROLLED
 #define TWI_PIPELINED
 
-typedef vec vector;
-
 /* Independent chains of multiply-adds, which hide their latency. */
 enum { VECTORS_AT_ONCE = 4, COLUMNS_AT_ONCE = 4, ROTATIONS_AT_ONCE = 1 };
-
-TWI_INLINE vector times(vector x, vector y) { return x * y; }
-TWI_INLINE vector plus_product(vector sum, vector x, vector y) {
-    return vec_plus_product(sum, x, y);
-}
-TWI_INLINE vector larger_magnitudes(vector largest, vector x) {
-    return vec_larger(largest, vec_abs(x));
-}
 
 /* The power of two in (x / 2, x], kept where both it and its inverse are normal. */
 TWI_INLINE vec vec_binade(vec x) {
@@ -34,7 +28,6 @@ TWI_INLINE vec vec_binade(vec x) {
 
 typedef vec number;
 typedef vec_test truth;
-enum { WIDTH = 1 };
 
 TWI_INLINE number constant(double value) { return vec_splat((real)value); }
 TWI_INLINE number magnitude(number x) { return vec_abs(x); }
@@ -43,10 +36,6 @@ TWI_INLINE truth is_greater(number x, number y) { return vec_greater(x, y); }
 TWI_INLINE truth is_zero(number x) { return vec_equal(x, constant(0)); }
 TWI_INLINE number choose(truth test, number x, number y) { return vec_choose(test, x, y); }
 TWI_INLINE bool in_any_lane(truth test) { return vec_test_bits(test) != 0; }
-TWI_INLINE vector broadcast(number x) { return x; }
-#define entry_of(x, i) (x)
-TWI_INLINE number sum_of(vector x) { return x; }
-TWI_INLINE number largest_of(vector x) { return x; }
 
 TWI_INLINE number inverse_root(number x) {
 #if TWI_VECTOR_BYTES == 64 /* y (1 - e)^(-1/2) as a series, from a y of 14 bits */
@@ -64,7 +53,6 @@ TWI_INLINE number inverse_root(number x) {
 
 typedef real number;
 typedef bool truth;
-enum { WIDTH = LANES };
 
 TWI_INLINE number constant(double value) { return (real)value; }
 TWI_INLINE number magnitude(number x) { return TWI_BITS == 32 ? fabsf((float)x) : (real)fabs(x); }
@@ -73,20 +61,7 @@ TWI_INLINE truth is_greater(number x, number y) { return x > y; }
 TWI_INLINE truth is_zero(number x) { return x == 0; }
 TWI_INLINE number choose(truth test, number x, number y) { return test ? x : y; }
 TWI_INLINE bool in_any_lane(truth test) { return test; }
-TWI_INLINE vector broadcast(number x) { return vec_splat(x); }
-#define entry_of(x, i) (x)[i]
-TWI_INLINE number largest_of(vector x) { return vec_largest_lane(x)[0]; }
 TWI_INLINE number inverse_root(number x) { return real_sqrt(x) * (1 / x); }
-
-TWI_INLINE number sum_of(vector x) {
-    piece pieces[LANES / PIECE];
-    memcpy(pieces, &x, sizeof x);
-    TWI_UNROLL
-    for (int p = LANES / PIECE - 1; p > 0; --p)
-        pieces[(p - 1) / 2] += pieces[p];
-    const piece sum = pieces[0];
-    return PIECE == 2 ? sum[0] + sum[1] : (sum[0] + sum[PIECE / 2]) + (sum[1] + sum[PIECE - 1]);
-}
 
 #endif
 

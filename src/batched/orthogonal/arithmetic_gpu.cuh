@@ -10,7 +10,8 @@
 #define TWI_ROLLED _Pragma("unroll 1")
 #define TWI_PIPELINED _Pragma("unroll 2")
 
-using number = Scalar;
+using number = Real;
+using element = Scalar;
 using truth = bool;
 using vector = Vec16<Scalar>;
 using tw::detail::inverse_root;
@@ -30,6 +31,14 @@ TWI_DEVICE number binade(number x) {
     return tw::detail::Scaling<number>(tw::detail::high_word(x)).unscale;
 }
 
+#if TWI_COMPLEX
+TWI_DEVICE element element_of(number re, number im) { return {re, im}; }
+#else
+TWI_DEVICE element element_of(number re, number) { return re; }
+#endif
+
+TWI_DEVICE element element_times(element x, element y) { return x * y; }
+
 template <typename Entry> TWI_DEVICE vector vector_from(Entry entry) {
     vector x;
 #pragma unroll
@@ -38,8 +47,20 @@ template <typename Entry> TWI_DEVICE vector vector_from(Entry entry) {
     return x;
 }
 
-TWI_DEVICE vector broadcast(number x) {
+TWI_DEVICE vector broadcast(element x) {
     return vector_from([&](int) { return x; });
+}
+
+TWI_DEVICE vector conjugates(vector x) {
+    return vector_from([&](int e) { return conjugate(x.at[e]); });
+}
+
+TWI_DEVICE vector times_real(vector x, number y) {
+    return vector_from([&](int e) { return x.at[e] * y; });
+}
+
+TWI_DEVICE vector plus_times_real(vector sum, vector x, number y) {
+    return vector_from([&](int e) { return fma(x.at[e], y, sum.at[e]); });
 }
 
 TWI_DEVICE vector times(vector x, vector y) {
@@ -50,19 +71,33 @@ TWI_DEVICE vector plus_product(vector sum, vector x, vector y) {
     return vector_from([&](int e) { return fma(x.at[e], y.at[e], sum.at[e]); });
 }
 
-TWI_DEVICE vector larger_magnitudes(vector largest, vector x) {
-    return vector_from([&](int e) { return fmax(largest.at[e], fabs(x.at[e])); });
+// sum + x conj(y)
+TWI_DEVICE vector plus_conjugate_product(vector sum, vector x, vector y) {
+    return plus_product(sum, x, conjugates(y));
 }
 
-TWI_DEVICE number entry_of(const vector &x, int i) { return x.at[i]; }
-
-TWI_DEVICE number sum_of(vector x) {
-    return WIDTH == 2 ? x.at[0] + x.at[1]
-                      : (x.at[0] + x.at[1]) + (x.at[WIDTH / 2] + x.at[WIDTH - 1]);
+// Real and imaginary parts count apart, here and in largest_of.
+TWI_DEVICE vector larger_magnitudes(vector largest, vector x) {
+    return vector_from([&](int e) {
+        return element_of(fmax(real_part(largest.at[e]), fabs(real_part(x.at[e]))),
+                          fmax(imaginary_part(largest.at[e]), fabs(imaginary_part(x.at[e]))));
+    });
 }
 
 TWI_DEVICE number largest_of(vector x) {
-    return fmax(fmax(x.at[0], x.at[1]), fmax(x.at[WIDTH / 2], x.at[WIDTH - 1]));
+    constexpr int COUNT = Vec16<number>::SIZE;
+    const auto part = [&](int i) {
+        const element own = x.at[i >> TWI_COMPLEX];
+        return i & TWI_COMPLEX ? imaginary_part(own) : real_part(own);
+    };
+    return fmax(fmax(part(0), part(1)), fmax(part(COUNT / 2), part(COUNT - 1)));
+}
+
+TWI_DEVICE element entry_of(const vector &x, int i) { return x.at[i]; }
+
+TWI_DEVICE element sum_of(vector x) {
+    const element pair = x.at[0] + x.at[1 % WIDTH];
+    return WIDTH == 1 ? x.at[0] : WIDTH == 2 ? pair : pair + (x.at[WIDTH / 2] + x.at[WIDTH - 1]);
 }
 
 struct thread_group {
@@ -86,7 +121,7 @@ TWI_DEVICE void barrier(thread_group group) {
 }
 
 // These take all the warp's lanes, and give every one of `lanes` neighbours the same bits.
-TWI_DEVICE number sum_across(int lanes, number x) {
+template <typename T> TWI_DEVICE T sum_across(int lanes, T x) {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
         x += __shfl_xor_sync(ALL_LANES, x, distance);
     return x;

@@ -110,11 +110,12 @@ TWI_KERNEL_INLINE void rotate_some(int length, int count, int step, vector *colu
     }
     TWI_UNROLL
     for (int j = 0; j < length; ++j) {
-        const vector c = broadcast(g[j].c), s = broadcast(g[j].s), minus_s = broadcast(-g[j].s);
+        const number c = g[j].c, s = g[j].s;
         TWI_UNROLL
         for (int q = 0; q < count; ++q) {
-            column[j * pitch + q * step] = plus_product(times(next[j][q], s), carried[q], c);
-            carried[q] = plus_product(times(next[j][q], c), carried[q], minus_s);
+            column[j * pitch + q * step] =
+                plus_times_real(times_real(next[j][q], s), carried[q], c);
+            carried[q] = plus_times_real(times_real(next[j][q], c), carried[q], -s);
         }
     }
 }

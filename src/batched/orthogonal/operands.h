@@ -1,5 +1,6 @@
 /* The runs of eigh and the SVD reach their kernels with m >= n, the eigenvectors or left vectors in
- * `out`, and these auxiliary operands. The right vectors are columns. */
+ * `out`, and these auxiliary operands. The right vectors are columns, and conjugated, since
+ * their operand is the transpose of V^H. */
 #ifndef TW_BATCHED_ORTHOGONAL_OPERANDS_H
 #define TW_BATCHED_ORTHOGONAL_OPERANDS_H
 

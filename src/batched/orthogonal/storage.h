@@ -6,7 +6,7 @@
 #include "batched/orthogonal/givens.h"
 #include "batched/orthogonal/operands.h"
 
-/* A tile, by its offset in numbers. */
+/* A tile, by its offset in numbers. Its pitch counts elements, except in that of the values. */
 typedef struct region {
     int64_t offset;
     int pitch, rows, cols;
@@ -26,19 +26,23 @@ typedef struct storage {
  * memory, or the sets of a cache. */
 static inline region take_region(storage *s, int rows, int cols) {
     const region taken = {s->size, ((rows + WIDTH - 1) / WIDTH | 1) * WIDTH, rows, cols};
-    s->size += (int64_t)taken.pitch * cols;
+    s->size += (int64_t)taken.pitch * cols * ELEMENT_NUMBERS;
     return taken;
 }
 
 /* Aligned for vectors and for rotations. */
 static inline int64_t take_numbers(storage *s, int count) {
     const int64_t offset = (s->size + 1) / 2 * 2;
-    s->size = offset + (int64_t)(count + WIDTH - 1) / WIDTH * WIDTH;
+    s->size = offset + (int64_t)(count + VECTOR_NUMBERS - 1) / VECTOR_NUMBERS * VECTOR_NUMBERS;
     return offset;
 }
 
+static inline int64_t take_elements(storage *s, int count) {
+    return take_numbers(s, count * ELEMENT_NUMBERS);
+}
+
 TWI_KERNEL_INLINE tile tile_of(number *memory, region r) {
-    const tile a = {memory + r.offset, r.pitch, r.rows, r.cols};
+    const tile a = {elements_at(memory + r.offset), r.pitch, r.rows, r.cols};
     return a;
 }
 

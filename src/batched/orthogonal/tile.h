@@ -6,33 +6,37 @@
 #include "batched/orthogonal/arithmetic.h"
 
 typedef struct tile {
-    number *data;
+    element *data;
     int pitch, rows, cols;
 } tile;
 
-TWI_KERNEL_INLINE number *column_of(tile a, int j) { return a.data + (int64_t)j * a.pitch; }
-TWI_KERNEL_INLINE vector *vectors_of(number *column) { return (vector *)column; }
+TWI_KERNEL_INLINE element *column_of(tile a, int j) { return a.data + (int64_t)j * a.pitch; }
+TWI_KERNEL_INLINE vector *vectors_of(element *column) { return (vector *)column; }
+TWI_KERNEL_INLINE element *elements_at(number *memory) { return (element *)memory; }
 TWI_KERNEL_INLINE int vector_at(int row) { return (int)((unsigned)row / WIDTH); }
 TWI_KERNEL_INLINE int vectors_in(int rows) { return vector_at(rows + WIDTH - 1); }
 
 /* Column j becomes `diagonal` times e_j. */
 TWI_KERNEL_INLINE void set_unit_column(thread_group group, tile a, int j, number diagonal) {
-    number *column = column_of(a, j);
+    element *column = column_of(a, j);
     TWI_ROLLED
     for (int p = group.thread; p < vectors_in(a.rows); p += group.threads) {
-        vectors_of(column)[p] = broadcast(constant(0));
+        vectors_of(column)[p] = zero_vector();
         if (p == vector_at(j))
-            column[j] = diagonal;
+            column[j] = from_real(diagonal);
     }
     barrier(group);
 }
 
-/* Copies the lower triangle over the upper one. */
+/* Makes the matrix Hermitian, from its lower triangle and its diagonal's real part. */
 TWI_KERNEL_INLINE void mirror_lower(thread_group group, tile a) {
+    TWI_ROLLED
+    for (int j = group.thread; TWI_COMPLEX && j < a.cols; j += group.threads)
+        column_of(a, j)[j] = from_real(real_part(column_of(a, j)[j]));
     for (int j = 1; j < a.cols; ++j) {
         TWI_ROLLED
         for (int i = group.thread; i < j; i += group.threads)
-            column_of(a, j)[i] = column_of(a, i)[j];
+            column_of(a, j)[i] = conjugate(column_of(a, i)[j]);
     }
     barrier(group);
 }
@@ -42,6 +46,14 @@ typedef struct scaling {
     number unscale, fault;
 } scaling;
 
+/* The sum of every real and imaginary part. */
+TWI_KERNEL_INLINE number sum_of_parts(vector x) {
+    const element sum = sum_of(x);
+    if (TWI_COMPLEX)
+        return real_part(sum) + imaginary_part(sum);
+    return real_part(sum);
+}
+
 /* Scales a matrix that was just loaded by a power of two, so that its largest entry is near 1. */
 TWI_KERNEL_INLINE scaling normalize_tile(thread_group group, tile a) {
     const int vectors = vectors_in(a.rows);
@@ -49,41 +61,40 @@ TWI_KERNEL_INLINE scaling normalize_tile(thread_group group, tile a) {
     for (int j = group.thread; j < a.cols; j += group.threads) {
         TWI_ROLLED
         for (int i = a.rows; i < vectors * WIDTH; ++i)
-            column_of(a, j)[i] = constant(0);
+            column_of(a, j)[i] = from_real(constant(0));
     }
     barrier(group);
-    const vector zeros = broadcast(constant(0));
-    vector largest = zeros, faults = zeros;
+    vector largest = zero_vector(), faults = zero_vector();
     TWI_ROLLED
     for (int p = group.lane; p < vectors; p += group.lanes) {
         TWI_PIPELINED
         for (int j = 0; j < a.cols; ++j) {
             const vector x = vectors_of(column_of(a, j))[p];
             largest = larger_magnitudes(largest, x);
-            faults = plus_product(faults, x, zeros);
+            faults = plus_times_real(faults, x, constant(0));
         }
     }
     const scaling found = {binade(largest_across(group.lanes, largest_of(largest))),
-                           sum_across(group.lanes, sum_of(faults))};
+                           sum_across(group.lanes, sum_of_parts(faults))};
     /* NaN throughout ends the iteration at once. */
-    const vector scale = broadcast(reciprocal(found.unscale) + found.fault);
+    const number scale = reciprocal(found.unscale) + found.fault;
     barrier(group);
     TWI_ROLLED
     for (int j = group.owner; j < a.cols; j += group.owners) {
         TWI_PIPELINED
         for (int p = group.part; p < vectors; p += group.parts)
-            vectors_of(column_of(a, j))[p] = times(vectors_of(column_of(a, j))[p], scale);
+            vectors_of(column_of(a, j))[p] = times_real(vectors_of(column_of(a, j))[p], scale);
     }
     barrier(group);
     return found;
 }
 
 TWI_KERNEL_INLINE void combine_vectors(int count, int step, tile a, int first,
-                                       const number *weights, int p, vector *sums) {
+                                       const element *weights, int p, vector *sums) {
     vector sum[VECTORS_AT_ONCE];
     TWI_UNROLL
     for (int q = 0; q < count; ++q)
-        sum[q] = broadcast(constant(0));
+        sum[q] = zero_vector();
     TWI_PIPELINED
     for (int j = first; j < a.cols; ++j) {
         const vector weight = broadcast(weights[j]), *column = vectors_of(column_of(a, j)) + p;
@@ -98,13 +109,13 @@ TWI_KERNEL_INLINE void combine_vectors(int count, int step, tile a, int first,
 
 /* y = A[first:, first:] weights[first:]. Rows that share a vector with row `first` get a sum too.
  */
-TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, const number *weights,
-                                       number *y) {
+TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first,
+                                       const element *weights, element *y) {
     const int step = group.threads, end = vectors_in(a.rows);
     const int splits = splits_for(group, end - vector_at(first));
     int p = vector_at(first) + group.thread / splits;
     if (splits > 1) {
-        vector sum = broadcast(constant(0));
+        vector sum = zero_vector();
         TWI_PIPELINED
         for (int j = first + group.thread % splits; p < end && j < a.cols; j += splits)
             sum = plus_product(sum, vectors_of(column_of(a, j))[p], broadcast(weights[j]));
@@ -122,33 +133,13 @@ TWI_KERNEL_INLINE void combine_columns(thread_group group, tile a, int first, co
     barrier(group);
 }
 
-/* The sign that makes a column's largest entry positive. Entries within 1 part in 1,024 count as
- * tied, and the first of them decides, so that rounding cannot settle an exact tie. */
-TWI_KERNEL_INLINE number sign_of_column(number *column, int rows) {
-    vector largest = broadcast(constant(0));
-    TWI_PIPELINED
-    for (int p = 0; p < vectors_in(rows); ++p)
-        largest = larger_magnitudes(largest, vectors_of(column)[p]);
-    const number least = largest_of(largest) * constant(1 - 0x1p-10);
-    number first = constant(1);
-    TWI_PIPELINED
-    for (int p = vectors_in(rows) - 1; p >= 0; --p) {
-        const vector some = vectors_of(column)[p];
-        TWI_UNROLL
-        for (int i = WIDTH - 1; i >= 0; --i)
-            first =
-                choose(is_greater(magnitude(entry_of(some, i)), least), entry_of(some, i), first);
-    }
-    return with_sign(constant(1), first);
-}
-
-/* column = sign column, by one thread. Adding +0 clears the sign of a zero, which depends on how
+/* column = factor column, by one thread. Adding +0 clears the sign of a zero, which depends on how
  * long the neighbouring matrices iterate. */
-TWI_KERNEL_INLINE void finish_column(number *column, int rows, number sign) {
+TWI_KERNEL_INLINE void finish_column(element *column, int rows, element factor) {
     TWI_PIPELINED
     for (int p = 0; p < vectors_in(rows); ++p)
         vectors_of(column)[p] =
-            plus_product(broadcast(constant(0)), vectors_of(column)[p], broadcast(sign));
+            plus_product(zero_vector(), vectors_of(column)[p], broadcast(factor));
 }
 
 #endif

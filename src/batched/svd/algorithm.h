@@ -3,6 +3,7 @@
 #define TW_BATCHED_SVD_ALGORITHM_H
 
 #include "batched/orthogonal/decompose.h"
+#include "batched/orthogonal/phase.h"
 #include "batched/svd/bidiagonal.h"
 
 /* U usually takes A's place. For a tall matrix it starts as the identity instead, so that rotations
@@ -20,8 +21,9 @@ static inline storage storage_for(const twi_run *run, int m, int n) {
     s.right = twi_is_polar(run) ? s.a : s.v;
     s.d = take_numbers(&s, n);
     s.e = take_numbers(&s, n);
-    s.taus = take_numbers(&s, 2 * n);
-    s.work = s.rotations = take_numbers(&s, m > 4 * n ? m : 4 * n);
+    s.taus = take_elements(&s, 2 * n);
+    s.work = s.rotations =
+        take_numbers(&s, (int)twi_max((int64_t)m * ELEMENT_NUMBERS, 4 * (int64_t)n));
     const region values = {s.d, n, run->task == TWI_REDUCE ? 1 : n, !twi_is_polar(run)};
     s.values = values;
     s.left.cols = has_vectors ? cols : 0;
@@ -42,7 +44,7 @@ TWI_KERNEL_INLINE void find_condition(int n, number *d) {
     d[0] = choose(is_zero(smallest), constant(INFINITY), largest / smallest);
 }
 
-/* The signs S for which U S V^T is the orthogonal factor: those of d, and for a proper one the
+/* The signs S for which U S V^H is the unitary factor: those of d, and for a real, proper one the
  * opposite at the smallest value if the determinant would be -1. Rotations have determinant 1, and
  * from n = 2 on there is an odd number of reflectors. */
 TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, number *signs) {
@@ -60,28 +62,29 @@ TWI_KERNEL_INLINE void find_polar_signs(int n, const number *d, bool proper, num
         signs[j] *= choose(is_zero(at - constant(j)), determinant, constant(1));
 }
 
-/* C = scale X diag(weights) V^T */
+/* C = scale X diag(weights) V^H */
 TWI_KERNEL_INLINE void multiply_out(thread_group group, tile c, tile x, const number *weights,
-                                    tile v, number scale, number *work) {
+                                    tile v, number scale, element *work) {
     TWI_ROLLED
     for (int j = 0; j < c.cols; ++j) {
         TWI_ROLLED
         for (int k = group.thread; k < c.cols; k += group.threads)
-            work[k] = weights[k] * column_of(v, k)[j];
+            work[k] = element_times_real(conjugate(column_of(v, k)[j]), weights[k]);
         barrier(group);
         combine_columns(group, x, 0, work, column_of(c, j));
     }
     TWI_ROLLED
     for (int j = group.thread; j < c.cols; j += group.threads)
-        finish_column(column_of(c, j), c.rows, scale);
+        finish_column(column_of(c, j), c.rows, from_real(scale));
     barrier(group);
 }
 
-/* U S V^T, and then V S diag(d) V^T in U's place. */
+/* U S V^H, and then V S diag(d) V^H in U's place. */
 TWI_KERNEL_INLINE void form_polar(thread_group group, const twi_run *run, const storage *s,
                                   number *memory, number unscale) {
     const tile u = tile_of(memory, s->u), v = tile_of(memory, s->v);
-    number *d = memory + s->d, *signs = memory + s->e, *work = memory + s->work;
+    number *d = memory + s->d, *signs = memory + s->e;
+    element *work = elements_at(memory + s->work);
     if (group.thread == 0) {
         find_polar_signs(v.cols, d, run->flags & TW_OPTION_PROPER, signs);
         TWI_ROLLED
@@ -107,16 +110,18 @@ TWI_KERNEL_INLINE tile rotated_part(const storage *s, number *memory, int side) 
 TWI_KERNEL_INLINE scaling reduce(thread_group group, const twi_run *run, const storage *s,
                                  number *memory) {
     const tile a = tile_of(memory, s->a), v = tile_of(memory, s->v);
-    number *taus = memory + s->taus;
+    element *taus = elements_at(memory + s->taus);
     const scaling scaled = normalize_tile(group, a);
-    bidiagonalize(group, a, v, memory + s->d, memory + s->e, taus, memory + s->work);
+    bidiagonalize(group, a, v, memory + s->d, memory + s->e, taus, elements_at(memory + s->work));
     if (twi_has_vectors(run)) {
-        form_product(group, tile_of(memory, s->u), 0, is_tall(s) ? 0 : a.rows - 1, taus);
-        form_product(group, v, 1, a.cols - 1, taus + a.cols);
+        form_product(group, tile_of(memory, s->u), 0,
+                     is_tall(s) ? 0 : a.rows + 1 - SHORTEST_REFLECTOR, taus);
+        form_product(group, v, 1, a.cols + 1 - SHORTEST_REFLECTOR, taus + a.cols);
     }
     return scaled;
 }
 
+/* It leaves conj(V) in V's place. */
 TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const storage *s,
                               number *memory, number unscale) {
     const tile a = tile_of(memory, s->a), u = tile_of(memory, s->u), v = tile_of(memory, s->v);
@@ -131,10 +136,9 @@ TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const stor
         TWI_ROLLED
         for (int j = group.thread; j < n; j += group.threads) {
             if (twi_has_vectors(run)) {
-                const number sign = sign_of_column(column_of(v, j), n);
-                finish_column(column_of(v, j), n, sign);
+                const element phase = fix_phase(column_of(v, j), n, true);
                 finish_column(column_of(u, j), rotated_part(s, memory, 0).rows,
-                              with_sign(sign, d[j]));
+                              element_with_sign(phase, d[j]));
             }
             d[j] = magnitude(d[j]) * unscale;
         }
@@ -142,7 +146,7 @@ TWI_KERNEL_INLINE void finish(thread_group group, const twi_run *run, const stor
     barrier(group);
     TWI_ROLLED
     for (int k = n - 1; is_tall(s) && k >= 0; --k)
-        reflect_columns(group, u, 0, column_of(a, k), memory[s->taus + k], k);
+        reflect_columns(group, u, 0, column_of(a, k), elements_at(memory + s->taus)[k], k);
 }
 
 #endif

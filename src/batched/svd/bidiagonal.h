@@ -1,5 +1,5 @@
-/* The two stages of the SVD, as in LAPACK's gebd2 and bdsqr: reduce A = U B V^T by reflectors, and
- * iterate on the upper bidiagonal B by implicit QR. */
+/* The two stages of the SVD, as in LAPACK's gebd2 and bdsqr: reduce A = U B V^H by reflectors, and
+ * iterate on the real upper bidiagonal B by implicit QR. */
 #ifndef TW_BATCHED_SVD_BIDIAGONAL_H
 #define TW_BATCHED_SVD_BIDIAGONAL_H
 
@@ -7,28 +7,30 @@
 #include "batched/orthogonal/householder.h"
 
 /* Left reflector k stays in column k of A, with taus[k]. Right reflector k goes to column k of V,
- * with taus[n + k]. A square matrix has no last left one, and none has a first or last right one.
+ * with taus[n + k]. None has a first right one. A real matrix has no last right one, nor if it is
+ * square a last left one.
  */
 TWI_KERNEL_INLINE void bidiagonalize(thread_group group, tile a, tile v, number *d, number *e,
-                                     number *taus, number *work) {
+                                     element *taus, element *work) {
     const int n = a.cols;
     TWI_ROLLED
     for (int k = 0; k < n; ++k) {
-        reflector left = {constant(0), column_of(a, k)[k]}, right = {constant(0), constant(0)};
-        if (k + 1 < a.rows) {
+        const element zero = from_real(constant(0));
+        reflector left = {zero, real_part(column_of(a, k)[k])}, right = {zero, constant(0)};
+        if (k + SHORTEST_REFLECTOR <= a.rows) {
             left = make_reflector(group, column_of(a, k), k, a.rows);
-            reflect_columns(group, a, k + 1, column_of(a, k), left.tau, k);
+            reflect_columns(group, a, k + 1, column_of(a, k), conjugate(left.tau), k);
         }
-        if (k + 2 < n) {
-            number *row = column_of(v, k + 1);
+        if (k + SHORTEST_REFLECTOR < n) {
+            element *row = column_of(v, k + 1);
             TWI_ROLLED
             for (int j = k + 1 + group.thread; j < vectors_in(n) * WIDTH; j += group.threads)
-                row[j] = j < n ? column_of(a, j)[k] : constant(0);
+                row[j] = j < n ? conjugate(column_of(a, j)[k]) : zero;
             barrier(group);
             right = make_reflector(group, row, k + 1, n);
             reflect_rows(group, a, row, right.tau, k + 1, work);
         } else if (k + 1 < n) {
-            right.beta = column_of(a, k + 1)[k];
+            right.beta = real_part(column_of(a, k + 1)[k]);
         }
         if (group.thread == 0) {
             d[k] = left.beta;

@@ -20,8 +20,8 @@ extern const twi_kernel twi_svd_tsqr;
 static const twi_named_kernel CPU[] = {
     TWI_REAL_COMPOSED_KERNEL("tsqr", twi_svd_tsqr)
     TWI_REAL_CPU_KERNEL("large", twi_svd_large)
-    TWI_REAL_CPU_KERNEL("compact", twi_svd_compact)
-    TWI_REAL_CPU_KERNEL("columns", twi_svd_columns)
+    TWI_CPU_KERNEL("compact", twi_svd_compact)
+    TWI_CPU_KERNEL("columns", twi_svd_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
     TWI_REAL_COMPOSED_KERNEL("tsqr", twi_svd_tsqr)
@@ -30,13 +30,13 @@ static const twi_named_kernel GPU[] = {
     TWI_REAL_GPU_KERNEL("tall", twi_svd_tall)
     TWI_REAL_GPU_KERNEL("registers", twi_svd_registers)
     TWI_REAL_GPU_KERNEL("narrow", twi_svd_narrow)
-    TWI_REAL_GPU_KERNEL("warp", twi_svd_warp)
-    TWI_REAL_GPU_KERNEL("block", twi_svd_block)
-    TWI_REAL_GPU_KERNEL("global", twi_svd_global)
+    TWI_GPU_KERNEL("warp", twi_svd_warp)
+    TWI_GPU_KERNEL("block", twi_svd_block)
+    TWI_GPU_KERNEL("global", twi_svd_global)
     {0}};
 // clang-format on
 
-/* A wide matrix is decomposed as its transpose, A^T = V S U^T. */
+/* A wide matrix is decomposed as its transpose, A^T = conj(V) S U^T. */
 static void normalize(twi_run *run) {
     if (twi_is_polar(run)) {
         run->m = run->n;

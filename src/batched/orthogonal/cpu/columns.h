@@ -24,6 +24,11 @@ static inline size_t columns_workspace(const tw_context *context, const twi_run 
                                thread_bytes(&s));
 }
 
+TWI_INLINE void store_values(const real *memory, region r, twi_operand operand, int64_t index) {
+    for (int64_t i = 0; operand.data && r.cols && i < r.rows; ++i)
+        real_matrix_of(operand, index)[i * operand.row_stride] = memory[r.offset + i];
+}
+
 static void columns_range(const void *argument, int thread, int64_t begin, int64_t end) {
     const columns_job *job = argument;
     const twi_run *run = job->run;
@@ -33,7 +38,7 @@ static void columns_range(const void *argument, int thread, int64_t begin, int64
         move_tile(true, tile_of(memory, s.a), run->a, index);
         report(run, index, 1, (int32_t)decompose(ONE_THREAD, run, &s, memory));
         sort_results(&s, memory);
-        move_tile(false, tile_of(memory, s.values), run->aux[TWI_VALUES], index);
+        store_values(memory, s.values, run->aux[TWI_VALUES], index);
         move_tile(false, tile_of(memory, s.left), run->out, index);
         move_tile(false, tile_of(memory, s.right), run->aux[TWI_RIGHT], index);
     }

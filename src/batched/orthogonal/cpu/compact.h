@@ -45,9 +45,10 @@ static inline size_t compact_workspace(const tw_context *context, const twi_run 
 
 TWI_INLINE void decompose_groups(const twi_run *run, storage s, compact_chunk chunk,
                                  vec *statuses) {
-    decompose_several(ONE_THREAD, run, &s, chunk.slots, groups_of(chunk), pitch_of(&s), statuses);
+    decompose_several(ONE_THREAD, run, &s, (vec *)chunk.slots, groups_of(chunk), pitch_of(&s),
+                      statuses);
     for (int g = 0; g < groups_of(chunk); ++g)
-        sort_results(&s, chunk.slots + g * chunk.pitch);
+        sort_results(&s, group_vectors(chunk, g));
 }
 
 /* At the smallest sizes, loops would cost as much as the arithmetic. */
@@ -74,12 +75,15 @@ static void compact_range(const void *argument, int thread, int64_t begin, int64
     char *area = job->thread_areas + thread * thread_bytes(&job->storage);
     traffic idle = traffic_open(area, 0); /* the hardware prefetches enough */
     for (int64_t first = begin; first < end; first += most) {
-        const compact_chunk chunk = {(vec *)area, pitch_of(&job->storage),
+        const compact_chunk chunk = {(element *)area, pitch_of(&job->storage) / ELEMENT_NUMBERS,
                                      (int)twi_min(most, end - first)};
         vec statuses[MOST_AT_ONCE];
         compact_pack(&job->plans[INPUT], matrix_of(run->a, first), chunk, &idle);
         decompose_chunk(job, chunk, statuses);
-        for (int which = VALUES; which < PLANS; ++which)
+        if (job->plans[VALUES].count)
+            compact_unpack_reals(&job->plans[VALUES], real_matrix_of(outputs[VALUES], first), chunk,
+                                 &idle);
+        for (int which = LEFT; which < PLANS; ++which)
             if (job->plans[which].count)
                 compact_unpack(&job->plans[which], matrix_of(outputs[which], first), chunk, &idle);
         compact_clear_info(run, chunk, first);
@@ -96,7 +100,7 @@ static tw_status compact_run(tw_context *context, const twi_run *run, void *work
     char *areas = (char *)workspace + plan_bytes(&s);
     compact_job job = {run, s, .thread_areas = areas - (uintptr_t)areas % (2 * CACHE_LINE)};
     job.plans[INPUT] = plan_for(run->a, s.a, &moves);
-    job.plans[VALUES] = plan_for(run->aux[TWI_VALUES], s.values, &moves);
+    job.plans[VALUES] = plan_of_parts(1, run->aux[TWI_VALUES], s.values, &moves);
     job.plans[LEFT] = plan_for(run->out, s.left, &moves);
     job.plans[RIGHT] = plan_for(run->aux[TWI_RIGHT], s.right, &moves);
     twi_partition_by_cost(context, run, LANES, twi_spectral_cost(run), compact_range, &job);

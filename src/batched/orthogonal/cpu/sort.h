@@ -13,6 +13,10 @@ TWI_INLINE void swap_if(truth swaps, number *restrict x, number *restrict y, int
     }
 }
 
+TWI_INLINE void swap_columns_if(truth swaps, tile a, int i, int j) {
+    swap_if(swaps, (number *)column_of(a, i), (number *)column_of(a, j), a.rows * ELEMENT_NUMBERS);
+}
+
 TWI_INLINE void order_pair(const storage *s, number *memory, int i, int j) {
     number *d = memory + s->d;
     const truth swaps = s->order == RISING ? is_greater(d[i], d[j]) : is_greater(d[j], d[i]);
@@ -21,9 +25,9 @@ TWI_INLINE void order_pair(const storage *s, number *memory, int i, int j) {
     swap_if(swaps, d + i, d + j, 1);
     const tile left = tile_of(memory, s->left), right = tile_of(memory, s->right);
     if (left.cols)
-        swap_if(swaps, column_of(left, i), column_of(left, j), left.rows);
+        swap_columns_if(swaps, left, i, j);
     if (right.cols)
-        swap_if(swaps, column_of(right, i), column_of(right, j), right.rows);
+        swap_columns_if(swaps, right, i, j);
 }
 
 TWI_INLINE void sort_results(const storage *s, number *memory) {

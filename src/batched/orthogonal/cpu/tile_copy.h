@@ -11,13 +11,13 @@ TWI_INLINE void move_tile(bool loads, tile a, twi_operand operand, int64_t index
     enum { ROWS = 64 };
     for (int first = 0; operand.data && first < a.rows; first += ROWS)
         for (int j = 0; j < a.cols; ++j) {
-            real *own = column_of(a, j);
-            loose_real *given = matrix_of(operand, index) + j * operand.col_stride;
+            element *own = column_of(a, j);
+            loose_scalar *given = matrix_of(operand, index) + j * operand.col_stride;
             for (int64_t i = first; i < twi_min(first + ROWS, a.rows); ++i) {
                 if (loads)
-                    own[i] = given[i * operand.row_stride];
+                    own[i] = scalar_load(given + i * operand.row_stride);
                 else
-                    given[i * operand.row_stride] = own[i];
+                    scalar_store(given + i * operand.row_stride, own[i]);
             }
         }
 }

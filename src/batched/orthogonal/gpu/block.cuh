@@ -43,12 +43,13 @@ template <bool IN_SHARED> struct BlockSlots {
 
     // Values alone need only what starts at d.
     TWI_DEVICE void move_arrays(int q, bool loads) const {
-        const int first = twi_has_vectors(&job.run) ? 0 : vector_at(int(job.arrays.d));
-        vector *own = vectors_of(shared), *kept = vectors_of(slot(q));
+        const int first =
+            twi_has_vectors(&job.run) ? 0 : vector_at(int(job.arrays.d) / ELEMENT_NUMBERS);
+        vector *own = vectors_of(elements_at(shared)), *kept = vectors_of(elements_at(slot(q)));
         __syncthreads();
 #pragma unroll 4
-        for (int p = first + group.thread; IN_SHARED && p < vector_at(int(job.stride));
-             p += group.threads) {
+        for (int p = first + group.thread;
+             IN_SHARED && p < vector_at(int(job.stride) / ELEMENT_NUMBERS); p += group.threads) {
             if (loads)
                 copy_async(own + p, kept + p);
             else
@@ -201,7 +202,7 @@ template <typename Family, bool IN_SHARED> struct BlockKernel {
         const int64_t sharers = context->gpu.shared_bytes / (shared_bytes_of(job) + 1024);
         const int threads = threads_for(run, sharers);
         job.parts = parts_for(run, threads);
-        job.slot_stride = job.stride + twi_round_up(2 * job.log_length, WIDTH);
+        job.slot_stride = job.stride + twi_round_up(2 * job.log_length, VECTOR_NUMBERS);
         const int64_t room =
             twi_max(WORKSPACE_GOAL / (job.slot_stride * int64_t(sizeof(number))), 1);
         const int64_t blocks = twi_min(twi_max(twi_min(sharers, MOST_BLOCK_THREADS / threads), 1) *

@@ -16,7 +16,7 @@ struct TileJob {
 
 // The stride is an odd number of vectors, so that the groups of a warp fall in different banks.
 static inline TileJob job_for(const twi_run &run, const storage &s) {
-    return {run, s, (twi_divide_up(s.size, WIDTH) | 1) * WIDTH};
+    return {run, s, (twi_divide_up(s.size, VECTOR_NUMBERS) | 1) * VECTOR_NUMBERS};
 }
 
 static inline int64_t bytes_of(const TileJob &job) { return job.stride * int64_t(sizeof(number)); }
@@ -43,10 +43,10 @@ TWI_DEVICE void for_each_entry(const twi_operand &operand, region r, int thread,
 // order[k] is where the k-th value lies. Equal values keep their order, as do those of a failed
 // matrix, which are all NaN.
 TWI_DEVICE void find_order(thread_group group, const storage &s, number *values, int *order) {
-    const int n = s.a.cols;
+    const int n = s.a.cols, vectors = vectors_in((n + TWI_COMPLEX) / ELEMENT_NUMBERS);
     const number sign = s.order == RISING ? 1 : -1;
 #pragma unroll 1
-    for (int k = n + group.thread; k < vectors_in(n) * WIDTH; k += group.threads)
+    for (int k = n + group.thread; k < vectors * VECTOR_NUMBERS; k += group.threads)
         values[k] = NAN;
     barrier(group);
 #pragma unroll 1
@@ -54,11 +54,11 @@ TWI_DEVICE void find_order(thread_group group, const storage &s, number *values,
         const number own = sign * values[j];
         int before = 0, equal = 0;
 #pragma unroll 2
-        for (int p = 0; p < vectors_in(n); ++p) {
-            const vector some = times(vectors_of(values)[p], broadcast(sign));
+        for (int p = 0; p < vectors; ++p) {
+            const Vec16<number> some = vec16(values + p * VECTOR_NUMBERS);
 #pragma unroll
-            for (int e = 0; e < WIDTH; ++e)
-                before += some.at[e] < own, equal += some.at[e] == own;
+            for (int e = 0; e < VECTOR_NUMBERS; ++e)
+                before += some.at[e] * sign < own, equal += some.at[e] * sign == own;
         }
 #pragma unroll 1
         for (int k = 0; equal > 1 && k < j; ++k)
@@ -78,11 +78,12 @@ template <bool IN_SHARED>
 TWI_DEVICE void load_tiles(const TileJob &job, thread_group group, number *memory, int64_t first,
                            int count) {
     const twi_operand &a = job.run.a;
-    const int matrices = matrices_from(job.run, first, count), stride = int(job.stride);
+    const int matrices = matrices_from(job.run, first, count),
+              stride = int(job.stride) / ELEMENT_NUMBERS;
     for_each_entry(a, job.arrays.a, mover_of(group), group.threads * count,
                    [&](int i, int j, int64_t offset) {
-                       number *place = column_of(tile_of(memory, job.arrays.a), j) + i;
-                       const number *entry = matrix_of<number>(a, first) + offset;
+                       element *place = column_of(tile_of(memory, job.arrays.a), j) + i;
+                       const element *entry = matrix_of<element>(a, first) + offset;
 #pragma unroll 8
                        for (int q = 0; q < count;
                             ++q, place += stride, entry += q < matrices ? a.batch_stride : 0)
@@ -107,26 +108,34 @@ TWI_DEVICE void store_tiles(const TileJob &job, thread_group group, number *memo
     if (SORTS)
         find_order(group, s, memory + own * stride + s.d,
                    reinterpret_cast<int *>(memory + own * stride + s.e));
-#pragma unroll 1
-    for (int which = 0; which < 3; ++which) {
-        const twi_operand &out = which == 0 ? run.out : run.aux[which - 1];
-        const bool are_values = which - 1 == TWI_VALUES;
-        const region r = which == 0 ? s.left : are_values ? s.values : s.right;
+    const auto store = [&](auto *data, const twi_operand &out, region r, bool are_values) {
+        using T = std::remove_pointer_t<decltype(data)>;
         for_each_entry(out, r, mover_of(group), group.threads * count,
                        [&](int i, int j, int64_t offset) {
                            const int index = are_values ? i : j, pitch = are_values ? 1 : r.pitch;
                            const bool is_sorted = SORTS && index < s.a.cols;
-                           const number *place = memory + r.offset + (are_values ? 0 : i),
-                                        *order = memory + s.e;
-                           number *entry = matrix_of<number>(out, first) + offset;
+                           const T *place = data + (are_values ? 0 : i);
+                           const number *order = memory + s.e;
+                           T *entry = matrix_of<T>(out, first) + offset;
 #pragma unroll 8
                            for (int q = 0; q < count; ++q) {
                                const int source =
                                    is_sorted ? reinterpret_cast<const int *>(order)[index] : index;
                                store_if(q < matrices, entry, place[Offset(source) * pitch]);
-                               entry += out.batch_stride, place += stride, order += stride;
+                               entry += out.batch_stride, order += stride;
+                               place += stride / int(sizeof(T) / sizeof(number));
                            }
                        });
+    };
+#pragma unroll 1
+    for (int which = 0; which < 3; ++which) {
+        const twi_operand &out = which == 0 ? run.out : run.aux[which - 1];
+        const bool are_values = which - 1 == TWI_VALUES;
+        const region r = which == 0 ? s.left : are_values ? s.values : s.right;
+        if (TWI_COMPLEX && are_values)
+            store(memory + r.offset, out, r, true);
+        else
+            store(elements_at(memory + r.offset), out, r, !TWI_COMPLEX && are_values);
     }
 }
 

@@ -12,7 +12,7 @@ constexpr int WAVE_STEPS = 8, COLUMNS_AHEAD = 4, WAVE_MARGIN = WAVE_STEPS + COLU
 TWI_DEVICE void rotate_in_waves(tile a, int p, const rotation *rotations, int pitch, int first,
                                 int last) {
     const auto place = [&](int j) { return vectors_of(column_of(a, j)) + p; };
-    const auto load = [&](int j) { return j <= last ? *place(j) : broadcast(0); };
+    const auto load = [&](int j) { return j <= last ? *place(j) : zero_vector(); };
     vector carried[WAVE_STEPS] = {}, coming[COLUMNS_AHEAD];
 #pragma unroll
     for (int i = 0; i < COLUMNS_AHEAD; ++i)
@@ -28,9 +28,9 @@ TWI_DEVICE void rotate_in_waves(tile a, int p, const rotation *rotations, int pi
 #pragma unroll
             for (int k = 0; k < WAVE_STEPS; ++k) {
                 const rotation g = rotations[k * (pitch - 1) + start - 1 + i];
-                const vector c = broadcast(g.c), before = carried[k];
-                carried[k] = plus_product(times(before, broadcast(-g.s)), x, c);
-                x = plus_product(times(before, c), x, broadcast(g.s));
+                const vector before = carried[k];
+                carried[k] = plus_times_real(times_real(before, -g.s), x, g.c);
+                x = plus_times_real(times_real(before, g.c), x, g.s);
             }
             if (j - WAVE_STEPS >= first && j - WAVE_STEPS <= last)
                 *place(j - WAVE_STEPS) = x;

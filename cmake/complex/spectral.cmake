@@ -1,0 +1,1 @@
+string(APPEND complex_pattern "|(eigh|svd)/cpu/|(eigh|svd)/gpu/groups")

@@ -26,7 +26,7 @@ static const twi_named_kernel CPU[] = {
 static const twi_named_kernel GPU[] = {
     TWI_REAL_COMPOSED_KERNEL("tsqr", twi_svd_tsqr)
     TWI_REAL_GPU_KERNEL("large", twi_svd_large)
-    TWI_REAL_GPU_KERNEL("thread", twi_svd_thread)
+    TWI_GPU_KERNEL("thread", twi_svd_thread)
     TWI_REAL_GPU_KERNEL("tall", twi_svd_tall)
     TWI_REAL_GPU_KERNEL("registers", twi_svd_registers)
     TWI_REAL_GPU_KERNEL("narrow", twi_svd_narrow)

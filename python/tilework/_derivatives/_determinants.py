@@ -5,26 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._operations import COMPLETE, UNIT_DIAGONAL, UPPER, Call, Operand, Operation
+from ._complex import conj, is_complex
 from ._factors import Pivoted
-from ._rule import Arrays, Framework, Rule
+from ._rule import Arrays, Framework, Rule, plus
 
 
-class LogDeterminant(Rule):
+class Determinant(Rule):
     @staticmethod
     def reads_results(wanted: Sequence[bool]) -> bool:
         return False
-
-    def gradient(self) -> Any:
-        return self.framework.result("lu_inverse", self.call.flags, self.inputs[0]).mT
 
     def forward(self, tangents: Arrays) -> Arrays:
         return ((self.gradient() * tangents[0]).sum((-2, -1)),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
-        return (cotangents[0][..., None, None] * self.gradient(),)
+        return (cotangents[0][..., None, None] * conj(self.gradient()),)
 
-
-class Determinant(LogDeterminant):
     def gradient(self) -> Any:
         framework, xp, (a,) = self.framework, self.framework.xp, self.inputs
         n = a.shape[-1]
@@ -35,6 +31,29 @@ class Determinant(LogDeterminant):
         if n == 2:
             return xp.flip(a, (-2, -1)) * (2 * framework.identity(a) - 1)
         return 0 * a + 1
+
+
+class LogDeterminant(Determinant):
+    """With t = tr(A^-1 dA), the logarithm changes by Re t, and the sign s by i s Im t."""
+
+    @classmethod
+    def differentiable_outputs(cls, of_complex: bool) -> int:
+        return 2 if of_complex else 1
+
+    def gradient(self) -> Any:
+        return self.framework.result("lu_inverse", self.call.flags, self.inputs[0]).mT
+
+    def forward(self, tangents: Arrays) -> Arrays:
+        (t,) = super().forward(tangents)
+        return (t.real, 1j * t.imag * self.results[1]) if is_complex(t) else (t,)
+
+    def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
+        """The signs are seldom used, so they are found again and not kept."""
+        gt, gs = (*cotangents, None)[:2]
+        if gs is not None:
+            signs = self.framework.apply(Call("log_determinant", self.call.flags), self.inputs)[1]
+            gt = plus(gt, 1j * (conj(signs) * gs).imag)
+        return super().reverse((gt,), wanted)
 
 
 def _products_of_others(xp: Any, x: Any) -> Any:
@@ -67,7 +86,7 @@ class _Ldu:
 class Cofactors(Rule):
     """With E = L^-1 P dA Q U^-1, and p_ij the product of the pivots other than i and j,
     d cof(D + E) has -p_ij E_ji off the diagonal and the sum of p_ij E_jj on it. That is the Hessian
-    of det A, so it is its own adjoint."""
+    of det A, so it is its own transpose."""
 
     composite = Operation(-1, None, (Operand("a", "nn"),), (Operand("cofactors", "nn"),))
 
@@ -102,4 +121,4 @@ class Cofactors(Rule):
         return (ldu.parts.restore(identity * diagonal[..., None] - p * e.mT, _Ldu.UNIT_UPPER),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
-        return self.forward(cotangents)
+        return (conj(self.forward((conj(cotangents[0]),))[0]),)

@@ -1,6 +1,6 @@
 """The rules for P = A^+ and X = P B. While the rank stays the same (Golub and Pereyra),
 
-    dP = -P dA P + P P^T dA^T (I - A P) + (I - P A) dA^T P^T P.
+    dP = -P dA P + P P^H dA^H (I - A P) + (I - P A) dA^H P^H P.
 
 The products are ordered so that no square of A's longer side is formed.
 """
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._operations import Call, Operand, Operation
+from ._complex import adjoint
 from ._products import summed_product
 from ._rule import Arrays, Framework, Rule, plus, sum_to
 
@@ -18,7 +19,7 @@ class KeptChange(Rule):
     """A tolerance splits a tall A into K + D, where D has the singular values that count as zero,
     and P = K^+. The singular vectors turn as A changes, so P sees a change E as the F with
 
-        F = E + L(F),  L(F) = P^T F^T D + D F^T P^T.
+        F = E + L(F),  L(F) = P^H F^H D + D F^H P^H.
 
     That map of E is its own adjoint, and dF is its value at dE + dL(F). P and D carry the
     derivatives, and the constant A that they came from gives the value."""
@@ -32,16 +33,16 @@ class KeptChange(Rule):
 
     @staticmethod
     def evaluate(framework: Framework, call: Call, inputs: Arrays) -> Arrays:
-        """In A's singular vectors, L(F)_ij = r F_ji, where r is a dropped value over a kept one if
-        i and j are one of each, and otherwise 0."""
+        """In A's singular vectors, L(F)_ij = r conj(F_ji), where r is a dropped value over a kept
+        one if i and j are one of each, and otherwise 0."""
         matmul, xp, e = framework.matmul, framework.xp, inputs[0]
         u, s, vh, _ = framework.apply(Call("svd"), inputs[3:])
         is_kept = s > call.scalar * s[..., :1]
         dropped, kept = xp.where(is_kept, 0, s), xp.where(is_kept, s, math.inf)
         r = dropped[..., None, :] / kept[..., :, None]
         r = r + r.mT
-        c = matmul(matmul(u.mT, e), vh.mT)
-        return (e + matmul(u, matmul(r * (c.mT + r * c) / ((1 - r) * (1 + r)), vh)),)
+        c = matmul(matmul(adjoint(u), e), adjoint(vh))
+        return (e + matmul(u, matmul(r * (adjoint(c) + r * c) / ((1 - r) * (1 + r)), vh)),)
 
     @staticmethod
     def reads_input(i: int, wanted: Sequence[bool]) -> bool:
@@ -59,7 +60,7 @@ class KeptChange(Rule):
         if p is None or d is None:
             return None
         matmul, f = self.framework.matmul, self.results[0]
-        return matmul(p.mT, matmul(f.mT, d)) + matmul(d, matmul(p, f).mT)
+        return matmul(adjoint(p), matmul(adjoint(f), d)) + matmul(d, adjoint(matmul(p, f)))
 
     def forward(self, tangents: Arrays) -> Arrays:
         (p, d), (de, dp, dd) = self.inputs[1:3], tangents[:3]
@@ -70,7 +71,7 @@ class KeptChange(Rule):
         if not self.reads_results(wanted):
             return (ge,)
         matmul, (p, d), f = self.framework.matmul, self.inputs[1:3], self.results[0]
-        gp = matmul(matmul(f.mT, d), ge.mT) + matmul(matmul(ge.mT, d), f.mT)
+        gp = matmul(matmul(adjoint(f), d), adjoint(ge)) + matmul(matmul(adjoint(ge), d), adjoint(f))
         return ge, gp, matmul(f, matmul(p, ge)) + matmul(ge, matmul(p, f))
 
 
@@ -93,30 +94,30 @@ class Truncating(Rule):
 class Pseudoinverse(Truncating):
     """For m >= n, or else on the transpose. With M = P dA,
 
-    dP = (M^T - M - P A M^T) P + P P^T (dA - A M)^T.
+    dP = (M^H - M - P A M^H) P + P P^H (dA - A M)^H.
     """
 
     def forward(self, tangents: Arrays) -> Arrays:
         matmul, da = self.framework.matmul, self.kept_change(tangents[0], self.results[0])
         a, p, da = self.as_tall(self.inputs[0]), self.as_tall(self.results[0]), self.as_tall(da)
         m = matmul(p, da)
-        within = matmul(m.mT - m - matmul(matmul(p, a), m.mT), p)
-        return (self.as_tall(within + matmul(matmul(p, p.mT), (da - matmul(a, m)).mT)),)
+        within = matmul(adjoint(m) - m - matmul(matmul(p, a), adjoint(m)), p)
+        return (self.as_tall(within + matmul(matmul(p, adjoint(p)), adjoint(da - matmul(a, m)))),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
         matmul, gp = self.framework.matmul, self.as_tall(cotangents[0])
         a, p = self.as_tall(self.inputs[0]), self.as_tall(self.results[0])
-        h, z = matmul(gp, p.mT), matmul(gp.mT, matmul(p, p.mT))
-        gm = h.mT - h - matmul(h.mT, matmul(p, a)) - matmul(a.mT, z)
-        return (self.kept_change(self.as_tall(z + matmul(p.mT, gm)), self.results[0]),)
+        h, z = matmul(gp, adjoint(p)), matmul(adjoint(gp), matmul(p, adjoint(p)))
+        gm = adjoint(h) - h - matmul(adjoint(h), matmul(p, a)) - matmul(adjoint(a), z)
+        return (self.kept_change(self.as_tall(z + matmul(adjoint(p), gm)), self.results[0]),)
 
 
 class LeastSquares(Truncating):
-    """With the residual R = B - A X, and W = dA^T P^T X,
+    """With the residual R = B - A X, and W = dA^H P^H X,
 
-        dX = W + P (dB - dA X + P^T dA^T R - A W).
+        dX = W + P (dB - dA X + P^H dA^H R - A W).
 
-    That applies P or its transpose three times, so P is formed, once for each distinct A."""
+    That applies P or its adjoint three times, so P is formed, once for each distinct A."""
 
     @staticmethod
     def reads_input(i: int, wanted: Sequence[bool]) -> bool:
@@ -135,20 +136,22 @@ class LeastSquares(Truncating):
             return (self.truncated("lstsq", a, db),)
         p, x = self.truncated("pinv", a), self.results[0]
         da = self.kept_change(da, p)
-        w = matmul(da.mT, matmul(p.mT, x))
-        change = matmul(p.mT, matmul(da.mT, b - matmul(a, x))) - matmul(da, x) - matmul(a, w)
+        w = matmul(adjoint(da), matmul(adjoint(p), x))
+        change = (
+            matmul(adjoint(p), matmul(adjoint(da), b - matmul(a, x))) - matmul(da, x) - matmul(a, w)
+        )
         return (w + matmul(p, plus(db, change)),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
         matmul, (a, b), (gx,) = self.framework.matmul, self.inputs, cotangents
         if not wanted[0]:
-            return None, self.truncated("lstsq", a.mT, gx)
+            return None, self.truncated("lstsq", adjoint(a), gx)
         p, x, shape = self.truncated("pinv", a), self.results[0], self.shapes[0]
-        gb = matmul(p.mT, gx)
+        gb = matmul(adjoint(p), gx)
 
         def outer(left: Any, right: Any) -> Any:
-            return summed_product(self.framework, left, right.mT, gx.shape[:-2], shape, 1.0)
+            return summed_product(self.framework, left, adjoint(right), gx.shape[:-2], shape, 1.0)
 
         ga = outer(b - matmul(a, x), matmul(p, gb)) - outer(gb, x)
-        ga = ga + outer(matmul(p.mT, x), gx - matmul(a.mT, gb))
+        ga = ga + outer(matmul(adjoint(p), x), gx - matmul(adjoint(a), gb))
         return self.kept_change(sum_to(ga, shape), p), gb

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from .._operations import Call, Operation
+from .._operations import CONJUGATE_A, CONJUGATE_B, Call, Operation
+from ._complex import conj
 
 Arrays = Sequence[Any]
 
@@ -57,15 +58,18 @@ class Framework(ABC):
         """Return x / y, where 0 / 0 is 0."""
         return self.result("quotient", 0, x, y)
 
-    def matmul(self, a: Any, b: Any, alpha: float = 1.0, precision: int = 0) -> Any:
+    def matmul(self, a: Any, b: Any, alpha: float = 1.0, flags: int = 0) -> Any:
         if a.shape[-1] == 1 and self.fuses():
+            a, b = conj(a) if flags & CONJUGATE_A else a, conj(b) if flags & CONJUGATE_B else b
             return (a if alpha == 1 else alpha * a) * b
-        return self.apply(Call("matmul", precision, alpha), (a, b))[0]
+        return self.apply(Call("matmul", flags, alpha), (a, b))[0]
 
 
 class Rule(ABC):
     """The derivative of one call at its inputs. None stands for a zero tangent or cotangent, and at
-    least one is not zero. Comments write dA for a tangent, and gA for a cotangent."""
+    least one is not zero. Comments write dA for a tangent, and gA for a cotangent.
+
+    `reverse` is the adjoint of `forward` under Re tr(X^H Y), which is PyTorch's convention."""
 
     differentiable: ClassVar[int] = 1  # how many of the outputs, from the first
     composite: ClassVar[Operation | None] = None  # the row of an operation that `evaluate` runs
@@ -83,6 +87,14 @@ class Rule(ABC):
     @abstractmethod
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
         """Return the float inputs' cotangents. Broadcast axes may be left to be summed."""
+
+    def transpose(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
+        """The same under Re tr(X^T Y), which is JAX's convention."""
+        return [*map(conj, self.reverse([*map(conj, cotangents)], wanted))]
+
+    @classmethod
+    def differentiable_outputs(cls, of_complex: bool) -> int:
+        return cls.differentiable
 
     @staticmethod
     def reads_input(i: int, wanted: Sequence[bool]) -> bool:
@@ -108,10 +120,6 @@ class Rule(ABC):
 
 def plus(x: Any, y: Any) -> Any:
     return y if x is None else x if y is None else x + y
-
-
-def symmetric_part(x: Any) -> Any:
-    return 0.5 * (x + x.mT)
 
 
 def broadcast_axes(shape: Sequence[Any], within: Sequence[Any]) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from .._errors import LinAlgError, suggest_pivoting
 from .._operations import (
     COMPLETE,
+    CONJUGATE,
     IGNORE,
     OPERATIONS,
     RAISE,
@@ -18,15 +19,16 @@ from .._operations import (
     Operand,
     Operation,
 )
+from ._complex import adjoint, adjoint_flags, conj, hermitian_part
 from ._factors import Pivoted
 from ._products import summed_product
-from ._rule import Arrays, Framework, Rule, plus, symmetric_part
+from ._rule import Arrays, Framework, Rule, plus
 
 
 class Solve(Rule):
-    """dX = A^-1 (dB - dA X), so gB = A^-T gX and gA = -gB X^T."""
+    """dX = A^-1 (dB - dA X), so gB = A^-H gX and gA = -gB X^H."""
 
-    transposing: ClassVar[int] = TRANSPOSE  # the flag that does so, or 0 if A is symmetric
+    is_hermitian: ClassVar[bool] = False
 
     @abstractmethod
     def change(self, tangent: Any, x: Any) -> Any:
@@ -34,7 +36,7 @@ class Solve(Rule):
 
     @abstractmethod
     def gradient(self, left: Any, right: Any) -> Any:
-        """Return the cotangent of what is stored, given that gA = -left right^T."""
+        """Return the cotangent of what is stored, given that gA = -left right^H."""
 
     @staticmethod
     def reads_input(i: int, wanted: Sequence[bool]) -> bool:
@@ -48,18 +50,31 @@ class Solve(Rule):
         return self.framework.result(self.call.name, flags, self.inputs[0], b, *self.inputs[2:])
 
     def outer(self, left: Any, right: Any) -> Any:
-        return summed_product(self.framework, left, right.mT, left.shape[:-2], self.shapes[0], -1.0)
+        return summed_product(
+            self.framework, left, adjoint(right), left.shape[:-2], self.shapes[0], -1.0
+        )
 
     def forward(self, tangents: Arrays) -> Arrays:
         change = None if tangents[0] is None else self.change(tangents[0], self.results[0])
         return (self.solve(plus(tangents[1], change), self.call.flags),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
-        gb = self.solve(cotangents[0], self.call.flags ^ self.transposing)
+        (gx,), flags = cotangents, self.call.flags
+        gb = self.solve(gx, flags if self.is_hermitian else flags ^ adjoint_flags(gx))
         if not wanted[0]:
             return None, gb
-        x = self.results[0]
-        return self.gradient(*((x, gb) if self.call.flags & TRANSPOSE else (gb, x))), gb
+        left, right = (self.results[0], gb) if flags & TRANSPOSE else (gb, self.results[0])
+        if bool(flags & TRANSPOSE) != bool(flags & CONJUGATE):
+            left, right = conj(left), conj(right)
+        return self.gradient(left, right), gb
+
+    def transpose(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
+        if self.is_hermitian or wanted[0]:
+            return super().transpose(cotangents, wanted)
+        return None, self.solve(cotangents[0], self.call.flags ^ TRANSPOSE)
+
+    def conjugated(self, x: Any) -> Any:
+        return conj(x) if self.call.flags & CONJUGATE else x
 
 
 class MatrixSolve(Solve):
@@ -70,7 +85,7 @@ class MatrixSolve(Solve):
         return a
 
     def change(self, tangent: Any, x: Any) -> Any:
-        da = self.read(tangent)
+        da = self.conjugated(self.read(tangent))
         return self.framework.matmul(da.mT if self.call.flags & TRANSPOSE else da, x, -1.0)
 
     def gradient(self, left: Any, right: Any) -> Any:
@@ -98,7 +113,8 @@ class FactoringSolve(MatrixSolve):
         cls, framework: Framework, call: Call, inputs: Arrays
     ) -> tuple[Call, Arrays, Any] | None:
         a, b = inputs[:2]
-        if len(inputs) > 2 or call.flags & TRANSPOSE or a.ndim < 2 or a.shape[:-1] != b.shape[:-1]:
+        is_plain = len(inputs) == 2 and not call.flags & (TRANSPOSE | CONJUGATE)
+        if not is_plain or a.ndim < 2 or a.shape[:-1] != b.shape[:-1]:
             return None
         least = cls.least_kept(call.flags, framework.on_gpu(a))
         if not isinstance(a.shape[-1], int) or a.shape[-1] < least:
@@ -121,14 +137,14 @@ class GeneralSolve(FactoringSolve):
 
 
 class DefiniteSolve(FactoringSolve):
-    family, transposing = "cholesky", 0
+    family, is_hermitian = "cholesky", True
 
     @staticmethod
     def least_kept(flags: int, on_gpu: bool) -> int:
         return 129 if on_gpu else 256
 
     def read(self, a: Any) -> Any:
-        return symmetric_part(a)
+        return hermitian_part(a)
 
 
 def _reusing(name: str) -> Operation:
@@ -162,22 +178,24 @@ class DefiniteSolveWithFactor(DefiniteSolve):
 
 
 class SolveFromCholesky(Solve):
-    """dA = dL L^T + L dL^T, so gL = (gA + gA^T) L, in the triangle that is read."""
+    """dA = dL L^H + L dL^H, so gL = (gA + gA^H) L, in the triangle that is read."""
 
-    transposing = 0
+    is_hermitian = True
 
     def lower(self, x: Any) -> Any:
-        return self.framework.xp.tril(x.mT if self.call.flags & UPPER else x)
+        return self.framework.xp.tril(adjoint(x) if self.call.flags & UPPER else x)
 
     def change(self, tangent: Any, x: Any) -> Any:
         matmul, factor, dl = self.framework.matmul, self.lower(self.inputs[0]), self.lower(tangent)
-        return matmul(dl, matmul(factor.mT, x), -1.0) + matmul(factor, matmul(dl.mT, x), -1.0)
+        return matmul(dl, matmul(adjoint(factor), x), -1.0) + matmul(
+            factor, matmul(adjoint(dl), x), -1.0
+        )
 
     def gradient(self, left: Any, right: Any) -> Any:
         framework, factor = self.framework, self.lower(self.inputs[0])
         ga = self.outer(left, right)
-        gl = framework.xp.tril(framework.matmul(ga + ga.mT, factor))
-        return gl.mT if self.call.flags & UPPER else gl
+        gl = framework.xp.tril(framework.matmul(ga + adjoint(ga), factor))
+        return adjoint(gl) if self.call.flags & UPPER else gl
 
 
 class SolveFromLu(Solve):
@@ -189,6 +207,7 @@ class SolveFromLu(Solve):
     def change(self, tangent: Any, x: Any) -> Any:
         matmul, xp, lu = self.framework.matmul, self.framework.xp, self.parts()
         terms = [(xp.tril(tangent, -1), lu.upper()), (lu.lower(), xp.triu(tangent))]
+        terms = [(self.conjugated(u), self.conjugated(v)) for u, v in terms]
         before, after = lu.cols, lu.rows
         if self.call.flags & TRANSPOSE:
             terms, before, after = [(u.mT, v.mT) for v, u in terms], after, before
@@ -200,7 +219,7 @@ class SolveFromLu(Solve):
         matmul, xp, lu = self.framework.matmul, self.framework.xp, self.parts()
         left, right = lu.take(left, lu.rows), lu.take(right, lu.cols)
         gl = self.outer(left, matmul(lu.upper(), right))
-        return xp.tril(gl, -1) + xp.triu(self.outer(matmul(lu.lower().mT, left), right))
+        return xp.tril(gl, -1) + xp.triu(self.outer(matmul(adjoint(lu.lower()), left), right))
 
 
 class GeneralInverse(Rule):
@@ -217,9 +236,9 @@ class GeneralInverse(Rule):
         return (self.between(self.results[0], tangents[0]),)
 
     def reverse(self, cotangents: Arrays, wanted: Sequence[bool]) -> Arrays:
-        return (self.between(self.results[0].mT, cotangents[0]),)
+        return (self.between(adjoint(self.results[0]), cotangents[0]),)
 
 
 class DefiniteInverse(GeneralInverse):
     def between(self, x: Any, change: Any) -> Any:
-        return super().between(x, symmetric_part(change))
+        return super().between(x, hermitian_part(change))

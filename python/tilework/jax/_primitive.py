@@ -134,7 +134,7 @@ def _forward(inputs: Sequence[Any], tangents: Sequence[Any], call: Call) -> Any:
 
 
 def _transpose(cotangents: Sequence[Any], *operands: Any, call: Call) -> list[Any]:
-    """Where a call is linear in an operand, the reverse rule for that is its transpose."""
+    """Where a call is linear in an operand, its rule has the transpose for that."""
     inputs, cotangents = _as_arrays(operands), _as_arrays(cotangents)
     wanted = [ad.is_undefined_primal(x) for x in inputs]
     rule, found = RULES[call.name], []
@@ -142,7 +142,7 @@ def _transpose(cotangents: Sequence[Any], *operands: Any, call: Call) -> list[An
     shapes = [(x.aval if linear else x).shape for x, linear in zip(inputs, wanted, strict=True)]
     if any(x is not None for x in given):
         with _broadcasting():
-            found = [*rule(JAX, call, inputs, (), shapes).reverse(given, wanted)]
+            found = [*rule(JAX, call, inputs, (), shapes).transpose(given, wanted)]
     found += [None] * (len(inputs) - len(found))
     return [
         sum_to(x, shape) if linear and x is not None else None

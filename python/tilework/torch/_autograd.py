@@ -23,6 +23,7 @@ class Tilework(_SingleLevelFunction):  # type: ignore[misc]
         call = context.call
         rule, wanted = RULES[call.name], context.needs_input_grad[1:]
         outputs = evaluate(call, inputs)
+        context.differentiable = rule.differentiable_outputs(inputs[0].is_complex())
         context.set_materialize_grads(False)
         context.shapes, saved = [], []
         for i, x in enumerate(inputs):  # what is not saved may be freed, or changed in place
@@ -31,7 +32,7 @@ class Tilework(_SingleLevelFunction):  # type: ignore[misc]
         context.save_for_backward(*saved, *(outputs if rule.reads_results(wanted) else ()))
         if may_have_tangents:
             context.save_for_forward(*inputs, *outputs)
-        for x in outputs[rule.differentiable :]:
+        for x in outputs[context.differentiable :]:
             if x is not None and x.is_floating_point():
                 context.mark_non_differentiable(x)
         return tuple(outputs)
@@ -40,7 +41,7 @@ class Tilework(_SingleLevelFunction):  # type: ignore[misc]
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
         framework, call = context.framework, context.call
         rule, count, saved = RULES[call.name], len(context.shapes), context.saved_tensors
-        given, are_zero = list(cotangents[: rule.differentiable]), True
+        given, are_zero = list(cotangents[: context.differentiable]), True
         for i, x in enumerate(given):
             if x is not None:  # a zero tensor has no memory, and a negated one the wrong sign there
                 given[i], are_zero = x.clone() if x.is_neg() or x._is_zerotensor() else x, False

@@ -79,16 +79,18 @@ tw_status twi_compose_product(twi_composer *composer, const twi_run *sizes, unsi
     const tw_view left = view_of(composer, sizes, a, sizes->m, sizes->k, 1),
                   right = view_of(composer, sizes, b, sizes->k, sizes->n, 2),
                   product = view_of(composer, sizes, c, sizes->m, sizes->n, 3);
-    (void)conjugates;
+    const tw_gemm_options options = {
+        sizeof options, .alpha = {1}, .conjugate_a = (conjugates & TWI_CONJUGATE_A) != 0,
+        .conjugate_b = (conjugates & TWI_CONJUGATE_B) != 0, .precision = TW_PRECISION_AUTO};
     size_t bytes;
     context->gpu.trusts_pointers |= !composer->runs;
-    TWI_TRY(tw_matmul_workspace(context, left, right, product, TW_PRECISION_AUTO, &bytes));
+    TWI_TRY(tw_gemm_workspace(context, &options, left, right, product, &bytes));
     const twi_workspace whole = context->workspace;
     const tw_kernel own = context->last_kernel;
     context->workspace =
         (twi_workspace){spare(composer, (int64_t)bytes), bytes, .fixed = true, .borrowed = true};
     const tw_status status =
-        composer->runs ? tw_matmul(context, 1, left, right, 0, product, TW_PRECISION_AUTO) : TW_OK;
+        composer->runs ? tw_gemm(context, &options, left, right, product) : TW_OK;
     context->workspace = whole;
     context->last_kernel = own;
     return status;

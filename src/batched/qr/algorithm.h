@@ -1,7 +1,7 @@
 /* Householder QR of an m by n matrix, and least squares from it, in the terms of arithmetic.h.
  *
  * Each column is first scaled by its own power of two, so that no column underflows beside another.
- * The reflectors are LAPACK's, and so are the signs of Q and R. */
+ * The reflectors are LAPACK's, and so are the signs of Q and R, whose diagonal is real. */
 #ifndef TW_BATCHED_QR_ALGORITHM_H
 #define TW_BATCHED_QR_ALGORITHM_H
 
@@ -25,9 +25,9 @@ static inline qr_storage qr_storage_for(const twi_run *run) {
     s.r = take_region(&all, inner, n);
     s.b = take_region(&all, m, (int)twi_min(run->k, COLUMN_SET));
     s.inverse = take_region(&all, n, twi_solves(run) ? (int)twi_min(n, COLUMN_SET) : 0);
-    s.taus = take_numbers(&all, n);
+    s.taus = take_elements(&all, n);
     s.scales = take_numbers(&all, n);
-    s.reciprocals = take_numbers(&all, n);
+    s.reciprocals = take_elements(&all, n);
     s.b_scales = take_numbers(&all, s.b.cols);
     s.size = all.size;
     return s;
@@ -44,67 +44,68 @@ TWI_KERNEL_INLINE scaling joint_scaling(const number *scales, int n) {
     return all;
 }
 
-/* R = H_p ... H_1 A. Column k of A becomes the v of H_k. */
-TWI_KERNEL_INLINE void triangularize(thread_group group, tile a, tile r, number *taus) {
+/* R = H_p^H ... H_1^H A. Column k of A becomes the v of H_k. */
+TWI_KERNEL_INLINE void triangularize(thread_group group, tile a, tile r, element *taus) {
+    const element zero = from_real(constant(0));
     TWI_ROLLED
     for (int k = 0; k < a.cols; ++k) {
-        number *column = column_of(a, k), *of_r = column_of(r, k);
-        const number alpha = column[k < a.rows ? k : 0];
+        element *column = column_of(a, k), *of_r = column_of(r, k);
+        const element alpha = column[k < a.rows ? k : 0];
         barrier(group);
         TWI_ROLLED
         for (int p = group.thread; p < vectors_in(r.rows); p += group.threads) {
-            vectors_of(of_r)[p] =
-                p <= vector_at(k) ? vectors_of(column)[p] : broadcast(constant(0));
+            vectors_of(of_r)[p] = p <= vector_at(k) ? vectors_of(column)[p] : zero_vector();
             if (p < vector_at(k))
-                vectors_of(column)[p] = broadcast(constant(0));
+                vectors_of(column)[p] = zero_vector();
             for (int i = p * WIDTH; p == vector_at(k) && i < (p + 1) * WIDTH; ++i)
-                (i <= k ? column : of_r)[i] = constant(0);
+                (i <= k ? column : of_r)[i] = zero;
         }
         barrier(group);
         if (k >= a.rows)
             continue;
-        number scale;
+        element scale;
         const reflector h =
-            reflector_for(alpha, inner_product(group, column, column, k, a.rows), &scale);
-        const number tau = choose(is_zero(scale), constant(0), h.tau);
+            reflector_for(alpha, real_inner_product(group, column, column, k, a.rows), &scale);
+        const truth is_reduced = is_zero_element(scale);
+        const element tau = choose_element(is_reduced, zero, h.tau);
         if (group.thread == 0) {
-            of_r[k] = choose(is_zero(scale), alpha, h.beta);
+            of_r[k] = from_real(choose(is_reduced, real_part(alpha), h.beta));
             taus[k] = tau;
         }
-        scale_column(group, column, k, a.rows, scale, constant(1));
-        reflect_columns(group, a, k + 1, column, tau, k);
+        scale_column(group, column, k, a.rows, scale, from_real(constant(1)));
+        reflect_columns(group, a, k + 1, column, conjugate(tau), k);
     }
 }
 
 /* R = U D, where U has a unit diagonal. R becomes U - I, and `reciprocals` the diagonal of D^-1,
  * for the matrix that is scaled as a whole. Returns that matrix's sum of squares. */
 TWI_KERNEL_INLINE number split_diagonal(thread_group group, tile r, const number *scales,
-                                        number scale, number *reciprocals) {
+                                        number scale, element *reciprocals) {
     number squares = constant(0);
     TWI_ROLLED
     for (int j = 0; j < r.cols; ++j) {
-        number *column = column_of(r, j);
+        element *column = column_of(r, j);
         const number weight = scales[j] * scale;
-        squares += weight * weight * inner_product(group, column, column, 0, j + 1);
+        squares += weight * weight * real_inner_product(group, column, column, 0, j + 1);
     }
     barrier(group);
     TWI_ROLLED
     for (int j = group.thread; j < vectors_in(r.cols) * WIDTH; j += group.threads) {
-        reciprocals[j] = constant(0);
+        reciprocals[j] = from_real(constant(0));
         if (j >= r.cols)
             continue;
-        number *column = column_of(r, j);
-        const number diagonal = column[j];
-        column[j] = constant(0);
-        finish_column(column, j, reciprocal(diagonal));
-        reciprocals[j] = reciprocal(diagonal * (scales[j] * scale));
+        element *column = column_of(r, j);
+        const number diagonal = real_part(column[j]);
+        column[j] = from_real(constant(0));
+        finish_column(column, j, from_real(reciprocal(diagonal)));
+        reciprocals[j] = from_real(reciprocal(diagonal * (scales[j] * scale)));
     }
     barrier(group);
     return squares;
 }
 
 /* Y = diag(weights) Y, in the first `rows`. */
-TWI_KERNEL_INLINE void scale_rows(thread_group group, tile y, number *weights, int rows) {
+TWI_KERNEL_INLINE void scale_rows(thread_group group, tile y, element *weights, int rows) {
     TWI_ROLLED
     for (int j = group.owner; j < y.cols; j += group.owners) {
         vector *column = vectors_of(column_of(y, j));
@@ -123,7 +124,8 @@ TWI_KERNEL_INLINE void substitute_back(thread_group group, tile u, tile y, int r
         TWI_ROLLED
         for (int first = 0; first < y.cols; first += group.owners) {
             const int j = first + group.owner, end = j < y.cols ? vectors_in(i) : 0;
-            const vector known = broadcast(end ? -column_of(y, j)[i] : constant(0));
+            const vector known =
+                broadcast(end ? negated(column_of(y, j)[i]) : from_real(constant(0)));
             vector *column = vectors_of(column_of(y, j));
             warp_barrier();
             TWI_PIPELINED
@@ -135,7 +137,7 @@ TWI_KERNEL_INLINE void substitute_back(thread_group group, tile u, tile y, int r
     barrier(group);
 }
 
-/* Y = U^-T Y by forward substitution. */
+/* Y = U^-H Y by forward substitution. */
 TWI_KERNEL_INLINE void substitute_forward(thread_group group, tile u, tile y) {
     TWI_ROLLED
     for (int i = 1; i < u.cols; ++i) {
@@ -145,10 +147,12 @@ TWI_KERNEL_INLINE void substitute_forward(thread_group group, tile u, tile y) {
             vector sum, *const column = vectors_of(column_of(y, j));
             sum_products(1, false, vectors_of(column_of(u, i)), &column, group.part, end,
                          group.parts, &sum);
-            const number known = sum_across(group.parts, sum_of(sum));
+            const element known = sum_across(group.parts, sum_of(sum));
             warp_barrier();
+            element *entry = column_of(y, j) + i;
             if (end && group.part == 0)
-                column_of(y, j)[i] -= known;
+                *entry = element_of(real_part(*entry) - real_part(known),
+                                    imaginary_part(*entry) - imaginary_part(known));
         }
         warp_barrier();
     }
@@ -156,7 +160,7 @@ TWI_KERNEL_INLINE void substitute_forward(thread_group group, tile u, tile y) {
 }
 
 /* The sum of the squares of tolerance D^-1 U^-1, a set of columns at a time. */
-TWI_KERNEL_INLINE number inverse_squares(thread_group group, tile u, number *reciprocals,
+TWI_KERNEL_INLINE number inverse_squares(thread_group group, tile u, element *reciprocals,
                                          number tolerance, tile y) {
     number squares = constant(0);
     TWI_ROLLED
@@ -168,7 +172,7 @@ TWI_KERNEL_INLINE number inverse_squares(thread_group group, tile u, number *rec
         scale_rows(group, y, reciprocals, y.rows);
         TWI_ROLLED
         for (int j = 0; j < y.cols; ++j)
-            squares += inner_product(group, column_of(y, j), column_of(y, j), 0, y.rows);
+            squares += real_inner_product(group, column_of(y, j), column_of(y, j), 0, y.rows);
         barrier(group);
     }
     return squares;
@@ -180,7 +184,9 @@ TWI_KERNEL_INLINE void solve_columns(thread_group group, const twi_run *run, con
                                      number fault) {
     const tile a = tile_of(memory, s->a), u = tile_of(memory, s->r);
     const bool transposes = twi_transposes(run), substitutes = !twi_only_applies_q(run);
-    number *reciprocals = memory + s->reciprocals, *scales = memory + s->b_scales;
+    element *reciprocals = elements_at(memory + s->reciprocals),
+            *taus = elements_at(memory + s->taus);
+    number *scales = memory + s->b_scales;
     TWI_ROLLED
     for (int64_t first = 0; first < run->k; first += s->b.cols) {
         const tile b = load_columns(group, run, moves, tile_of(memory, s->b), first, scales);
@@ -191,7 +197,8 @@ TWI_KERNEL_INLINE void solve_columns(thread_group group, const twi_run *run, con
         TWI_ROLLED
         for (int step = 0; step < a.cols; ++step) {
             const int k = transposes ? a.cols - 1 - step : step;
-            reflect_columns(group, b, 0, column_of(a, k), memory[s->taus + k], k);
+            reflect_columns(group, b, 0, column_of(a, k), transposes ? taus[k] : conjugate(taus[k]),
+                            k);
         }
         if (substitutes && !transposes) {
             substitute_back(group, u, b, a.cols);
@@ -208,12 +215,16 @@ TWI_KERNEL_INLINE void solve_columns(thread_group group, const twi_run *run, con
 TWI_KERNEL_INLINE void run_qr(thread_group group, const twi_run *run, const qr_storage *s,
                               number *memory, mover *moves) {
     const tile a = tile_of(memory, s->a), r = tile_of(memory, s->r);
-    number *scales = memory + s->scales, *reciprocals = memory + s->reciprocals;
+    element *reciprocals = elements_at(memory + s->reciprocals),
+            *taus = elements_at(memory + s->taus);
+    number *scales = memory + s->scales;
     load_tile(group, moves, TWI_A, a, 0);
+    if (twi_factors_conjugate(run))
+        conjugate_tile(group, a);
     normalize_columns(group, a, a.rows, scales);
     const scaling whole = joint_scaling(scales, a.cols);
     const truth is_finite = is_zero(whole.fault);
-    triangularize(group, a, r, memory + s->taus);
+    triangularize(group, a, r, taus);
     report_outcome(group, moves, choose(is_finite, constant(0), constant(TW_NOT_FINITE)),
                    constant(a.cols));
     number scale = constant(twi_solves(run) ? run->tolerance : 1);
@@ -234,10 +245,10 @@ TWI_KERNEL_INLINE void run_qr(thread_group group, const twi_run *run, const qr_s
         solve_columns(group, run, s, memory, moves, scale, whole.fault);
     } else if (run->out.data) {
         const tile q = {a.data, a.pitch, a.rows, r.rows};
-        form_product(group, q, 0, (int)twi_reflectors(run), memory + s->taus);
+        form_product(group, q, 0, (int)twi_reflectors(run), taus);
         TWI_ROLLED
         for (int j = group.thread; j < q.cols; j += group.threads)
-            finish_column(column_of(q, j), q.rows, constant(1) + whole.fault);
+            finish_column(column_of(q, j), q.rows, from_real(constant(1) + whole.fault));
         barrier(group);
         store_tile(group, moves, TWI_OUT, q, 0);
     }

@@ -28,16 +28,29 @@ TWI_KERNEL_INLINE void report_outcome(thread_group group, const mover *moves, nu
  * group may stop. */
 TWI_KERNEL_INLINE bool defer_unless(thread_group group, mover *moves, truth keeps);
 
+TWI_KERNEL_INLINE void conjugate_tile(thread_group group, tile a) {
+    if (!TWI_COMPLEX)
+        return;
+    TWI_ROLLED
+    for (int j = group.owner; j < a.cols; j += group.owners) {
+        vector *column = vectors_of(column_of(a, j));
+        TWI_PIPELINED
+        for (int p = group.part; p < vectors_in(a.rows); p += group.parts)
+            column[p] = conjugates(column[p]);
+    }
+    barrier(group);
+}
+
 /* The columns of diagonal I, from `first` on. */
 TWI_KERNEL_INLINE void set_identity(thread_group group, tile y, int first, number diagonal) {
     TWI_ROLLED
     for (int j = group.owner; j < y.cols; j += group.owners) {
-        number *column = column_of(y, j);
+        element *column = column_of(y, j);
         TWI_ROLLED
         for (int p = group.part; p < vectors_in(y.rows); p += group.parts) {
-            vectors_of(column)[p] = broadcast(constant(0));
+            vectors_of(column)[p] = zero_vector();
             if (p == vector_at(first + j))
-                column[first + j] = diagonal;
+                column[first + j] = from_real(diagonal);
         }
     }
     barrier(group);
@@ -46,13 +59,13 @@ TWI_KERNEL_INLINE void set_identity(thread_group group, tile y, int first, numbe
 /* Zeroes all but the first `rows`, and scales each column by a power of two so that its largest
  * entry is near 1. `scales` undo that, and are NaN for a column that is not finite. */
 TWI_KERNEL_INLINE void normalize_columns(thread_group group, tile a, int rows, number *scales) {
-    const vector zeros = broadcast(constant(0));
+    const vector zeros = zero_vector();
     TWI_ROLLED
     for (int first = 0; first < a.cols; first += group.owners) {
         const int j = first + group.owner, end = j < a.cols ? vectors_in(a.rows) : 0;
         vector largest = zeros, faults = zeros, *column = vectors_of(column_of(a, j));
         for (int i = rows; end && group.part == 0 && i < vectors_in(rows) * WIDTH; ++i)
-            column_of(a, j)[i] = constant(0);
+            column_of(a, j)[i] = from_real(constant(0));
         TWI_ROLLED
         for (int p = vectors_in(rows) + group.part; p < end; p += group.parts)
             column[p] = zeros;
@@ -60,14 +73,14 @@ TWI_KERNEL_INLINE void normalize_columns(thread_group group, tile a, int rows, n
         TWI_PIPELINED
         for (int p = group.part; p < end; p += group.parts) {
             largest = larger_magnitudes(largest, column[p]);
-            faults = plus_product(faults, column[p], zeros);
+            faults = plus_times_real(faults, column[p], constant(0));
         }
         const number unscale = binade(largest_across(group.parts, largest_of(largest))) +
-                               sum_across(group.parts, sum_of(faults));
-        const vector scale = broadcast(reciprocal(unscale));
+                               sum_across(group.parts, sum_of_parts(faults));
+        const number scale = reciprocal(unscale);
         TWI_PIPELINED
         for (int p = group.part; p < end; p += group.parts)
-            column[p] = times(column[p], scale);
+            column[p] = times_real(column[p], scale);
         if (end && group.part == 0)
             scales[j] = unscale;
     }
@@ -83,12 +96,13 @@ TWI_KERNEL_INLINE void unscale_columns(thread_group group, tile a, const number 
     for (int j = group.owner; j < a.cols; j += group.owners) {
         const number own = scales[j];
         const truth joins = is_zero(binade(own * scale) - own * scale);
-        const vector first = broadcast(choose(joins, constant(1), own)),
-                     second = broadcast(choose(joins, own * scale, scale));
+        const number first = choose(joins, constant(1), own),
+                     second = choose(joins, own * scale, scale);
         vector *column = vectors_of(column_of(a, j));
         TWI_PIPELINED
         for (int p = group.part; p < vectors_in(a.rows); p += group.parts)
-            column[p] = plus_product(broadcast(fault), times(column[p], first), second);
+            column[p] = plus_times_real(broadcast(element_of(fault, fault)),
+                                        times_real(column[p], first), second);
     }
     barrier(group);
 }

@@ -1,5 +1,5 @@
-/* Least squares for a matrix that may be rank-deficient, as in LAPACK's gelss: with A = U S V^T,
- * X = V S^+ U^T B, or for the transpose U S^+ V^T B. */
+/* Least squares for a matrix that may be rank-deficient, as in LAPACK's gelss: with A = U S W^T,
+ * X = conj(W) S^+ U^H B, and for the transpose U and W change places. */
 #ifndef TW_BATCHED_QR_LEAST_NORM_H
 #define TW_BATCHED_QR_LEAST_NORM_H
 
@@ -54,12 +54,14 @@ TWI_KERNEL_INLINE void run_least_norm(thread_group group, const twi_run *run,
     const tile a = tile_of(memory, s->svd.a), u = tile_of(memory, s->svd.u),
                v = tile_of(memory, s->svd.v);
     const tile left = twi_transposes(run) ? v : u, right = twi_transposes(run) ? u : v;
-    number *values = memory + s->svd.d, *y = memory + s->svd.e, *scales = memory + s->b_scales;
+    number *values = memory + s->svd.d, *scales = memory + s->b_scales;
+    element *y = elements_at(memory + s->svd.work);
     load_tile(group, moves, TWI_A, a, 0);
     const number scale = reciprocal(normalize_tile(group, a).unscale); /* S must stay in range */
     const number status = decompose(group, &s->thin, &s->svd, memory);
     const number rank = truncate_values(group, values, a.cols, constant(run->tolerance));
     report_outcome(group, moves, status, rank);
+    conjugate_tile(group, right);
     TWI_ROLLED
     for (int64_t first = 0; first < run->k; first += s->b.cols) {
         const tile b = load_columns(group, run, moves, tile_of(memory, s->b), first, scales);
@@ -67,10 +69,11 @@ TWI_KERNEL_INLINE void run_least_norm(thread_group group, const twi_run *run,
         for (int c = 0; c < b.cols; ++c) {
             TWI_ROLLED
             for (int j = 0; j < a.cols; ++j) {
-                const number along =
+                const element along =
                     inner_product(group, column_of(left, j), column_of(b, c), 0, left.rows);
                 if (group.thread == 0)
-                    y[j] = along / values[j];
+                    y[j] =
+                        element_of(real_part(along) / values[j], imaginary_part(along) / values[j]);
             }
             barrier(group);
             combine_columns(group, right, 0, y, column_of(b, c));

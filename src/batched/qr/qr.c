@@ -18,33 +18,33 @@ extern const twi_kernel twi_qr_wide, twi_qr_tsqr, twi_lstsq_shared, twi_lstsq_by
 
 // clang-format off
 static const twi_named_kernel QR_CPU[] = {
-    TWI_REAL_COMPOSED_KERNEL("wide", twi_qr_wide)
+    TWI_COMPOSED_KERNEL("wide", twi_qr_wide)
     TWI_REAL_CPU_KERNEL("large", twi_qr_large)
-    TWI_REAL_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
-    TWI_REAL_CPU_KERNEL("compact", twi_qr_compact)
-    TWI_REAL_CPU_KERNEL("columns", twi_qr_columns)
+    TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
+    TWI_CPU_KERNEL("compact", twi_qr_compact)
+    TWI_CPU_KERNEL("columns", twi_qr_columns)
     {0}};
 static const twi_named_kernel QR_GPU[] = {
-    TWI_REAL_COMPOSED_KERNEL("wide", twi_qr_wide)
+    TWI_COMPOSED_KERNEL("wide", twi_qr_wide)
     TWI_REAL_GPU_KERNEL("large", twi_qr_large)
-    TWI_REAL_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
+    TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
     TWI_GPU_KERNEL("thread", twi_qr_thread)
     TWI_GPU_KERNEL("registers", twi_qr_registers)
-    TWI_REAL_GPU_KERNEL("groups", twi_qr_groups)
+    TWI_GPU_KERNEL("groups", twi_qr_groups)
     {0}};
 static const twi_named_kernel LSTSQ_CPU[] = {
-    TWI_REAL_COMPOSED_KERNEL("by_qr", twi_lstsq_by_qr)
-    TWI_REAL_COMPOSED_KERNEL("shared", twi_lstsq_shared)
-    TWI_REAL_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
-    TWI_REAL_CPU_KERNEL("compact", twi_qr_compact)
-    TWI_REAL_CPU_KERNEL("columns", twi_qr_columns)
+    TWI_COMPOSED_KERNEL("by_qr", twi_lstsq_by_qr)
+    TWI_COMPOSED_KERNEL("shared", twi_lstsq_shared)
+    TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
+    TWI_CPU_KERNEL("compact", twi_qr_compact)
+    TWI_CPU_KERNEL("columns", twi_qr_columns)
     {0}};
 static const twi_named_kernel LSTSQ_GPU[] = {
-    TWI_REAL_COMPOSED_KERNEL("by_svd", twi_lstsq_by_svd)
-    TWI_REAL_COMPOSED_KERNEL("shared", twi_lstsq_shared)
-    TWI_REAL_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
-    TWI_REAL_GPU_KERNEL("registers", twi_lstsq_registers)
-    TWI_REAL_GPU_KERNEL("groups", twi_qr_groups)
+    TWI_COMPOSED_KERNEL("by_svd", twi_lstsq_by_svd)
+    TWI_COMPOSED_KERNEL("shared", twi_lstsq_shared)
+    TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
+    TWI_GPU_KERNEL("registers", twi_lstsq_registers)
+    TWI_GPU_KERNEL("groups", twi_qr_groups)
     {0}};
 // clang-format on
 

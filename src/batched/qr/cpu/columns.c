@@ -13,7 +13,7 @@ struct mover {
 
 static void move_columns(bool loads, const mover *moves, int slot, tile own, int64_t first) {
     twi_operand operand = moves->run->operands[slot];
-    operand.data = (loose_real *)operand.data + first * operand.col_stride;
+    operand.data = (loose_scalar *)operand.data + first * operand.col_stride;
     if (loads)
         move_tile(true, own, operand, moves->index);
     else

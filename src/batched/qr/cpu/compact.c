@@ -30,12 +30,14 @@ static int64_t member_of(const mover *moves, int lane) {
 
 static void move_by_lanes(bool loads, const mover *moves, twi_operand operand, tile own) {
     for (int lane = 0; lane < (loads ? LANES : moves->matrices); ++lane) {
-        loose_real *matrix = matrix_of(operand, member_of(moves, lane));
+        loose_scalar *matrix = matrix_of(operand, member_of(moves, lane));
         for (int j = 0; j < own.cols && (loads || !(moves->deferred >> lane & 1)); ++j)
             for (int i = 0; i < own.rows; ++i) {
-                loose_real *given = matrix + i * operand.row_stride + j * operand.col_stride,
+                loose_real *given = (loose_real *)(matrix + i * operand.row_stride +
+                                                   j * operand.col_stride),
                            *packed = (loose_real *)(column_of(own, j) + i) + lane;
-                *(loads ? packed : given) = *(loads ? given : packed);
+                for (int part = 0; part < PARTS; ++part, ++given, packed += LANES)
+                    *(loads ? packed : given) = *(loads ? given : packed);
             }
     }
 }
@@ -46,7 +48,7 @@ static void move_columns(bool loads, const mover *moves, int slot, tile own, int
     twi_operand operand = run->operands[slot];
     const bool would_spoil =
         !loads && moves->deferred && (operand.data == run->a.data || operand.data == run->b.data);
-    operand.data = (loose_real *)operand.data + first * operand.col_stride;
+    operand.data = (loose_scalar *)operand.data + first * operand.col_stride;
     const compact_plan *plan = &moves->work->plans[slot][first > 0 && own.cols < COLUMN_SET];
     const compact_chunk chunk = {own.data, 0, moves->matrices};
     if (moves->members || would_spoil)
@@ -114,7 +116,7 @@ static bool is_dense(twi_operand x, int64_t entries) {
 /* The lines of a small one arrive while the group is factored. */
 static void prefetch_factor(const mover *moves, twi_operand factor, int64_t entries) {
     enum { MOST_ENTRIES = 100 };
-    const int64_t bytes = moves->matrices * entries * (int64_t)sizeof(real);
+    const int64_t bytes = moves->matrices * entries * (int64_t)sizeof(scalar);
     for (int64_t at = 0; entries <= MOST_ENTRIES && is_dense(factor, entries) && at < bytes;
          at += CACHE_LINE)
         __builtin_prefetch((char *)matrix_of(factor, moves->first) + at, 1);
@@ -125,7 +127,7 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
     const qr_storage s = work->storage;
     vec *memory = (vec *)(work->thread_areas + thread * thread_bytes(work->run));
     const twi_operand a = work->run->a;
-    const int64_t entries = work->run->m * work->run->n, bytes = entries * (int64_t)sizeof(real);
+    const int64_t entries = work->run->m * work->run->n, bytes = entries * (int64_t)sizeof(scalar);
     traffic flow = traffic_open((char *)memory, 0);
     int64_t waiting[LANES];
     int count = 0;

@@ -17,7 +17,7 @@ template <typename Visit>
 static TWI_DEVICE void visit_tile(thread_group group, const mover *moves, int slot, tile own,
                                   int64_t first, Visit visit) {
     const twi_operand &operand = moves->run.operands[slot];
-    number *matrix = matrix_of<number>(operand, moves->index) + first * operand.col_stride;
+    element *matrix = matrix_of<element>(operand, moves->index) + first * operand.col_stride;
     for_each_entry(
         operand, {0, own.pitch, own.rows, own.cols}, group.thread, group.threads,
         [&](int i, int j, int64_t offset) { visit(column_of(own, j) + i, matrix + offset); });
@@ -25,7 +25,7 @@ static TWI_DEVICE void visit_tile(thread_group group, const mover *moves, int sl
 
 TWI_KERNEL_INLINE void load_tile(thread_group group, const mover *moves, int slot, tile to,
                                  int64_t first) {
-    visit_tile(group, moves, slot, to, first, [](number *place, const number *entry) {
+    visit_tile(group, moves, slot, to, first, [](element *place, const element *entry) {
         if (__isShared(place))
             copy_async(place, entry);
         else
@@ -39,7 +39,7 @@ TWI_KERNEL_INLINE void store_tile(thread_group group, const mover *moves, int sl
                                   int64_t first) {
     if (moves->stores)
         visit_tile(group, moves, slot, from, first,
-                   [](const number *place, number *entry) { *entry = *place; });
+                   [](const element *place, element *entry) { *entry = *place; });
     barrier(group);
 }
 
@@ -71,14 +71,14 @@ struct Groups {
 
     Groups(const tw_context *context, const twi_run *run, int64_t size, int most_lanes) {
         const int64_t cols = twi_max(run->n, twi_inner_size(run));
-        const int64_t usual = 2 * (run->m + WIDTH) * (cols + 2) * int64_t(sizeof(number));
+        const int64_t usual = 2 * (run->m + WIDTH) * (cols + 2) * int64_t(sizeof(element));
         lanes = parts = 1;
         while (lanes < most_lanes && WARP * usual > lanes * BYTES_PER_WARP / (lanes < WARP ? 1 : 4))
             lanes *= 2;
         while (parts < twi_min(lanes, WARP) &&
                (2 * parts * cols <= lanes || run->m > 32 * WIDTH * parts))
             parts *= 2;
-        stride = (twi_divide_up(size, WIDTH) | 1) * WIDTH;
+        stride = (twi_divide_up(size, VECTOR_NUMBERS) | 1) * VECTOR_NUMBERS;
         in_shared = block_bytes() <= context->gpu.shared_bytes;
         const int64_t resident =
             in_shared ? twi_min(context->gpu.shared_bytes / block_bytes(), 16) : 2;

@@ -1,1 +1,1 @@
-string(APPEND complex_pattern "|(eigh|svd)/gpu/thread")
+string(APPEND complex_pattern "|(eigh|svd)/gpu/(thread|registers|tall|narrow)")

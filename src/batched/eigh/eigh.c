@@ -22,7 +22,7 @@ static const twi_named_kernel CPU[] = {
 static const twi_named_kernel GPU[] = {
     TWI_REAL_GPU_KERNEL("large", twi_eigh_large)
     TWI_GPU_KERNEL("thread", twi_eigh_thread)
-    TWI_REAL_GPU_KERNEL("registers", twi_eigh_registers)
+    TWI_GPU_KERNEL("registers", twi_eigh_registers)
     TWI_GPU_KERNEL("warp", twi_eigh_warp)
     TWI_GPU_KERNEL("block", twi_eigh_block)
     TWI_GPU_KERNEL("global", twi_eigh_global)

@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP)
     bool remains;
     if (twi_has_vectors(&job.run)) {
         const tile vectors = tile_of(shared.memory, shared.side ? s.v : s.u);
-        rows.fill([](int i, int j) { return number(i == j); });
+        rows.fill([](int i, int j) { return element(i == j); });
         Family::form_product(rows, shared, vectors);
         remains = iterate<true>(rows, shared);
         rows.store(vectors, [](int, int) { return true; });

@@ -9,10 +9,10 @@
 template <int N, int LANES> struct Rows {
     static_assert(N % WIDTH == 0, "a row is read in whole vectors");
     static constexpr int SIZE = N, SHARERS = LANES, ROWS = (N + LANES - 1) / LANES;
-    using Column = number[ROWS]; // a thread's entries of one
+    using Column = element[ROWS]; // a thread's entries of one
 
     int lane;
-    number at[ROWS][N];
+    element at[ROWS][N];
 
     TWI_DEVICE int row(int r) const { return lane + LANES * r; }
     TWI_DEVICE bool has(int r) const { return LANES * (r + 1) <= N || row(r) < N; }
@@ -35,7 +35,7 @@ template <int N, int LANES> struct Rows {
                     a.data[row(r)] = at[r][j];
     }
 
-    template <int FIRST_ROW> TWI_DEVICE void store(const Column &x, number *column) const {
+    template <int FIRST_ROW> TWI_DEVICE void store(const Column &x, element *column) const {
 #pragma unroll
         for (int r = FIRST_ROW / LANES; r < ROWS; ++r)
             if (has(r))
@@ -49,7 +49,7 @@ template <int N, int LANES> struct Rows {
         for (int r = 0; r < ROWS; ++r)
 #pragma unroll
             for (int j = 0; j < N; ++j)
-                word = max(word, tw::detail::high_word(at[r][j]) & INT_MAX);
+                word = max(word, tw::detail::magnitude_word(at[r][j]));
         const tw::detail::Scaling<number> powers(greatest_across(LANES, word));
 #pragma unroll
         for (int r = 0; r < ROWS; ++r)
@@ -61,7 +61,7 @@ template <int N, int LANES> struct Rows {
 
     // Calls visit(r, j, x[j]) on A[FIRST_ROW:, FIRST:], for an x in shared memory.
     template <int FIRST_ROW, int FIRST, typename Visit>
-    TWI_DEVICE void for_each(const number *x, Visit visit) const {
+    TWI_DEVICE void for_each(const element *x, Visit visit) const {
 #pragma unroll
         for (int p = FIRST / WIDTH; p < N / WIDTH; ++p) {
             const vector some = vec16(x + p * WIDTH);
@@ -76,10 +76,10 @@ template <int N, int LANES> struct Rows {
 
     // y = scale A x
     template <int FIRST_ROW, int FIRST>
-    TWI_DEVICE void multiply(number scale, const number *x, Column &y) const {
+    TWI_DEVICE void multiply(element scale, const element *x, Column &y) const {
         constexpr int CHAINS = ROWS - FIRST_ROW / LANES > 2 ? 1 : 2; // of sums, to hide latency
-        number sums[ROWS][2] = {};
-        for_each<FIRST_ROW, FIRST>(x, [&](int r, int j, number x_j) {
+        element sums[ROWS][2] = {};
+        for_each<FIRST_ROW, FIRST>(x, [&](int r, int j, element x_j) {
             sums[r][j % CHAINS] = fma(at[r][j], x_j, sums[r][j % CHAINS]);
         });
 #pragma unroll
@@ -87,14 +87,14 @@ template <int N, int LANES> struct Rows {
             y[r] = scale * (CHAINS == 1 ? sums[r][0] : sums[r][0] + sums[r][1]);
     }
 
-    // A += y x^T
-    template <int FIRST_ROW, int FIRST> TWI_DEVICE void add(const Column &y, const number *x) {
+    // A += y x^H
+    template <int FIRST_ROW, int FIRST> TWI_DEVICE void add(const Column &y, const element *x) {
         for_each<FIRST_ROW, FIRST>(
-            x, [&](int r, int j, number x_j) { at[r][j] = fma(y[r], x_j, at[r][j]); });
+            x, [&](int r, int j, element x_j) { at[r][j] = fma(y[r], conjugate(x_j), at[r][j]); });
     }
 
     // Copies row k of the block to shared memory, from the lanes that `hold` it.
-    template <int FIRST> TWI_DEVICE void share_row(bool holds, int k, number *column) const {
+    template <int FIRST> TWI_DEVICE void share_row(bool holds, int k, element *column) const {
         constexpr int START = FIRST / WIDTH * WIDTH;
         __syncwarp();
         if (holds && lane == (k & (LANES - 1)))
@@ -102,16 +102,18 @@ template <int N, int LANES> struct Rows {
         __syncwarp();
     }
 
-    // As make_reflector, but H = I if the pivot row is the last. Each lane also gets its rows of v.
+    // As make_reflector, for the conjugate of a shared row, but H = I if too few rows are left to
+    // need one. Each lane also gets its rows of v.
     template <int FIRST>
-    TWI_DEVICE reflector find_reflector(bool writes, number *column, int pivot, int rows,
+    TWI_DEVICE reflector find_reflector(bool writes, element *column, int pivot, int rows,
                                         Column &v) const {
-        const number alpha = pivot < rows ? column[pivot] : 0;
-        number tail = 0, scale;
+        const element alpha = pivot < rows ? conjugate(column[pivot]) : 0;
+        element scale;
+        number tail = 0;
 #pragma unroll
         for (int r = FIRST / LANES; r < ROWS; ++r) {
-            v[r] = row(r) > pivot && has(r) ? column[row(r)] : 0;
-            tail = fma(v[r], v[r], tail);
+            v[r] = row(r) > pivot && has(r) ? conjugate(column[row(r)]) : 0;
+            tail = plus_square(tail, v[r]);
         }
         const reflector h = reflector_for(alpha, sum_across(LANES, tail), &scale);
 #pragma unroll
@@ -121,12 +123,12 @@ template <int N, int LANES> struct Rows {
         if (writes)
             store<0>(v, column);
         __syncwarp();
-        return pivot + 1 < rows ? h : reflector{0, alpha};
+        return pivot + (SHORTEST_REFLECTOR - 1) < rows ? h : reflector{0, real_part(alpha)};
     }
 
     // A = A H_first ... H_(end - 1), where column j of the tile is the v of H_j.
     template <int FIRST = 0>
-    TWI_DEVICE void reflect(tile reflectors, const number *taus, int first, int end) {
+    TWI_DEVICE void reflect(tile reflectors, const element *taus, int first, int end) {
         constexpr int NEXT = FIRST + (N > 32 ? 16 : N > 16 ? 8 : 4);
 #pragma unroll 1
         for (int j = max(first, FIRST); j < min(end, NEXT); ++j) {
@@ -142,7 +144,7 @@ template <int N, int LANES> struct Rows {
     TWI_DEVICE void rotate(rotation g, int j) {
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            const number x = at[r][j], y = at[r][j + 1];
+            const element x = at[r][j], y = at[r][j + 1];
             at[r][j] = fma(g.c, x, g.s * y);
             at[r][j + 1] = fma(g.c, y, -g.s * x);
         }

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int WIDEST = 16, SIDE_LANES = 4;
+constexpr int WIDEST = 16, SIDE_LANES = sizeof(element) == 16 ? 8 : 4;
 
 struct NarrowJob : TileJob {
     int lanes, parts;

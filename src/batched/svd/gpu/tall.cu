@@ -1,5 +1,5 @@
 // Thin SVDs of rectangles with up to 4 columns. 1 to 32 lanes own a matrix, in shared memory, and
-// share out its rows for A = Q R. Each then finds R = W S V^T in registers, and U = Q W takes Q's
+// share out its rows for A = Q R. Each then finds R = W S V^H in registers, and U = Q W takes Q's
 // place. Bound by instructions and their latency.
 #include "batched/orthogonal/gpu/global_to_tiles.cuh"
 #include "batched/orthogonal/householder.h"
@@ -19,7 +19,7 @@ struct TallJob : TileJob {
 
 // Leaves the reflectors in the tile.
 template <int N>
-TWI_DEVICE void factor(thread_group group, tile a, number (&r)[N][N], number *taus) {
+TWI_DEVICE void factor(thread_group group, tile a, element (&r)[N][N], element *taus) {
 #pragma unroll
     for (int k = 0; k < N; ++k) {
 #pragma unroll
@@ -29,12 +29,12 @@ TWI_DEVICE void factor(thread_group group, tile a, number (&r)[N][N], number *ta
         r[k][k] = h.beta;
         if (group.thread == 0)
             taus[k] = h.tau;
-        reflect_columns(group, a, k + 1, column_of(a, k), h.tau, k);
+        reflect_columns(group, a, k + 1, column_of(a, k), conjugate(h.tau), k);
     }
 }
 
 // Q = Q W
-template <int N> TWI_DEVICE void multiply(thread_group group, tile q, const number (&w)[N][N]) {
+template <int N> TWI_DEVICE void multiply(thread_group group, tile q, const element (&w)[N][N]) {
 #pragma unroll 1
     for (int p = group.thread; p < vectors_in(q.rows); p += group.threads) {
         vector rows[N];
@@ -62,14 +62,15 @@ __global__ void __launch_bounds__(WARP) svd_tall(const __grid_constant__ TallJob
            *own = memory + threadIdx.x / job.lanes * int(job.stride);
     load_tiles<true>(job, group, memory, first, count);
 
-    const tile a = {own, s.a.pitch, s.a.rows, N};
+    const tile a = {elements_at(own), s.a.pitch, s.a.rows, N};
     const scaling scaled = normalize_tile(group, a);
-    number r[N][N], values[N], unscale = 1;
+    element r[N][N], *taus = elements_at(own + s.taus);
+    number values[N], unscale = 1;
     int status;
-    factor(group, a, r, own + s.taus);
+    factor(group, a, r, taus);
     if (twi_has_vectors(&job.run)) {
-        number vh[N][N];
-        form_product(group, a, 0, N, own + s.taus);
+        element vh[N][N];
+        form_product(group, a, 0, N, taus);
         status = tw::svd(r, values, vh);
         multiply(group, a, r);
 #pragma unroll
@@ -95,7 +96,7 @@ TileJob tall_job_of(const twi_run *run) {
     s.right = take_region(&s, n, cols);
     s.left.cols = cols;
     s.d = take_numbers(&s, n);
-    s.taus = take_numbers(&s, n);
+    s.taus = take_elements(&s, n);
     s.values = {s.d, n, run->task == TWI_REDUCE ? 1 : n, 1};
     return job_for(*run, s);
 }

@@ -149,6 +149,11 @@ static tw_status bind_inputs(call *c, const tw_view *views) {
             return mismatch(c, 0, i, "each matrix needs a permutation of its n indices");
         c->batch.rank = (int32_t)twi_max(c->batch.rank, batch_rank(c->operands[i]));
     }
+    if (c->flags & TW_OPTION_PROPER && twi_is_complex(c->scalar))
+        return twi_fail(c->context, TW_ERROR_ARGUMENT,
+                        "proper polar factors are for real matrices, not %s: the determinant of a "
+                        "unitary matrix can be any phase",
+                        twi_dtype_name(c->scalar));
     c->sizes[size_index('p')] = twi_min(c->sizes[size_index('m')], c->sizes[size_index('n')]);
     c->sources[size_index('p')] = 1;
     for (int back = 1; back <= c->batch.rank; ++back) {

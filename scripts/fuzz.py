@@ -49,12 +49,17 @@ def texts(*seeds: str) -> list[bytes]:
 
 
 SEEDS = {
-    "npy": [npy(np.ones((2, 3, 2), t, "F")) for t in ("?", ">i2", "f2", "f4")] + [npy(np.eye(2))],
+    "npy": [npy(np.ones((2, 3, 2), t, "F")) for t in ("?", ">i2", "f2", "f4", ">c8", "c16")]
+    + [npy(np.eye(2))],
     "batch_text": texts("2\n2\n4 2\n2 5\n9 3e1\n3 -.5\n", 'Title\n1;\n2;\n"1,5";1.234,5\n'),
-    "table": texts("1,2\n3,4.5\n", "Title\n\n;a;b\nx;1,5;2\ny;3;4\n", ",0,1\n0,1,2\n1,3,4\n"),
+    "table": texts(
+        "1,2\n3,4.5\n", "1,(2+3j)\n", "Title\n\n;a;b\nx;1,5;2\ny;3;4\n", ",0,1\n0,1,2\n1,3,4\n"
+    ),
     "matrix_market": texts(
         f"{BANNER}coordinate real symmetric\n% note\n3 3 2\n1 1 2.5\n3 2 -1\n",
         f"{BANNER}array integer general\n2 2\n1\n2\n3\n4\n",
+        f"{BANNER}array complex hermitian\n2 2\n1 0\n2 -3\n4 0\n",
+        f"{BANNER}coordinate complex skew-symmetric\n2 2 1\n2 1 0 1\n",
     ),
     "block_binary": [
         *(struct.pack(f"<5i4{t}", 3, 2, 1, 0, 0, 1, 2, 3, 4) for t in "HI"),
@@ -62,6 +67,7 @@ SEEDS = {
     ],
     "npz": [
         npz(a=np.eye(2)),
+        npz(format="coo", shape=[2, 2], data=[1j], row=[0], col=[1]),
         npz(format="coo", shape=[2, 2], data=[True], row=[0], col=[1]),
         npz(format="bsr", shape=[2, 2], data=[[[1.0]]], indices=[0], indptr=[0, 1, 1]),
         npz(format="dia", shape=[2, 2], data=[[1, 2]], offsets=[1]),

@@ -21,8 +21,9 @@ static int64_t size_named(const systems *s, char letter) {
 /* A part with the batch axes of `like`. */
 static twi_array part_like(const systems *s, int which, twi_array like) {
     const tw_operand *operand = s->operands[which];
-    if (operand->element == TW_INDEX)
-        like.type = (twi_type){tw_dtype_describe(TW_I32)->kind, sizeof(int32_t)};
+    like.type = operand->element == TW_INDEX  ? twi_type_of(TW_I32)
+                : operand->element == TW_REAL ? twi_part_type(s->a.type)
+                                              : s->a.type;
     like.shape[like.rank - 2] = size_named(s, operand->axes[0]);
     like.shape[like.rank - 1] = axes_of(s, which) > 1 ? size_named(s, operand->axes[1]) : 1;
     like.data = NULL;
@@ -65,6 +66,8 @@ static int open_permutations(const options *given, const char *path, systems *s,
                              twi_array *read) {
     twi_source *source = &s->sources[which];
     CLI_TRY(open_part(given, path, TWI_VECTORS, source, read, &s->error));
+    if (read->type.kind == 'c')
+        return fail(EXIT_BAD_INPUT, "%s is complex, but a permutation holds whole numbers", path);
     const int64_t n = s->n, entries = twi_array_count(&s->a, s->a.rank - 1);
     const int axis = read->rank - 1 - (read->rank > 1 && n > 1 && read->shape[read->rank - 1] == 1);
     if (twi_array_count(read, read->rank) != entries ||
@@ -76,7 +79,7 @@ static int open_permutations(const options *given, const char *path, systems *s,
     if (source->is_pending && is_streamed(s, PART_A))
         return EXIT_DONE;
     if (!twi_source_finish(source, read) ||
-        (read->sparse && !twi_array_to_floats(read, sizeof(double), path, &s->error)) ||
+        (read->sparse && !twi_array_to_dense(read, twi_type_of(TW_F64), path, &s->error)) ||
         !twi_array_allocate(&s->parts[which], path, &s->error))
         return fail_with(&s->error);
     return copy_permutations(s, which, read, 0, s->parts[which].data);

@@ -50,7 +50,8 @@ static bool gpu_pays(const job *work) {
     const double per_column = work->command->uses_qr ? 4 : 2; /* flops for each entry of A */
     const double flops =
         m * n * (copies_of(s, PART_A) * p * s->operation->cubes + count * per_column * k);
-    const double alone = flops * s->a.type.size / 4 / flops_per_processor;
+    /* A complex number is twice as wide as its parts, and takes four times their arithmetic. */
+    const double alone = flops * twi_parts(s->a.type) * s->a.type.size / 4 / flops_per_processor;
     const double share_saved = work->command->is_spectral && p <= 128 && count > 0
                                    ? (ceil(count / threads) - ceil(count / multiprocessors)) / count
                                    : 1 / threads - 1 / multiprocessors;
@@ -104,12 +105,12 @@ static void note_ranks(job *work, const int32_t *ranks, int64_t first, int64_t c
 
 static int write_pairs(job *work, output *to, const tw_view *parts, int64_t count) {
     twi_array pairs = {.type = to->array.type, .rank = 2, .shape = {count, 2}};
-    const twi_array halves[] = {{.type = pairs.type, .data = parts[1].data},
-                                {.type = pairs.type, .data = parts[0].data}};
+    const twi_array halves[] = {{.type = twi_type_of(parts[1].dtype), .data = parts[1].data},
+                                {.type = twi_type_of(parts[0].dtype), .data = parts[0].data}};
     if (!twi_array_allocate(&pairs, "the result", &to->error))
         return fail_with(&to->error);
     for (int64_t at = 0; at < 2 * count; ++at)
-        twi_array_set(&pairs, at, twi_array_get(&halves[at % 2], at / 2));
+        twi_array_set_scalar(&pairs, at, twi_array_get_scalar(&halves[at % 2], at / 2));
     const int exit_status = add_to_output(to, pairs.data, 2 * count, work->run.given);
     twi_array_free(&pairs);
     return exit_status;
@@ -198,7 +199,7 @@ static int plan_part(job *work, int which, const char *path, twi_array array, bo
     const twi_format usual = work->run.systems.sources[PART_A].format;
     output *planned = &work->outputs[work->output_count];
     work->written[work->output_count++] = which;
-    if (!is_numbers || format_for(path, usual) != TWI_BATCH_TEXT)
+    if (!is_numbers || array.type.kind == 'c' || format_for(path, usual) != TWI_BATCH_TEXT)
         return plan_output(path, usual, &array, planned);
     *planned = (output){path, array, TWI_TSV};
     return EXIT_DONE;
@@ -210,6 +211,7 @@ static int plan_outputs(job *work) {
     const int chief = result_part(s);
     twi_array result = s->result;
     if (work->command->writes_pairs) {
+        result.type = s->a.type;
         result.shape[result.rank++] = 2;
         result.vectors = true;
     }
@@ -222,6 +224,15 @@ static int plan_outputs(job *work) {
     return open_outputs(work->outputs, work->output_count);
 }
 
+/* Cholesky's solves have no flag for it. For Hermitian A, A^H = A and conj(A) = A^T, whose triangle
+ * or factor is the transpose of the one given, and so lies on the other side of the diagonal. */
+static void conjugate_hermitian(batch_run *run) {
+    const systems *s = &run->systems;
+    run->transposes_a = s->a.type.kind == 'c' && !(s->operation->flags & TW_OPTION_TRANSPOSE) &&
+                        has(run->given, OPTION_TRANSPOSE) != has(run->given, OPTION_CONJUGATE);
+    run->call.flags ^= run->transposes_a ? TW_OPTION_UPPER : 0;
+}
+
 static int run_job(job *work) {
     batch_run *run = &work->run;
     int device;
@@ -231,6 +242,7 @@ static int run_job(job *work) {
     CLI_TRY(load_systems(run->given, &run->systems));
     CLI_TRY(prepare_auxiliary(run->given, &run->systems));
     CLI_TRY(plan_outputs(work));
+    conjugate_hermitian(run);
     lap(&run->watch, READ);
     CLI_TRY(
         open_context(run->given, device, device == DEVICE_AUTO && gpu_pays(work), &run->context));

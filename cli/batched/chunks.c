@@ -93,9 +93,8 @@ static tw_view view_of(const chunking *c, int which, int64_t chunk, bool on_gpu)
                                     : c->s->parts[owner].data;
     if (!on_gpu && kind == HELD)
         data += chunk * c->items * c->item_bytes[owner];
-    return tw_row_major(data, tw_dtype_find(array->type.kind, (size_t)array->type.size),
-                        kind == SHARED ? 1 : items_in(c, chunk), array->shape[array->rank - 2],
-                        array->shape[array->rank - 1]);
+    return tw_row_major(data, twi_dtype_of(array->type), kind == SHARED ? 1 : items_in(c, chunk),
+                        array->shape[array->rank - 2], array->shape[array->rank - 1]);
 }
 
 /* The item of a part that broadcasting gives to a system. */
@@ -167,6 +166,9 @@ static int compute_chunk(void *job, int64_t chunk) {
         if (views[which].rank)
             views[which].rank = 1 + axes_of(c->s, which);
     }
+    const tw_view a = views[PART_A];
+    if (run->transposes_a)
+        views[PART_A] = tw_column_major(a.data, a.dtype, a.shape[0], a.shape[2], a.shape[1]);
     const tw_operation *operation = c->s->operation;
     CLI_TRY(check_call(run->context, tw_run(run->context, operation, &run->call, views)));
     if (run->then)

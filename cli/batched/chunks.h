@@ -9,6 +9,7 @@
 typedef struct batch_run {
     const tw_operation *then; /* or NULL */
     tw_options call;
+    bool transposes_a; /* the operation is given A^T */
     const options *given;
     systems systems;
     tw_context *context;

@@ -17,11 +17,6 @@ static int64_t from_end(const twi_array *array, int back) {
     return back <= array->rank ? array->shape[array->rank - back] : 1;
 }
 
-static int float_size_of(const twi_array *array) {
-    return array->type.kind == 'f' && array->type.size <= (int)sizeof(float) ? sizeof(float)
-                                                                             : sizeof(double);
-}
-
 /* Batch text is f32 unless the other operand is wider, and so is parsed once both are open. */
 static int begin_part(const options *given, twi_content content, twi_source *source,
                       twi_array *array, twi_error *error) {
@@ -111,17 +106,17 @@ static bool may_stream(const systems *s, int which, int size) {
            bytes > CHUNK_BYTES && twi_host_can_hold(bytes / (double)s->count);
 }
 
-/* Makes an operand dense floats: as it is read if it may be streamed, and otherwise now. With `m`,
- * it becomes its diagonal blocks. */
-static int make_floats(const options *given, systems *s, int which, int size, int64_t m) {
+/* Makes an operand dense, of that type: as it is read if it may be streamed, and otherwise now.
+ * With `m`, it becomes its diagonal blocks. */
+static int make_dense(const options *given, systems *s, int which, twi_type type, int64_t m) {
     twi_array *array = &s->parts[which];
-    const bool streams = may_stream(s, which, size);
+    const bool streams = may_stream(s, which, type.size);
     if (streams || (is_streamed(s, which) && s->sources[which].format == TWI_BATCH_TEXT))
-        array->type = twi_float(size);
+        array->type = streams ? type : twi_part_type(type);
     const char *name = name_of(given, which);
     return streams || (twi_source_finish(&s->sources[which], array) &&
-                       (m ? twi_array_to_blocks(array, m, size, name, &s->error)
-                          : twi_array_to_floats(array, size, name, &s->error)))
+                       (m ? twi_array_to_blocks(array, m, type, name, &s->error)
+                          : twi_array_to_dense(array, type, name, &s->error)))
                ? EXIT_DONE
                : fail_with(&s->error);
 }
@@ -198,7 +193,7 @@ static const char *rule_for_rows(const systems *s, bool vectors, int64_t rows) {
 }
 
 /* Gives b a column axis if it lacks one, and sets the shapes of x and the result. */
-static int match_batches(const options *given, systems *s, int size) {
+static int match_batches(const options *given, systems *s, twi_type type) {
     const bool vectors = holds_vectors(given, &s->b);
     const bool hint = !vectors && from_end(&s->b, 1) == s->m;
     twi_array b = s->b;
@@ -208,7 +203,7 @@ static int match_batches(const options *given, systems *s, int size) {
         b.shape[b.rank++] = 1;
     if (from_end(&b, 2) != s->m)
         return mismatch(given, s, rule_for_rows(s, vectors, from_end(&b, 2)), hint);
-    *s->x = (twi_array){.type = twi_float(size), .rank = (int)twi_max(s->a.rank, b.rank)};
+    *s->x = (twi_array){.type = type, .rank = (int)twi_max(s->a.rank, b.rank)};
     for (int back = 1; back <= s->x->rank; ++back) {
         const int64_t in_a = back > 2 ? from_end(&s->a, back) : 1, in_b = from_end(&b, back);
         if (in_a != in_b && in_a != 1 && in_b != 1)
@@ -224,40 +219,40 @@ static int match_batches(const options *given, systems *s, int size) {
 }
 
 /* A factor already is the diagonal blocks. */
-static int convert_a(const options *given, systems *s, int size) {
+static int convert_a(const options *given, systems *s, twi_type type) {
     const int64_t m = has(given, OPTION_FACTORED) ? 0 : value_or(given, OPTION_BLOCKS, 0);
-    CLI_TRY(make_floats(given, s, PART_A, size, m));
+    CLI_TRY(make_dense(given, s, PART_A, type, m));
     s->m = from_end(&s->a, 2);
     s->n = from_end(&s->a, 1);
     return EXIT_DONE;
 }
 
-static int shape_factorization(const options *given, systems *s, int size) {
+static int shape_factorization(const options *given, systems *s, twi_type type) {
     s->count = batch_of(&s->a);
-    CLI_TRY(convert_a(given, s, size));
+    CLI_TRY(convert_a(given, s, type));
     *s->x = s->result = s->a;
     return EXIT_DONE;
 }
 
 /* B is checked against A first, since making A dense may take much memory. */
-static int shape_solve(const options *given, systems *s, int size) {
+static int shape_solve(const options *given, systems *s, twi_type type) {
     const int64_t m = value_or(given, OPTION_BLOCKS, 0);
     if (s->b.rank == 0)
         return mismatch(given, s, "B needs at least one axis", false);
     if (!m) {
         if (s->b.sparse) /* it is about to get another shape */
-            CLI_TRY(make_floats(given, s, PART_B, size, 0));
-        CLI_TRY(match_batches(given, s, size));
+            CLI_TRY(make_dense(given, s, PART_B, type, 0));
+        CLI_TRY(match_batches(given, s, type));
         s->count = batch_of(s->x);
-        CLI_TRY(make_floats(given, s, PART_B, size, 0));
-        return convert_a(given, s, size);
+        CLI_TRY(make_dense(given, s, PART_B, type, 0));
+        return convert_a(given, s, type);
     }
-    CLI_TRY(make_floats(given, s, PART_B, size, 0));
+    CLI_TRY(make_dense(given, s, PART_B, type, 0));
     s->result = s->b;
     s->result.vectors = holds_vectors(given, &s->b);
     CLI_TRY(split_rows(given, s, m));
     s->count = s->b.shape[0];
-    CLI_TRY(convert_a(given, s, size));
+    CLI_TRY(convert_a(given, s, type));
     s->a = (twi_array){.type = s->a.type, .rank = 3, .shape = {s->count, m, m}, .data = s->a.data};
     *s->x = s->b;
     return EXIT_DONE;
@@ -282,9 +277,15 @@ int load_systems(const options *given, systems *s) {
     CLI_TRY(check_a(given, s));
     s->m = from_end(&s->a, 2);
     s->n = from_end(&s->a, 1);
-    const int widest = (int)twi_max(float_size_of(&s->a), solves(s) ? float_size_of(&s->b) : 0);
-    const int size = float_size_asked(given) ? float_size_asked(given) : widest;
-    CLI_TRY(solves(s) ? shape_solve(given, s, size) : shape_factorization(given, s, size));
+    for (int which = PART_A; which <= PART_A + solves(s); ++which)
+        CLI_TRY(check_type_asked(given, name_of(given, which), s->parts[which].type));
+    const twi_type type =
+        type_asked(given, twi_promoted(s->a.type, solves(s) ? s->b.type : s->a.type));
+    if (type.kind == 'c' && has(given, OPTION_PROPER))
+        return fail(
+            EXIT_BAD_INPUT,
+            "--proper needs real matrices: a complex U can have any determinant of magnitude 1");
+    CLI_TRY(solves(s) ? shape_solve(given, s, type) : shape_factorization(given, s, type));
     s->x->data = s->result.data = NULL;
     s->count = batch_of(s->x);
     if (s->count > MOST_EMPTY && twi_array_count(s->x, s->x->rank) == 0)

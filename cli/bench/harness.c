@@ -89,11 +89,11 @@ static int spread(bench *b, const twi_array *host, char *to, int64_t batch) {
         return fail_with(&error);
     for (int64_t index = 0; index < distinct * entries; ++index) {
         const int64_t m = index / entries, e = index % entries;
-        twi_array_set(&laid,
-                      c->layout == BENCH_ROWS      ? index
-                      : c->layout == BENCH_COLUMNS ? m * entries + e % cols * rows + e / cols
-                                                   : e * distinct + m,
-                      twi_array_get(host, index));
+        twi_array_set_scalar(&laid,
+                             c->layout == BENCH_ROWS      ? index
+                             : c->layout == BENCH_COLUMNS ? m * entries + e % cols * rows + e / cols
+                                                          : e * distinct + m,
+                             twi_array_get_scalar(host, index));
     }
     /* An interleaved batch repeats within each entry, and any other as a whole. */
     const int64_t stretches = c->layout == BENCH_INTERLEAVED ? entries : 1;
@@ -114,7 +114,7 @@ static int generate(bench *b, twi_array *host, int64_t count, int64_t cols,
     twi_error error;
     twi_array_free(host);
     *host = (twi_array){
-        .type = twi_float((int)element_of(b)), .rank = 3, .shape = {count, b->current.m, cols}};
+        .type = twi_type_of(b->current.dtype), .rank = 3, .shape = {count, b->current.m, cols}};
     if (!twi_array_allocate(host, "bench", &error))
         return fail_with(&error);
     fill(host, host == &b->host_a ? 1 : 2, 0);
@@ -159,7 +159,7 @@ static void fill_triangular(twi_array *array, uint64_t seed, int64_t first) {
     fill_positive_definite(array, seed, first);
     for (int64_t index = 0; index < twi_array_count(array, 3); ++index)
         if (index % n > index / n % n)
-            twi_array_set(array, index, 0);
+            twi_array_set_scalar(array, index, 0);
 }
 
 static void fill_symmetric(twi_array *array, uint64_t seed, int64_t first) {
@@ -167,16 +167,17 @@ static void fill_symmetric(twi_array *array, uint64_t seed, int64_t first) {
     fill_positive_definite(array, seed, first);
     for (int64_t index = 0; index < twi_array_count(array, 3); ++index)
         if (index % n == index / n % n) /* a dominant diagonal would make the iteration easier */
-            twi_array_set(array, index, random_uniform(array, seed, first + index));
+            twi_array_set_scalar(array, index, random_uniform(array, seed, first + index));
 }
 
-/* Uniform, and n to n + 2 on the diagonal, which then dominates both rows and columns. */
+/* Uniform, with a shift of the diagonal, which then dominates both rows and columns. */
 static void fill_dominant(twi_array *array, uint64_t seed, int64_t first) {
     const int64_t n = array->shape[1];
     fill_uniform(array, seed, first);
     for (int64_t row = 0; row < twi_array_count(array, 2); ++row) {
         const int64_t index = row * n + row % n;
-        twi_array_set(array, index, twi_array_get(array, index) + (double)n + 1);
+        twi_array_set_scalar(array, index,
+                             twi_array_get_scalar(array, index) + dominant_shift(array, n));
     }
 }
 
@@ -277,12 +278,11 @@ static int check_stretch(bench *b, bool is_peer, int64_t first, const sample *ho
 static int check_written(bench *b, double *worst) {
     const tw_view *result = &b->views[b->current.row->input_count];
     const int64_t element = (int64_t)tw_dtype_size(result->dtype);
-    double room;
-    const twi_array last = {.type = {tw_dtype_describe(result->dtype)->kind, (int)element},
-                            .data = &room};
+    twi_complex room;
+    const twi_array last = {.type = twi_type_of(result->dtype), .data = &room};
     CLI_TRY(copy(b, &room, (char *)result->data + bytes_of(result) - element, element));
     CLI_TRY(check_call(b->context, tw_context_synchronize(b->context)));
-    *worst = isnan(twi_array_get(&last, 0)) ? NAN : 0;
+    *worst = isnan(bench_magnitude(twi_array_get_scalar(&last, 0))) ? NAN : 0;
     return EXIT_DONE;
 }
 
@@ -312,7 +312,7 @@ static int check(bench *b, bool is_peer, double *worst) {
 }
 
 static int poison_outputs(bench *b) {
-    const int32_t all_ones = -1; /* NaN in both precisions */
+    const int32_t all_ones = -1; /* NaN in every float type */
     for (int i = b->current.row->input_count; i < b->current.row->operand_count; ++i) {
         const tw_view *view = &b->views[i];
         if (!view->data)

@@ -3,13 +3,13 @@
 #include <string.h>
 
 /* With the columns innermost, so that B is read in order. */
-#define LOOP(real)                                                                                 \
+#define LOOP(scalar)                                                                               \
     for (int64_t row = 0; row < n; ++row)                                                          \
         for (int64_t term = 0; term < n; ++term) {                                                 \
-            const real left = ((const real *)product->a)[row * n + term];                          \
+            const scalar left = ((const scalar *)product->a)[row * n + term];                      \
             for (int64_t col = 0; col < n; ++col)                                                  \
-                ((real *)product->c)[row * n + col] +=                                             \
-                    left * ((const real *)product->b)[term * n + col];                             \
+                ((scalar *)product->c)[row * n + col] +=                                           \
+                    left * ((const scalar *)product->b)[term * n + col];                           \
         }
 
 const char *multiply_in_a_loop(const square_product *product) {
@@ -17,8 +17,12 @@ const char *multiply_in_a_loop(const square_product *product) {
     memset(product->c, 0, (size_t)(n * n) * tw_dtype_size(product->dtype));
     if (product->dtype == TW_F32) {
         LOOP(float)
-    } else {
+    } else if (product->dtype == TW_F64) {
         LOOP(double)
+    } else if (product->dtype == TW_C64) {
+        LOOP(float _Complex)
+    } else {
+        LOOP(double _Complex)
     }
     return NULL;
 }

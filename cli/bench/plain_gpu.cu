@@ -1,6 +1,8 @@
 // The two classic kernels. In both a thread owns one entry of C.
 #include "cli/bench/plain.h"
 
+#include "tilework/complex.cuh"
+
 namespace {
 
 constexpr int SIDE = 16;
@@ -23,8 +25,8 @@ template <typename T> __global__ void from_shared(const T *a, const T *b, T *c, 
     const int64_t row = blockIdx.y * SIDE + y, col = blockIdx.x * SIDE + x;
     T sum = 0;
     for (int64_t first = 0; first < n; first += SIDE) {
-        left[y][x] = row < n && first + x < n ? a[row * n + first + x] : 0;
-        right[y][x] = col < n && first + y < n ? b[(first + y) * n + col] : 0;
+        left[y][x] = row < n && first + x < n ? a[row * n + first + x] : T(0);
+        right[y][x] = col < n && first + y < n ? b[(first + y) * n + col] : T(0);
         __syncthreads();
         for (int term = 0; term < SIDE; ++term)
             sum += left[y][term] * right[term][x];
@@ -34,8 +36,8 @@ template <typename T> __global__ void from_shared(const T *a, const T *b, T *c, 
         c[row * n + col] = sum;
 }
 
-template <typename T>
-const char *run(void (*kernel)(const T *, const T *, T *, int64_t), square_product p) {
+template <typename T> const char *run(bool shares, square_product p) {
+    const auto kernel = shares ? from_shared<T> : from_global<T>;
     const auto blocks = unsigned((p.n + SIDE - 1) / SIDE);
     cudaError_t error = cudaSetDevice(p.device);
     const cudaLaunchConfig_t config = {dim3(blocks, blocks), dim3(SIDE, SIDE)};
@@ -45,12 +47,20 @@ const char *run(void (*kernel)(const T *, const T *, T *, int64_t), square_produ
     return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
 }
 
+const char *run_in_type(bool shares, square_product p) {
+    switch (p.dtype) {
+    case TW_F32:
+        return run<float>(shares, p);
+    case TW_F64:
+        return run<double>(shares, p);
+    case TW_C64:
+        return run<tw::Complex<float>>(shares, p);
+    default:
+        return run<tw::Complex<double>>(shares, p);
+    }
+}
+
 } // namespace
 
-const char *multiply_in_global_memory(const square_product *p) {
-    return p->dtype == TW_F32 ? run(from_global<float>, *p) : run(from_global<double>, *p);
-}
-
-const char *multiply_in_shared_memory(const square_product *p) {
-    return p->dtype == TW_F32 ? run(from_shared<float>, *p) : run(from_shared<double>, *p);
-}
+const char *multiply_in_global_memory(const square_product *p) { return run_in_type(false, *p); }
+const char *multiply_in_shared_memory(const square_product *p) { return run_in_type(true, *p); }

@@ -17,36 +17,33 @@ typedef struct rectangle {
 /* One system and its results. A pseudoinverse has the identity for B. */
 typedef struct results {
     rectangle a, b, out[MOST_OUTPUTS];
-    double *column; /* room for m values */
+    twi_complex *column; /* room for m values */
 } results;
 
-static double at(rectangle x, int64_t i, int64_t j) {
+static twi_complex at(rectangle x, int64_t i, int64_t j) {
     return x.entries.array ? bench_at(x.entries, i, j) : i == j;
 }
 
-static rectangle transposed(rectangle x) {
-    return (rectangle){bench_transposed(x.entries), x.cols, x.rows};
+static rectangle adjoint(rectangle x) {
+    return (rectangle){bench_adjoint(x.entries), x.cols, x.rows};
 }
 
 /* Entry (i, j) of X Y. */
-static double product_at(rectangle x, rectangle y, int64_t i, int64_t j) {
-    double sum = 0;
-    for (int64_t k = 0; k < x.cols; ++k)
-        sum += bench_at(x.entries, i, k) * bench_at(y.entries, k, j);
-    return sum;
+static twi_complex product_at(rectangle x, rectangle y, int64_t i, int64_t j) {
+    return bench_product_at(x.entries, NULL, y.entries, i, j, x.cols);
 }
 
 static double column_norm(rectangle x, int64_t j) {
     double sum = 0;
     for (int64_t i = 0; i < x.rows; ++i)
-        sum += fabs(at(x, i, j));
+        sum += bench_magnitude(at(x, i, j));
     return sum;
 }
 
 /* The larger of the 1-norms of X and its transpose. */
 static double scale_of(rectangle x) {
     double largest = 0;
-    for (int side = 0; side < 2; ++side, x = transposed(x))
+    for (int side = 0; side < 2; ++side, x = adjoint(x))
         for (int64_t j = 0; j < x.cols; ++j)
             largest = bench_larger(largest, column_norm(x, j));
     return largest;
@@ -54,14 +51,14 @@ static double scale_of(rectangle x) {
 
 static double over(double error, double scale) { return error == 0 ? 0 : error / scale; }
 
-/* ||X Y - Z||, or with `is_gram` ||X Y - Z^T Z||. */
+/* ||X Y - Z||, or with `is_gram` ||X Y - Z^H Z||. */
 static double product_error(rectangle x, rectangle y, rectangle z, bool is_gram) {
     double worst = 0;
     for (int64_t j = 0; j < y.cols; ++j) {
         double error = 0;
         for (int64_t i = 0; i < x.rows; ++i)
-            error += fabs(product_at(x, y, i, j) -
-                          (is_gram ? product_at(transposed(z), z, i, j) : at(z, i, j)));
+            error += bench_magnitude(product_at(x, y, i, j) -
+                                     (is_gram ? product_at(adjoint(z), z, i, j) : at(z, i, j)));
         worst = bench_larger(worst, error);
     }
     return worst;
@@ -81,18 +78,18 @@ static double qr_error(const results *s) {
     for (int64_t j = 0; j < s->a.cols; ++j)
         norm = bench_larger(norm, column_norm(s->a, j));
     return is_upper(r) ? bench_larger(over(product_error(q, r, s->a, false), norm),
-                                      product_error(transposed(q), q, identity, false))
+                                      product_error(adjoint(q), q, identity, false))
                        : NAN;
 }
 
-/* Without Q, what can be checked is R^T R = A^T A. */
+/* Without Q, what can be checked is R^H R = A^H A. */
 static double r_error(const results *s) {
     const rectangle r = s->out[0];
     const double scale = scale_of(s->a);
-    return is_upper(r) ? over(product_error(transposed(r), r, s->a, true), scale * scale) : NAN;
+    return is_upper(r) ? over(product_error(adjoint(r), r, s->a, true), scale * scale) : NAN;
 }
 
-/* ||A^T (b - A x)|| / (||A|| (||b|| + ||A|| ||x||)), for the worst column. */
+/* ||A^H (b - A x)|| / (||A|| (||b|| + ||A|| ||x||)), for the worst column. */
 static double least_squares_error(const results *s) {
     const rectangle a = s->a, x = s->out[0];
     const double scale = scale_of(a);
@@ -102,10 +99,10 @@ static double least_squares_error(const results *s) {
         for (int64_t i = 0; i < a.rows; ++i)
             s->column[i] = at(s->b, i, j) - product_at(a, x, i, j);
         for (int64_t k = 0; k < a.cols; ++k) {
-            double sum = 0;
+            twi_complex sum = 0;
             for (int64_t i = 0; i < a.rows; ++i)
-                sum += at(a, i, k) * s->column[i];
-            error += fabs(sum);
+                sum += conj(at(a, i, k)) * s->column[i];
+            error += bench_magnitude(sum);
         }
         worst = bench_larger(
             worst, over(error, scale * (column_norm(s->b, j) + scale * column_norm(x, j))));
@@ -141,7 +138,7 @@ static rectangle item_of(const twi_array *array, bench_layout layout, int64_t in
 }
 
 /* Raises *worst to the ratios of systems [first, first + distinct). */
-static int check_stretch(bench *b, int64_t first, const twi_array *outputs, double *column,
+static int check_stretch(bench *b, int64_t first, const twi_array *outputs, twi_complex *column,
                          double *worst) {
     const bench_case *c = &b->current;
     const measure *how = measure_named(c->row->name);
@@ -182,7 +179,7 @@ static int check_stretches(bench *b, twi_array *outputs, twi_array *column, doub
 
 int bench_check_qr(bench *b, double *worst) {
     twi_array outputs[MOST_OUTPUTS] = {{{0}}};
-    twi_array column = {.type = twi_float(sizeof(double)), .rank = 1, .shape = {b->current.m}};
+    twi_array column = {.type = twi_type_of(TW_C128), .rank = 1, .shape = {b->current.m}};
     const int exit_status = check_stretches(b, outputs, &column, worst);
     for (int i = 0; i < MOST_OUTPUTS; ++i)
         twi_array_free(&outputs[i]);

@@ -53,7 +53,7 @@ static int load_operand(session *s, const char *path, tw_dtype dtype) {
 }
 
 static int make_operands(session *s, sparse_case chosen) {
-    const tw_dtype asked = float_dtype_asked(s->given);
+    const tw_dtype asked = dtype_asked(s->given);
     const int m = (int)value_or(s->given, OPTION_BLOCKS, chosen.m);
     tw_context *host = s->bench.host;
     if (chosen.n == 0)

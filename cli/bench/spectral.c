@@ -20,12 +20,9 @@ static double product_error(int64_t n, bench_matrix x, const bench_matrix *d, be
     double worst = 0;
     for (int64_t j = 0; j < n; ++j) {
         double error = 0;
-        for (int64_t i = 0; i < n; ++i) {
-            double sum = 0;
-            for (int64_t k = 0; k < n; ++k)
-                sum += bench_at(x, i, k) * (d ? bench_at(*d, k, 0) : 1) * bench_at(y, k, j);
-            error += fabs(sum - (a ? bench_at(*a, i, j) : i == j));
-        }
+        for (int64_t i = 0; i < n; ++i)
+            error += bench_magnitude(bench_product_at(x, d, y, i, j, n) -
+                                     (a ? bench_at(*a, i, j) : i == j));
         worst = bench_larger(worst, error);
     }
     return worst;
@@ -36,12 +33,12 @@ static double relative(const results *r, double error) {
 }
 
 static double orthogonality(int64_t n, bench_matrix q) {
-    return product_error(n, bench_transposed(q), NULL, q, NULL);
+    return product_error(n, bench_adjoint(q), NULL, q, NULL);
 }
 
 static double eigh_error(const results *r) {
     const bench_matrix v = r->out[1];
-    return bench_larger(relative(r, product_error(r->n, v, &r->out[0], bench_transposed(v), &r->a)),
+    return bench_larger(relative(r, product_error(r->n, v, &r->out[0], bench_adjoint(v), &r->a)),
                         orthogonality(r->n, v));
 }
 
@@ -49,31 +46,33 @@ static double svd_error(const results *r) {
     const bench_matrix u = r->out[0], vh = r->out[2];
     return bench_larger(
         relative(r, product_error(r->n, u, &r->out[1], vh, &r->a)),
-        bench_larger(orthogonality(r->n, u), orthogonality(r->n, bench_transposed(vh))));
+        bench_larger(orthogonality(r->n, u), orthogonality(r->n, bench_adjoint(vh))));
 }
 
 static double values_error(const results *r) {
     double worst = 0;
     for (int64_t i = 0; i < r->n; ++i)
-        worst = bench_larger(worst, fabs(bench_at(r->out[0], i, 0) - bench_at(r->values, i, 0)));
+        worst = bench_larger(worst,
+                             fabs(bench_real_at(r->out[0], i, 0) - bench_real_at(r->values, i, 0)));
     return relative(r, worst);
 }
 
 /* The reciprocal is what is well determined. */
 static double cond_error(const results *r) {
-    const double least = bench_at(r->values, r->n - 1, 0);
-    return fabs(1 / bench_at(r->out[0], 0, 0) - (least ? least / bench_at(r->values, 0, 0) : 0));
+    const double least = bench_real_at(r->values, r->n - 1, 0);
+    return fabs(1 / bench_real_at(r->out[0], 0, 0) -
+                (least ? least / bench_real_at(r->values, 0, 0) : 0));
 }
 
 /* Of all P with A = UP, only the semidefinite one has the singular values' sum for its trace. */
 static double polar_error(const results *r) {
     const bench_matrix u = r->out[0], p = r->out[1];
-    double excess = 0;
+    twi_complex excess = 0;
     for (int64_t i = 0; i < r->n; ++i)
         excess += bench_at(p, i, i) - bench_at(r->values, i, 0);
     const double error = bench_larger(product_error(r->n, u, NULL, p, &r->a),
-                                      product_error(r->n, u, NULL, bench_transposed(p), &r->a));
-    return bench_larger(relative(r, bench_larger(error, fabs(excess) / (double)r->n)),
+                                      product_error(r->n, u, NULL, bench_adjoint(p), &r->a));
+    return bench_larger(relative(r, bench_larger(error, bench_magnitude(excess) / (double)r->n)),
                         orthogonality(r->n, u));
 }
 
@@ -114,15 +113,16 @@ static int allocate(const bench *b, bench_layout layout, sample *s) {
     const bench_case *c = &b->current;
     for (int i = 0; i < MOST_OUTPUTS; ++i) {
         const int axes = i < outputs_of(s) ? axes_of(s, i) : 0;
+        const twi_type type = axes > 1 ? b->host_a.type : twi_part_type(b->host_a.type);
         twi_array *array = &s->arrays[i];
         twi_error error;
-        *array = (twi_array){.type = b->host_a.type,
+        *array = (twi_array){.type = type,
                              .rank = 3,
                              .shape = {c->distinct, axes > 0 ? c->n : 1, axes > 1 ? c->n : 1}};
         if (!twi_array_allocate(array, "bench", &error))
             return fail_with(&error);
-        s->views[i] = bench_view(axes > 1 ? layout : BENCH_ROWS, array->data, c->dtype, c->distinct,
-                                 array->shape[1], array->shape[2]);
+        s->views[i] = bench_view(axes > 1 ? layout : BENCH_ROWS, array->data, twi_dtype_of(type),
+                                 c->distinct, array->shape[1], array->shape[2]);
     }
     return EXIT_DONE;
 }

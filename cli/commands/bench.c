@@ -109,7 +109,7 @@ static int run_case(sweep *s, int chosen, int64_t m, int64_t n) {
                                     : chosen == INVERSE    ? BENCH_INVERSE
                                                            : BENCH_FACTOR,
                        .method = how,
-                       .dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given) : TW_F32,
+                       .dtype = has(given, OPTION_DTYPE) ? dtype_asked(given) : TW_F32,
                        .layout = (bench_layout)value_or(given, OPTION_LAYOUT, BENCH_ROWS),
                        .m = m,
                        .n = n,
@@ -236,6 +236,8 @@ static int run(const options *given) {
         ((has(given, OPTION_CASE) && chosen != GRAPH) || has(given, OPTION_BLOCKS) ||
          has(given, OPTION_SHARE) || has(given, OPTION_PATH)))
         return fail(EXIT_BAD_INPUT, "--case, --blocks, --share and --path go with bench sparse");
+    if (chosen == SPARSE)
+        CLI_TRY(check_sparse_type_asked(given));
     if (value_or(given, OPTION_BATCH, 1) == 0)
         return fail(EXIT_BAD_INPUT, "--batch must be at least 1");
     const char *sizes = has(given, OPTION_SIZE) ? given->text[OPTION_SIZE] : "3,6,8,16,32,64,128";

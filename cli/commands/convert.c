@@ -26,7 +26,7 @@ static int convert_blocks(const options *given, twi_array *array, twi_format for
     const int own_size = array->block_size ? array->block_size : TW_DETECT_BLOCKS;
     if (!twi_array_to_sparse(array, context, from, matrix, &error))
         return fail_with(&error);
-    const tw_dtype dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
+    const tw_dtype dtype = has(given, OPTION_DTYPE) ? dtype_asked(given)
                            : to_blocks              ? integer_dtype(*matrix)
                                                     : tw_sparse_arrays(*matrix).dtype;
     if (!twi_sparse_recast(matrix, context, dtype, (int)value_or(given, OPTION_BLOCKS, own_size),
@@ -46,19 +46,25 @@ static int convert(const options *given, twi_source *source, twi_array *array, t
     const char *from = given->operands[0], *to = given->operands[1];
     const bool vectors = has(given, OPTION_VECTORS),
                to_blocks = twi_format_of_name(to) == TWI_BLOCKS;
-    const int size = float_size_asked(given);
+    const bool asks_complex = twi_type_of(dtype_asked(given)).kind == 'c';
     if (!twi_source_open(source, from, TWI_AN_ARRAY, given->files, error) ||
         !twi_source_begin(source,
-                          (twi_load_options){vectors ? TWI_VECTORS : TWI_EITHER, size, true,
+                          (twi_load_options){vectors ? TWI_VECTORS : TWI_EITHER,
+                                             float_size_asked(given), !asks_complex,
                                              has(given, OPTION_CLEAR_PADDING)},
                           array))
+        return fail_with(error);
+    CLI_TRY(check_type_asked(given, input_name(from), array->type));
+    const twi_type type = type_asked(given, array->type);
+    if (to_blocks && type.kind == 'c' &&
+        !twi_format_holds(TWI_BLOCKS, &(twi_array){.type = type}, to, error))
         return fail_with(error);
     const twi_format format = source->format;
     const bool streams = format == TWI_NPY && !to_blocks &&
                          twi_array_count(array, array->rank) > CHUNK_BYTES / array->type.size;
     if (!streams && !twi_source_finish(source, array))
         return fail_with(error);
-    if (format == TWI_BLOCKS || to_blocks) {
+    if (array->block_size || to_blocks) {
         tw_context *context;
         tw_sparse *matrix = NULL;
         CLI_TRY(open_device_context(TW_CPU, &context));
@@ -71,17 +77,19 @@ static int convert(const options *given, twi_source *source, twi_array *array, t
         return fail(EXIT_BAD_INPUT, "--blocks needs a block binary input or output");
     array->vectors |= vectors;
     twi_array_infer_vectors(array);
+    twi_array result = *array;
+    result.type = type;
     output planned;
-    CLI_TRY(plan_output(to, format, array, &planned));
-    if (streams) {
-        planned.array.type = size ? twi_float(size) : array->type;
+    CLI_TRY(plan_output(to, format, &result, &planned));
+    if (streams)
         return stream_output(&planned, 0, take_values, source, given);
-    }
-    const bool changes = array->sparse ? planned.format != TWI_MATRIX_MARKET : size != 0;
-    const int own_size = array->type.kind == 'f' ? array->type.size : (int)sizeof(double);
-    if (changes && !twi_array_to_floats(array, size ? size : own_size, from, error))
-        return fail_with(error);
-    return write_output(&planned, array, given);
+    const bool stays_list = array->sparse && planned.format == TWI_MATRIX_MARKET;
+    /* A list of integers is made dense in floats, since repeated entries add up. */
+    const bool ok = stays_list
+                        ? twi_array_recast_list(array, type, from, error)
+                        : twi_array_to_dense(array, array->sparse ? twi_promoted(type, type) : type,
+                                             from, error);
+    return ok ? write_output(&planned, array, given) : fail_with(error);
 }
 
 static int run(const options *given) {
@@ -99,7 +107,8 @@ const command CONVERT_COMMAND = {
     .operands = "IN OUT ",
     .summary = "Rewrite an array in another format",
     .details = "OUT ends in .npy, .txt, .mtx, .blk, .csv or .tsv, and then .gz to compress it. A\n"
-               "sparse matrix becomes dense in all but .mtx and .blk.",
+               "sparse matrix becomes dense in all but .mtx and .blk. Only .npy and .mtx hold\n"
+               "complex numbers.",
     .example = "tilework convert batch.txt batch.npy",
     .fewest_operands = 2,
     .most_operands = 2,

@@ -13,7 +13,8 @@ const command EIGH_COMMAND = {
     .summary = "Find the eigenvalues of symmetric matrices, A = V diag(W) V'",
     .details =
         "The result is W, of shape (..., n), in rising order. Only one triangle of A is read. A\n"
-        "matrix that is not finite gets NaN and exit status 1, and the others are still right.",
+        "matrix that is not finite gets NaN and exit status 1, and the others are still right.\n"
+        "A complex A is Hermitian, V' is the conjugate transpose, and W is real.",
     .example = "tilework eigh a.npy -o w.npy --eigenvectors v.npy",
     .fewest_operands = 1,
     .most_operands = 1,

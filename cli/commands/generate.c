@@ -15,11 +15,11 @@ static int describe_array(const options *given, int kind, twi_array *array) {
     if (kind != VECTORS && has(given, OPTION_RHS))
         return fail(EXIT_BAD_INPUT, "--rhs goes with the kind vectors");
     const bool vectors = kind == VECTORS && !has(given, OPTION_RHS);
-    *array = (twi_array){
-        .type = twi_float(has(given, OPTION_DTYPE) ? float_size_asked(given) : (int)sizeof(float)),
-        .rank = vectors ? 2 : 3,
-        .shape = {value_or(given, OPTION_BATCH, 1), n, value_or(given, OPTION_RHS, n)},
-        .vectors = vectors};
+    *array =
+        (twi_array){.type = type_asked(given, twi_type_of(TW_F32)),
+                    .rank = vectors ? 2 : 3,
+                    .shape = {value_or(given, OPTION_BATCH, 1), n, value_or(given, OPTION_RHS, n)},
+                    .vectors = vectors};
     return EXIT_DONE;
 }
 
@@ -47,12 +47,13 @@ static int generate_blocks(const options *given) {
         return fail(EXIT_BAD_INPUT, "--batch and --rhs do not go with the kind blocks");
     CLI_TRY(size_asked(given, 1024, &n));
     CLI_TRY(share_asked(given, &share));
+    CLI_TRY(check_sparse_type_asked(given));
     const bool has_floats = has(given, OPTION_DTYPE);
     tw_context *context = NULL;
     tw_sparse *matrix = NULL;
     int exit_status = open_device_context(TW_CPU, &context);
     if (!exit_status)
-        exit_status = random_blocks(context, has_floats ? float_dtype_asked(given) : TW_U16, n,
+        exit_status = random_blocks(context, has_floats ? dtype_asked(given) : TW_U16, n,
                                     (int)value_or(given, OPTION_BLOCKS, 4), share,
                                     (uint64_t)value_or(given, OPTION_SEED, 0), &matrix);
     if (!exit_status)
@@ -115,6 +116,7 @@ const command GENERATE_COMMAND = {
     .details =
         "Values are uniform in [-1, 1); spd is symmetric, with a dominant diagonal. vectors are\n"
         "(B, N), or with --rhs (B, N, K). The defaults are N = 8, B = 1, seed 0 and f32.\n"
+        "In c64 and c128 both parts are uniform, and spd is Hermitian.\n"
         "blocks is one sparse matrix, by default with N = 1024, M = 4 and uint16 values.\n"
         "graph is an edge list, by default of N = 1024 nodes and twice as many random edges.",
     .example = "tilework generate spd -n 6 --batch 1000000 -o a.npy",

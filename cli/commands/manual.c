@@ -76,7 +76,9 @@ static int run(const options *given) {
                "lists, DIMACS and METIS, which it knows by their content,\n"
                "gzipped or not. An output's format follows its extension. Without -o the result\n"
                "goes to standard output as text, and - names standard input or output. An output\n"
-               "file appears whole or not at all. Every command takes --help and --version.");
+               "file appears whole or not at all. Every command takes --help and --version.\n"
+               "Complex numbers are read from .npy, .npz and Matrix Market, written to .npy and\n"
+               "Matrix Market, and printed as 1+2j. Sparse products are real.");
     puts(".SH COMMANDS");
     for (const command *const *each = COMMANDS; *each; ++each)
         print_command(*each);

@@ -86,8 +86,8 @@ static int run(const options *given) {
     if (is_standard_stream(given->text[OPTION_ADD]) &&
         (is_standard_stream(given->operands[0]) || is_standard_stream(given->operands[1])))
         return fail(EXIT_BAD_INPUT, "standard input cannot give both an operand and --add");
-    CLI_TRY(real_asked(given, OPTION_ALPHA, 1, &work.alpha));
-    CLI_TRY(real_asked(given, OPTION_BETA, has(given, OPTION_ADD), &work.beta));
+    CLI_TRY(scalar_asked(given, OPTION_ALPHA, 1, &work.operands.alpha));
+    CLI_TRY(scalar_asked(given, OPTION_BETA, has(given, OPTION_ADD), &work.operands.beta));
     int device;
     start_reading(given, &work.operands);
     int exit_status = device_asked(given, &device);
@@ -108,7 +108,7 @@ const command MATMUL_COMMAND = {
         "Two block binary files of uint16 give uint32, exact up to 2^32 - 1, where sums saturate.\n"
         "Two Boolean .npy arrays give the Boolean product. Any other product with a sparse "
         "operand\n"
-        "is in f64, or in the type of --dtype.",
+        "is in f64, or in the type of --dtype. Only dense products may be complex.",
     .example = "tilework matmul a.npy b.npy -o c.npy",
     .fewest_operands = 2,
     .most_operands = 2,

@@ -1,3 +1,4 @@
+#include <complex.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -31,6 +32,12 @@ static void see(survey *s, int64_t row, int64_t col, double value) {
     }
 }
 
+/* A complex number counts by its magnitude. */
+static double value_at(const twi_array *array, int64_t at) {
+    return array->type.kind == 'c' ? cabs(twi_array_get_scalar(array, at))
+                                   : twi_array_get(array, at);
+}
+
 /* Only the first matrix is drawn. The rest is read too, unless the file's size vouches for it. */
 static bool survey_dense(survey *s) {
     enum { AT_ONCE = 1 << 18 };
@@ -52,14 +59,14 @@ static bool survey_dense(survey *s) {
             return false;
         for (int64_t at = first; at < twi_min(first + count, drawn); ++at)
             see(s, at / cols, at % cols,
-                is_pending ? twi_array_get(&s->piece, at - first) : twi_array_get(array, at));
+                is_pending ? value_at(&s->piece, at - first) : value_at(array, at));
     }
     return true;
 }
 
 static bool survey_sparse(survey *s) {
-    if (!twi_array_to_sparse(&s->array, s->context, s->source.reader.input.name, &s->matrix,
-                             &s->error))
+    if (!twi_array_to_sparse_pattern(&s->array, s->context, s->source.reader.input.name, &s->matrix,
+                                     &s->error))
         return false;
     const tw_bsr bsr = tw_sparse_arrays(s->matrix);
     const twi_array values = {.type = twi_type_of(bsr.dtype), .data = bsr.values};
@@ -100,6 +107,7 @@ static twi_text type_name(twi_type type) {
     if (type.kind != 'b')
         snprintf(name.text, sizeof name.text, "%s%d",
                  type.kind == 'f'   ? "f"
+                 : type.kind == 'c' ? "c"
                  : type.kind == 'i' ? "int"
                                     : "uint",
                  8 * type.size);
@@ -135,7 +143,8 @@ static void print_values(const survey *s) {
         printf("batch:     %" PRId64 " vectors, one to a row\n", *array->shape);
     printf("non-zeros: %" PRId64, s->pattern.marked);
     if (s->least <= s->most)
-        printf(", from %g to %g", s->least, s->most);
+        printf(", %sfrom %g to %g", array->type.kind == 'c' ? "of magnitudes " : "", s->least,
+               s->most);
     if (s->not_finite)
         printf(", and %" PRId64 " of them not finite", s->not_finite);
     puts("");

@@ -1,5 +1,6 @@
 #include "cli/common/options.h"
 
+#include <complex.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
@@ -11,6 +12,8 @@
 #include "cli/common/cli.h"
 #include "cli/common/suggest.h"
 #include "io/number.h"
+#include "io/text/complex_numerals.h"
+#include "sparse/bsr.h"
 
 /* getopt_long's codes for options without a letter start above every character. */
 enum { FIRST_CODE = 256, VERSION_CODE = FIRST_CODE + OPTION_COUNT };
@@ -57,6 +60,33 @@ int real_asked(const options *given, option_id id, double fallback, double *valu
         return fail(EXIT_BAD_INPUT, "--%s must be a finite number, not '%s'", OPTION_SPECS[id].name,
                     text);
     return EXIT_DONE;
+}
+
+int scalar_asked(const options *given, option_id id, double fallback, twi_complex *value) {
+    const char *text = given->text[id];
+    double real;
+    if (text && twi_parse_complex((twi_span){text, text + strlen(text)}, value) &&
+        isfinite(creal(*value)) && isfinite(cimag(*value)))
+        return EXIT_DONE;
+    CLI_TRY(real_asked(given, id, fallback, &real));
+    *value = real;
+    return EXIT_DONE;
+}
+
+int check_type_asked(const options *given, const char *name, twi_type input) {
+    return input.kind == 'c' && type_asked(given, input).kind != 'c'
+               ? fail(EXIT_BAD_INPUT,
+                      "%s is complex, and --dtype %s would drop its imaginary part; choose c64 or "
+                      "c128",
+                      name, given->text[OPTION_DTYPE])
+               : EXIT_DONE;
+}
+
+int check_sparse_type_asked(const options *given) {
+    return twi_type_of(dtype_asked(given)).kind == 'c'
+               ? fail(EXIT_BAD_INPUT, "--dtype %s: " TWI_NO_COMPLEX_SPARSE,
+                      given->text[OPTION_DTYPE])
+               : EXIT_DONE;
 }
 
 static int print_help(const command *chosen) {

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "io/array.h"
 #include "io/client.h"
 #include "tilework.h"
 
@@ -19,11 +20,13 @@ typedef enum option_id {
     OPTION_VECTORS,
     OPTION_FACTORED,
     OPTION_TRANSPOSE,
+    OPTION_CONJUGATE,
     OPTION_ROWS,
     OPTION_COLS,
     OPTION_RANK,
     OPTION_TOLERANCE,
     OPTION_LOG,
+    OPTION_SIGN,
     OPTION_EIGENVECTORS,
     OPTION_LEFT,
     OPTION_RIGHT,
@@ -113,13 +116,18 @@ static inline int64_t value_or(const options *given, option_id id, int64_t fallb
 }
 
 /* The type that --dtype names, or 0. */
-static inline tw_dtype float_dtype_asked(const options *given) {
-    return (tw_dtype)(has(given, OPTION_DTYPE) ? TW_F32 + given->value[OPTION_DTYPE] : 0);
+static inline tw_dtype dtype_asked(const options *given) {
+    static const tw_dtype CHOICES[] = {TW_F32, TW_F64, TW_C64, TW_C128};
+    return has(given, OPTION_DTYPE) ? CHOICES[given->value[OPTION_DTYPE]] : (tw_dtype)0;
 }
 
-/* Its bytes, or 0. */
+static inline twi_type type_asked(const options *given, twi_type fallback) {
+    return has(given, OPTION_DTYPE) ? twi_type_of(dtype_asked(given)) : fallback;
+}
+
+/* The bytes of its real part, or 0. */
 static inline int float_size_asked(const options *given) {
-    return (int)tw_dtype_size(float_dtype_asked(given));
+    return twi_part_type(twi_type_of(dtype_asked(given))).size;
 }
 
 static inline tw_sparse_path path_asked(const options *given) {
@@ -132,6 +140,14 @@ int share_asked(const options *given, double *share);
 
 /* Reads a finite number, and returns an exit status. */
 int real_asked(const options *given, option_id id, double fallback, double *value);
+
+/* The same for one that may be complex, as 1+2j. */
+int scalar_asked(const options *given, option_id id, double fallback, twi_complex *value);
+
+/* These return an exit status. The first refuses a real --dtype for an input that is complex, and
+ * the second a complex --dtype for sparse work. */
+int check_type_asked(const options *given, const char *name, twi_type input);
+int check_sparse_type_asked(const options *given);
 
 /* In the order of the choices of --method, whose first three are those of --pivot. */
 typedef enum method {
@@ -158,6 +174,7 @@ static inline const char *solve_named(method chosen) {
 static inline unsigned flags_asked(const options *given) {
     return TW_OPTION_UPPER * has(given, OPTION_UPPER) |
            TW_OPTION_TRANSPOSE * has(given, OPTION_TRANSPOSE) |
+           TW_OPTION_CONJUGATE * has(given, OPTION_CONJUGATE) |
            TW_OPTION_UNIT_DIAGONAL * has(given, OPTION_UNIT_DIAGONAL) |
            TW_OPTION_PROPER * has(given, OPTION_PROPER) |
            TW_OPTION_COMPLETE * (method_asked(given) == METHOD_COMPLETE) |

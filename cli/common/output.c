@@ -33,7 +33,8 @@ int plan_output(const char *path, twi_format usual, const twi_array *array, outp
     twi_error error;
     if (twi_format_holds(planned->format, array, path ? path : "-", &error))
         return EXIT_DONE;
-    planned->format = TWI_TSV;
+    /* Complex numbers in a table are only for reading by eye. */
+    planned->format = array->type.kind == 'c' ? format_for(path, TWI_NPY) : TWI_TSV;
     return path && twi_format_of_name(path) != TWI_NO_FORMAT ? fail_with(&error) : EXIT_DONE;
 }
 

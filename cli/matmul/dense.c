@@ -1,4 +1,5 @@
 /* The product of two dense arrays. Vectors and leading axes are taken as in numpy.matmul. */
+#include <complex.h>
 #include <math.h>
 
 #include "cli/matmul/matmul.h"
@@ -17,14 +18,16 @@ static double from_end(const twi_array *array, int back) {
 /* Each operand is sent once, however it broadcasts, and the whole batch of results comes back. */
 bool gpu_pays_for_arrays(const multiplication *work) {
     const tw_dtype dtype = work->operands.dtype;
-    const double terms_per_thread = dtype == TW_BOOL ? 4e12 : dtype == TW_F32 ? 5e10 : 2.5e10;
+    const twi_type type = twi_type_of(dtype);
+    const double f32_terms = type.size / 4.0 * twi_parts(type); /* that take as long as one term */
+    const double terms_per_thread = dtype == TW_BOOL ? 4e12 : 5e10 / f32_terms;
     const twi_array *a = &work->operands.a.array, *b = &work->operands.b->array;
     const bool has_vectors = b->rank == 1 || has(work->given, OPTION_VECTORS);
     double results = from_end(a, 2) * (has_vectors ? 1 : from_end(b, 1));
     for (int back = 3; back <= twi_max(a->rank, b->rank + has_vectors); ++back)
         results *= from_end(a, back) == 1 ? from_end(b, back - has_vectors) : from_end(a, back);
-    const double bytes =
-        (double)(bytes_of(a) + bytes_of(b)) + (work->beta != 0 ? 2 : 1) * results * a->type.size;
+    const double bytes = (double)(bytes_of(a) + bytes_of(b)) +
+                         (work->operands.beta != 0 ? 2 : 1) * results * a->type.size;
     return GPU_START_SECONDS + bytes / GPU_TRANSFER_RATE <
            results * from_end(a, 1) / terms_per_thread / cpu_threads(work->given);
 }
@@ -107,12 +110,15 @@ static int start_result(factor *addend, twi_array *result) {
 }
 
 static tw_status multiply_views(const multiplication *work, const tw_view views[3]) {
-    const tw_precision precision =
-        (tw_precision)value_or(work->given, OPTION_PRECISION, TW_PRECISION_AUTO);
+    const twi_complex alpha = work->operands.alpha, beta = work->operands.beta;
+    const tw_gemm_options how = {
+        .size = sizeof how,
+        .alpha = {creal(alpha), cimag(alpha)},
+        .beta = {creal(beta), cimag(beta)},
+        .precision = (tw_precision)value_or(work->given, OPTION_PRECISION, TW_PRECISION_AUTO)};
     return work->operands.dtype == TW_BOOL
                ? tw_boolean_multiply(work->context, views[0], views[1], views[2])
-               : tw_matmul(work->context, work->alpha, views[0], views[1], work->beta, views[2],
-                           precision);
+               : tw_gemm(work->context, &how, views[0], views[1], views[2]);
 }
 
 static int produce(multiplication *work, twi_array *result) {
@@ -126,8 +132,8 @@ static int produce(multiplication *work, twi_array *result) {
     CLI_TRY(start_result(&work->operands.addend, result));
     views[2].data = result->data;
     for (int i = 0; i < 3; ++i)
-        CLI_TRY(stage(&work->staged, work->context, bytes_of(arrays[i]), i < 2 || work->beta != 0,
-                      &views[i].data));
+        CLI_TRY(stage(&work->staged, work->context, bytes_of(arrays[i]),
+                      i < 2 || work->operands.beta != 0, &views[i].data));
     lap(&work->watch, TRANSFER);
     CLI_TRY(finish_staged(work->context, &work->watch, multiply_views(work, views), result->data,
                           views[2].data, bytes_of(result)));

@@ -11,7 +11,6 @@ typedef struct multiplication {
     tw_context *context;
     staging staged;
     stopwatch watch;
-    double alpha, beta;
     int64_t blocks, saturated; /* of the result; the second only for --json */
 } multiplication;
 

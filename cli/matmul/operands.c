@@ -1,10 +1,13 @@
 #include "cli/matmul/operands.h"
 
+#include <complex.h>
 #include <string.h>
 
 #include "cli/common/cli.h"
 #include "core/clock.h"
+#include "core/numbers.h"
 #include "io/formats/sparse.h"
+#include "sparse/bsr.h"
 
 static void *read_factor(void *argument) {
     factor *f = argument;
@@ -28,7 +31,7 @@ static void start_factor(const options *given, const char *path, twi_load_option
 void start_reading(const options *given, factors *loading) {
     const bool squares = strcmp(given->operands[0], given->operands[1]) == 0;
     const twi_load_options operand = {.keeps_blocks = true};
-    *loading = (factors){.b = squares ? &loading->a : &loading->own_b};
+    loading->b = squares ? &loading->a : &loading->own_b;
     start_factor(given, given->operands[0], operand, &loading->a);
     if (!squares)
         start_factor(given, given->operands[1], operand, &loading->own_b);
@@ -38,6 +41,10 @@ void start_reading(const options *given, factors *loading) {
 
 static int check_factor(const options *given, factor *f) {
     twi_array *array = &f->array;
+    if (array->type.kind == 'c')
+        return fail(EXIT_BAD_INPUT,
+                    "%s is complex, and the other operand is sparse: " TWI_NO_COMPLEX_SPARSE,
+                    f->name);
     if (array->rank == 0 || twi_array_count(array, array->rank - 2) != 1)
         return fail(EXIT_BAD_INPUT, "%s has shape %s: it must hold one matrix or vector", f->name,
                     twi_array_shape(array).text);
@@ -71,8 +78,8 @@ static int check_shapes(const options *given, const factor *a, const factor *b) 
 static int recast(factor *f, tw_dtype dtype, int block_size) {
     const bool ok =
         f->sparse ? twi_sparse_recast(&f->sparse, f->host, dtype, block_size, f->name, &f->error)
-                  : dtype == TW_U16 || twi_array_to_floats(&f->array, (int)tw_dtype_size(dtype),
-                                                           f->name, &f->error);
+                  : dtype == TW_U16 ||
+                        twi_array_to_dense(&f->array, twi_type_of(dtype), f->name, &f->error);
     return ok ? EXIT_DONE : fail_with(&f->error);
 }
 
@@ -85,9 +92,7 @@ static int unify(const options *given, factors *loaded) {
     factor *a = &loaded->a, *b = loaded->b;
     const bool integers =
         twi_dtype_of(a->array.type) == TW_U16 && twi_dtype_of(b->array.type) == TW_U16;
-    loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
-                    : integers               ? TW_U16
-                                             : TW_F64;
+    loaded->dtype = has(given, OPTION_DTYPE) ? dtype_asked(given) : integers ? TW_U16 : TW_F64;
     int size = (int)value_or(given, OPTION_BLOCKS,
                              a->array.block_size ? a->array.block_size : b->array.block_size);
     if (size == 0) {
@@ -102,8 +107,13 @@ static int unify(const options *given, factors *loaded) {
 }
 
 /* Text was read in f64, in case the other operand needs that. */
-static bool is_single(const factor *f) {
-    return f->format == TWI_BATCH_TEXT || (f->array.type.kind == 'f' && f->array.type.size <= 4);
+static twi_type own_type(const factor *f) {
+    return f->format == TWI_BATCH_TEXT ? twi_type_of(TW_F32) : f->array.type;
+}
+
+/* A factor leaves the precision as it is. */
+static twi_type type_of_scalar(twi_complex value) {
+    return twi_type_of(cimag(value) != 0 ? TW_C64 : TW_F32);
 }
 
 static int unify_dense(const options *given, factors *loaded) {
@@ -112,9 +122,15 @@ static int unify_dense(const options *given, factors *loaded) {
         loaded->dtype = TW_BOOL;
         return EXIT_DONE;
     }
-    loaded->dtype = has(given, OPTION_DTYPE) ? float_dtype_asked(given)
-                    : is_single(a) && is_single(b) && (!addend->path || is_single(addend)) ? TW_F32
-                                                                                           : TW_F64;
+    const char *const names[] = {a->name, b->name, "--alpha", "--beta", addend->name};
+    const twi_type types[] = {own_type(a), own_type(b), type_of_scalar(loaded->alpha),
+                              type_of_scalar(loaded->beta), own_type(addend)};
+    twi_type common = *types;
+    for (int i = 0; i < TWI_COUNT_OF(types) - !addend->path; ++i) {
+        CLI_TRY(check_type_asked(given, names[i], types[i]));
+        common = twi_promoted(common, types[i]);
+    }
+    loaded->dtype = twi_dtype_of(type_asked(given, common));
     CLI_TRY(recast(a, loaded->dtype, 0));
     CLI_TRY(recast(b, loaded->dtype, 0));
     return addend->path ? recast(addend, loaded->dtype, 0) : EXIT_DONE;
@@ -129,6 +145,7 @@ int finish_reading(const options *given, factors *loading) {
     }
     if (are_dense(loading))
         return unify_dense(given, loading);
+    CLI_TRY(check_sparse_type_asked(given));
     CLI_TRY(check_factor(given, &loading->a));
     CLI_TRY(check_factor(given, loading->b));
     CLI_TRY(check_shapes(given, &loading->a, loading->b));

@@ -24,6 +24,7 @@ typedef struct factor {
 typedef struct factors {
     factor a, own_b, addend; /* the last has a path only with --add */
     factor *b;               /* a, where one file is squared */
+    twi_complex alpha, beta;
     tw_dtype dtype;
 } factors;
 
@@ -31,7 +32,8 @@ static inline bool are_dense(const factors *loaded) {
     return !loaded->a.sparse && !loaded->b->sparse;
 }
 
-/* Once reading has started, free the factors whatever else fails. */
+/* The result is complex if an operand is, or alpha or beta. Once reading has started, free the
+ * factors whatever else fails. */
 void start_reading(const options *given, factors *loading);
 int finish_reading(const options *given, factors *loading);
 void free_factors(factors *loaded);

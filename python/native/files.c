@@ -82,6 +82,16 @@ static bool make_sparse(twi_array *array, const char *path, tw_sparse **matrix, 
     return ok;
 }
 
+/* There are no complex sparse matrices. */
+static bool make_dense(twi_array *array, const char *path, twi_error *error) {
+    if (twi_array_to_dense(array, array->type, path, error))
+        return true;
+    const twi_error cause = *error;
+    twi_array_free(array);
+    return TWI_RAISE(error, cause.fault, "%s; a complex sparse matrix loads as a dense array",
+                     cause.message);
+}
+
 /* A client that keeps the warnings, a line each, until Python may be called again. */
 typedef struct listener {
     twi_client client;
@@ -106,9 +116,11 @@ PyObject *load_file(PyObject *module, PyObject *arguments) {
     twi_format format;
     twi_error error;
     PyThreadState *saved = PyEval_SaveThread();
-    const bool ok = twi_load(path, (twi_load_options){.keeps_blocks = true}, &heard.client, &array,
-                             &format, &error) &&
-                    (!array.sparse || make_sparse(&array, path, &matrix, &error));
+    const bool ok =
+        twi_load(path, (twi_load_options){.keeps_blocks = true}, &heard.client, &array, &format,
+                 &error) &&
+        (!array.sparse || (array.type.kind == 'c' ? make_dense(&array, path, &error)
+                                                  : make_sparse(&array, path, &matrix, &error)));
     PyEval_RestoreThread(saved);
     if (!ok)
         return raise_error(&error);

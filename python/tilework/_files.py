@@ -27,6 +27,7 @@ def load(
     """Read a file, gzipped or not, in any format; that is recognised by content.
 
     A sparse format gives a BlockSparse with just the file's entries, and the others a NumPy array.
+    A BlockSparse is real, so a complex matrix is a dense array whatever its format.
     A bad file raises ValueError with its line and the cause, and a doubtful one gives a warning.
 
     With kind="graph", a graph's file or a square matrix gives a Graph with its nodes' names. The
@@ -51,8 +52,8 @@ def save(path: Path, x: object) -> None:
     """Write an array, a BlockSparse or a Graph in the format that the extension names.
 
     With any other name, an array is written as .npy, a graph as an edge list, and a sparse matrix
-    as block binary if that holds it, or else as Matrix Market. The file appears whole or not at
-    all.
+    as block binary if that holds it, or else as Matrix Market. Of the formats, .npy and .mtx hold
+    complex numbers. The file appears whole or not at all.
     """
     if isinstance(x, Graph):
         if not os.fsencode(path).lower().removesuffix(b".gz").endswith((b".npy", b".blk")):
@@ -65,9 +66,9 @@ def save(path: Path, x: object) -> None:
         return
     array = library_of(x).to_numpy(x)
     dtype = array.dtype
-    if dtype.kind not in "fiub":
-        raise TypeError(f"cannot save dtype {dtype}: only Booleans, integers and real floats")
-    if dtype.itemsize > 8:
+    if dtype.kind not in "fciub":
+        raise TypeError(f"cannot save dtype {dtype}: only Booleans and numbers")
+    if dtype.itemsize > (16 if dtype.kind == "c" else 8):
         raise too_wide("x", dtype)
     dense = np.asarray(array, dtype.newbyteorder("="), "C")
     _native.save(os.fsencode(path), dense, dtype.kind, _devices.thread_count)

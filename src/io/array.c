@@ -1,5 +1,6 @@
 #include "io/array.h"
 
+#include <complex.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,6 +9,16 @@
 
 #include "core/host_memory.h"
 #include "core/numbers.h"
+
+static bool is_single(twi_type type) {
+    const twi_type part = twi_part_type(type);
+    return part.kind == 'f' && part.size <= (int)sizeof(float);
+}
+
+twi_type twi_promoted(twi_type a, twi_type b) {
+    const int size = is_single(a) && is_single(b) ? sizeof(float) : sizeof(double);
+    return a.kind == 'c' || b.kind == 'c' ? (twi_type){'c', 2 * size} : twi_float(size);
+}
 
 twi_text twi_array_shape(const twi_array *array) {
     twi_text shape = {"("};
@@ -71,11 +82,23 @@ bool twi_array_grow(twi_array *array, int64_t *capacity, int64_t needed, int64_t
 
 bool twi_array_append(twi_array *array, int64_t *capacity, twi_entry entry, const char *name,
                       twi_error *error) {
-    if (!twi_array_grow(array, capacity, (array->entries + 1) * (int64_t)sizeof entry, INT64_MAX,
-                        name, error))
+    const bool is_complex = array->type.kind == 'c';
+    const int64_t bytes = is_complex ? sizeof(twi_entry) : sizeof(twi_real_entry);
+    if (!twi_array_grow(array, capacity, (array->entries + 1) * bytes, INT64_MAX, name, error))
         return false;
-    ((twi_entry *)array->data)[array->entries++] = entry;
+    if (is_complex)
+        ((twi_entry *)array->data)[array->entries++] = entry;
+    else
+        ((twi_real_entry *)array->data)[array->entries++] =
+            (twi_real_entry){entry.row, entry.col, creal(entry.value)};
     return true;
+}
+
+twi_entry twi_array_entry(const twi_array *list, int64_t index) {
+    if (list->type.kind == 'c')
+        return ((const twi_entry *)list->data)[index];
+    const twi_real_entry entry = ((const twi_real_entry *)list->data)[index];
+    return (twi_entry){entry.row, entry.col, entry.value};
 }
 
 static double from_half(uint16_t bits) {
@@ -111,17 +134,46 @@ double twi_array_get(const twi_array *array, int64_t index) {
     }
 }
 
-/* Refuses to turn a finite value into infinity. */
-static bool store(twi_array *to, int64_t index, double value, const char *name, twi_error *error) {
-    twi_array_set(to, index, value);
-    if (to->type.size == sizeof(float) && isfinite(value) && isinf((float)value))
-        return TWI_RAISE(error, TWI_BAD_INPUT, "%s: the value %g is too large for f32", name,
-                         value);
-    return true;
+twi_complex twi_array_get_scalar(const twi_array *array, int64_t index) {
+    if (array->type.kind != 'c')
+        return twi_array_get(array, index);
+    return is_single(array->type) ? ((const float complex *)array->data)[index]
+                                  : ((const double complex *)array->data)[index];
 }
 
-static bool add(twi_array *to, int64_t index, double value, const char *name, twi_error *error) {
-    const double old = twi_array_get(to, index);
+void twi_array_set_scalar(twi_array *array, int64_t index, twi_complex value) {
+    if (array->type.kind != 'c')
+        twi_array_set(array, index, creal(value));
+    else if (is_single(array->type))
+        ((float complex *)array->data)[index] = (float complex)value;
+    else
+        ((double complex *)array->data)[index] = value;
+}
+
+bool twi_type_holds(twi_type to, twi_type from, const char *name, twi_error *error) {
+    return to.kind == 'c' || from.kind != 'c' ||
+           TWI_RAISE(error, TWI_BAD_INPUT,
+                     "%s: the values are complex, and %s would drop their imaginary parts; use c64 "
+                     "or c128",
+                     name, tw_dtype_describe(twi_dtype_of(to))->name);
+}
+
+/* Refuses to turn a finite value into infinity. */
+static inline bool fits(twi_type type, double part, const char *name, twi_error *error) {
+    return !is_single(type) || !isinf((float)part) || !isfinite(part) ||
+           TWI_RAISE(error, TWI_BAD_INPUT, "%s: the value %g is too large for %s", name, part,
+                     tw_dtype_describe(twi_dtype_of(type))->name);
+}
+
+static inline bool store(twi_array *to, int64_t index, twi_complex value, const char *name,
+                         twi_error *error) {
+    twi_array_set_scalar(to, index, value);
+    return fits(to->type, creal(value), name, error) && fits(to->type, cimag(value), name, error);
+}
+
+static bool add(twi_array *to, int64_t index, twi_complex value, const char *name,
+                twi_error *error) {
+    const twi_complex old = twi_array_get_scalar(to, index);
     return store(to, index, old == 0 ? value : old + value, name, error); /* keeps -0 */
 }
 
@@ -131,9 +183,9 @@ bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const c
         memcpy(to->data, from->data, (size_t)(count * to->type.size));
         return true;
     }
-    bool ok = true;
+    bool ok = twi_type_holds(to->type, from->type, name, error);
     for (int64_t k = 0; ok && k < count; ++k)
-        ok = store(to, k, twi_array_get(from, k), name, error);
+        ok = store(to, k, twi_array_get_scalar(from, k), name, error);
     return ok;
 }
 
@@ -144,37 +196,53 @@ static bool replace(twi_array *array, twi_array *with, bool ok) {
     return ok;
 }
 
-bool twi_array_to_floats(twi_array *array, int size, const char *name, twi_error *error) {
-    if (!array->sparse && twi_same_type(array->type, twi_float(size)))
+bool twi_array_to_dense(twi_array *array, twi_type type, const char *name, twi_error *error) {
+    if (!array->sparse && twi_same_type(array->type, type))
         return true;
-    twi_array floats = *array;
-    floats.type = twi_float(size);
-    floats.sparse = false;
-    bool ok = twi_array_allocate(&floats, name, error);
-    const twi_entry *entries = array->data;
-    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k)
-        ok = add(&floats, entries[k].row * array->shape[1] + entries[k].col, entries[k].value, name,
-                 error);
+    twi_array dense = *array;
+    dense.type = type;
+    dense.sparse = dense.hermitian = false;
+    dense.data = NULL;
+    bool ok =
+        twi_type_holds(type, array->type, name, error) && twi_array_allocate(&dense, name, error);
+    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k) {
+        const twi_entry entry = twi_array_entry(array, k);
+        ok = add(&dense, entry.row * array->shape[1] + entry.col, entry.value, name, error);
+    }
     ok = ok && (array->sparse ||
-                twi_array_copy(&floats, array, twi_array_count(array, array->rank), name, error));
-    return replace(array, &floats, ok);
+                twi_array_copy(&dense, array, twi_array_count(array, array->rank), name, error));
+    return replace(array, &dense, ok);
 }
 
-bool twi_array_to_blocks(twi_array *array, int64_t m, int size, const char *name,
+bool twi_array_recast_list(twi_array *array, twi_type type, const char *name, twi_error *error) {
+    if (twi_same_type(array->type, type))
+        return true;
+    twi_array list = *array;
+    list.type = type;
+    list.entries = 0;
+    list.data = NULL;
+    bool ok = twi_type_holds(type, array->type, name, error);
+    for (int64_t k = 0, capacity = 0; ok && k < array->entries; ++k)
+        ok = twi_array_append(&list, &capacity, twi_array_entry(array, k), name, error);
+    return replace(array, &list, ok);
+}
+
+bool twi_array_to_blocks(twi_array *array, int64_t m, twi_type type, const char *name,
                          twi_error *error) {
     const int64_t n = array->shape[array->rank - 1];
-    twi_array blocks = {.type = twi_float(size), .rank = 3, .shape = {twi_divide_up(n, m), m, m}};
-    bool ok = twi_array_allocate(&blocks, name, error);
+    twi_array blocks = {.type = type, .rank = 3, .shape = {twi_divide_up(n, m), m, m}};
+    bool ok =
+        twi_type_holds(type, array->type, name, error) && twi_array_allocate(&blocks, name, error);
     /* Entry (i, j) of a diagonal block is at i * m + j % m. */
-    const twi_entry *entries = array->data;
-    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k)
-        if (entries[k].row / m == entries[k].col / m)
-            ok = add(&blocks, entries[k].row * m + entries[k].col % m, entries[k].value, name,
-                     error);
+    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k) {
+        const twi_entry entry = twi_array_entry(array, k);
+        if (entry.row / m == entry.col / m)
+            ok = add(&blocks, entry.row * m + entry.col % m, entry.value, name, error);
+    }
     for (int64_t i = 0; !array->sparse && i < n; ++i)
         for (int64_t j = i - i % m; ok && j < twi_min(i - i % m + m, n); ++j)
-            ok = store(&blocks, i * m + j % m, twi_array_get(array, i * n + j), name, error);
+            ok = store(&blocks, i * m + j % m, twi_array_get_scalar(array, i * n + j), name, error);
     for (int64_t i = n; ok && i % m != 0; ++i)
-        twi_array_set(&blocks, i * m + i % m, 1);
+        twi_array_set_scalar(&blocks, i * m + i % m, 1);
     return replace(array, &blocks, ok);
 }

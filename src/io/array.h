@@ -6,10 +6,11 @@
 #include <stdint.h>
 
 #include "io/error.h"
+#include "tilework.h"
 
 enum { TWI_ARRAY_RANK = 32 };
 
-/* As in NumPy: kind 'b', 'i', 'u' or 'f', and a size in bytes. */
+/* As in NumPy: kind 'b', 'i', 'u', 'f' or 'c', and a size in bytes. */
 typedef struct twi_type {
     char kind;
     int size;
@@ -21,17 +22,55 @@ static inline bool twi_same_type(twi_type a, twi_type b) {
     return a.kind == b.kind && a.size == b.size;
 }
 
+/* 0 for a type that the library does not have. */
+static inline tw_dtype twi_dtype_of(twi_type type) {
+    return tw_dtype_find(type.kind, (size_t)type.size);
+}
+
+static inline twi_type twi_type_of(tw_dtype dtype) {
+    return (twi_type){tw_dtype_describe(dtype)->kind, (int)tw_dtype_size(dtype)};
+}
+
+/* A complex number has two parts, each a float. Any other is its own only part. */
+static inline int twi_parts(twi_type type) { return type.kind == 'c' ? 2 : 1; }
+
+static inline twi_type twi_part_type(twi_type type) {
+    return type.kind == 'c' ? twi_float(type.size / 2) : type;
+}
+
+/* The type that values of both are computed in: f32, f64, c64 or c128. Integers count as f64. */
+twi_type twi_promoted(twi_type a, twi_type b);
+
+typedef double _Complex twi_complex;
+
+/* Unlike real + imaginary * I, it keeps infinities and the sign of zero. */
+static inline twi_complex twi_complex_of(double real, double imaginary) {
+    return __builtin_complex(real, imaginary);
+}
+
+/* Entry (j, i) of a Hermitian matrix, given (i, j). It makes no negative zero. */
+static inline twi_complex twi_hermitian_mirror(twi_complex z) {
+    return twi_complex_of(__real__ z, __imag__ z == 0 ? 0 : -__imag__ z);
+}
+
 typedef struct twi_entry {
     int64_t row, col;
-    double value;
+    twi_complex value;
 } twi_entry;
+
+/* How the list of a real matrix stores one. */
+typedef struct twi_real_entry {
+    int64_t row, col;
+    double value;
+} twi_real_entry;
 
 typedef struct twi_array {
     twi_type type;
     int rank;
     int64_t shape[TWI_ARRAY_RANK];
     bool vectors;   /* the last axis is a vector, not a matrix's row */
-    bool sparse;    /* data holds `entries` of twi_entry, in any order; repeated ones add up */
+    bool hermitian; /* a list has the mirror image of each entry that is off the diagonal */
+    bool sparse;    /* data is a list of `entries`, in any order; repeated ones add up */
     int block_size; /* or, if this is not 0, that many records of a block binary file */
     int64_t entries;
     void *data;
@@ -65,7 +104,9 @@ bool twi_array_grow(twi_array *array, int64_t *capacity, int64_t needed, int64_t
 bool twi_array_append(twi_array *array, int64_t *capacity, twi_entry entry, const char *name,
                       twi_error *error);
 
-/* Element `index` of a dense array. Setting needs f32 or f64. */
+twi_entry twi_array_entry(const twi_array *list, int64_t index);
+
+/* Element `index` of a dense real array. Setting needs f32 or f64. */
 double twi_array_get(const twi_array *array, int64_t index);
 
 static inline void twi_array_set(twi_array *array, int64_t index, double value) {
@@ -75,15 +116,27 @@ static inline void twi_array_set(twi_array *array, int64_t index, double value) 
         ((double *)array->data)[index] = value;
 }
 
-/* Copies the first elements of a dense array to one of the same type, or of floats. */
+/* The same two for real or complex arrays. A real one must be given a real value. */
+twi_complex twi_array_get_scalar(const twi_array *array, int64_t index);
+void twi_array_set_scalar(twi_array *array, int64_t index, twi_complex value);
+
+/* The types that the next four convert to are floats, real or complex. They refuse to make a
+ * complex array real. This one copies the first elements of a dense array, also to its own type. */
 bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const char *name,
                     twi_error *error);
 
-/* Turns any array into a dense one of floats of `size` bytes. */
-bool twi_array_to_floats(twi_array *array, int size, const char *name, twi_error *error);
+/* Turns any array into a dense one. */
+bool twi_array_to_dense(twi_array *array, twi_type type, const char *name, twi_error *error);
 
-/* Turns a square matrix into the batch of its m by m diagonal blocks, of floats of `size` bytes.
- * The last one is padded with the identity. */
-bool twi_array_to_blocks(twi_array *array, int64_t m, int size, const char *name, twi_error *error);
+/* Gives a list of entries another type. */
+bool twi_array_recast_list(twi_array *array, twi_type type, const char *name, twi_error *error);
+
+/* Turns a square matrix into the batch of its m by m diagonal blocks. The last one is padded with
+ * the identity. */
+bool twi_array_to_blocks(twi_array *array, int64_t m, twi_type type, const char *name,
+                         twi_error *error);
+
+/* Whether values of the type `from` keep their imaginary parts in `to`; if not, `error` says so. */
+bool twi_type_holds(twi_type to, twi_type from, const char *name, twi_error *error);
 
 #endif

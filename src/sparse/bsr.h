@@ -6,6 +6,8 @@
 #include "core/numbers.h"
 #include "tilework.h"
 
+#define TWI_NO_COMPLEX_SPARSE "complex sparse matrices and products are not supported"
+
 TWI_SHARED_INLINE int64_t twi_block_rows(const tw_bsr *matrix) {
     return twi_divide_up(matrix->rows, matrix->block_size);
 }

@@ -32,6 +32,9 @@ tw_status twi_check_matrix(tw_context *context, const tw_sparse *matrix, const c
 
 tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype other,
                                   const char *name) {
+    if (twi_is_complex(other))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s: " TWI_NO_COMPLEX_SPARSE, name,
+                        twi_dtype_name(other));
     if (a == other && a != TW_U32)
         return TW_OK;
     return twi_fail(context, TW_ERROR_ARGUMENT,
@@ -42,6 +45,9 @@ tw_status twi_check_operand_types(tw_context *context, tw_dtype a, tw_dtype othe
 tw_status twi_check_sizes(tw_context *context, const tw_bsr *arrays) {
     if (tw_dtype_size(arrays->dtype) == 0)
         return twi_fail(context, TW_ERROR_ARGUMENT, "the type %d is unknown", (int)arrays->dtype);
+    if (twi_is_complex(arrays->dtype))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "the type is %s: " TWI_NO_COMPLEX_SPARSE,
+                        twi_dtype_name(arrays->dtype));
     if (arrays->dtype == TW_BOOL || arrays->dtype == TW_I32)
         return twi_fail(context, TW_ERROR_ARGUMENT, "a block-sparse matrix cannot be of %s",
                         twi_dtype_name(arrays->dtype));

@@ -70,7 +70,7 @@ def test_every_sample_is_shown_or_refused_by_name(cli, data):
         answers = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
     for answer in answers:
         path = data / "formats" / answer["file"]
-        if answer["sum"].startswith(("invalid", "n/a")) or answer["sum"].endswith("j"):
+        if answer["sum"].startswith(("invalid", "n/a")):
             assert path.name in cli("show", path, status=2).stderr
         else:
             shape = json.loads(cli("show", path, "--json").stdout)["shape"]

@@ -1,5 +1,6 @@
 /* Reads any bytes as an array. One that is accepted must stream to the same values, and must come
  * back the same after it has been written. */
+#include <complex.h>
 #include <math.h>
 
 #include "core/numbers.h"
@@ -9,7 +10,12 @@
 
 enum { LARGEST_SIDE = 1 << 16 };
 
-static bool is_same(double a, double b) { return a == b || (isnan(a) && isnan(b)); }
+static bool is_same_part(double a, double b) { return a == b || (isnan(a) && isnan(b)); }
+
+static bool is_same(const twi_array *one, int64_t i, const twi_array *other, int64_t j) {
+    const twi_complex a = twi_array_get_scalar(one, i), b = twi_array_get_scalar(other, j);
+    return is_same_part(creal(a), creal(b)) && is_same_part(cimag(a), cimag(b));
+}
 
 static void compare_streamed(const twi_array *whole) {
     enum { PIECE = 5 };
@@ -17,12 +23,12 @@ static void compare_streamed(const twi_array *whole) {
     twi_array header;
     const twi_load_options how = {.content = whole->vectors ? TWI_VECTORS : TWI_MATRICES};
     REQUIRE(opens(&source, TWI_AN_ARRAY) && twi_source_begin(&source, how, &header));
-    double room[PIECE];
+    twi_complex room[PIECE];
     const twi_array piece = {.type = header.type, .data = room};
     for (int64_t at = 0, total = twi_array_count(whole, whole->rank); at < total; ++at) {
         REQUIRE(at % PIECE ||
                 twi_source_take(&source, piece.type, room, twi_min(PIECE, total - at)));
-        REQUIRE(is_same(twi_array_get(&piece, at % PIECE), twi_array_get(whole, at)));
+        REQUIRE(is_same(&piece, at % PIECE, whole, at));
     }
     twi_source_close(&source);
 }
@@ -39,7 +45,7 @@ static void compare_rewritten(const twi_array *array) {
     const int64_t count = twi_array_count(array, array->rank);
     REQUIRE(format == FUZZED_FORMAT && twi_array_count(&again, again.rank) == count);
     for (int64_t at = 0; at < count; ++at)
-        REQUIRE(is_same(twi_array_get(&again, at), twi_array_get(array, at)));
+        REQUIRE(is_same(&again, at, array, at));
     twi_array_free(&again);
 }
 
@@ -50,7 +56,7 @@ static void assemble(twi_array *array) {
     if (array->shape[0] > LARGEST_SIDE && array->shape[0] <= INT32_MAX)
         return;
     REQUIRE(tw_context_create(TW_CPU, &context) == TW_OK);
-    succeeds(twi_array_to_sparse(array, context, path, &matrix, &error));
+    succeeds(twi_array_to_sparse_pattern(array, context, path, &matrix, &error));
     tw_sparse_destroy(matrix);
     tw_context_destroy(context);
 }

@@ -160,7 +160,7 @@ def test_doubts(load, text, doubt):
         (OCTAVE + "matrix\n# ndims: 3\n 1 1 1\n 1\n", "3 axes"),
         (OCTAVE + "sparse matrix\n# nnz: 1\n# rows: 1\n# columns: 1\n1 2 1\n", "outside the shape"),
         (npz(a=[1], b=[2]), "2 arrays, starting with 'a.npy' and 'b.npy'"),
-        (npz(a=[1j]), "a.npy: .*complex"),
+        (npz(a=["text"]), "a.npy: .*not supported"),
         (csr(indices=[2]), "outside the shape"),
         (csr(indptr=[0, 2, 1]), "indptr.npy"),
         (csr(indices=[0.0]), "indices.npy"),

@@ -35,17 +35,17 @@ def test_sample_files_match_their_answers(data):
     assert len(answers) > 50
     for answer in answers:
         name, total = answer["file"], answer["sum"]
-        if total.startswith(("invalid", "n/a")) or total.endswith("j"):
+        if total.startswith(("invalid", "n/a")):
             with pytest.raises(ValueError, match=rf"{name}: (line|byte) \d+: "):
                 tw.load(data / "formats" / name)
             continue
         array = load_dense(data / "formats" / name)
         assert ("x".join(map(str, array.shape)) or "()") == answer["shape"], name
-        values = array.astype(np.float64).ravel()
+        values = array.astype(np.result_type(array, np.float64)).ravel()
         with np.errstate(invalid="ignore"):
             terms = values * np.arange(1, values.size + 1)
             found = [values.sum(), terms.sum()]
-        expected = [float(total), float(answer["position_weighted_sum"])]
+        expected = [complex(total), complex(answer["position_weighted_sum"])]
         tolerance = 1e-12 * np.abs(terms[np.isfinite(terms)]).sum()
         np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, err_msg=name)
 
@@ -125,12 +125,12 @@ def test_text_as_people_save_it(tmp_path, name, content, expected):
         ("a.mtx", f"{BANNER}coordinate real general\n2 2 1\n1 1 1 0\n", "line 3: .*surplus"),
         ("a.mtx", f"{BANNER}array real symmetric\n2 3\n", "line 2: .*square"),
         ("a.mtx", f"{BANNER}array real general\n4000000000 4000000000\n1\n", "ends after 1"),
-        ("a.mtx", f"{BANNER}array complex general\n", "line 1: complex"),
+        ("a.mtx", f"{BANNER}array quaternion general\n", "line 1: .*'quaternion'"),
         ("a.npy", npy_bytes(np.ones(4))[:-1], "byte 159: the file is truncated"),
         ("a.npy", npy_bytes(np.ones(4))[:50], "byte 50: the file ends within its header"),
         ("a.npy", npy_bytes(np.ones(4)) + b"!", "byte 160: there is surplus data"),
         ("a.npy", npy_bytes(np.ones(4)).replace(b"(4,), }    ", b"(99999999,)}"), "truncated"),
-        ("a.npy", npy_bytes(np.ones(1, complex)), "complex"),
+        ("a.npy", npy_bytes(np.ones(2, "c16")).replace(b"c16", b"c32"), "long double"),
         ("a.npy", npy_bytes(np.ones(1, object)), "pickled"),
         ("a.npy", npy_bytes(np.zeros(1, "f4,f4")), "structured"),
         ("a.gz", gzip.compress(b"1 1 1", mtime=0)[:-3], "gzip data is truncated"),

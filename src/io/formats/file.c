@@ -66,9 +66,20 @@ bool twi_source_finish(twi_source *source, twi_array *array) {
            !source->reader.input.failed;
 }
 
+/* Batch text is real. Going backwards, no value is overwritten before it has been widened. */
+static bool take_text(twi_source *source, twi_type type, void *to, int64_t count) {
+    twi_array parts = {.type = twi_part_type(type), .data = to};
+    if (!twi_take_batch_text(source, parts.type.size, to, count))
+        return false;
+    for (int64_t at = type.kind == 'c' ? count - 1 : -1; at >= 0; --at) {
+        twi_array_set(&parts, 2 * at, twi_array_get(&parts, at));
+        twi_array_set(&parts, 2 * at + 1, 0);
+    }
+    return true;
+}
+
 bool twi_source_take(twi_source *source, twi_type type, void *to, int64_t count) {
-    return (source->format == TWI_NPY ? twi_take_npy(source, type, to, count)
-                                      : twi_take_batch_text(source, type.size, to, count)) &&
+    return (source->format == TWI_NPY ? twi_take_npy : take_text)(source, type, to, count) &&
            !source->reader.input.failed;
 }
 

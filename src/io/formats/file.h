@@ -36,7 +36,7 @@ typedef enum twi_content { TWI_EITHER, TWI_MATRICES, TWI_VECTORS } twi_content;
 
 typedef struct twi_load_options {
     twi_content content;
-    int float_size;      /* that text is parsed to, or 0 for the format's default */
+    int float_size;      /* that each number of a text is parsed to, or 0 for the default */
     bool keeps_blocks;   /* a block binary file gives its records, and not a list of entries */
     bool clears_padding; /* of such a file, where a value is otherwise an error */
 } twi_load_options;
@@ -79,7 +79,8 @@ bool twi_source_begin(twi_source *source, twi_load_options options, twi_array *a
 /* Reads all values, if they are pending. Batch text is parsed to the array's type. */
 bool twi_source_finish(twi_source *source, twi_array *array);
 
-/* Or reads the next few, in row-major order, as the header's type or as floats. */
+/* Or reads the next few, in row-major order, as the header's type or as floats, which may
+ * be complex. */
 bool twi_source_take(twi_source *source, twi_type type, void *to, int64_t count);
 
 /* Opens, reads and closes. If that fails, the array holds nothing. */

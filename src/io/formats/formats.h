@@ -21,9 +21,11 @@ bool twi_finish_batch_text(twi_source *source, twi_array *array);
 bool twi_take_batch_text(twi_source *source, int size, void *to, int64_t count);
 
 bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array);
-void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols);
+void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols,
+                            bool is_hermitian);
 void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries);
 void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits);
+void twi_write_list(twi_writer *writer, const twi_array *list, int digits);
 
 enum { TWI_RECORD_HEAD = 2 * sizeof(int32_t) };
 
@@ -37,7 +39,7 @@ void twi_write_block_records(twi_writer *writer, const tw_bsr *panel, int64_t fi
 
 bool twi_read_table(twi_source *source, int size, twi_array *array);
 
-/* A sparse matrix has floats of that size, or with 0 the nearest to its own type. */
+/* A sparse matrix has parts of that size, or with 0 the nearest to its own type. */
 bool twi_read_npz(twi_reader *reader, int float_size, twi_array *array);
 
 bool twi_read_octave(twi_reader *reader, int size, twi_array *array);

@@ -1,17 +1,18 @@
 /* Matrix Market: a banner, comments, a size line, and then one entry on each line. */
+#include <complex.h>
 #include <inttypes.h>
 
 #include "core/numbers.h"
 #include "io/formats/formats.h"
 
-typedef enum field { REAL, INTEGER, PATTERN } field;
+typedef enum field { REAL, COMPLEX, INTEGER, PATTERN } field;
 
 typedef struct parser {
     twi_reader *reader;
     twi_array *array;
     bool coordinate;
     field field;
-    int mirror; /* entry (j, i) is this times entry (i, j), or 0 for a general matrix */
+    int mirror; /* entry (j, i) is this times entry (i, j) or its conjugate; 0 if general */
     int64_t promised, capacity;
     int64_t row, col; /* of the next value of an array */
 } parser;
@@ -43,19 +44,23 @@ static bool read_banner(parser *p) {
     if (!p->coordinate && !twi_span_is(layout, "array"))
         return reject_word(p, "format", layout, "coordinate or array");
 
-    if (twi_span_is(type, "complex") || twi_span_is(symmetry, "hermitian"))
-        return TWI_REJECT(p->reader, "complex values are not supported");
     p->field = twi_span_is_among(type, "integer unsigned-integer") ? INTEGER
                : twi_span_is(type, "pattern")                      ? PATTERN
+               : twi_span_is(type, "complex")                      ? COMPLEX
                                                                    : REAL;
     if (p->field == REAL && !twi_span_is_among(type, "real double float"))
-        return reject_word(p, "field", type, "real, integer or pattern");
+        return reject_word(p, "field", type, "real, complex, integer or pattern");
     if (p->field == PATTERN && !p->coordinate)
         return TWI_REJECT(p->reader, "the banner says pattern, which needs the coordinate format");
 
-    p->mirror = twi_span_is(symmetry, "symmetric") - twi_span_is(symmetry, "skew-symmetric");
+    if (p->field == COMPLEX)
+        p->array->type = (twi_type){'c', 2 * p->array->type.size};
+
+    p->array->hermitian = p->field == COMPLEX && twi_span_is(symmetry, "hermitian");
+    p->mirror = twi_span_is_among(symmetry, "symmetric hermitian") -
+                twi_span_is(symmetry, "skew-symmetric");
     return p->mirror != 0 || twi_span_is(symmetry, "general") ||
-           reject_word(p, "symmetry", symmetry, "general, symmetric or skew-symmetric");
+           reject_word(p, "symmetry", symmetry, "general, symmetric, skew-symmetric or hermitian");
 }
 
 static bool next_data_line(const parser *p, twi_span *line) {
@@ -91,7 +96,8 @@ static bool read_sizes(parser *p) {
         !at_line_end(p, line))
         return false;
     if (p->mirror && shape[0] != shape[1])
-        return TWI_REJECT(p->reader, "a symmetric matrix must be square, not %s",
+        return TWI_REJECT(p->reader, "a %s matrix must be square, not %s",
+                          p->array->hermitian ? "Hermitian" : "symmetric",
                           twi_array_shape(p->array).text);
     if (!p->coordinate) {
         const int64_t all = twi_array_count(p->array, 2);
@@ -116,18 +122,23 @@ static bool take_index(const parser *p, twi_span *line, int axis, int64_t *index
     return true;
 }
 
-static bool take_value(const parser *p, twi_span *line, double *value) {
+static bool take_part(const parser *p, twi_span *line, const char *what, double *value) {
     twi_span word;
     int64_t integer;
-    *value = 1;
-    if (p->field == PATTERN)
-        return true;
     if (!twi_span_word(line, &word))
-        return TWI_REJECT(p->reader, "the value is missing");
+        return TWI_REJECT(p->reader, "%s is missing", what);
     if (p->field == INTEGER && twi_parse_integer(word, &integer) == TWI_NOT_A_NUMBER)
         return TWI_REJECT(p->reader, "'%s' is not an integer, as the banner says it is",
                           twi_span_excerpt(word).text);
-    return twi_reader_real(p->reader, word, p->array->type.size, value);
+    return twi_reader_real(p->reader, word, twi_part_type(p->array->type).size, value);
+}
+
+static bool take_value(const parser *p, twi_span *line, twi_complex *value) {
+    double real = 1, imaginary = 0;
+    const bool ok = (p->field == PATTERN || take_part(p, line, "the value", &real)) &&
+                    (p->field != COMPLEX || take_part(p, line, "the imaginary part", &imaginary));
+    *value = twi_complex_of(real, imaginary);
+    return ok;
 }
 
 static bool append(parser *p, twi_entry entry) {
@@ -147,8 +158,11 @@ static bool read_entry(parser *p, twi_span line) {
     }
     if (!take_value(p, &line, &entry.value) || !at_line_end(p, line) || !append(p, entry))
         return false;
+    const twi_complex mirrored = p->array->hermitian ? twi_hermitian_mirror(entry.value)
+                                 : p->mirror < 0     ? -entry.value
+                                                     : entry.value;
     return !p->mirror || entry.row == entry.col ||
-           append(p, (twi_entry){entry.col, entry.row, p->mirror * entry.value});
+           append(p, (twi_entry){entry.col, entry.row, mirrored});
 }
 
 bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array) {
@@ -170,25 +184,49 @@ bool twi_read_matrix_market(twi_reader *reader, int size, twi_array *array) {
             reader, "the header promises %" PRId64 " entries, but the file ends after %" PRId64,
             p.promised, found);
     return p.coordinate ||
-           twi_array_to_floats(array, size, reader->input.name, reader->input.error);
+           twi_array_to_dense(array, array->type, reader->input.name, reader->input.error);
 }
 
-static const char *field_of(twi_type type) { return type.kind == 'f' ? "real" : "integer"; }
+static void write_banner(twi_writer *writer, const char *layout, twi_type type, bool is_hermitian) {
+    twi_writer_print(writer, "%%%%MatrixMarket matrix %s %s %s\n", layout,
+                     type.kind == 'f'   ? "real"
+                     : type.kind == 'c' ? "complex"
+                                        : "integer",
+                     is_hermitian ? "hermitian" : "general");
+}
 
 void twi_write_coordinate_header(twi_writer *writer, const twi_array *sizes, int64_t entries) {
-    twi_writer_print(writer, "%%%%MatrixMarket matrix coordinate %s general\n",
-                     field_of(sizes->type));
+    write_banner(writer, "coordinate", sizes->type, sizes->hermitian);
     twi_writer_print(writer, "%" PRId64 " %" PRId64 " %" PRId64 "\n", sizes->shape[0],
                      sizes->shape[1], entries);
 }
 
 void twi_write_coordinate(twi_writer *writer, twi_type type, twi_entry entry, int digits) {
+    const bool is_complex = type.kind == 'c';
     twi_writer_integer(writer, entry.row + 1, ' ');
     twi_writer_integer(writer, entry.col + 1, ' ');
-    twi_writer_real(writer, type, entry.value, digits, '\n');
+    twi_writer_real(writer, twi_part_type(type), creal(entry.value), digits,
+                    is_complex ? ' ' : '\n');
+    if (is_complex)
+        twi_writer_real(writer, twi_part_type(type), cimag(entry.value), digits, '\n');
 }
 
-void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols) {
-    twi_writer_print(writer, "%%%%MatrixMarket matrix array %s general\n%" PRId64 " %" PRId64 "\n",
-                     field_of(type), rows, cols);
+static bool is_written(const twi_array *list, twi_entry entry) {
+    return !list->hermitian || entry.row >= entry.col;
+}
+
+void twi_write_list(twi_writer *writer, const twi_array *list, int digits) {
+    int64_t written = 0;
+    for (int64_t k = 0; k < list->entries; ++k)
+        written += is_written(list, twi_array_entry(list, k));
+    twi_write_coordinate_header(writer, list, written);
+    for (int64_t k = 0; k < list->entries && !writer->failed; ++k)
+        if (is_written(list, twi_array_entry(list, k)))
+            twi_write_coordinate(writer, list->type, twi_array_entry(list, k), digits);
+}
+
+void twi_write_array_header(twi_writer *writer, twi_type type, int64_t rows, int64_t cols,
+                            bool is_hermitian) {
+    write_banner(writer, "array", type, is_hermitian);
+    twi_writer_print(writer, "%" PRId64 " %" PRId64 "\n", rows, cols);
 }

@@ -37,7 +37,8 @@ bool twi_begin_npy(twi_source *source) {
     return !input->size_is_exact || bytes == most || reject_surplus(source);
 }
 
-static void swap_bytes(void *data, int64_t count, int size) {
+static void swap_bytes(void *data, int64_t values, twi_type type) {
+    const int64_t count = values * twi_parts(type), size = twi_part_type(type).size;
     for (int64_t at = 0; size == 2 && at < count; ++at)
         ((uint16_t *)data)[at] = __builtin_bswap16(((uint16_t *)data)[at]);
     for (int64_t at = 0; size == 4 && at < count; ++at)
@@ -54,7 +55,7 @@ static bool read_values(twi_source *source, void *to, int64_t first, int64_t cou
     if (got < count * size)
         return reject_truncated(source, source->npy.start + first * size + got);
     if (source->npy.is_swapped)
-        swap_bytes(to, count, size);
+        swap_bytes(to, count, source->header.type);
     return (first + count) * size < data_bytes(&source->header) ||
            twi_reader_bytes(&source->reader, &surplus, 1) == 0 || reject_surplus(source);
 }
@@ -83,6 +84,8 @@ static bool reorder_from_fortran(const twi_input *input, twi_array *array) {
                 copy_run(to, rest, from, count, sizeof(float));
             else if (size == sizeof(double))
                 copy_run(to, rest, from, count, sizeof(double));
+            else if (size == sizeof(twi_complex))
+                copy_run(to, rest, from, count, sizeof(twi_complex));
             else
                 copy_run(to, rest, from, count, (size_t)size);
             for (int axis = 1; axis < array->rank; index[axis++] = 0) {
@@ -134,7 +137,7 @@ static bool read_slab(twi_source *source) {
                                source->npy.start + (run * leading + first) * size))
             return false;
     if (source->npy.is_swapped)
-        swap_bytes(slab->data, slab->shape[0] * rest, (int)size);
+        swap_bytes(slab->data, slab->shape[0] * rest, slab->type);
     return reorder_from_fortran(input, slab);
 }
 

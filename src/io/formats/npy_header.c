@@ -45,18 +45,20 @@ static bool parse_type(header *h, twi_type *type) {
         return reject(h, "the header's descr is not a type");
     const char *at = name.begin + (strchr("<>|=", *name.begin) != NULL);
     h->swapped = strchr("<>", *name.begin) && *name.begin != NATIVE_ORDER;
-    if (*at == 'c' || *at == 'O')
-        return reject(h, *at == 'c' ? "complex values are not supported"
-                                    : "pickled objects are not supported");
-    *type = (twi_type){*at, at + 2 == name.end ? at[1] - '0' : 0};
+    if (*at == 'O')
+        return reject(h, "pickled objects are not supported");
+    const twi_span code = {at, name.end};
+    *type = (twi_type){*at, at + 2 == name.end ? at[1] - '0' : twi_span_is(code, "c16") ? 16 : 0};
     const bool wide = type->size == 2 || type->size == 4 || type->size == 8;
-    if ((type->size == 1 && strchr("biu", *at)) || (wide && strchr("iuf", *at)))
+    if ((type->size == 1 && strchr("biu", *at)) || (wide && strchr("iuf", *at)) ||
+        (*at == 'c' && twi_dtype_of(*type)))
         return true;
-    if (*at == 'f' && (twi_span_holds(name, "f12") || twi_span_holds(name, "f16")))
-        return reject(h, "long double is not supported: the widest float is f64");
+    if (twi_span_is_among(code, "f12 f16 c24 c32"))
+        return reject(h, "long double is not supported: the widest types are f64 and c128");
     char cause[160];
     snprintf(cause, sizeof cause,
-             "the type '%s' is not supported: only Booleans, integers and floats up to 64 bits are",
+             "the type '%s' is not supported: only Booleans, integers and floats up to 64 bits, "
+             "c64 and c128 are",
              twi_span_excerpt(name).text);
     return reject(h, cause);
 }

@@ -84,8 +84,8 @@ static bool add(archive *a, int64_t row, int64_t col, int64_t at) {
                           "the entry (%" PRId64 ", %" PRId64 ") is outside the shape %s", row, col,
                           twi_array_shape(a->matrix).text);
     return twi_array_append(a->matrix, &a->capacity,
-                            (twi_entry){row, col, twi_array_get(&a->parts[DATA], at)}, input->name,
-                            input->error);
+                            (twi_entry){row, col, twi_array_get_scalar(&a->parts[DATA], at)},
+                            input->name, input->error);
 }
 
 static bool list_coordinates(archive *a) {
@@ -133,14 +133,14 @@ static bool list_diagonals(archive *a) {
         const int64_t col = at % data->shape[1],
                       row = col - index_at(a, OFFSETS, at / data->shape[1]);
         if (row >= 0 && row < a->matrix->shape[0] && col < a->matrix->shape[1] &&
-            twi_array_get(data, at) != 0)
+            twi_array_get_scalar(data, at) != 0)
             ok = add(a, row, col, at);
     }
     return ok;
 }
 
 static int compare_entries(const void *a, const void *b) {
-    const twi_entry *x = a, *y = b;
+    const twi_real_entry *x = a, *y = b;
     return x->row != y->row   ? (x->row > y->row) - (x->row < y->row)
            : x->col != y->col ? (x->col > y->col) - (x->col < y->col)
                               : (x->value < y->value) - (x->value > y->value);
@@ -148,7 +148,7 @@ static int compare_entries(const void *a, const void *b) {
 
 /* Repeated entries add up, but True + True is True. */
 static void drop_repeats(twi_array *matrix) {
-    twi_entry *entries = matrix->data;
+    twi_real_entry *entries = matrix->data;
     int64_t kept = 1;
     qsort(entries, (size_t)matrix->entries, sizeof *entries, compare_entries);
     for (int64_t at = 1; at < matrix->entries; ++at)
@@ -169,14 +169,14 @@ static bool read_sparse(archive *a, int float_size) {
     if (twi_array_count(&a->parts[SHAPE], a->parts[SHAPE].rank) != 2)
         return TWI_REJECT(a->zip.reader, "this sparse array does not have two axes");
     const twi_type type = a->parts[DATA].type;
-    const bool is_narrow = type.kind == 'f' && type.size <= (int)sizeof(float);
-    *a->matrix = (twi_array){.type = float_size ? twi_float(float_size)
-                                     : twi_same_type(type, (twi_type){'u', 2})
-                                         ? type
-                                         : twi_float(is_narrow ? sizeof(float) : sizeof(double)),
-                             .rank = 2,
-                             .shape = {index_at(a, SHAPE, 0), index_at(a, SHAPE, 1)},
-                             .sparse = true};
+    const twi_type asked = {type.kind == 'c' ? 'c' : 'f', twi_parts(type) * float_size};
+    *a->matrix =
+        (twi_array){.type = float_size                                ? asked
+                            : twi_same_type(type, (twi_type){'u', 2}) ? type
+                                                                      : twi_promoted(type, type),
+                    .rank = 2,
+                    .shape = {index_at(a, SHAPE, 0), index_at(a, SHAPE, 1)},
+                    .sparse = true};
     if (a->matrix->shape[0] < 0 || a->matrix->shape[1] < 0)
         return reject_part(a, SHAPE);
     const twi_span name = {format, format + 3};

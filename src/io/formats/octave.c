@@ -5,6 +5,7 @@
 
 #include "core/numbers.h"
 #include "io/formats/formats.h"
+#include "io/text/complex_numerals.h"
 
 typedef struct parser {
     twi_reader *reader;
@@ -20,8 +21,11 @@ static bool read_type(parser *p, twi_span type) {
     p->is_sparse = twi_span_holds(type, "sparse");
     p->is_diagonal = twi_span_holds(type, "diagonal");
     p->array->shape[0] = p->array->shape[1] = is_scalar ? 1 : -1;
-    if ((!is_scalar && !twi_span_holds(type, "matrix")) || twi_span_holds(type, "complex") ||
-        twi_span_holds(type, "permutation") || twi_span_holds(type, "struct"))
+    if (twi_span_holds(type, "complex"))
+        return TWI_REJECT(p->reader, "Octave's type '%s' is not supported: " TWI_COMPLEX_FORMATS,
+                          twi_span_excerpt(type).text);
+    if ((!is_scalar && !twi_span_holds(type, "matrix")) || twi_span_holds(type, "permutation") ||
+        twi_span_holds(type, "struct"))
         return TWI_REJECT(p->reader, "Octave's type '%s' is not supported; save one real matrix",
                           twi_span_excerpt(type).text);
     return true;
@@ -83,9 +87,10 @@ static bool read_entry(parser *p, twi_span word) {
     if (entry.row < 0 || entry.row >= shape[0] || entry.col < 0 || entry.col >= shape[1])
         return TWI_REJECT(p->reader, "the entry (%" PRId64 ", %" PRId64 ") is outside the shape %s",
                           place[0], place[1], twi_array_shape(array).text);
-    return twi_reader_real(p->reader, word, array->type.size, &entry.value) &&
-           twi_array_append(array, &p->capacity, entry, p->reader->input.name,
-                            p->reader->input.error);
+    double value;
+    return twi_reader_real(p->reader, word, array->type.size, &value) &&
+           twi_array_append(array, &p->capacity, (twi_entry){entry.row, entry.col, value},
+                            p->reader->input.name, p->reader->input.error);
 }
 
 bool twi_read_octave(twi_reader *reader, int size, twi_array *array) {
@@ -112,7 +117,8 @@ bool twi_read_octave(twi_reader *reader, int size, twi_array *array) {
         return TWI_REJECT(
             reader, "Octave's header promises %" PRId64 " values, but the file ends after %" PRId64,
             total, array->entries);
-    return p.is_sparse || twi_array_to_floats(array, size, reader->input.name, reader->input.error);
+    return p.is_sparse ||
+           twi_array_to_dense(array, array->type, reader->input.name, reader->input.error);
 }
 
 /* As in other tables, two columns are edges, and so is any matrix that is not square. */

@@ -1,10 +1,12 @@
 /* Tells a file's format from its content. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/numbers.h"
 #include "io/formats/bare_numbers.h"
 #include "io/formats/formats.h"
 #include "io/formats/signatures.h"
+#include "io/text/complex_numerals.h"
 
 enum { SNIFF_BYTES = 1 << 16 };
 
@@ -95,6 +97,10 @@ bool twi_recognise(twi_reader *reader, const char *path, twi_expected expected,
         return !input->failed;
     const bool is_graph =
         expected == TWI_A_GRAPH || (expected == TWI_ANYTHING && seems_graph(text, path, is_whole));
+    const twi_span numeral = twi_find_complex_row(text, is_graph);
+    if (numeral.begin && expected != TWI_A_GRAPH && !twi_span_starts(twi_span_trim(text), "%%"))
+        return TWI_REJECT(reader, "line %" PRId64 ": '%s' is " TWI_COMPLEX_IN_TEXT,
+                          twi_line_of(text, numeral.begin), twi_span_excerpt(numeral).text);
     text = twi_span_trim(text);
     const bool may_be_edges = expected == TWI_A_GRAPH && named != TWI_NPY &&
                               named != TWI_MATRIX_MARKET && named != TWI_BLOCKS;

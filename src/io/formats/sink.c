@@ -1,6 +1,8 @@
 #include "io/formats/sink.h"
 
+#include <complex.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +23,11 @@ static int item_axes(const twi_array *array) {
 
 bool twi_format_holds(twi_format format, const twi_array *array, const char *name,
                       twi_error *error) {
+    if (array->type.kind == 'c' && format != TWI_NPY && format != TWI_MATRIX_MARKET)
+        return TWI_RAISE(
+            error, TWI_BAD_INPUT,
+            "%s: %s cannot hold complex numbers; write a .npy file, or .mtx for one matrix", name,
+            twi_format_name(format));
     const char *limit = NULL;
     if (format == TWI_BLOCKS)
         limit = "block binary holds a sparse matrix of integers";
@@ -43,6 +50,30 @@ static int64_t matrix_rows(const twi_array *array) {
     return twi_array_count(array, array->rank >= 2 ? array->rank - 1 : array->rank);
 }
 
+/* Then only all of its values tell what its banner is. */
+static bool may_be_hermitian(const twi_array *array) {
+    return array->type.kind == 'c' && matrix_cols(array) > 1 &&
+           matrix_rows(array) == matrix_cols(array);
+}
+
+static bool is_identical(double a, double b) { return a == b && !signbit(a) == !signbit(b); }
+
+/* Whether the lower triangle would read back as the whole matrix, bit for bit. */
+static bool is_hermitian(const twi_array *matrix, int64_t n) {
+    for (int64_t i = 0; i < n; ++i) {
+        if (cimag(twi_array_get_scalar(matrix, i * n + i)) != 0)
+            return false;
+        for (int64_t j = 0; j < i; ++j) {
+            const twi_complex upper = twi_array_get_scalar(matrix, j * n + i),
+                              read = twi_hermitian_mirror(twi_array_get_scalar(matrix, i * n + j));
+            if (!is_identical(creal(upper), creal(read)) ||
+                !is_identical(cimag(upper), cimag(read)))
+                return false;
+        }
+    }
+    return true;
+}
+
 void twi_sink_open(twi_sink *sink, twi_writer *writer, twi_format format, const twi_array *array,
                    twi_client *client) {
     *sink = (twi_sink){.writer = writer,
@@ -56,7 +87,9 @@ void twi_sink_open(twi_sink *sink, twi_writer *writer, twi_format format, const 
     if (format == TWI_NPY) {
         twi_write_npy_header(writer, array);
     } else if (format == TWI_MATRIX_MARKET) {
-        twi_write_array_header(writer, array->type, matrix_rows(array), matrix_cols(array));
+        if (!may_be_hermitian(array))
+            twi_write_array_header(writer, array->type, matrix_rows(array), matrix_cols(array),
+                                   false);
     } else if (format == TWI_BATCH_TEXT) {
         const int batch_axes = array->rank - item_axes(array);
         sink->cols = array->shape[batch_axes];
@@ -92,6 +125,21 @@ static inline char *print_value(char *to, const twi_array *values, int64_t at, i
                                                               : (int64_t)twi_array_get(values, at));
 }
 
+static char *print_complex(char *to, const twi_array *values, int64_t at, int digits,
+                           twi_format format) {
+    const twi_complex value = twi_array_get_scalar(values, at);
+    const int size = twi_part_type(values->type).size;
+    to = twi_print_real(to, creal(value), size, digits);
+    if (format == TWI_MATRIX_MARKET) {
+        *to++ = ' ';
+        return twi_print_real(to, cimag(value), size, digits);
+    }
+    *to++ = signbit(cimag(value)) && !isnan(cimag(value)) ? '-' : '+';
+    to = twi_print_real(to, fabs(cimag(value)), size, digits);
+    *to++ = 'j';
+    return to;
+}
+
 static char *print_run(const printing *job, char *to, int64_t first, int64_t end) {
     const twi_sink sink = *job->sink;
     const int digits = sink.client->digits;
@@ -101,7 +149,8 @@ static char *print_run(const printing *job, char *to, int64_t first, int64_t end
         const int64_t at = job->rows
                                ? place % job->rows * matrix_cols(&sink.whole) + place / job->rows
                                : place - job->origin;
-        to = print_value(to, &job->values, at, digits);
+        to = sink.whole.type.kind == 'c' ? print_complex(to, &job->values, at, digits, sink.format)
+                                         : print_value(to, &job->values, at, digits);
         col = col + 1 < sink.cols ? col + 1 : 0;
         if (col > 0 || sink.format == TWI_BATCH_TEXT)
             *to++ = sink.separator;
@@ -130,11 +179,11 @@ static bool reserve_text(twi_sink *sink, int64_t bytes) {
 
 static void print(twi_sink *sink, const void *values, int64_t origin, int64_t count, int64_t rows) {
     enum { SHORT_NUMBER = 28 }; /* with what follows it */
-    const twi_type type = sink->whole.type;
+    const twi_type type = sink->whole.type, real = twi_part_type(type);
     const int digits = sink->client->digits;
-    const int longest = type.kind != 'f' || digits < 0 ? SHORT_NUMBER
-                        : type.size < 8                ? 2 * SHORT_NUMBER + digits
-                                                       : TWI_NUMBER_ROOM;
+    const int longest = twi_parts(type) * (real.kind != 'f' || digits < 0 ? SHORT_NUMBER
+                                           : real.size < 8 ? 2 * SHORT_NUMBER + digits
+                                                           : TWI_NUMBER_ROOM);
     char *ends[PARTS];
     printing job = {.sink = sink,
                     .values = {.type = type, .data = (void *)values},
@@ -164,6 +213,18 @@ static void copy(const twi_sink *sink, const char *values, int64_t count) {
     }
 }
 
+static void print_matrix(twi_sink *sink, const void *values) {
+    const twi_array matrix = {.type = sink->whole.type, .data = (void *)values};
+    const int64_t n = matrix_rows(&sink->whole);
+    const bool is_triangle = may_be_hermitian(&sink->whole) && is_hermitian(&matrix, n);
+    if (may_be_hermitian(&sink->whole))
+        twi_write_array_header(sink->writer, matrix.type, n, n, is_triangle);
+    if (!is_triangle)
+        print(sink, values, 0, sink->total, n);
+    for (int64_t col = 0; is_triangle && col < n; ++col)
+        print(sink, values, col * n + col, n - col, n);
+}
+
 static void print_by_columns(twi_sink *sink, const void *values, int64_t count) {
     twi_array *whole = &sink->whole;
     if (count < sink->total) {
@@ -176,7 +237,7 @@ static void print_by_columns(twi_sink *sink, const void *values, int64_t count) 
         values = whole->data;
     }
     if (sink->added + count == sink->total)
-        print(sink, values, 0, sink->total, matrix_rows(whole));
+        print_matrix(sink, values);
 }
 
 void twi_sink_add(twi_sink *sink, const void *values, int64_t count) {
@@ -199,11 +260,7 @@ void twi_sink_close(twi_sink *sink) {
 
 void twi_write(twi_writer *writer, twi_format format, const twi_array *array, twi_client *client) {
     if (array->sparse) {
-        twi_write_coordinate_header(writer, array, array->entries);
-        for (int64_t k = 0; k < array->entries && !writer->failed; ++k) {
-            twi_write_coordinate(writer, array->type, ((const twi_entry *)array->data)[k],
-                                 client->digits);
-        }
+        twi_write_list(writer, array, client->digits);
         return;
     }
     twi_sink sink;

@@ -23,7 +23,8 @@ typedef struct twi_sink {
     int64_t text_bytes;
 } twi_sink;
 
-/* Writes the header of a dense array that the format holds. TSV takes any, as its rows. */
+/* Writes the header of a dense array that the format holds. TSV takes any, as its rows, and
+ * shows complex numbers as 1+2j. */
 void twi_sink_open(twi_sink *sink, twi_writer *writer, twi_format format, const twi_array *array,
                    twi_client *client);
 

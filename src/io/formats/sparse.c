@@ -1,25 +1,11 @@
 #include "io/formats/sparse.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
 #include "core/internal.h"
 #include "sparse/bsr.h"
-
-static const twi_type TYPES[] = {[TW_F32] = {'f', 4},
-                                 [TW_F64] = {'f', 8},
-                                 [TW_U16] = {'u', 2},
-                                 [TW_U32] = {'u', 4},
-                                 [TW_BOOL] = {'b', 1}};
-
-tw_dtype twi_dtype_of(twi_type type) {
-    for (int dtype = TW_F32; dtype < TWI_COUNT_OF(TYPES); ++dtype)
-        if (TYPES[dtype].kind == type.kind && TYPES[dtype].size == type.size)
-            return (tw_dtype)dtype;
-    return (tw_dtype)0;
-}
-
-twi_type twi_type_of(tw_dtype dtype) { return TYPES[dtype]; }
 
 tw_view twi_view_of(const twi_array *array) {
     const int64_t cols = array->rank > 1 ? array->shape[1] : 1;
@@ -42,26 +28,32 @@ static twi_block_list list_of(const twi_array *array) {
     list.arrays.dtype = has_records ? twi_dtype_of(array->type) : TW_F64;
     list.arrays.block_size = has_records ? array->block_size : 1;
     list.arrays.values = data ? data + 2 * index_size : NULL;
-    list.value_stride = 2 * index_size + twi_block_bytes(&list.arrays);
+    list.value_stride = 2 * index_size + twi_parts(array->type) * twi_block_bytes(&list.arrays);
     list.rows = (twi_index_list){data, index_size, list.value_stride};
     list.cols = (twi_index_list){data ? data + index_size : NULL, index_size, list.value_stride};
     list.repeats_add = !has_records;
-    _Static_assert(offsetof(twi_entry, value) == 2 * sizeof(int64_t), "an entry is a record too");
+    _Static_assert(offsetof(twi_entry, value) == 2 * sizeof(int64_t) &&
+                       sizeof(twi_entry) == sizeof(twi_real_entry) + sizeof(double),
+                   "an entry is a record too");
     return list;
 }
 
 bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name,
                          tw_sparse **matrix, twi_error *error) {
-    const bool is_narrow = array->type.kind == 'f' && array->type.size <= (int)sizeof(float);
     bool ok;
-    if (array->sparse) {
+    if (array->type.kind == 'c') {
+        ok = TWI_RAISE(error, TWI_BAD_INPUT,
+                       "%s: the values are complex: " TWI_NO_COMPLEX_SPARSE
+                       "; tilework convert can make the matrix a dense .npy array",
+                       name);
+    } else if (array->sparse) {
         const twi_block_list list = list_of(array);
         ok = twi_succeeded(tw_internal_sparse_assemble(context, &list, matrix), context, name,
                            error) &&
              twi_sparse_recast(matrix, context, twi_dtype_of(array->type), list.arrays.block_size,
                                name, error);
     } else {
-        ok = twi_array_to_floats(array, is_narrow ? sizeof(float) : sizeof(double), name, error) &&
+        ok = twi_array_to_dense(array, twi_promoted(array->type, array->type), name, error) &&
              twi_succeeded(tw_sparse_from_dense(context, twi_view_of(array), 1, matrix), context,
                            name, error);
     }
@@ -71,6 +63,26 @@ bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name
                       tw_context_message(context));
     twi_array_free(array);
     return ok;
+}
+
+/* Repeated entries add up in each part first. Listed zeros are stored, so the two patterns agree.
+ */
+bool twi_array_to_sparse_pattern(twi_array *array, tw_context *context, const char *name,
+                                 tw_sparse **matrix, twi_error *error) {
+    if (array->type.kind != 'c')
+        return twi_array_to_sparse(array, context, name, matrix, error);
+    twi_block_list list = list_of(array);
+    tw_sparse *imaginary = NULL;
+    tw_status status = tw_internal_sparse_assemble(context, &list, matrix);
+    list.arrays.values = array->data ? (double *)list.arrays.values + 1 : NULL;
+    if (status == TW_OK)
+        status = tw_internal_sparse_assemble(context, &list, &imaginary);
+    const tw_bsr re = tw_sparse_arrays(*matrix), im = tw_sparse_arrays(imaginary);
+    for (int64_t at = 0; status == TW_OK && at < re.blocks; ++at)
+        ((double *)re.values)[at] = hypot(((double *)re.values)[at], ((double *)im.values)[at]);
+    tw_sparse_destroy(imaginary);
+    twi_array_free(array);
+    return twi_succeeded(status, context, name, error);
 }
 
 bool twi_sparse_recast(tw_sparse **matrix, tw_context *context, tw_dtype dtype, int block_size,
@@ -86,7 +98,7 @@ bool twi_sparse_recast(tw_sparse **matrix, tw_context *context, tw_dtype dtype, 
 }
 
 static bool list_entries(const tw_bsr *csr, twi_array *array, const char *name, twi_error *error) {
-    const int64_t bytes = twi_product(csr->blocks, sizeof(twi_entry));
+    const int64_t bytes = twi_product(csr->blocks, sizeof(twi_real_entry));
     int64_t capacity = 0;
     *array = (twi_array){.type = twi_type_of(TW_F64),
                          .rank = 2,
@@ -97,8 +109,8 @@ static bool list_entries(const tw_bsr *csr, twi_array *array, const char *name, 
         return false;
     for (int64_t row = 0; row < csr->rows; ++row)
         for (int64_t at = csr->indptr[row]; at < csr->indptr[row + 1]; ++at)
-            ((twi_entry *)array->data)[at] =
-                (twi_entry){row, csr->indices[at], ((const double *)csr->values)[at]};
+            ((twi_real_entry *)array->data)[at] =
+                (twi_real_entry){row, csr->indices[at], ((const double *)csr->values)[at]};
     return true;
 }
 

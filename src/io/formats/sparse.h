@@ -5,10 +5,6 @@
 #include "io/array.h"
 #include "tilework.h"
 
-/* 0 for a type that the library does not have. */
-tw_dtype twi_dtype_of(twi_type type);
-twi_type twi_type_of(tw_dtype dtype);
-
 /* A row-major view of a dense array of one or two axes. A vector is a column. */
 tw_view twi_view_of(const twi_array *array);
 
@@ -17,9 +13,13 @@ bool twi_succeeded(tw_status status, const tw_context *context, const char *name
 
 /* Makes a matrix, on a CPU context, of a list or a dense array of two axes, and frees the array. A
  * list keeps its type and any block size. A dense array gets blocks of 1, and is f64 unless it is
- * f32. */
+ * f32. A complex one is refused. */
 bool twi_array_to_sparse(twi_array *array, tw_context *context, const char *name,
                          tw_sparse **matrix, twi_error *error);
+
+/* The same for a list that may be complex, which then gives the magnitudes of its entries. */
+bool twi_array_to_sparse_pattern(twi_array *array, tw_context *context, const char *name,
+                                 tw_sparse **matrix, twi_error *error);
 
 /* Replaces a matrix by one with this type and block size, unless it has them. */
 bool twi_sparse_recast(tw_sparse **matrix, tw_context *context, tw_dtype dtype, int block_size,

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "io/text/complex_numerals.h"
+
 #define MINUS "\u2212"
 
 static twi_span without_sign(twi_span word) {
@@ -115,7 +117,8 @@ bool twi_read_numeral(twi_reader *reader, twi_notation *notation, twi_span word,
         return TWI_REJECT(reader, "'%s' has a decimal %s, but other numbers have a decimal %s",
                           twi_span_excerpt(word).text, mark_name(other), mark_name(mark));
     if (!is_number)
-        return TWI_REJECT(reader, "'%s' is not a number", twi_span_excerpt(word).text);
+        return TWI_REJECT(reader, "'%s' is %s", twi_span_excerpt(word).text,
+                          twi_instead_of_real(word));
     if (suits_other && !mark)
         return TWI_REJECT(reader,
                           "the comma in '%s' could mark decimals or thousands, and no other number "

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "io/formats/graphs/graph_text.h"
+#include "io/text/complex_numerals.h"
 
 /* Appends an edge for each value that is not zero, as two int32. */
 static bool read_row(twi_graph_text *text, twi_span row, int32_t tail, twi_array *edges,
@@ -13,8 +14,9 @@ static bool read_row(twi_graph_text *text, twi_span row, int32_t tail, twi_array
         twi_take_field(&row, text->separator, &field);
     for (double value; head < INT32_MAX && twi_take_field(&row, text->separator, &field); ++head) {
         if (!twi_any_numeral(field.text, &value))
-            return TWI_REJECT_AT(text, start, "'%s', in column %d, is not a number",
-                                 twi_span_excerpt(field.text).text, head + 1);
+            return TWI_REJECT_AT(text, start, "'%s', in column %d, is %s",
+                                 twi_span_excerpt(field.text).text, head + 1,
+                                 twi_instead_of_real(field.text));
         if (value == 0)
             continue;
         if (!twi_array_grow(edges, capacity, 8 * (edges->entries + 1), INT64_MAX,

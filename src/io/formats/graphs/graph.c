@@ -11,7 +11,7 @@
 static void mark_non_zeros(twi_array *array) {
     const int64_t count = array->type.size > 1 ? twi_array_count(array, 2) : 0;
     for (int64_t at = 0; at < count; ++at)
-        ((uint8_t *)array->data)[at] = twi_array_get(array, at) != 0;
+        ((uint8_t *)array->data)[at] = twi_array_get_scalar(array, at) != 0;
     array->type = (twi_type){'b', 1};
 }
 
@@ -34,10 +34,10 @@ static bool from_matrix(const twi_reader *reader, twi_array *array, tw_context *
                              context, reader->input.name, reader->input.error);
     }
     tw_sparse *matrix = NULL;
-    const bool ok =
-        twi_array_to_sparse(array, context, reader->input.name, &matrix, reader->input.error) &&
-        twi_succeeded(tw_graph_from_sparse(context, matrix, &loaded->graph), context,
-                      reader->input.name, reader->input.error);
+    const bool ok = twi_array_to_sparse_pattern(array, context, reader->input.name, &matrix,
+                                                reader->input.error) &&
+                    twi_succeeded(tw_graph_from_sparse(context, matrix, &loaded->graph), context,
+                                  reader->input.name, reader->input.error);
     tw_sparse_destroy(matrix);
     return ok;
 }

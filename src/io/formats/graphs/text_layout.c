@@ -6,6 +6,7 @@
 
 #include "core/numbers.h"
 #include "io/formats/graphs/graph_text.h"
+#include "io/text/complex_numerals.h"
 
 enum { MOST_TITLES = 8, SAMPLE_ROWS = 1000, SAMPLE_BYTES = 1 << 20, MOST_SAMPLED_COLUMNS = 16 };
 
@@ -242,7 +243,8 @@ static bool is_square(twi_span rest, char separator, int64_t width, bool has_ind
             return false;
         int64_t values = 0;
         while (twi_take_field(&row, separator, &field))
-            values += twi_is_number(field.text) ? 1 : width + 1;
+            values +=
+                twi_is_number(field.text) || twi_is_complex_numeral(field.text) ? 1 : width + 1;
         if (values != width)
             return false;
     }

@@ -23,22 +23,26 @@ static size_t count_of(const tw_view *view) {
     return count;
 }
 
-static double element(tw_dtype dtype, const void *data, size_t i) {
-    return dtype == TW_F32   ? ((const float *)data)[i]
-           : dtype == TW_F64 ? ((const double *)data)[i]
-                             : ((const int32_t *)data)[i];
+static bool is_single(tw_dtype dtype) { return dtype == TW_F32 || dtype == TW_C64; }
+static int parts_of(tw_dtype dtype) { return dtype == TW_C64 || dtype == TW_C128 ? 2 : 1; }
+
+/* A complex entry is two parts. */
+static double part(tw_dtype dtype, const void *data, size_t i) {
+    if (dtype == TW_I32)
+        return ((const int32_t *)data)[i];
+    return is_single(dtype) ? ((const float *)data)[i] : ((const double *)data)[i];
 }
 
 /* The diagonal keeps the values apart, so the devices must agree on the vectors and their signs. */
 static void fill(tw_view a, bool has_zero) {
-    const long m = a.shape[1], n = a.shape[2];
-    for (long at = 0; at < (long)count_of(&a); ++at) {
-        const long i = at / n % m, j = at % n;
-        const double value = at / (m * n) == FAILED_MATRIX             ? NAN
-                             : at / (m * n) == ZERO_MATRIX && has_zero ? 0
-                             : i == j ? 2.0 + (double)i
-                                      : sin((double)(at * at % 1009)) / 16;
-        if (a.dtype == TW_F32)
+    const long m = a.shape[1], n = a.shape[2], parts = parts_of(a.dtype);
+    for (long at = 0; at < (long)count_of(&a) * parts; ++at) {
+        const long matrix = at / (parts * m * n), i = at / (parts * n) % m, j = at / parts % n;
+        const double value = matrix == FAILED_MATRIX             ? NAN
+                             : matrix == ZERO_MATRIX && has_zero ? 0
+                             : i == j && at % parts == 0 ? 2.0 + (double)i
+                                                         : sin((double)(at * at % 1009)) / 16;
+        if (is_single(a.dtype))
             ((float *)a.data)[at] = (float)value;
         else
             ((double *)a.data)[at] = value;
@@ -84,16 +88,22 @@ static void run_trial(tw_context *cpu, tw_context *gpu, const char *name, tw_dty
         void *found = malloc(bytes[i]);
         CHECK(found && tw_copy(gpu, found, device[i].data, bytes[i]) == TW_OK);
         CHECK(tw_context_synchronize(gpu) == TW_OK);
-        for (size_t at = 0; at < count_of(&host[i]); ++at) {
-            const double got = element(host[i].dtype, found, at);
-            const double expected = element(host[i].dtype, host[i].data, at);
+        for (size_t at = 0; at < count_of(&host[i]) * (size_t)parts_of(host[i].dtype); ++at) {
+            const double got = part(host[i].dtype, found, at);
+            const double expected = part(host[i].dtype, host[i].data, at);
             CHECK(isnan(expected) ? isnan(got)
-                                  : fabs(got - expected) < (dtype == TW_F32 ? 1e-3 : 1e-11));
+                                  : fabs(got - expected) < (is_single(dtype) ? 1e-3 : 1e-11));
         }
         free(found);
         tw_free(cpu, host[i].data);
         tw_free(gpu, device[i].data);
     }
+}
+
+/* A real type and the complex one of the other precision, which change places at each turn. */
+static void run_types(tw_context *cpu, tw_context *gpu, const char *name, int turn, trial t) {
+    run_trial(cpu, gpu, name, turn % 2 ? TW_F32 : TW_F64, t);
+    run_trial(cpu, gpu, name, turn % 2 ? TW_C128 : TW_C64, t);
 }
 
 int main(void) {
@@ -132,14 +142,13 @@ int main(void) {
     CHECK(tw_context_create(TW_CPU, &cpu) == TW_OK && tw_context_create(0, &gpu) == TW_OK);
     for (int t = 0; t < TWI_COUNT_OF(TRIALS); ++t)
         for (int which = TRIALS[t].m == TRIALS[t].n ? 0 : 3; which < TWI_COUNT_OF(NAMES); ++which)
-            run_trial(cpu, gpu, NAMES[which], (t + which) % 2 ? TW_F32 : TW_F64, TRIALS[t]);
+            run_types(cpu, gpu, NAMES[which], t + which, TRIALS[t]);
     for (int t = 0; t < TWI_COUNT_OF(QR_TRIALS); ++t)
         for (int which = 0; which < TWI_COUNT_OF(QR_NAMES); ++which)
-            run_trial(cpu, gpu, QR_NAMES[which], (t + which) % 2 ? TW_F32 : TW_F64, QR_TRIALS[t]);
+            run_types(cpu, gpu, QR_NAMES[which], t + which, QR_TRIALS[t]);
     for (int t = 0; t < TWI_COUNT_OF(LSTSQ_TRIALS); ++t)
         for (int which = 0; which < 2; ++which)
-            run_trial(cpu, gpu, which ? "pinv" : "lstsq", (t + which) % 2 ? TW_F32 : TW_F64,
-                      LSTSQ_TRIALS[t]);
+            run_types(cpu, gpu, which ? "pinv" : "lstsq", t + which, LSTSQ_TRIALS[t]);
     run_trial(cpu, gpu, "eigh", TW_F32, (trial){"registers", 2, 50, 50, 0});
     /* More matrices than blocks, so that each has several slots. */
     run_trial(cpu, gpu, "svd", TW_F32, (trial){"block", 1001, 3, 3, 0});

@@ -30,12 +30,13 @@ PyObject *list_operations(PyObject *module, PyObject *unused) {
 
 tw_status run_table_call(tw_context *context, const table_call *call, const tw_view *views,
                          size_t *bytes) {
-    const tw_view *a = views, *b = a + 1, *c = a + 2;
-    const tw_precision precision = (tw_precision)call->flags;
+    if (!call->operation) {
+        const tw_view *a = views, *b = a + 1, *c = a + 2;
+        const tw_gemm_options options = product_options(call->flags, call->scalar);
+        return bytes ? tw_gemm_workspace(context, &options, *a, *b, *c, bytes)
+                     : tw_gemm(context, &options, *a, *b, *c);
+    }
     const tw_options options = {sizeof options, (unsigned)call->flags, call->scalar};
-    if (!call->operation)
-        return bytes ? tw_matmul_workspace(context, *a, *b, *c, precision, bytes)
-                     : tw_matmul(context, call->scalar, *a, *b, 0, *c, precision);
     return bytes ? tw_workspace(context, call->operation, &options, views, bytes)
                  : tw_run(context, call->operation, &options, views);
 }

@@ -65,12 +65,22 @@ PyObject *list_operations(PyObject *module, PyObject *unused);
  * workspace. It needs no GIL. */
 typedef struct table_call {
     const tw_operation *operation; /* or NULL for a product */
-    int64_t flags;                 /* for a product, its precision */
+    int64_t flags;                 /* for a product, as product_options reads them */
     double scalar;                 /* a tolerance, or a product's alpha */
 } table_call;
 
 tw_status run_table_call(tw_context *context, const table_call *call, const tw_view *views,
                          size_t *bytes);
+
+/* A product's flags are its precision, and a bit for each operand that stands for its conjugate. */
+static inline tw_gemm_options product_options(int64_t flags, double alpha) {
+    enum { CONJUGATE_A = 4, CONJUGATE_B = 8 };
+    return (tw_gemm_options){.size = sizeof(tw_gemm_options),
+                             .alpha = {alpha},
+                             .conjugate_a = (flags & CONJUGATE_A) != 0,
+                             .conjugate_b = (flags & CONJUGATE_B) != 0,
+                             .precision = (tw_precision)(flags & ~(CONJUGATE_A | CONJUGATE_B))};
+}
 
 /* A fused program, and for each of its inputs and outputs the axes that one item has. */
 typedef struct fused_program {

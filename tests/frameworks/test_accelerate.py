@@ -145,7 +145,6 @@ def test_decompositions_that_stay_pytorchs(torch, accelerate, device):
         lambda: linalg.svd(a[0, 0]),
         lambda: linalg.svd(a.long()),
         lambda: linalg.svd(a[:, :0]),
-        lambda: linalg.svdvals(a + 1j),
         lambda: linalg.svdvals(a, driver="gesvd"),
         lambda: linalg.svdvals(a, out=a.new_empty(5, 3)),
     ):

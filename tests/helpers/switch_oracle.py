@@ -15,8 +15,8 @@ def assert_same(torch, ours, theirs, tolerance=1e-9):
         assert ours == theirs
         return
     for x, y in zip(ours, theirs, strict=True):
-        scale = y.nan_to_num(0, 0, 0).abs().max().item() if y.numel() else 0
-        atol = tolerance * max(scale, 1) if y.is_floating_point() else 0
+        scale = y.abs().nan_to_num(0, 0, 0).max().item() if y.numel() else 0
+        atol = tolerance * max(scale, 1) if y.is_floating_point() or y.is_complex() else 0
         torch.testing.assert_close(x, y, rtol=0, atol=atol, equal_nan=True, check_stride=True)
 
 

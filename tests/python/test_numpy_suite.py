@@ -1,16 +1,21 @@
 """NumPy's own tests, from the installed package, with our functions in the place of its own."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tilework as tw
 
-# The classes of numpy.linalg.tests, with the words that pick their tests.
+# The classes and modules of numpy.linalg.tests, with the words that pick their tests.
 CLASSES = {
     **{
         f"test_linalg.Test{name}": ""
         for name in (
+            "Solve",
+            "Inv",
+            "Det",
+            "Cholesky",
             "Eigh",
             "EighCases",
             "Eigvalsh",
@@ -24,8 +29,11 @@ CLASSES = {
         )
     },
     "test_linalg.TestQR": "empty economic stacked",
-    "test_regression.TestRegression": "eigh svd",
+    "test_regression.TestRegression": "eigh svd endian lstsq cholesky",
+    "test_linalg": "byteorder multiloop",
 }
+# The words leave out test_mode_raw, test_pinv_rtol_arg (for NumPy's rcond beside rtol) and
+# test_unsupported_commontype (for its refusal of float16).
 LEFT_OUT = {
     "test_invalid",  # NumPy's parsing of UPLO
     "test_basic_nonsvd",  # its other norms
@@ -33,6 +41,15 @@ LEFT_OUT = {
     "test_rcond",  # expects LAPACK's rounding to give rank 4 to a matrix of rank 3
     "test_nan",  # not run by NumPy either
 }
+
+
+def solve(a, b):
+    """This and the next give NumPy's subclass back, which the tests of empty arrays ask for."""
+    return tw.solve(a, b).view(type(np.asanyarray(b)))
+
+
+def inv(a):
+    return tw.inv(a).view(type(np.asanyarray(a)))
 
 
 def eigh(a, UPLO="L"):
@@ -63,31 +80,33 @@ def lstsq(a, b, rcond=None):
     """NumPy also gives residuals and singular values, and solves in f64 whatever the type. Its
     negative rcond is LAPACK's epsilon."""
     rtol = np.finfo(np.float64).epsneg if rcond == -1 else rcond
-    x, rank = tw.lstsq(a, np.asanyarray(b, np.float64), rtol=rtol)
+    x, rank = tw.lstsq(
+        a, np.asanyarray(b, np.promote_types(np.asarray(b).dtype, np.float64)), rtol=rtol
+    )
     x = x.astype(tw.lstsq(a, b).solution.dtype)
     (m, n), residuals = np.shape(a), np.empty(0).view(type(x))
     if m > n == rank:
-        residuals = np.atleast_1d(np.square(b - np.dot(a, x)).sum(0))
+        residuals = np.atleast_1d(np.square(abs(b - np.dot(a, x))).sum(0))
     return x, residuals, rank, tw.svdvals(a)
 
 
 @pytest.fixture
 def served(monkeypatch):
-    """Lists the calls that were ours. Complex matrices, other norms and raw QR stay NumPy's."""
+    """Lists the calls that were ours. Other norms and raw QR stay NumPy's."""
     calls = []
 
     def replace(ours, theirs):
         def either(a, *arguments, **options):
-            if not np.iscomplexobj(a):
-                found = ours(a, *arguments, **options)
-                if found is not NotImplemented:
-                    calls.append(ours.__name__)
-                    return found
-            return theirs(a, *arguments, **options)
+            found = ours(a, *arguments, **options)
+            if found is NotImplemented:
+                return theirs(a, *arguments, **options)
+            calls.append(ours.__name__)
+            return found
 
         monkeypatch.setattr(np.linalg, ours.__name__, either)
 
-    for ours in (eigh, eigvalsh, svd, tw.svdvals, cond, qr, pinv, lstsq):
+    decompositions = eigh, eigvalsh, svd, tw.svdvals, cond, qr, pinv, lstsq
+    for ours in (solve, inv, tw.det, tw.slogdet, tw.cholesky, *decompositions):
         replace(ours, getattr(np.linalg, ours.__name__))
     return calls
 
@@ -108,14 +127,15 @@ def parameters_of(test):
 def test_numpys_own(pytestconfig, served, path):
     for mark in ("slow", "thread_unsafe"):
         pytestconfig.addinivalue_line("markers", f"{mark}: NumPy's own mark")
-    module, name = path.split(".")
-    suite = getattr(pytest.importorskip(f"numpy.linalg.tests.{module}"), name)()
-    # The cases repeat each A for every layout of a B, which only lstsq takes.
+    module, _, name = path.partition(".")
+    tests = pytest.importorskip(f"numpy.linalg.tests.{module}")
+    suite = getattr(tests, name)() if name else SimpleNamespace(**vars(tests))
+    # The cases repeat each A for every layout of a B, which only solves take.
     cases = {
-        (id(case.a), case.tags, name == "TestLstsq" and id(case.b)): case
+        (id(case.a), case.tags, name in ("TestSolve", "TestLstsq") and id(case.b)): case
         for case in getattr(suite, "TEST_CASES", ())
     }
-    suite.TEST_CASES = [case for case in cases.values() if not np.iscomplexobj(case.a)]
+    suite.TEST_CASES = list(cases.values())
     for method in sorted({*dir(suite)} - LEFT_OUT):
         if method.startswith("test_") and any(x in method for x in CLASSES[path].split(" ")):
             for parameters in parameters_of(getattr(suite, method)):

@@ -14,20 +14,28 @@ from typing import Any
 import torch
 
 from .._least_squares import QR_OPERATIONS
-from .._operations import OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
+from .._libraries._torch import TORCH
+from .._operations import CONJUGATE, OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
 from . import _composed, _least_squares
-from ._composed import NATIVE, are_vectors, solution_shape
-from ._limits import MOST_ROWS, SIZES, is_faster, multiplies_faster
+from ._composed import are_vectors, product_flags, solution_shape
+from ._limits import MOST_COMPLEX_ON_GPU, MOST_ROWS, SIZES, is_faster, multiplies_faster
 from ._prepared import Declined, Function, Prepared, maker
 
-FLOATS = torch.float32, torch.float64
+REALS = torch.float32, torch.float64
 B_AND_X = 0b110  # among the operands of a solve
 
 
 def _check_alike(a: Any, b: Any, *others: Any) -> None:
-    if a.dtype not in FLOATS or (b is not None and b.dtype is not a.dtype):
+    """PyTorch resolves a lazy conjugate before most operators, but leaves it to a few."""
+    if a.dtype not in TORCH.floats or (b is not None and b.dtype is not a.dtype):
         raise Declined
-    if any(x is not None and (x.device != a.device or x.is_neg()) for x in (a, b, *others)):
+    given = [x for x in (a, b, *others) if x is not None]
+    if any(x.device != a.device or x.is_neg() or x.is_conj() for x in given):
+        raise Declined
+
+
+def _check_size(a: Any, n: int) -> None:
+    if a.is_cuda and a.is_complex() and n > MOST_COMPLEX_ON_GPU:
         raise Declined
 
 
@@ -39,6 +47,7 @@ def _check(kind: str, a: Any, b: Any = None, *others: Any, left: bool = True) ->
     count = max(a.shape[:-2].numel(), columns[:-2].numel())  # either may be the one that is shared
     if not is_faster(kind, a.is_cuda, count, a.shape[-1], columns[-1 if left else -2]):
         raise Declined
+    _check_size(a, a.shape[-1])
     _check_alike(a, b, *others)
 
 
@@ -67,8 +76,9 @@ def cholesky_solve(b: Any, factor: Any, upper: bool = False) -> Prepared:
 def solve_triangular(
     a: Any, b: Any, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Prepared:
-    _check("solve_triangular", a, b, left=left)
-    flags = UPPER * upper | UNIT_DIAGONAL * unitriangular
+    stored, is_conjugate = TORCH.unconjugated(a)
+    _check("solve_triangular", stored, b, left=left)
+    flags = UPPER * upper | UNIT_DIAGONAL * unitriangular | CONJUGATE * is_conjugate
     return _solve("solve_triangular", flags, a, b, (0, 1), left)
 
 
@@ -131,6 +141,7 @@ def _check_decomposition(kind: str, a: Any) -> None:
     shorter, longer = sorted(a.shape[-2:])
     if not is_faster(kind, a.is_cuda, a.shape[:-2].numel(), longer, shorter):
         raise Declined
+    _check_size(a, longer)
     _check_alike(a, None)
 
 
@@ -147,7 +158,7 @@ def eigh(a: Any, triangle: str = "L", compute_v: bool = True) -> Prepared:
     _check_decomposition("eigh" if compute_v else "eigvalsh", a)
     if a.shape[-2] != a.shape[-1] or triangle not in ("L", "l", "U", "u"):
         raise Declined
-    flags, values = UPPER * (triangle in "Uu"), maker(a, a.shape[:-1])
+    flags, values = UPPER * (triangle in "Uu"), maker(a, a.shape[:-1], a.dtype.to_real())
     if not compute_v:
         return _decomposition("eigvalsh", flags, a, (values,), (1, 3))
     return _decomposition("eigh", flags, a, (values, maker(a, a.shape, by_columns=True)), (1, 2))
@@ -162,9 +173,10 @@ def svd(
         raise Declined
     name = "svd_full" if full_matrices else "svd"
     u, s, vh, _ = OPERATIONS[name].shapes((a,), tuple)
+    values = maker(a, s, a.dtype.to_real())
     if not compute_uv:
-        return _decomposition("svdvals", 0, a, (maker(a, s),), (3, 1, 4))
-    outputs = maker(a, u, by_columns=True), maker(a, s), maker(a, vh, by_columns=a.is_cpu)
+        return _decomposition("svdvals", 0, a, (values,), (3, 1, 4))
+    outputs = maker(a, u, by_columns=True), values, maker(a, vh, by_columns=a.is_cpu)
     return _decomposition(name, 0, a, outputs, (1, 2, 3))
 
 
@@ -178,6 +190,7 @@ def _check_rectangle(kind: str, a: Any, b: Any = None) -> None:
         count, k = math.prod(solution_shape(a, b)[:-2]), b.shape[-1]
     if not is_faster(f"{kind}, long" if longer > SIZES[-1] else kind, a.is_cuda, count, shorter, k):
         raise Declined
+    _check_size(a, shorter)
     _check_alike(a, b)
 
 
@@ -209,7 +222,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None, *, driver: str | None = No
 def pinv(a: Any, *, atol: Any = None, rtol: Any = None, hermitian: bool = False) -> Function:
     _check_rectangle("pinv", a)
     given = [x for x in (atol, rtol) if x is not None]
-    if hermitian or any(x.ndim or x.dtype not in FLOATS or x.device != a.device for x in given):
+    if hermitian or any(x.ndim or x.dtype not in REALS or x.device != a.device for x in given):
         raise Declined
     return _least_squares.pinv
 
@@ -221,7 +234,7 @@ def _product_shape(a: Any, b: Any, out: Any = None, c: Any = None) -> tuple[int,
         raise Declined
     if out is not None and (out.shape, out.dtype) != ((count, m, n), a.dtype):
         raise Declined
-    _check_alike(a, b, out, c)
+    _check_alike(TORCH.unconjugated(a)[0], TORCH.unconjugated(b)[0], out, c)
     return count, m, n
 
 
@@ -229,7 +242,8 @@ def bmm(a: Any, b: Any, *, out: Any = None) -> Prepared:
     if a.ndim != 3 or b.ndim != 3:
         raise Declined
     shape = _product_shape(a, b, out)
-    return Prepared(-1, NATIVE, 1, (0, 1, maker(a, shape) if out is None else 2), 0, False, 2)
+    operands = 0, 1, maker(a, shape) if out is None else 2
+    return Prepared(-1, product_flags(a, b), 1, operands, 0, False, 2)
 
 
 def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Function:

@@ -11,7 +11,15 @@ from torch._C._autograd import _top_saved_tensors_default_hooks
 
 from .._devices import context_for
 from .._libraries._torch import strides_of
-from .._operations import ONE_BASED, OPERATIONS, TRANSPOSE, UPPER
+from .._operations import (
+    CONJUGATE,
+    CONJUGATE_A,
+    CONJUGATE_B,
+    ONE_BASED,
+    OPERATIONS,
+    TRANSPOSE,
+    UPPER,
+)
 from ._kernels import WITHIN_OPERATOR as TENSORS
 from ._prepared import Declined
 
@@ -73,10 +81,14 @@ def run(
     return outputs
 
 
-def multiply(a: Any, b: Any, out: Any, alpha: float, beta: float) -> Any:
+def product_flags(a: Any, b: Any) -> int:
+    return int(NATIVE | CONJUGATE_A * a.is_conj() | CONJUGATE_B * b.is_conj())
+
+
+def multiply(a: Any, b: Any, out: Any, alpha: complex, beta: complex) -> Any:
     context, threads = context_for(TENSORS.place(a)), torch.get_num_threads()
     try:
-        return context.multiply(TENSORS, threads, a, b, out, NATIVE, alpha, beta)
+        return context.multiply(TENSORS, threads, a, b, out, product_flags(a, b), alpha, beta)
     except REFUSALS:
         raise Declined from None
 
@@ -107,10 +119,12 @@ def checked_cholesky(a: Any, *, upper: bool = False, check_errors: bool) -> Any:
 
 
 def cholesky_inverse(factor: Any, upper: bool = False) -> Any:
-    """PyTorch's result is exactly symmetric, and programs check that."""
+    """PyTorch's result is exactly Hermitian, and programs check that."""
     x = _solve("cholesky_solve_factored", UPPER * upper, factor, _identity(factor), None)
+    if x.is_complex():
+        x.diagonal(0, -2, -1).imag.zero_()
     is_lower = torch.ones(x.shape[-2:], dtype=torch.bool, device=x.device).tril_()
-    return torch.where(is_lower, x, x.mT, out=_by_columns(x, x.shape))
+    return torch.where(is_lower, x, x.mH, out=_by_columns(x, x.shape))
 
 
 def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False) -> Any:
@@ -131,7 +145,8 @@ def _new_solution(a: Any, b: Any, left: bool) -> Any:
 def lu_solve(factors: Any, pivots: Any, b: Any, *, left: bool = True, adjoint: bool = False) -> Any:
     out = _new_solution(factors, b, left)
     rows = run("lu_from_swaps", ONE_BASED, NEW, factors, pivots.contiguous())[0]
-    return _solve("lu_solve_factored", TRANSPOSE * adjoint, factors, b, out, rows, left=left)
+    flags = (TRANSPOSE | CONJUGATE * factors.is_complex()) * adjoint
+    return _solve("lu_solve_factored", flags, factors, b, out, rows, left=left)
 
 
 def _solve_vectors(factors: Any, rows: Any, b: Any) -> Any:
@@ -168,13 +183,13 @@ def inv_ex(a: Any, *, check_errors: bool = False) -> Any:
 
 @functools.cache
 def factors_transposes() -> bool:
-    """Whether the factors that PyTorch keeps for a determinant's gradient are those of A^T."""
+    """Whether the factors that PyTorch keeps for a determinant's gradient are those of a real A^T."""
     probe = torch.tensor([[1.0, 2], [3, 4]], dtype=torch.float64, device="cpu")
     return bool(torch._linalg_det(probe)[1][0, 0] == 2)
 
 
 def _factors_for_determinant(a: Any) -> Any:
-    if factors_transposes() and a.is_contiguous():
+    if factors_transposes() and a.is_contiguous() and not a.is_complex():
         a = a.mT
     factors = _by_columns(a, a.shape)
     return a, factors, _factor(a, factors, None)[1]
@@ -205,12 +220,13 @@ def slogdet(a: Any) -> Any:
         logarithms, signs, _ = run("log_determinant", 0, (None, None, None), a)
         return signs, logarithms, factors, pivots
     diagonal = _signed_diagonal(factors, pivots)
-    return diagonal.sign().prod(-1), diagonal.abs().log_().sum(-1), factors, pivots
+    return diagonal.sgn().prod(-1), diagonal.abs().log_().sum(-1), factors, pivots
 
 
 def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:
-    are_real = isinstance(alpha, int | float) and isinstance(beta, int | float)
-    if not (are_real and 0 < abs(alpha) < LARGE > abs(beta)):
+    numbers = (int, float, complex) if a.is_complex() else (int, float)
+    are_numbers = isinstance(alpha, numbers) and isinstance(beta, numbers)
+    if not (are_numbers and 0 < abs(alpha) < LARGE > abs(beta)):
         raise Declined
     if out is None:
         out = a.new_empty(*a.shape[:2], b.shape[2])

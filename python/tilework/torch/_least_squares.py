@@ -3,7 +3,7 @@
 _aten.py has checked their signatures. PyTorch's own wait for a GPU's statuses, so ours do too.
 """
 
-import math
+import cmath
 from typing import Any
 
 import torch
@@ -34,14 +34,15 @@ def _tolerance(driver: str, rcond: float | None) -> float:
 
 def _squared_residuals(a: Any, x: Any, b: Any) -> Any:
     residuals = b.new_empty(*x.shape[:-2], *b.shape[-2:]).copy_(b)
-    return multiply(a, x, residuals, -1, 1).square_().sum(-2)
+    residuals = multiply(a, x, residuals, -1, 1)
+    return (residuals.abs() if b.is_complex() else residuals).square_().sum(-2)
 
 
 def lstsq(a: Any, b: Any, rcond: float | None = None, *, driver: str | None = None) -> Any:
     """gelsy estimates a condition number from below, so it finds full rank wherever we do. At a
     lower rank only the drivers that use the SVD are sure to agree with us."""
     _check_can_wait(a)
-    if not a.is_cuda and not math.isfinite(b.sum().item()):  # whether that raises is up to LAPACK
+    if not a.is_cuda and not cmath.isfinite(b.sum().item()):  # whether that raises is up to LAPACK
         raise Declined
     driver, (m, n) = driver or ("gels" if a.is_cuda else "gelsy"), a.shape[-2:]
     columns = b if b.ndim == a.ndim else b[..., None]
@@ -53,15 +54,15 @@ def lstsq(a: Any, b: Any, rcond: float | None = None, *, driver: str | None = No
     least = ranks.min().item()  # -1 if a matrix failed
     if least < (0 if driver in BY_SVD else min(m, n)):
         raise Declined
-    has_residuals = driver != "gelsy" and m > n == least
+    has_residuals, real = driver != "gelsy" and m > n == least, a.dtype.to_real()
     own_ranks = a.new_empty(0 if driver == "gels" else a.shape[:-2], dtype=torch.int64)
     if driver != "gels":  # one for each A, however many systems share it
         own_ranks.copy_(ranks[tuple(map(slice, a.shape[:-2]))])
     return (
         x if columns is b else x[..., 0].detach(),
-        _squared_residuals(a, x, columns) if has_residuals else a.new_empty(0),
+        _squared_residuals(a, x, columns) if has_residuals else a.new_empty(0, dtype=real),
         own_ranks,
-        run("svdvals", 0, NEW, a)[0] if driver in BY_SVD else a.new_empty(0),
+        run("svdvals", 0, NEW, a)[0] if driver in BY_SVD else a.new_empty(0, dtype=real),
     )
 
 

@@ -5,6 +5,7 @@ from bisect import bisect_left
 SIZES = 2, 4, 8, 16, 32, 64, 128
 FEW_COLUMNS, MOST_COLUMNS = 4, 128
 MOST_ROWS = 2048  # the longer side in QR and least squares, which is "long" beyond those sizes
+MOST_COMPLEX_ON_GPU = 64  # up to that size, complex matrices have the limits of real ones
 K, NEVER = 1024, 1 << 62
 
 # The fewest matrices of each of those sizes.

@@ -239,7 +239,7 @@ def test_bad_rows(transfers, indices, indptr, cause):
         (lambda: tw.strong_components(np.ones((2, 3))), ValueError, r"square, not \(2, 3\)"),
         (lambda: tw.strong_components(sparse.eye_array(2, 3)), ValueError, "square"),
         (lambda: tw.closure(tw.BlockSparse.from_dense(np.ones((2, 3)))), ValueError, "square"),
-        (lambda: tw.strong_components(np.eye(2) * 1j), TypeError, "real"),
+        (lambda: tw.strong_components(np.eye(2).astype(str)), TypeError, "complex numbers"),
     ],
 )
 def test_bad_graphs(call, error, cause):

@@ -183,7 +183,7 @@ def inv_ex(a: Any, *, check_errors: bool = False) -> Any:
 
 @functools.cache
 def factors_transposes() -> bool:
-    """Whether the factors that PyTorch keeps for a determinant's gradient are those of a real A^T."""
+    """Whether PyTorch keeps the factors of A^T for a real determinant's gradient."""
     probe = torch.tensor([[1.0, 2], [3, 4]], dtype=torch.float64, device="cpu")
     return bool(torch._linalg_det(probe)[1][0, 0] == 2)
 

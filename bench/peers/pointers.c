@@ -7,7 +7,7 @@
 bool peer_takes_pointers(const bench *b) {
     const bench_case *c = &b->current;
     return tw_context_device(b->context) == 0 && c->layout != BENCH_INTERLEAVED && !c->shared &&
-           c->rhs <= 1 && c->batch <= INT32_MAX;
+           c->rhs <= 1 && c->batch <= INT32_MAX && tw_dtype_describe(c->dtype)->kind == 'f';
 }
 
 static int upload_pointers(bench *b, char *first, int64_t elements, void **on_device) {

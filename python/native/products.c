@@ -88,6 +88,14 @@ static bool multiply(array_call *call, PyObject *out, const tw_gemm_options *opt
            keep_alive(call);
 }
 
+/* NumPy aligns a complex number only as its parts. */
+static bool are_plain(const tw_view *a, const tw_view *b) {
+    const tw_dtype_info *type = tw_dtype_describe(a->dtype);
+    return a->dtype == b->dtype &&
+           (type->kind == 'f' ||
+            (type->kind == 'c' && ((uintptr_t)a->data | (uintptr_t)b->data) % type->bytes == 0));
+}
+
 static bool read_scale(PyObject *number, double parts[2]) {
     const bool is_complex = PyComplex_Check(number);
     parts[0] = is_complex ? PyComplex_RealAsDouble(number) : PyFloat_AsDouble(number);
@@ -99,23 +107,16 @@ static bool read_scale(PyObject *number, double parts[2]) {
  * as they are, as floats or complex numbers of one type. */
 PyObject *multiply_arrays(PyObject *self, PyObject *const *arguments, Py_ssize_t count) {
     enum { LIBRARY, THREADS, A, B, OUT, FLAGS, ALPHA, BETA };
-    enum { CONJUGATE_A = 4, CONJUGATE_B = 8 }; /* beside the precision */
-    tw_gemm_options options = {.size = sizeof options, .alpha = {1}};
-    if (count > FLAGS) {
-        const long flags = PyLong_AsLong(arguments[FLAGS]);
-        options.precision = (tw_precision)(flags & ~(CONJUGATE_A | CONJUGATE_B));
-        options.conjugate_a = (flags & CONJUGATE_A) != 0;
-        options.conjugate_b = (flags & CONJUGATE_B) != 0;
-        if (PyErr_Occurred() || !read_scale(arguments[ALPHA], options.alpha) ||
-            !read_scale(arguments[BETA], options.beta))
-            return NULL;
-    }
+    const bool has_options = count > FLAGS;
+    tw_gemm_options options = product_options(has_options ? PyLong_AsLong(arguments[FLAGS]) : 0, 1);
+    if (has_options && (PyErr_Occurred() || !read_scale(arguments[ALPHA], options.alpha) ||
+                        !read_scale(arguments[BETA], options.beta)))
+        return NULL;
     array_call call;
     PyObject *product = NULL;
     const bool are_read = begin_call(&call, self, arguments[LIBRARY], arguments[THREADS]) &&
                           take_input(&call, arguments[A]) && take_input(&call, arguments[B]);
-    if (call.library == Py_None && !(are_read && call.views[0].dtype == call.views[1].dtype &&
-                                     tw_dtype_describe(call.views[0].dtype)->epsilon > 0)) {
+    if (call.library == Py_None && !(are_read && are_plain(call.views, call.views + 1))) {
         PyErr_Clear();
         product = Py_NewRef(Py_None);
     } else if (are_read && multiply(&call, arguments[OUT], &options)) {

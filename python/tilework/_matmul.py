@@ -7,13 +7,12 @@ import numpy as np
 from . import _devices
 from ._batched import check_out, check_out_fits, mixed_devices, refuse_derivatives, with_constants
 from ._boolean import BitMatrix
-from ._libraries import NUMPY, ON_CPU, Library, library_of
-from ._libraries._base import COMPLEX64, COMPLEX128, FLOAT64
-from ._operations import OPERATIONS, Call, is_true
+from ._libraries import NUMPY, ON_CPU, Library, library_of, promoted
+from ._libraries._base import COMPLEX_TYPES
+from ._operations import CONJUGATE_A, CONJUGATE_B, OPERATIONS, Call, is_true
 from ._sparse import BlockSparse
 
 PRECISIONS = {"auto": 0, "native": 1, "tf32": 2}  # as tw_precision
-CONJUGATE_A, CONJUGATE_B = 4, 8  # beside the precision, in a call's flags
 MATMUL = OPERATIONS["matmul"]
 OWN_TYPES, NUMBERS = (BlockSparse, BitMatrix), (int, float)
 ONE, ZERO = 1, 0  # the defaults, which are quicker to recognise than to compare
@@ -37,9 +36,6 @@ def multiply(
         raise mixed_devices(place, device, "b", "a")
     if out is not None:
         check_out(library, place, out, "a")
-    if hasattr(a, "is_conj"):  # PyTorch's lazy conjugate has the memory of the original
-        flags ^= CONJUGATE_A * a.is_conj() | CONJUGATE_B * b.is_conj()
-        a, b = a.conj() if a.is_conj() else a, b.conj() if b.is_conj() else b
     context = _devices.context_for(place)
     return context.multiply(library, _devices.thread_count, a, b, out, flags, alpha, beta)
 
@@ -73,14 +69,15 @@ def _multiply_arrays(a: Any, b: Any, out: Any, flags: int, alpha: Any, beta: Any
     library = library_of(a)
     if library_of(b) is not library:
         library, (a, b) = with_constants(MATMUL, (a, b))
+    (a, is_a_lazy), (b, is_b_lazy) = library.unconjugated(a), library.unconjugated(b)
+    flags ^= CONJUGATE_A * is_a_lazy | CONJUGATE_B * is_b_lazy
     a, b = library.accept(a, "a"), library.accept(b, "b")
     if library.is_boolean(a) and library.is_boolean(b):
         _refuse_scales(alpha, beta)
         a, b = library.adopt(a, "a"), library.adopt(b, "b")
         return multiply(library, a, b, out, flags, alpha, beta)
-    types = library.float_type(a, "a"), library.float_type(b, "b")
-    number = COMPLEX128 if COMPLEX64 in types and FLOAT64 in types else max(types)
-    dtype, is_complex = library.dtypes[number], number >= COMPLEX64
+    number = promoted(library.float_type(a, "a"), library.float_type(b, "b"))
+    dtype, is_complex = library.dtypes[number], number in COMPLEX_TYPES
     if not is_complex:
         flags &= ~(CONJUGATE_A | CONJUGATE_B)
     a, b = library.cast(a, dtype), library.cast(b, dtype)

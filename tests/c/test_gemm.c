@@ -1,21 +1,31 @@
 /* Dense products through the C interface, on both devices. Every kernel runs on arrays and
  * workspace of exactly the needed size, so that the sanitizers see any access beyond them. */
+#include <complex.h>
 #include <math.h>
 
 #include "core/internal.h"
+#include "core/types.h"
 #include "device_arrays.h"
 
 typedef struct sizes {
     int64_t batch, m, n, k;
 } sizes;
 
-static double entry(int64_t at) { return (double)(at * 7 % 11 - 5); }
+static double complex entry(tw_dtype dtype, int64_t at) {
+    return (double)(at * 7 % 11 - 5) + (twi_is_complex(dtype) ? (double)(at * 3 % 7 - 3) : 0) * I;
+}
 
-static void put(void *array, tw_dtype dtype, int64_t at, double value) {
-    if (dtype == TW_F32)
+static void put_real(void *array, tw_dtype dtype, int64_t at, double value) {
+    if (twi_real_type(dtype) == TW_F32)
         ((float *)array)[at] = (float)value;
     else
         ((double *)array)[at] = value;
+}
+
+static void put(void *array, tw_dtype dtype, int64_t at, double complex value) {
+    put_real(array, dtype, twi_is_complex(dtype) ? 2 * at : at, creal(value));
+    if (twi_is_complex(dtype))
+        put_real(array, dtype, 2 * at + 1, cimag(value));
 }
 
 static void *numbered(tw_dtype dtype, int64_t count) {
@@ -23,27 +33,33 @@ static void *numbered(tw_dtype dtype, int64_t count) {
     void *values = malloc(bytes);
     CHECK(values != NULL);
     for (int64_t at = 0; at < count; ++at)
-        put(values, dtype, at, entry(at));
+        put(values, dtype, at, entry(dtype, at));
     void *placed = upload(values, bytes);
     CHECK(tw_context_synchronize(context) == TW_OK);
     free(values);
     return placed;
 }
 
-static double entry_in(tw_view view, int64_t matrix, int64_t row, int64_t col) {
-    return entry(matrix * view.strides[0] + row * view.strides[1] + col * view.strides[2]);
+static double complex entry_in(tw_view view, int64_t matrix, int64_t row, int64_t col) {
+    return entry(view.dtype,
+                 matrix * view.strides[0] + row * view.strides[1] + col * view.strides[2]);
 }
 
-static void check_result(tw_view a, tw_view b, tw_view c, sizes s) {
+static void check_result(const tw_gemm_options *options, tw_view a, tw_view b, tw_view c, sizes s) {
     const size_t bytes = (size_t)(s.batch * s.m * s.n) * tw_dtype_size(c.dtype);
     void *expected = malloc(bytes);
     CHECK(expected != NULL);
     for (int64_t at = 0; at < s.batch * s.m * s.n; ++at) {
         const int64_t matrix = at / (s.m * s.n), row = at / s.n % s.m, col = at % s.n;
-        double sum = 0;
-        for (int64_t term = 0; term < s.k; ++term)
-            sum += entry_in(a, matrix, row, term) * entry_in(b, matrix, term, col);
-        put(expected, c.dtype, at, 2 * sum + 3 * entry(at));
+        double complex sum = 0;
+        for (int64_t term = 0; term < s.k; ++term) {
+            const double complex x = entry_in(a, matrix, row, term),
+                                 y = entry_in(b, matrix, term, col);
+            sum += (options->conjugate_a ? conj(x) : x) * (options->conjugate_b ? conj(y) : y);
+        }
+        put(expected, c.dtype, at,
+            (options->alpha[0] + options->alpha[1] * I) * sum +
+                (options->beta[0] + options->beta[1] * I) * entry(c.dtype, at));
     }
     CHECK(holds(c.data, expected, bytes));
     free(expected);
@@ -54,17 +70,22 @@ static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precisio
                       numbered(dtype, s.batch * s.m * s.k), dtype, s.batch, s.m, s.k),
                   b = tw_row_major(numbered(dtype, s.batch * s.k * s.n), dtype, s.batch, s.k, s.n),
                   c = tw_row_major(numbered(dtype, s.batch * s.m * s.n), dtype, s.batch, s.m, s.n);
-    size_t bytes = 0;
+    const double turn = twi_is_complex(dtype);
+    const tw_gemm_options options = {sizeof options, {2, -turn},   {3, turn},
+                                     a_by_columns,   s.k % 2 != 0, precision};
+    size_t bytes = 0, same = 0;
     void *workspace = NULL;
-    CHECK(tw_matmul_workspace(context, a, b, c, precision, &bytes) == TW_OK);
+    CHECK(tw_gemm_workspace(context, &options, a, b, c, &bytes) == TW_OK);
+    CHECK(tw_matmul_workspace(context, a, b, c, precision, &same) == TW_OK && same == bytes);
     CHECK(tw_allocate(context, bytes + 1, &workspace) == TW_OK);
     if (bytes > 0) {
         CHECK(tw_context_set_workspace(context, workspace, bytes - 1) == TW_OK);
-        CHECK(tw_matmul(context, 2, a, b, 3, c, precision) == TW_ERROR_MEMORY);
+        CHECK(tw_gemm(context, &options, a, b, c) == TW_ERROR_MEMORY);
     }
     CHECK(tw_context_set_workspace(context, workspace, bytes) == TW_OK);
-    CHECK(tw_matmul(context, 2, a, b, 3, c, precision) == TW_OK);
-    check_result(a, b, c, s);
+    CHECK((twi_is_complex(dtype) ? tw_gemm(context, &options, a, b, c)
+                                 : tw_matmul(context, 2, a, b, 3, c, precision)) == TW_OK);
+    check_result(&options, a, b, c, s);
     CHECK(tw_context_set_workspace(context, NULL, 0) == TW_OK);
     void *const arrays[] = {a.data, b.data, c.data, workspace};
     for (int i = 0; i < 4; ++i)
@@ -111,12 +132,31 @@ static void test_refusals(void) {
     CHECK(is_refused(tw_matmul(context, 1, b, a, 0, c, 0), "are (3, 3)"));
     CHECK(is_refused(tw_matmul(context, 1, c, c, 0, c, 0), "overlaps"));
     CHECK(is_refused(tw_matmul_workspace(context, a, b, c, 0, NULL), "NULL"));
+    tw_gemm_options options = {.size = sizeof options, .beta = {0, 1}};
+    CHECK(is_refused(tw_gemm(context, &options, a, b, c),
+                     "beta has an imaginary part, but c is f32"));
+    CHECK(is_refused(tw_gemm(context, NULL, a, b, c), "options is NULL"));
+    options.size = 0;
+    CHECK(is_refused(tw_gemm(context, &options, a, b, c), "options.size"));
     other.dtype = TW_F64;
     CHECK(is_refused(tw_matmul(context, 1, a, b, 0, other, 0), "a is f32 but c is f64"));
     other = c;
     other.strides[1] = 0;
     CHECK(is_refused(tw_matmul(context, 1, a, b, 0, other, 0), "strides of c"));
     tw_free(context, data);
+}
+
+/* A GPU takes a real kernel to mean the product's real form. */
+static void test_complex(int device) {
+    static const char *const NAMES[][6] = {
+        {"c64_64x64", "c64_48x48", "c64_32x32", "c64_64x8", "dots", "f32_64x32"},
+        {"c128_64x64", "c128_48x48", "c128_32x32", "c128_64x8", "dots", "f64_64x32"}};
+    for (tw_dtype dtype = TW_C64; dtype <= TW_C128; ++dtype) {
+        test_kernel(NULL, dtype, TW_PRECISION_AUTO);
+        test_kernel("small", dtype, TW_PRECISION_AUTO);
+        for (int i = 0; i < 6 && device != TW_CPU; ++i)
+            test_kernel(NAMES[dtype == TW_C128][i], dtype, TW_PRECISION_NATIVE);
+    }
 }
 
 static void test_device(int device) {
@@ -128,6 +168,7 @@ static void test_device(int device) {
     CHECK(tw_device_describe(device, &info) == TW_OK);
     CHECK(tw_context_create(device, &context) == TW_OK);
     test_refusals();
+    test_complex(device);
     for (tw_dtype dtype = TW_F32; dtype <= TW_F64; ++dtype) {
         test_kernel(NULL, dtype, TW_PRECISION_AUTO);
         test_kernel("small", dtype, TW_PRECISION_AUTO);

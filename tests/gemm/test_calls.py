@@ -121,7 +121,7 @@ def test_bad_calls():
         (lambda: tw.matmul(a, square, out=a), ValueError, "the result overlaps"),
         (lambda: tw.matmul(a, square, out=a.astype("f")), TypeError, "float32"),
         (lambda: tw.matmul(a, square, out=np.broadcast_to(1.0, (2, 3))), ValueError, "read-only"),
-        (lambda: tw.matmul(a, square * 1j), TypeError, "complex"),
+        (lambda: tw.matmul(a, square * 1j, out=np.ones((2, 3))), TypeError, "complex128"),
         (lambda: tw.matmul(a, square, alpha="2"), TypeError, "real number"),
         (lambda: tw.matmul(a, square, alpha=1j), TypeError, "alpha must be real"),
     ]:

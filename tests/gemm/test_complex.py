@@ -5,8 +5,17 @@ import itertools
 import numpy as np
 import pytest
 import tilework as tw
-from gemm_oracle import COMPLEX, COMPLEX_NATIVE, LAYOUTS, SPLITS, check_exact, shapes, through
-from kernels import to_host
+from gemm_oracle import (
+    COMPLEX,
+    COMPLEX_NATIVE,
+    LAYOUTS,
+    SPLITS,
+    check_exact,
+    shapes,
+    small_integers,
+    through,
+)
+from kernels import forcing, to_host
 
 SIZES = [(1, 1, 1), (1, 70, 33), (37, 1, 300), (5, 3, 2), (33, 17, 65), (64, 64, 64), (47, 48, 9)]
 SIZES += [(129, 131, 200), (70, 600, 9), (13, 21, 3000), (300, 6, 401)]
@@ -139,6 +148,48 @@ def test_threads_change_no_bit(dtype, rng):
             tw.set_threads(threads)
             results.append(tw.matmul(a, b, alpha=0.3 + 0.1j, conjugate_a=True))
         assert all(np.array_equal(results[0], other) for other in results)
+
+
+@pytest.mark.parametrize("size", [(3, 3), (16, 16), (5, 24), (64, 2), (70, 40)])
+def test_gram_matrices(xp, dtype, rng, size):
+    a = small_integers(rng, (301, *size), dtype)
+    x, adjoint = xp.asarray(a), a.conj().swapaxes(1, 2)
+    assert np.array_equal(to_host(tw.matmul(x.swapaxes(1, 2), x, conjugate_a=True)), adjoint @ a)
+    assert np.array_equal(to_host(tw.matmul(x, x.swapaxes(1, 2), conjugate_b=True)), a @ adjoint)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_real_forms_larger_than_a_round(layout):
+    """Each of the batch, m, n and k is halved in some case."""
+    cupy = pytest.importorskip("cupy")
+    sizes = [(300, 310, 320, 500), (200, 70_001, 300), (70_001, 300, 200), (300, 200, 120_001)]
+    for size in sizes:
+        a, b = (
+            cupy.random.randint(-2, 3, (*shape, 2), "i").astype("f").view("F")[..., 0]
+            for shape in shapes(*size)
+        )
+        if layout == "columns":
+            a = cupy.ascontiguousarray(a.swapaxes(-1, -2)).swapaxes(-1, -2)
+        expected = a.conj() @ b
+        out = cupy.ones_like(expected)
+        with forcing("cuda", "gemm", "f32_128x128", None):
+            tw.matmul(a, b, alpha=1j, beta=2j, out=out, conjugate_a=True)
+        assert cupy.array_equal(out, 1j * expected + 2j)
+
+
+def test_lazy_conjugates(device, dtype, rng):
+    torch = pytest.importorskip("torch")
+    a, b = (torch.tensor(small_integers(rng, (5, 4, 4), dtype), device=device) for _ in "ab")
+    for left, right, flips in itertools.product((a, a.mH), (b, b.conj()), (False, True)):
+        expected = (left.conj() if flips else left).resolve_conj() @ right.resolve_conj()
+        assert torch.equal(tw.matmul(left, right, conjugate_a=flips), expected)
+    assert torch.equal(tw.matmul(a.mH, b.real), a.mH @ b.real.to(a.dtype))
+
+
+def test_arrays_that_are_aligned_only_as_their_parts(dtype):
+    a = np.arange(19, dtype=np.finfo(dtype).dtype)[1:].view(dtype).reshape(3, 3)
+    assert np.array_equal(tw.matmul(a, a), a @ a)
 
 
 def test_types_are_promoted(xp):

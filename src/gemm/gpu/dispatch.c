@@ -19,17 +19,23 @@ static const twi_gemm_kernel F32_DOTS[] = {
     {"dots", TWI_DOTS, 1, 1, 256, {7, 12, 100, 1, 48}, .run = twi_multiply_dots}, {0}};
 static const twi_gemm_kernel F64_DOTS[] = {
     {"dots", TWI_DOTS, 1, 1, 256, {4, 12, 100, 1, 48}, .run = twi_multiply_dots}, {0}};
+static const twi_gemm_kernel C64_DOTS[] = {
+    {"dots", TWI_DOTS, 1, 1, 256, {4, 12, 100, 1, 48}, .run = twi_multiply_dots}, {0}};
+static const twi_gemm_kernel C128_DOTS[] = {
+    {"dots", TWI_DOTS, 1, 1, 256, {2, 6, 100, 1, 24}, .run = twi_multiply_dots}, {0}};
 
 static const twi_gemm_kernel *const FOR_F32[] = {EMULATED, TWI_F32_KERNELS, F32_DOTS, NULL};
 static const twi_gemm_kernel *const FOR_F64[] = {TWI_F64_KERNELS, F64_DOTS, NULL};
+static const twi_gemm_kernel *const FOR_C64[] = {TWI_C64_KERNELS, C64_DOTS, NULL};
+static const twi_gemm_kernel *const FOR_C128[] = {TWI_C128_KERNELS, C128_DOTS, NULL};
+static const twi_gemm_kernel *const *const FOR_TYPE[TWI_DTYPES] = {
+    [TW_F32] = FOR_F32, [TW_F64] = FOR_F64, [TW_C64] = FOR_C64, [TW_C128] = FOR_C128};
 
 static const double LAUNCH_NS = 2500, BYTES_PER_NS = 2800;
 /* What the host spends on workspace and two launches. A matrix by a vector is often shorter. */
 static const double SPLIT_K_HOST_NS = 12000;
 static const double CLEAR_GAIN = 0.97; /* estimates are rough, and fewer splits are the safer bet */
 
-/* A batch is taken in rounds that need no more workspace than this, unless one product does. */
-static const int64_t ROUND_BYTES = INT64_C(1) << 28;
 static const int64_t SPLIT_K_UNIT = 64;                   /* so that splits start on cache lines */
 static const int64_t MOST_K_PER_SPLIT = INT64_C(1) << 30; /* kernels count k in an int */
 static const int64_t MOST_SPLITS = 8192, MOST_ROUND_TILES = INT64_C(1) << 30;
@@ -41,8 +47,12 @@ typedef struct plan {
 } plan;
 
 static bool is_small(const twi_gemm *p) {
-    return twi_max(p->m, p->n) <= TWI_MOST_SMALL_ENTRIES && p->k > 0 && p->k <= TWI_MOST_SMALL_K &&
-           (p->m + p->n) * p->k + p->m * p->n <= TWI_MOST_SMALL_ENTRIES;
+    enum { FEW = 4, LONGEST_THIN = 128 };
+    const bool is_thin = twi_is_complex(p->dtype) && twi_min(p->m, p->n) <= FEW &&
+                         twi_max(p->m, p->n) <= LONGEST_THIN;
+    const int64_t most = is_thin ? TWI_MOST_THIN_ENTRIES : TWI_MOST_SMALL_ENTRIES;
+    return twi_max(p->m, p->n) <= most && p->k > 0 && p->k <= TWI_MOST_SMALL_K &&
+           (p->m + p->n) * p->k + p->m * p->n <= most;
 }
 
 static bool supports(const tw_context *context, const twi_gemm_kernel *kernel, const twi_gemm *p) {
@@ -160,8 +170,7 @@ static twi_gemm turned_for(const twi_gemm_kernel *kernel, const twi_gemm *produc
 
 static plan fastest(const tw_context *context, const twi_gemm *product) {
     plan best = {0};
-    const twi_gemm_kernel *const *list = product->dtype == TW_F32 ? FOR_F32 : FOR_F64;
-    for (; *list; ++list)
+    for (const twi_gemm_kernel *const *list = FOR_TYPE[product->dtype]; *list; ++list)
         for (const twi_gemm_kernel *kernel = *list; kernel->name; ++kernel)
             if (is_wanted(context, kernel) && supports(context, kernel, product)) {
                 const twi_gemm turned = turned_for(kernel, product);
@@ -170,7 +179,8 @@ static plan fastest(const tw_context *context, const twi_gemm *product) {
     return best;
 }
 
-/* The estimates take as long as a launch, and a call follows the query of its workspace. */
+/* The estimates take as long as a launch, and a call follows the query of its workspace. A complex
+ * product takes turns with its real form. */
 static plan remembered(const tw_context *context, const twi_gemm *p) {
     const twi_gpu *gpu = &context->gpu;
     const int64_t key[] = {gpu->multiprocessors,
@@ -190,33 +200,23 @@ static plan remembered(const tw_context *context, const twi_gemm *p) {
                            p->b.col_stride,
                            p->c.row_stride,
                            p->c.col_stride};
-    static _Thread_local int64_t last_key[TWI_COUNT_OF(key)];
-    static _Thread_local plan last;
-    if (memcmp(key, last_key, sizeof key) != 0) {
-        memcpy(last_key, key, sizeof key);
-        last = fastest(context, p);
+    static _Thread_local int64_t last_keys[2][TWI_COUNT_OF(key)];
+    static _Thread_local plan last[2];
+    const bool own = twi_is_complex(p->dtype);
+    if (memcmp(key, last_keys[own], sizeof key) != 0) {
+        memcpy(last_keys[own], key, sizeof key);
+        last[own] = fastest(context, p);
     }
-    plan chosen = last;
+    plan chosen = last[own];
     if (chosen.kernel)
         chosen.work.product = turned_for(chosen.kernel, p);
     return chosen;
 }
 
-static tw_status choose(tw_context *context, const twi_gemm *product, plan *best) {
-    if (twi_is_complex(product->dtype)) {
-        twi_fail(context, TW_ERROR_ARGUMENT, "a GPU has no kernel for complex products");
-        return TW_ERROR_ARGUMENT;
-    }
-    if (is_wanted(context, &SMALL) && is_small(product)) {
-        *best = (plan){&SMALL, {*product, 1, product->k}, 0};
-        return TW_OK;
-    }
-    *best = (*twi_forced(context, "gemm") ? fastest : remembered)(context, product);
-    if (best->kernel)
-        return TW_OK;
-    twi_fail(context, TW_ERROR_ARGUMENT, "the kernel '%s' does not support this product",
-             twi_forced(context, "gemm"));
-    return TW_ERROR_ARGUMENT;
+static plan choose(const tw_context *context, const twi_gemm *product) {
+    if (is_wanted(context, &SMALL) && is_small(product))
+        return (plan){&SMALL, {*product, 1, product->k}, 0};
+    return (*twi_forced(context, "gemm") ? fastest : remembered)(context, product);
 }
 
 static int64_t parts_bytes(const twi_split_k_gemm *work) {
@@ -239,7 +239,7 @@ static int64_t round_count(const plan *chosen) {
     if (chosen->kernel->how == TWI_SMALL)
         return p->count;
     const int64_t most =
-        twi_min(ROUND_BYTES / twi_max(round_bytes(chosen, 1), 1),
+        twi_min(TWI_ROUND_BYTES / twi_max(round_bytes(chosen, 1), 1),
                 MOST_ROUND_TILES / twi_product(tiles_of(chosen->kernel, p), chosen->work.splits));
     return twi_divide_up(p->count, twi_divide_up(p->count, twi_max(most, 1)));
 }
@@ -257,27 +257,27 @@ static tw_status run_round(tw_context *context, const twi_gemm_kernel *kernel,
     if (work.splits == 1)
         return run_kernel(context, kernel, &work, workspace);
     const twi_gemm whole = work.product;
-    work.product.c = (twi_operand){workspace, whole.m * whole.n, whole.n, 1};
-    work.product.alpha = 1;
-    work.product.beta = 0;
+    work.product =
+        twi_gemm_unscaled(&whole, (twi_operand){workspace, whole.m * whole.n, whole.n, 1});
     TWI_TRY(run_kernel(context, kernel, &work, workspace + parts_bytes(&work)));
     return twi_reduce_split_k(context, &whole, workspace, work.splits);
 }
 
-static tw_status workspace_of(tw_context *context, const twi_gemm *product, int64_t *bytes) {
-    plan chosen;
-    TWI_TRY(choose(context, product, &chosen));
-    *bytes = round_bytes(&chosen, round_count(&chosen));
-    return TW_OK;
+bool twi_estimate_product(const tw_context *context, const twi_gemm *product, twi_gemm_cost *cost) {
+    const plan chosen = choose(context, product);
+    if (chosen.kernel)
+        *cost = (twi_gemm_cost){round_bytes(&chosen, round_count(&chosen)), chosen.nanoseconds};
+    return chosen.kernel != NULL;
 }
 
-static tw_status multiply(tw_context *context, const twi_gemm *product) {
-    plan chosen;
-    void *workspace;
-    TWI_TRY(choose(context, product, &chosen));
+double twi_pass_nanoseconds(int64_t bytes) { return LAUNCH_NS + (double)bytes / BYTES_PER_NS; }
+
+tw_status twi_launch_product(tw_context *context, const twi_gemm *product, char *workspace) {
+    const plan chosen = choose(context, product);
+    if (!chosen.kernel)
+        return TW_ERROR_ARGUMENT;
     twi_note_kernel(context, "gemm", chosen.kernel->name);
     const int64_t count = round_count(&chosen);
-    TWI_TRY(twi_workspace_get(context, (size_t)round_bytes(&chosen, count), &workspace));
     twi_split_k_gemm round = chosen.work;
     for (int64_t first = 0; first < product->count; first += count) {
         round.product =
@@ -303,13 +303,12 @@ tw_status twi_multiply_unsplit_on_gpu(tw_context *context, const twi_gemm *produ
     return best.kernel->run(context, &best.work);
 }
 
-static const char *kernel_at(int index) {
-    const twi_gemm_kernel *const lists[] = {EMULATED, TWI_F32_KERNELS, TWI_F64_KERNELS, F32_DOTS};
+const char *twi_gpu_gemm_kernel_at(int index) {
+    const twi_gemm_kernel *const lists[] = {EMULATED,        TWI_F32_KERNELS,  TWI_F64_KERNELS,
+                                            TWI_C64_KERNELS, TWI_C128_KERNELS, F32_DOTS};
     for (int i = 0; i < TWI_COUNT_OF(lists); ++i)
         for (const twi_gemm_kernel *kernel = lists[i]; kernel->name; ++kernel)
             if (index-- == 0)
                 return kernel->name;
     return index == 0 ? SMALL.name : NULL;
 }
-
-const twi_gemm_device TWI_GPU_GEMM = {workspace_of, multiply, kernel_at};

@@ -19,7 +19,7 @@ typedef enum twi_gemm_method { TWI_SMALL, TWI_DOTS, TWI_NATIVE, TWI_EMULATED } t
 
 /* The time that a multiprocessor takes over tiles, as fitted to measurements on Hopper. */
 typedef struct twi_cost_model {
-    double rate;           /* multiply-adds in a nanosecond */
+    double rate;           /* real or complex multiply-adds in a nanosecond */
     double idle_tiles;     /* what each round of resident tiles loses to latency */
     double overhead_k;     /* a tile's prologue and epilogue, as extra k */
     double unaligned_cost; /* the factor for operands that are not whole 16-byte vectors */
@@ -37,7 +37,8 @@ typedef struct twi_gemm_kernel {
 
 /* The native kernels, in lists that end with one without a name. The likeliest to win come first,
  * so that most others need no estimate. */
-extern const twi_gemm_kernel TWI_F32_KERNELS[], TWI_F64_KERNELS[];
+extern const twi_gemm_kernel TWI_F32_KERNELS[], TWI_F64_KERNELS[], TWI_C64_KERNELS[],
+    TWI_C128_KERNELS[];
 
 /* f32 products on the tensor cores, by f16x3 emulation or in TF32, for tiles of side 64, or 128
  * with wgmma. A tile that fails the accuracy guard is done natively if `falls_back`, and else not
@@ -54,9 +55,33 @@ tw_status twi_reduce_split_k(tw_context *context, const twi_gemm *product, const
                              int64_t splits);
 
 /* For products whose three matrices have at most this many entries together. Each entry of C has
- * one accumulator, which is accurate only while k is small. */
-enum { TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24, TWI_MOST_SMALL_K = 128 };
+ * one accumulator, which is accurate only while k is small. A complex matrix by a few vectors may
+ * be larger. */
+enum {
+    TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24,
+    TWI_MOST_THIN_ENTRIES = 72 * 64,
+    TWI_MOST_SMALL_K = 128
+};
 tw_status twi_multiply_small(tw_context *context, const twi_split_k_gemm *work);
+
+/* A batch is taken in rounds that need no more workspace than this, unless one product does. */
+enum { TWI_ROUND_BYTES = 1 << 28 };
+
+typedef struct twi_gemm_cost {
+    int64_t bytes; /* of workspace */
+    double nanoseconds;
+} twi_gemm_cost;
+
+/* For the fastest of the kernels above. It is false if a forced one does not support the product,
+ * which then may not be launched. */
+bool twi_estimate_product(const tw_context *context, const twi_gemm *product, twi_gemm_cost *cost);
+tw_status twi_launch_product(tw_context *context, const twi_gemm *product, char *workspace);
+
+/* The time of a launch that moves this many bytes. */
+double twi_pass_nanoseconds(int64_t bytes);
+
+/* NULL after the last. */
+const char *twi_gpu_gemm_kernel_at(int index);
 
 #ifdef __cplusplus
 }

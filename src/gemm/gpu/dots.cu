@@ -1,5 +1,7 @@
 // Kernels that sum each entry of C separately, straight from global memory, which bounds them: dot
 // products, with a warp for each, and the split-K reduction.
+#include <type_traits>
+
 #include "cuda/dependent_launch.cuh"
 #include "gemm/gpu/operands.cuh"
 
@@ -7,15 +9,6 @@ namespace {
 
 constexpr int THREADS = 256, WARPS = THREADS / WARP;
 constexpr int IN_FLIGHT = 8; // reads of each operand by a thread
-
-struct Entry {
-    int64_t matrix, row, col;
-
-    template <typename T> TWI_DEVICE Entry(const Result<T> &c, int64_t number) {
-        const int64_t line = number / c.cols;
-        matrix = line / c.rows, row = line - matrix * c.rows, col = number - line * c.cols;
-    }
-};
 
 template <typename T> TWI_DEVICE T sum_over_lanes(T sum, int first_lane) {
     for (int other = first_lane; other < WARP; other *= 2)
@@ -43,7 +36,7 @@ template <typename T> __global__ void __launch_bounds__(THREADS) multiply_dots(P
         }
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; ++i)
-            round = fma(x[i], y[i], round);
+            round = fma(conjugate_if(parts.conjugates_a, x[i]), y[i], round);
         sum += round;
     }
     sum = sum_over_lanes(sum, 1);
@@ -67,11 +60,12 @@ __global__ void __launch_bounds__(THREADS) reduce_split_k(SplitKReduction<T> job
     const T *from =
         job.parts + entry.matrix * job.splits * size + entry.row * job.c.cols + entry.col;
     const int splits = entry.matrix < job.matrices ? job.splits : 0, step = WARP / job.warp_entries;
-    double sum = 0;
+    using Wide = std::conditional_t<is_complex<T>, Complex<double>, double>;
+    Wide sum = 0;
     await_earlier_kernel();
 #pragma unroll 4
     for (int split = first; split < splits; split += step)
-        sum += from[split * size];
+        sum += Wide(from[split * size]);
     sum = sum_over_lanes(sum, job.warp_entries);
     if (splits && first == 0)
         job.c.finish(job.c.at(entry.matrix, entry.row, entry.col), T(sum));
@@ -85,9 +79,9 @@ template <typename T> tw_status run_dots(tw_context *context, const twi_split_k_
 }
 
 template <typename T>
-tw_status run_reduction(tw_context *context, const twi_gemm &product, const void *parts,
-                        int splits) {
+tw_status run_reduction(tw_context *context, twi_gemm product, const void *parts, int splits) {
     constexpr int SPLITS_PER_LANE = 16;
+    product.conjugates_b = false; // the parts have had that
     int warp_entries = WARP;
     while (warp_entries > 1 && splits * warp_entries > SPLITS_PER_LANE * WARP)
         warp_entries /= 2;
@@ -101,12 +95,13 @@ tw_status run_reduction(tw_context *context, const twi_gemm &product, const void
 } // namespace
 
 tw_status twi_multiply_dots(tw_context *context, const twi_split_k_gemm *work) {
-    return (work->product.dtype == TW_F32 ? run_dots<float> : run_dots<double>)(context, *work);
+    return with_type_of(work->product,
+                        [&](auto zero) { return run_dots<decltype(zero)>(context, *work); });
 }
 
 tw_status twi_reduce_split_k(tw_context *context, const twi_gemm *product, const void *parts,
                              int64_t splits) {
-    return (product->dtype == TW_F32
-                ? run_reduction<float>
-                : run_reduction<double>)(context, *product, parts, int(splits));
+    return with_type_of(*product, [&](auto zero) {
+        return run_reduction<decltype(zero)>(context, *product, parts, int(splits));
+    });
 }

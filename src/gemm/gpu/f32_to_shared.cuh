@@ -1,5 +1,5 @@
-// Copies an f32 operand to shared memory, TILE_K of k to a stage, for any strides. There, entry kk
-// of line i is at kk * PITCH + i. What is past an end is zero.
+// Copies an f32 or c64 operand to shared memory, TILE_K of k to a stage, for any strides. There,
+// entry kk of line i is at kk * PITCH + i. What is past an end is zero.
 #ifndef TW_GEMM_GPU_F32_TO_SHARED_CUH
 #define TW_GEMM_GPU_F32_TO_SHARED_CUH
 
@@ -7,31 +7,31 @@
 #include "gemm/gpu/operands.cuh"
 
 // IS_VECTORIZED says that the operand comes in aligned 16-byte vectors along m or n.
-template <int LINES, int TILE_K, int THREADS, bool IS_VECTORIZED> class F32Loader {
+template <int LINES, int TILE_K, int THREADS, bool IS_VECTORIZED, typename T = float>
+class F32Loader {
     // The block copies K_LANES entries of each of LINE_LANES * VECTOR_SIZE lines at a time.
-    static constexpr int VECTOR_SIZE = IS_VECTORIZED ? Vec16<float>::SIZE : 1,
+    static constexpr int VECTOR_SIZE = IS_VECTORIZED ? Vec16<T>::SIZE : 1,
                          LINE_LANES = IS_VECTORIZED ? LINES / VECTOR_SIZE : THREADS / 8,
                          K_LANES = THREADS / LINE_LANES;
     static_assert(TILE_K % K_LANES == 0 && LINES % (LINE_LANES * VECTOR_SIZE) == 0);
 
-    const Lines<float> &lines;
-    const float *from;
+    const Lines<T> &lines;
+    const T *from;
     unsigned offset;
     int k_left, lines_left;
 
   public:
-    // The padding spreads 8 entries of each of 4 lines over all banks.
-    static constexpr int STAGE_K = TILE_K, PITCH = LINES + 4, SIZE = PITCH * TILE_K,
+    // The padding spreads 8 entries of each of 4 lines, or 2 complex ones, over all banks.
+    static constexpr int STAGE_K = TILE_K, PITCH = LINES + Vec16<T>::SIZE, SIZE = PITCH * TILE_K,
                          LINE_STRIDE = 1, K_STRIDE = PITCH;
 
-    TWI_DEVICE F32Loader(const Parts<float> &parts, const Lines<float> &lines, unsigned part,
-                         int tile)
+    TWI_DEVICE F32Loader(const Parts<T> &parts, const Lines<T> &lines, unsigned part, int tile)
         : lines(lines) {
         const bool along_k = !IS_VECTORIZED && lines.runs_along_k();
         const int thread = int(threadIdx.x), kk = along_k ? thread % K_LANES : thread / LINE_LANES,
                   line = (along_k ? thread / K_LANES : thread % LINE_LANES) * VECTOR_SIZE;
         from = parts.line_of(lines, part, int64_t(tile) * LINES + line) + kk * lines.k_stride;
-        offset = (kk * PITCH + line) * sizeof(float);
+        offset = (kk * PITCH + line) * sizeof(T);
         k_left = parts.k_of(part) - kk;
         lines_left = int(min(lines.count - int64_t(tile) * LINES, int64_t(LINES))) - line;
     }
@@ -40,11 +40,11 @@ template <int LINES, int TILE_K, int THREADS, bool IS_VECTORIZED> class F32Loade
 #pragma unroll
         for (int kk = 0; kk < TILE_K; kk += K_LANES) {
             const int present = kk < k_left ? lines_left : 0;
-            const float *entry = from;
+            const T *entry = from;
 #pragma unroll
             for (int line = 0; line < LINES; line += LINE_LANES * VECTOR_SIZE) {
-                copy_or_zero<VECTOR_SIZE * sizeof(float)>(
-                    stage + offset + (kk * PITCH + line) * sizeof(float), entry, line < present);
+                copy_or_zero<VECTOR_SIZE * sizeof(T)>(
+                    stage + offset + (kk * PITCH + line) * sizeof(T), entry, line < present);
                 entry = stepped(entry, LINE_LANES * lines.line_stride);
             }
             from = stepped(from, K_LANES * lines.k_stride);

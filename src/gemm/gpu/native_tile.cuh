@@ -3,6 +3,8 @@
 #ifndef TW_GEMM_GPU_NATIVE_TILE_CUH
 #define TW_GEMM_GPU_NATIVE_TILE_CUH
 
+#include <limits.h>
+
 #include "gemm/gpu/epilogue.cuh"
 
 template <int THREADS> TWI_DEVICE void await_first_threads() {
@@ -122,7 +124,10 @@ class NativeTile {
 
     TWI_DEVICE NativeTile(const Parts<T> &parts, const Tiling &tiling, unsigned tile)
         : parts(parts), part(tiling.part_of(tile)), place(tiling.place_of(tile)),
-          left(parts, parts.a, part, place.row), right(parts, parts.b, part, place.col) {}
+          left(parts, parts.a, part, place.row), right(parts, parts.b, part, place.col) {
+        if constexpr (is_complex<T>)
+            sums.sign_of_a = parts.conjugates_a ? INT_MIN : 0;
+    }
 
     TWI_DEVICE void multiply() {
         Fragment fragments[2];

@@ -3,8 +3,22 @@
 #define TW_GEMM_GPU_OPERANDS_CUH
 
 #include "cuda/aligned_array.cuh"
+#include "cuda/complex.cuh"
 #include "cuda/tensor_tiles.cuh"
 #include "gemm/gpu/dispatch.h"
+
+// A conj(B) = conj(conj(A) B), so kernels conjugate only A's entries, if this holds, and the sums.
+inline bool conjugates_only_one(const twi_gemm &product) {
+    return product.conjugates_a != product.conjugates_b;
+}
+
+// Calls run(T()) for the type of the product's entries.
+template <typename Run> tw_status with_type_of(const twi_gemm &product, Run run) {
+    return product.dtype == TW_F32   ? run(float())
+           : product.dtype == TW_F64 ? run(double())
+           : product.dtype == TW_C64 ? run(Complex<float>())
+                                     : run(Complex<double>());
+}
 
 // The rows of A, or the columns of B.
 template <typename T> struct Lines {
@@ -33,19 +47,48 @@ template <typename T> struct Result {
     int64_t rows, cols, matrix_stride, row_stride, col_stride;
     T alpha, beta;
     bool is_vectorized; // its rows come in aligned 16-byte vectors
+    bool conjugates;    // the sums, before alpha
+
+    static T scale_of(double real, double imaginary) {
+        if constexpr (is_complex<T>)
+            return T(RealOf<T>(real), RealOf<T>(imaginary));
+        else
+            return T(real);
+    }
 
     static Result of(const twi_gemm &product) {
         const twi_operand c = product.c;
         const bool is_vectorized =
             c.col_stride == 1 && is_aligned_16(c.data) &&
             (product.n | c.row_stride | c.batch_stride) % Vec16<T>::SIZE == 0;
-        return {static_cast<T *>(c.data), product.m,       product.n,
-                c.batch_stride,           c.row_stride,    c.col_stride,
-                T(product.alpha),         T(product.beta), is_vectorized};
+        return {static_cast<T *>(c.data),
+                product.m,
+                product.n,
+                c.batch_stride,
+                c.row_stride,
+                c.col_stride,
+                scale_of(product.alpha, product.imaginary_alpha),
+                scale_of(product.beta, product.imaginary_beta),
+                is_vectorized,
+                product.conjugates_b};
     }
 
     TWI_DEVICE T *at(int64_t matrix, int64_t row, int64_t col) const {
         return data + matrix * matrix_stride + row * row_stride + col * col_stride;
+    }
+
+    // A real alpha or beta scales each part alone, and so makes no NaN of an infinity.
+    TWI_DEVICE T times_alpha(T sum) const {
+        if constexpr (is_complex<T>) {
+            sum.im = conjugates ? 0 - sum.im : sum.im;
+            return alpha.im == 0 ? sum * alpha.re : sum * alpha;
+        } else {
+            return sum * alpha;
+        }
+    }
+
+    TWI_DEVICE T plus_beta_times(T sum, T old) const {
+        return imaginary_part(beta) == 0 ? fma(real_part(beta), old, sum) : fma(beta, old, sum);
     }
 
     template <int SIZE>
@@ -53,12 +96,12 @@ template <typename T> struct Result {
         AlignedArray<T, SIZE> &target = *reinterpret_cast<AlignedArray<T, SIZE> *>(entry);
 #pragma unroll
         for (T &sum : sums.at)
-            sum *= alpha;
+            sum = times_alpha(sum);
         if (adds) {
             const AlignedArray<T, SIZE> old = target;
 #pragma unroll
             for (int i = 0; i < SIZE; ++i)
-                sums.at[i] = fma(beta, old.at[i], sums.at[i]);
+                sums.at[i] = plus_beta_times(sums.at[i], old.at[i]);
         }
         target = sums;
     }
@@ -70,11 +113,22 @@ template <typename T> struct Result {
     TWI_DEVICE void finish(T *entry, T sum) const { finish(entry, AlignedArray<T, 1>{{sum}}); }
 };
 
+// The entries of a batch of results, numbered by rows.
+struct Entry {
+    int64_t matrix, row, col;
+
+    template <typename T> TWI_DEVICE Entry(const Result<T> &c, int64_t number) {
+        const int64_t line = number / c.cols;
+        matrix = line / c.rows, row = line - matrix * c.rows, col = number - line * c.cols;
+    }
+};
+
 template <typename T> struct Parts {
     Lines<T> a, b;
     Result<T> c;
     int64_t count, k, k_per_split;
     unsigned splits;
+    bool conjugates_a;
 
     static Parts of(const twi_split_k_gemm &work) {
         const twi_gemm &product = work.product;
@@ -84,7 +138,8 @@ template <typename T> struct Parts {
                 product.count * work.splits,
                 product.k,
                 work.k_per_split,
-                unsigned(work.splits)};
+                unsigned(work.splits),
+                conjugates_only_one(product)};
     }
 
     TWI_DEVICE int k_of(unsigned part) const {

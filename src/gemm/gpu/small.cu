@@ -7,7 +7,9 @@ namespace {
 
 constexpr int THREADS = 128;
 constexpr int GROUP_BYTES = 28 << 10; // so that 7 blocks share a multiprocessor
-constexpr int GROUP_UNIT = 4;         // matrices of any size fill whole 16 bytes
+
+// So many matrices of any size fill whole 16 bytes.
+template <typename T> constexpr int GROUP_UNIT = is_complex<T> ? Vec16<T>::SIZE : 4;
 
 // One operand's matrices. In shared memory they keep the order of their two axes.
 template <typename T> struct Staged {
@@ -17,6 +19,7 @@ template <typename T> struct Staged {
     Divisor size, inner;
     int start, pitch, row_step, col_step; // in shared memory; no pitch where all are one matrix
     bool is_dense, is_interleaved;
+    short gap; // after each row or column there
 
     static Staged of(twi_operand operand, int rows, int cols, int start) {
         const bool by_rows =
@@ -26,7 +29,11 @@ template <typename T> struct Staged {
         const bool is_dense = own.batch_stride == size && (size == 1 || own.col_stride == 1) &&
                               (size == inner || own.row_stride == inner) && is_aligned_16(own.data);
         // An odd number of accesses from one matrix to the next spreads them over the banks.
-        const int pitch = !is_dense ? size | 1 : size % VECTOR_SIZE ? size : size | VECTOR_SIZE;
+        // Complex rows are long enough to need the same.
+        const int gap =
+            is_complex<T> && inner >= 8 && inner % (2 * VECTOR_SIZE) == 0 ? VECTOR_SIZE : 0;
+        const int span = gap ? size / inner * (inner + gap) : size;
+        const int pitch = !is_dense ? span | 1 : span % VECTOR_SIZE ? span : span | VECTOR_SIZE;
         return {static_cast<T *>(own.data),
                 own.batch_stride,
                 own.row_stride,
@@ -35,27 +42,41 @@ template <typename T> struct Staged {
                 Divisor::of(twi_max(inner, 1)),
                 start,
                 own.batch_stride ? pitch : 0,
-                by_rows ? inner : 1,
-                by_rows ? 1 : inner,
+                by_rows ? inner + gap : 1,
+                by_rows ? 1 : inner + gap,
                 is_dense,
-                own.batch_stride && twi_abs(own.batch_stride) < twi_abs(own.col_stride)};
+                own.batch_stride && twi_abs(own.batch_stride) < twi_abs(own.col_stride),
+                short(gap)};
     }
 
     int end(int group) const {
-        return start + int(twi_round_up(pitch ? int64_t(pitch) * group : size.value, VECTOR_SIZE));
+        const int span = size.value + size.value / inner.value * gap;
+        return start + int(twi_round_up(pitch ? int64_t(pitch) * group : span, VECTOR_SIZE));
+    }
+
+    // As in A^H A.
+    bool has_entries_of(const Staged &other) const {
+        return data == other.data && matrix_stride == other.matrix_stride &&
+               outer_stride == other.outer_stride && inner_stride == other.inner_stride &&
+               size.value == other.size.value && inner.value == other.inner.value;
+    }
+
+    // The gaps before an entry, which may be of a later matrix.
+    TWI_DEVICE int gaps_before(int entry) const {
+        return is_complex<T> ? inner.divide(entry) * gap : 0;
     }
 
     // Calls move(global, shared) on pointers to single entries, or to 16-byte vectors.
     template <typename Move>
     TWI_DEVICE void each(T *shared, int64_t first, int count, Divisor group, Move move) const {
         T *const global = data + first * matrix_stride;
-        if (is_dense && count % GROUP_UNIT == 0) {
-            const int padding = pitch - size.value;
+        if (is_dense && count % GROUP_UNIT<T> == 0) {
+            const int padding = pitch - size.value - gaps_before(size.value);
             for (int at = int(threadIdx.x) * VECTOR_SIZE; at < count * size.value;
                  at += THREADS * VECTOR_SIZE)
                 move(reinterpret_cast<AlignedArray<T, VECTOR_SIZE> *>(global + at),
-                     reinterpret_cast<AlignedArray<T, VECTOR_SIZE> *>(shared + start + at +
-                                                                      size.divide(at) * padding));
+                     reinterpret_cast<AlignedArray<T, VECTOR_SIZE> *>(
+                         shared + start + at + size.divide(at) * padding + gaps_before(at)));
             return;
         }
         const int total = size.value * (is_interleaved ? group.value : pitch ? count : 1);
@@ -68,7 +89,7 @@ template <typename T> struct Staged {
                          global + matrix * matrix_stride + outer * outer_stride +
                          (entry - outer * inner.value) * inner_stride),
                      reinterpret_cast<AlignedArray<T, 1> *>(shared + start + matrix * pitch +
-                                                            entry));
+                                                            entry + gaps_before(entry)));
         }
     }
 };
@@ -79,6 +100,7 @@ template <typename T> struct Job {
     int64_t count;
     int k, down;
     Divisor group, across, threads_per_matrix; // down by across threads share a product
+    bool conjugates_a;
 };
 
 // A thread's rows are `down` apart and its columns `across`, so neighbours read neighbours.
@@ -102,7 +124,8 @@ TWI_DEVICE void multiply_entries(const Job<T> &job, T *shared, int matrix, int m
         for (int i = 0; i < THREAD_M; ++i)
 #pragma unroll
             for (int j = 0; j < THREAD_N; ++j)
-                sums[i][j] = fma(a[i][kk * job.a.col_step], b[j][kk * job.b.row_step], sums[i][j]);
+                sums[i][j] = fma(conjugate_if(job.conjugates_a, a[i][kk * job.a.col_step]),
+                                 b[j][kk * job.b.row_step], sums[i][j]);
     T *const c = shared + job.c.start + matrix * job.c.pitch;
 #pragma unroll
     for (int i = 0; i < THREAD_M; ++i)
@@ -121,7 +144,8 @@ __global__ void __launch_bounds__(THREADS) multiply_small(const __grid_constant_
     const int count = int(min(job.count - first, int64_t(job.group.value)));
     const auto load = [](auto *global, auto *staged) { copy_async(staged, global); };
     job.a.each(shared, first, count, job.group, load);
-    job.b.each(shared, first, count, job.group, load);
+    if (!is_complex<T> || job.b.start != job.a.start)
+        job.b.each(shared, first, count, job.group, load);
     await_copies();
     __syncthreads();
     for (int at = int(threadIdx.x); at < count * job.threads_per_matrix.value; at += THREADS) {
@@ -138,14 +162,16 @@ template <typename T, int THREAD_M, int THREAD_N>
 tw_status run(tw_context *context, const twi_gemm &product) {
     const int m = int(product.m), n = int(product.n), k = int(product.k);
     const int down = int(twi_divide_up(m, THREAD_M)), across = int(twi_divide_up(n, THREAD_N));
-    const int entries =
-        m * n + (product.a.batch_stride ? m * k : 0) + (product.b.batch_stride ? k * n : 0);
+    const auto a = Staged<T>::of(product.a, m, k, 0);
+    auto b = Staged<T>::of(product.b, k, n, 0);
+    const bool shares_entries = is_complex<T> && b.has_entries_of(a);
+    const int entries = m * n + (product.a.batch_stride ? m * k : 0) +
+                        (product.b.batch_stride && !shares_entries ? k * n : 0);
     const int64_t most =
         twi_min(GROUP_BYTES / sizeof(T) / entries, product.count / context->gpu.multiprocessors);
-    const int group = int(twi_max(most / GROUP_UNIT, 1)) * GROUP_UNIT;
-    const auto a = Staged<T>::of(product.a, m, k, 0),
-               b = Staged<T>::of(product.b, k, n, a.end(group)),
-               c = Staged<T>::of(product.c, m, n, b.end(group));
+    const int group = int(twi_max(most / GROUP_UNIT<T>, 1)) * GROUP_UNIT<T>;
+    b.start = shares_entries ? 0 : a.end(group);
+    const auto c = Staged<T>::of(product.c, m, n, b.end(group));
     const Job<T> job = {a,
                         b,
                         c,
@@ -155,7 +181,8 @@ tw_status run(tw_context *context, const twi_gemm &product) {
                         down,
                         Divisor::of(group),
                         Divisor::of(across),
-                        Divisor::of(int64_t(down) * across)};
+                        Divisor::of(int64_t(down) * across),
+                        conjugates_only_one(product)};
     return launch(context, multiply_small<T, THREAD_M, THREAD_N>,
                   {twi_divide_up(product.count, group), 1}, THREADS, c.end(group) * sizeof(T), job);
 }
@@ -166,11 +193,13 @@ template <typename T> tw_status run_best(tw_context *context, const twi_gemm &pr
     const auto cost = [=](int side) {
         return twi_divide_up(m, side) * twi_divide_up(n, side) * side;
     };
+    // A group has fewer complex matrices, and so needs more threads for each.
+    constexpr int OF_A_ROW = is_complex<T> ? 2 : 4, MOST_ROWS = sizeof(T) == 16 ? 2 : 4;
     return (n == 1               ? run<T, 1, 1>
-            : m == 1             ? run<T, 1, 4>
+            : m == 1             ? run<T, 1, OF_A_ROW>
             : m <= 2 || n <= 4   ? run<T, 2, 2>
             : cost(3) <= cost(4) ? run<T, 3, 3>
-                                 : run<T, 4, 4>)(context, product);
+                                 : run<T, MOST_ROWS, 4>)(context, product);
 }
 
 } // namespace
@@ -178,5 +207,5 @@ template <typename T> tw_status run_best(tw_context *context, const twi_gemm &pr
 tw_status twi_multiply_small(tw_context *context, const twi_split_k_gemm *work) {
     const twi_gemm *product = &work->product;
     const twi_gemm flat = product->m > product->n ? twi_gemm_transposed(product) : *product;
-    return (flat.dtype == TW_F32 ? run_best<float> : run_best<double>)(context, flat);
+    return with_type_of(flat, [&](auto zero) { return run_best<decltype(zero)>(context, flat); });
 }

@@ -1,0 +1,71 @@
+// Complex products that are too small or too skinny to pay for their real form. A block owns a tile
+// of C, in registers. Instruction issue bounds c64, and memory or the tensor cores c128.
+#include "gemm/gpu/complex_accumulators.cuh"
+#include "gemm/gpu/f32_to_shared.cuh"
+#include "gemm/gpu/f64_to_shared.cuh"
+#include "gemm/gpu/native_kernel.cuh"
+
+namespace {
+
+template <typename Accumulators, int TILE_K, int STAGES, int BLOCKS> struct C64Shape {
+    static constexpr int STEP = TILE_K, RESIDENT_BLOCKS = BLOCKS;
+
+    template <int LINES>
+    using Loader = F32Loader<LINES, TILE_K, Accumulators::THREADS, false, Complex<float>>;
+    using Largest =
+        NativeTile<Accumulators, Loader<Accumulators::ROWS>, Loader<Accumulators::COLS>, STAGES>;
+
+    static tw_status run(tw_context *context, const twi_split_k_gemm *work) {
+        return launch_native<Largest, BLOCKS>(context, *work);
+    }
+};
+
+template <typename Accumulators, int TILE_K, int STAGES, int BLOCKS> struct C128Shape {
+    static constexpr int STEP = TILE_K, RESIDENT_BLOCKS = BLOCKS;
+
+    template <int LINES, bool ALONG_K>
+    using Loader = F64Loader<LINES, TILE_K, Accumulators::THREADS, ALONG_K, 1, Complex<double>>;
+    template <bool A_ALONG_K, bool B_ALONG_K>
+    using Tile = NativeTile<Accumulators, Loader<Accumulators::ROWS, A_ALONG_K>,
+                            Loader<Accumulators::COLS, B_ALONG_K>, STAGES>;
+    using Largest = Tile<true, (Accumulators::COLS > TILE_K)>;
+
+    static tw_status run(tw_context *context, const twi_split_k_gemm *work) {
+        static tw_status (*const LAUNCHES[2][2])(tw_context *, const twi_split_k_gemm &) = {
+            {launch_native<Tile<false, false>, BLOCKS>, launch_native<Tile<false, true>, BLOCKS>},
+            {launch_native<Tile<true, false>, BLOCKS>, launch_native<Tile<true, true>, BLOCKS>}};
+        const auto parts = Parts<Complex<double>>::of(*work);
+        return LAUNCHES[parts.a.runs_along_k()][parts.b.runs_along_k()](context, *work);
+    }
+};
+
+} // namespace
+
+const twi_gemm_kernel TWI_C64_KERNELS[] = {
+    native_kernel<C64Shape<C64Accumulators<64, 64, 4, 8>, 8, 4, 3>>("c64_64x64", {56, 0.3, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<64, 64, 8, 4>, 8, 4, 4>>("c64_64x64_8x4",
+                                                                    {46, 0.3, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<64, 64, 8, 8>, 8, 4, 4>>("c64_64x64_8x8",
+                                                                    {46, 0.3, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<64, 32, 8, 4>, 8, 4, 7>>("c64_64x32", {44, 0.3, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<48, 48, 6, 4>, 8, 4, 5>>("c64_48x48", {52, 0.4, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<32, 32, 4, 4>, 8, 4, 8>>("c64_32x32", {46, 0.6, 8, 1}),
+    native_kernel<C64Shape<C64Accumulators<64, 8, 4, 2>, 16, 3, 7>>("c64_64x8", {30, 0.6, 12, 1}),
+    {}};
+
+const twi_gemm_kernel TWI_C128_KERNELS[] = {
+    native_kernel<C128Shape<C128Accumulators<64, 64, 32, 16>, 8, 4, 2>>("c128_64x64",
+                                                                        {66, 0.2, 20, 1}),
+    native_kernel<C128Shape<C128Accumulators<64, 64, 32, 32>, 8, 4, 2>>("c128_64x64_4w",
+                                                                        {50, 0.2, 20, 1}),
+    native_kernel<C128Shape<C128Accumulators<64, 32, 32, 16>, 8, 4, 3>>("c128_64x32",
+                                                                        {48, 0.2, 20, 1}),
+    native_kernel<C128Shape<C128Accumulators<48, 48, 24, 16>, 8, 4, 2>>("c128_48x48_6w",
+                                                                        {48, 0.2, 20, 1}),
+    native_kernel<C128Shape<C128Accumulators<48, 48, 24, 24>, 8, 4, 3>>("c128_48x48",
+                                                                        {62, 0.3, 18, 1}),
+    native_kernel<C128Shape<C128Accumulators<32, 32, 16, 16>, 8, 4, 4>>("c128_32x32",
+                                                                        {52, 0.5, 12, 1}),
+    native_kernel<C128Shape<C128Accumulators<64, 8, 16, 8>, 16, 3, 3>>("c128_64x8",
+                                                                       {30, 0.5, 16, 1}),
+    {}};

@@ -10,21 +10,19 @@ enum { PARTS = 1 + TWI_COMPLEX }; /* the reals in a scalar */
 
 #if TWI_COMPLEX
 
-typedef struct scalar {
-    real re, im;
+typedef struct __attribute__((may_alias)) scalar {
+    loose_real re, im;
 } scalar;
 
-typedef struct __attribute__((packed, may_alias)) loose_scalar {
-    real re, im;
-} loose_scalar;
+typedef scalar loose_scalar;
 
 typedef struct __attribute__((may_alias)) scalar_vec {
     vec re, im;
 } scalar_vec;
 
 TWI_INLINE scalar scalar_of(real re, real im) { return (scalar){re, im}; }
-TWI_INLINE scalar scalar_load(const loose_scalar *from) { return (scalar){from->re, from->im}; }
-TWI_INLINE void scalar_store(loose_scalar *to, scalar x) { *to = (loose_scalar){x.re, x.im}; }
+TWI_INLINE scalar scalar_load(const loose_scalar *from) { return *from; }
+TWI_INLINE void scalar_store(loose_scalar *to, scalar x) { *to = x; }
 TWI_INLINE real scalar_real(scalar x) { return x.re; }
 TWI_INLINE real scalar_imag(scalar x) { return x.im; }
 
@@ -46,6 +44,12 @@ TWI_INLINE scalar_vec svec_plus_product(scalar_vec sum, scalar_vec a, scalar_vec
 TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_vec b) {
     return (scalar_vec){vec_plus_product(vec_minus_product(sum.re, a.re, b.re), a.im, b.im),
                         vec_minus_product(vec_minus_product(sum.im, a.re, b.im), a.im, b.re)};
+}
+
+/* sum - a conj(b). */
+TWI_INLINE scalar_vec svec_minus_product_conjugate(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return (scalar_vec){vec_minus_product(vec_minus_product(sum.re, a.re, b.re), a.im, b.im),
+                        vec_minus_product(vec_plus_product(sum.im, a.re, b.im), a.im, b.re)};
 }
 
 /* LANES neighbouring scalars, whose parts alternate in memory. */
@@ -118,12 +122,20 @@ TWI_INLINE scalar_vec svec_minus_product(scalar_vec sum, scalar_vec a, scalar_ve
     return vec_minus_product(sum, a, b);
 }
 
+TWI_INLINE scalar_vec svec_minus_product_conjugate(scalar_vec sum, scalar_vec a, scalar_vec b) {
+    return vec_minus_product(sum, a, b);
+}
+
 TWI_INLINE scalar_vec svec_load(const loose_scalar *from) { return *(const loose_vec *)from; }
 TWI_INLINE void svec_store(loose_scalar *to, scalar_vec x) { *(loose_vec *)to = x; }
 
 #endif
 
 TWI_INLINE scalar scalar_conjugate(scalar x) { return scalar_of(scalar_real(x), -scalar_imag(x)); }
+
+TWI_INLINE scalar scalar_sum(scalar a, scalar b) {
+    return scalar_of(scalar_real(a) + scalar_real(b), scalar_imag(a) + scalar_imag(b));
+}
 
 TWI_INLINE scalar_vec svec_splat(scalar x) {
     return svec_of(vec_splat(scalar_real(x)), vec_splat(scalar_imag(x)));

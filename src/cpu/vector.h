@@ -88,6 +88,14 @@ TWI_INLINE vec vec_in_register(vec value) {
     return value;
 }
 
+/* Stops the compiler from fusing a product with the sum that takes it. */
+TWI_INLINE vec vec_rounded(vec product) {
+#ifndef __x86_64__
+    __asm__("" : "+m"(product));
+#endif
+    return vec_in_register(product);
+}
+
 TWI_INLINE vec vec_sqrt(vec value) {
 #ifdef TWI_INTRINSIC
     return TWI_INTRINSIC(sqrt)(value);

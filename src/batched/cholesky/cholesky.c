@@ -17,20 +17,20 @@ TWI_DECLARE_GPU_KERNEL(twi_cholesky_large);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
-    TWI_REAL_CPU_KERNEL("large", twi_cholesky_large)
-    TWI_REAL_CPU_KERNEL("shared", twi_cholesky_shared)
-    TWI_REAL_CPU_KERNEL("compact", twi_cholesky_compact)
-    TWI_REAL_CPU_KERNEL("blocked", twi_cholesky_blocked)
+    TWI_CPU_KERNEL("large", twi_cholesky_large)
+    TWI_CPU_KERNEL("shared", twi_cholesky_shared)
+    TWI_CPU_KERNEL("compact", twi_cholesky_compact)
+    TWI_CPU_KERNEL("blocked", twi_cholesky_blocked)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_REAL_GPU_KERNEL("shared", twi_cholesky_shared)
-    TWI_REAL_GPU_KERNEL("thread", twi_cholesky_thread)
+    TWI_GPU_KERNEL("shared", twi_cholesky_shared)
+    TWI_GPU_KERNEL("thread", twi_cholesky_thread)
     TWI_REAL_GPU_KERNEL("columns", twi_cholesky_columns)
-    TWI_REAL_GPU_KERNEL("square", twi_cholesky_square)
+    TWI_GPU_KERNEL("square", twi_cholesky_square)
     TWI_REAL_GPU_KERNEL("panels", twi_cholesky_panels)
-    TWI_REAL_GPU_KERNEL("warp", twi_cholesky_warp)
-    TWI_REAL_GPU_KERNEL("block", twi_cholesky_block)
-    TWI_REAL_GPU_KERNEL("large", twi_cholesky_large)
+    TWI_GPU_KERNEL("warp", twi_cholesky_warp)
+    TWI_GPU_KERNEL("block", twi_cholesky_block)
+    TWI_GPU_KERNEL("large", twi_cholesky_large)
     {0}};
 // clang-format on
 

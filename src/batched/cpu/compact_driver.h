@@ -5,6 +5,7 @@
 
 #include "batched/cpu/compact_layout.h"
 #include "batched/cpu/partition.h"
+#include "cpu/scalar_lanes.h"
 
 enum {
     CHUNK_BYTES = 8192,  /* of matrices; with its slots and staging it stays in level 1 */
@@ -71,11 +72,8 @@ static inline void compact_identity(compact_chunk chunk, int n, int first_column
 }
 
 TWI_INLINE void compact_conjugate(const twi_run *run, compact_chunk chunk, int n, int columns) {
-    for (int group = 0; TWI_COMPLEX && twi_conjugates(run) && group < groups_of(chunk); ++group) {
-        scalar_vec *x = chunk.slots + group * chunk.pitch;
-        for (int i = 0; i < n * columns; ++i)
-            x[i] = svec_conjugate(x[i]);
-    }
+    for (int group = 0; TWI_COMPLEX && twi_conjugates(run) && group < groups_of(chunk); ++group)
+        conjugate_vectors(chunk.slots + group * chunk.pitch, n * columns);
 }
 
 TWI_INLINE void compact_solve_chunk(const compact_job *job, compact_chunk factors, scalar_vec *area,

@@ -1,13 +1,15 @@
-/* Packing for CPU kernels that keep a matrix, or LANES right-hand sides, by rows. */
+/* Packing for CPU kernels that keep a matrix, or LANES right-hand sides, by rows. Packed
+ * entries are laid out as the operands' are, with their parts side by side. */
 #ifndef TW_BATCHED_CPU_ROW_LAYOUT_H
 #define TW_BATCHED_CPU_ROW_LAYOUT_H
 
 #include "batched/cpu/operand.h"
 #include "core/numbers.h"
+#include "cpu/scalar_lanes.h"
 
 /* Entry (i, j) is at data[i * row_stride + j * col_stride]. */
 typedef struct strided {
-    loose_real *data;
+    loose_scalar *data;
     int64_t row_stride, col_stride;
 } strided;
 
@@ -26,37 +28,36 @@ TWI_INLINE strided strided_transpose(strided matrix) {
     return (strided){matrix.data, matrix.col_stride, matrix.row_stride};
 }
 
-TWI_INLINE void move_real(bool packs, loose_real *packed, loose_real *entry) {
+TWI_INLINE void move_scalar(bool packs, loose_scalar *packed, loose_scalar *entry) {
     *(packs ? packed : entry) = *(packs ? entry : packed);
 }
 
 /* Moves LANES columns. The last transposed block overlaps the one before it. */
-TWI_INLINE void move_column_block(bool packs, loose_real *packed, int64_t pitch, strided operand,
+TWI_INLINE void move_column_block(bool packs, loose_scalar *packed, int64_t pitch, strided operand,
                                   int64_t rows) {
     for (int64_t i = 0; operand.col_stride == 1 && i < rows; ++i) {
-        loose_vec *inner = (loose_vec *)(packed + i * pitch);
-        loose_vec *outer = (loose_vec *)(operand.data + i * operand.row_stride);
-        *(packs ? inner : outer) = *(packs ? outer : inner);
+        loose_scalar *inner = packed + i * pitch, *outer = operand.data + i * operand.row_stride;
+        svec_copy(packs ? inner : outer, packs ? outer : inner);
     }
     for (int64_t next = 0; operand.col_stride != 1 && next < rows; next += PIECE) {
         const int64_t i = twi_min(next, rows - PIECE);
-        vec square[PIECE];
+        scalar_vec square[PIECE];
         if (packs)
-            vec_load_transposed(operand.data + i, operand.col_stride, square);
+            svec_load_transposed(operand.data + i, operand.col_stride, square);
 #pragma GCC unroll 4
         for (int p = 0; p < PIECE; ++p) {
             if (packs)
-                *(loose_vec *)(packed + (i + p) * pitch) = square[p];
+                svec_store(packed + (i + p) * pitch, square[p]);
             else
-                square[p] = *(loose_vec *)(packed + (i + p) * pitch);
+                square[p] = svec_load(packed + (i + p) * pitch);
         }
         if (!packs)
-            vec_store_transposed(operand.data + i, operand.col_stride, square);
+            svec_store_transposed(operand.data + i, operand.col_stride, square);
     }
 }
 
 /* Moves entries between an operand and rows that are `pitch` apart. */
-TWI_INLINE void move_rows(bool packs, loose_real *packed, int64_t pitch, strided operand,
+TWI_INLINE void move_rows(bool packs, loose_scalar *packed, int64_t pitch, strided operand,
                           int64_t rows, int64_t cols) {
     const bool by_vectors =
         cols >= LANES && (operand.col_stride == 1 || (operand.row_stride == 1 && rows >= PIECE));
@@ -64,9 +65,8 @@ TWI_INLINE void move_rows(bool packs, loose_real *packed, int64_t pitch, strided
         for (int64_t i = 0; i < rows; ++i, packed += pitch, operand.data += operand.row_stride)
             for (int64_t next = 0; next < cols; next += LANES) {
                 const int64_t j = twi_min(next, cols - LANES);
-                loose_vec *inner = (loose_vec *)(packed + j),
-                          *outer = (loose_vec *)(operand.data + j);
-                *(packs ? inner : outer) = *(packs ? outer : inner);
+                loose_scalar *inner = packed + j, *outer = operand.data + j;
+                svec_copy(packs ? inner : outer, packs ? outer : inner);
             }
         return;
     }
@@ -79,16 +79,16 @@ TWI_INLINE void move_rows(bool packs, loose_real *packed, int64_t pitch, strided
     }
     for (int64_t i = 0; !by_vectors && i < rows; ++i)
         for (int64_t j = 0; j < cols; ++j)
-            move_real(packs, packed + i * pitch + j,
-                      operand.data + i * operand.row_stride + j * operand.col_stride);
+            move_scalar(packs, packed + i * pitch + j,
+                        operand.data + i * operand.row_stride + j * operand.col_stride);
 }
 
-static inline void pack_rows(loose_real *packed, int64_t pitch, strided from, int64_t rows,
+static inline void pack_rows(loose_scalar *packed, int64_t pitch, strided from, int64_t rows,
                              int64_t cols) {
     move_rows(true, packed, pitch, from, rows, cols);
 }
 
-static inline void unpack_rows(loose_real *packed, int64_t pitch, strided to, int64_t rows,
+static inline void unpack_rows(loose_scalar *packed, int64_t pitch, strided to, int64_t rows,
                                int64_t cols) {
     move_rows(false, packed, pitch, to, rows, cols);
 }

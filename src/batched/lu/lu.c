@@ -21,23 +21,23 @@ TWI_DECLARE_GPU_KERNEL(twi_lu_swaps);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
-    TWI_REAL_CPU_KERNEL("large", twi_lu_large)
-    TWI_REAL_CPU_KERNEL("compact", twi_lu_compact)
-    TWI_REAL_CPU_KERNEL("rows", twi_lu_rows)
+    TWI_CPU_KERNEL("large", twi_lu_large)
+    TWI_CPU_KERNEL("compact", twi_lu_compact)
+    TWI_CPU_KERNEL("rows", twi_lu_rows)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_REAL_GPU_KERNEL("thread", twi_lu_thread)
+    TWI_GPU_KERNEL("thread", twi_lu_thread)
     TWI_REAL_GPU_KERNEL("unpivoted", twi_lu_unpivoted)
-    TWI_REAL_GPU_KERNEL("panels", twi_lu_panels)
-    TWI_REAL_GPU_KERNEL("warp", twi_lu_warp)
-    TWI_REAL_GPU_KERNEL("block", twi_lu_block)
-    TWI_REAL_GPU_KERNEL("large", twi_lu_large)
-    TWI_REAL_GPU_KERNEL("tall", twi_lu_tall)
+    TWI_GPU_KERNEL("panels", twi_lu_panels)
+    TWI_GPU_KERNEL("warp", twi_lu_warp)
+    TWI_GPU_KERNEL("block", twi_lu_block)
+    TWI_GPU_KERNEL("large", twi_lu_large)
+    TWI_GPU_KERNEL("tall", twi_lu_tall)
     {0}};
-static const twi_named_kernel CPU_RANK[] = {TWI_REAL_CPU_KERNEL("thread", twi_lu_rank) {0}};
-static const twi_named_kernel GPU_RANK[] = {TWI_REAL_GPU_KERNEL("thread", twi_lu_rank) {0}};
-static const twi_named_kernel CPU_SWAPS[] = {TWI_REAL_CPU_KERNEL("thread", twi_lu_swaps) {0}};
-static const twi_named_kernel GPU_SWAPS[] = {TWI_REAL_GPU_KERNEL("thread", twi_lu_swaps) {0}};
+static const twi_named_kernel CPU_RANK[] = {TWI_CPU_KERNEL("thread", twi_lu_rank) {0}};
+static const twi_named_kernel GPU_RANK[] = {TWI_GPU_KERNEL("thread", twi_lu_rank) {0}};
+static const twi_named_kernel CPU_SWAPS[] = {TWI_CPU_KERNEL("thread", twi_lu_swaps) {0}};
+static const twi_named_kernel GPU_SWAPS[] = {TWI_GPU_KERNEL("thread", twi_lu_swaps) {0}};
 // clang-format on
 
 /* A^T[cols][:, rows] = U^T L^T. So for given factors the flag stays, to say that the diagonal

@@ -7,13 +7,22 @@
 
 #include "batched/run.h"
 
-/* The includer defines `twi_pivot` as the type of an entry. */
+/* The includer defines `twi_pivot` as the type of an entry. A finite one has a finite size. */
+TWI_SHARED_INLINE double twi_pivot_size(twi_pivot pivot) {
+#if TWI_COMPLEX
+    const double re = fabs((double)pivot.re), im = fabs((double)pivot.im);
+    return re <= DBL_MAX && im <= DBL_MAX ? fmin(hypot(re, im), DBL_MAX) : re + im;
+#else
+    return fabs((double)pivot);
+#endif
+}
+
 TWI_SHARED_INLINE int32_t twi_rank_of(const twi_run *run, int64_t m, double epsilon) {
     const twi_pivot *diagonal = (const twi_pivot *)twi_matrix_at(&run->a, m, sizeof(twi_pivot));
     const int64_t step = run->a.row_stride + run->a.col_stride;
     double largest = 0;
     for (int64_t k = 0; k < run->n; ++k) {
-        const double size = fabs((double)diagonal[k * step]);
+        const double size = twi_pivot_size(diagonal[k * step]);
         if (!(size <= DBL_MAX))
             return -1;
         largest = size > largest ? size : largest;
@@ -22,7 +31,7 @@ TWI_SHARED_INLINE int32_t twi_rank_of(const twi_run *run, int64_t m, double epsi
         run->tolerance < 0 ? (double)run->n * epsilon * largest : run->tolerance;
     int32_t rank = 0;
     for (int64_t k = 0; k < run->n; ++k)
-        rank += fabs((double)diagonal[k * step]) > tolerance;
+        rank += twi_pivot_size(diagonal[k * step]) > tolerance;
     return rank;
 }
 

@@ -38,8 +38,16 @@ TWI_SHARED_INLINE bool twi_rows_to_swaps(int n, int base, const int32_t *rows, i
     return true;
 }
 
-/* Converts matrix m's indices, which may be NULL for the identity, and returns its status. The
- * includer defines `twi_pivot` as the type of an entry. */
+/* The includer defines `twi_pivot` as the type of an entry. */
+TWI_SHARED_INLINE bool twi_is_zero_pivot(twi_pivot pivot) {
+#if TWI_COMPLEX
+    return pivot.re == 0 && pivot.im == 0;
+#else
+    return pivot == 0;
+#endif
+}
+
+/* Converts matrix m's indices, which may be NULL for the identity, and returns its status. */
 TWI_SHARED_INLINE int32_t twi_convert_pivots(const twi_run *run, int64_t m, const int32_t *given,
                                              int32_t *converted) {
     const int n = (int)run->n, base = run->flags & TW_OPTION_ONE_BASED ? 1 : 0;
@@ -53,8 +61,9 @@ TWI_SHARED_INLINE int32_t twi_convert_pivots(const twi_run *run, int64_t m, cons
     const twi_pivot *diagonal = (const twi_pivot *)twi_matrix_at(&run->a, m, sizeof(twi_pivot));
     int32_t first_zero = 0;
     for (int k = to_rows || !run->info.data ? 0 : n; k > 0; --k)
-        first_zero =
-            diagonal[(k - 1) * (run->a.row_stride + run->a.col_stride)] == 0 ? k : first_zero;
+        first_zero = twi_is_zero_pivot(diagonal[(k - 1) * (run->a.row_stride + run->a.col_stride)])
+                         ? k
+                         : first_zero;
     return first_zero;
 }
 

@@ -14,17 +14,17 @@ TWI_DECLARE_GPU_KERNEL(twi_triangular_large);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
-    TWI_REAL_CPU_KERNEL("large", twi_triangular_large)
-    TWI_REAL_CPU_KERNEL("compact", twi_triangular_compact)
-    TWI_REAL_CPU_KERNEL("rows", twi_triangular_rows)
-    TWI_REAL_CPU_KERNEL("in_place", twi_triangular_in_place)
+    TWI_CPU_KERNEL("large", twi_triangular_large)
+    TWI_CPU_KERNEL("compact", twi_triangular_compact)
+    TWI_CPU_KERNEL("rows", twi_triangular_rows)
+    TWI_CPU_KERNEL("in_place", twi_triangular_in_place)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_REAL_GPU_KERNEL("thread", twi_triangular_thread)
-    TWI_REAL_GPU_KERNEL("warp", twi_triangular_warp)
+    TWI_GPU_KERNEL("thread", twi_triangular_thread)
+    TWI_GPU_KERNEL("warp", twi_triangular_warp)
     TWI_REAL_GPU_KERNEL("left_looking", twi_triangular_left_looking)
-    TWI_REAL_GPU_KERNEL("block", twi_triangular_block)
-    TWI_REAL_GPU_KERNEL("large", twi_triangular_large)
+    TWI_GPU_KERNEL("block", twi_triangular_block)
+    TWI_GPU_KERNEL("large", twi_triangular_large)
     {0}};
 // clang-format on
 

@@ -1,4 +1,4 @@
-/* Blocked CPU Cholesky, A = L L^T, for n <= 256. A thread owns a matrix, packs its triangle in row
+/* Blocked CPU Cholesky, A = L L^H, for n <= 256. A thread owns a matrix, packs its triangle in row
  * blocks in the workspace, and factors it left-looking in register tiles. Bound by memory and the
  * latency of the pivots up to about n = 128, and then by multiply-adds. */
 #include "batched/cholesky/cpu/blocked.h"
@@ -6,6 +6,7 @@
 #include "batched/cholesky/cpu/blocked_factor.h"
 #include "batched/cpu/partition.h"
 #include "batched/cpu/row_layout.h"
+#include "batched/triangular/cpu/divider.h"
 
 enum {
     LARGEST_OVERLAPPED = 1 << 18, /* bytes of a matrix; three such fit in a level 2 cache */
@@ -25,9 +26,9 @@ typedef struct job {
 } job;
 
 static sizes sizes_for(int64_t n) {
-    sizes s = {.size = twi_round_up(n, LANES), .matrix_bytes = n * n * (int64_t)sizeof(real)};
+    sizes s = {.size = twi_round_up(n, LANES), .matrix_bytes = n * n * (int64_t)sizeof(scalar)};
     s.work_bytes = twi_round_up((s.size * (s.size + LANES) / 2 + s.size * LANES + s.size) *
-                                    (int64_t)sizeof(real),
+                                    (int64_t)sizeof(scalar),
                                 CACHE_LINE);
     s.staging_bytes =
         s.matrix_bytes <= LARGEST_OVERLAPPED ? traffic_staging_bytes(s.matrix_bytes) : 0;
@@ -37,44 +38,52 @@ static sizes sizes_for(int64_t n) {
 
 static int32_t first_unusable_pivot(packed_triangle l) {
     for (int64_t i = l.padding; i < l.size; ++i)
-        if (!(fabs(*packed_entry(l, i, i)) > 0))
+        if (!(scalar_abs1(lane_load(packed_entry(l, i, i))) > 0))
             return (int32_t)(i - l.padding) + 1;
     return 0;
 }
 
-int32_t twi_cholesky_in_place(real *a, int64_t pitch, int64_t n, vec *scratch) {
+int32_t twi_cholesky_in_place(scalar *a, int64_t pitch, int64_t n, scalar_vec *scratch) {
     const int64_t size = twi_round_up(n, LANES);
     const packed_triangle l = {scratch, size, size - n};
     const twi_operand layout = {a, 0, pitch, 1};
     traffic idle = traffic_open((char *)scratch, 0);
     pack_triangle(l, a, layout, &idle);
-    blocked_factor(l, (real *)row_block_at(l, size), &idle);
+    blocked_factor(l, (scalar *)row_block_at(l, size), &idle);
     const int32_t info = first_unusable_pivot(l);
     unpack_triangle(l, a, layout, info != 0, &idle);
     return info;
 }
 
-static void solve(const twi_run *run, int64_t m, packed_triangle l, const real *inverse, vec *x) {
+static void solve(const twi_run *run, int64_t m, packed_triangle l, const scalar *inverse,
+                  scalar_vec *x) {
     for (int64_t c = 0, columns; c < run->k; c += columns) {
         columns = run->k - c < MIN_VECTOR_RHS ? 1 : twi_min(run->k - c, LANES);
         const int64_t pitch = columns == 1 ? 1 : LANES;
-        loose_real *rows = (loose_real *)x + l.padding * pitch;
+        loose_scalar *rows = (loose_scalar *)x + l.padding * pitch;
         if (columns < LANES || twi_inverts(run))
-            memset(x, 0, (size_t)(l.size * pitch) * sizeof(real));
+            memset(x, 0, (size_t)(l.size * pitch) * sizeof(scalar));
         for (int64_t j = 0; twi_inverts(run) && j < columns; ++j)
-            rows[(c + j) * pitch + j] = 1;
+            rows[(c + j) * pitch + j] = scalar_of(1, 0);
         if (!twi_inverts(run))
             pack_rows(rows, pitch, strided_of(run->b, m, c), run->n, columns);
+        const int64_t vectors = columns == 1 ? l.size / LANES : l.size;
+        separate_parts(x, vectors);
+        if (twi_conjugates(run))
+            conjugate_vectors(x, vectors);
         if (columns == 1)
             blocked_solve_one(l, inverse, x);
         else
             blocked_solve_many(l, inverse, x, twi_inverts(run) ? c : 0);
+        if (twi_conjugates(run))
+            conjugate_vectors(x, vectors);
+        join_parts(x, vectors);
         unpack_rows(rows, pitch, strided_of(run->out, m, c), run->n, columns);
     }
 }
 
 static void fill_with_nan(const twi_run *run, int64_t m) {
-    real not_a_number = NAN;
+    scalar not_a_number = scalar_of(NAN, NAN);
     for (int64_t c = 0; c < run->k; ++c)
         unpack_rows(&not_a_number, 0, strided_of(run->out, m, c), run->n, 1);
 }
@@ -84,9 +93,9 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
     const twi_run *run = work->run;
     const sizes *s = &work->sizes;
     char *area = work->workspace + thread * s->thread_bytes;
-    const packed_triangle l = {(vec *)area, s->size, s->size - run->n};
-    vec *x = row_block_at(l, l.size);
-    real *inverse = (real *)(x + l.size);
+    const packed_triangle l = {(scalar_vec *)area, s->size, s->size - run->n};
+    scalar_vec *x = row_block_at(l, l.size);
+    scalar *inverse = (scalar *)(x + l.size);
     traffic flow = traffic_open(area + s->work_bytes, s->staging_bytes);
 
     for (int64_t m = begin; m < end; ++m) {
@@ -96,7 +105,7 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
         pack_triangle(l, matrix_of(run->a, m), run->a, &flow);
         if (twi_has_factors(run))
             for (int64_t i = l.padding; i < l.size; ++i)
-                inverse[i] = 1 / *packed_entry(l, i, i);
+                inverse[i] = reciprocal_of(lane_load(packed_entry(l, i, i)));
         else
             blocked_factor(l, inverse, &flow);
         const int32_t info = first_unusable_pivot(l);
@@ -107,7 +116,7 @@ static void run_range(const void *argument, int thread, int64_t begin, int64_t e
         } else if (twi_solves(run)) {
             solve(run, m, l, inverse, x);
         } else {
-            loose_real *out = matrix_of(run->out, m);
+            loose_scalar *out = matrix_of(run->out, m);
             unpack_triangle(l, work->streams ? traffic_staging(&flow, out) : out, run->out,
                             info != 0, &flow);
             if (work->streams)

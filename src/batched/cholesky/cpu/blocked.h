@@ -2,7 +2,7 @@
 #ifndef TW_BATCHED_CHOLESKY_CPU_BLOCKED_H
 #define TW_BATCHED_CHOLESKY_CPU_BLOCKED_H
 
-#include "cpu/vector.h"
+#include "cpu/scalar.h"
 #include "tilework.h"
 
 /* The sizes at which a thread owns a matrix. A packed triangle is faster than blocks up to here. */
@@ -14,6 +14,6 @@ static inline bool fits_one_thread(const tw_context *context, int64_t n) {
 /* Factors a matrix that is stored by rows in place, and gives its status. `scratch` holds its
  * packed triangle and n more entries. */
 #define twi_cholesky_in_place TWI_VARIANT(twi_cholesky_in_place)
-int32_t twi_cholesky_in_place(real *a, int64_t pitch, int64_t n, vec *scratch);
+int32_t twi_cholesky_in_place(scalar *a, int64_t pitch, int64_t n, scalar_vec *scratch);
 
 #endif

@@ -1,4 +1,4 @@
-/* Compact CPU Cholesky, A = L L^T, for n <= 128. A thread owns a chunk in cache, and a vector lane
+/* Compact CPU Cholesky, A = L L^H, for n <= 128. A thread owns a chunk in cache, and a vector lane
  * owns a matrix. Bound by square roots and transposes below n = 4, then by memory and transposes,
  * and from about n = 32 by multiply-adds. Only one triangle is read, but both are written. */
 #include "batched/cholesky/cpu/compact_factor.h"
@@ -6,34 +6,38 @@
 #include "batched/triangular/cpu/substitution.h"
 
 enum {
-    LARGEST_FACTORED = 88, /* above it, a group and its staged output outgrow a level 2 cache */
-    LARGEST_REREAD = 48,   /* above it, each right-hand side reads the group from that cache */
+    LARGEST_FACTORED = TWI_COMPLEX
+        ? 64
+        : 88, /* above it, a group and its staged output outgrow a level 2 cache */
+    LARGEST_REREAD = TWI_COMPLEX
+        ? 32
+        : 48,              /* above it, each right-hand side reads the group from that cache */
     SMALLEST_BLOCKED = 16, /* below it, a column does not fill a vector */
     FEWEST = 4,            /* with fewer matrices, most lanes would be idle */
     PAGE = 4096
 };
 
-static vec_mask failed_lanes(vec *group, int n) {
+static vec_mask failed_lanes(scalar_vec *group, int n) {
     vec_mask usable = ~(vec_mask){0};
-    const vec *diagonal = group;
+    const scalar_vec *diagonal = group;
     for (int i = 0; i < n; diagonal += i + 2, ++i)
-        usable &= (*diagonal > 0) | (*diagonal < 0);
+        usable &= svec_abs1(*diagonal) > 0;
     return ~usable;
 }
 
 /* Reports a group that has failures, and fills their triangles with NaN, which solves then spread
  * to every unknown. */
-static void fail_lanes(const twi_run *run, vec *group, int64_t first, int lanes) {
+static void fail_lanes(const twi_run *run, scalar_vec *group, int64_t first, int lanes) {
     const int n = (int)run->n;
     for (int lane = 0; lane < lanes; ++lane) {
         int i = 0;
-        while (i < n && fabs(row_of(group, i)[i][lane]) > 0)
+        while (i < n && scalar_abs1(svec_lane(row_of(group, i)[i], lane)) > 0)
             ++i;
         report(run, first + lane, 1, i < n ? i + 1 : 0);
     }
     const vec_mask failed = failed_lanes(group, n);
     for (int slot = 0; slot < group_slots(n); ++slot)
-        group[slot] = vec_select(failed, vec_splat(NAN), group[slot]);
+        group[slot] = svec_select(failed, svec_splat(scalar_of(NAN, NAN)), group[slot]);
 }
 
 static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traffic *flow) {
@@ -44,12 +48,12 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
     else
         compact_factor(chunk, n, flow);
     compact_clear_info(run, chunk, first);
-    vec *group = chunk.slots;
+    scalar_vec *group = chunk.slots;
     for (int m = 0; m < chunk.matrices; m += LANES, group += chunk.pitch) {
-        group[triangle_slots(n)] = (vec){0};
+        group[triangle_slots(n)] = (scalar_vec){0};
         /* In a factorization, a failed pivot makes every later one NaN. */
         if (vec_any(twi_has_factors(run) ? failed_lanes(group, n)
-                                         : ~(group[triangle_slots(n) - 1] > 0)))
+                                         : ~(svec_real(group[triangle_slots(n) - 1]) > 0)))
             fail_lanes(run, group, first + m, (int)twi_min(LANES, chunk.matrices - m));
     }
 }
@@ -57,12 +61,11 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
 TWI_INLINE void solve_groups(compact_chunk factors, int n, compact_chunk chunk, int columns,
                              traffic *flow) {
     for (int group = 0; group < groups_of(chunk); ++group) {
-        vec *own = factors.slots + group * factors.pitch, *x = chunk.slots + group * chunk.pitch;
+        scalar_vec *own = factors.slots + group * factors.pitch,
+                   *x = chunk.slots + group * chunk.pitch;
         const triangles l = {own, PACKED_VECTORS, n, 0, 0, inverse_of(own, n)};
-        for (int c = 0; c < columns; ++c, x += n) { /* x = L^-T L^-1 x */
-            substitute(true, l, RECIPROCALS, x);
-            substitute(false, l, RECIPROCALS, x);
-        }
+        for (int c = 0; c < columns; ++c, x += n)
+            substitute_cholesky(l, l, x);
         if (n > PANEL || group % BURST == 0)
             traffic_step(flow);
     }
@@ -73,9 +76,9 @@ static void solve_columns(const twi_run *run, compact_chunk factors, compact_chu
                           int columns, traffic *flow) {
     if (run->n == 2)
         solve_groups(factors, 2, chunk, columns, flow);
-    else if (run->n == 3)
+    else if (!TWI_COMPLEX && run->n == 3)
         solve_groups(factors, 3, chunk, columns, flow);
-    else if (run->n == 4)
+    else if (!TWI_COMPLEX && run->n == 4)
         solve_groups(factors, 4, chunk, columns, flow);
     else
         solve_groups(factors, (int)run->n, chunk, columns, flow);
@@ -98,7 +101,8 @@ static bool is_preferred(const tw_context *context, const twi_run *run) {
     if (twi_solves(run)) /* many columns fill the lanes too */
         return run->k < 2 * LANES || (run->n <= LARGEST_REREAD && run->count >= LANES);
     /* Sixteen lanes a whole number of pages apart compete for one cache set of twelve lines. */
-    const bool collides = LANES == 16 && run->out.batch_stride * (int64_t)sizeof(real) % PAGE == 0;
+    const bool collides =
+        LANES == 16 && run->out.batch_stride * (int64_t)sizeof(scalar) % PAGE == 0;
     return run->n <= LARGEST_FACTORED && !collides;
 }
 

@@ -26,6 +26,8 @@ TWI_INLINE void eliminate(compact_chunk chunk, int n, bool complete, traffic *fl
 }
 
 /* A constant size unrolls the loops, whose overhead would cost more than their work. */
+TWI_INLINE bool is_unrolled(int n, int size) { return size <= 4 / PARTS && n == size; }
+
 TWI_INLINE void eliminate_small(compact_chunk chunk, int n, bool complete, traffic *flow) {
     for (int group = 0; group < groups_of(chunk); ++group) {
 #pragma GCC unroll 4
@@ -49,11 +51,11 @@ TWI_INLINE void eliminate_small_unpivoted(compact_chunk chunk, int n, traffic *f
 /* It stands apart, so that it takes no registers from the loops that pivot. */
 static __attribute__((noinline)) void eliminate_unpivoted(compact_chunk chunk, int n,
                                                           traffic *flow) {
-    if (n == 2)
+    if (is_unrolled(n, 2))
         eliminate_small_unpivoted(chunk, 2, flow);
-    else if (n == 3)
+    else if (is_unrolled(n, 3))
         eliminate_small_unpivoted(chunk, 3, flow);
-    else if (n == 4)
+    else if (is_unrolled(n, 4))
         eliminate_small_unpivoted(chunk, 4, flow);
     else
         for (int k = 0; k < n; ++k)
@@ -90,7 +92,7 @@ static void store_perms(const twi_operand *perms, int64_t first, int lanes, comp
     if (!perms->data)
         return;
     for (int i = 0; i < g.n; ++i)
-        g.spare[i] = vec_splat((real)i);
+        g.spare[i] = svec_from_real(vec_splat((real)i));
     for (int k = 0; swaps && k + 1 < g.n; ++k)
         swap_update_block(g.spare, 1, g.n, k, swaps[k], NULL);
     for (int i = 0; i < g.n; ++i) /* lanes inside, since for tiny n that is the longer loop */
@@ -99,11 +101,11 @@ static void store_perms(const twi_operand *perms, int64_t first, int lanes, comp
 }
 
 static void store_determinants(const twi_run *run, compact_group g, int64_t first, int lanes) {
-    determinant product = {vec_splat(1), {0}};
+    determinant product = determinant_start(false);
     for (int k = 0; k < g.n; ++k) {
-        const vec pivot = g.a[k * (g.n + 1)];
+        const scalar_vec pivot = g.a[k * (g.n + 1)];
         const vec_mask flips = (g.rows[k] != (real)k) ^ (g.cols[k] != (real)k);
-        determinant_multiply(&product, vec_select(flips, -pivot, pivot));
+        determinant_multiply(&product, svec_select(flips, svec_negative(pivot), pivot));
     }
     determinant_report(run, product, first, lanes);
 }
@@ -114,7 +116,7 @@ static void fail_lanes(const twi_run *run, compact_group g, int64_t first, int l
                        unsigned bad_perms) {
     for (int lane = 0; lane < lanes; ++lane) {
         int k = 0;
-        while (k < g.n && is_usable_real(g.a[k * (g.n + 1)][lane]))
+        while (k < g.n && is_usable_scalar(svec_lane(g.a[k * (g.n + 1)], lane)))
             ++k;
         const int32_t info = bad_perms >> lane & 1 ? TWI_BAD_PERMUTATION : k < g.n ? k + 1 : 0;
         report(run, first + lane, 1, info);
@@ -154,11 +156,11 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
         traffic_step(flow);
     else if (!twi_searches_for_pivots(run))
         eliminate_unpivoted(chunk, n, flow);
-    else if (n == 2)
+    else if (is_unrolled(n, 2))
         eliminate_small(chunk, 2, twi_pivots_completely(run), flow);
-    else if (n == 3)
+    else if (is_unrolled(n, 3))
         eliminate_small(chunk, 3, twi_pivots_completely(run), flow);
-    else if (n == 4)
+    else if (is_unrolled(n, 4))
         eliminate_small(chunk, 4, twi_pivots_completely(run), flow);
     else
         eliminate(chunk, n, twi_pivots_completely(run), flow);
@@ -174,7 +176,7 @@ TWI_INLINE triangles factors_of(compact_group g) {
     return (triangles){g.a, STRIDED_VECTORS, g.n, 1, g.n, g.dividers};
 }
 
-TWI_INLINE void solve_eliminated(compact_group g, const twi_run *run, vec *x, int columns) {
+TWI_INLINE void solve_eliminated(compact_group g, const twi_run *run, scalar_vec *x, int columns) {
     const bool complete = twi_pivots_completely(run);
     if (twi_searches_for_pivots(run))
         for (int k = 0; k + 1 < g.n; ++k)
@@ -189,18 +191,20 @@ TWI_INLINE void solve_eliminated(compact_group g, const twi_run *run, vec *x, in
 }
 
 /* to[i] = from[perm[i]], or if it scatters to[perm[i]] = from[i]. */
-TWI_INLINE void permute(bool scatters, const vec *perm, int n, vec *to, const vec *from) {
+TWI_INLINE void permute(bool scatters, const vec *perm, int n, scalar_vec *to,
+                        const scalar_vec *from) {
     vec index = {0};
     for (int i = 0; i < n; ++i, index += 1) {
-        vec entry = from[i], other = {0};
+        scalar_vec entry = from[i];
+        vec other = {0};
         for (int j = 0; j < n; ++j, other += 1)
-            entry = vec_choose(scatters ? vec_equal(perm[j], index) : vec_equal(perm[i], other),
-                               from[j], entry);
+            entry = svec_choose(scatters ? vec_equal(perm[j], index) : vec_equal(perm[i], other),
+                                from[j], entry);
         to[i] = entry;
     }
 }
 
-static void solve_factored(const twi_run *run, compact_group g, vec *x) {
+static void solve_factored(const twi_run *run, compact_group g, scalar_vec *x) {
     permute(false, g.rows, g.n, g.spare, x);
     substitute_lu(factors_of(g), twi_transposes(run), g.spare);
     if (run->aux[TWI_COLS].data)
@@ -213,15 +217,15 @@ static void solve_columns(const twi_run *run, compact_chunk matrices, compact_ch
                           int columns, traffic *flow) {
     const int n = (int)run->n;
     for (int group = 0; group < groups_of(chunk); ++group) {
-        vec *x = chunk.slots + group * chunk.pitch;
+        scalar_vec *x = chunk.slots + group * chunk.pitch;
         if (twi_has_factors(run))
             for (int c = 0; c < columns; ++c)
                 solve_factored(run, group_of(matrices, group, n), x + c * n);
-        else if (n == 2)
+        else if (is_unrolled(n, 2))
             solve_eliminated(group_of(matrices, group, 2), run, x, columns);
-        else if (n == 3)
+        else if (is_unrolled(n, 3))
             solve_eliminated(group_of(matrices, group, 3), run, x, columns);
-        else if (n == 4)
+        else if (is_unrolled(n, 4))
             solve_eliminated(group_of(matrices, group, 4), run, x, columns);
         else
             solve_eliminated(group_of(matrices, group, n), run, x, columns);

@@ -7,45 +7,47 @@
 #include "batched/triangular/cpu/divider.h"
 
 enum {
-    COLUMNS_AT_ONCE = 4, /* that share each row's test and multiplier */
+    COLUMNS_AT_ONCE = 4 / PARTS, /* that share each row's test and multiplier */
     TALL = 10 /* with up to 4 lanes, taller columns swap faster lane by lane than row by row */
 };
 
 /* A group's slots. Indices are reals, which every instruction set can compare. */
 typedef struct compact_group {
     int n;
-    vec *a;           /* column after column */
+    scalar_vec *a;    /* column after column */
     vec *rows, *cols; /* what step k swapped with k; or, with given factors, the permutations */
     divider *dividers;
-    vec *spare; /* a column */
+    scalar_vec *spare; /* a column */
 } compact_group;
 
-TWI_INLINE int group_slots(int n) { return n * (n + 6); }
+TWI_INLINE int group_slots(int n) { return n * (n + 2 / PARTS + 1 + DIVIDER_SLOTS); }
 
-TWI_INLINE compact_group group_at(vec *slots, int n) {
-    vec *rows = slots + n * n;
-    return (compact_group){n, slots, rows, rows + n, (divider *)(rows + 3 * n), rows + 2 * n};
+TWI_INLINE compact_group group_at(scalar_vec *slots, int n) {
+    vec *rows = (vec *)(slots + n * n);
+    scalar_vec *spare = (scalar_vec *)(rows + 2 * n);
+    return (compact_group){n, slots, rows, rows + n, (divider *)(spare + n), spare};
 }
 
 /* x[i] -= multipliers[i] x[k] for i > k, in `count` neighbouring columns x. */
-TWI_INLINE void update_columns(vec *columns, int count, int n, int k, const vec *multipliers) {
+TWI_INLINE void update_columns(scalar_vec *columns, int count, int n, int k,
+                               const scalar_vec *multipliers) {
     for (; count > 0; count -= 2, columns += 2 * n) {
-        vec *second = count > 1 ? columns + n : columns;
-        const vec above[2] = {columns[k], second[k]};
+        scalar_vec *second = count > 1 ? columns + n : columns;
+        const scalar_vec above[2] = {columns[k], second[k]};
 #pragma GCC unroll 2
         for (int i = k + 1; i < n; ++i) {
-            const vec multiplier = multipliers[i], entries[2] = {columns[i], second[i]};
-            columns[i] = vec_minus_product(entries[0], multiplier, above[0]);
-            second[i] = vec_minus_product(entries[1], multiplier, above[1]);
+            const scalar_vec multiplier = multipliers[i], entries[2] = {columns[i], second[i]};
+            columns[i] = svec_minus_product(entries[0], multiplier, above[0]);
+            second[i] = svec_minus_product(entries[1], multiplier, above[1]);
         }
     }
 }
 
 /* Swaps entries k and `other` of `width` neighbouring columns x. Given `multipliers`, it then does
  * x[i] -= multipliers[i] x[k] for i > k. */
-TWI_INLINE void swap_update_block(vec *columns, int width, int n, int k, vec other,
-                                  const vec *multipliers) {
-    vec old[COLUMNS_AT_ONCE], above[COLUMNS_AT_ONCE];
+TWI_INLINE void swap_update_block(scalar_vec *columns, int width, int n, int k, vec other,
+                                  const scalar_vec *multipliers) {
+    scalar_vec old[COLUMNS_AT_ONCE], above[COLUMNS_AT_ONCE];
 #pragma GCC unroll 4
     for (int c = 0; c < width; ++c)
         above[c] = old[c] = columns[c * n + k];
@@ -54,10 +56,10 @@ TWI_INLINE void swap_update_block(vec *columns, int width, int n, int k, vec oth
         const vec_test chosen = vec_equal(other, index += 1);
 #pragma GCC unroll 4
         for (int c = 0; c < width; ++c) {
-            const vec entry = columns[c * n + i];
-            above[c] = vec_choose(chosen, entry, above[c]);
+            const scalar_vec entry = columns[c * n + i];
+            above[c] = svec_choose(chosen, entry, above[c]);
             if (!multipliers)
-                columns[c * n + i] = vec_choose(chosen, old[c], entry);
+                columns[c * n + i] = svec_choose(chosen, old[c], entry);
         }
     }
 #pragma GCC unroll 4
@@ -66,29 +68,29 @@ TWI_INLINE void swap_update_block(vec *columns, int width, int n, int k, vec oth
     index = vec_splat((real)k);
     for (int i = k + 1; multipliers && i < n; ++i) {
         const vec_test chosen = vec_equal(other, index += 1);
-        const vec multiplier = multipliers[i];
+        const scalar_vec multiplier = multipliers[i];
 #pragma GCC unroll 4
         for (int c = 0; c < width; ++c)
-            columns[c * n + i] = vec_minus_product(vec_choose(chosen, old[c], columns[c * n + i]),
-                                                   multiplier, above[c]);
+            columns[c * n + i] = svec_minus_product(svec_choose(chosen, old[c], columns[c * n + i]),
+                                                    multiplier, above[c]);
     }
 }
 
 /* The same, indexing each lane's pivot row instead of testing every row: less work when tall. */
-TWI_INLINE void swap_update_by_lanes(vec *columns, int count, int n, int k, vec other,
-                                     const vec *multipliers) {
+TWI_INLINE void swap_update_by_lanes(scalar_vec *columns, int count, int n, int k, vec other,
+                                     const scalar_vec *multipliers) {
     int rows[LANES];
     for (int lane = 0; lane < LANES; ++lane)
         rows[lane] = (int)other[lane];
-    for (vec *column = columns; column < columns + count * n; column += n) {
-        const vec old = column[k];
-        vec above = old;
+    for (scalar_vec *column = columns; column < columns + count * n; column += n) {
+        const scalar_vec old = column[k];
+        scalar_vec above = old;
 #pragma GCC unroll 16
         for (int lane = 0; lane < LANES; ++lane) {
             const vec_test own = vec_equal(vec_indices(), vec_splat((real)lane));
-            const vec entry = column[rows[lane]];
-            above = vec_choose(own, entry, above);
-            column[rows[lane]] = vec_choose(own, old, entry);
+            const scalar_vec entry = column[rows[lane]];
+            above = svec_choose(own, entry, above);
+            column[rows[lane]] = svec_choose(own, old, entry);
         }
         column[k] = above;
     }
@@ -96,17 +98,17 @@ TWI_INLINE void swap_update_by_lanes(vec *columns, int count, int n, int k, vec 
         update_columns(columns, count, n, k, multipliers);
 }
 
-TWI_INLINE void swap_update(vec *columns, int count, int n, int k, vec other,
-                            const vec *multipliers) {
+TWI_INLINE void swap_update(scalar_vec *columns, int count, int n, int k, vec other,
+                            const scalar_vec *multipliers) {
     if (LANES <= 4 && n - k > TALL) {
         swap_update_by_lanes(columns, count, n, k, other, multipliers);
         return;
     }
     for (; count >= COLUMNS_AT_ONCE; count -= COLUMNS_AT_ONCE, columns += COLUMNS_AT_ONCE * n)
         swap_update_block(columns, COLUMNS_AT_ONCE, n, k, other, multipliers);
-    if (count == 3)
+    if (COLUMNS_AT_ONCE > 3 && count == 3)
         swap_update_block(columns, 3, n, k, other, multipliers);
-    else if (count == 2)
+    else if (COLUMNS_AT_ONCE > 2 && count == 2)
         swap_update_block(columns, 2, n, k, other, multipliers);
     else if (count == 1)
         swap_update_block(columns, 1, n, k, other, multipliers);
@@ -116,15 +118,15 @@ typedef struct pivot_candidate {
     vec size, row, col;
 } pivot_candidate;
 
-/* The first entry of largest magnitude in the rows from k on and the columns [k, end). */
+/* The first entry of largest |re| + |im| in the rows from k on and the columns [k, end). */
 TWI_INLINE pivot_candidate search_pivot(compact_group g, int k, int end) {
     const vec corner = vec_splat((real)k);
     pivot_candidate best = {{0}, corner, corner};
     vec row = corner;
     for (int i = k; i < g.n; ++i, row += 1) {
-        vec size = vec_abs(g.a[k * g.n + i]), where = corner, col = corner;
+        vec size = svec_abs1(g.a[k * g.n + i]), where = corner, col = corner;
         for (int j = k + 1; j < end; ++j) {
-            const vec next = vec_abs(g.a[j * g.n + i]);
+            const vec next = svec_abs1(g.a[j * g.n + i]);
             where = vec_choose(vec_greater(next, size), col += 1, where);
             size = vec_larger(size, next);
         }
@@ -136,20 +138,21 @@ TWI_INLINE pivot_candidate search_pivot(compact_group g, int k, int end) {
 }
 
 TWI_INLINE void swap_columns(compact_group g, int k, vec other) {
-    vec *left = g.a + k * g.n, index = vec_splat((real)k);
-    for (vec *right = left + g.n; right < g.a + g.n * g.n; right += g.n) {
+    scalar_vec *left = g.a + k * g.n;
+    vec index = vec_splat((real)k);
+    for (scalar_vec *right = left + g.n; right < g.a + g.n * g.n; right += g.n) {
         const vec_test chosen = vec_equal(other, index += 1);
         for (int i = 0; i < g.n; ++i) {
-            const vec entry = left[i];
-            left[i] = vec_choose(chosen, right[i], entry);
-            right[i] = vec_choose(chosen, entry, right[i]);
+            const scalar_vec entry = left[i];
+            left[i] = svec_choose(chosen, right[i], entry);
+            right[i] = svec_choose(chosen, entry, right[i]);
         }
     }
 }
 
 TWI_INLINE void eliminate_step(compact_group g, int k, bool complete) {
     const int n = g.n;
-    vec *column = g.a + k * n;
+    scalar_vec *column = g.a + k * n;
     const pivot_candidate best = complete ? search_pivot(g, k, n) : search_pivot(g, k, k + 1);
     g.rows[k] = best.row;
     g.cols[k] = best.col;
@@ -163,7 +166,7 @@ TWI_INLINE void eliminate_step(compact_group g, int k, bool complete) {
 }
 
 TWI_INLINE void eliminate_step_unpivoted(compact_group g, int k) {
-    vec *column = g.a + k * g.n;
+    scalar_vec *column = g.a + k * g.n;
     g.rows[k] = g.cols[k] = vec_splat((real)k);
     const divider by = g.dividers[k] = divider_of(column[k]);
     for (int i = k + 1; i < g.n; ++i)

@@ -9,7 +9,7 @@
 
 enum { LEAF = 16 }; /* columns at which the recursion of a panel ends: whole vectors */
 
-static const block_triangle UNIT_LOWER = {true, false, UNIT_DIAGONAL};
+static const block_triangle UNIT_LOWER = {true, false, UNIT_DIAGONAL, false};
 
 /* The indices are the two permutations, and then what each step swapped with, counted from the top
  * of its panel. */
@@ -22,37 +22,38 @@ static void apply_swaps(const large_matrix *m, int64_t n, int64_t k, int64_t j) 
     enum { AHEAD = 4 };
     const int32_t *swaps = swaps_of(m, n, k);
     const int64_t count = block_size(n, k), cols = block_size(n, j);
-    real *top = packed_block(m, k, j);
+    scalar *top = packed_block(m, k, j);
     for (int64_t i = 0; i < count; ++i) {
-        real *row = top + i * BLOCK, *other = top + swaps[i] * BLOCK;
+        scalar *row = top + i * BLOCK, *other = top + swaps[i] * BLOCK;
         for (int64_t col = 0; i + AHEAD < count && col < cols; col += LINE_ENTRIES)
             __builtin_prefetch(top + swaps[i + AHEAD] * BLOCK + col, 1);
         for (int64_t col = 0; other != row && col < cols; col += LANES) {
-            const vec entries = *(vec *)(row + col);
-            *(vec *)(row + col) = *(vec *)(other + col);
-            *(vec *)(other + col) = entries;
+            const scalar_vec entries = *(scalar_vec *)(row + col);
+            *(scalar_vec *)(row + col) = *(scalar_vec *)(other + col);
+            *(scalar_vec *)(other + col) = entries;
         }
     }
 }
 
-/* The rows of L21 whose last multiplier is zero or a power of two. A row that was equal to a pivot
- * row is among them, and cancels exactly only if it is updated as that row of U12 was. */
-static uint64_t rows_that_may_cancel(const real *l, int64_t rows) {
+/* The rows of L21 whose last multiplier is zero or a power of two in each part. A row that was
+ * equal to a pivot row is among them, and cancels exactly only if it is updated as that row of U12
+ * was. */
+static uint64_t rows_that_may_cancel(const scalar *l, int64_t rows) {
     uint64_t found = 0;
     for (int64_t i = 0; i < rows; ++i) {
-        unsigned_bits bits;
-        memcpy(&bits, l + i * BLOCK + BLOCK - 1, sizeof bits);
-        found |= (uint64_t)(bits << (TWI_BITS - FRACTION_BITS) == 0) << i;
+        unsigned_bits bits[PARTS];
+        memcpy(bits, l + i * BLOCK + BLOCK - 1, sizeof bits);
+        found |= (uint64_t)((bits[0] | bits[PARTS - 1]) << (TWI_BITS - FRACTION_BITS) == 0) << i;
     }
     return found;
 }
 
 /* U12 = L11^-1 A12 and A22 -= L21 U12, where L has `depth` columns, and both have `height` rows. */
-static void apply_panel(real *l, real *a, int64_t height, int64_t depth, int64_t cols) {
+static void apply_panel(scalar *l, scalar *a, int64_t height, int64_t depth, int64_t cols) {
     twi_substitute_block(UNIT_LOWER, l, depth, a, BLOCK, cols);
     for (int64_t top = depth; top < height; top += BLOCK) {
         const int64_t rows = twi_min(height - top, BLOCK);
-        real *c = a + top * BLOCK, *l21 = l + top * BLOCK;
+        scalar *c = a + top * BLOCK, *l21 = l + top * BLOCK;
         twi_update_block(&(block_update){
             c, l21, a, BLOCK, rows, cols, depth,
             depth < BLOCK ? UINT64_MAX : rows_that_may_cancel(l21, rows),
@@ -66,7 +67,7 @@ static void factor_recursively(row_matrix *panel, int64_t cols, bool searches) {
     for (int64_t left = 0; left < cols; left += LEAF) {
         const int64_t end = left + LEAF, half = end & -end;
         eliminate_columns(panel, left, twi_min(end, cols), searches, &idle);
-        real *corner = panel->a + (end - half) * (BLOCK + 1);
+        scalar *corner = panel->a + (end - half) * (BLOCK + 1);
         if (end < cols)
             apply_panel(corner, corner + half, panel->n - (end - half), half,
                         twi_min(half, cols - end));
@@ -76,8 +77,8 @@ static void factor_recursively(row_matrix *panel, int64_t cols, bool searches) {
 /* The copy is stored by whole rows instead. */
 static void factor_completely(const twi_run *run, large_matrix *m, row_matrix *whole) {
     traffic idle = traffic_open((char *)whole->scratch, 0);
-    whole->width = twi_round_up(run->n, LINE_ENTRIES);
-    whole->pitch = (whole->width / LINE_ENTRIES | 1) * LINE_ENTRIES;
+    whole->width = twi_round_up(run->n, WIDTH_MULTIPLE);
+    whole->pitch = (whole->width / WIDTH_MULTIPLE | 1) * WIDTH_MULTIPLE;
     twi_pack_block(whole->a, whole->pitch, strided_of(run->a, m->system.index, 0), run->n, run->n);
     factor_complete_pivoting(whole, &idle);
     m->system.matrix = blocks_of((strided){whole->a, whole->pitch, 1});
@@ -89,13 +90,13 @@ static void factor(const twi_run *run, large_matrix *m, int64_t j, large_scratch
         return;
     row_matrix panel = {.a = packed_block(m, j, j),
                         .n = n - top,
-                        .width = twi_round_up(cols, LINE_ENTRIES),
+                        .width = twi_round_up(cols, WIDTH_MULTIPLE),
                         .pitch = BLOCK,
                         .rows = m->indices + top,
                         .cols = m->indices + n,
                         .swaps = swaps_of(m, n, j),
                         .dividers = scratch.rest,
-                        .scratch = (vec *)((divider *)scratch.rest + n)};
+                        .scratch = (scalar_vec *)((divider *)scratch.rest + n)};
     if (j == 0) {
         identity_perm(panel.rows, n);
         identity_perm(panel.cols, n);
@@ -127,9 +128,10 @@ static void examine(const twi_run *run, large_matrix *m) {
     const int64_t n = run->n;
     int32_t *rows = m->indices, *cols = rows + n;
     s->passes = 2;
-    s->triangles[0] = (block_triangle){true, false, twi_transposes(run) ? DIVIDERS : UNIT_DIAGONAL};
+    s->triangles[0] =
+        (block_triangle){true, false, twi_transposes(run) ? DIVIDERS : UNIT_DIAGONAL, false};
     s->triangles[1] =
-        (block_triangle){false, false, twi_transposes(run) ? UNIT_DIAGONAL : DIVIDERS};
+        (block_triangle){false, false, twi_transposes(run) ? UNIT_DIAGONAL : DIVIDERS, false};
     s->info = first_unusable(s->matrix, n);
     if (twi_has_factors(run)) {
         s->rows = run->aux[TWI_ROWS].data ? rows : NULL;
@@ -144,9 +146,9 @@ static void examine(const twi_run *run, large_matrix *m) {
         store_perm(run, &run->aux[TWI_ROWS], s->index, rows);
         store_perm(run, &run->aux[TWI_COLS], s->index, cols);
     } else {
-        determinant product = {vec_splat(m->odd ? -1 : 1), {0}};
+        determinant product = determinant_start(m->odd);
         for (int64_t k = 0; k < n; ++k)
-            determinant_multiply(&product, vec_splat(diagonal_at(s->matrix, k)));
+            determinant_multiply(&product, svec_splat(diagonal_at(s->matrix, k)));
         determinant_report(run, product, s->index, 1);
     }
 }

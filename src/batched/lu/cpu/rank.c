@@ -2,7 +2,7 @@
 #include "batched/cpu/operand.h"
 #include "batched/cpu/partition.h"
 
-typedef loose_real twi_pivot;
+typedef loose_scalar twi_pivot;
 #include "batched/lu/rank.h"
 
 static void rank_range(const void *job, int thread, int64_t begin, int64_t end) {

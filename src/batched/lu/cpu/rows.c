@@ -21,16 +21,17 @@ typedef struct job {
     char *workspace;
 } job;
 
-static int64_t dense_bytes(int64_t n) { return n * n * (int64_t)sizeof(real); }
+static int64_t dense_bytes(int64_t n) { return n * n * (int64_t)sizeof(scalar); }
 static int64_t whole_lines(int64_t count, size_t item) {
     return twi_round_up(count * (int64_t)item, CACHE_LINE);
 }
 
 static sizes sizes_for(int64_t n) {
     sizes s = {.width = twi_round_up(n, twi_max(LANES, PANEL))};
-    s.pitch = s.width + (s.width * sizeof(real) % CRITICAL_STRIDE ? 0 : CACHE_LINE / sizeof(real));
-    s.matrix_bytes = whole_lines((n + LANES + PANEL) * s.pitch, sizeof(real));
-    s.scratch_bytes = whole_lines(twi_max(2 * n, (n / LANES + 2) * PANEL), sizeof(vec));
+    s.pitch =
+        s.width + (s.width * sizeof(scalar) % CRITICAL_STRIDE ? 0 : CACHE_LINE / sizeof(real));
+    s.matrix_bytes = whole_lines((n + LANES + PANEL) * s.pitch, sizeof(scalar));
+    s.scratch_bytes = whole_lines(twi_max(2 * n, (n / LANES + 2) * PANEL), sizeof(scalar_vec));
     s.divider_bytes = whole_lines(n, sizeof(divider));
     s.perm_bytes = whole_lines(2 * n, sizeof(int32_t));
     s.staging_bytes = traffic_staging_bytes(dense_bytes(n));
@@ -46,8 +47,8 @@ static row_matrix matrix_for(const job *work, int thread) {
     char *dividers = scratch + s->scratch_bytes;
     int32_t *rows = (int32_t *)(dividers + s->divider_bytes);
     return (row_matrix){
-        (real *)area,   n,    s->width, s->pitch, rows, rows + n, (divider *)dividers,
-        (vec *)scratch, NULL, false};
+        (scalar *)area,        n,    s->width, s->pitch, rows, rows + n, (divider *)dividers,
+        (scalar_vec *)scratch, NULL, false};
 }
 
 /* Given factors are used where they are, unless the solutions overwrite them. */
@@ -58,8 +59,8 @@ static prepared_system factor(const twi_run *run, row_matrix *m, int64_t index, 
     if (!twi_has_factors(run) || twi_overwrites_a(run)) {
         for (int64_t i = 0; n < m->width && i < n; ++i)
             for (int64_t j = n / LANES * LANES; j < m->width; j += LANES)
-                *vector_at(m, i, j) = (vec){0};
-        memset(row_of(m, n), 0, (size_t)((TILE_ROWS - 1) * m->pitch) * sizeof(real));
+                *(scalar_vec *)(row_of(m, i) + j) = (scalar_vec){0};
+        memset(row_of(m, n), 0, (size_t)((TILE_ROWS - 1) * m->pitch) * sizeof(scalar));
         pack_rows(m->a, m->pitch, s.matrix, n, n);
         s.matrix = (strided){m->a, m->pitch, 1};
     }
@@ -71,10 +72,10 @@ static prepared_system factor(const twi_run *run, row_matrix *m, int64_t index, 
     else if (!twi_has_factors(run))
         eliminate_columns(m, 0, n, twi_searches_for_pivots(run), flow);
     for (int64_t k = n - 1; k >= 0; --k) {
-        const real pivot = s.matrix.data[k * (s.matrix.row_stride + s.matrix.col_stride)];
+        const scalar pivot = s.matrix.data[k * (s.matrix.row_stride + s.matrix.col_stride)];
         if (twi_has_factors(run))
-            m->dividers[k] = divider_of(vec_splat(pivot));
-        s.info = is_usable_real(pivot) ? s.info : (int32_t)k + 1;
+            m->dividers[k] = divider_of(svec_splat(pivot));
+        s.info = is_usable_scalar(pivot) ? s.info : (int32_t)k + 1;
     }
     s.info = perms_valid ? s.info : TWI_BAD_PERMUTATION;
     return s;
@@ -87,14 +88,14 @@ static prepared_system prepare(const void *argument, int thread, int64_t index) 
     return factor(work->run, &m, index, &idle);
 }
 
-static void solve(const twi_run *run, const prepared_system *s, vec *x) {
+static void solve(const twi_run *run, const prepared_system *s, scalar_vec *x) {
     substitute_lu(triangles_of(s->matrix, run->n, s->diagonal), twi_transposes(run), x);
 }
 
 static void store_determinant(const twi_run *run, const row_matrix *m, int64_t index) {
-    determinant product = {vec_splat(m->odd ? -1 : 1), {0}};
+    determinant product = determinant_start(m->odd);
     for (int64_t k = 0; k < m->n; ++k)
-        determinant_multiply(&product, vec_splat(row_of(m, k)[k]));
+        determinant_multiply(&product, svec_splat(row_of(m, k)[k]));
     determinant_report(run, product, index, 1);
 }
 

@@ -4,7 +4,7 @@
 #include "batched/cpu/partition.h"
 #include "core/numbers.h"
 
-typedef loose_real twi_pivot;
+typedef loose_scalar twi_pivot;
 #include "batched/lu/swaps.h"
 
 typedef int32_t indices __attribute__((vector_size(TWI_VECTOR_BYTES)));
@@ -16,7 +16,7 @@ static bool has_zero_pivot(const twi_run *run, int64_t first) {
     for (int64_t k = 0; k < run->n; ++k)
 #pragma GCC unroll 16
         for (int lane = 0; lane < GROUP; ++lane)
-            found |= matrix_of(run->a, first + lane)[k * step] == 0;
+            found |= twi_is_zero_pivot(matrix_of(run->a, first + lane)[k * step]);
     return found;
 }
 

@@ -4,35 +4,39 @@
 
 /* The triangle of `height` rows whose first unknown has its diagonal entry at t and its row at x.
  * `step` is 1 going forward, and otherwise -1. */
-TWI_INLINE void substitute_group(diagonal_kind kind, const real *t, int64_t step, int64_t height,
-                                 real *x, int64_t pitch, int64_t cols) {
+TWI_INLINE void substitute_group(diagonal_kind kind, const scalar *t, int64_t step, int64_t height,
+                                 scalar *x, int64_t pitch, int64_t cols) {
     divider by[ROW_GROUP];
+    scalar_vec reciprocals[ROW_GROUP];
     for (int i = 0; kind != UNIT_DIAGONAL && i < height; ++i) {
-        const real pivot = t[step * i * (BLOCK + 1)];
-        by[i] = kind == DIVIDERS ? divider_of(vec_splat(pivot))
-                                 : (divider){.inverse = vec_splat(1 / pivot)};
+        const scalar pivot = t[step * i * (BLOCK + 1)];
+        if (kind == DIVIDERS)
+            by[i] = divider_of(svec_splat(pivot));
+        else
+            reciprocals[i] = svec_splat(reciprocal_of(pivot));
     }
     for (int64_t col = 0; col < cols; col += LANES) {
-        vec solved[ROW_GROUP];
+        scalar_vec solved[ROW_GROUP];
 #pragma GCC unroll 8
         for (int i = 0; i < ROW_GROUP; ++i) {
             if (i >= height)
                 break;
-            vec *entries = (vec *)(x + step * i * pitch + col), sum = *entries;
+            scalar *entries = x + step * i * pitch + col;
+            scalar_vec sum = svec_load_aligned(entries);
 #pragma GCC unroll 8
             for (int k = 0; k < i; ++k)
-                sum = vec_minus_product(sum, vec_splat(t[step * (i * BLOCK + k)]), solved[k]);
+                sum = svec_minus_product(sum, svec_splat(t[step * (i * BLOCK + k)]), solved[k]);
             if (kind == DIVIDERS)
                 sum = quotient_of(by[i], sum);
             else if (kind == RECIPROCALS)
-                sum *= by[i].inverse;
-            *entries = solved[i] = sum;
+                sum = svec_times(sum, reciprocals[i]);
+            svec_store_aligned(entries, solved[i] = sum);
         }
     }
 }
 
-void twi_substitute_block(block_triangle shape, const real *t, int64_t size, real *x, int64_t pitch,
-                          int64_t cols) {
+void twi_substitute_block(block_triangle shape, const scalar *t, int64_t size, scalar *x,
+                          int64_t pitch, int64_t cols) {
     const int64_t last = (size - 1) / ROW_GROUP * ROW_GROUP;
     block_update update = {
         .pitch = pitch, .cols = cols, .one_by_one = UINT64_MAX, .descends = !shape.forward};
@@ -62,23 +66,34 @@ static bool runs_across(const twi_run *run) {
 }
 
 /* Moves rows `perm` of an operand. A few columns at a time keep a transposition in the cache. */
-static void move_permuted(bool packs, real *x, int64_t pitch, strided operand, const int32_t *perm,
-                          int64_t rows, int64_t cols) {
+static void move_permuted(bool packs, scalar *x, int64_t pitch, strided operand,
+                          const int32_t *perm, int64_t rows, int64_t cols) {
     enum { FEW = 8 };
     if (operand.col_stride == 1 && cols >= FEW) {
         for (int64_t i = 0; i < rows; ++i) {
             void *inner = x + i * pitch, *outer = strided_at(operand, perm[i], 0).data;
-            memcpy(packs ? inner : outer, packs ? outer : inner, (size_t)cols * sizeof(real));
+            memcpy(packs ? inner : outer, packs ? outer : inner, (size_t)cols * sizeof(scalar));
         }
         return;
     }
     for (int64_t left = 0; left < cols; left += FEW)
         for (int64_t i = 0; i < rows; ++i)
             for (int64_t j = left; j < twi_min(left + FEW, cols); ++j)
-                move_real(packs, x + i * pitch + j, strided_at(operand, perm[i], j).data);
+                move_scalar(packs, x + i * pitch + j, strided_at(operand, perm[i], j).data);
 }
 
-/* Loads block row i from B, or stores it in X. */
+/* Conjugates rows `perm` of X, or if that is NULL those from `top` on. The packed ones have to stay
+ * as they are, since other threads may still read them. */
+static void conjugate_stored(strided x, const int32_t *perm, int64_t top, int64_t rows,
+                             int64_t cols) {
+    for (int64_t i = top; i < top + rows; ++i)
+        for (int64_t j = 0; j < cols; ++j) {
+            loose_scalar *entry = strided_at(x, perm ? perm[i] : i, j).data;
+            *entry = scalar_of(scalar_real(*entry), 0 - scalar_imag(*entry));
+        }
+}
+
+/* Loads block row i from B, or stores it in X. conj(T) X = B is solved as T conj(X) = conj(B). */
 static void move_block_row(bool packs, const twi_run *run, const block_system *s, column_range r,
                            int64_t i) {
     const twi_operand operand = packs ? run->b : run->out;
@@ -88,19 +103,19 @@ static void move_block_row(bool packs, const twi_run *run, const block_system *s
                   period = across ? run->count : run->k;
     if (packs)
         memset(r.x + top * r.pitch, 0,
-               (size_t)(twi_round_up(rows, ROW_GROUP) * r.pitch) * sizeof(real));
+               (size_t)(twi_round_up(rows, ROW_GROUP) * r.pitch) * sizeof(scalar));
     for (int64_t done = 0, cols; done < r.count; done += cols) {
         const int64_t major = (r.first + done) / period, minor = (r.first + done) % period;
         const int64_t column = across ? major : minor;
-        real *x = r.x + top * r.pitch + done;
+        scalar *x = r.x + top * r.pitch + done;
         cols = twi_min(period - minor, r.count - done);
         if (packs && twi_inverts(run)) {
             for (int64_t row = 0; row < rows; ++row) {
                 const int64_t unit = (perm ? perm[top + row] : top + row) - column;
                 for (int64_t j = 0; across && unit == 0 && j < cols; ++j)
-                    x[row * r.pitch + j] = 1;
+                    x[row * r.pitch + j] = scalar_of(1, 0);
                 if (!across && unit >= 0 && unit < cols)
-                    x[row * r.pitch + unit] = 1;
+                    x[row * r.pitch + unit] = scalar_of(1, 0);
             }
             continue;
         }
@@ -112,7 +127,11 @@ static void move_block_row(bool packs, const twi_run *run, const block_system *s
             pack_rows(x, r.pitch, strided_at(given, top, 0), rows, cols);
         else
             twi_unpack_block(x, r.pitch, strided_at(given, top, 0), rows, cols);
+        if (TWI_COMPLEX && !packs && twi_conjugates(run) != s->triangles[s->passes - 1].conjugated)
+            conjugate_stored(given, perm, top, rows, cols);
     }
+    if (packs && twi_conjugates(run))
+        conjugate_block(r.x + top * r.pitch, r.pitch, rows, r.count);
 }
 
 /* The first block row that is not all zeros: some of the identity's are, also after L^-1. */
@@ -130,11 +149,11 @@ typedef struct ordered_triangle {
 } ordered_triangle;
 
 static int64_t block_row(const ordered_triangle *o, int64_t p) { return o->start + o->step * p; }
-static real *rows_of(column_range r, int64_t i) { return r.x + i * BLOCK * r.pitch; }
+static scalar *rows_of(column_range r, int64_t i) { return r.x + i * BLOCK * r.pitch; }
 
 /* X_i -= T_ij X_j, for i in `rows` and j in `solved`. */
 static void subtract_packed(const ordered_triangle *o, band rows, band solved, column_range r,
-                            real *packed) {
+                            scalar *packed) {
     const bool by_rows = o->t.first.col_stride == 1;
     for (int64_t p = rows.begin; p < rows.end; ++p)
         for (int64_t q = solved.begin; q < solved.end; ++q) {
@@ -160,7 +179,7 @@ static void subtract_packed(const ordered_triangle *o, band rows, band solved, c
 /* The same. One column packs only the short blocks, which come first going back and last going
  * forward. */
 static void subtract_solved(const ordered_triangle *o, band rows, band solved, column_range r,
-                            real *packed) {
+                            scalar *packed) {
     if (rows.begin >= rows.end || solved.begin >= solved.end)
         return;
     if (r.count > 1 || (o->t.first.row_stride != 1 && o->t.first.col_stride != 1)) {
@@ -186,7 +205,7 @@ static void subtract_solved(const ordered_triangle *o, band rows, band solved, c
 }
 
 /* By columns for one right-hand side, and otherwise by rows. */
-static void pack_diagonal(const ordered_triangle *o, int64_t p, column_range r, real *packed) {
+static void pack_diagonal(const ordered_triangle *o, int64_t p, column_range r, scalar *packed) {
     const int64_t i = block_row(o, p), size = block_size(o->n, i);
     const strided t = block_at(o->t, i, i);
     twi_pack_block(packed, BLOCK, r.count == 1 ? strided_transpose(t) : t, size, size);
@@ -194,11 +213,14 @@ static void pack_diagonal(const ordered_triangle *o, int64_t p, column_range r, 
 
 /* `before` block rows belong to an earlier triangle, and the first `zeros` of this one are zero. */
 static void solve_band(const ordered_triangle *o, block_triangle shape, column_range r, band rows,
-                       int64_t before, int64_t zeros, real *packed) {
-    real *diagonal = packed + BLOCK_ENTRIES;
+                       int64_t before, int64_t zeros, scalar *packed) {
+    scalar *diagonal = packed + BLOCK_ENTRIES;
     const bool looks_right = r.count == 1 && o->t.first.col_stride != 1; /* down the columns */
     pack_diagonal(o, rows.begin, r, diagonal);                           /* while there is time */
     wait_for(r.solved, before);
+    for (int64_t p = rows.begin; TWI_COMPLEX && shape.conjugated && p < rows.end; ++p)
+        conjugate_block(rows_of(r, block_row(o, p)), r.pitch, block_size(o->n, block_row(o, p)),
+                        r.count);
     for (int64_t done = zeros, ready; done < rows.begin; done = ready) {
         ready = twi_min(wait_for(r.solved, before + done + 1) - before, rows.begin);
         subtract_solved(o, rows, (band){done, ready}, r, packed);
@@ -222,7 +244,7 @@ static void solve_band(const ordered_triangle *o, block_triangle shape, column_r
 }
 
 void twi_substitute_band(const twi_run *run, const block_system *s, column_range r, int64_t pass,
-                         band rows, real *packed) {
+                         band rows, scalar *packed) {
     const int64_t blocks = twi_divide_up(run->n, BLOCK), before = pass * blocks;
     const block_triangle shape = s->triangles[pass];
     const ordered_triangle o = {shape.transposed ? transposed_blocks(s->matrix) : s->matrix, run->n,
@@ -239,7 +261,7 @@ void twi_substitute_band(const twi_run *run, const block_system *s, column_range
     for (int64_t p = rows.begin; pass + 1 == s->passes && p < rows.end; ++p) {
         const int64_t i = block_row(&o, p);
         for (int64_t entry = 0; s->info != 0 && entry < block_size(run->n, i) * r.pitch; ++entry)
-            rows_of(r, i)[entry] = NAN;
+            rows_of(r, i)[entry] = scalar_of(NAN, NAN);
         move_block_row(false, run, s, r, i);
     }
 }

@@ -7,16 +7,18 @@
 #include "batched/cpu/tasks.h"
 #include "batched/triangular/cpu/one_column.h"
 
-/* The lower triangle going forward, and otherwise the upper, of the matrix or its transpose. */
+/* The lower triangle going forward, and otherwise the upper, of the matrix or its transpose. Only a
+ * second triangle may be conjugated. */
 typedef struct block_triangle {
     bool forward, transposed;
     diagonal_kind diagonal;
+    bool conjugated;
 } block_triangle;
 
 /* X = T^-1 X for one diagonal block, whose pitch is BLOCK. Products are subtracted one by one. */
 #define twi_substitute_block TWI_VARIANT(twi_substitute_block)
-void twi_substitute_block(block_triangle shape, const real *t, int64_t size, real *x, int64_t pitch,
-                          int64_t cols);
+void twi_substitute_block(block_triangle shape, const scalar *t, int64_t size, scalar *x,
+                          int64_t pitch, int64_t cols);
 
 /* X[cols] = T^-1 B[rows], where T is one triangle of the matrix, or the product of two. */
 typedef struct block_system {
@@ -32,7 +34,7 @@ typedef struct block_system {
  * of all its systems are numbered through. */
 typedef struct column_range {
     int64_t first, count, pitch;
-    real *x;
+    scalar *x;
     progress *solved; /* block rows, counted through both triangles */
 } column_range;
 
@@ -45,6 +47,6 @@ typedef struct band {
  * it needs them. `packed` has room for two blocks. */
 #define twi_substitute_band TWI_VARIANT(twi_substitute_band)
 void twi_substitute_band(const twi_run *run, const block_system *system, column_range columns,
-                         int64_t pass, band rows, real *packed);
+                         int64_t pass, band rows, scalar *packed);
 
 #endif

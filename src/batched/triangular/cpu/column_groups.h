@@ -12,17 +12,17 @@ typedef struct prepared_system {
     strided matrix;
     const void *diagonal;
     const int32_t *rows, *cols; /* NULL for the identity */
-    vec *scratch;               /* 2 n */
+    scalar_vec *scratch;        /* 2 n */
     int32_t info;
 } prepared_system;
 
 typedef prepared_system system_preparer(const void *job, int thread, int64_t index);
 
 /* x = T^-1 x. */
-typedef void system_solver(const twi_run *run, const prepared_system *system, vec *x);
+typedef void system_solver(const twi_run *run, const prepared_system *system, scalar_vec *x);
 
 TWI_INLINE triangles triangles_of(strided matrix, int64_t n, const void *diagonal) {
-    return (triangles){matrix.data,       STRIDED_REALS,     n,
+    return (triangles){matrix.data,       STRIDED_SCALARS,   n,
                        matrix.row_stride, matrix.col_stride, diagonal};
 }
 
@@ -42,27 +42,34 @@ static inline strided columns_of(twi_operand operand, column_group g) {
 static inline void solve_group(const twi_run *run, const prepared_system *s, system_solver *solve,
                                column_group g) {
     const int64_t n = run->n;
-    vec *staged = s->scratch, *x = s->rows ? staged + n : staged;
+    scalar_vec *staged = s->scratch, *x = s->rows ? staged + n : staged;
     if (twi_inverts(run)) {
         const vec units = vec_splat((real)g.column) + (g.across ? (vec){0} : vec_indices());
         for (int64_t i = 0; i < n; ++i)
-            x[i] = vec_choose(vec_equal(units, vec_splat((real)(s->rows ? s->rows[i] : i))),
-                              vec_splat(1), (vec){0});
+            x[i] = svec_from_real(
+                vec_choose(vec_equal(units, vec_splat((real)(s->rows ? s->rows[i] : i))),
+                           vec_splat(1), (vec){0}));
     } else if (g.lanes == 1) {
         const strided b = columns_of(run->b, g);
         for (int64_t i = 0; i < n; ++i)
-            x[i] = vec_splat(b.data[(s->rows ? s->rows[i] : i) * b.row_stride]);
+            x[i] = svec_splat(b.data[(s->rows ? s->rows[i] : i) * b.row_stride]);
     } else {
         if (g.lanes < LANES)
-            memset(staged, 0, (size_t)n * sizeof(vec));
-        pack_rows((loose_real *)staged, LANES, columns_of(run->b, g), n, g.lanes);
+            memset(staged, 0, (size_t)n * sizeof(scalar_vec));
+        pack_rows((loose_scalar *)staged, LANES, columns_of(run->b, g), n, g.lanes);
+        separate_parts(staged, n);
         for (int64_t i = 0; s->rows && i < n; ++i)
             x[i] = staged[s->rows[i]];
     }
+    if (twi_conjugates(run))
+        conjugate_vectors(x, n);
     solve(run, s, x);
+    if (twi_conjugates(run))
+        conjugate_vectors(x, n);
     for (int64_t i = 0; (s->cols || s->info) && i < n; ++i)
-        staged[s->cols ? s->cols[i] : i] = s->info ? vec_splat(NAN) : x[i];
-    unpack_rows((loose_real *)staged, LANES, columns_of(run->out, g), n, g.lanes);
+        staged[s->cols ? s->cols[i] : i] = s->info ? svec_splat(scalar_of(NAN, NAN)) : x[i];
+    join_parts(staged, n);
+    unpack_rows((loose_scalar *)staged, LANES, columns_of(run->out, g), n, g.lanes);
 }
 
 static inline void solve_system(const twi_run *run, const prepared_system *s, system_solver *solve,

@@ -6,21 +6,19 @@
 enum { LARGEST = 64, FEWEST = 4 };
 
 /* A group is the packed triangle, a slot that takes writes above the diagonal, and the dividers. */
-static int group_slots(int n) {
-    return triangle_slots(n) + 1 + n * (int)(sizeof(divider) / sizeof(vec));
-}
+static int group_slots(int n) { return triangle_slots(n) + 1 + n * DIVIDER_SLOTS; }
 
-TWI_INLINE divider *dividers_of(vec *group, int n) {
+TWI_INLINE divider *dividers_of(scalar_vec *group, int n) {
     return (divider *)(group + triangle_slots(n) + 1);
 }
 
 /* Reports a group that has failures, and makes their dividers NaN, which then reaches every
  * unknown. */
-static void fail_lanes(const twi_run *run, vec *group, int64_t first, int lanes) {
+static void fail_lanes(const twi_run *run, scalar_vec *group, int64_t first, int lanes) {
     const int n = (int)run->n;
     for (int lane = 0; lane < lanes; ++lane) {
         int k = 0;
-        while (k < n && is_usable_real(group[triangle_slots(k) + k][lane]))
+        while (k < n && is_usable_scalar(svec_lane(group[triangle_slots(k) + k], lane)))
             ++k;
         report(run, first + lane, 1, k < n ? k + 1 : 0);
         for (int i = 0; k < n && i < n; ++i)
@@ -31,12 +29,13 @@ static void fail_lanes(const twi_run *run, vec *group, int64_t first, int lanes)
 static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traffic *flow) {
     const int n = (int)run->n;
     compact_clear_info(run, chunk, first);
-    vec *group = chunk.slots;
+    scalar_vec *group = chunk.slots;
     for (int m = 0; m < chunk.matrices; m += LANES, group += chunk.pitch) {
         vec_mask usable = ~(vec_mask){0};
         for (int i = 0; i < n; ++i) {
-            const vec pivot =
-                run->flags & TW_OPTION_UNIT_DIAGONAL ? vec_splat(1) : group[triangle_slots(i) + i];
+            const scalar_vec pivot = run->flags & TW_OPTION_UNIT_DIAGONAL
+                                         ? svec_from_real(vec_splat(1))
+                                         : group[triangle_slots(i) + i];
             usable &= is_usable(pivot);
             dividers_of(group, n)[i] = divider_of(pivot);
         }
@@ -49,7 +48,7 @@ static void prepare(const twi_run *run, compact_chunk chunk, int64_t first, traf
 TWI_INLINE void solve_groups(bool forward, compact_chunk matrices, int n, compact_chunk chunk,
                              int columns, traffic *flow) {
     for (int group = 0; group < groups_of(chunk); ++group) {
-        vec *own = matrices.slots + group * matrices.pitch;
+        scalar_vec *own = matrices.slots + group * matrices.pitch;
         for (int c = 0; c < columns; ++c)
             substitute(forward, (triangles){own, PACKED_VECTORS, n, 0, 0, dividers_of(own, n)},
                        DIVIDERS, chunk.slots + group * chunk.pitch + c * n);

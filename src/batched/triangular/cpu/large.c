@@ -7,7 +7,7 @@ static void examine(const twi_run *run, large_matrix *m) {
     const bool is_unit = run->flags & TW_OPTION_UNIT_DIAGONAL;
     s->passes = 1;
     s->triangles[0] = (block_triangle){!twi_transposes(run), twi_transposes(run),
-                                       is_unit ? UNIT_DIAGONAL : DIVIDERS};
+                                       is_unit ? UNIT_DIAGONAL : DIVIDERS, false};
     s->info = is_unit ? 0 : first_unusable(s->matrix, run->n);
 }
 

@@ -6,8 +6,8 @@
 enum {
     WORK_PER_THREAD = 1 << 21, /* in multiply-adds times bytes; less would not pay for waking it */
     WORK_PER_ENTRY = 16,       /* what reading an entry costs, in multiply-adds */
-    WIDEST = 1536 / sizeof(real), /* right-hand sides in a range, which share the packing */
-    SPARE_ROWS = 16,              /* a vector down a column may start in the last row */
+    WIDEST = 1536 / sizeof(scalar), /* right-hand sides in a range, which share the packing */
+    SPARE_ROWS = 16,                /* a vector down a column may start in the last row */
     NARROWEST = 2 * LANES,
     BLOCKS_PER_THREAD = 4,    /* of a triangle, for one more thread on a range to pay */
     BANDS_PER_THREAD = 4,     /* of a triangle; they differ in length */
@@ -36,9 +36,9 @@ typedef struct job {
     int64_t band_height;
 } job;
 
-/* An odd number of cache lines, so that the rows use every cache set. */
+/* An odd multiple, so that the rows use every cache set. */
 static int64_t pitch_for(int64_t width) {
-    return (twi_divide_up(width, LINE_ENTRIES) | 1) * LINE_ENTRIES;
+    return (twi_divide_up(width, WIDTH_MULTIPLE) | 1) * WIDTH_MULTIPLE;
 }
 
 /* It grows with the count and k, and a factorization needs the most. */
@@ -51,9 +51,9 @@ static layout layout_of(const tw_context *context, const twi_run *run, bool copi
                 .blocks = twi_divide_up(run->n, BLOCK),
                 .height = twi_round_up(run->n, 8) + SPARE_ROWS};
     const int64_t width = twi_has_factors(run) ? twi_min(all_columns, WIDEST) : WIDEST;
-    const int64_t copy_bytes = copies * s.blocks * s.height * BLOCK * (int64_t)sizeof(real);
+    const int64_t copy_bytes = copies * s.blocks * s.height * BLOCK * (int64_t)sizeof(scalar);
     s.thread_bytes = (int64_t)(sizeof(progress) +
-                               (2 * BLOCK_ENTRIES + s.height * pitch_for(width)) * sizeof(real));
+                               (2 * BLOCK_ENTRIES + s.height * pitch_for(width)) * sizeof(scalar));
     s.index_offset = MATRIX_BYTES + s.blocks * (int64_t)sizeof(progress);
     s.copy_offset =
         s.index_offset + twi_round_up(3 * run->n * (int64_t)sizeof(int32_t), CACHE_LINE);
@@ -82,7 +82,7 @@ static progress *progress_of(const job *work, int64_t thread) {
 }
 
 static large_scratch scratch_of(const job *work, int64_t thread) {
-    real *blocks = (real *)(progress_of(work, thread) + 1);
+    scalar *blocks = (scalar *)(progress_of(work, thread) + 1);
     return (large_scratch){blocks, blocks + 2 * BLOCK_ENTRIES};
 }
 
@@ -91,7 +91,7 @@ static void open_matrix(const job *work, int64_t slot, int64_t index) {
     large_matrix *m = matrix_in(work, slot);
     char *area = (char *)m;
     const block_matrix copy = {
-        {(real *)(area + s->copy_offset), BLOCK, 1}, BLOCK_ENTRIES, s->height * BLOCK};
+        {(scalar *)(area + s->copy_offset), BLOCK, 1}, BLOCK_ENTRIES, s->height * BLOCK};
     *m = (large_matrix){.system = {s->copies ? copy : blocks_of(strided_of(work->run->a, index, 0)),
                                    .index = index},
                         .columns = (progress *)(area + MATRIX_BYTES),
@@ -132,17 +132,17 @@ static void store_factors(const void *argument, int thread, int64_t begin, int64
     const twi_run *run = work->run;
     const int64_t blocks = work->sizes.blocks;
     const bool by_rows = twi_abs(run->out.col_stride) < twi_abs(run->out.row_stride);
-    real *filler = scratch_of(work, thread).blocks;
+    scalar *filler = scratch_of(work, thread).blocks;
     for (int64_t task = begin; task < end; ++task) {
         const block_system *s = &matrix_in(work, task / blocks)->system;
         const block_matrix out = blocks_of(strided_of(run->out, s->index, 0));
         for (int j = 0; j < BLOCK; ++j)
-            filler[j] = s->info ? NAN : 0;
+            filler[j] = s->info ? scalar_of(NAN, NAN) : scalar_of(0, 0);
         for (int64_t other = 0; other < blocks; ++other) {
             const int64_t i = by_rows ? task % blocks : other, j = by_rows ? other : task % blocks;
             const strided block = block_at(s->matrix, i, j);
             const bool fills = work->method->is_lower && (j > i || s->info);
-            twi_unpack_block(fills ? filler : (real *)block.data, fills ? 0 : block.row_stride,
+            twi_unpack_block(fills ? filler : (scalar *)block.data, fills ? 0 : block.row_stride,
                              block_at(out, i, j), block_size(run->n, i), block_size(run->n, j));
         }
     }
@@ -240,8 +240,8 @@ tw_status twi_large_run(const tw_context *context, const twi_run *run, void *wor
     const int limit = twi_thread_limit(context);
     const double n = (double)run->n,
                  per_entry = (twi_has_factors(run) ? 0 : n / 3) + (double)s.columns;
-    const double shares =
-        (double)s.matrices * n * n * (per_entry + WORK_PER_ENTRY) * sizeof(real) / WORK_PER_THREAD;
+    const double shares = (double)s.matrices * n * n * (per_entry + WORK_PER_ENTRY) * PARTS *
+                          sizeof(scalar) / WORK_PER_THREAD;
     const int threads = shares < limit ? (int)shares + 1 : limit;
     const job work = {run,
                       method,

@@ -17,8 +17,8 @@ typedef struct large_matrix {
 
 /* A thread's own memory. */
 typedef struct large_scratch {
-    real *blocks; /* two */
-    void *rest;   /* in a factorization, at least 1 KiB for each of n + 16 rows */
+    scalar *blocks; /* two */
+    void *rest;     /* in a factorization, at least 1 KiB for each of n + 16 rows */
 } large_scratch;
 
 typedef struct large_method {
@@ -31,8 +31,8 @@ typedef struct large_method {
     bool is_lower; /* the factor: zeros stand above it, and NaN everywhere if it fails */
 } large_method;
 
-static inline real *packed_block(const large_matrix *m, int64_t i, int64_t j) {
-    return (real *)block_at(m->system.matrix, i, j).data;
+static inline scalar *packed_block(const large_matrix *m, int64_t i, int64_t j) {
+    return (scalar *)block_at(m->system.matrix, i, j).data;
 }
 
 /* Copies block column j of A, from block row `top` down. */
@@ -47,7 +47,7 @@ static inline void load_block_column(const twi_run *run, const large_matrix *m, 
 /* The 1-based index of the first diagonal entry that is zero or not finite, or 0. */
 static inline int32_t first_unusable(block_matrix m, int64_t n) {
     for (int64_t k = 0; k < n; ++k)
-        if (!is_usable_real(diagonal_at(m, k)))
+        if (!is_usable_scalar(diagonal_at(m, k)))
             return (int32_t)k + 1;
     return 0;
 }

@@ -10,9 +10,9 @@
  * where they lie, by rows or by columns. From the first on, the blocks of A, b and c follow each
  * other in the direction `step`, which is 1 or -1. */
 typedef struct column_update {
-    real *c;
+    scalar *c;
     block_matrix a;
-    const real *b;
+    const scalar *b;
     int64_t pitch, step, down, across;
 } column_update;
 
@@ -23,12 +23,12 @@ void twi_update_column(const column_update *update);
 
 /* The same for one block of any size, which is packed by columns. */
 #define twi_update_packed_column TWI_VARIANT(twi_update_packed_column)
-void twi_update_packed_column(real *c, const real *a, const real *b, int64_t pitch, int64_t rows,
-                              int64_t depth);
+void twi_update_packed_column(scalar *c, const scalar *a, const scalar *b, int64_t pitch,
+                              int64_t rows, int64_t depth);
 
 /* x = T^-1 x, for a diagonal block that is packed by columns. */
 #define twi_substitute_column TWI_VARIANT(twi_substitute_column)
-void twi_substitute_column(bool forward, diagonal_kind kind, const real *t, int64_t size, real *x,
-                           int64_t pitch);
+void twi_substitute_column(bool forward, diagonal_kind kind, const scalar *t, int64_t size,
+                           scalar *x, int64_t pitch);
 
 #endif

@@ -9,32 +9,34 @@ typedef struct job {
 
 /* A thread's area holds the scratch, the dividers and, if X overwrites A, a copy of that. */
 static int64_t thread_bytes(int64_t n, bool copies) {
-    return twi_round_up(n * (int64_t)(sizeof(vec) + sizeof(divider) + copies * n * sizeof(real)),
-                        CACHE_LINE);
+    return twi_round_up(
+        n * (int64_t)(sizeof(scalar_vec) + sizeof(divider) + copies * n * sizeof(scalar)),
+        CACHE_LINE);
 }
 
 static prepared_system prepare(const void *argument, int thread, int64_t index) {
     const job *work = argument;
     const twi_run *run = work->run;
     const int64_t n = run->n;
-    vec *scratch = (vec *)(work->workspace + thread * thread_bytes(n, twi_overwrites_a(run)));
+    scalar_vec *scratch =
+        (scalar_vec *)(work->workspace + thread * thread_bytes(n, twi_overwrites_a(run)));
     divider *dividers = (divider *)(scratch + n);
     prepared_system s = {.matrix = strided_of(run->a, index, 0), dividers, .scratch = scratch};
     if (twi_overwrites_a(run)) {
-        pack_rows((loose_real *)(dividers + n), n, s.matrix, n, n);
-        s.matrix = (strided){(loose_real *)(dividers + n), n, 1};
+        pack_rows((loose_scalar *)(dividers + n), n, s.matrix, n, n);
+        s.matrix = (strided){(loose_scalar *)(dividers + n), n, 1};
     }
     for (int64_t i = n - 1; i >= 0; --i) {
-        const real pivot = run->flags & TW_OPTION_UNIT_DIAGONAL
-                               ? 1
-                               : s.matrix.data[i * (s.matrix.row_stride + s.matrix.col_stride)];
-        dividers[i] = divider_of(vec_splat(pivot));
-        s.info = is_usable_real(pivot) ? s.info : (int32_t)i + 1;
+        const scalar pivot = run->flags & TW_OPTION_UNIT_DIAGONAL
+                                 ? scalar_of(1, 0)
+                                 : s.matrix.data[i * (s.matrix.row_stride + s.matrix.col_stride)];
+        dividers[i] = divider_of(svec_splat(pivot));
+        s.info = is_usable_scalar(pivot) ? s.info : (int32_t)i + 1;
     }
     return s;
 }
 
-static void solve(const twi_run *run, const prepared_system *s, vec *x) {
+static void solve(const twi_run *run, const prepared_system *s, scalar_vec *x) {
     if (twi_transposes(run))
         substitute(false, triangles_of(strided_transpose(s->matrix), run->n, s->diagonal), DIVIDERS,
                    x);

@@ -1,0 +1,1 @@
+string(APPEND complex_pattern "|(triangular|cholesky|lu)/cpu/|lu/gpu/(rank|swaps)")

@@ -3,8 +3,20 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import same_bits, to_host
-from oracle import random_spd
+from kernels import (
+    same_bits,
+    to_host,
+)
+from oracle import (
+    gaussian,
+    random_spd,
+    whole_numbers,
+)
+
+
+@pytest.fixture
+def dtype(any_dtype):
+    return any_dtype
 
 
 def lu_and_back(a, b):
@@ -59,7 +71,7 @@ def assert_same(results, expected, label):
 @pytest.mark.parametrize(("n", "k"), [(3, 1), (3, 0), (0, 2), (12, 2), (40, 1)])
 def test_solves(xp, dtype, rng, name, n, k):
     for of_a, of_b in SHAPES:
-        a, b = random_spd(rng, of_a, n, dtype), rng.standard_normal((*of_b, n, k)).astype(dtype)
+        a, b = random_spd(rng, of_a, n, dtype), gaussian(rng, (*of_b, n, k), dtype)
         if of_a:
             a[(-1,) * len(of_a)] = 0
         batch = np.broadcast_shapes(of_a, of_b)
@@ -77,7 +89,7 @@ def test_calls_of_one_operand(xp, dtype, rng, name):
 
 
 def test_in_place_with_gaps(xp, dtype, rng):
-    a, whole = random_spd(rng, (6, 1), 4, dtype), rng.standard_normal((6, 9, 4, 3)).astype(dtype)
+    a, whole = random_spd(rng, (6, 1), 4, dtype), gaussian(rng, (6, 9, 4, 3), dtype)
     given = xp.array(whole)
     b = given[:, :7, :, :2]
     whole[:, :7, :, :2] = to_host(tw.solve(expanded(xp, a, (6, 7)), b.copy()))
@@ -91,7 +103,7 @@ def test_products(xp, dtype, rng, beta, m, n, k):
     for of_a, of_b in [*SHAPES, *(shapes[::-1] for shapes in SHAPES)]:
         batch = np.broadcast_shapes(of_a, of_b)
         shapes = (*of_a, m, k), (*of_b, k, n), (*batch, m, n)
-        a, b, c = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
+        a, b, c = (whole_numbers(rng, -9, 9, shape, dtype) for shape in shapes)
         for place in (xp.array, lambda x: scrambled(xp, x.copy(), rng)):
             product = tw.matmul(place(a), place(b), beta=beta, out=place(c), precision="native")
             assert (to_host(product) == a @ b + beta * c).all(), (of_a, of_b)
@@ -111,9 +123,7 @@ def test_threads_change_no_bit_of_a_product(rng):
 
 @pytest.mark.parametrize("n", [2, 3, 8])
 def test_a_long_row_by_a_narrow_matrix(dtype, rng, n):
-    a, b, c = (
-        rng.integers(-9, 9, x).astype(dtype) for x in ((2, 1, 5003), (2, 5003, n), (2, 1, n))
-    )
+    a, b, c = (whole_numbers(rng, -9, 9, x, dtype) for x in ((2, 1, 5003), (2, 5003, n), (2, 1, n)))
     assert (tw.matmul(a, b, alpha=2, beta=3, out=c.copy()) == 2 * a @ b + 3 * c).all()
 
 

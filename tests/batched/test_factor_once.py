@@ -3,48 +3,63 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import forcing, same_bits, to_host
-from oracle import assert_solves, random_spd
+from kernels import (
+    forcing,
+    same_bits,
+    to_host,
+    typed,
+)
+from oracle import (
+    adjoint,
+    all_nan,
+    assert_solves,
+    gaussian,
+    random_spd,
+    widened,
+)
 
 CALLS = {
     "cholesky": lambda a, b: tw.solve(a, b, method="cholesky", return_info=True),
     "upper": lambda a, b: tw.solve(a, b, method="cholesky", upper=True, return_info=True),
     "cho_solve": lambda a, b: tw.cho_solve(a, b, upper=True, return_info=True),
     "partial": lambda a, b: tw.solve(a, b, return_info=True),
+    "adjoint": lambda a, b: tw.lu_solve(
+        tw.lu_factor(a), b, transpose=True, conjugate=True, return_info=True
+    ),
     "triangular": lambda a, b: tw.solve_triangular(a, b, transpose=True, return_info=True),
 }
 
 
 @pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("n", [1, 4, 8, 9, 20, 47, 128, 250])
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 4, 8, 9, 20, 47, 128, 250], [1, 4, 9, 47, 130]))
 def test_one_matrix_for_many_systems(xp, force, dtype, rng, name, n):
     if 9 < n <= 128 and xp is not np:
         force("cholesky", "shared")  # which a GPU does not prefer for so few
     for k, fails in ((1, False), (3, True), (19, False)):
-        a, b = random_spd(rng, 1, n, dtype), rng.standard_normal((41, n, k)).astype(dtype)
+        a, b = random_spd(rng, 1, n, dtype), gaussian(rng, (41, n, k), dtype)
         if fails:
             a[0, n // 2] = a[0, :, n // 2] = 0
         x, info = map(to_host, CALLS[name](xp.asarray(a), xp.asarray(b)))
         copies, statuses = map(to_host, CALLS[name](xp.asarray(a.repeat(41, 0)), xp.asarray(b)))
         assert info.tolist() == statuses.tolist() == [fails * info[0]] * 41
         assert bool(info[0]) == fails
-        assert np.isnan(x).all() if fails else same_bits(x, copies)
+        assert all_nan(x) if fails else same_bits(x, copies)
 
 
 @pytest.mark.parametrize("name", CALLS)
-@pytest.mark.parametrize("n", [6, 33, 180])
+@pytest.mark.parametrize(("dtype", "n"), typed([6, 33, 180], [6, 33, 130]))
 def test_few_matrices_with_many_columns(xp, dtype, rng, name, n):
-    a, b = random_spd(rng, 3, n, dtype), rng.standard_normal((3, n, 300)).astype(dtype)
+    a, b = random_spd(rng, 3, n, dtype), gaussian(rng, (3, n, 300), dtype)
     a[1, -1] = a[1, :, -1] = 0
     x, info = map(to_host, CALLS[name](xp.asarray(a), xp.asarray(b)))
     halves = [to_host(CALLS[name](xp.asarray(a), xp.asarray(h))[0]) for h in np.split(b, 2, -1)]
     assert info.tolist() == [0, n, 0]
-    assert np.isnan(x[1]).all()
+    assert all_nan(x[1])
     assert same_bits(x[::2], np.concatenate(halves, -1)[::2])
 
 
 @pytest.mark.parametrize("method", ["partial", "complete", "cholesky"])
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 9, 20, 47, 260])
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4, 5, 9, 20, 47, 260], [1, 3, 9, 47, 130]))
 def test_inverses_of_a_repeated_matrix(xp, dtype, rng, method, n):
     a = xp.asarray(random_spd(rng, 1, n, dtype))
     inverses = to_host(tw.inv(xp.broadcast_to(a, (17, n, n)), method=method))
@@ -52,12 +67,20 @@ def test_inverses_of_a_repeated_matrix(xp, dtype, rng, method, n):
     assert same_bits(inverses, to_host(tw.inv(a.repeat(17, 0), method=method)))
 
 
+@pytest.mark.parametrize("n", [3, 20, 47, 260])
+def test_a_shared_factor_with_a_complex_diagonal(xp, complex_dtype, rng, n):
+    a, b = random_spd(rng, (), n, complex_dtype), gaussian(rng, (41, n, 1), complex_dtype)
+    factor = np.linalg.cholesky(widened(a)) * rng.choice([1, 1j, 0.6 - 0.8j], n)
+    x = tw.cho_solve(xp.asarray(adjoint(factor).astype(complex_dtype)), xp.asarray(b), upper=True)
+    assert_solves(a, b, to_host(x))
+
+
 @pytest.mark.parametrize("in_place", [False, True])
-def test_a_large_inverse(xp, dtype, rng, in_place):
-    a = random_spd(rng, 2, 260, dtype)
+def test_a_large_inverse(xp, any_dtype, rng, in_place):
+    a = random_spd(rng, 2, 260, any_dtype)
     given = xp.array(a)
     inverse = tw.inv(given, method="cholesky", out=given if in_place else None)
-    assert_solves(a, np.eye(260, dtype=dtype), to_host(inverse))
+    assert_solves(a, np.eye(260, dtype=any_dtype), to_host(inverse))
 
 
 @pytest.mark.large

@@ -16,20 +16,48 @@ from kernels import (
     forcing,
     same_bits,
     to_host,
+    typed,
 )
 from oracle import (
+    adjoint,
+    all_nan,
     assert_factors,
     assert_lu,
     assert_solves,
+    gaussian,
+    is_complex,
     random_general,
     textbook_lu,
     transposed,
+    uniform,
     unimodular,
+    widened,
 )
 
 SIZES = [128, 129, 137, 191, 192, 193, 257, 336, 513, 700]
-FACTORS = {"transposed": "partial", "from_factors": "partial", "from_complete": "complete"}
-WAYS = ["cholesky", "partial", "complete", "unpivoted", "cho_solve", "lower", "upper", *FACTORS]
+FACTORS = {
+    "transposed": "partial",
+    "adjoint": "partial",
+    "from_factors": "partial",
+    "from_complete": "complete",
+}
+COMPLEX_WAYS = [
+    "cholesky",
+    "partial",
+    "complete",
+    "unpivoted",
+    "cho_solve",
+    "lower",
+    "upper",
+    *FACTORS,
+    "upper_cholesky",
+]
+WAYS = [way for way in COMPLEX_WAYS if way not in ("adjoint", "upper_cholesky")]
+
+
+@pytest.fixture
+def dtype(any_dtype):
+    return any_dtype
 
 
 @pytest.fixture
@@ -39,9 +67,9 @@ def threads():
 
 
 def dominant(rng, batch, n, dtype):
-    """Symmetric and diagonally dominant, so that every method applies."""
-    a = rng.uniform(-1, 1, (batch, n, n))
-    return (a + transposed(a) + 2 * n * np.eye(n)).astype(dtype)
+    """Hermitian and diagonally dominant, so that every method applies."""
+    a = uniform(rng, (batch, n, n), dtype)
+    return (a + adjoint(a) + (3 if is_complex(dtype) else 2) * n * np.eye(n)).astype(dtype)
 
 
 def system_for(way, xp, rng, batch, n, dtype):
@@ -50,13 +78,16 @@ def system_for(way, xp, rng, batch, n, dtype):
     a = (random_general if pivots else dominant)(rng, batch, n, dtype)
     given = xp.asarray(a)
     if way in FACTORS:
-        lu, turns = tw.lu_factor(given, pivot=FACTORS[way]), way == "transposed"
+        lu, turns = tw.lu_factor(given, pivot=FACTORS[way]), way in ("transposed", "adjoint")
+        a, fixed = a.conj() if way == "adjoint" else a, {"conjugate": way == "adjoint"}
         parts = (lu.factors, lu.rows, lu.cols)[: 2 + (way == "from_complete")]
         return transposed(a) if turns else a, lambda b, chosen=..., **options: tw.lu_solve(
-            tw.LU(*(part[chosen] for part in parts)), b, transpose=turns, **options
+            tw.LU(*(part[chosen] for part in parts)), b, transpose=turns, **fixed, **options
         )
     if way == "cho_solve":
         given, solve, fixed = tw.cholesky(given), tw.cho_solve, {}
+    elif way == "upper_cholesky":
+        solve, fixed = tw.solve, {"method": "cholesky", "upper": True}
     elif way in ("lower", "upper"):
         a = np.triu(a) if way == "upper" else np.tril(a)
         solve, fixed = tw.solve_triangular, {"upper": way == "upper"}
@@ -65,11 +96,7 @@ def system_for(way, xp, rng, batch, n, dtype):
     return a, lambda b, chosen=..., **options: solve(given[chosen], b, **fixed, **options)
 
 
-def columns(rng, shape, dtype):
-    return rng.standard_normal(shape).astype(dtype)
-
-
-@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize(("dtype", "n"), typed(SIZES, [128, 129, 193, 336]))
 def test_factors_inverses_and_determinants(xp, dtype, rng, n):
     a, spd = random_general(rng, 1, n, dtype), dominant(rng, 1, n, dtype)
     lu, identity = Lu(xp, None), np.eye(n, dtype=dtype)
@@ -82,16 +109,16 @@ def test_factors_inverses_and_determinants(xp, dtype, rng, n):
             inverse == to_host(tw.solve(*map(xp.asarray, (matrix, identity)), method=method))
         ).all()
     sign, logarithm = map(to_host, tw.slogdet(xp.asarray(a)))
-    expected = np.linalg.slogdet(a.astype(float))
-    assert sign == expected.sign
+    expected = np.linalg.slogdet(widened(a))
+    assert abs(sign - expected.sign) <= 300 * n * np.finfo(dtype).eps * is_complex(dtype)
     assert abs(logarithm - expected.logabsdet) < 300 * n * np.finfo(dtype).eps
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("dtype", "way"), typed(WAYS, COMPLEX_WAYS))
 def test_a_column_rounds_alike_among_any_others(xp, dtype, rng, way):
-    for n in SIZES[1::2]:
+    for n in (129, 336) if is_complex(dtype) else SIZES[1::2]:
         a, solve = system_for(way, xp, rng, 1, n, dtype)
-        b = columns(rng, (1, n, 401 if n < 200 else 37), dtype)
+        b = gaussian(rng, (1, n, 401 if n < 200 else 37), dtype)
         x = to_host(solve(xp.asarray(b)))
         assert_solves(a, b, x, n)
         for k in (1, 2, 9, 33):
@@ -101,7 +128,7 @@ def test_a_column_rounds_alike_among_any_others(xp, dtype, rng, way):
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(("batch", "n", "k"), [(1, 530, 1), (2, 520, 20), (7, 130, 70)])
 def test_threads_and_the_batch_change_no_bit(xp, threads, rng, way, batch, n, k):
-    b, dtype = columns(rng, (batch, n, k), np.float32), np.float32
+    b, dtype = gaussian(rng, (batch, n, k), np.float32), np.float32
     threads(1)
     solve = system_for(way, xp, rng, batch, n, dtype)[1]
     alone = np.stack([to_host(solve(xp.asarray(b[m]), m)) for m in range(batch)])
@@ -125,22 +152,34 @@ def test_threads_change_no_factor(xp, threads, dtype, rng):
     assert results[0] == results[1] == results[2]
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("dtype", "way"), typed(WAYS, COMPLEX_WAYS))
 def test_a_shared_matrix_changes_no_bit(xp, dtype, rng, way):
     solve = system_for(way, xp, rng, 1, 260, dtype)[1]
     for count, k in ((2, 1), (210, 1), (45, 3), (5, 50)):
-        b = columns(rng, (count, 260, k), dtype)
+        b = gaussian(rng, (count, 260, k), dtype)
         x, info = map(to_host, solve(xp.asarray(b), 0, return_info=True))
         assert info.tolist() == [0] * count
         assert same_bits(np.hstack(list(x)), to_host(solve(xp.asarray(np.hstack(list(b))), 0)))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("n", "k"), [(270, 1), (131, 21), (259, 21)])
+@pytest.mark.parametrize(
+    ("dtype", "layout", "n", "k"),
+    [
+        *(
+            (dtype, layout, *sizes)
+            for dtype, layout in typed(LAYOUTS, [])
+            for sizes in ((270, 1), (131, 21), (259, 21))
+        ),
+        (np.complex64, "columns", 270, 1),
+        (np.complex64, "stepped", 131, 21),
+        (np.complex128, "reversed", 131, 1),
+        (np.complex128, "columns", 259, 21),
+    ],
+)
 def test_layouts_change_no_bit(xp, dtype, rng, layout, n, k):
     a, spd = random_general(rng, 2, n, dtype), dominant(rng, 2, n, dtype)
     lu, cholesky, triangular = (kind(xp, None) for kind in (Lu, Cholesky, Triangular))
-    b, factors, lower = columns(rng, (2, n, k), dtype), lu.factor(a), cholesky.cholesky(spd)[0]
+    b, factors, lower = gaussian(rng, (2, n, k), dtype), lu.factor(a), cholesky.cholesky(spd)[0]
     calls = [
         lambda **options: [lu.factor(a, **options).factors],
         lambda **options: lu.solve(a, b, **options),
@@ -159,7 +198,7 @@ def test_layouts_change_no_bit(xp, dtype, rng, layout, n, k):
 
 def test_solutions_may_overwrite_the_matrices(xp, threads, dtype, rng):
     threads(3)
-    a, b = xp.asarray(dominant(rng, 4, 260, dtype)), xp.asarray(columns(rng, (4, 260, 260), dtype))
+    a, b = xp.asarray(dominant(rng, 4, 260, dtype)), xp.asarray(gaussian(rng, (4, 260, 260), dtype))
     lu = tw.lu_factor(a)
     for matrix, solve in (
         (a, tw.solve),
@@ -174,11 +213,11 @@ def test_solutions_may_overwrite_the_matrices(xp, threads, dtype, rng):
         assert same_bits(to_host(solve(both, b, out=both)), to_host(solve(matrix, b)))
 
 
-@pytest.mark.parametrize("count", [1, 16])
+@pytest.mark.parametrize(("dtype", "count"), typed([1, 16], [3]))
 def test_failures_are_named_and_spoil_no_other(xp, threads, dtype, rng, count):
     threads(count)
     n, places = 270, [0, 63, 64, 150, 269]
-    good, b = dominant(rng, 1, n, dtype), xp.asarray(columns(rng, (1, n, 3), dtype))
+    good, b = dominant(rng, 1, n, dtype), xp.asarray(gaussian(rng, (1, n, 3), dtype))
     a = np.repeat(good, 11, axis=0)
     a[range(1, 11, 2), places] = a[range(1, 11, 2), :, places] = 0
     a[7, 150, 150] = np.nan
@@ -193,7 +232,7 @@ def test_failures_are_named_and_spoil_no_other(xp, threads, dtype, rng, count):
         result, info = map(to_host, call(xp.asarray(a), return_info=True))
         assert info[1::2].tolist() == [place + 1 for place in places]
         assert not info[::2].any()
-        assert np.isnan(result[1::2]).all()
+        assert all_nan(result[1::2])
         assert (result[::2] == to_host(call(xp.asarray(good)))).all()
 
 
@@ -203,7 +242,7 @@ def test_a_list_that_is_no_permutation_is_reported(xp, rng):
     lu.rows[0, 149], lu.rows[2, 70] = lu.rows[0, 0], 150
     x, info = kernel.solve_factored(lu, b)
     assert info.tolist() == [-1, 0, -1]
-    assert np.isnan(x[::2]).all()
+    assert all_nan(x[::2])
     assert_solves(a[1], b[1], x[1])
 
 
@@ -227,16 +266,16 @@ def test_small_products_add_up_on_the_cpu(rng, method):
     """Each product is under half a unit of the diagonal entry that it is subtracted from."""
     n = 700
     a = np.float32(4096 * np.eye(n) + 0.65 * (1 - np.eye(n)))
-    b = columns(rng, (n, 1), np.float32)
+    b = gaussian(rng, (n, 1), np.float32)
     assert_solves(a, b, tw.solve(a, b, method=method))
 
 
 def test_nothing_is_read_past_a_buffer(dtype, rng):
     for n, k in itertools.product((129, 192), (1, 5)):
-        a, b = dominant(rng, 1, n, dtype)[0], columns(rng, (n, k), dtype)
+        a, b = dominant(rng, 1, n, dtype)[0], gaussian(rng, (n, k), dtype)
         for tight, right in zip(against_guard_pages(a), against_guard_pages(b), strict=True):
             assert_solves(a, b, tw.solve(tight, right))
-            assert_solves(np.tril(a), b, tw.solve_triangular(tight.T, right))
+            assert_solves(np.tril(a.T), b, tw.solve_triangular(tight.T, right))
             assert_solves(np.triu(a), b, tw.solve_triangular(tight, right, upper=True))
 
 
@@ -269,8 +308,8 @@ def test_narrow_svds_avoid_the_large_cpu_kernel():
 def test_one_column_with_a_last_block_of_any_size(dtype, rng, isa):
     """The factors are read by rows and by columns, with each kind of diagonal."""
     with forcing("cpu", None, None, isa):
-        for n in range(257, 321):
-            a, b = dominant(rng, 1, n, dtype), columns(rng, (n, 2), dtype)
+        for n in range(257, 321, 9 if is_complex(dtype) else 1):
+            a, b = dominant(rng, 1, n, dtype), gaussian(rng, (n, 2), dtype)
             lu = tw.LU(a, rng.permutation(n).astype(np.int32)[None])
             for solve in (
                 functools.partial(tw.lu_solve, lu),

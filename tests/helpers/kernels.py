@@ -2,13 +2,18 @@
 
 import contextlib
 import ctypes
+import importlib.util
 import itertools
 import mmap
+import zlib
 
 import numpy as np
 import pytest
 import tilework as tw
+from oracle import adjoint, is_complex
 from tilework import _devices, _native
+from tilework._batched import run_one
+from tilework._operations import COMPLETE, UNPIVOTED
 
 FENCE, FENCE_VALUE = 64, np.int64(-777)  # unlike an int, it wraps in unsigned types
 
@@ -44,9 +49,8 @@ def kernel_list(family):
 
 
 ISAS = ("portable", "avx2", "avx512")
-CHOLESKY_KERNELS, LU_KERNELS, TRIANGULAR_KERNELS = map(
-    kernel_list, ("cholesky", "lu", "triangular")
-)
+CHOLESKY_KERNELS, LU_KERNELS = map(kernel_list, ("cholesky", "lu"))
+REAL_TYPES, COMPLEX_TYPES = (np.float32, np.float64), (np.complex64, np.complex128)
 ROWS = ("rows",) * 3  # the layouts of A, B and the result
 
 
@@ -91,17 +95,25 @@ def to_host(array):
 
 def same_bits(x, y):
     """Compares in place, since the copies of tobytes are slow under the sanitizers."""
+    if is_complex(x.dtype) or is_complex(y.dtype):
+        return x.dtype == y.dtype and same_bits(x.real, y.real) and same_bits(x.imag, y.imag)
     bits = f"u{x.itemsize}"
     return x.itemsize == y.itemsize and np.array_equal(x.view(bits), y.view(bits))
 
 
+def in_each_part(value, dtype):
+    return np.dtype(dtype).type(complex(value, value) if is_complex(dtype) else value)
+
+
 def one_triangle(a, upper):
     """The triangle that a call may read, with NaN in the other."""
-    kept = np.where(np.tri(a.shape[-1], dtype=bool), a, a.dtype.type(np.nan))
+    kept = np.where(np.tri(a.shape[-1], dtype=bool), a, in_each_part(np.nan, a.dtype))
     return kept.swapaxes(-1, -2) if upper else kept
 
 
 class Kernel:
+    turn = 0  # which part of the sizes `sampled` gives
+
     def __init__(self, xp, context):
         self.xp, self.context = xp, context
 
@@ -120,12 +132,32 @@ class Kernel:
         assert found, "no size of this case reaches the kernel"
         return found
 
+    def is_sampled(self, dtype):
+        """A CPU's kernels are one source for all types, so the complex ones share sizes out."""
+        return self.xp is np and is_complex(dtype)
+
+    def sampled(self, sizes, dtype):
+        return self._sample(self.covered(sizes, dtype), dtype)
+
+    def every_size(self, larger, dtype):
+        """All to 33, and a sample of the larger ones."""
+        found = self.covered([*range(1, 34), *larger], dtype)
+        return [n for n in found if n <= 33] + self._sample([n for n in found if n > 33], dtype)
+
+    def _sample(self, sizes, dtype):
+        step = min(5, len(sizes)) if self.is_sampled(dtype) and sizes else 1
+        return sizes[self.turn % step :: step]
+
     def _run(self, function, inputs, layouts, in_place, **options):
         fenced = [Fenced(self.xp, x, layouts[i > 0]) for i, x in enumerate(inputs)]
         out = (
             fenced.pop()
             if in_place
-            else Fenced(self.xp, np.full_like(inputs[-1], np.inf), layouts[2])
+            else Fenced(
+                self.xp,
+                np.full_like(inputs[-1], in_each_part(np.inf, inputs[-1].dtype)),
+                layouts[2],
+            )
         )
         views = [operand.view for operand in fenced] + [out.view] * in_place
         result, info = function(*views, out=out.view, return_info=True, **options)
@@ -140,19 +172,25 @@ class Cholesky(Kernel):
 
     family, probe = "cholesky", staticmethod(tw.cholesky)
 
+    @staticmethod
+    def stored(a, upper):
+        return one_triangle(a.conj() if upper else a, upper)
+
     def cholesky(self, a, *, layouts=ROWS, upper=False, in_place=False):
-        inputs = [one_triangle(a, upper)]
+        inputs = [self.stored(a, upper)]
         factor, info = self._run(tw.cholesky, inputs, layouts, in_place, upper=upper)
+        if upper and is_complex(a.dtype):
+            return adjoint(factor) + 0, info  # conjugating a zero gives it a sign
         return factor.swapaxes(-1, -2) if upper else factor, info
 
     def solve(self, a, b, *, factored=False, layouts=ROWS, upper=False, in_place=False):
-        inputs = [one_triangle(a, upper), b]
+        inputs = [self.stored(a, upper), b]
         if factored:
             return self._run(tw.cho_solve, inputs, layouts, in_place, upper=upper)
         return self._run(tw.solve, inputs, layouts, in_place, upper=upper, method="cholesky")
 
     def inverse(self, a, *, layouts=ROWS, upper=False, in_place=False):
-        inputs = [one_triangle(a, upper)]
+        inputs = [self.stored(a, upper)]
         return self._run(tw.inv, inputs, layouts, in_place, upper=upper, method="cholesky")
 
 
@@ -179,13 +217,22 @@ class Lu(Kernel):
     def solve(self, a, b, *, layouts=ROWS, in_place=False):
         return self._run(tw.solve, [a, b], layouts, in_place, method=self.method())
 
-    def solve_factored(self, lu, b, *, transpose=False, layouts=ROWS, in_place=False):
+    def solve_with(self, flags, a, b):
+        """For the options that only the table of operations offers."""
+        flags |= {"partial": 0, "complete": COMPLETE, "none": UNPIVOTED}[self.pivot]
+
+        def call(a, b, out, return_info):
+            return run_one("lu_solve", flags, (a, b), out, return_info)
+
+        return self._run(call, [a, b], ROWS, False)
+
+    def solve_factored(self, lu, b, *, layouts=ROWS, in_place=False, **options):
         orders = [self.xp.array(x) for x in (lu.rows, lu.cols)[: 1 + (lu.pivot == "complete")]]
 
         def call(factors, b, **options):
-            return tw.lu_solve(tw.LU(factors, *orders), b, transpose=transpose, **options)
+            return tw.lu_solve(tw.LU(factors, *orders), b, **options)
 
-        return self._run(call, [lu.factors, b], layouts, in_place)
+        return self._run(call, [lu.factors, b], layouts, in_place, **options)
 
     def inverse(self, a, *, layouts=ROWS, in_place=False):
         return self._run(tw.inv, [a], layouts, in_place, method=self.method())
@@ -211,7 +258,7 @@ class Triangular(Kernel):
         """With just one of `upper` and `transpose`, the matrix is the transpose of `lower`."""
         a = np.array(one_triangle(lower, options.get("upper")))
         if options.get("unit_diagonal"):
-            a[..., *np.diag_indices(a.shape[-1])] = np.nan
+            a[..., *np.diag_indices(a.shape[-1])] = in_each_part(np.nan, a.dtype)
         return self._run(tw.solve_triangular, [a, b], layouts, in_place, **options)
 
 
@@ -235,3 +282,41 @@ def forced(kind, device, name, isa):
     xp = np if device == "cpu" else pytest.importorskip("cupy")
     with forcing(device, kind.family, name, isa) as context:
         yield kind(xp, context)
+
+
+@contextlib.contextmanager
+def forced_for(request, kind, device, name, isa):
+    """The same, with sizes that are sampled by the test's name."""
+    with forced(kind, device, name, isa) as kernel:
+        kernel.turn = zlib.crc32(request.node.name.encode())
+        yield kernel
+
+
+def is_built(kind, device, name, dtype):
+    """Whether a kernel has the type. Every build takes n = 0. What cannot be asked is assumed."""
+    if not is_complex(dtype):
+        return True
+    if device == "cuda" and (len(tw.devices()) == 1 or not importlib.util.find_spec("cupy")):
+        return True
+    with forced(kind, device, name, None) as kernel:
+        return kernel.name_for(0, dtype) is not None
+
+
+def builds_of(kind, dtypes=REAL_TYPES + COMPLEX_TYPES):
+    """A family's kernels, each with every type that it has, as ((device, name, isa), dtype)."""
+    return [
+        pytest.param(
+            ((device, name, isa), dtype),
+            id=f"{name}-{isa or device}-{dtype.__name__}",
+            marks=listed.marks,
+        )
+        for listed in kernel_list(kind.family)
+        for device, name, isa in listed.values
+        for dtype in dtypes
+        if is_built(kind, device, name, dtype)
+    ]
+
+
+def typed(cases, complex_cases):
+    """Pairs of a type and a case. The complex types have fewer cases."""
+    return [*itertools.product(REAL_TYPES, cases), *itertools.product(COMPLEX_TYPES, complex_cases)]

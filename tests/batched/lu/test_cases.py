@@ -4,8 +4,34 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import LAYOUTS, Fenced, Lu, against_guard_pages, forced, same_bits, to_host
-from oracle import assert_lu, assert_solves, random_general, transposed, unimodular
+from kernels import (
+    LAYOUTS,
+    Fenced,
+    Lu,
+    against_guard_pages,
+    forced,
+    is_built,
+    same_bits,
+    to_host,
+    typed,
+)
+from oracle import (
+    adjoint,
+    all_nan,
+    assert_lu,
+    assert_solves,
+    gaussian,
+    is_complex,
+    random_general,
+    transposed,
+    unimodular,
+    wide_type,
+)
+
+
+@pytest.fixture
+def dtype(any_dtype):
+    return any_dtype
 
 
 @pytest.fixture(params=["partial", "complete"])
@@ -27,8 +53,30 @@ def test_known_solutions(kernel, dtype, a, b, expected):
     np.testing.assert_allclose(x.ravel(), expected, rtol=100 * np.finfo(dtype).eps)
 
 
+def test_a_known_complex_inverse(kernel, complex_dtype):
+    a = (np.arange(3)[:, None] + 1j * np.arange(3)) * (1 + 999 * np.eye(3))
+    inverse = kernel.inverse(a[None].astype(complex_dtype))[0]
+    np.testing.assert_allclose(inverse[0], np.linalg.inv(a), rtol=30 * np.finfo(complex_dtype).eps)
+    assert abs(inverse[0, 0, 0] - (-333.66658 + 333.66658j)) < 1e-3
+
+
+@pytest.mark.parametrize("scale", [1e30, 1e-30])
+def test_a_scaled_complex_solve_is_as_unscaled(kernel, rng, scale):
+    for n in (1, 2, 3, 8, 13, 20, 40, 140):
+        a = np.linalg.qr(random_general(rng, 5, n, np.complex128)).Q
+        b = gaussian(rng, (5, n, 1), np.complex128)
+        x, info = kernel.solve(*((scale * given).astype(np.complex64) for given in (a, b)))
+        assert not info.any(), n
+        assert abs(x - adjoint(a) @ b).max() < 2e-6 * n, n
+
+
+def test_complex_pivots_are_chosen_by_the_sum_of_the_parts(kernel, complex_dtype):
+    a = np.array([[[5, 1], [3 + 3j, 1]]], complex_dtype)
+    assert kernel.factor(a).rows.tolist() == [[1, 0]]
+
+
 def test_every_permutation_of_three_is_undone(kernel, dtype, rng):
-    a, b = random_general(rng, 3000, 3, dtype), rng.standard_normal((3000, 3, 1)).astype(dtype)
+    a, b = random_general(rng, 3000, 3, dtype), gaussian(rng, (3000, 3, 1), dtype)
     lu = kernel.factor(a)
     assert len(np.unique(lu.cols if kernel.pivot == "complete" else lu.rows, axis=0)) == 6
     assert_solves(a, b, kernel.solve(a, b)[0])
@@ -51,10 +99,11 @@ def test_determinant_of_a_constant_matrix(kernel, dtype):
     assert (values[0], signs[0], logs[0], info[0]) == (0, 0, -np.inf, 2)
 
 
-def test_partial_pivots_are_lapacks(device, rng):
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_partial_pivots_are_lapacks(device, dtype, rng):
     with forced(Lu, device, None, None) as kernel:
         for n in (3, 8, 13, 30, 50, 128, 150):
-            a = random_general(rng, 4, n, np.float64)
+            a = random_general(rng, 4, n, dtype)
             lu = kernel.factor(a)
             for m, matrix in enumerate(a):
                 places, lower, upper = scipy.linalg.lu(matrix, p_indices=True)
@@ -66,42 +115,54 @@ def test_ranks(device, dtype, rng):
     with forced(Lu, device, None, None) as kernel:
         for n in (0, 1, 3, 8, 20, 45):
             ranks = np.arange(n + 1)
-            left, right = np.linalg.qr(random_general(rng, (2, n + 1), n, np.float64)).Q
+            left, right = np.linalg.qr(random_general(rng, (2, n + 1), n, wide_type(dtype))).Q
             a = (left * (np.arange(n) < ranks[:, None, None])) @ right
             for scale in (1e-25, 1, 1e25):
                 lu = tw.lu_factor(kernel.xp.array((a * scale).astype(dtype)), pivot="complete")
                 assert lu.rank().dtype == np.int32
                 assert to_host(lu.rank()).tolist() == ranks.tolist(), n
         graded = np.stack([np.diag([1e-3, 4, 0, 0.5]), np.diag([1, np.nan, 1, 1])]).astype(dtype)
+        graded *= -1j if is_complex(dtype) else 1
         lu = tw.lu_factor(kernel.xp.array(graded), pivot="complete")
         found = [to_host(lu.rank(tol)).tolist() for tol in (None, 0, 0.01, 0.5, 4)]
         assert found == [[3, -1], [3, -1], [2, -1], [1, -1], [0, -1]]
 
 
+def test_a_complex_rank_counts_magnitudes(xp, complex_dtype):
+    most = float(np.finfo(complex_dtype).max)
+    pivots = [[3 + 4j, 4.5], [complex(most, most), most], [1, complex(0, np.nan)]]
+    factors = np.zeros((3, 2, 2), complex_dtype)
+    factors[:, [0, 1], [0, 1]] = pivots
+    order = xp.asarray(np.tile(np.int32([0, 1]), (3, 1)))
+    lu = tw.LU(xp.asarray(factors), order, order)
+    found = [to_host(lu.rank(tol)).tolist() for tol in (None, 4.9, 5.1)]
+    assert found == [[2, 2, -1], [1, 2, -1], [0, 2, -1]]
+
+
 def test_large_matrices(kernel, dtype, rng):
-    names = [kernel.name_for(n, dtype) for n in range(129, 500)]
-    last_before_change = 128 + names.index(names[-1])
-    for n in (last_before_change, last_before_change + 1, 301):
-        a, b = random_general(rng, 3, n, dtype), rng.standard_normal((3, n, 70)).astype(dtype)
+    names = [kernel.name_for(n, dtype) for n in range(65, 500)]
+    last_before_change = 64 + names.index(names[-1])
+    for n in (last_before_change, last_before_change + 1, 301)[: 3 - is_complex(dtype)]:
+        a, b = random_general(rng, 3, n, dtype), gaussian(rng, (3, n, 70), dtype)
         a[1, :, -1] = 0
         lu, (x, info) = kernel.factor(a, in_place=True), kernel.solve(a, b)
         inverse = kernel.inverse(a, in_place=True)[0]
         assert lu.info.tolist() == info.tolist() == [0, n, 0]
         assert_lu(a, lu, n)
-        assert np.isnan(x[1]).all()
-        assert np.isnan(inverse[1]).all()
+        assert all_nan(x[1])
+        assert all_nan(inverse[1])
         assert_solves(a[::2], b[::2], x[::2], n)
         assert_solves(a[::2], np.eye(n), inverse[::2], n)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("dtype", "layout"), typed(LAYOUTS, ["columns", "interleaved"]))
 def test_one_matrix_against_many_gives_the_bits_of_its_copies(kernel, dtype, rng, layout):
     layouts = ("rows", layout, layout)
     for n, count, rhs in (
         *((1, 70, 1), (3, 5000, 1), (3, 700, 2), (6, 17, 300), (8, 1, 3000), (13, 333, 5)),
         *((20, 40, 17), (32, 100, 1), (47, 150, 3), (128, 33, 2), (250, 16, 9)),
     ):
-        a, b = random_general(rng, 1, n, dtype), rng.standard_normal((count, n, rhs)).astype(dtype)
+        a, b = random_general(rng, 1, n, dtype), gaussian(rng, (count, n, rhs), dtype)
         columns = transposed(b).reshape(-1, n, 1)[-15:]
         copies, lu = np.repeat(a, 15, axis=0), kernel.factor(a)
         for (x, info), (expected, _) in (
@@ -116,17 +177,20 @@ def test_one_matrix_against_many_gives_the_bits_of_its_copies(kernel, dtype, rng
         assert_solves(transposed(a), b, x, n)
         x, info = kernel.solve(0 * a, b, layouts=layouts)
         assert info.tolist() == [1] * count
-        assert np.isnan(x).all(), n
+        assert all_nan(x), n
 
 
 @pytest.mark.large
 def test_few_matrices_with_very_many_right_hand_sides(kernel, dtype, rng):
     for n in (3, 12, 50):
-        a, b = random_general(rng, 3, n, dtype), rng.standard_normal((3, n, 20_003)).astype(dtype)
+        a, b = (
+            random_general(rng, 3, n, dtype),
+            gaussian(rng, (3, n, 2003 if kernel.is_sampled(dtype) else 20_003), dtype),
+        )
         a[1] = 0
         x, info = kernel.solve(a, b, in_place=True)
         assert info.tolist() == [0, 1, 0]
-        assert np.isnan(x[1]).all()
+        assert all_nan(x[1])
         assert_solves(a[::2], b[::2], x[::2], n)
         assert same_bits(kernel.solve(a, b[..., -1:])[0][::2], x[::2, :, -1:]), n
 
@@ -182,10 +246,10 @@ def test_more_than_two_to_the_31_elements(device, n, rng):
             xp.get_default_memory_pool().free_all_blocks()
 
 
-@pytest.mark.parametrize("rhs", [1, 16, 19])
+@pytest.mark.parametrize(("dtype", "rhs"), typed([1, 16, 19], [1, 19]))
 def test_nothing_is_read_past_a_buffer(dtype, rng, rhs):
     for n in (*range(1, 20), 33, 47):
-        a, b = random_general(rng, 32, n, dtype), rng.standard_normal((32, n, rhs)).astype(dtype)
+        a, b = random_general(rng, 32, n, dtype), gaussian(rng, (32, n, rhs), dtype)
         for matrices, columns in zip(against_guard_pages(a), against_guard_pages(b), strict=True):
             assert_solves(a, b, tw.solve(matrices, columns), n)
             assert_solves(a[0], b, tw.solve(matrices[0], columns), n)
@@ -193,9 +257,12 @@ def test_nothing_is_read_past_a_buffer(dtype, rng, rhs):
             assert_solves(a, b, tw.lu_solve(lu, columns, out=columns), n)
 
 
-@pytest.mark.parametrize("n", [1, 3, 16, 33, 130])
-def test_threads_and_streamed_output_change_no_bit(n, rng):
-    few = random_general(rng, 13, n, np.float32)
+@pytest.mark.parametrize(
+    ("dtype", "n"),
+    [*((np.float32, n) for n in (1, 3, 16, 33, 130)), (np.complex64, 33), (np.complex128, 3)],
+)
+def test_threads_and_streamed_output_change_no_bit(dtype, n, rng):
+    few = random_general(rng, 13, n, dtype)
     chosen = np.arange((10 << 20) // few[0].nbytes) % 13
     a, expected = few[chosen], tw.lu_factor(few)
     b = a.reshape(-1, n)
@@ -223,11 +290,12 @@ def test_threads_and_streamed_output_change_no_bit(n, rng):
 )
 def test_the_kernels_of_a_device_round_alike(device, names, isa, pivot, dtype, rng):
     """Shared factors send a solve to another kernel, which must change no result."""
+    names = [name for name in names if is_built(Lu, device, name, dtype)]
     with forced(Lu, device, names[0], isa) as kernel:
         sizes = kernel.covered(range(1, 50), dtype)
     for n in sizes:
         a = np.concatenate([random_general(rng, 3, n, dtype), unimodular(rng, 2, n, dtype)])
-        b, results = rng.standard_normal((5, n, 18)).astype(dtype), []
+        b, results = gaussian(rng, (5, n, 18), dtype), []
         for name in names:
             with forced(Lu, device, name, isa) as kernel:
                 kernel.pivot = pivot
@@ -236,7 +304,7 @@ def test_the_kernels_of_a_device_round_alike(device, names, isa, pivot, dtype, r
         assert all(np.array_equal(r, results[0], equal_nan=True) for r in results), n
 
 
-@pytest.mark.parametrize("is_subnormal", [False, True])
+@pytest.mark.parametrize(("dtype", "is_subnormal"), typed([False, True], []))
 def test_how_exact_a_division_is(xp, rng, dtype, is_subnormal):
     """The dividend is the exact product of the pivot and the quotient, near underflow."""
     limits, count = np.finfo(dtype), 100_000

@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import ISAS, LAYOUTS, forcing, to_host
+from kernels import ISAS, LAYOUTS, forcing, to_host, typed
+from oracle import is_complex, units
 from tilework._libraries import library_of
 from tilework._operations import OPERATIONS
+
+
+@pytest.fixture
+def dtype(any_dtype):
+    return any_dtype
 
 
 def played(swaps):
@@ -33,7 +39,7 @@ def test_against_lapack(xp, rng, n, base):
     )
 
 
-@pytest.mark.parametrize("n", [0, 5, 4095, 4096])
+@pytest.mark.parametrize(("dtype", "n"), typed([0, 5, 4095, 4096], [0, 5]))
 def test_any_permutation_returns(xp, dtype, rng, n):
     orders = [*itertools.permutations(range(n))] if n < 6 else [rng.permutation(n) for _ in "ab"]
     rows = xp.asarray(np.array(orders, np.int32))
@@ -49,10 +55,10 @@ def test_any_permutation_returns(xp, dtype, rng, n):
 def test_a_failure_in_any_lane_is_that_matrixs_alone(dtype, rng, isa, layout):
     count, marked = 17 * 16 + 3, np.arange(16) * 17
     number = OPERATIONS["lu_swaps"].number
-    for n in (1, 2, 3, 8, 9, 16, 17, 32, 33):
+    for n in (3, 17) if is_complex(dtype) else (1, 2, 3, 8, 9, 16, 17, 32, 33):
         size, view = LAYOUTS[layout](count, n, n)
         for wrong in (None, "zero", "repeat", -1, n, -(2**31)):
-            factors, expected = view(np.ones(size, dtype)), np.zeros(count)
+            factors, expected = view(units(rng, size, dtype).astype(dtype)), np.zeros(count)
             rows = rng.random((count, n)).argsort().astype(np.int32)
             at = rng.integers(0, n, len(marked))
             if wrong == "zero":

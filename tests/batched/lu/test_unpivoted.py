@@ -3,30 +3,56 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import LAYOUTS, LU_KERNELS, Lu, forced, same_bits
-from oracle import assert_solves, random_general, transposed
+from kernels import (
+    LAYOUTS,
+    Lu,
+    builds_of,
+    forced_for,
+    same_bits,
+)
+from oracle import (
+    all_nan,
+    assert_solves,
+    gaussian,
+    is_complex,
+    random_general,
+    transposed,
+    units,
+    wide_type,
+    widened,
+)
 
 SIZES = [1, 2, 3, 4, 7, 8, 9, 12, 13, 16, 19, 23, 26, 32, 33, 70, 140]
 
 
-@pytest.fixture(params=LU_KERNELS)
-def kernel(request):
-    with forced(Lu, *request.param) as chosen:
+@pytest.fixture(params=builds_of(Lu))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(variant):
+    return variant[1]
+
+
+@pytest.fixture
+def kernel(request, variant):
+    with forced_for(request, Lu, *variant[0]) as chosen:
         chosen.pivot = "none"
         yield chosen
 
 
 def dominant_by_rows(rng, count, n, dtype):
     """Its rows differ in scale, so that pivoting would exchange them."""
-    a = random_general(rng, count, n, np.float64)
-    a += np.eye(n) * 2 * np.abs(a).sum(-1, keepdims=True) * rng.choice([-1, 1], (count, n, 1))
+    a = random_general(rng, count, n, wide_type(dtype))
+    a += np.eye(n) * 2 * np.abs(a).sum(-1, keepdims=True) * units(rng, (count, n, 1), dtype)
     return (a * 64.0 ** rng.integers(0, 3, (count, n, 1))).astype(dtype)
 
 
 def test_no_row_moves_and_every_call_is_right(kernel, dtype, rng):
-    for n in kernel.covered(SIZES, dtype):
+    for n in kernel.sampled(SIZES, dtype):
         a = dominant_by_rows(rng, 41 if n < 33 else 2, n, dtype)
-        b, lu = rng.standard_normal((len(a), n, 19)).astype(dtype), kernel.factor(a)
+        b, lu = gaussian(rng, (len(a), n, 19), dtype), kernel.factor(a)
         x, info = kernel.solve(a, b)
         assert (lu.rows == np.arange(n)).all(), n
         assert not info.any(), n
@@ -36,15 +62,15 @@ def test_no_row_moves_and_every_call_is_right(kernel, dtype, rng):
         assert_solves(transposed(a), b, kernel.solve_factored(lu, b, transpose=True)[0], n)
         assert_solves(a, np.eye(n, dtype=dtype), kernel.inverse(a)[0], n)
         _, signs, logarithms, _ = kernel.determinants(a)
-        expected = np.linalg.slogdet(a.astype(np.float64))
-        assert (signs == expected.sign).all(), n
+        expected = np.linalg.slogdet(widened(a))
+        assert (abs(signs - expected.sign) <= 1e-5 * is_complex(dtype)).all(), n
         np.testing.assert_allclose(logarithms, expected.logabsdet, rtol=1e-5, atol=1e-5)
 
 
 def test_layouts_and_sharing_change_no_bit(kernel, dtype, rng):
-    for n, layout in zip(kernel.covered(SIZES, dtype), [*LAYOUTS] * 3, strict=False):
+    for n, layout in zip(kernel.sampled(SIZES, dtype), [*LAYOUTS] * 3, strict=False):
         a = dominant_by_rows(rng, 37 if n < 33 else 3, n, dtype)
-        b = rng.standard_normal((len(a), n, 1)).astype(dtype)
+        b = gaussian(rng, (len(a), n, 1), dtype)
         x = kernel.solve(a, b)[0]
         for layouts in ((layout,) * 3, ("columns", "rows", "rows")):
             assert same_bits(kernel.solve(a, b, layouts=layouts, in_place=True)[0], x), n
@@ -53,21 +79,21 @@ def test_layouts_and_sharing_change_no_bit(kernel, dtype, rng):
 
 def test_the_first_unusable_pivot_is_named(kernel, dtype):
     """These matrices are permutations, which pivoting would solve."""
-    for n in kernel.covered(SIZES[1:], dtype):
+    for n in kernel.sampled(SIZES[1:], dtype):
         a, places = np.tile(np.eye(n, dtype=dtype), (5, 1, 1)), [0, n // 2 - 1, n - 2]
         for m, k in enumerate(places):
             a[m, [k, k + 1]] = a[m, [k + 1, k]]
         a[3, 0, -1] = np.nan
         x, info = kernel.solve(a, np.ones((5, n, 1), dtype))
         assert info.tolist() == kernel.factor(a).info.tolist() == [k + 1 for k in places] + [n, 0]
-        assert np.isnan(x[:4]).all(), n
+        assert all_nan(x[:4]), n
         assert (x[4] == 1).all(), n
         assert np.isnan(kernel.determinants(a)[0][:4]).all(), n
 
 
-def test_a_long_batch(xp, dtype, rng):
+def test_a_long_batch(xp, any_dtype, rng):
     for n in (11, 30):
-        a = xp.asarray(dominant_by_rows(rng, 101, n, dtype))
+        a = xp.asarray(dominant_by_rows(rng, 101, n, any_dtype))
         chosen = xp.arange(1001 if xp is np else 100_003) % 101
         x = tw.solve(a, a[..., :1] + 1, method="unpivoted")
         assert (tw.solve(a[chosen], a[chosen][..., :1] + 1, method="unpivoted") == x[chosen]).all()

@@ -6,10 +6,31 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import LAYOUTS, TRIANGULAR_KERNELS, Triangular, forced, names_of, same_bits, to_host
-from oracle import assert_solves, general_kinds, transposed
+from kernels import (
+    COMPLEX_TYPES,
+    LAYOUTS,
+    Triangular,
+    builds_of,
+    forced,
+    forced_for,
+    names_of,
+    same_bits,
+    to_host,
+    typed,
+)
+from oracle import (
+    all_nan,
+    assert_solves,
+    gaussian,
+    general_kinds,
+    is_complex,
+    transposed,
+    uniform,
+    units,
+    widened,
+)
 
-ALL_SIZES = [*range(1, 34), 47, 48, 49, 63, 64, 65, 100, 128, 129]
+BOUNDARIES = [47, 48, 49, 63, 64, 65, 100, 128, 129]
 SOME_SIZES = [1, 2, 3, 5, 8, 9, 13, 16, 17, 31, 33, 49, 70]
 WAYS = [
     dict(zip(("upper", "transpose", "unit_diagonal"), flags, strict=True))
@@ -17,16 +38,32 @@ WAYS = [
 ]
 
 
-@pytest.fixture(params=TRIANGULAR_KERNELS)
-def kernel(request):
-    with forced(Triangular, *request.param) as chosen:
+@pytest.fixture(params=builds_of(Triangular))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(variant):
+    return variant[1]
+
+
+@pytest.fixture
+def kernel(request, variant):
+    with forced_for(request, Triangular, *variant[0]) as chosen:
         yield chosen
 
 
 def system(rng, batch, n, k, dtype):
-    lower = np.tril(rng.uniform(-1, 1, (batch, n, n)), -1) / max(n, 1) ** 0.5
-    lower += np.eye(n) * rng.uniform(1, 2, (batch, n, 1)) * rng.choice([-1, 1], (batch, n, 1))
-    return lower.astype(dtype), rng.standard_normal((batch, n, k)).astype(dtype)
+    lower = np.tril(uniform(rng, (batch, n, n), dtype), -1) / max(n, 1) ** 0.5
+    sizes = rng.uniform(1, 2, (batch, n, 1))
+    lower += (
+        np.eye(n)
+        * sizes
+        * units(rng, (batch, n, 1), dtype)
+        * (1 + 0.6j if is_complex(dtype) else 1)
+    )
+    return lower.astype(dtype), gaussian(rng, (batch, n, k), dtype)
 
 
 def matrix_of(lower, upper=False, transpose=False, unit_diagonal=False):
@@ -36,23 +73,23 @@ def matrix_of(lower, upper=False, transpose=False, unit_diagonal=False):
 
 
 def test_lapack_kinds_at_every_size(kernel, dtype, rng):
-    for n, way in itertools.product(kernel.covered(ALL_SIZES, dtype), WAYS[:4:2]):
-        lower = transposed(np.linalg.qr(general_kinds(rng, n, dtype).astype(float), "r")).astype(
-            dtype
-        )
+    for n, way in itertools.product(kernel.every_size(BOUNDARIES, dtype), WAYS[:4:2]):
+        lower = transposed(np.linalg.qr(widened(general_kinds(rng, n, dtype)), "r")).astype(dtype)
+        if is_complex(dtype):  # QR leaves the diagonal real
+            lower *= np.exp(1j * rng.uniform(0, 7, n)).astype(dtype)
         a = matrix_of(lower, **way)
-        b = (a.astype(np.float64) @ rng.uniform(-1, 1, (len(a), n, 1))).astype(dtype)
+        b = (widened(a) @ uniform(rng, (len(a), n, 1), dtype)).astype(dtype)
         x, info = kernel.solve(lower, b, **way)
         assert not info.any(), n
         assert_solves(a, b, x, n)
 
 
 def test_every_option_agrees_with_lapack(kernel, dtype, rng):
-    for n, way in itertools.product(kernel.covered(SOME_SIZES, dtype), WAYS):
+    for n, way in itertools.product(kernel.sampled(SOME_SIZES, dtype), WAYS):
         lower, b = system(rng, 5, n, 3, dtype)
         x, info = kernel.solve(lower, b, **way)
         expected = scipy.linalg.solve_triangular(
-            (lower[4].T if way["upper"] else lower[4]).astype(float),
+            widened(lower[4].T if way["upper"] else lower[4]),
             b[4],
             trans=int(way["transpose"]),
             lower=not way["upper"],
@@ -63,9 +100,19 @@ def test_every_option_agrees_with_lapack(kernel, dtype, rng):
         assert abs(x[4] - expected).max() < 1000 * np.finfo(dtype).eps * abs(expected).max()
 
 
+@pytest.mark.parametrize("variant", builds_of(Triangular, COMPLEX_TYPES))
+def test_a_conjugate_solve_is_that_of_the_conjugated_matrix(kernel, dtype, rng):
+    for n, way in zip(kernel.sampled(SOME_SIZES, dtype), itertools.cycle(WAYS[::-1])):
+        for k in (1, 19):
+            lower, b = system(rng, 5, n, k, dtype)
+            x = kernel.solve(lower, b, conjugate=True, **way)[0]
+            assert_solves(matrix_of(lower.conj(), **way), b, x, (n, way))
+            assert same_bits(x, kernel.solve(lower.conj(), b, **way)[0]), (n, way)
+
+
 @pytest.mark.parametrize("k", [0, 2, 7, 15, 200])
 def test_right_hand_sides(kernel, dtype, rng, k):
-    for n, way in zip(kernel.covered([*SOME_SIZES, 128], dtype), itertools.cycle(WAYS)):
+    for n, way in zip(kernel.sampled([*SOME_SIZES, 128], dtype), itertools.cycle(WAYS)):
         lower, b = system(rng, 19 if n < 33 else 2, n, k, dtype)
         x, info = kernel.solve(lower, b, **way)
         assert not info.any(), n
@@ -76,7 +123,7 @@ def test_right_hand_sides(kernel, dtype, rng, k):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_give_the_same_bits(kernel, dtype, rng, layout):
     others = itertools.cycle(LAYOUTS)
-    for n, way in zip(kernel.covered(SOME_SIZES, dtype), itertools.cycle(WAYS[::-1])):
+    for n, way in zip(kernel.sampled(SOME_SIZES, dtype), itertools.cycle(WAYS[::-1])):
         lower, b = system(rng, 531 if n < 4 else 67 if n < 18 else 9, n, 1 + n % 3, dtype)
         expected = kernel.solve(lower, b, **way)[0]
         for in_place in (False, True):
@@ -86,19 +133,24 @@ def test_layouts_give_the_same_bits(kernel, dtype, rng, layout):
 
 
 def test_a_failure_is_named_and_spoils_no_other(kernel, dtype, rng):
-    for n, way in zip(kernel.covered(SOME_SIZES, dtype), itertools.cycle(WAYS[::2])):
+    infinite = complex(1, np.inf) if is_complex(dtype) else np.inf
+    for n, way in zip(kernel.sampled(SOME_SIZES, dtype), itertools.cycle(WAYS[::2])):
         lower, b = system(rng, 37, n, 2, dtype)
         clean, expected = kernel.solve(lower, b, **way)[0], np.zeros(37, int)
-        for m, (k, value) in enumerate([(0, 0), (n // 2, np.nan), (n - 1, np.inf), (n // 3, -0.0)]):
+        for m, (k, value) in enumerate(
+            [(0, 0), (n // 2, np.nan), (n - 1, infinite), (n // 3, -0.0)]
+        ):
             lower[9 * m, k, k], lower[9 * m, -1, -1], expected[9 * m] = value, value, k + 1
         x, info = kernel.solve(lower, b, **way)
         assert info.tolist() == expected.tolist(), n
-        assert np.isnan(x[expected != 0]).all(), n
+        assert all_nan(x[expected != 0]), n
         assert same_bits(x[expected == 0], clean[expected == 0]), n
         assert kernel.solve(lower, b[..., :0], **way)[1].tolist() == expected.tolist(), n
 
 
-@pytest.mark.parametrize("n", [0, 1, 7, 20, 60, 170, 245, 301])
+@pytest.mark.parametrize(
+    ("dtype", "n"), typed([0, 1, 7, 20, 60, 170, 245, 301], [0, 1, 7, 20, 60, 170])
+)
 def test_the_kernels_round_alike_and_as_lu_does(device, xp, dtype, rng, n):
     lower, b = system(rng, 4, n, 21, dtype)
     upper = xp.asarray(transposed(lower))
@@ -111,7 +163,7 @@ def test_the_kernels_round_alike_and_as_lu_does(device, xp, dtype, rng, n):
                 assert same_bits(kernel.solve(lower, b, upper=True)[0], expected), name
 
 
-@pytest.mark.parametrize("n", [3, 20, 70, 260])
+@pytest.mark.parametrize(("dtype", "n"), typed([3, 20, 70, 260], [3, 20, 70, 140]))
 def test_the_solution_may_overwrite_the_matrix(xp, dtype, rng, n):
     lower, b = map(xp.asarray, system(rng, 2, n, n, dtype))
     expected = tw.solve_triangular(lower, b, transpose=True)

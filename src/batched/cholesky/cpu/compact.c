@@ -6,14 +6,10 @@
 #include "batched/triangular/cpu/substitution.h"
 
 enum {
-    LARGEST_FACTORED = TWI_COMPLEX
-        ? 64
-        : 88, /* above it, a group and its staged output outgrow a level 2 cache */
-    LARGEST_REREAD = TWI_COMPLEX
-        ? 32
-        : 48,              /* above it, each right-hand side reads the group from that cache */
-    SMALLEST_BLOCKED = 16, /* below it, a column does not fill a vector */
-    FEWEST = 4,            /* with fewer matrices, most lanes would be idle */
+    LARGEST_FACTORED = 88, /* above it, a group and its staged output outgrow a level 2 cache */
+    LARGEST_REREAD = 48 / PARTS, /* above it, each right-hand side reads the group from there */
+    SMALLEST_BLOCKED = 16,       /* below it, a column does not fill a vector */
+    FEWEST = 4,                  /* with fewer matrices, most lanes would be idle */
     PAGE = 4096
 };
 

@@ -263,7 +263,7 @@ static bool is_preferred(const tw_context *context, const twi_run *run) {
         return true;
     if (2 * run->count <= LANES)
         return run->n < 2 * SMALLEST_BY_ROWS && run->k < LANES;
-    return twi_has_factors(run) ? run->k < LANES : run->n * run->k < 128 * LANES;
+    return twi_has_factors(run) ? run->k < LANES : run->n * run->k < 128 * LANES / PARTS;
 }
 
 const twi_kernel TWI_VARIANT(twi_lu_compact) = {

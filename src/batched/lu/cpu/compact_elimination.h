@@ -7,7 +7,8 @@
 #include "batched/triangular/cpu/divider.h"
 
 enum {
-    COLUMNS_AT_ONCE = 4 / PARTS, /* that share each row's test and multiplier */
+    /* that share each row's test and multiplier */
+    COLUMNS_AT_ONCE = VECTOR_REGISTERS == 32 ? 4 : 4 / PARTS,
     TALL = 10 /* with up to 4 lanes, taller columns swap faster lane by lane than row by row */
 };
 

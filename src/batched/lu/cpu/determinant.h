@@ -70,7 +70,7 @@ static inline void determinant_report(const twi_run *run, determinant product, i
     for (int lane = 0; lane < lanes; ++lane) {
         const int64_t exponent = (real_bits)product.exponent[lane];
         const scalar fraction = /* no negative zero */
-            scalar_sum(svec_lane(product.fraction, lane), scalar_of(0, 0));
+            scalar_sum(lane_load(lane_at(&product.fraction, 0) + lane), scalar_of(0, 0));
         if (signs.data) {
             *matrix_of(signs, first + lane) = sign_of(fraction);
             *real_matrix_of(values, first + lane) =

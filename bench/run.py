@@ -17,7 +17,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from programs import BENCH, BUILD, ROOT, Row, output_of, script
-from suites import batched, dask, files, gemm, graph, qr, scalar, sparse, spectral, sweep, workloads
+from suites import (
+    batched,
+    complex_calls,
+    dask,
+    files,
+    gemm,
+    graph,
+    qr,
+    scalar,
+    sparse,
+    spectral,
+    sweep,
+    workloads,
+)
 
 RESULTS = BENCH / "results"
 TEST_PROCESSES, TEST_THREADS = 12, 4
@@ -102,6 +115,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "triangular": lambda: json.loads(output_of(*script("triangular"))),
     "spectral": spectral.measure_all,
     "qr": qr.measure_all,
+    "complex": complex_calls.measure_all,
     "sweep": sweep.measure_on_gpu,
     "sweep_cpu": sweep.measure_on_cpu,
     "calls": lambda: json.loads(output_of(*script("calls"))),

@@ -44,7 +44,8 @@ class Magma:
                 words += [ctypes.c_void_p(x.data_ptr()), *strides[x.ndim]]
             else:
                 words.append(x)
-        function = getattr(self.library, f"magma_{'s' if like.itemsize == 4 else 'd'}{name}")
+        letters = {8: "c", 16: "z"} if like.is_complex() else {4: "s", 8: "d"}
+        function = getattr(self.library, f"magma_{letters[like.itemsize]}{name}")
         if status := function(*words, len(like), self.queue):
             raise RuntimeError(f"{name} returned {status}")
 

@@ -5,6 +5,7 @@ import string
 import sys
 from pathlib import Path
 
+from complex_types import complex_types
 from figures import charts
 from frameworks import derivatives, switch, workloads
 from fused import fused
@@ -20,7 +21,7 @@ DOCS = HERE.parents[1] / "docs"
 
 
 def page() -> str:
-    fields: Fields = spectral() | qr() | {"losses": losses()}
+    fields: Fields = spectral() | qr() | complex_types() | {"losses": losses()}
     families = batched, sweeps, triangular, calls, dense, sparse, scalar, graphs, files, dask
     for section in (method, workloads, fused, derivatives, switch, *families):
         fields |= section()

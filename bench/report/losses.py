@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from complex_types import complex_races
 from frameworks import DEVICES
 from fused import fused_races
 from qr import CALLS, label_of
@@ -102,6 +103,7 @@ def losses() -> str:
     groups: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
     for call, peer, case, speed in (
         *dense_races(),
+        *complex_races(),
         *sweep_races(),
         *framework_races(),
         *fused_races(),

@@ -19,6 +19,7 @@ KEYS = {
     "triangular": "suite layout threads operation method dtype n rhs",
     "spectral": "suite operation dtype m n",
     "qr": "suite operation dtype m n kind",
+    "complex": "suite operation dtype n",
     "gemm": "suite batch m n k dtype layout threads",
     "sparse": "suite threads case dtype n block_size products",
     "graph": "suite case nodes task threads",
@@ -28,6 +29,7 @@ DX = "cuSolverDx"
 # Where a peer has several ways, the fastest counts.
 PEER_OF = {"matinv": "cuBLAS", "cuSPARSE ALG2": "cuSPARSE", "cuSPARSE ALG3": "cuSPARSE"}
 PEER_OF |= {f"Dx {shape}": DX for shape in ("block", "warp", "thread")}
+PEER_OF["PyTorch, Cholesky"] = "PyTorch"
 TYPE_NAMES = {"float32": "f32", "float64": "f64", "f4": "f32", "u2": "u16"}
 
 Row = dict[str, str]
@@ -89,8 +91,8 @@ def read_rows(family: str) -> list[Row]:
 
 
 def is_right(family: str, row: Row) -> bool:
-    """Only three suites record peers that fail; the others stop."""
-    if family in ("spectral", "qr"):  # a peer that is merely less accurate still counts
+    """Only four suites record peers that fail; the others stop."""
+    if family in ("spectral", "qr", "complex"):  # a peer that is merely less accurate counts
         return float(row["seconds"]) > 0 and math.isfinite(float(row["residual"]))
     return family != "sparse" or (float(row["seconds"]) > 0 and float(row["error"]) <= 1)
 

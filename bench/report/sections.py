@@ -38,6 +38,7 @@ def method() -> Fields:
         "triangular",
         "spectral",
         "qr",
+        "complex",
         "calls",
         "workloads",
         "spectral_workloads",

@@ -25,7 +25,7 @@ class Peer(base.Library):
             return [case.batch]  # fresh pages for the results are much of the time
         return chunks_for(self.device, case, [16 << 3 * power for power in range(6)])
 
-    def arrange(self, operands: list[Any]) -> list[Any]:
+    def arrange(self, case: Any, operands: list[Any]) -> list[Any]:
         """In its best layout, and on its device."""
         return operands
 
@@ -45,7 +45,7 @@ class PyTorch(Peer, base.PyTorch):
     def supports(case: Any) -> bool:
         return Peer.supports(case) and case.kind not in DEFICIENT_EVERY
 
-    def arrange(self, operands: list[Any]) -> list[Any]:
+    def arrange(self, case: Any, operands: list[Any]) -> list[Any]:
         return [operands[0].mT.contiguous().mT, *operands[1:]]
 
     def lstsq(self, a: Any, b: Any) -> Any:
@@ -65,7 +65,7 @@ class Jax(base.Jax, Peer):
         """Each is compiled. The small ones show whether it takes the matrices one at a time."""
         return chunks_for(self.device, case, [32, 256])
 
-    def arrange(self, operands: list[Any]) -> list[Any]:
+    def arrange(self, case: Any, operands: list[Any]) -> list[Any]:
         return [self.put(x) for x in operands]
 
     def traced(self, case: Any, count: int) -> Any:

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from .qr_cases import DEFICIENT_EVERY, Case
-from .spectral_cases import DTYPES
-from .spectral_ratios import module_of, norm, orthogonality
+from .spectral_ratios import adjoint, module_of, norm, orthogonality, widened
 
 TINY = 1e-300  # a random matrix of one entry may be 0
 LONGEST_SIDE = 4096  # that counts in a bound: a million rows would excuse any result in f32
 
 
 def frobenius(a: Any) -> Any:
-    return (a * a).sum((-2, -1)) ** 0.5
+    return (abs(a) ** 2).sum((-2, -1)) ** 0.5
 
 
 def pseudoinverse(a: Any, epsilon: float) -> Any:
@@ -24,7 +23,7 @@ def pseudoinverse(a: Any, epsilon: float) -> Any:
 def least_squares_errors(case: Case, epsilon: float, a: Any, b: Any, x: Any) -> Iterator[Any]:
     """The residual is orthogonal to A's columns, and x to its null space."""
     b, x, side = b[..., None], x[..., None], min(max(case.m, case.n), LONGEST_SIDE)
-    error, scale = a.mT @ (b - a @ x), module_of(a).maximum(norm(a), norm(a.mT))
+    error, scale = adjoint(a) @ (b - a @ x), module_of(a).maximum(norm(a), norm(a.mT))
     yield norm(error) / (scale * (norm(b) + scale * norm(x)))
     # In the 1-norm even x = 0 passes for a very tall A. This bound does not grow beyond 64 rows.
     scale = frobenius(a)
@@ -61,7 +60,7 @@ def errors(case: Case, epsilon: float, a: Any, *others: Any) -> Iterator[Any]:
 
 def worst_ratio(case: Case, arrays: Sequence[Any]) -> float:
     """The arrays are the operands and then the results. The ratio is NaN if any of them is."""
-    epsilon, xp = float(np.finfo(f"f{DTYPES[case.dtype]}").eps), module_of(arrays[0])
-    found = errors(case, epsilon, *(xp.asarray(x, dtype=xp.float64) for x in arrays))
+    epsilon = float(module_of(arrays[0]).finfo(arrays[0].dtype).eps)
+    found = errors(case, epsilon, *map(widened, arrays))
     unit = min(max(case.m, case.n), LONGEST_SIDE) * epsilon / 2
     return float(np.max([float(error.max()) for error in found])) / unit

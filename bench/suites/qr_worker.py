@@ -7,13 +7,14 @@ from typing import Any
 
 import tilework as tw
 from peers import qr
-from programs import Row, timed
+from programs import Row
 from tilework import _devices
 
 from .qr_cases import Case, direct_kernel
 from .qr_inputs import Inputs
 from .qr_libraries import PEERS, Magma, Peer, PyTorch
 from .qr_ratios import worst_ratio
+from .rival import Rival, scaled
 from .spectral_cases import DIRECT, TILEWORK
 from .spectral_ratios import sample_of
 from .worker_loop import Timer, complain, measure_copy, our_figures, seconds_of, serve
@@ -27,7 +28,6 @@ CALLS: dict[str, tuple[Callable[..., Any], str, Row]] = {
     "svd": (tw.svd, "svd", {"full_matrices": False}),
     "svdvals": (tw.svdvals, "svd", {}),
 }
-SHORT_SECONDS, LONG_SECONDS = 0.002, 0.05  # of a peer's call
 
 
 def ratio_of(library: Peer, case: Case, operands: list[Any], result: Any) -> float:
@@ -38,10 +38,6 @@ def ratio_of(library: Peer, case: Case, operands: list[Any], result: Any) -> flo
         first = [slice(None)] if case.kind == "shared" else parts
         arrays = [library.get(x, parts if i else first) for i, x in enumerate(arrays)]
     return float(f"{worst_ratio(case, arrays):.3g}")
-
-
-def scaled(case: Case, count: int, seconds: float) -> Row:
-    return {"chunk": count, "seconds": float(f"{seconds / count * case.batch:.5g}")}
 
 
 class Ours:
@@ -67,47 +63,6 @@ class Ours:
         return figures | {"residual": ratio_of(self.library, case, operands, result)}
 
 
-class Rival:
-    def __init__(self, library: Peer, cases: list[Case]) -> None:
-        self.library = library
-        self.inputs = Inputs(library, [(case, library.chunks(case)[-1]) for case in cases])
-
-    def prepare(self, case: Case, count: int) -> tuple[Callable[[], Any], list[Any]]:
-        operands = self.library.arrange(self.inputs.operands(case, count))
-        return functools.partial(self.library.function(case, count), *operands), operands
-
-    def probe(self, case: Case, count: int) -> float:
-        """The faster of two calls, since the first may load a kernel."""
-        call = self.prepare(case, count)[0]
-        return min(timed(lambda: self.library.wait(call()), most=1)[0] for _ in range(2))
-
-    def best_chunk(self, case: Case) -> int:
-        """It grows until the time is proportional to it, so a peer that loops gets a small one."""
-        chunks, each = self.library.chunks(case), dict[int, float]()
-        if len(chunks) == 1:
-            return chunks[0]
-        for count in chunks:
-            try:
-                seconds = self.probe(case, count)
-            except RuntimeError as error:  # a large batch may be refused
-                if not each:
-                    raise
-                complain(f"{case}, {count} matrices", error)
-                break
-            is_proportional = seconds / count > 0.6 * min(each.values(), default=math.inf)
-            each[count] = seconds / count
-            if seconds > (SHORT_SECONDS if is_proportional else LONG_SECONDS):
-                break
-        return min(each, key=each.__getitem__)
-
-    def measure(self, case: Case) -> Row:
-        count = self.best_chunk(case)
-        call, operands = self.prepare(case, count)
-        seconds, result = seconds_of(call, self.library.wait)
-        residual = ratio_of(self.library, case, operands, result)
-        return scaled(case, count, seconds) | {"residual": residual}
-
-
 class InPlaceRival(Rival):
     """MAGMA. Each call follows a copy of its input, whose time is subtracted."""
 
@@ -116,7 +71,7 @@ class InPlaceRival(Rival):
     def measure(self, case: Case) -> Row:
         count, wait = self.library.chunks(case)[0], self.library.wait
         rows: list[Row] = []
-        operands = self.inputs.operands(case, count)
+        operands = self.operands(case, count)
         geqrf = qr.Geqrf(self.library.magma, *operands)
         restoring = seconds_of(geqrf.restore, wait)[0]
         for kernel in (name for name, largest in qr.LARGEST.items() if case.n <= largest):
@@ -136,7 +91,9 @@ class InPlaceRival(Rival):
 def timer_for(name: str, device: str, cases: list[Any], kernel: str | None) -> Timer:
     if name in (TILEWORK, DIRECT):
         return Ours(name, device, cases, kernel)
-    return (InPlaceRival if name == "MAGMA" else Rival)(PEERS[name](device, cases), cases)
+    library = PEERS[name](device, cases)
+    inputs = Inputs(library, [(case, library.chunks(case)[-1]) for case in cases])
+    return (InPlaceRival if name == "MAGMA" else Rival)(library, inputs.operands, ratio_of)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class PyTorch(Library):
         return self.torch.from_numpy(values).to(self.device)
 
     def get(self, x: Any, parts: list[slice]) -> Array:
-        return np.concatenate([x[part].cpu().numpy() for part in parts])
+        return np.concatenate([x[part].numpy(force=True) for part in parts])
 
     def wait(self, result: Any) -> None:
         if self.device != "cpu":

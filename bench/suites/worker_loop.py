@@ -1,4 +1,4 @@
-"""What the workers of the spectral and qr families share: the timing, and the loop over cases.
+"""What the workers of the spectral, qr and complex families share: the timing, and the loop.
 
 A worker reads its task as JSON from standard input, and prints a line of JSON for each case. A case
 that hangs or breaks the device ends it.

@@ -1,4 +1,4 @@
-"""Shares the cases of the spectral and qr families among processes, and gathers their rows."""
+"""Shares out the spectral, qr or complex family's cases among processes, and gathers the rows."""
 
 import importlib.metadata
 import json
@@ -15,7 +15,7 @@ from .spectral_cases import DIRECT, TILEWORK
 
 RESIDUAL_LIMIT, MOST_PROCESSES = 30, 4
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OPENBLAS", "MKL", "OMP")}
-Item = tuple[str, Any]  # a library, and a case of either family
+Item = tuple[str, Any]  # a library, and a case of any of them
 
 
 def run_worker(worker: str, settings: Row, work: list[Item]) -> dict[Item, Row]:

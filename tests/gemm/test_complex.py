@@ -206,6 +206,13 @@ def test_scales_may_be_of_numpy_types(dtype):
     np.testing.assert_array_equal(out, 0)
 
 
+def test_sparse_products_are_refused(dtype):
+    sparse, x = tw.BlockSparse.from_dense(np.eye(4), block_size=2), np.ones((4, 4), dtype)
+    for pair in ((sparse, x), (x, sparse)):
+        with pytest.raises(TypeError, match="complex"):
+            tw.matmul(*pair)
+
+
 def test_real_operands(xp):
     a = xp.arange(4.0).reshape(2, 2)
     assert xp.array_equal(tw.matmul(a, a, conjugate_a=True, conjugate_b=True), a @ a)

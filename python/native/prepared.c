@@ -40,7 +40,7 @@ static bool read_argument(PyObject *self, arguments *all, PyObject *name, PyObje
         return false;
     int64_t *next = all->signature + all->length;
     *next++ = name ? PyObject_Hash(name) : 0;
-    if (x == Py_None || PyLong_Check(x) || PyFloat_Check(x)) {
+    if (x == Py_None || PyLong_Check(x) || PyFloat_Check(x) || PyComplex_Check(x)) {
         *next++ = -1 - (x == Py_True);
     } else if (PyUnicode_Check(x)) {
         *next++ = -3;

@@ -36,9 +36,9 @@ class Context:
         a: object,
         b: object,
         out: object,
-        precision: int = ...,
-        alpha: float = ...,
-        beta: float = ...,
+        flags: int = ...,
+        alpha: complex = ...,
+        beta: complex = ...,
         /,
     ) -> Any: ...
     def program_create(self, words: object, /) -> object: ...

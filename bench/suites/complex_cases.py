@@ -6,7 +6,7 @@ import numpy as np
 
 from .spectral_ratios import adjoint, module_of
 
-DTYPES = {"c64": np.dtype(np.complex64), "c128": np.dtype(np.complex128)}
+DTYPES: dict[str, np.dtype[Any]] = {"c64": np.dtype(np.complex64), "c128": np.dtype(np.complex128)}
 PRODUCTS = ("matmul", "AhA", "Ahy")  # h is the conjugate transpose
 DECOMPOSITIONS = ("eigh", "svd", "polar")
 MIMO = ("mimo", "mimo_fused")

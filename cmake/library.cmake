@@ -10,7 +10,8 @@ macro(take_sources list pattern)
 endmacro()
 
 # Vector sources are compiled for each instruction set and type, integer sources for each
-# instruction set, and typed GPU sources for each type. The large decompositions work in f64.
+# instruction set, and typed GPU sources for each type. The large decompositions work in f64
+# or c128.
 take_sources(double_sources "batched/spectral/cpu/")
 take_sources(double_gpu_sources "batched/spectral/gpu/")
 take_sources(vector_sources "batched/.*/cpu/|fuse/cpu/|gemm/cpu/(dots|packed|small)|sparse/cpu/float_")
@@ -64,11 +65,13 @@ macro(add_typed_kernels name type isa)
 endmacro()
 
 if(has_cuda)
-  add_kernels(gpu ${gpu_sources} ${double_gpu_sources})
+  add_kernels(gpu ${gpu_sources})
   include(cmake/nvrtc_headers.cmake)
   foreach(type IN LISTS types)
     add_typed_kernels(gpu_${type} ${type} gpu ${typed_gpu_sources})
   endforeach()
+  target_sources(gpu_f64 PRIVATE ${double_gpu_sources})
+  target_sources(gpu_c128 PRIVATE ${double_gpu_sources})
   set(compression -Xfatbin=-compress-all)
   # That would be a third of the time of a build whose kernels never run.
   if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8 AND NOT is_unoptimised)
@@ -101,4 +104,5 @@ foreach(isa IN LISTS instruction_sets)
   endforeach()
   target_sources(vectors_f32_${isa} PRIVATE ${integer_sources})
   target_sources(vectors_f64_${isa} PRIVATE ${double_sources})
+  target_sources(vectors_c128_${isa} PRIVATE ${double_sources})
 endforeach()

@@ -15,12 +15,12 @@ TWI_DECLARE_GPU_KERNEL(twi_eigh_global);
 
 // clang-format off
 static const twi_named_kernel CPU[] = {
-    TWI_REAL_CPU_KERNEL("large", twi_eigh_large)
+    TWI_CPU_KERNEL("large", twi_eigh_large)
     TWI_CPU_KERNEL("compact", twi_eigh_compact)
     TWI_CPU_KERNEL("columns", twi_eigh_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
-    TWI_REAL_GPU_KERNEL("large", twi_eigh_large)
+    TWI_GPU_KERNEL("large", twi_eigh_large)
     TWI_GPU_KERNEL("thread", twi_eigh_thread)
     TWI_GPU_KERNEL("registers", twi_eigh_registers)
     TWI_GPU_KERNEL("warp", twi_eigh_warp)

@@ -19,14 +19,14 @@ extern const twi_kernel twi_qr_wide, twi_qr_tsqr, twi_lstsq_shared, twi_lstsq_by
 // clang-format off
 static const twi_named_kernel QR_CPU[] = {
     TWI_COMPOSED_KERNEL("wide", twi_qr_wide)
-    TWI_REAL_CPU_KERNEL("large", twi_qr_large)
+    TWI_CPU_KERNEL("large", twi_qr_large)
     TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
     TWI_CPU_KERNEL("compact", twi_qr_compact)
     TWI_CPU_KERNEL("columns", twi_qr_columns)
     {0}};
 static const twi_named_kernel QR_GPU[] = {
     TWI_COMPOSED_KERNEL("wide", twi_qr_wide)
-    TWI_REAL_GPU_KERNEL("large", twi_qr_large)
+    TWI_GPU_KERNEL("large", twi_qr_large)
     TWI_COMPOSED_KERNEL("tsqr", twi_qr_tsqr)
     TWI_GPU_KERNEL("thread", twi_qr_thread)
     TWI_GPU_KERNEL("registers", twi_qr_registers)

@@ -22,7 +22,7 @@ static twi_spectral_job job_for(const twi_spectral_device *device, const twi_run
     job.panel_sums = take(&job, TWI_PANEL_COLUMNS, down);
     job.tile_forms = take(&job, (int64_t)across * across, 1);
     if (!twi_has_vectors(run))
-        return job;
+        return with_every_part(job);
     for (int side = 0; side <= is_svd; ++side)
         job.vectors[side] = take(&job, size, size);
     job.spare = take(&job, size, size);
@@ -32,7 +32,7 @@ static twi_spectral_job job_for(const twi_spectral_device *device, const twi_run
     job.coefficients = take(&job, left_columns(&job), block_of(&job));
     if (m > n)
         job.extended = take(&job, m, left_columns(&job));
-    return job;
+    return with_every_part(job);
 }
 
 int64_t twi_spectral_bytes(const twi_spectral_device *device, const twi_run *run,
@@ -50,7 +50,7 @@ static tw_status update_trailing(const decomposition *d, twi_half_step step) {
     for (int left = step.first + 1, right; left < n; left = right) {
         const int top = job->is_svd ? step.first : left;
         right = job->is_svd ? n : (int)twi_min(twi_round_up(left + 1, UPDATED_COLUMNS), n);
-        TWI_TRY(multiply(d, true, job->lengths[0] - top, right - left, TWI_PANEL_COLUMNS,
+        TWI_TRY(multiply(d, SUBTRACTS, job->lengths[0] - top, right - left, TWI_PANEL_COLUMNS,
                          at(d, job->panels[0], top, slot),
                          twi_transposed(at(d, job->panels[1], left, slot)),
                          at(d, job->a, top, left)));
@@ -58,7 +58,7 @@ static tw_status update_trailing(const decomposition *d, twi_half_step step) {
     return TW_OK;
 }
 
-/* A = Q T Q^T (sytrd), or A = Q B P^T (gebrd). */
+/* A = Q T Q^H (hetrd), or A = Q B P^T (gebrd), whose P is the conjugate of LAPACK's. */
 static tw_status reduce(decomposition *d) {
     twi_spectral_job *job = &d->job;
     const int half_steps = job->is_svd ? 2 * job->lengths[1] - 1 : job->lengths[1] - 1;
@@ -87,8 +87,8 @@ static tw_status multiply_merged(const decomposition *d) {
                   rows = twi_boundary(job, half + 1, 2 * job->count) - top;
         const int left = twi_boundary(job, half / 2, job->count),
                   cols = twi_boundary(job, half / 2 + 1, job->count) - left;
-        TWI_TRY(multiply(d, false, rows, cols, rows, at(d, job->vectors[job->side], top, top),
-                         at(d, job->merged, top, left), at(d, job->spare, top, left)));
+        TWI_TRY(multiply_reals(d, 1, 0, rows, cols, rows, at(d, job->vectors[job->side], top, top),
+                               at(d, job->merged, top, left), at(d, job->spare, top, left)));
     }
     return TW_OK;
 }
@@ -136,15 +136,15 @@ static tw_status apply_reflectors(decomposition *d, int side) {
     return TW_OK;
 }
 
-/* The spare vectors become U V^T, and A becomes V S V^T. */
+/* The spare vectors become U V^H, and A becomes V S V^H. */
 static tw_status multiply_polar(const decomposition *d) {
     const twi_spectral_job *job = &d->job;
     const int n = job->lengths[1];
     const twi_operand vh = twi_transposed(at(d, job->vectors[1], 0, 0));
     TWI_TRY(run_step(d, TWI_SCALE_VECTORS, n, 4 * (int64_t)n));
-    TWI_TRY(multiply(d, false, n, n, n, at(d, job->vectors[0], 0, 0), vh, at(d, job->spare, 0, 0)));
+    TWI_TRY(multiply(d, SETS, n, n, n, at(d, job->vectors[0], 0, 0), vh, at(d, job->spare, 0, 0)));
     return job->run.aux[TWI_RIGHT].data
-               ? multiply(d, false, n, n, n, at(d, job->merged, 0, 0), vh, at(d, job->a, 0, 0))
+               ? multiply(d, SETS, n, n, n, at(d, job->merged, 0, 0), vh, at(d, job->a, 0, 0))
                : TW_OK;
 }
 
@@ -163,6 +163,8 @@ tw_status twi_spectral_decompose(tw_context *context, const twi_spectral_device 
     TWI_TRY(divide_and_conquer(&d));
     if (!twi_has_vectors(run))
         return run_step(&d, TWI_STORE_RESULTS, run->task == TWI_REDUCE ? 1 : run->n, run->n);
+    if (twi_is_complex(run->dtype))
+        TWI_TRY(run_step(&d, TWI_MAKE_COMPLEX, run->n, run->n));
     if (run->m > run->n) {
         TWI_TRY(run_step(&d, TWI_EXTEND_VECTORS, left_columns(job), run->m));
         job->vectors[0] = job->extended;

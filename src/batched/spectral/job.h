@@ -1,7 +1,8 @@
 /* Eigenvalues, SVDs and QR of large matrices, spread over a device as in LAPACK's syevd and gesdd:
  * reflectors reduce a matrix, divide and conquer diagonalizes what is left, and the reflectors are
- * applied to its vectors. All of it is in f64. The host runs a series of steps and products. Each
- * step has items that are independent, and one source serves both devices. */
+ * applied to its vectors. All of it is in f64 or c128. Complex reflectors leave a real matrix to
+ * diagonalize. The host runs a series of steps and products. Each step has items that are
+ * independent, and one source serves both devices. */
 #ifndef TW_BATCHED_SPECTRAL_JOB_H
 #define TW_BATCHED_SPECTRAL_JOB_H
 
@@ -25,6 +26,7 @@ typedef enum twi_spectral_step {
     TWI_FIND_ROOTS,       /* a column */
     TWI_FIND_WEIGHTS,     /* the same */
     TWI_FIND_VECTORS,     /* the same */
+    TWI_MAKE_COMPLEX,     /* the same */
     TWI_EXTEND_VECTORS,   /* a column of U */
     TWI_COPY_REFLECTORS,  /* a reflector */
     TWI_SOLVE_REFLECTORS, /* a span of columns */
@@ -52,7 +54,7 @@ typedef struct twi_columns {
 } twi_columns;
 
 /* Side 0 is the rows and the left vectors, and side 1 the columns and the right vectors. A
- * symmetric matrix has its reflectors and vectors on side 0. */
+ * Hermitian matrix has its reflectors and vectors on side 0. */
 typedef struct twi_spectral_job {
     twi_run run;
     bool is_svd;    /* true in a QR too, whose matrix is loaded and reflected in the same way */
@@ -76,6 +78,10 @@ typedef struct twi_spectral_job {
     int column;     /* of a QR's panel, or -1 before the first */
     int chunk_rows; /* of such a column, in an item */
 } twi_spectral_job;
+
+/* A complex problem has its real parts in the first half of its memory, and its imaginary parts at
+ * the same places in the second. So the real steps and products serve it as they are. */
+TWI_SHARED_INLINE int64_t twi_between_parts(const twi_spectral_job *job) { return job->stride / 2; }
 
 /* One reflector of the reduction, and its product with B, which is A or for side 1 its transpose.
  * It starts in row `head` of B, and meets the columns from `first` on. Its place in the panels,

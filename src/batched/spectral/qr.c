@@ -20,7 +20,7 @@ twi_spectral_job twi_large_qr_job(const twi_spectral_device *device, const twi_r
     job.gram = take(&job, BLOCK, BLOCK);
     job.coefficients = take(&job, twi_max(n, inner), BLOCK);
     job.vectors[0] = take(&job, m, run->flags & TWI_R_ALONE ? 0 : inner);
-    return job;
+    return with_every_part(job);
 }
 
 tw_status twi_large_qr(tw_context *context, const twi_spectral_device *device, const twi_run *run,

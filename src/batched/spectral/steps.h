@@ -36,6 +36,9 @@ TWI_STEP void run_other_item(twi_spectral_step step, problem p, int j) {
     case TWI_FIND_VECTORS:
         find_vector(p, j);
         break;
+    case TWI_MAKE_COMPLEX:
+        make_complex(p, j);
+        break;
     case TWI_EXTEND_VECTORS:
         extend_vector(p, j);
         break;

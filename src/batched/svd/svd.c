@@ -19,13 +19,13 @@ extern const twi_kernel twi_svd_tsqr;
 // clang-format off
 static const twi_named_kernel CPU[] = {
     TWI_COMPOSED_KERNEL("tsqr", twi_svd_tsqr)
-    TWI_REAL_CPU_KERNEL("large", twi_svd_large)
+    TWI_CPU_KERNEL("large", twi_svd_large)
     TWI_CPU_KERNEL("compact", twi_svd_compact)
     TWI_CPU_KERNEL("columns", twi_svd_columns)
     {0}};
 static const twi_named_kernel GPU[] = {
     TWI_COMPOSED_KERNEL("tsqr", twi_svd_tsqr)
-    TWI_REAL_GPU_KERNEL("large", twi_svd_large)
+    TWI_GPU_KERNEL("large", twi_svd_large)
     TWI_GPU_KERNEL("thread", twi_svd_thread)
     TWI_GPU_KERNEL("tall", twi_svd_tall)
     TWI_GPU_KERNEL("registers", twi_svd_registers)

@@ -11,6 +11,7 @@
 #define TWI_UNROLLED _Pragma("GCC unroll 8")
 
 typedef vec lane_vector;
+typedef vec_mask lane_truth;
 typedef float loose_float __attribute__((aligned(1), may_alias));
 typedef loose_real loose_double;
 
@@ -60,45 +61,70 @@ TWI_OVER_LANES(sum_of, (all + other))
 TWI_OVER_LANES(product_of, (all * other))
 TWI_OVER_LANES(largest_of, pick(other > all, other, all))
 
-TWI_INLINE void multiply_columns(bool has_dots, bool has_sums, const double *a, int64_t pitch,
-                                 int rows, const double *down, double *dots, const double *across,
-                                 double *sums) {
-    enum { COLUMNS = 4 };
+enum { COLUMNS = TWI_COMPLEX && VECTOR_REGISTERS < 32 ? 2 : 4 };
+
+TWI_INLINE void multiply_columns(bool has_dots, bool has_sums, const double *a, int64_t apart,
+                                 int64_t pitch, int rows, const double *down, double *dots,
+                                 const double *across, double *sums) {
     lane_vector own[COLUMNS] = {0}, factors[COLUMNS] = {0};
+    lane_vector own_im[COLUMNS] = {0}, factors_im[COLUMNS] = {0};
     TWI_UNROLLED
-    for (int c = 0; c < COLUMNS; ++c)
+    for (int c = 0; c < COLUMNS; ++c) {
         factors[c] = splat(has_sums ? across[c] : 0);
+        factors_im[c] = splat(TWI_COMPLEX && has_sums ? across[apart + c] : 0);
+    }
     for (int i = 0; i < rows; i += WIDTH) {
         lane_vector sum = has_sums ? load(sums + i) : splat(0);
+        lane_vector sum_im = TWI_COMPLEX && has_sums ? load(sums + apart + i) : splat(0);
         TWI_UNROLLED
         for (int c = 0; c < COLUMNS; ++c) {
-            const lane_vector entries = vec_in_register(load(a + c * pitch + i));
+            const lane_vector re = vec_in_register(load(a + c * pitch + i));
             __builtin_prefetch(a + (c + 2 * COLUMNS) * pitch + i, 0, 2);
-            own[c] = has_dots ? vec_plus_product(own[c], entries, load(down + i)) : own[c];
-            sum = vec_plus_product(sum, entries, factors[c]);
+            own[c] = has_dots ? vec_plus_product(own[c], re, load(down + i)) : own[c];
+            sum = vec_plus_product(sum, re, factors[c]);
+            if (!TWI_COMPLEX)
+                continue;
+            const lane_vector im = vec_in_register(load(a + apart + c * pitch + i));
+            __builtin_prefetch(a + apart + (c + 2 * COLUMNS) * pitch + i, 0, 2);
+            if (has_dots) {
+                const lane_vector down_im = load(down + apart + i);
+                own[c] = vec_plus_product(own[c], im, down_im);
+                own_im[c] =
+                    vec_minus_product(vec_plus_product(own_im[c], im, load(down + i)), re, down_im);
+            }
+            const lane_vector signed_im = has_dots ? -im : im; /* conj(A) conj(across) */
+            sum = vec_plus_product(sum, signed_im, factors_im[c]);
+            sum_im = vec_minus_product(vec_plus_product(sum_im, signed_im, factors[c]), re,
+                                       factors_im[c]);
         }
         if (has_sums)
             store(sums + i, sum);
+        if (TWI_COMPLEX && has_sums)
+            store(sums + apart + i, sum_im);
     }
     TWI_UNROLLED
-    for (int c = 0; c < COLUMNS; ++c)
+    for (int c = 0; c < COLUMNS; ++c) {
         if (has_dots)
             dots[c] = sum_of(own[c]);
+        if (TWI_COMPLEX && has_dots)
+            dots[apart + c] = sum_of(own_im[c]);
+    }
 }
 
-/* dots = A^T down and sums = A across, for those that are given. It may take a few more columns. */
-static inline void multiply_tile(const double *a, int64_t pitch, int rows, int cols,
+/* See problem.h. */
+static inline void multiply_tile(const double *a, int64_t apart, int64_t pitch, int rows, int cols,
                                  const double *down, double *dots, const double *across,
                                  double *sums) {
-    for (int i = 0; across && i < rows; i += WIDTH)
-        store(sums + i, splat(0));
-    for (int c = 0; c < cols; c += 4, a += 4 * pitch) {
+    for (int part = 0; across && part <= TWI_COMPLEX; ++part)
+        for (int i = 0; i < rows; i += WIDTH)
+            store(sums + part * apart + i, splat(0));
+    for (int c = 0; c < cols; c += COLUMNS, a += COLUMNS * pitch) {
         if (!across)
-            multiply_columns(true, false, a, pitch, rows, down, dots + c, NULL, NULL);
+            multiply_columns(true, false, a, apart, pitch, rows, down, dots + c, NULL, NULL);
         else if (!down)
-            multiply_columns(false, true, a, pitch, rows, NULL, NULL, across + c, sums);
+            multiply_columns(false, true, a, apart, pitch, rows, NULL, NULL, across + c, sums);
         else
-            multiply_columns(true, true, a, pitch, rows, down, dots + c, across + c, sums);
+            multiply_columns(true, true, a, apart, pitch, rows, down, dots + c, across + c, sums);
     }
 }
 

@@ -24,7 +24,7 @@ typedef struct step_job {
 
 static void run_items(const void *argument, int thread, int64_t first, int64_t last) {
     const step_job *work = argument;
-    double scratch[2 * TWI_PANEL_COLUMNS];
+    double scratch[(1 + TWI_COMPLEX) * SCRATCH];
     (void)thread;
     if (!work->job->memory) /* for the analyzer */
         __builtin_unreachable();
@@ -135,10 +135,16 @@ static tw_status run_qr(tw_context *context, const twi_run *run, void *workspace
     return run_groups(groups_for(context, run, TWI_LARGE_QR), workspace);
 }
 
-/* This file is built once for each instruction set, and serves both types. */
+/* This file is built for f64 and c128, and each build serves single precision too. */
+#if TWI_COMPLEX
+#define TWI_SINGLE c64
+#else
+#define TWI_SINGLE f32
+#endif
 #define TWI_FOR_BOTH_TYPES(name, ...)                                                              \
-    const twi_kernel TWI_EXPAND(name, f32, TWI_ISA) = {__VA_ARGS__},                               \
-                                           TWI_EXPAND(name, f64, TWI_ISA) = {__VA_ARGS__}
+    const twi_kernel TWI_EXPAND(name, TWI_SINGLE, TWI_ISA) = {__VA_ARGS__},                        \
+                                                  TWI_EXPAND(name, TWI_TYPE,                       \
+                                                             TWI_ISA) = {__VA_ARGS__}
 TWI_FOR_BOTH_TYPES(twi_eigh_large, run_eigh, .is_preferred = is_preferred,
                    .workspace = eigh_workspace);
 TWI_FOR_BOTH_TYPES(twi_svd_large, run_svd, .is_preferred = is_preferred,

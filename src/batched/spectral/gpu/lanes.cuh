@@ -11,6 +11,7 @@
 #define TWI_UNROLLED _Pragma("unroll")
 
 using lane_vector = double;
+using lane_truth = bool;
 using loose_float = float;
 using loose_double = double;
 
@@ -58,28 +59,50 @@ TWI_DEVICE void store_between(double *to, int64_t stride, lane_vector value, int
         to[own_lane() * stride] = value;
 }
 
-// dots = A^T down and sums = A across, for those that are given. A lane has two of the 64 rows. It
-// may take a few more columns.
-TWI_DEVICE void multiply_tile(const double *a, int64_t pitch, int, int cols, const double *down,
-                              double *dots, const double *across, double *sums) {
-    constexpr int COLUMNS = 32; // whose loads are in flight together
+// See problem.h. A lane has two of the 64 rows.
+TWI_DEVICE void multiply_tile(const double *a, int64_t apart, int64_t pitch, int, int cols,
+                              const double *down, double *dots, const double *across,
+                              double *sums) {
+    // The loads of so many real columns are in flight together. Imaginary parts follow real ones.
+    constexpr int COLUMNS = 32, SPAN = COLUMNS >> TWI_COMPLEX;
     const int lane = own_lane();
+    const int64_t own_column = TWI_COMPLEX ? lane % SPAN + lane / SPAN * apart : lane;
     const Vec16<double> own = down ? vec16(down + 2 * lane) : Vec16<double>{};
-    Vec16<double> sum = {};
+    const Vec16<double> own_im =
+        TWI_COMPLEX && down ? vec16(down + apart + 2 * lane) : Vec16<double>{};
+    // conj(A) conj(x) is the conjugate of A x.
+    const double sign = down ? -1 : 1;
+    Vec16<double> sum = {}, sum_im = {};
 #pragma unroll 1
-    for (int first = 0; first < cols; first += COLUMNS) {
-        const double factors = across ? across[first + lane] : 0;
+    for (int first = 0; first < cols; first += SPAN) {
+        const double given = across ? across[first + own_column] : 0;
+        const double factors = lane < SPAN || !TWI_COMPLEX ? given : sign * given;
         double parts[COLUMNS];
         Vec16<double> entries[COLUMNS];
 #pragma unroll
         for (int c = 0; c < COLUMNS; ++c)
-            entries[c] = vec16(a + (first + c) * pitch + 2 * lane);
+            entries[c] = vec16(a + c / SPAN * apart + (first + c % SPAN) * pitch + 2 * lane);
 #pragma unroll
-        for (int c = 0; c < COLUMNS; ++c) {
+        for (int c = 0; c < SPAN; ++c) {
             const double factor = __shfl_sync(ALL_LANES, factors, c);
-            parts[c] = fma(entries[c].at[1], own.at[1], entries[c].at[0] * own.at[0]);
-            sum.at[0] = fma(entries[c].at[0], factor, sum.at[0]);
-            sum.at[1] = fma(entries[c].at[1], factor, sum.at[1]);
+            const Vec16<double> re = entries[c];
+            parts[c] = fma(re.at[1], own.at[1], re.at[0] * own.at[0]);
+            sum.at[0] = fma(re.at[0], factor, sum.at[0]);
+            sum.at[1] = fma(re.at[1], factor, sum.at[1]);
+            if constexpr (TWI_COMPLEX) {
+                const int other = (c + SPAN) % COLUMNS;
+                const double factor_im = __shfl_sync(ALL_LANES, factors, other);
+                const Vec16<double> im = entries[other];
+                parts[other] = 0;
+#pragma unroll
+                for (int r = 0; r < 2; ++r) {
+                    parts[c] = fma(im.at[r], own_im.at[r], parts[c]);
+                    parts[other] =
+                        fma(-re.at[r], own_im.at[r], fma(im.at[r], own.at[r], parts[other]));
+                    sum.at[r] = fma(im.at[r], factor_im, sum.at[r]);
+                    sum_im.at[r] = fma(-re.at[r], factor_im, fma(im.at[r], factor, sum_im.at[r]));
+                }
+            }
         }
         // Each round halves a lane's columns, and adds another lane's parts of those.
 #pragma unroll
@@ -92,10 +115,12 @@ TWI_DEVICE void multiply_tile(const double *a, int64_t pitch, int, int cols, con
                                __shfl_xor_sync(ALL_LANES, lane & half ? low : high, half);
             }
         if (down)
-            dots[first + lane] = parts[0];
+            dots[first + own_column] = parts[0];
     }
     if (across)
         vec16(sums + 2 * lane) = sum;
+    if (TWI_COMPLEX && across)
+        vec16(sums + apart + 2 * lane) = {sign * sum_im.at[0], sign * sum_im.at[1]};
 }
 
 #endif

@@ -25,7 +25,7 @@ constexpr twi_spectral_step OTHERS = TWI_FIND_MAXIMA;
 
 template <twi_spectral_step STEP>
 __global__ void __launch_bounds__(WARPS *WARP, 6) run_items(const __grid_constant__ Job given) {
-    __shared__ double scratch[WARPS][2 * TWI_PANEL_COLUMNS];
+    __shared__ double scratch[WARPS][(1 + TWI_COMPLEX) * SCRATCH];
     const twi_spectral_job &job = given.job;
     const unsigned warp = warp_index(), number = blockIdx.x * WARPS + warp,
                    m = number / given.items;
@@ -87,9 +87,14 @@ template <twi_spectral_kind KIND> struct Large {
 
 } // namespace
 
-extern "C" const twi_kernel twi_eigh_large_f32_gpu = Large<TWI_LARGE_EIGH>::KERNEL;
-extern "C" const twi_kernel twi_eigh_large_f64_gpu = Large<TWI_LARGE_EIGH>::KERNEL;
-extern "C" const twi_kernel twi_svd_large_f32_gpu = Large<TWI_LARGE_SVD>::KERNEL;
-extern "C" const twi_kernel twi_svd_large_f64_gpu = Large<TWI_LARGE_SVD>::KERNEL;
-extern "C" const twi_kernel twi_qr_large_f32_gpu = Large<TWI_LARGE_QR>::KERNEL;
-extern "C" const twi_kernel twi_qr_large_f64_gpu = Large<TWI_LARGE_QR>::KERNEL;
+// This file is built for f64 and c128, and each build serves single precision too.
+#if TWI_COMPLEX
+#define TWI_FOR_BOTH_TYPES(name, kernel)                                                           \
+    extern "C" const twi_kernel name##_c64_gpu = kernel, name##_c128_gpu = kernel
+#else
+#define TWI_FOR_BOTH_TYPES(name, kernel)                                                           \
+    extern "C" const twi_kernel name##_f32_gpu = kernel, name##_f64_gpu = kernel
+#endif
+TWI_FOR_BOTH_TYPES(twi_eigh_large, Large<TWI_LARGE_EIGH>::KERNEL);
+TWI_FOR_BOTH_TYPES(twi_svd_large, Large<TWI_LARGE_SVD>::KERNEL);
+TWI_FOR_BOTH_TYPES(twi_qr_large, Large<TWI_LARGE_QR>::KERNEL);

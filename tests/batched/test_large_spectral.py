@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import same_bits, to_host
+from kernels import same_bits, to_host, typed
+from oracle import adjoint, all_nan, gaussian, widened
 from spectral_oracle import general_kinds, symmetric_kinds, symmetrized
 
 LIMIT = 30
@@ -20,7 +21,7 @@ def assert_near(found, expected, size):
 
 
 def assert_orthonormal(q, size):
-    assert_near(q.mT.astype(float) @ q, np.eye(q.shape[-1], dtype=q.dtype), size)
+    assert_near(adjoint(widened(q)) @ q, np.eye(q.shape[-1], dtype=q.dtype), size)
 
 
 def unscaled(kinds):
@@ -31,7 +32,7 @@ def unscaled(kinds):
 def check_eigh(xp, a):
     w, v = map(to_host, tw.eigh(xp.asarray(a)))
     assert (np.diff(w) >= 0).all()
-    assert_near(v * w[..., None, :].astype(float) @ v.mT, a, a.shape[-1])
+    assert_near(v * widened(w)[..., None, :] @ adjoint(v), a, a.shape[-1])
     assert_orthonormal(v, a.shape[-1])
     assert_near(to_host(tw.eigvalsh(xp.asarray(a)))[..., None], w[..., None], a.shape[-1])
 
@@ -41,15 +42,16 @@ def check_svd(xp, a, full=False):
     size, p = max(a.shape[-2:]), s.shape[-1]
     assert (np.diff(s) <= 0).all()
     assert (s >= 0).all()
-    assert_near(u[..., :p] * s[..., None, :].astype(float) @ vh[..., :p, :], a, size)
+    assert_near(u[..., :p] * widened(s)[..., None, :] @ vh[..., :p, :], a, size)
     assert_orthonormal(u, size)
     assert_orthonormal(vh.mT, size)
     assert_near(to_host(tw.svdvals(xp.asarray(a)))[..., None], s[..., None], size)
 
 
-def test_every_kind_of_spectrum(xp, rng):
-    check_eigh(xp, unscaled(symmetric_kinds(rng, 135, np.float64)))
-    check_svd(xp, unscaled(general_kinds(rng, 141, 131, np.float64)))
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_every_kind_of_spectrum(xp, dtype, rng):
+    check_eigh(xp, unscaled(symmetric_kinds(rng, 135, dtype)))
+    check_svd(xp, unscaled(general_kinds(rng, 141, 131, dtype)))
 
 
 def test_glued_wilkinson_matrices(xp):
@@ -60,16 +62,16 @@ def test_glued_wilkinson_matrices(xp):
     check_svd(xp, a)
 
 
-@pytest.mark.parametrize("n", [129, 257, 590])
+@pytest.mark.parametrize(("dtype", "n"), [*typed([129, 257, 590], [129, 257]), (np.complex64, 530)])
 def test_sizes(xp, dtype, rng, n):
-    a = rng.standard_normal((n, n)).astype(dtype)
+    a = gaussian(rng, (n, n), dtype)
     check_eigh(xp, symmetrized(a))
     check_svd(xp, a)
 
 
 @pytest.mark.parametrize(("shape", "full"), [((130, 333), True), ((20_000, 17), False)])
-def test_rectangles(xp, dtype, rng, shape, full):
-    check_svd(xp, rng.standard_normal(shape).astype(dtype), full)
+def test_rectangles(xp, any_dtype, rng, shape, full):
+    check_svd(xp, gaussian(rng, shape, any_dtype), full)
 
 
 def test_proper_polar_factors_of_any_rank(xp, rng):
@@ -81,13 +83,14 @@ def test_proper_polar_factors_of_any_rank(xp, rng):
     assert (p == p.mT).all()
 
 
-def test_the_batch_and_the_threads_change_no_bit(xp, rng):
-    a = xp.asarray(rng.standard_normal((5, 260, 260), np.float32))
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_the_batch_and_the_threads_change_no_bit(xp, dtype, rng):
+    a = xp.asarray(gaussian(rng, (5, 260, 260), dtype))
     a[1, -1, 0] = np.nan
     for call in (tw.eigh, tw.svd):
         together, info = call(a, return_info=True)
         assert to_host(info).tolist() == [0, 1, 0, 0, 0]
-        assert all(np.isnan(to_host(x[1])).all() for x in together)
+        assert all(all_nan(to_host(x[1])) for x in together)
         for threads in (1, 3):
             tw.set_threads(threads)
             try:

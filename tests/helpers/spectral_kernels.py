@@ -2,7 +2,8 @@
 
 import numpy as np
 import tilework as tw
-from kernels import Fenced, Kernel, one_triangle, to_host
+from kernels import Fenced, Kernel, in_each_part, one_triangle, to_host
+from oracle import is_complex
 from tilework import _batched
 from tilework._libraries import library_of
 from tilework._operations import OPERATIONS, PROPER, UPPER
@@ -13,10 +14,12 @@ class Decomposition(Kernel):
         """All the outputs. That of number `replaces` overwrites the input."""
         operation, given = OPERATIONS[name], Fenced(self.xp, a, layouts[0])
         *shapes, batch = _batched.result_shapes(operation, flags, [a])
+        unset = in_each_part(np.inf, a.dtype)
+        fillers = [unset.real if x.is_real else unset for x in operation.outputs]
         outputs = [
             given
             if i == replaces
-            else Fenced(self.xp, np.full((*shape, 1, 1)[:3], np.inf, a.dtype), layouts[1])
+            else Fenced(self.xp, np.full((*shape, 1, 1)[:3], fillers[i]), layouts[1])
             for i, shape in enumerate(shapes)
         ]
         axes = [(..., *(0,) * (3 - len(shape))) for shape in shapes]
@@ -33,7 +36,11 @@ class Eigh(Decomposition):
     family, probe = "eigh", staticmethod(tw.eigh)
 
     def eigh(self, a, name="eigh", *, upper=False, **options):
-        return self.run(name, one_triangle(a, upper), UPPER * upper, **options)
+        """What may not be read is NaN, and so is the diagonal's imaginary part."""
+        stored = np.array(one_triangle(a.conj() if upper else a, upper))
+        if is_complex(a.dtype):
+            stored.imag[..., *np.diag_indices(a.shape[-1])] = np.nan
+        return self.run(name, stored, UPPER * upper, **options)
 
 
 class Svd(Decomposition):
@@ -43,6 +50,9 @@ class Svd(Decomposition):
         """Those of a size that the kernel supports. It may still hand some on to the next."""
         covered = self.covered({min(shape) for shape in shapes}, dtype)
         return [shape for shape in shapes if min(shape) in covered]
+
+    def sampled_shapes(self, shapes, dtype):
+        return self._sample(self.shapes(shapes, dtype), dtype)
 
     def polar(self, a, *, proper=False, **options):
         return self.run("polar", a, PROPER * proper, **options)

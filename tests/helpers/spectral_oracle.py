@@ -1,13 +1,16 @@
 """LAPACK's test ratios for eigenvalues, the SVD and polar factors, and matrices to try them on."""
 
 import numpy as np
+from oracle import adjoint, gaussian, is_complex, wide_type
 
 LIMIT = 30
 
 
 def wide(x):
     """Products in f64 would add errors as large as those that are measured."""
-    return x.astype(np.float64 if x.dtype == np.float32 else np.longdouble)
+    return x.astype(
+        np.result_type(x, np.float64 if np.finfo(x.dtype).bits == 32 else np.longdouble)
+    )
 
 
 def norm(a):
@@ -26,12 +29,12 @@ def residual(a, product):
 
 
 def orthogonality(q, size):
-    gram = wide(q).mT @ wide(q)
+    gram = adjoint(wide(q)) @ wide(q)
     return norm(gram - np.eye(q.shape[-1])) / (size * roundoff(q))
 
 
 def eigh_ratios(a, w, v):
-    return residual(a, wide(v) * w[..., None, :] @ wide(v).mT), orthogonality(v, a.shape[-1])
+    return residual(a, wide(v) * w[..., None, :] @ adjoint(wide(v))), orthogonality(v, a.shape[-1])
 
 
 def svd_ratios(a, u, s, vh):
@@ -46,10 +49,14 @@ def assert_ratios(ratios):
 
 
 def assert_signs(columns):
-    """The first entry within 1 part in 1,024 of the largest is positive."""
+    """The first entry within 1 part in 1,024 of the largest is real and positive. Turning a
+    complex column rounds its magnitudes, so one at that very limit may count either way."""
     sizes = np.abs(columns)
-    is_tied = sizes > sizes.max(-2, keepdims=True) * columns.dtype.type(1 - 2**-10)
-    assert (np.take_along_axis(columns, is_tied.argmax(-2)[..., None, :], -2) > 0).all()
+    least = sizes.max(-2, keepdims=True) * sizes.dtype.type(1 - 2**-10)
+    slack = 8 * roundoff(columns) * is_complex(columns.dtype)
+    is_tied = sizes > least * (1 + slack)
+    may_be_first = (sizes > least * (1 - slack)) & (is_tied.cumsum(-2) == is_tied)
+    assert (may_be_first & (columns.real > 0) & (columns.imag == 0)).any(-2).all()
 
 
 def assert_eigh(a, w, v):
@@ -89,14 +96,23 @@ def spectra(rng, p, dtype):
     )
 
 
-def orthogonal(rng, count, rows, cols):
-    return np.linalg.qr(rng.standard_normal((count, rows, cols))).Q
+def orthogonal(rng, count, rows, cols, dtype=np.float64):
+    return np.linalg.qr(gaussian(rng, (count, rows, cols), wide_type(dtype))).Q
 
 
-def structured(rng, m, n):
+def phases(rng, count, dtype):
+    """Some keep an entry real, or make it imaginary."""
+    return (
+        rng.choice([1, 1j, -1j, 0.6 + 0.8j, -0.28 + 0.96j], count)
+        if is_complex(dtype)
+        else np.ones(count)
+    )
+
+
+def structured(rng, m, n, dtype):
     """Matrices with exact zeros and ties, and graded ones."""
     i, j = np.indices((m, n))
-    gaussian = rng.standard_normal((m, n))
+    dense = gaussian(rng, (m, n), wide_type(dtype))
     beside = np.abs(i - j) == 1
     grades = 1e-30 ** ((i + j) / max(m + n - 2, 1))
     return np.array(
@@ -105,12 +121,12 @@ def structured(rng, m, n):
             np.ones((m, n)),
             np.eye(m, n),
             -np.eye(m, n)[::-1],
-            gaussian,
-            gaussian * (i == j),
-            gaussian * (i // 2 == j // 2),
-            gaussian * (i % 3 != 1) * (j % 3 != 1),
-            gaussian * grades,
-            gaussian * grades[::-1, ::-1],
+            dense,
+            dense * (i == j),
+            dense * (i // 2 == j // 2),
+            dense * (i % 3 != 1) * (j % 3 != 1),
+            dense * grades,
+            dense * grades[::-1, ::-1],
             beside,
             j == i + 1,
             beside + (i == j) * np.abs(i - (n - 1) / 2),  # Wilkinson's
@@ -128,19 +144,24 @@ def with_extreme_scales(a, dtype):
 
 
 def symmetrized(a):
-    return np.tril(a) + np.tril(a, -1).mT
+    """The Hermitian matrix with that lower triangle."""
+    diagonal = np.where(np.eye(a.shape[-1], dtype=bool), a.real, 0)
+    return np.tril(a, -1) + diagonal + adjoint(np.tril(a, -1))
 
 
 def symmetric_kinds(rng, n, dtype):
     values = spectra(rng, n, dtype)
     values = np.concatenate([values, values * rng.choice([-1, 1], values.shape)])
-    q = orthogonal(rng, len(values), n, n)
-    a = np.concatenate([q * values[:, None] @ q.mT, structured(rng, n, n)])
+    q = orthogonal(rng, len(values), n, n, dtype)
+    turns = phases(rng, n, dtype)
+    turned = structured(rng, n, n, dtype) * np.outer(turns, turns.conj())
+    a = np.concatenate([q * values[:, None] @ adjoint(q), turned])
     return symmetrized(with_extreme_scales(a, dtype))
 
 
 def general_kinds(rng, m, n, dtype):
     values = spectra(rng, min(m, n), dtype)
-    u, v = (orthogonal(rng, len(values), size, min(m, n)) for size in (m, n))
-    a = np.concatenate([u * values[:, None] @ v.mT, structured(rng, m, n)])
+    u, v = (orthogonal(rng, len(values), size, min(m, n), dtype) for size in (m, n))
+    turned = structured(rng, m, n, dtype) * np.outer(phases(rng, m, dtype), phases(rng, n, dtype))
+    a = np.concatenate([u * values[:, None] @ adjoint(v), turned])
     return with_extreme_scales(a, dtype)

@@ -3,21 +3,32 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import LAYOUTS, against_guard_pages, forced, kernel_list, same_bits, to_host
+from kernels import LAYOUTS, against_guard_pages, builds_of, forced_for, same_bits, to_host, typed
+from oracle import all_nan, gaussian, is_complex, widened
 from spectral_kernels import Eigh
 from spectral_oracle import assert_eigh, assert_values, symmetric_kinds, symmetrized
 
 SOME_SIZES = 1, 2, 3, 4, 7, 8, 9, 17, 33
 
 
-@pytest.fixture(params=kernel_list("eigh"))
-def kernel(request):
-    with forced(Eigh, *request.param) as made:
+@pytest.fixture(params=builds_of(Eigh))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(variant):
+    return variant[1]
+
+
+@pytest.fixture
+def kernel(request, variant):
+    with forced_for(request, Eigh, *variant[0]) as made:
         yield made
 
 
 def random_symmetric(rng, count, n, dtype):
-    return symmetrized(rng.standard_normal((count, n, n))).astype(dtype)
+    return symmetrized(gaussian(rng, (count, n, n), dtype))
 
 
 def check(kernel, a):
@@ -26,16 +37,16 @@ def check(kernel, a):
     assert not info.any()
     assert not other_info.any()
     assert_eigh(a, w, v)
-    assert_values(a, alone, np.linalg.eigvalsh(a.astype(float)))
+    assert_values(a, alone, np.linalg.eigvalsh(widened(a)))
 
 
 def test_every_size(kernel, dtype, rng):
-    for n in kernel.covered([*range(1, 34), 40, 48, 49, 64, 65, 100], dtype):
+    for n in kernel.every_size([40, 48, 49, 64, 65, 100], dtype):
         check(kernel, random_symmetric(rng, 37 if n < 12 else 3, n, dtype))
 
 
 def test_kinds_of_matrix(kernel, dtype, rng):
-    for n in kernel.covered([1, 2, 3, 4, 5, 8, 13, 21, 32, 35], dtype):
+    for n in kernel.sampled([1, 2, 3, 4, 5, 8, 13, 21, 32, 35], dtype):
         check(kernel, symmetric_kinds(rng, n, dtype))
 
 
@@ -51,13 +62,17 @@ def test_known_results(kernel, dtype):
     assert eigh(0.01 + 0.99 * np.eye(3))[0] == pytest.approx([0.99, 0.99, 1.02], 1e-6)
     lower = [[1, 0, 0], [2, 1, 0], [3, 2, 1]]
     assert eigh(lower)[0] == pytest.approx([-2, -0.70156212, 5.70156212], 2e-6)
-    assert np.sign(eigh([[2, 1], [1, 2]])[1]).tolist() == [[1, 1], [-1, 1]]
+    assert np.sign(eigh([[2, 1], [1, 2]])[1].real).tolist() == [[1, 1], [-1, 1]]
+    if is_complex(dtype):
+        w, v = eigh([[2, -1j], [1j, 2]])
+        assert w == pytest.approx([1, 3], 1e-6)
+        assert v * 2**0.5 == pytest.approx(np.array([[1, 1], [-1j, 1j]]), 1e-6)
     small_block = [[1, 0, 0], [0, 2e-10, 1e-10], [0, 1e-10, 2e-10]]
     assert eigh(small_block)[0] == pytest.approx([1e-10, 3e-10, 1], rel=1e-5, abs=0)
 
 
 def test_layout_triangle_and_place_change_no_bit(kernel, dtype, rng):
-    for n in kernel.covered(SOME_SIZES, dtype):
+    for n in kernel.sampled(SOME_SIZES, dtype):
         a = random_symmetric(rng, 131 if n < 5 else 19, n, dtype)
         a[1::3] *= np.eye(n, dtype=dtype)  # these wait for their neighbours
         expected = kernel.eigh(a)
@@ -72,26 +87,28 @@ def test_layout_triangle_and_place_change_no_bit(kernel, dtype, rng):
 
 @pytest.mark.parametrize("name", ["eigh", "eigvalsh"])
 def test_a_matrix_that_is_not_finite_fails_alone(kernel, dtype, rng, name):
-    for n in kernel.covered(SOME_SIZES, dtype):
+    for n in kernel.sampled(SOME_SIZES, dtype):
         a = random_symmetric(rng, 18, n, dtype)
         *expected, _ = kernel.eigh(a, name)
         a[0], a[3, 0, 0], a[4, -1, 0], a[9, -1, -1] = np.nan, np.inf, -np.inf, np.nan
+        if is_complex(dtype) and n > 1:
+            a[4, -1, 0] = complex(1, -np.inf)
         *results, info = kernel.eigh(a, name)
         failed = np.isin(np.arange(18), [0, 3, 4, 9])
         assert (info == failed).all()
         for found, clean in zip(results, expected, strict=True):
-            assert np.isnan(found[failed]).all()
+            assert all_nan(found[failed])
             assert same_bits(found[~failed], clean[~failed])
 
 
-def test_nothing_is_read_outside(dtype, rng):
+def test_nothing_is_read_outside(any_dtype, rng):
     for n in *SOME_SIZES, 49:
-        a = random_symmetric(rng, 17, n, dtype)
+        a = random_symmetric(rng, 17, n, any_dtype)
         for tight in against_guard_pages(a):
             assert same_bits(tw.eigh(tight)[1], tw.eigh(a)[1])
 
 
-@pytest.mark.parametrize("n", [128, 200, 300])
+@pytest.mark.parametrize(("dtype", "n"), typed([128, 200, 300], [128]))
 def test_large_matrices(xp, dtype, rng, n):
     a = random_symmetric(rng, 1, n, dtype)
     assert_eigh(a, *map(to_host, tw.eigh(xp.asarray(a))))
@@ -112,7 +129,7 @@ def test_the_batch_size_changes_no_bit(kernel, dtype, rng):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("n", [1, 2, 3, 4])
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [3]))
 def test_a_million_matrices(xp, dtype, rng, n):
     a = random_symmetric(rng, 1_000_000, n, dtype)
     assert_eigh(a, *map(to_host, tw.eigh(xp.asarray(a))))
@@ -129,6 +146,6 @@ def test_one_failure_in_ten_million(xp):
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 3), (2, 0, 0)])
-def test_empty(xp, shape):
-    (w, v), info = tw.eigh(xp.empty(shape), return_info=True)
+def test_empty(xp, any_dtype, shape):
+    (w, v), info = tw.eigh(xp.empty(shape, any_dtype), return_info=True)
     assert (w.shape, v.shape, info.tolist()) == (shape[:2], shape, [0] * shape[0])

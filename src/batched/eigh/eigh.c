@@ -33,6 +33,7 @@ static void normalize(twi_run *run) {
     run->m = run->n;
     run->a = run->flags & TW_OPTION_UPPER ? twi_transposed(run->a) : run->a;
     twi_swap_operands(&run->out, &run->aux[TWI_VALUES]);
+    run->real_slots = TWI_REAL_VALUES;
 }
 
 const twi_family TWI_EIGH = {"eigh", CPU, GPU, normalize, false};

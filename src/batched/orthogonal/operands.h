@@ -8,6 +8,7 @@
 #include "core/numbers.h"
 
 enum { TWI_VALUES, TWI_RIGHT };
+enum { TWI_REAL_VALUES = 1 << (TWI_AUX + TWI_VALUES) }; /* their real_slots */
 
 TWI_SHARED_INLINE bool twi_has_vectors(const twi_run *run) {
     return !(run->flags & TWI_VALUES_ONLY);

@@ -43,6 +43,7 @@ static void normalize(twi_run *run) {
         twi_swap_operands(&run->aux[TWI_VALUES], &run->aux[TWI_RIGHT]);
         return;
     }
+    run->real_slots = TWI_REAL_VALUES;
     if (!twi_has_vectors(run))
         twi_swap_operands(&run->out, &run->aux[TWI_VALUES]);
     run->aux[TWI_RIGHT] = twi_transposed(run->aux[TWI_RIGHT]);

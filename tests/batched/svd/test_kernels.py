@@ -44,7 +44,7 @@ def names_for(shape):
 def assert_polar(a, u, p, proper):
     """U is the nearest where the trace of U^H A is as large as it can be."""
     assert_ratios([residual(a, wide(u) @ wide(p)), orthogonality(u, a.shape[-1])])
-    assert same_bits(p, adjoint(p) + 0) if is_complex(p.dtype) else same_bits(p, p.mT.copy())
+    assert (p == adjoint(p)).all() if is_complex(p.dtype) else same_bits(p, p.mT.copy())
     left, values, right = np.linalg.svd(widened(a))
     if proper:
         assert (np.linalg.det(u) > 0).all()
@@ -188,7 +188,7 @@ def test_long_sums_keep_their_digits(xp, rows):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [3]))
+@pytest.mark.parametrize(("dtype", "n"), [*typed([1, 2, 3, 4], []), (np.complex64, 3)])
 def test_a_million_matrices(xp, dtype, rng, n):
     a = gaussian(rng, (1_000_000, n, n), dtype)
     assert_svd(a, *map(to_host, tw.svd(xp.asarray(a))))

@@ -1,9 +1,18 @@
 """LAPACK's test ratios for QR and least squares, and matrices of a known rank."""
 
 import numpy as np
+from oracle import adjoint, is_complex
 from spectral_oracle import assert_ratios, norm, orthogonal, orthogonality, residual, roundoff, wide
 
 LONGEST = 256  # of the sides that a bound counts, or it would pass anything for a million rows
+
+
+def spoiled(clean):
+    """A copy in which four matrices are not finite, and which those are."""
+    a = clean.copy()
+    other = a.imag if is_complex(a.dtype) else a
+    a[0], other[3, 0, 0], a.real[4, -1, 0], other[9, -1, -1] = np.nan, np.inf, -np.inf, np.nan
+    return a, np.isin(np.arange(len(a)), [0, 3, 4, 9])
 
 
 def assert_qr(a, q, r):
@@ -11,6 +20,7 @@ def assert_qr(a, q, r):
     ratios = residual(a, wide(q) @ wide(r)), orthogonality(q, size)
     assert_ratios([ratio * max(size / LONGEST, 1) for ratio in ratios])
     assert not np.tril(r, -1).any()
+    assert not r.diagonal(0, -2, -1).imag.any()
 
 
 def assert_least_squares(a, b, x):
@@ -18,7 +28,7 @@ def assert_least_squares(a, b, x):
     size, (a, b, x), u = min(max(a.shape[-2:]), LONGEST), map(wide, (a, b, x)), roundoff(a)
     scale = np.maximum(norm(a), norm(a.mT))
     bound = size * u * scale * (norm(b) + scale * norm(x))
-    assert_ratios([norm(a.mT @ (b - a @ x)) / np.where(bound > 0, bound, 1)])
+    assert_ratios([norm(adjoint(a) @ (b - a @ x)) / np.where(bound > 0, bound, 1)])
 
 
 def assert_near(found, expected, condition=1):
@@ -32,6 +42,6 @@ def of_ranks(rng, ranks, m, n, dtype):
     p = min(m, n)
     kept = np.arange(p) < np.asarray(ranks)[:, None]
     values = rng.uniform(1, 2, kept.shape)
-    u, v = (orthogonal(rng, len(kept), size, p) for size in (m, n))
-    a = u * (values * kept)[:, None] @ v.mT
-    return a.astype(dtype), v * (kept / values)[:, None] @ u.mT
+    u, v = (orthogonal(rng, len(kept), size, p, dtype) for size in (m, n))
+    a = u * (values * kept)[:, None] @ adjoint(v)
+    return a.astype(dtype), v * (kept / values)[:, None] @ adjoint(u)

@@ -4,9 +4,21 @@ import numpy as np
 import pytest
 import scipy.linalg
 import tilework as tw
-from kernels import LAYOUTS, against_guard_pages, forced, kernel_list, same_bits, to_host
+from kernels import (
+    COMPLEX_TYPES,
+    LAYOUTS,
+    REAL_TYPES,
+    against_guard_pages,
+    builds_of,
+    forced_for,
+    in_each_part,
+    same_bits,
+    to_host,
+    typed,
+)
+from oracle import all_nan, gaussian, is_complex, uniform, units, widened
 from qr_kernels import LeastSquares
-from qr_oracle import assert_least_squares, assert_near, of_ranks
+from qr_oracle import assert_least_squares, assert_near, of_ranks, spoiled
 from spectral_oracle import general_kinds, roundoff
 
 SHAPES = [(2 * n, n) for n in (*range(1, 18), 24, 25, 32, 33, 48, 49, 64, 65)]
@@ -27,11 +39,21 @@ SOME_SHAPES = [
 ]
 
 
-@pytest.fixture(params=kernel_list("lstsq"))
-def kernel(request):
-    with forced(LeastSquares, *request.param) as made:
+@pytest.fixture(params=builds_of(LeastSquares))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(variant):
+    return variant[1]
+
+
+@pytest.fixture
+def kernel(request, variant):
+    with forced_for(request, LeastSquares, *variant[0]) as made:
         # Products round by the shape of their batch.
-        made.keeps_bits = request.param[1] not in ("by_qr", "by_svd")
+        made.keeps_bits = variant[0][1] not in ("by_qr", "by_svd")
         yield made
 
 
@@ -49,11 +71,11 @@ def mixed_ranks(count, shape):
 
 
 def test_every_size_and_rank(kernel, dtype, rng):
-    for turn, shape in enumerate(SHAPES):
+    for turn, shape in enumerate(kernel.every_shape(SHAPES, dtype)):
         ranks = mixed_ranks(37 if np.prod(shape) < 100 else 3, shape)
         a, inverse = of_ranks(rng, ranks, *shape, dtype)
-        b = rng.standard_normal((len(a), shape[0], (1, 2, 15)[turn % 3])).astype(dtype)
-        b += a @ rng.standard_normal((shape[1], b.shape[2])).astype(dtype) * dtype(10)
+        b = gaussian(rng, (len(a), shape[0], (1, 2, 15)[turn % 3]), dtype)
+        b += a @ gaussian(rng, (shape[1], b.shape[2]), dtype) * dtype(10)
         x, found, info = kernel.lstsq(a, b)
         assert not info.any()
         assert (found == ranks).all(), shape
@@ -66,9 +88,9 @@ def test_kinds_of_matrix(kernel, dtype, rng):
     for shape in *((n, n) for n in (1, 2, 3, 4, 8, 13)), (4, 7), (20, 3), (40, 7):
         a = general_kinds(rng, *shape, dtype)
         a = a[: -len(a) // 4]  # those are subnormal
-        values = np.linalg.svdvals(a.astype(float))
+        values = np.linalg.svdvals(widened(a))
         sizes = np.abs(a).max((1, 2), keepdims=True)
-        b = (rng.uniform(-1, 1, (len(a), shape[0], 2)) * sizes).astype(dtype)
+        b = (uniform(rng, (len(a), shape[0], 2), dtype) * sizes).astype(dtype)
         x, ranks, info = kernel.lstsq(a, b)
         assert not info.any()
         assert_least_squares(a, b, x)
@@ -88,15 +110,27 @@ def test_known_results(kernel, dtype, rng):
     assert x * (np.finfo(dtype).max / 2) == pytest.approx(np.ones((1, 4, 1)), 1e-5)
 
 
+def test_a_row_and_a_column_are_conjugated(xp, complex_dtype):
+    row = np.array([[3j, 4]], complex_dtype)
+    for a in row, row.T:
+        assert_near(to_host(tw.pinv(xp.asarray(a))), a.T.conj() / 25)
+        b = np.full((len(a), 1), 25j, complex_dtype)
+        assert_near(to_host(tw.lstsq(xp.asarray(a), xp.asarray(b)).solution), a.T.conj() @ b / 25)
+
+
 def test_scales_change_nothing_while_the_solution_fits(kernel, dtype, rng):
     """Norms overflow here, and so does the ratio of the largest entries of B and A."""
-    huge = dtype(2) ** (np.finfo(dtype).maxexp - 1)
+    real = np.finfo(dtype).dtype.type
+    huge = real(2) ** (np.finfo(dtype).maxexp - 1)
     for shape in (40, 6), (6, 40), (700, 3), (3, 700):
-        a, b = (rng.uniform(0.5, 1, (2, shape[0], k)).astype(dtype) for k in (shape[1], 2))
+        a, b = (
+            (uniform(rng, (2, shape[0], k), dtype) / 4 + in_each_part(0.75, dtype)).astype(dtype)
+            for k in (shape[1], 2)
+        )
         a *= rng.choice(np.array([-1, 1], dtype), a.shape)
         a[1, -1], a[1, :, -1] = a[1, 0], a[1, :, 0]
         x, ranks, _ = kernel.lstsq(a, b)
-        for scale in huge, dtype(2**20):
+        for scale in huge, real(2**20):
             found = kernel.lstsq(a * scale, b * huge)
             assert (found[1] == ranks).all()
             assert_near(found[0] / (huge / scale), x, 10)
@@ -113,7 +147,7 @@ def test_a_value_too_small_to_invert_is_dropped(kernel, dtype):
     assert (x.ravel() * root).tolist() == pytest.approx([1, 0])
 
 
-def test_the_tolerance_is_on_singular_values(kernel, dtype):
+def test_the_tolerance_is_on_singular_values(kernel, dtype, rng):
     """The diagonal of Kahan's matrix does not show its small value."""
     a = np.diag([1, 2.0**-3, 2.0**-6, 0]).astype(dtype)[None]
     for rtol, rank in (0, 3), (0.01, 3), (0.02, 2), (0.5, 1), (1, 0), (np.inf, 0):
@@ -122,7 +156,8 @@ def test_the_tolerance_is_on_singular_values(kernel, dtype):
         assert_near(x, np.diag(np.arange(4) < rank)[None])
     steps = np.arange(30)[:, None]
     a = (0.96**steps * (np.eye(30) - 0.28 * np.triu(np.ones((30, 30)), 1))).astype(dtype)[None]
-    values = np.linalg.svdvals(a[0].astype(float))
+    a *= units(rng, 30, dtype) * units(rng, (30, 1), dtype)
+    values = np.linalg.svdvals(widened(a[0]))
     for factor, rank in (0.9, 30), (1.1, 29):
         assert kernel.lstsq(a, a, factor * values[-1] / values[0])[1] == rank
 
@@ -130,7 +165,7 @@ def test_the_tolerance_is_on_singular_values(kernel, dtype):
 def test_layout_and_place_change_no_bit(kernel, dtype, rng):
     for shape in SOME_SHAPES:
         a = of_ranks(rng, mixed_ranks(67 if max(shape) < 4 else 18, shape), *shape, dtype)[0]
-        b = rng.standard_normal((len(a), shape[0], min(shape))).astype(dtype)
+        b = gaussian(rng, (len(a), shape[0], min(shape)), dtype)
         for call, inputs in (kernel.lstsq, (a, b)), (kernel.pinv, (a,)):
             expected = call(*inputs)
             for i, layout in enumerate(LAYOUTS):
@@ -145,7 +180,7 @@ def test_layout_and_place_change_no_bit(kernel, dtype, rng):
 def test_sharing_and_other_columns_change_no_bit(kernel, dtype, rng):
     for shape in SOME_SHAPES:
         for a in of_ranks(rng, mixed_ranks(2, shape), *shape, dtype)[0][:, None]:
-            b = rng.standard_normal((200, shape[0], 1)).astype(dtype)
+            b = gaussian(rng, (200, shape[0], 1), dtype)
             x, ranks, info = kernel.lstsq(a.repeat(200, 0), b)
             assert_same(kernel, kernel.lstsq(a, b), (x, ranks, info))
             assert_same(kernel, kernel.lstsq(a, b.T), (x.T.copy(), ranks[:1], info[:1]))
@@ -156,33 +191,35 @@ def test_sharing_and_other_columns_change_no_bit(kernel, dtype, rng):
 def test_what_is_not_finite_spoils_only_its_own(kernel, dtype, rng):
     for shape in SOME_SHAPES:
         clean = of_ranks(rng, mixed_ranks(18, shape), *shape, dtype)[0]
-        a, failed = clean.copy(), np.isin(np.arange(18), [0, 3, 4, 9])
-        a[0], a[3, 0, 0], a[4, -1, 0], a[9, -1, -1] = np.nan, np.inf, -np.inf, np.nan
-        b = rng.standard_normal((18, shape[0], 3)).astype(dtype)
+        a, failed = spoiled(clean)
+        b = gaussian(rng, (18, shape[0], 3), dtype)
         for call, others in (kernel.pinv, ()), (kernel.lstsq, (b,)):
             found, expected = call(a, *others), call(clean, *others)
             assert (found[-1] == failed).all()
-            assert np.isnan(found[0][failed]).all()
+            assert all_nan(found[0][failed])
             assert_same(kernel, *([x[~failed] for x in each] for each in (found, expected)))
         assert (found[1][failed] == -1).all()
         b[:, -1, 1] = np.nan
         x, *others = kernel.lstsq(clean, b)
-        assert np.isnan(x[..., 1]).all()
+        assert all_nan(x[..., 1])
         assert_same(kernel, (x[..., ::2], *others), (expected[0][..., ::2], *expected[1:]))
 
 
 @pytest.mark.parametrize("rows", [24, 64, 600])
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
 def test_polynomial_fits_are_as_accurate_as_lapacks(xp, dtype, rng, rows):
     """Degrees up to a condition number of 0.1 / u, in the geometric mean over many designs."""
     limit, hardest = 0.2 / np.finfo(dtype).eps, 0
-    for degree in range(1, 22, 1 + (dtype == np.float64)):
+    for degree in range(1, 22, 1 + (np.finfo(dtype).bits == 64)):
         points = (np.arange(rows) + rng.random((60, rows))) / rows
+        if is_complex(dtype):
+            points = points * np.exp(0.5j * points)
         a = (points[..., None] ** np.arange(degree, -1, -1)).astype(dtype)
-        conditions = np.linalg.cond(a.astype(float))
+        conditions = np.linalg.cond(widened(a))
         if conditions.max() > limit:
             break
         hardest, exact = conditions.max(), rng.standard_normal((len(a), degree + 1, 1))
-        b = (a.astype(np.longdouble) @ exact).astype(dtype)
+        b = (a.astype(np.promote_types(dtype, np.longdouble)) @ exact).astype(dtype)
         x, ranks = map(to_host, tw.lstsq(xp.asarray(a), xp.asarray(b), rtol=0))
         peers = [
             [
@@ -200,12 +237,16 @@ def test_polynomial_fits_are_as_accurate_as_lapacks(xp, dtype, rng, rows):
 
 
 @pytest.mark.parametrize(
-    "shape", [(400, 390), (140, 260), (128, 128), (600_000, 3), (4, 100_000), (10_000, 70)]
+    ("dtype", "shape"),
+    typed(
+        [(400, 390), (140, 260), (128, 128), (600_000, 3), (4, 100_000), (10_000, 70)],
+        [(140, 260), (128, 128), (100_000, 3), (4, 30_000), (1100, 70)],
+    ),
 )
 def test_large_matrices(xp, dtype, rng, shape):
     ranks = [min(shape), min(shape) - 1]
     a, inverse = of_ranks(rng, ranks, *shape, dtype)
-    b = a @ rng.standard_normal((shape[1], 3)).astype(dtype)
+    b = a @ gaussian(rng, (shape[1], 3), dtype)
     x, found = map(to_host, tw.lstsq(xp.asarray(a), xp.asarray(b)))
     assert found.tolist() == ranks
     assert_near(x, inverse @ b, 30)
@@ -213,13 +254,17 @@ def test_large_matrices(xp, dtype, rng, shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "count"),
-    [((20, 3), 300_007), ((3, 20), 300_007), ((600, 4), 7001), ((140, 130), 301)],
+    ("dtype", "case"),
+    typed(
+        [((20, 3), 300_007), ((3, 20), 300_007), ((600, 4), 7001), ((140, 130), 301)],
+        [((20, 3), 300_007), ((3, 20), 300_007), ((600, 4), 7001)],
+    ),
 )
 @pytest.mark.parametrize("lost", [0, 1])
-def test_one_design_for_many_systems(xp, dtype, rng, shape, count, lost):
+def test_one_design_for_many_systems(xp, dtype, rng, case, lost):
+    shape, count = case
     a, inverse = of_ranks(rng, [min(shape) - lost], *shape, dtype)
-    b = rng.standard_normal((count, shape[1]), dtype) @ a[0].T
+    b = gaussian(rng, (count, shape[1]), dtype) @ a[0].T
     (x, ranks), info = tw.lstsq(xp.asarray(a[0]), xp.asarray(b), vectors=True, return_info=True)
     assert (ranks == min(shape) - lost).all()
     assert not info.any()
@@ -228,14 +273,16 @@ def test_one_design_for_many_systems(xp, dtype, rng, shape, count, lost):
 
 @pytest.mark.large
 @pytest.mark.parametrize("n", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
 def test_a_million_systems(xp, dtype, rng, n):
-    a, b = (rng.standard_normal((1_000_000, n + 1, k)).astype(dtype) for k in (n, 1))
+    a, b = (gaussian(rng, (1_000_000, n + 1, k), dtype) for k in (n, 1))
     assert_least_squares(a, b, to_host(tw.lstsq(xp.asarray(a), xp.asarray(b)).solution))
 
 
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
 def test_nothing_is_read_outside(dtype, rng):
     for shape in SOME_SHAPES:
-        a, b = (rng.standard_normal((17, shape[0], k)).astype(dtype) for k in (shape[1], 3))
+        a, b = (gaussian(rng, (17, shape[0], k), dtype) for k in (shape[1], 3))
         for tight in zip(against_guard_pages(a), against_guard_pages(b), strict=True):
             assert same_bits(tw.lstsq(*tight).solution, tw.lstsq(a, b).solution)
 

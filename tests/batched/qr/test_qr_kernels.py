@@ -3,9 +3,20 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import LAYOUTS, against_guard_pages, forced, kernel_list, same_bits, to_host
+from kernels import (
+    COMPLEX_TYPES,
+    LAYOUTS,
+    REAL_TYPES,
+    against_guard_pages,
+    builds_of,
+    forced_for,
+    same_bits,
+    to_host,
+    typed,
+)
+from oracle import all_nan, gaussian, uniform, wide_type, widened
 from qr_kernels import Qr
-from qr_oracle import assert_near, assert_qr
+from qr_oracle import assert_near, assert_qr, spoiled
 from spectral_oracle import general_kinds
 
 RECTANGLES = [(2, 1), (5, 1), (1, 4), (3, 2), (4, 7), (8, 4), (9, 4), (60, 3), (3, 70), (512, 4)]
@@ -22,9 +33,19 @@ SOME_SHAPES = [
 ]
 
 
-@pytest.fixture(params=kernel_list("qr"))
-def kernel(request):
-    with forced(Qr, *request.param) as made:
+@pytest.fixture(params=builds_of(Qr))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def dtype(variant):
+    return variant[1]
+
+
+@pytest.fixture
+def kernel(request, variant):
+    with forced_for(request, Qr, *variant[0]) as made:
         yield made
 
 
@@ -43,10 +64,15 @@ def check(kernel, a):
 
 
 def test_every_size_has_lapacks_signs(kernel, dtype, rng):
-    for shape in [(n, n) for n in (*range(1, 34), 48, 49, 64, 65, 128, 129)] + RECTANGLES:
-        a = rng.standard_normal((37 if np.prod(shape) < 100 else 3, *shape))
+    squares = [(n, n) for n in (*range(1, 34), 48, 49, 64, 65, 128, 129)]
+    for shape in kernel.every_shape(squares + RECTANGLES, dtype):
+        a = gaussian(
+            rng,
+            (37 if np.prod(shape) < 100 else 3, *shape),
+            wide_type(dtype),
+        )
         a = (a + np.eye(*shape) * rng.choice([-8, 8], shape[1]) * max(shape) ** 0.5).astype(dtype)
-        for found, expected in zip(check(kernel, a), np.linalg.qr(a.astype(float)), strict=True):
+        for found, expected in zip(check(kernel, a), np.linalg.qr(widened(a)), strict=True):
             assert_near(found, expected)
 
 
@@ -62,10 +88,17 @@ def test_known_results(kernel, dtype):
     assert (r == a).all()
 
 
+def test_a_triangle_gets_a_real_diagonal(xp, complex_dtype):
+    a = np.array([[3 + 4j, 5], [0, -2j]], complex_dtype)
+    q, r = map(to_host, tw.qr(xp.asarray(a)))
+    assert_near(q, np.diag([-0.6 - 0.8j, 1j]))
+    assert_near(r, np.array([[-5, -3 + 4j], [0, -2]]))
+
+
 def test_each_column_keeps_its_digits(kernel, dtype, rng):
     for shape in (3, 3), (8, 8), (20, 6), (30, 30), (530, 3):
-        a = rng.standard_normal((3, *shape)).astype(dtype)
-        scales = (2.0 ** rng.integers(-90, 90, shape[1])).astype(dtype)
+        a = gaussian(rng, (3, *shape), dtype)
+        scales = (2.0 ** rng.integers(-90, 90, shape[1])).astype(np.finfo(dtype).dtype)
         (q, r, _), (scaled_q, scaled_r, _) = kernel.run("qr", a), kernel.run("qr", a * scales)
         assert_near(scaled_q, q, 100)
         assert_near(scaled_r / scales, r)
@@ -73,8 +106,8 @@ def test_each_column_keeps_its_digits(kernel, dtype, rng):
 
 def test_only_r_can_overflow(kernel, dtype, rng):
     for shape in (40, 6), (700, 3):
-        a = rng.uniform(-1, 1, (2, *shape)).astype(dtype)
-        q, r, info = kernel.run("qr", a * dtype(2) ** (np.finfo(dtype).maxexp - 1))
+        a = uniform(rng, (2, *shape), dtype).astype(dtype)
+        q, r, info = kernel.run("qr", a * 2.0 ** (np.finfo(dtype).maxexp - 1))
         assert not info.any()
         assert np.isinf(r.diagonal(0, 1, 2)).all()
         assert_near(q, kernel.run("qr", a)[0])
@@ -82,7 +115,7 @@ def test_only_r_can_overflow(kernel, dtype, rng):
 
 def test_layout_and_place_change_no_bit(kernel, dtype, rng):
     for shape in SOME_SHAPES:
-        a = rng.standard_normal((131 if max(shape) < 4 else 18, *shape)).astype(dtype)
+        a = gaussian(rng, (131 if max(shape) < 4 else 18, *shape), dtype)
         for turn, name in enumerate(names_for(shape)):
             expected = kernel.run(name, a)
             for i, layout in enumerate(LAYOUTS):
@@ -97,47 +130,58 @@ def test_layout_and_place_change_no_bit(kernel, dtype, rng):
 
 def test_a_matrix_that_is_not_finite_fails_alone(kernel, dtype, rng):
     for shape in *SOME_SHAPES, (5, 1), (1, 3), (200, 20):
-        clean = rng.standard_normal((18, *shape)).astype(dtype)
-        a, failed = clean.copy(), np.isin(np.arange(18), [0, 3, 4, 9])
-        a[0], a[3, 0, 0], a[4, -1, 0], a[9, -1, -1] = np.nan, np.inf, -np.inf, np.nan
+        clean = gaussian(rng, (18, *shape), dtype)
+        a, failed = spoiled(clean)
         for name in names_for(shape):
             *results, info = kernel.run(name, a)
             assert (info == failed).all()
             for found, expected in zip(results, kernel.run(name, clean), strict=False):
-                assert np.isnan(found[failed]).all(), (name, shape)
+                assert all_nan(found[failed]), (name, shape)
                 assert same_bits(found[~failed], expected[~failed])
 
 
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
 def test_nothing_is_read_outside(dtype, rng):
     for shape in *SOME_SHAPES, (49, 50):
-        a = rng.standard_normal((17, *shape)).astype(dtype)
+        a = gaussian(rng, (17, *shape), dtype)
         for tight in against_guard_pages(a):
             assert same_bits(tw.qr(tight).Q, tw.qr(a).Q)
 
 
 @pytest.mark.parametrize(
-    "shape",
-    [
-        (1, 300, 300),
-        (2, 130, 260),
-        (2, 700, 150),
-        (1, 70, 3000),
-        (1, 1_000_000, 3),
-        (3, 5000, 70),
-        (1, 2, 1_100_000),
-    ],
+    ("dtype", "shape"),
+    typed(
+        [
+            (1, 300, 300),
+            (2, 130, 260),
+            (2, 700, 150),
+            (1, 70, 3000),
+            (1, 1_000_000, 3),
+            (3, 5000, 70),
+            (1, 2, 1_100_000),
+        ],
+        [
+            (1, 200, 200),
+            (2, 130, 150),
+            (1, 70, 600),
+            (1, 100_000, 3),
+            (2, 1100, 70),
+            (1, 2, 100_000),
+        ],
+    ),
 )
 def test_large_matrices(xp, dtype, rng, shape):
-    a = rng.standard_normal(shape).astype(dtype)
+    a = gaussian(rng, shape, dtype)
     q, r = map(to_host, tw.qr(xp.asarray(a)))
     assert_qr(a, q, r)
-    assert_near(r, np.linalg.qr(a.astype(float), "r"), 100)
+    assert_near(r, np.linalg.qr(widened(a), "r"), 100)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("n", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
 def test_a_million_matrices(xp, dtype, rng, n):
-    a = rng.standard_normal((1_000_000, n, n)).astype(dtype)
+    a = gaussian(rng, (1_000_000, n, n), dtype)
     assert_qr(a, *map(to_host, tw.qr(xp.asarray(a))))
 
 

@@ -6,12 +6,13 @@
 #include "batched/triangular/cpu/divider.h"
 #include "cpu/traffic.h"
 
+/* PANEL columns are factored between updates. An update keeps TILE_VECTORS of those rows of U in
+ * registers, with TILE_ROWS rows of sums. */
 enum {
-    PANEL = 8,     /* columns factored between updates */
-    TILE_ROWS = 4, /* with TILE_VECTORS, the sums of an update */
-    TILE_VECTORS = VECTOR_REGISTERS == 32 ? 2 / PARTS
-                                          : 1, /* whose PANEL rows of U stay in registers */
-    ROWS_AT_A_TIME = 32                        /* so that they stay in level 1 across a row */
+    PANEL = VECTOR_REGISTERS == 32 ? 8 : 8 / PARTS,
+    TILE_ROWS = VECTOR_REGISTERS == 32 ? 4 : 4 / PARTS,
+    TILE_VECTORS = VECTOR_REGISTERS == 32 ? 2 / PARTS : 1,
+    ROWS_AT_A_TIME = 32 /* so that they stay in level 1 across a row */
 };
 
 /* The rows are padded with zeros to `width`, and LANES rows of junk follow them. */

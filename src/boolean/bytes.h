@@ -33,7 +33,6 @@ TWI_SHARED_INLINE int twi_is_true(const void *data, tw_dtype dtype, int64_t at) 
     case TW_U16:
         return ((const uint16_t *)data)[at] != 0;
     case TW_U32:
-    case TW_I32:
         return ((const uint32_t *)data)[at] != 0;
     default:
         return ((const uint8_t *)data)[at] != 0;

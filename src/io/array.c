@@ -184,8 +184,17 @@ bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const c
         return true;
     }
     bool ok = twi_type_holds(to->type, from->type, name, error);
-    for (int64_t k = 0; ok && k < count; ++k)
-        ok = store(to, k, twi_array_get_scalar(from, k), name, error);
+    if (to->type.kind == 'c') {
+        for (int64_t k = 0; ok && k < count; ++k)
+            ok = store(to, k, twi_array_get_scalar(from, k), name, error);
+        return ok;
+    }
+    twi_array reals = *to; /* whose type no store can change */
+    for (int64_t k = 0; ok && k < count; ++k) {
+        const double value = twi_array_get(from, k);
+        twi_array_set(&reals, k, value);
+        ok = fits(reals.type, value, name, error);
+    }
     return ok;
 }
 

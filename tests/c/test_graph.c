@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "core/internal.h"
+#include "core/numbers.h"
 #include "device_arrays.h"
 
 static tw_context *host;
@@ -318,6 +319,23 @@ static void test_outliving_contexts(int device) {
     tw_sparse_destroy(on_host);
 }
 
+/* In each 2 by 2 matrix, the entries off the diagonal are those that are not zero. */
+static void test_complex_matrices(void) {
+    static const float C64[] = {0, -0.0F, 0, 1, 2, 0, -0.0F, 0};
+    static const double C128[] = {0, -0.0, 0, 1e-300, 2, 0, -0.0, 0};
+    static const int32_t HEADS[] = {1, 0};
+    const tw_view views[] = {tw_row_major(upload(C64, sizeof C64), TW_C64, 1, 2, 2),
+                             tw_column_major(upload(C128, sizeof C128), TW_C128, 1, 2, 2)};
+    for (int i = 0; i < TWI_COUNT_OF(views); ++i) {
+        tw_graph *graph;
+        CHECK(tw_graph_from_dense(context, views[i], &graph) == TW_OK);
+        const tw_csr csr = tw_graph_arrays(graph);
+        CHECK(csr.edges == 2 && holds(csr.indices, HEADS, sizeof HEADS));
+        tw_graph_destroy(graph);
+        tw_free(context, views[i].data);
+    }
+}
+
 static void test_device(int device) {
     static const char *const KERNELS[] = {"plain", "mma", NULL};
     CHECK(tw_context_create(device, &context) == TW_OK);
@@ -329,6 +347,7 @@ static void test_device(int device) {
     }
     test_outliving_contexts(device);
     test_small_graph();
+    test_complex_matrices();
     test_closures();
     test_deep_closure();
     tw_graph *deep = deep_graph(1300, 2, 600, 750);

@@ -225,10 +225,40 @@ static void test_product(tw_dtype dtype, int m, shape s) {
         tw_sparse_destroy(all[i]);
 }
 
+static bool refuses_complex(tw_status status) {
+    return status == TW_ERROR_ARGUMENT && strstr(tw_context_message(context), "complex sparse");
+}
+
+static void test_complex_is_refused(tw_dtype dtype) {
+    static const double VALUES[] = {1, 2, 3, 4};
+    static const int64_t ORIGIN = 0;
+    double *values = upload(VALUES, sizeof VALUES);
+    int64_t *origin = upload(&ORIGIN, sizeof ORIGIN);
+    const tw_view x = tw_row_major(values, dtype, 1, 1, 1),
+                  y = tw_row_major(values + 2, dtype, 1, 1, 1);
+    tw_sparse *real, *made;
+    CHECK(tw_sparse_from_dense(context, tw_row_major(values, TW_F64, 1, 1, 1), 1, &real) == TW_OK);
+    CHECK(refuses_complex(tw_sparse_from_dense(context, x, 1, &made)) && !made);
+    CHECK(refuses_complex(
+        tw_sparse_from_coordinates(context, dtype, 1, 1, 1, origin, origin, values, 1, &made)));
+    CHECK(refuses_complex(tw_sparse_convert(context, real, dtype, 1, &made)));
+    CHECK(refuses_complex(tw_sparse_multiply_dense(context, real, x, y)));
+    tw_bsr arrays = tw_sparse_arrays(real);
+    arrays.dtype = dtype;
+    arrays.values = values;
+    CHECK(refuses_complex(tw_sparse_borrow(context, arrays, &made)));
+    CHECK(holds(values, VALUES, sizeof VALUES));
+    tw_sparse_destroy(real);
+    tw_free(context, values);
+    tw_free(context, origin);
+}
+
 static void test_device(int device) {
     static const int SIZES[] = {1, 2, 3, 4, 5, 6, 8, 12};
     CHECK(tw_context_create(device, &context) == TW_OK);
     test_conversions();
+    test_complex_is_refused(TW_C64);
+    test_complex_is_refused(TW_C128);
     test_arithmetic(TW_F32, 1);
     test_arithmetic(TW_F64, 3);
     for (int i = 0; i < TWI_COUNT_OF(SIZES); ++i)

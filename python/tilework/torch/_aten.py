@@ -15,7 +15,7 @@ import torch
 
 from .._least_squares import QR_OPERATIONS
 from .._libraries._torch import TORCH
-from .._operations import CONJUGATE, OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
+from .._operations import OPERATIONS, TRANSPOSE, UNIT_DIAGONAL, UPPER
 from . import _composed, _least_squares
 from ._composed import are_vectors, product_flags, solution_shape
 from ._limits import MOST_COMPLEX_ON_GPU, MOST_ROWS, SIZES, is_faster, multiplies_faster
@@ -75,10 +75,12 @@ def cholesky_solve(b: Any, factor: Any, upper: bool = False) -> Prepared:
 
 def solve_triangular(
     a: Any, b: Any, *, upper: bool, left: bool = True, unitriangular: bool = False
-) -> Prepared:
+) -> Prepared | Function:
     stored, is_conjugate = TORCH.unconjugated(a)
     _check("solve_triangular", stored, b, left=left)
-    flags = UPPER * upper | UNIT_DIAGONAL * unitriangular | CONJUGATE * is_conjugate
+    if is_conjugate:
+        return _composed.solve_conjugate_triangular
+    flags = UPPER * upper | UNIT_DIAGONAL * unitriangular
     return _solve("solve_triangular", flags, a, b, (0, 1), left)
 
 

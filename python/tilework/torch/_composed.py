@@ -127,6 +127,17 @@ def cholesky_inverse(factor: Any, upper: bool = False) -> Any:
     return torch.where(is_lower, x, x.mH, out=_by_columns(x, x.shape))
 
 
+def solve_conjugate_triangular(
+    a: Any, b: Any, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Any:
+    """A is a lazy conjugate. If it is dense by columns, PyTorch's result is by rows."""
+    shape = solution_shape(a, b)
+    is_by_rows = a.expand(*shape[:-2], -1, -1).mT.is_contiguous()
+    out = b.new_empty(shape) if is_by_rows else _by_columns(b, shape)
+    flags = CONJUGATE | UPPER * upper | UNIT_DIAGONAL * unitriangular
+    return _solve("solve_triangular", flags, a.conj(), b, out, left=left)
+
+
 def lu_factor_ex(a: Any, *, pivot: bool = True, check_errors: bool = False) -> Any:
     factors, info = _by_columns(a, a.shape), _statuses(a)
     pivots = _factor(a, factors, info)[1]

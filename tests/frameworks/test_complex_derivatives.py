@@ -117,8 +117,7 @@ def jax(device):
 def test_finite_differences_in_torch(torch, leaves, name):
     call = CASES[name]
     assert torch.autograd.gradcheck(call, leaves, check_forward_ad=True, fast_mode=True)
-    if name != "qr-complete":  # its second derivative passes through the further column
-        assert torch.autograd.gradgradcheck(call, leaves, check_fwd_over_rev=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(call, leaves, check_fwd_over_rev=True, fast_mode=True)
 
 
 def test_against_torch(torch, leaves):

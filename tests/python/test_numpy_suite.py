@@ -147,7 +147,8 @@ def test_numpys_own(pytestconfig, monkeypatch, served, path):
         (id(case.a), case.tags, name in ("TestSolve", "TestLstsq") and id(case.b)): case
         for case in getattr(suite, "TEST_CASES", ())
     }
-    coarse = [x for x in cases.values() if x.name in ROUNDED_FROM_DOUBLE.get(name, ())]
+    rounded = ROUNDED_FROM_DOUBLE.get(name, ())
+    coarse = [x for x in cases.values() if x.name.split("_stride")[0] in rounded]
     suite.TEST_CASES = [x for x in cases.values() if x not in coarse]
     for method in sorted({*dir(suite)} - LEFT_OUT):
         if method.startswith("test_") and any(x in method for x in CLASSES[path].split(" ")):

@@ -18,6 +18,7 @@ from .._operations import (
     ONE_BASED,
     OPERATIONS,
     TRANSPOSE,
+    UNIT_DIAGONAL,
     UPPER,
 )
 from ._kernels import WITHIN_OPERATOR as TENSORS

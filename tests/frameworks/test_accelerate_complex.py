@@ -1,5 +1,6 @@
 """With the switch on, PyTorch's operators give for complex tensors what they gave without it."""
 
+import functools
 import itertools
 
 import pytest
@@ -10,6 +11,12 @@ pytestmark = [
     pytest.mark.usefixtures("_everywhere"),
 ]
 BOTH = False, True
+
+
+def with_gradients(torch, call, inputs):
+    found = torch.utils._pytree.tree_leaves(call())
+    loss = sum((x + (1 + 2j)).abs().sum() for x in found if x.requires_grad)
+    return found, torch.autograd.grad(loss, inputs)
 
 
 @pytest.fixture(params=["complex64", "complex128"])
@@ -24,15 +31,10 @@ def served(torch, accelerate, random):
 
     def run(calls, *inputs):
         leaves = [x.detach().requires_grad_() for x in inputs]
-
-        def with_gradients():
-            found = torch.utils._pytree.tree_leaves(calls(*leaves))
-            loss = sum((x + (1 + 2j)).abs().sum() for x in found if x.requires_grad)
-            return found, torch.autograd.grad(loss, leaves)
-
-        with_gradients()  # so that no error passes for a result
+        both = functools.partial(with_gradients, torch, lambda: calls(*leaves), leaves)
+        both()  # so that no error passes for a result
         tolerance = 1e-3 if random().dtype is torch.complex64 else 1e-9
-        return compare(torch, accelerate, with_gradients, tolerance)
+        return compare(torch, accelerate, both, tolerance)
 
     return run
 
@@ -104,3 +106,24 @@ def test_products_of_lazy_conjugates(torch, accelerate, random, served):
     assert served(calls, a, b)["baddbmm"] == 9
     assert compare(torch, accelerate, lambda: a.mH @ b.conj(), 1e-5) == {"bmm": 1}
     assert not compare(torch, accelerate, lambda: torch.bmm(a, b, out=a.new_empty(5, 3, 3).conj()))
+
+
+SAMPLED = [
+    *(f"linalg.{x}" for x in ("cholesky_ex", "solve_ex", "inv_ex", "lu", "lu_solve", "det")),
+    *(f"linalg.{x}" for x in ("slogdet", "solve_triangular", "qr", "lstsq", "pinv", "svdvals")),
+    *("linalg.eigvalsh", "cholesky_solve", "cholesky_inverse", "bmm", "baddbmm", "matmul"),
+]
+
+
+@pytest.mark.parametrize("name", SAMPLED)
+def test_the_samples_that_pytorch_ships(torch, accelerate, device, name):
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    count = 0
+    for info in (x for x in op_db if x.name == name):
+        for x in info.sample_inputs(device, torch.complex128, requires_grad=True):
+            call = functools.partial(info, x.input, *x.args, **x.kwargs)
+            both = functools.partial(with_gradients, torch, call, x.input)
+            count += bool(compare(torch, accelerate, both, 1e-7))
+    assert count > 0

@@ -1,7 +1,8 @@
 # The headers that generated kernels include, as strings within the library.
 set(names
   batched/gpu/contiguous_to_shared.cuh batched/lu/gpu/pivot_product.cuh core/anywhere.h
-  cuda/access.cuh fuse/gpu/calls.cuh fuse/gpu/report.cuh fuse/gpu/staging.cuh fuse/items.h)
+  cuda/access.cuh cuda/complex.cuh fuse/gpu/calls.cuh fuse/gpu/report.cuh fuse/gpu/staging.cuh
+  fuse/items.h)
 list(TRANSFORM names PREPEND src/ OUTPUT_VARIABLE files)
 foreach(name tilework_device.cuh tilework/complex.cuh tilework/eigh.cuh tilework/qr.cuh tilework/svd.cuh)
   list(APPEND names ${name})

@@ -455,7 +455,13 @@ TW_API tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *o
  *
  * A program is a list of steps on one item's matrices, whose shapes are fixed. It runs over a batch
  * without storing the values between its steps. All values have one float type, so a comparison
- * gives 0 or 1, and an index is a whole number. */
+ * gives 0 or 1, and an index is a whole number.
+ *
+ * In a c64 or c128 program each value is complex or real, in that precision. An input or a constant
+ * is complex unless its `flags` is TW_REAL. Another step is complex if an operand is, but for
+ * absolute values, comparisons, parts, and the results that a call gives as reals or indices. Each
+ * operand of tw_program_run has the type of its value. Complex values have no order, and cannot be
+ * checked, rounded or the condition of a choice. */
 
 typedef struct tw_program tw_program;
 
@@ -464,7 +470,7 @@ typedef enum tw_step_kind {
     TW_STEP_INPUT = 0,    /* the next input, of `rows` by `cols` */
     TW_STEP_OUTPUT = 1,   /* a is the next output */
     TW_STEP_CHECK = 2,    /* the item fails unless a, of 1 by 1, is 0 */
-    TW_STEP_CONSTANT = 3, /* `rows` by `cols` of `values`, by rows */
+    TW_STEP_CONSTANT = 3, /* `rows` by `cols` of `values`, by rows; a complex one takes two */
     TW_STEP_PRODUCT = 4,  /* a b; `flags` is a tw_precision */
     TW_STEP_CALL = 5,     /* of `operation` on its inputs, with `flags` and `tolerance` */
     TW_STEP_RESULT = 6,   /* output `index` of the call a; one axis is a row, and none is 1 by 1 */
@@ -473,6 +479,8 @@ typedef enum tw_step_kind {
     TW_STEP_DIAGONAL = 9,     /* as a row */
     TW_STEP_CONCAT_ROWS = 10, /* the operands one under another */
     TW_STEP_CONCAT_COLS = 11, /* or side by side */
+    TW_STEP_REAL = 12,
+    TW_STEP_IMAG = 13, /* of a complex a */
 
     /* Entry by entry. An operand with one row or one column is repeated to fit the others. */
     TW_STEP_NEGATIVE = 32,
@@ -483,6 +491,7 @@ typedef enum tw_step_kind {
     TW_STEP_SIN = 37,
     TW_STEP_COS = 38,
     TW_STEP_FLOOR = 39,
+    TW_STEP_CONJUGATE = 40,
     TW_STEP_ADD = 64,
     TW_STEP_SUBTRACT = 65,
     TW_STEP_MULTIPLY = 66,
@@ -493,7 +502,8 @@ typedef enum tw_step_kind {
     TW_STEP_LESS = 71,
     TW_STEP_LESS_EQUAL = 72,
     TW_STEP_EQUAL = 73,
-    TW_STEP_WHERE = 96 /* b where a is not 0, and elsewhere c */
+    TW_STEP_COMPLEX = 74, /* a + i b, for real a and b */
+    TW_STEP_WHERE = 96    /* b where a is not 0, and elsewhere c */
 } tw_step_kind;
 
 enum { TW_MAX_STEP_OPERANDS = 4 };

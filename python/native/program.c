@@ -8,7 +8,7 @@
 static const char CAPSULE[] = "tilework.program";
 
 /* Operands count the records from 1. An input's or an output's index is its number of item axes,
- * and a constant's values follow its record. */
+ * and a constant's values follow its record, with two for a complex one. */
 typedef struct record {
     int32_t kind, operands[TW_MAX_STEP_OPERANDS], rows, cols, first[2], strides[2], index, flags;
     char operation[28];
@@ -22,8 +22,8 @@ void free_program(fused_program *program) {
 }
 
 /* `numbers` has the library's number for each record. */
-static tw_status add_records(tw_context *context, fused_program *made, const char *at,
-                             const char *end, int32_t *numbers) {
+static tw_status add_records(tw_context *context, fused_program *made, bool has_complex,
+                             const char *at, const char *end, int32_t *numbers) {
     for (int count = 1; at < end; ++count) {
         const record *r = (const record *)at;
         tw_step step = {sizeof step,
@@ -45,8 +45,9 @@ static tw_status add_records(tw_context *context, fused_program *made, const cha
             return status;
         if (step.kind == TW_STEP_INPUT || step.kind == TW_STEP_OUTPUT)
             made->item_axes[made->operands++] = (char)r->index;
+        const size_t parts = has_complex && step.flags != TW_REAL ? 2 : 1;
         at += sizeof *r + (step.kind == TW_STEP_CONSTANT
-                               ? (size_t)r->rows * (size_t)r->cols * sizeof(double)
+                               ? parts * (size_t)r->rows * (size_t)r->cols * sizeof(double)
                                : 0);
     }
     return TW_OK;
@@ -61,8 +62,8 @@ tw_status decode_program(tw_context *context, const int64_t *words, size_t count
                            ? tw_program_create(context, (tw_dtype)words[0], &made->program)
                            : TW_ERROR_MEMORY;
     if (status == TW_OK)
-        status = add_records(context, made, (const char *)(words + 1),
-                             (const char *)(words + count), numbers);
+        status = add_records(context, made, tw_dtype_describe((tw_dtype)words[0])->kind == 'c',
+                             (const char *)(words + 1), (const char *)(words + count), numbers);
     free(numbers);
     if (status != TW_OK)
         free_program(made);

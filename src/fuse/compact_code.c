@@ -8,7 +8,7 @@
 
 /* Above these, ordinary calls on a chunk are faster: they keep tiles of a product in registers,
  * where an instruction reads both factors of each term. */
-enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 14 };
+enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 14, LARGEST_COMPLEX_SIDE = 10 };
 
 /* Longer slots spread the cost of decoding and of each call, but must stay well within level 2. */
 enum { CHUNK_BYTES = 160 * 1024 };
@@ -86,7 +86,7 @@ static void add_call(translator *t, int n) {
     int starts[TW_MAX_OPERANDS], entries = 0;
     for (int o = 0; o < call->operation->operand_count; ++o) {
         starts[o] = start + entries;
-        entries += call->rows[o] * call->cols[o];
+        entries += twi_call_reals(call, o);
     }
     for (int i = 0; i < entries; ++i)
         t->to->lists[t->list_length++] =
@@ -146,9 +146,9 @@ static twi_compact_code *allocate(const twi_scalar_code *code, int entries) {
     size_t listed = (size_t)code->argument_count, numbers = 1;
     for (const twi_node *node = code->nodes; node < code->nodes + code->count; ++node) {
         numbers += node->kind == TWI_NUMBER;
-        for (int o = 0; node->kind == TWI_CALL && o < TW_MAX_OPERANDS; ++o)
-            listed +=
-                (size_t)(code->calls[node->operand].rows[o] * code->calls[node->operand].cols[o]);
+        for (int o = 0;
+             node->kind == TWI_CALL && o < code->calls[node->operand].operation->operand_count; ++o)
+            listed += (size_t)twi_call_reals(&code->calls[node->operand], o);
     }
     const size_t call_bytes = (size_t)code->call_count * sizeof *code->calls;
     twi_compact_code *made = calloc(1, sizeof *made + call_bytes + numbers * sizeof(double) +
@@ -174,7 +174,7 @@ static bool make_code(const twi_plan *plan, twi_stage *stage, const twi_scalar_c
         return false;
     int *starts = room + 3 * nodes;
     for (int o = 0; o < stage->operand_count; ++o)
-        starts[o + 1] = starts[o] + (int)twi_entries(&plan->program->steps[stage->operands[o]]);
+        starts[o + 1] = starts[o] + (int)twi_reals(&plan->program->steps[stage->operands[o]]);
     twi_compact_code *made = stage->code = allocate(code, starts[stage->operand_count]);
     if (made) {
         translate(&(translator){code, made, room, room + nodes, .free_slots = room + 2 * nodes},
@@ -197,7 +197,7 @@ static bool has_large_product(const twi_plan *plan, const twi_stage *stage) {
         const twi_step *step = twi_step_at(plan, at);
         if (step->kind == TW_STEP_PRODUCT &&
             twi_min(twi_min(step->rows, step->cols), plan->program->steps[step->operands[0]].cols) >
-                LARGEST_SIDE)
+                (step->is_complex ? LARGEST_COMPLEX_SIDE : LARGEST_SIDE))
             return true;
     }
     return false;

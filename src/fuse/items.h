@@ -14,7 +14,8 @@ typedef struct twi_box {
     int64_t count, rank, shape[TWI_BATCH_AXES];
 } twi_box;
 
-/* A matrix for each item of a box. Strides count elements, and a repeated axis has 0. */
+/* A matrix for each item of a box. Strides count reals or indices, so a complex entry takes two,
+ * and a repeated axis has 0. */
 typedef struct twi_array {
     void *data;
     int64_t strides[TWI_BATCH_AXES], row_stride, col_stride;

@@ -24,9 +24,11 @@ static tw_status check_item(tw_context *context, const tw_program *program, cons
     const operand_name name = name_of(program, i);
     TWI_TRY(twi_check_layout(context, &views[i], 2, name.text));
     const twi_dense item = twi_last_axes(&views[i]);
-    if (views[i].dtype != program->dtype)
-        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but the program is %s", name.text,
-                        twi_dtype_name(views[i].dtype), twi_dtype_name(program->dtype));
+    if (views[i].dtype != twi_type_of(program, step))
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but %s is %s", name.text,
+                        twi_dtype_name(views[i].dtype),
+                        twi_is_complex(program->scalar_dtype) ? "its value" : "the program",
+                        twi_dtype_name(twi_type_of(program, step)));
     if (item.rows != step->rows || item.cols != step->cols)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s must be (..., %d, %d), but has shape %s",
                         name.text, step->rows, step->cols, twi_shape_of(&views[i]).text);
@@ -41,7 +43,8 @@ static int64_t extent_at(const tw_view *view, int back) {
 }
 
 static int64_t stride_at(const tw_view *view, int back) {
-    return extent_at(view, back) != 1 ? view->strides[view->rank - 2 - back] : 0;
+    return extent_at(view, back) != 1 ? view->strides[view->rank - 2 - back] * twi_parts_in(view)
+                                      : 0;
 }
 
 static tw_status find_extent(tw_context *context, const tw_program *program, const tw_view *views,
@@ -74,10 +77,10 @@ static void add_axis(twi_job *job, const tw_view *views, int count, int back, in
         job->operands[i].strides[batch->rank - 1] = stride_at(&views[i], back);
 }
 
-static void make_dense(twi_array *x, const twi_box *box, unsigned axes) {
-    int64_t stride = (int64_t)x->rows * x->cols;
-    x->row_stride = x->cols;
-    x->col_stride = 1;
+static void make_dense(twi_array *x, int64_t parts, const twi_box *box, unsigned axes) {
+    int64_t stride = parts * x->rows * x->cols;
+    x->row_stride = parts * x->cols;
+    x->col_stride = parts;
     for (int axis = (int)box->rank - 1; axis >= 0; --axis) {
         x->strides[axis] = axes >> axis & 1 ? stride : 0;
         stride = twi_product(stride, axes >> axis & 1 ? box->shape[axis] : 1);
@@ -96,12 +99,15 @@ tw_status twi_bind_operands(tw_context *context, const tw_program *program, cons
                 return twi_fail(context, TW_ERROR_ARGUMENT, "%s overlaps %s",
                                 name_of(program, i).text, name_of(program, other).text);
         const twi_dense item = twi_last_axes(&views[i]);
+        const int parts = twi_parts_in(&views[i]);
         void *nowhere = (void *)((uintptr_t)(i + 2) << 44); // NOLINT(performance-no-int-to-ptr)
-        job->operands[i] = (twi_array){has_data ? item.data : nowhere,
-                                       .row_stride = item.rows > 1 ? item.row_stride : item.cols,
-                                       .col_stride = item.cols > 1 ? item.col_stride : 1,
-                                       .rows = (int32_t)item.rows, .cols = (int32_t)item.cols};
+        job->operands[i] =
+            (twi_array){has_data ? item.data : nowhere,
+                        .row_stride = parts * (item.rows > 1 ? item.row_stride : item.cols),
+                        .col_stride = parts * (item.cols > 1 ? item.col_stride : 1),
+                        .rows = (int32_t)item.rows, .cols = (int32_t)item.cols};
     }
+    job->views = views;
     job->batch = (twi_box){.count = 1, .shape = {1}};
     for (int back = TWI_BATCH_AXES; back > 0; --back) {
         int64_t extent = 1;
@@ -111,7 +117,7 @@ tw_status twi_bind_operands(tw_context *context, const tw_program *program, cons
     }
     job->batch.rank = twi_max(job->batch.rank, 1);
     job->operands[count] = (twi_array){.rows = 1, .cols = 1};
-    make_dense(&job->operands[count], &job->batch, ~0U);
+    make_dense(&job->operands[count], 1, &job->batch, ~0U);
     return TW_OK;
 }
 
@@ -145,8 +151,8 @@ int64_t twi_round_pitch(const twi_job *job) {
                                               : twi_round_up(job->round.count, ALIGNED_ENTRIES);
 }
 
-static twi_array moved(twi_array x, int64_t entries, tw_dtype dtype) {
-    x.data = x.data ? (char *)x.data + entries * (int64_t)tw_dtype_size(dtype) : NULL;
+static twi_array moved(twi_array x, int64_t elements, tw_dtype dtype) {
+    x.data = x.data ? (char *)x.data + elements * (int64_t)tw_dtype_size(dtype) : NULL;
     return x;
 }
 
@@ -171,6 +177,8 @@ static twi_array transposed(twi_array x) {
 static twi_array view_of(twi_array x, const twi_step *step, tw_dtype dtype) {
     if (step->kind == TW_STEP_TRANSPOSE)
         return transposed(x);
+    if (twi_is_part(step))
+        return moved(x, step->kind == TW_STEP_IMAG, dtype);
     x = moved(x, step->first[0] * x.row_stride + step->first[1] * x.col_stride, dtype);
     x.col_stride = step->kind == TW_STEP_DIAGONAL ? x.col_stride + x.row_stride
                                                   : x.col_stride * step->strides[1];
@@ -193,6 +201,6 @@ twi_array twi_value_in(const twi_job *job, const twi_round *round,
     }
     const bool is_shared = value->storage == TWI_IN_SHARED;
     twi_array x = {is_shared ? job->shared : round->memory, .rows = step->rows, .cols = step->cols};
-    make_dense(&x, &round->box, job->axes[s]);
+    make_dense(&x, twi_parts(step), &round->box, job->axes[s]);
     return moved(x, value->place * (is_shared ? 1 : twi_round_pitch(job)), program->dtype);
 }

@@ -8,11 +8,12 @@
 
 typedef struct twi_job {
     const twi_plan *plan;
-    twi_box batch;       /* with its axes merged as far as the operands allow */
-    twi_array *operands; /* the inputs, the outputs, and the statuses */
-    uint8_t *axes;       /* for each step, a bit for each batch axis along which it varies */
-    twi_box round;       /* the shape of a round that the batch's end does not cut short */
-    char *shared;        /* workspace */
+    twi_box batch;        /* with its axes merged as far as the operands allow */
+    const tw_view *views; /* as the caller gave them */
+    twi_array *operands;  /* the inputs, the outputs, and the statuses */
+    uint8_t *axes;        /* for each step, a bit for each batch axis along which it varies */
+    twi_box round;        /* the shape of a round that the batch's end does not cut short */
+    char *shared;         /* workspace */
 } twi_job;
 
 typedef struct twi_round {
@@ -30,7 +31,7 @@ tw_status twi_bind_operands(tw_context *context, const tw_program *program, cons
 /* Finds `axes`, once there is a plan. */
 void twi_find_axes(const twi_job *job);
 
-/* The entries of a round's workspace for each entry of an item. */
+/* The reals of a round's workspace for each real of an item. */
 int64_t twi_round_pitch(const twi_job *job);
 
 /* The round's part of an operand, and of the value of a step that is stored or is a view. */
@@ -40,6 +41,9 @@ twi_array twi_value_in(const twi_job *job, const twi_round *round, int step);
 static inline twi_array twi_statuses_in(const twi_job *job, const twi_round *round) {
     return twi_operand_in(job, round, job->plan->program->inputs + job->plan->program->outputs);
 }
+
+/* The reals in an entry of an input or an output. */
+static inline int twi_parts_in(const tw_view *view) { return 1 + twi_is_complex(view->dtype); }
 
 /* Runs a stage that is not fused over a round, by the library's own calls. */
 tw_status twi_run_ordinary(tw_context *context, const twi_job *job, const twi_round *round,

@@ -8,14 +8,15 @@
 static tw_view view_of(const twi_job *job, const twi_round *round, int s, int item_axes) {
     const tw_program *program = job->plan->program;
     const twi_array x = twi_value_in(job, round, s);
-    tw_view view = {x.data, .dtype = program->steps[s].is_index ? TW_I32 : program->dtype};
+    const int parts = twi_parts(&program->steps[s]);
+    tw_view view = {x.data, .dtype = twi_type_of(program, &program->steps[s])};
     for (; view.rank < round->box.rank; ++view.rank) {
         view.shape[view.rank] = job->axes[s] >> view.rank & 1 ? round->box.shape[view.rank] : 1;
-        view.strides[view.rank] = x.strides[view.rank];
+        view.strides[view.rank] = x.strides[view.rank] / parts;
     }
     for (int axis = 2 - item_axes; axis < 2; ++axis, ++view.rank) {
         view.shape[view.rank] = axis ? x.cols : x.rows;
-        view.strides[view.rank] = axis ? x.col_stride : x.row_stride;
+        view.strides[view.rank] = (axis ? x.col_stride : x.row_stride) / parts;
     }
     return view;
 }
@@ -28,12 +29,17 @@ static tw_status multiply(tw_context *context, const twi_job *job, const twi_rou
     const int s = job->plan->order[stage->last - 1];
     const tw_view a = view_of(job, round, step->operands[0], 2),
                   b = view_of(job, round, step->operands[1], 2), c = view_of(job, round, s, 2);
-    const double alpha = job->plan->program->steps[s].kind == TW_STEP_SUBTRACT ? -1 : 1;
+    const tw_gemm_options options = {
+        sizeof options,
+        .alpha = {job->plan->program->steps[s].kind == TW_STEP_SUBTRACT ? -1 : 1},
+        .beta = {twi_addend_of(job->plan, stage) != 0},
+        .conjugate_a = (step->flags & TWI_CONJUGATES_A) != 0,
+        .conjugate_b = (step->flags & TWI_CONJUGATES_B) != 0,
+        .precision = (tw_precision)(step->flags % TWI_CONJUGATES_A)};
     if (!round->scratch)
-        return tw_matmul(context, alpha, a, b, twi_addend_of(job->plan, stage) != 0, c,
-                         (tw_precision)step->flags);
+        return tw_gemm(context, &options, a, b, c);
     size_t bytes;
-    TWI_TRY(tw_matmul_workspace(context, a, b, c, (tw_precision)step->flags, &bytes));
+    TWI_TRY(tw_gemm_workspace(context, &options, a, b, c, &bytes));
     raise_to(round->scratch, bytes);
     return TW_OK;
 }
@@ -71,9 +77,10 @@ static void add_axis(twi_entrywise *pass, int64_t extent, const int64_t *strides
         pass->operands[i].strides[pass->rank - 1] = strides[i];
 }
 
-/* Writes arrays[0], which is the value of step s or a part of it. */
+/* Writes arrays[0], which is the value of step s or a block of it. The others are its operands,
+ * from the first on. */
 static tw_status pass_over(tw_context *context, const twi_job *job, const twi_round *round, int s,
-                           const twi_array *arrays) {
+                           int first, const twi_array *arrays) {
     const tw_program *program = job->plan->program;
     const twi_step *step = &program->steps[s];
     twi_entrywise pass = {twi_is_entrywise(step->kind) ? step->kind : TWI_STEP_COPY, .count = 1,
@@ -82,7 +89,9 @@ static tw_status pass_over(tw_context *context, const twi_job *job, const twi_ro
     int64_t *down = strides[TWI_BATCH_AXES], *across = strides[TWI_BATCH_AXES + 1];
     for (int i = 0; i < TWI_ENTRYWISE_OPERANDS && arrays[i].data; ++i) {
         pass.operands[i].data = arrays[i].data;
-        pass.operands[i].is_index = program->steps[i ? step->operands[i - 1] : s].is_index;
+        const twi_step *x = i ? &program->steps[step->operands[first + i - 1]] : step;
+        pass.operands[i].is_index = x->is_index;
+        pass.operands[i].is_complex = x->is_complex;
         for (int axis = 0; axis < round->box.rank; ++axis)
             strides[axis][i] = arrays[i].strides[axis];
         down[i] = arrays[i].rows > 1 ? arrays[i].row_stride : 0;
@@ -106,10 +115,10 @@ static tw_status concatenate(tw_context *context, const twi_job *job, const twi_
         arrays[1] = twi_value_in(job, round, step->operands[i]);
         part->rows = arrays[1].rows;
         part->cols = arrays[1].cols;
-        TWI_TRY(pass_over(context, job, round, s, arrays));
-        const int64_t entries = step->kind == TW_STEP_CONCAT_ROWS ? part->rows * part->row_stride
-                                                                  : part->cols * part->col_stride;
-        part->data = (char *)part->data + entries * (int64_t)tw_dtype_size(program->dtype);
+        TWI_TRY(pass_over(context, job, round, s, i, arrays));
+        const int64_t reals = step->kind == TW_STEP_CONCAT_ROWS ? part->rows * part->row_stride
+                                                                : part->cols * part->col_stride;
+        part->data = (char *)part->data + reals * (int64_t)tw_dtype_size(program->dtype);
     }
     return TW_OK;
 }
@@ -129,5 +138,5 @@ tw_status twi_run_ordinary(tw_context *context, const twi_job *job, const twi_ro
     twi_array arrays[TWI_ENTRYWISE_OPERANDS] = {twi_value_in(job, round, s)};
     for (int i = 1; i < TWI_ENTRYWISE_OPERANDS && step->operands[i - 1]; ++i)
         arrays[i] = twi_value_in(job, round, step->operands[i - 1]);
-    return pass_over(context, job, round, s, arrays);
+    return pass_over(context, job, round, s, 0, arrays);
 }

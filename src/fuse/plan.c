@@ -64,16 +64,16 @@ static const char *try_to_fuse(tw_context *context, twi_plan *plan, int first, i
     return reason;
 }
 
-/* The entries that would pass through memory if a stage ended before that position. */
-static int64_t entries_across(const twi_plan *plan, int position) {
-    int64_t entries = 0;
+/* The reals that would pass through memory if a stage ended before that position. */
+static int64_t reals_across(const twi_plan *plan, int position) {
+    int64_t reals = 0;
     for (int s = 1; s < plan->program->count; ++s) {
         const twi_value *value = &plan->values[s];
         if (value->position >= plan->shared_positions && value->position < position &&
             value->last_use >= position)
-            entries += twi_entries(&plan->program->steps[s]);
+            reals += twi_reals(&plan->program->steps[s]);
     }
-    return entries;
+    return reals;
 }
 
 /* The end of the longest stage that seems to fit, or of one at least half as long after which far
@@ -87,12 +87,12 @@ static int find_end(twi_plan *plan, int first, int limit, const char **reason) {
         *reason = try_to_fuse(NULL, plan, first, last);
     }
     int best = last;
-    int64_t least = entries_across(plan, last) / FAR_LESS;
+    int64_t least = reals_across(plan, last) / FAR_LESS;
     for (int end = last - 1; !*reason && least > 0 && end - first > (last - first) / 2; --end) {
-        const int64_t entries = entries_across(plan, end);
-        if (entries < least && !try_to_fuse(NULL, plan, first, end)) {
+        const int64_t reals = reals_across(plan, end);
+        if (reals < least && !try_to_fuse(NULL, plan, first, end)) {
             best = end;
-            least = entries;
+            least = reals;
         }
     }
     return best;
@@ -136,7 +136,7 @@ static bool shares_work(const twi_plan *plan) {
         const twi_step *step = twi_step_at(plan, at), *a = &plan->program->steps[step->operands[0]];
         if (step->kind == TW_STEP_CALL)
             return true;
-        terms += step->kind == TW_STEP_PRODUCT ? twi_entries(step) * a->cols : 0;
+        terms += step->kind == TW_STEP_PRODUCT ? twi_reals(step) * a->cols : 0;
     }
     return terms > FEW_TERMS;
 }

@@ -20,7 +20,7 @@ typedef struct twi_value {
     int position;       /* of the step that computes it, or -1 */
     int last_use;       /* the position of the last step that reads it */
     twi_storage storage;
-    int64_t place; /* the operand's number, or the entries before it */
+    int64_t place; /* the operand's number, or the reals before it */
 } twi_value;
 
 /* Steps that run as one: in a generated kernel, in CPU lanes, or as an ordinary call. That is one
@@ -55,8 +55,8 @@ typedef struct twi_plan {
     twi_stage *stages;
     int stage_count, shared_stages;
     bool stores_constants;
-    int64_t shared_entries, round_entries; /* of the workspace */
-    char fault[TWI_FAULT_BYTES];           /* why no kernel can be compiled, if so */
+    int64_t shared_reals, round_reals; /* of the workspace */
+    char fault[TWI_FAULT_BYTES];       /* why no kernel can be compiled, if so */
     char *text;
 } twi_plan;
 

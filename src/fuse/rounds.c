@@ -31,18 +31,19 @@ static int64_t aligned(int64_t bytes) {
     return twi_round_up(twi_min(bytes, INT64_MAX / 4096), ALIGNMENT);
 }
 
-static int64_t bytes_of(const twi_job *job, int64_t entries) {
-    return twi_product(entries, (int64_t)tw_dtype_size(job->plan->program->dtype));
+static int64_t bytes_of(const twi_job *job, int64_t reals) {
+    return twi_product(reals, (int64_t)tw_dtype_size(job->plan->program->dtype));
 }
 
-/* The entries of all operands that differ from item to item. */
-static int64_t varying_entries(const twi_job *job) {
+/* The reals of all operands that differ from item to item. */
+static int64_t varying_reals(const twi_job *job) {
     const tw_program *program = job->plan->program;
-    int64_t entries = 0;
+    int64_t reals = 0;
     for (int i = 0; i < program->inputs + program->outputs; ++i)
         if (i >= program->inputs || !job->plan->shared_inputs[i])
-            entries += (int64_t)job->operands[i].rows * job->operands[i].cols;
-    return entries;
+            reals += (int64_t)job->operands[i].rows * job->operands[i].cols *
+                     twi_parts_in(&job->views[i]);
+    return reals;
 }
 
 /* A shared matrix that is this large is worth factoring or packing once for many items. */
@@ -51,7 +52,7 @@ static bool shares_much(const twi_job *job) {
     for (int s = 1; s < program->count; ++s)
         if (job->plan->values[s].is_shared &&
             job->plan->values[s].last_use >= job->plan->shared_positions &&
-            bytes_of(job, twi_entries(&program->steps[s])) > twi_cpu_l2_bytes() / 8)
+            bytes_of(job, twi_reals(&program->steps[s])) > twi_cpu_l2_bytes() / 8)
             return true;
     return false;
 }
@@ -98,14 +99,13 @@ static schedule make_schedule(const tw_context *context, twi_job *job) {
     const twi_stage *first = plan->stages + plan->shared_stages;
     const bool is_one_pass = plan->stage_count == plan->shared_stages + 1 && first->is_fused;
     const twi_compact_code *code = is_one_pass ? first->code : NULL;
-    const int64_t item_bytes =
-        twi_max(bytes_of(job, varying_entries(job) + plan->round_entries), 1);
+    const int64_t item_bytes = twi_max(bytes_of(job, varying_reals(job) + plan->round_reals), 1);
     schedule s = {job, context, .rounds = 1};
     int64_t workers = 0;
     job->round = job->batch;
     if (!twi_on_gpu(context))
         workers = shape_cpu_round(context, job, code, item_bytes);
-    else if (!is_one_pass || plan->round_entries)
+    else if (!is_one_pass || plan->round_reals)
         shape_contiguous_round(job, GPU_ROUND_BYTES / item_bytes);
     job->round.count = 1;
     for (int axis = 0; axis < job->batch.rank; ++axis) {
@@ -113,8 +113,8 @@ static schedule make_schedule(const tw_context *context, twi_job *job) {
         s.rounds *= s.counts[axis] = twi_divide_up(job->batch.shape[axis], job->round.shape[axis]);
     }
     s.workers = (int)twi_min(workers, s.rounds);
-    const int64_t entries = twi_product(plan->round_entries, twi_round_pitch(job));
-    s.round_bytes = (size_t)aligned(code ? code->bytes : bytes_of(job, entries));
+    const int64_t reals = twi_product(plan->round_reals, twi_round_pitch(job));
+    s.round_bytes = (size_t)aligned(code ? code->bytes : bytes_of(job, reals));
     return s;
 }
 
@@ -157,9 +157,14 @@ static tw_status report(tw_context *context, const twi_job *job, const twi_round
     int done = 0;
     do {
         int operands = 1;
-        while (operands < TWI_KERNEL_OPERANDS && done < program->outputs)
-            items.operands[operands++] = twi_operand_in(job, round, program->inputs + done++);
-        TWI_TRY(twi_fuse_device_of(context, program->dtype)->report(context, &items, operands));
+        int64_t are_complex = 0;
+        for (; operands < TWI_KERNEL_OPERANDS && done < program->outputs; ++operands, ++done) {
+            items.operands[operands] = twi_operand_in(job, round, program->inputs + done);
+            are_complex |= (int64_t)twi_is_complex(job->views[program->inputs + done].dtype)
+                           << operands;
+        }
+        TWI_TRY(twi_fuse_device_of(context, program->dtype)
+                    ->report(context, &items, operands, are_complex));
     } while (done < program->outputs);
     return TW_OK;
 }
@@ -238,7 +243,7 @@ tw_status twi_run_rounds(tw_context *context, twi_job *job, size_t *bytes) {
     size_t shared_scratch = 0;
     context->gpu.trusts_pointers = true;
     tw_status status = find_scratch(context, &s, job, &shared_scratch);
-    const int64_t shared_bytes = aligned(bytes_of(job, job->plan->shared_entries));
+    const int64_t shared_bytes = aligned(bytes_of(job, job->plan->shared_reals));
     const int64_t area_bytes = twi_max(s.workers, 1) * (int64_t)(s.round_bytes + s.scratch_bytes);
     const size_t needed = (size_t)(shared_bytes + twi_max(area_bytes, (int64_t)shared_scratch));
     if (bytes)

@@ -1,5 +1,6 @@
 /* A stage as straight-line code on single entries, which both back ends translate. Slices,
- * transposes and concatenations vanish in it, as do repeats and constant zeros and ones. */
+ * transposes and concatenations vanish in it, as do repeats and constant zeros and ones. Every
+ * node is real: entry e of a complex value counts as the entries 2e and 2e + 1. */
 #ifndef TW_FUSE_SCALAR_H
 #define TW_FUSE_SCALAR_H
 
@@ -30,7 +31,16 @@ typedef struct twi_scalar_call {
     unsigned flags;
     double tolerance;
     int rows[TW_MAX_OPERANDS], cols[TW_MAX_OPERANDS];
+    bool is_complex;
 } twi_scalar_call;
+
+static inline int twi_call_parts(const twi_scalar_call *call, int o) {
+    return 1 + (call->is_complex && call->operation->operands[o].element == TW_SCALAR);
+}
+
+static inline int twi_call_reals(const twi_scalar_call *call, int o) {
+    return call->rows[o] * call->cols[o] * twi_call_parts(call, o);
+}
 
 /* Nodes follow their arguments. */
 typedef struct twi_scalar_code {

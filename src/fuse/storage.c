@@ -10,17 +10,18 @@ static void place_in_round(twi_plan *plan, int s, int *held, int *count) {
     const twi_step *steps = plan->program->steps;
     int64_t place = 0;
     int at = 0;
-    for (; at < *count && plan->values[held[at]].place < place + twi_entries(&steps[s]); ++at)
-        place = plan->values[held[at]].place + twi_entries(&steps[held[at]]);
+    for (; at < *count && plan->values[held[at]].place < place + twi_reals(&steps[s]); ++at)
+        place = twi_round_up(plan->values[held[at]].place + twi_reals(&steps[held[at]]),
+                             twi_parts(&steps[s]));
     memmove(held + at + 1, held + at, (size_t)((*count)++ - at) * sizeof *held);
     held[at] = s;
     plan->values[s].storage = TWI_IN_ROUND;
     plan->values[s].place = place;
-    plan->round_entries = twi_max(plan->round_entries, place + twi_entries(&steps[s]));
+    plan->round_reals = twi_max(plan->round_reals, place + twi_reals(&steps[s]));
 }
 
 static void place(twi_plan *plan, int s, int *held, int *count) {
-    enum { ALIGNED_ENTRIES = 16 };
+    enum { ALIGNED_REALS = 16 };
     twi_value *value = &plan->values[s];
     if (value->storage)
         return;
@@ -29,8 +30,8 @@ static void place(twi_plan *plan, int s, int *held, int *count) {
         return;
     }
     value->storage = TWI_IN_SHARED;
-    value->place = twi_round_up(plan->shared_entries, ALIGNED_ENTRIES);
-    plan->shared_entries = value->place + twi_entries(&plan->program->steps[s]);
+    value->place = twi_round_up(plan->shared_reals, ALIGNED_REALS);
+    plan->shared_reals = value->place + twi_reals(&plan->program->steps[s]);
 }
 
 static bool is_constant(const tw_program *program, int s) {
@@ -62,6 +63,7 @@ static bool can_add_in_place(const twi_plan *plan, const twi_stage *stage) {
         const twi_value *term = &plan->values[sum->operands[i]];
         if (term->storage || term->is_shared || term->last_use != stage->last ||
             twi_entries(&program->steps[sum->operands[i]]) != twi_entries(sum) ||
+            program->steps[sum->operands[i]].is_complex != sum->is_complex ||
             twi_under_views(program, product->operands[i]) == other)
             return false;
     }
@@ -111,7 +113,7 @@ bool twi_place_values(twi_plan *plan) {
         return false;
     join_sums(plan);
     plan->stores_constants = stores_constants(plan);
-    plan->shared_entries = plan->stores_constants ? plan->program->constant_count : 0;
+    plan->shared_reals = plan->stores_constants ? plan->program->constant_count : 0;
     for (const twi_stage *stage = plan->stages; stage < plan->stages + plan->stage_count; ++stage) {
         place_stage(plan, stage, held, &count);
         int kept = 0;

@@ -16,8 +16,12 @@ def assert_agree(found, expected, roundings=300):
         x, y = to_numpy(x), to_numpy(y)
         assert (x.shape, x.dtype) == (y.shape, y.dtype)
         assert np.isfinite(y).all()
-        tolerance = roundings * np.finfo(y.dtype).eps if y.dtype.kind == "f" else 0
+        tolerance = roundings * np.finfo(y.dtype).eps if y.dtype.kind in "fc" else 0
         np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * max(abs(y).max(initial=0), 1))
+
+
+def placed(arguments, convert):
+    return [x if isinstance(x, float | complex) else convert(x) for x in arguments]
 
 
 def compile_for(fused, arguments, capability=90):
@@ -39,6 +43,22 @@ def kalman(x, p, z, f, h, q, r):
     hp = tw.matmul(h, p)
     gain = tw.solve(tw.matmul(hp, h.mT) + r, hp, method="cholesky").mT
     return x + tw.matmul(gain, z - tw.matmul(h, x)), p - tw.matmul(gain, hp)
+
+
+def detect(h, y, sigma, identity):
+    """MIMO detection by the least mean square error."""
+    gram = tw.matmul(h.conj().mT, h) + sigma * identity
+    return tw.solve(gram, tw.matmul(h.conj().mT, y), method="cholesky")
+
+
+def complex_normal(shape, dtype, seed=0):
+    parts = np.random.default_rng(seed).standard_normal((*shape, 2))
+    return (parts.view(complex)[..., 0] / 2**0.5).astype(dtype)
+
+
+def channels(count, n, dtype):
+    h, y = complex_normal((count, n, n), dtype) / n**0.5, complex_normal((count, n, 1), dtype, 1)
+    return [h, y, 0.5, np.eye(n, dtype=h.real.dtype)]
 
 
 def tracks(count, n, m, dtype=np.float64):

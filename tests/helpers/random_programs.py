@@ -152,30 +152,79 @@ class Steps:
         return solution * (rank > 0)[..., None, None]
 
 
+class ComplexSteps(Steps):
+    """The pool holds real and complex matrices, which PyTorch's @ would not mix."""
+
+    def definite(self, a):
+        square = tw.matmul(a, a.mT.conj())
+        return square / a.shape[-1] + self.eye(square)
+
+    def step_operator(self, a):
+        b = self.shaped(a.shape[-2], self.size())
+        return tw.matmul(b.conj().mT, a, conjugate_b=self.flag())
+
+    def step_numbers(self, a):
+        return self.pick([lambda: 1j * a + 0 * a, lambda: 0.5j - a / (2 - 1j), lambda: -(a**3)])()
+
+    def step_power(self, a):
+        return (2 + a) ** self.pick([0.5, -2, 1.7, 0.3 - 1j, self.like(a)])
+
+    def step_choice(self, a):
+        b = 0.37 * self.like(a) + 0.013
+        return self.xp.where((a.real < b.real) | (a == b), a, b.conj())
+
+    def step_parts(self, a):
+        z = (0.8 + 0.6j) * a + 0.01j
+        return self.pick([lambda: z.real, lambda: z.mT.imag, lambda: abs(z), z.conj])()
+
+    def step_reduce(self, a):
+        return self.xp.sum(a, axis=self.pick([-1, -2, (-2, -1)]), keepdims=True)
+
+    def step_conjugate_solve(self, a):
+        options = {name: self.flag() for name in ("transpose", "conjugate")}
+        if self.flag():
+            return tw.lu_solve(tw.lu_factor(self.square(a)), a, **options)
+        if self.flag():
+            return tw.solve(self.square(a).conj().mT, a)
+        factor = tw.cholesky(self.definite(a))
+        return tw.solve_triangular(factor.conj().mT, a, upper=True, **options)
+
+    def step_polar(self, a):
+        return tw.polar(self.square(a))[self.flag()]
+
+
 KINDS = sorted(name for name in vars(Steps) if name.startswith("step_"))
+COMPLEX_KINDS = [name for name in dir(ComplexSteps) if name.startswith("step_")]
 
 
-def make_function(seed, xp=None, length=6):
+def make_function(seed, xp=None, length=6, is_complex=False):
     """Successive seeds start with each kind of step in turn."""
+    maker, kinds = (ComplexSteps, COMPLEX_KINDS) if is_complex else (Steps, KINDS)
 
     def function(identity, ramp, scale, *matrices):
         rng = np.random.default_rng(seed)
-        steps = Steps(rng, xp or namespace(identity), [*matrices], identity, ramp)
+        steps = maker(rng, xp or namespace(identity), [*matrices], identity, ramp)
         for i in range(length):
-            kind = steps.pick(KINDS) if i else KINDS[seed % len(KINDS)]
+            kind = steps.pick(kinds) if i else kinds[seed % len(kinds)]
             x = getattr(steps, kind)(steps.pool[-1] if steps.flag() else steps.pick(steps.pool))
-            steps.pool.append(x / (1 + x * x))
+            steps.pool.append(x / (1 + x * x.conj()))
         return steps.pool[len(matrices)], scale * steps.pool[-2].mT, steps.pool[-1].sum(-1)
 
     return function
 
 
 def make_arguments(seed, dtype, count=70, largest=5):
-    """Some matrices are shared, and for some seeds others vary along one axis of two."""
+    """Some matrices are shared, and for some seeds others vary along one axis of two. For a
+    complex type the first matrix and the number are complex, and each other matrix may be."""
     rng = np.random.default_rng([seed, 1])
     choices = [(count,), (count,), ()] if seed % 3 else [(3, count), (count,), (3, 1), ()]
     batches = [choices[0], *(choices[i] for i in rng.integers(len(choices), size=2))]
     matrices = [rng.uniform(-0.5, 0.5, (*x, *rng.integers(1, largest + 1, 2))) for x in batches]
     constants = np.eye(largest), np.arange(1, largest + 1)[None]
-    arrays = [x.astype(dtype) for x in (*constants, *matrices)]
-    return [*arrays[:2], 0.75, *arrays[2:]]
+    arrays = [x.astype(np.finfo(dtype).dtype) for x in (*constants, *matrices)]
+    if np.dtype(dtype).kind != "c":
+        return [*arrays[:2], 0.75, *arrays[2:]]
+    for i, x in enumerate(arrays[2:], 2):
+        if i == 2 or rng.integers(4):
+            arrays[i] = (x * np.exp(2j * np.pi * rng.uniform(size=x.shape))).astype(dtype)
+    return [*arrays[:2], 0.75 - 0.25j, *arrays[2:]]

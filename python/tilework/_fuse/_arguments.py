@@ -10,14 +10,18 @@ import numpy as np
 
 from .._batched import with_constants
 from .._libraries import library_of
+from .._libraries._base import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from .._operations import Operand, Operation
 from ._parts import Pattern
 from ._sources import Source, evaluate
 from ._tracer import Tracer, layout_of
-from ._tracing import ARRAY, FIXED, NUMBER
+from ._tracing import ARRAY, COMPLEX, FIXED, NUMBER
 
+COMPLEX_TYPE = {FLOAT32: COMPLEX64, FLOAT64: COMPLEX128}
+REAL_TYPE = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+COMPLEX_NUMBERS = (complex, np.complexfloating)
 NUMBERS = (int, float, np.integer, np.floating)
-SCALARS = (int, float, np.generic)
+SCALARS = (int, float, complex, np.generic)
 UNCHANGING = (*SCALARS, str, enum.Enum, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
 
 
@@ -62,8 +66,8 @@ class Arguments:
 
     def describe(self) -> tuple[list[Any], tuple[Pattern, ...], tuple[bool, ...]]:
         """Return what a trace depends on, the patterns of the batch axes, and whether each argument
-        may be differentiated. Only float matrices decide the results' type, unless there are none.
-        Integers may widen that of the arithmetic, in which they must be exact."""
+        may be differentiated. Only float and complex matrices decide the results' precision, unless
+        there are none. Integers may widen that of the arithmetic, in which they must be exact."""
         library, patterns, traced, is_compiling = self.library, [], [], _is_compiling()
         described: list[Any] = []
         floats, integers, others = 0, 0, 0
@@ -73,7 +77,9 @@ class Arguments:
                 name = self.name(i)
                 x = self.given[i] = library.accept(x, name)
                 shape, kind, number = x.shape, library.kind(x), library.float_type(x, name)
-                floats = max(floats, number) if kind == "f" and shape else floats
+                if number in REAL_TYPE:
+                    kind, number = COMPLEX, REAL_TYPE[number]
+                floats = max(floats, number) if kind in ("f", COMPLEX) and shape else floats
                 integers = max(integers, number) if kind in "iq" and shape else integers
                 others = max(others, number)
                 item = tuple([_known(n) for n in shape[-2:]] if is_compiling else shape[-2:])
@@ -83,6 +89,8 @@ class Arguments:
                 pattern = tuple([1 if size == 1 else 2 for size in shape[:-2]])
             elif isinstance(x, NUMBERS) and not isinstance(x, bool):
                 described.append((NUMBER, (), "i" if isinstance(x, (int, np.integer)) else "f"))
+            elif isinstance(x, COMPLEX_NUMBERS):
+                described.append((NUMBER, (), COMPLEX))
             else:
                 described.append((FIXED, x, _classes_of(x, self.name(i))))
             patterns.append(pattern)
@@ -104,19 +112,24 @@ class Arguments:
 
     def inputs(self, sources: Sequence[Source], held: dict[int, Any]) -> list[Any]:
         library, like = self.library, self.given[self.arrays[0]]
-        dtype, found = (
-            library.dtypes[self.program_type],
-            [evaluate(x, self.given, held) for x in sources],
-        )
-        return [
-            library.number(like, x, dtype) if isinstance(x, SCALARS) else library.cast(x, dtype)
-            for x in found
-        ]
+        inputs = []
+        for source in sources:
+            x = evaluate(source, self.given, held)
+            if isinstance(x, SCALARS):
+                dtype = self.dtype(self.program_type, isinstance(x, COMPLEX_NUMBERS))
+                inputs.append(library.number(like, x, dtype))
+            else:
+                is_complex = library.float_type(x, "an argument") in REAL_TYPE
+                inputs.append(library.cast(x, self.dtype(self.program_type, is_complex)))
+        return inputs
+
+    def dtype(self, real_type: int, is_complex: bool) -> Any:
+        return self.library.dtypes[COMPLEX_TYPE[real_type] if is_complex else real_type]
 
     def result(self, x: Any, kind: str, can_fail: bool) -> Any:
         """Programs give Booleans and integers as floats, which are NaN for an item that fails."""
-        if kind == "f":
-            return self.library.cast(x, self.library.dtypes[self.result_type])
+        if kind in ("f", COMPLEX):
+            return self.library.cast(x, self.dtype(self.result_type, kind == COMPLEX))
         return x == 1 if kind == "?" else self.library.to_integers(x, kind == "q", can_fail)
 
 
@@ -133,8 +146,6 @@ def _classes_of(x: Any, name: str) -> Any:
     """For what becomes part of a trace, and so must not change. 1, 1.0 and True differ."""
     if isinstance(x, tuple):
         return tuple([_classes_of(item, name) for item in x])
-    if isinstance(x, (complex, np.complexfloating)):
-        raise TypeError(f"{name} is complex, but only real numbers are supported")
     if x is not None and not isinstance(x, UNCHANGING):
         raise TypeError(
             f"{name} is or holds a {type(x).__name__}, which a fused function cannot follow; "

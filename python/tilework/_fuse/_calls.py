@@ -9,10 +9,10 @@ from .._batched import check_shapes
 from .._derivatives import RULES, Framework
 from .._libraries import Library, register
 from .._libraries._base import DTYPES, not_integer
-from .._operations import OPERATIONS, RAISE, Call
+from .._operations import CONJUGATE_A, CONJUGATE_B, OPERATIONS, RAISE, Call
 from . import _namespace as xp
 from ._numbers import Number
-from ._trace import Step, Trace, as_matrix
+from ._trace import Step, Trace, as_matrix, dtype_of
 from ._value import INTEGER, Value, lift, lifted, matrix_at
 
 
@@ -34,7 +34,8 @@ class Tracing(Framework):
         step = trace.add("call", numbers, (0, 0), *call[:3], *(x.ndim for x in inputs))
         results = []
         for i, (output, shape) in enumerate(zip(operation.outputs, shapes, strict=True)):
-            number = trace.add("result", [step], as_matrix(shape), i)
+            is_complex = trace.steps[step].is_complex and not (output.is_index or output.is_real)
+            number = trace.add("result", [step], as_matrix(shape), i, is_complex=is_complex)
             results.append(Value(trace, number, shape, INTEGER if output.is_index else None))
         return results
 
@@ -45,7 +46,9 @@ class Tracing(Framework):
             if operand.axes and x.ndim != len(operand.axes):
                 raise ValueError(f"{operand.name} of one item cannot have the shape {x.shape}")
         if call.name == "matmul":
-            (product,) = self.all_results(call._replace(scalar=1.0), values)
+            flags = zip(values, (CONJUGATE_A, CONJUGATE_B), strict=True)
+            factors = [x.conj() if call.flags & flag else x for x, flag in flags]
+            (product,) = self.all_results(Call(call.name, call.flags % CONJUGATE_A, 1.0), factors)
             return [product if call.scalar == 1 else call.scalar * product]
         results = self.all_results(call, values)
         if call.statuses == RAISE:
@@ -113,7 +116,7 @@ class Traced(Library):
         return lift(Trace.current(), x)
 
     def float_type(self, x: Any, name: str) -> int:
-        return DTYPES.index(np.dtype(x.trace.dtype), 1)
+        return DTYPES.index(dtype_of(x.trace.dtype, x.is_complex()), 1)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x.astype(dtype)

@@ -43,13 +43,15 @@ class Compiled:
     def __init__(
         self,
         words: NDArray[np.int64],
-        dtype: str,
+        dtypes: Sequence[np.dtype[Any]],
         inputs: Sequence[Shape],
         outputs: Sequence[Shape],
         failure: str | None,
     ) -> None:
-        self.words, self.dtype, self.failure = words, np.dtype(dtype), failure
-        self.inputs, self.outputs = inputs, outputs
+        """The types are those of the inputs, and then of the outputs."""
+        self.words, self.dtypes, self.failure = words, dtypes, failure
+        self.inputs, self.outputs = inputs, list(zip(outputs, dtypes[len(inputs) :], strict=True))
+        self.item_bytes = sum(math.prod(item) * dtype.itemsize for item, dtype in self.outputs)
         self.handle = _devices.context_for(ON_CPU).program_create(words)
         suggest_nvrtc()
 
@@ -57,26 +59,27 @@ class Compiled:
         pairs = zip(arrays, self.inputs, strict=True)
         return batch_of(tuple(x.shape[: x.ndim - len(item)] for x, item in pairs))
 
-    def _described(self, shape: Shape, by_columns: bool = False) -> object:
+    def _described(self, shape: Shape, dtype: np.dtype[Any], by_columns: bool = False) -> object:
         """The export of a dense array that has no memory."""
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         if by_columns:
             strides[-2:] = 1, shape[-2]
-        return 0, "f", self.dtype.itemsize, tuple(shape), tuple(strides), self.dtype.itemsize
+        return 0, dtype.kind, dtype.itemsize, tuple(shape), tuple(strides), dtype.itemsize
 
     def workspace_for(
         self, context: _native.Context, shapes: Sequence[Any], by_columns: int
     ) -> int:
         """For dense arrays. The statuses' shape comes last, and by_columns has a bit for each."""
         operands = (
-            self._described(x, bool(by_columns >> i & 1)) for i, x in enumerate(shapes[:-1])
+            self._described(x, self.dtypes[i], bool(by_columns >> i & 1))
+            for i, x in enumerate(shapes[:-1])
         )
         return context.program_workspace(self.handle, 0, tuple(operands))
 
     def explain(self, library: Library, inputs: Sequence[Any], *gpu: int) -> str:
         """`gpu` is the capability and shared memory of a GPU to compile for instead."""
         batch, context = self._batch(inputs), _devices.context_for(library.place(inputs[0]))
-        outputs = (self._described((*batch, *item)) for item in self.outputs)
+        outputs = (self._described((*batch, *item), dtype) for item, dtype in self.outputs)
         operands = *map(library.export, inputs), *outputs
         return context.program_explain(self.handle, _devices.thread_count, operands, *gpu)
 
@@ -88,17 +91,20 @@ class Compiled:
             if library.device(x) != place[0]:
                 raise mixed_devices(place, library.device(x), "another", "one argument")
         on_gpu, context = place != ON_CPU, _devices.context_for(place)
-        size = math.prod(batch) * sum(map(math.prod, self.outputs)) * self.dtype.itemsize
+        size = math.prod(batch) * self.item_bytes
         if not on_gpu and not _native.host_can_hold(size):
             raise MemoryError(f"the results for a batch of shape {batch} need {size:,} bytes")
-        outputs = [library.new_result(like, (*batch, *item), like.dtype) for item in self.outputs]
+        outputs = [
+            library.new_result(like, (*batch, *item), library.dtype_for(dtype))
+            for item, dtype in self.outputs
+        ]
         if statuses:
             outputs.append(library.new_result(like, batch, library.dtype_for(INT32)))
         operands = tuple(map(library.export, (*inputs, *outputs)))
         waits, borrows = statuses == RAISE, on_gpu and library.lends_workspace
         size = context.program_workspace(self.handle, threads, operands) if borrows else 0
         if size:
-            count = (size + ALIGNMENT) // self.dtype.itemsize + 1
+            count = (size + ALIGNMENT) // self.dtypes[0].itemsize + 1
             workspace = library.new_result(like, (count,), like.dtype)
             with _devices.lending(context, library.export(workspace)):
                 failures = context.program_run(self.handle, threads, operands, waits)

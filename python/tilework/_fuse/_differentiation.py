@@ -1,5 +1,6 @@
 """Appends a program's derivative to its steps. Calls follow the rules that serve PyTorch and JAX,
-and the other steps follow those here. None stands for zero."""
+and the other steps follow those here. None stands for zero. A change is complex if its value is.
+Cotangents follow PyTorch's convention, in which the reverse of a step is its adjoint."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from .._operations import OPERATIONS, Call
 from . import _namespace as xp
 from ._calls import TRACING, operands_of
 from ._trace import Output, Step, Trace, as_matrix
-from ._value import Value, lift, matrix_at
+from ._value import Value, as_kind, lift, matrix_at
 
 Partial = Callable[..., Any] | None
 
@@ -22,10 +23,15 @@ def _if_larger(d: Value, a: Value, b: Value) -> Any:
     return xp.where(a == b, 0.5 * d, xp.where(a < b, 0, d))
 
 
-# For each operand, the change of y = f(a, b, c) by a change d. Each is its own adjoint.
+def _slope_of_abs(y: Value, a: Value) -> Any:
+    return a.conj() / xp.where(y == 0, 1, y) if a.is_complex() else xp.where(a < 0, -1, a > 0)
+
+
+# For each operand, the change of y = f(a, b, c) by a change d, whose real part is taken for a real
+# value. At the conjugates of y, a, b and c, each is its own adjoint.
 PARTIALS: dict[str, tuple[Partial, ...]] = {
     "negative": (lambda d, y, a: -d,),
-    "abs": (lambda d, y, a: d * xp.where(a < 0, -1, a > 0),),
+    "abs": (lambda d, y, a: d * _slope_of_abs(y, a),),
     "sqrt": (lambda d, y, a: d / (2 * y),),
     "exp": (lambda d, y, a: d * y,),
     "log": (lambda d, y, a: d / a,),
@@ -37,14 +43,14 @@ PARTIALS: dict[str, tuple[Partial, ...]] = {
     "divide": (lambda d, y, a, b: d / b, lambda d, y, a, b: -(d / b) * y),
     "power": (
         lambda d, y, a, b: d * (b * a ** xp.where(b == 0, 1, b - 1)),
-        lambda d, y, a, b: d * (y * xp.log(xp.where(a == 0, 1, a))),
+        lambda d, y, a, b: d * (y * xp.log(as_kind(xp.where(a == 0, 1, a), y.is_complex()))),
     ),
     "minimum": (lambda d, y, a, b: _if_larger(d, b, a), lambda d, y, a, b: _if_larger(d, a, b)),
     "maximum": (lambda d, y, a, b: _if_larger(d, a, b), lambda d, y, a, b: _if_larger(d, b, a)),
     "where": (None, lambda d, y, a, *_: xp.where(a, d, 0), lambda d, y, a, *_: xp.where(a, 0, d)),
     "largest": (lambda d, y, a: d * ((a == y) / sum_to(a == y, y.shape)),),
 }
-LINEAR = ("slice", "transpose", "diagonal", "concat")
+LINEAR = ("slice", "transpose", "diagonal", "concat", "conj", "real", "imag", "complex")
 
 
 def _zeros(trace: Trace, shape: Sequence[int]) -> Any:
@@ -70,6 +76,12 @@ def _adjoint(step: Step, g: Value, operands: Sequence[Value]) -> list[Any]:
     rows, cols = operands[0].shape
     if step.kind == "transpose":
         return [g.mT]
+    if step.kind in ("conj", "real"):
+        return [g.conj()]
+    if step.kind == "imag":
+        return [xp.complex(0, g)]
+    if step.kind == "complex":
+        return [g.real, g.imag]
     if step.kind == "diagonal":
         square = xp.where(TRACING.identity(g), g, 0)
         return [_scattered(_scattered(square, 0, 1, rows).mT, 0, 1, cols).mT]
@@ -97,15 +109,17 @@ class Differentiation:
         if step.operands[i] not in self.active:
             return False
         if step.kind == "result":
-            return bool(
-                step.details[0] < RULES[self.steps[step.operands[0]].details[0]].differentiable
-            )
+            call = self.steps[step.operands[0]]
+            count = RULES[call.details[0]].differentiable_outputs(call.is_complex)
+            return bool(step.details[0] < count)
         if step.kind == "call":
             return step.details[0] in RULES and not OPERATIONS[step.details[0]].inputs[i].is_index
         return step.kind in LINEAR or (step.kind in PARTIALS and PARTIALS[step.kind][i] is not None)
 
     def new_input(self, like: int, ndim: int) -> Value:
-        return matrix_at(self.trace, self.trace.add("input", (), self.steps[like].shape, ndim))
+        step = self.steps[like]
+        number = self.trace.add("input", (), step.shape, ndim, is_complex=step.is_complex)
+        return matrix_at(self.trace, number)
 
     def operands(self, step: Step) -> list[Value]:
         return [matrix_at(self.trace, n) for n in step.operands]
@@ -116,12 +130,17 @@ class Differentiation:
         results = TRACING.apply(call, inputs)
         return RULES[call.name](TRACING, call, inputs, results, [x.shape for x in inputs])
 
-    def partial(self, n: int, i: int, d: Any) -> Any:
+    def partial(self, n: int, i: int, d: Any, is_adjoint: bool = False) -> Any:
         step = self.steps[n]
         partial = PARTIALS[step.kind][i]
         if d is None or partial is None or not self.passes(step, i):
             return None
-        return partial(d, matrix_at(self.trace, n), *self.operands(step))
+        y, operands = matrix_at(self.trace, n), self.operands(step)
+        if not is_adjoint:
+            return partial(d, y, *operands)
+        if step.kind == "power" and step.is_complex:  # so that a negative base changes its side too
+            operands[0] = as_kind(operands[0], True)
+        return partial(d, *(x.conj() for x in (y, *operands)))
 
     def tangent(self, n: int, given: Sequence[Any]) -> Any:
         """For a call it is a list."""
@@ -146,19 +165,22 @@ class Differentiation:
         step = self.steps[n]
         operands = self.operands(step)
         if step.kind in LINEAR:
-            return _adjoint(step, g, operands)
-        if step.kind == "call":
+            found: Sequence[Any] = _adjoint(step, g, operands)
+        elif step.kind == "call":
             rule = self.rule(step)
             given = [
                 g[i].reshape(x.shape) if i in g else None
-                for i, x in enumerate(rule.results[: rule.differentiable])
+                for i, x in enumerate(rule.results[: rule.differentiable_outputs(step.is_complex)])
             ]
             found = rule.reverse(given, [self.passes(step, i) for i in range(len(operands))])
         else:
-            found = [self.partial(n, i, g) for i in range(len(operands))]
+            found = [self.partial(n, i, g, True) for i in range(len(operands))]
         pairs = zip(found, operands, strict=False)
         return [
-            d if d is None else sum_to(d.reshape(as_matrix(d.shape)), x.shape) for d, x in pairs
+            d
+            if d is None
+            else sum_to(as_kind(d, x.is_complex()).reshape(as_matrix(d.shape)), x.shape)
+            for d, x in pairs
         ]
 
 
@@ -176,6 +198,8 @@ def forward_of(
         step = at.steps[n]
         own = [tangents[x] if at.passes(step, i) else None for i, x in enumerate(step.operands)]
         tangents[n] = at.tangent(n, own) if own else at.new_input(n, *step.details)
+        if step.kind != "call":
+            tangents[n] = as_kind(tangents[n], step.is_complex)
     return [_with_axes(tangents.get(n), ndim) for n, ndim in outputs]
 
 

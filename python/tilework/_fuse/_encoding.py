@@ -11,16 +11,18 @@ from .._libraries._base import DTYPES
 from .._operations import Call
 from ._calls import TRACING, operands_of
 from ._namespace import largest
-from ._trace import MOST_OPERANDS, Output, Step, Trace
-from ._value import Value, matrix_at
+from ._trace import MOST_OPERANDS, Output, Step, Trace, dtype_of
+from ._value import Value, as_kind, matrix_at
 
 RECORD = struct.Struct("=13i28sd")
+REAL = 1  # as tw_element
 
 # As tw_step_kind.
 _SERIES = {
     0: "input output check constant matmul call result slice transpose diagonal concat",
-    32: "negative abs sqrt exp log sin cos floor",
-    64: "add subtract multiply divide power minimum maximum less less_equal equal",
+    12: "real imag",
+    32: "negative abs sqrt exp log sin cos floor conj",
+    64: "add subtract multiply divide power minimum maximum less less_equal equal complex",
     96: "where",
 }
 KINDS = {name: i for first, names in _SERIES.items() for i, name in enumerate(names.split(), first)}
@@ -38,20 +40,27 @@ def _expanded(trace: Trace) -> tuple[Trace, list[int]]:
             results[old] = TRACING.all_results(call, operands_of(plain, step, operands))
             numbers.append(-1)
         elif step.kind == "result":
-            numbers.append(results[step.operands[0]][step.details[0]].number)
+            result = results[step.operands[0]][step.details[0]]
+            numbers.append(as_kind(result, step.is_complex).number)
         elif step.kind == "largest":
             numbers.append(largest(matrix_at(plain, operands[0]), step.shape).number)
         elif step.kind == "detach":
             numbers.append(operands[0])
         else:
-            numbers.append(plain.add(step.kind, operands, step.shape, *step.details))
+            numbers.append(
+                plain.add(
+                    step.kind, operands, step.shape, *step.details, is_complex=step.is_complex
+                )
+            )
     return plain, numbers
 
 
-def _record(step: Step) -> bytes:
+def _record(step: Step, has_complex: bool) -> bytes:
     kind, details = KINDS[step.kind], step.details
     name, flags, tolerance = details[:3] if step.kind == "call" else ("", 0, 0.0)
     flags = details[0] if step.kind == "matmul" else flags
+    if has_complex and step.kind in ("input", "constant") and not step.is_complex:
+        flags = REAL
     kind += details[0] if step.kind == "concat" else 0
     index = details[0] if step.kind in ("input", "output", "result") else 0
     place = details if step.kind == "slice" else (0, 0, 0, 0)
@@ -69,5 +78,6 @@ def encode(trace: Trace, outputs: Sequence[Output], checks: Sequence[int]) -> ND
         plain.add("check", [numbers[n]], (0, 0))
     for n, ndim in outputs:
         plain.add("output", [numbers[n]], (0, 0), ndim)
-    head = struct.pack("=q", DTYPES.index(np.dtype(trace.dtype), 1))
-    return np.frombuffer(head + b"".join(map(_record, plain.steps)), np.int64)
+    has_complex = any(x.is_complex for x in plain.steps)
+    head = struct.pack("=q", DTYPES.index(dtype_of(trace.dtype, has_complex), 1))
+    return np.frombuffer(head + b"".join(_record(x, has_complex) for x in plain.steps), np.int64)

@@ -17,7 +17,7 @@ from ._compiled import batch_of
 from ._parts import part_of
 from ._program import parse
 from ._templates import rebuilt, template_of
-from ._trace import Trace
+from ._trace import Trace, dtype_of
 from ._tracer import Tracer
 from ._value import INTEGER, Value, lift
 
@@ -51,7 +51,7 @@ def run_flat(arguments: Arguments, return_info: bool, patterns: Any = None) -> t
         )
         if outputs or statuses:
             found = _run_part(arguments.library, call, arguments.inputs(sources, held), statuses)
-            for (key, _), x in zip(outputs, found, strict=False):
+            for (key, _, _), x in zip(outputs, found, strict=False):
                 held[key] = x
             info = found[-1] if reports else info
     return (
@@ -72,7 +72,7 @@ def _inlined(tracer: Tracer, arguments: Any, named: Any, return_info: bool) -> A
         info = xp.where(info != 0, info, Value(trace, number, (), INTEGER))
     del trace.checks[before:]
     template = template_of(result, results, tracer.classes, trace)
-    fills = {"f": xp.nan, "i": -1, "b": False}
+    fills = {"f": xp.nan, "c": complex(xp.nan, xp.nan), "i": -1, "b": False}
     filled = [xp.where(info != 0, fills[x.numpy_dtype.kind], x) for x in results]
     return rebuilt(template, filled, tracer.classes), info
 
@@ -105,7 +105,11 @@ def explain(tracer: Tracer, gpu: tuple[int, ...], /, *arguments: Any, **named: A
     for (name, _, _, text), sources, outputs, pattern, reports in parts:
         inputs, batch = given.inputs(sources, held), part_of(whole, pattern)
         if outputs or (reports and failure):
-            place, dtype = label(library.device(inputs[0])), DTYPES[given.program_type]
+            is_complex = any(x[2] for x in outputs) or any(
+                "complex" in str(x.dtype) for x in inputs
+            )
+            place = label(library.device(inputs[0]))
+            dtype = dtype_of(DTYPES[given.program_type], is_complex)
             lines.append(f"a batch of shape {batch} on {place}, in {dtype}:")
             said = (
                 parse(text).compiled.explain(library, inputs, *gpu)
@@ -113,11 +117,10 @@ def explain(tracer: Tracer, gpu: tuple[int, ...], /, *arguments: Any, **named: A
                 else f"an ordinary call ({name}), {ALONE}"
             )
             lines += [f"  {line}" for line in said.splitlines()]
-        for key, item in outputs:  # those of steps stand in for the later parts' inputs
+        for key, item, is_complex in outputs:  # those of steps stand in for later parts' inputs
             if key >= 0:
-                held[key] = library.finish(
-                    library.empty(inputs[0], (*batch, *item), inputs[0].dtype), inputs[0]
-                )
+                like, own = inputs[0], given.dtype(given.program_type, is_complex)
+                held[key] = library.finish(library.empty(like, (*batch, *item), own), like)
     return "\n".join(lines)
 
 
@@ -127,7 +130,7 @@ def fuse(function: Callable[..., Any]) -> FusedFunction:
     Its arguments are arrays whose last two axes are a matrix, and numbers; a vector is a column.
     Leading axes broadcast. The function sees one item's matrices, and is traced once for each set
     of shapes and types. It may use tilework's batched calls, @, arithmetic, comparisons, .mT,
-    constant slices, loops of a fixed length, and the functions of x.__array_namespace__().
+    .mH, constant slices, loops of a fixed length, and the functions of x.__array_namespace__().
 
     An item fails if one of those calls would raise for it. With return_info=True the fused function
     returns (result, info) instead of raising, with NaN for each failed item. Its method `explain`

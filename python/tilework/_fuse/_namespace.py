@@ -21,6 +21,7 @@ MOST_MULTIPLIED = 64  # an exponent up to this is done by squaring
 
 e, pi, inf, nan, newaxis = math.e, math.pi, math.inf, math.nan, None
 float32, float64, int32, int64 = np.float32, np.float64, np.int32, np.int64
+complex64, complex128 = np.complex64, np.complex128
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 # PyTorch's names for options.
@@ -92,9 +93,56 @@ negative, floor = _plain("negative", 1, None, "neg"), _plain("floor", 1)
 absolute = _plain("abs", 1, None, "absolute", "fabs")
 subtract, multiply = _plain("subtract", 2, None, "sub"), _plain("multiply", 2, None, "mul")
 divide = _plain("divide", 2, float, "true_divide", "div")
-minimum, maximum, where = _plain("minimum", 2), _plain("maximum", 2), _plain("where", 3)
+minimum, maximum = _plain("minimum", 2), _plain("maximum", 2)
 less, less_equal = _plain("less", 2, bool, "lt"), _plain("less_equal", 2, bool, "le")
 equal = _plain("equal", 2, bool, "eq", "__eq__")
+
+
+@offered()
+def where(condition: Any, x: Any, y: Any) -> Value:
+    mask, a, b = lifted(condition, x, y)
+    return _entrywise("where", mask != 0 if mask.is_complex() else mask, a, b)
+
+
+@offered("conjugate", "conj_physical")
+def conj(x: Any) -> Value:
+    (value,) = lifted(x)
+    return value.step("conj", value.shape) if value.is_complex() else value
+
+
+@offered()
+def real(x: Any) -> Value:
+    (value,) = lifted(x)
+    return value.step("real", value.shape) if value.is_complex() else value
+
+
+@offered()
+def imag(x: Any) -> Any:
+    (value,) = lifted(x)
+    return value.step("imag", value.shape) if value.is_complex() else zeros_like(value)
+
+
+@offered()
+def angle(x: Any) -> Any:
+    """At 0 it is a constant, as in PyTorch."""
+    z = lifted(x)[0].astype(complex)
+    return imag(log(where(z == 0, detach(z), z)))
+
+
+@offered("sgn")
+def sign(x: Any) -> Any:
+    (value,) = lifted(x)
+    if not value.is_complex():
+        return where(value < 0, -1, where(value > 0, 1, detach(value)))
+    return where(value == 0, 0, value / absolute(where(value == 0, 1, value)))
+
+
+@offered()
+def isfinite(x: Any) -> Any:
+    (value,) = lifted(x)
+    if value.is_complex():
+        return isfinite(value.real) & isfinite(value.imag)
+    return absolute(value) < math.inf
 
 
 @offered()
@@ -106,7 +154,11 @@ def add(x: Any, y: Any) -> Value:
 
 @offered("pow")
 def power(x: Any, y: Any) -> Any:
-    if not isinstance(y, Value) and isinstance(y, int | float | np.number) and isinstance(x, Value):
+    if (
+        not isinstance(y, Value)
+        and isinstance(y, int | float | np.integer | np.floating)
+        and isinstance(x, Value)
+    ):
         x = x.astype(int) if x.numpy_dtype == BOOLEAN else x
         if y == 0.5:
             return sqrt(x)
@@ -121,7 +173,7 @@ def power(x: Any, y: Any) -> Any:
 @offered()
 def floor_divide(x: Any, y: Any) -> Any:
     a, b = lifted(x, y)
-    if "f" in (a.numpy_dtype.kind, b.numpy_dtype.kind):
+    if {a.numpy_dtype.kind, b.numpy_dtype.kind} & {"f", "c"}:
         (a + b)._refuse("in a fused function, // and % are for integers")
     return _entrywise("floor", a / b, dtype=np.result_type(a.numpy_dtype, b.numpy_dtype, INTEGER))
 
@@ -137,7 +189,7 @@ def _define(name: str, function: Callable[..., Any], *aliases: str) -> None:
     FUNCTIONS.update(dict.fromkeys((name, *aliases), function))
 
 
-_define("positive", lambda x: x)
+_define("positive", lambda x: x, "resolve_conj")
 _define("square", lambda x: x * x)
 _define("reciprocal", lambda x: 1 / x)
 _define("remainder", lambda x, y: x - floor_divide(x, y) * y)
@@ -145,7 +197,6 @@ _define("greater", lambda x, y: less(y, x), "gt")
 _define("greater_equal", lambda x, y: less_equal(y, x), "ge")
 _define("not_equal", lambda x, y: equal(equal(x, y), 0), "ne")
 _define("isnan", lambda x: x != x)
-_define("isfinite", lambda x: absolute(x) < math.inf)
 _define("logical_not", lambda x: equal(x, 0))
 _define("logical_and", lambda x, y: (x != 0) & (y != 0))
 _define("logical_or", lambda x, y: (x != 0) | (y != 0))
@@ -154,7 +205,9 @@ _define("bitwise_and", lambda x, y: _logical(x) * _logical(y), "__and__")
 _define("bitwise_or", lambda x, y: maximum(_logical(x), _logical(y)), "__or__")
 _define("matmul", lambda x, y: _product(*lifted(x, y)), "__matmul__")
 _define("astype", lambda x, dtype, copy=True: x.astype(dtype))
-_define("sign", lambda x: where(x < 0, -1, where(x > 0, 1, detach(x))))
+_define("complex", lambda x, y: _entrywise("complex", x, y))
+_define("iscomplexobj", lambda x: lifted(x)[0].is_complex(), "is_complex")
+_define("adjoint", lambda x: conj(matrix_transpose(x)))
 
 
 @offered("clone")
@@ -208,7 +261,7 @@ def full_like(x: Any, fill_value: Any, dtype: Any = None) -> Any:
     """It depends on x, so that it has the batch axes that it would have undecorated."""
     like, fill = lifted(x, fill_value)
     wanted = like.numpy_dtype if dtype is None else numpy_dtype(dtype)
-    return _entrywise("where", True, fill.astype(wanted), detach(like), dtype=wanted)
+    return _entrywise("where", True, fill.astype(wanted), detach(real(like)), dtype=wanted)
 
 
 @offered()
@@ -284,6 +337,7 @@ def concat(arrays: Sequence[Any], axis: int = 0) -> Any:
         np.result_type(*(x.numpy_dtype for x in values)),
         [x for x in values if x.entries] or values[:1],
     )
+    values = values if len(values) > 1 or dtype.kind != "c" else [values[0].astype(dtype)]
     while len(values) > 1:
         groups = [values[i : i + MOST_OPERANDS] for i in range(0, len(values), MOST_OPERANDS)]
         values = [_joined(group, axis) for group in groups]
@@ -354,7 +408,8 @@ def _reduce(to: Callable[[Value, Shape], Value], x: Value, axis: Axes, keepdims:
 
 def _sums(x: Value, shape: Shape) -> Value:
     """The library drops the multiplications by 1."""
-    (rows, cols), one, sums = x.shape, lift(x.trace, 1.0), x.astype(float)
+    kind = complex if x.is_complex() else float
+    (rows, cols), one, sums = x.shape, lift(x.trace, kind(1)), x.astype(kind)
     sums = sums @ broadcast_to(one, (cols, 1)) if shape[1] < cols else sums
     sums = broadcast_to(one, (1, rows)) @ sums if shape[0] < rows else sums
     return Value(x.trace, sums.number, shape, x.numpy_dtype)

@@ -7,19 +7,19 @@ import numpy as np
 
 from ._sources import LITERAL, OPERATORS, Source, places_in
 from ._trace import NeedsNumbers, Trace
-from ._value import Value
+from ._value import EMPTY, Value
 
 LONGEST = 200  # characters of a formula; a longer one, as from a loop, goes on within the program
 
 
 class Number(Value):
     def __init__(self, trace: Trace, source: Source, kind: type) -> None:
-        super().__init__(trace, 0, (), np.dtype(kind))
+        super().__init__(trace, EMPTY, (), np.dtype(kind))
         self.source, self.kind = source, kind
 
     @property
     def number(self) -> int:
-        return self.trace.input_for(self.source)
+        return self.trace.input_for(self.source, (), self.is_complex())
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -46,4 +46,4 @@ def among_numbers(name: str, arguments: Sequence[Any], is_supported: bool) -> Nu
     if name not in OPERATORS or len(str(source)) > LONGEST:
         return None
     sample = OPERATORS[name](*(getattr(x, "kind", type(x))(1) for x in plain))
-    return Number(numbers[0].trace, source, float if name == "power" else type(sample))
+    return Number(numbers[0].trace, source, type(sample * 1.0 if name == "power" else sample))

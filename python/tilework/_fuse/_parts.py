@@ -27,9 +27,8 @@ LARGE = 64  # entries
 class Part(NamedTuple):
     call: tuple[Any, ...]  # a Call's name, flags and scalar, and any program's text
     sources: tuple[Source, ...]
-    outputs: tuple[
-        tuple[int, tuple[int, ...]], ...
-    ]  # the key that holds each, and its item's shape
+    # The key that holds each, its item's shape, and whether it is complex.
+    outputs: tuple[tuple[int, tuple[int, ...], bool], ...]
     pattern: Pattern
     reports: bool  # it gives the statuses
 
@@ -109,7 +108,8 @@ class Division:
         text, used = trace.text(own, checks, kept, axes)
         shapes = [self.steps[n].item_shape(ndim) for n, ndim in outputs]
         pattern = np.broadcast_shapes(*(self.pattern.get(n, ()) for n in used))
-        sources, held = tuple(self.held[n][0] for n in used), tuple(zip(keys, shapes, strict=True))
+        sources = tuple(self.held[n][0] for n in used)
+        held = tuple(zip(keys, shapes, (self.steps[n].is_complex for n, _ in outputs), strict=True))
         self.parts.append(Part(("fused", 0, -1.0, text), sources, held, pattern, reports))
 
     def matrix(self, n: int) -> Source:
@@ -136,7 +136,10 @@ class Division:
         step = self.steps[n]
         sources, rows = tuple(map(self.matrix, step.operands)), OPERATIONS[step.details[0]].outputs
         axes = {n + 1 + i: len(row.axes) for i, row in enumerate(rows)}
-        outputs = tuple((x, self.steps[x].item_shape(ndim)) for x, ndim in axes.items())
+        outputs = tuple(
+            (x, self.steps[x].item_shape(ndim), self.steps[x].is_complex)
+            for x, ndim in axes.items()
+        )
         self.parts.append(Part((*step.details[:3], ""), sources, outputs, self.pattern[n], False))
         self.held.update({x: ((HELD, x), ndim) for x, ndim in axes.items()})
 

@@ -18,7 +18,7 @@ def template_of(x: Any, results: list[Value], classes: list[type], trace: Trace)
         if results[-1].number == EMPTY:
             raise ValueError("a fused function's results cannot be empty")
         return "result", len(results) - 1, ()
-    if x is None or isinstance(x, int | float | str | np.generic):
+    if x is None or isinstance(x, int | float | complex | str | np.generic):
         return "fixed", x, ()
     kind, about, parts = _opened(x, classes)
     return kind, about, tuple(template_of(y, results, classes, trace) for y in parts)

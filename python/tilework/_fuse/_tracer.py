@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._libraries._base import DTYPES
 from ._parts import divide
 from ._trace import Output, Trace
-from ._tracing import Argument, Traced, trace_function
+from ._tracing import COMPLEX, Argument, Traced, trace_function
 from ._value import BOOLEAN, INTEGER, WIDE
 
 KINDS = {BOOLEAN: "?", INTEGER: "i", WIDE: "q"}
@@ -79,7 +79,7 @@ def _lay_out(traced: Traced, patterns: Any, are_traced: Any) -> Layout:
     parts, keys = divide(
         trace, [Output(x.number, x.ndim) for x in traced.results], patterns, are_traced
     )
-    kinds = [KINDS.get(x.numpy_dtype, "f") for x in traced.results]
+    kinds = [COMPLEX if x.is_complex() else KINDS.get(x.numpy_dtype, "f") for x in traced.results]
     return Layout(
         (),
         tuple(map(tuple, parts)),

@@ -17,6 +17,8 @@ from ._value import Value
 
 LIBRARIES = ("tilework", "numpy", "torch", "jax", "jaxlib", "cupy", "contextlib")
 ARRAY, NUMBER, FIXED = "array", "number", "fixed"
+COMPLEX = "F"  # the kind of a complex argument or result
+NUMBER_CLASSES = {"i": int, "f": float, COMPLEX: complex}
 
 
 class Argument(NamedTuple):
@@ -75,11 +77,11 @@ def trace_function(
     given, results = list[Any](), list[Value]()
     for place, (role, about, kind) in enumerate(arguments):
         if role == ARRAY:
-            number = trace.input_for((ARGUMENT, place), about)
+            number = trace.input_for((ARGUMENT, place), about, kind == COMPLEX)
             given.append(Value(trace, number, about, np.dtype(kind)))
         elif role == NUMBER:
             trace.numbers.add(place)
-            given.append(Number(trace, (ARGUMENT, place), float if kind == "f" else int))
+            given.append(Number(trace, (ARGUMENT, place), NUMBER_CLASSES[kind]))
         else:
             given.append(about)
     count = len(given) - len(names)

@@ -10,12 +10,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._libraries import Shape, library_of
-from .._libraries._base import not_real
+from .._libraries._base import not_numbers
 from ._sources import places_in
-from ._trace import PYTORCH, NeedsNumbers, Trace, as_matrix
+from ._trace import PYTORCH, NeedsNumbers, Trace, as_matrix, dtype_of
 
 INTEGER, WIDE, BOOLEAN = np.dtype(np.int32), np.dtype(np.int64), np.dtype(bool)
 EMPTY = -1  # the number of a value without entries, which can only be concatenated
+
+# The steps that need real numbers, as a user knows them.
+ORDERED = {"less": "< and >", "less_equal": "<= and >=", "largest": "max and min"}
+ORDERED |= {name: name for name in ("minimum", "maximum", "floor", "complex")}
 
 
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
@@ -28,7 +32,7 @@ def matrix_at(trace: Trace, number: int, ndim: int = 2) -> "Value":
 
 
 def lift(trace: Trace, x: Any) -> "Value":
-    """Anything but a value becomes a constant of the program's type."""
+    """Anything but a value becomes a constant of the program's precision."""
     if isinstance(x, Value):
         if x.trace is not trace:
             raise ValueError("a value has outlived the call of its fused function")
@@ -40,15 +44,21 @@ def lift(trace: Trace, x: Any) -> "Value":
             "differentiated; pass it as an argument"
         )
     array = library.to_numpy(x)
-    if array.dtype.kind not in "fiub":
-        raise not_real("a constant", array.dtype)
+    if array.dtype.kind not in "cfiub":
+        raise not_numbers("a constant", array.dtype)
     if array.ndim > 2:
         raise ValueError(
             f"a constant of shape {array.shape} has batch axes; pass it as an argument"
         )
-    values = array.astype(float).ravel().tolist()
-    number = trace.add("constant", (), as_matrix(array.shape), *values) if values else EMPTY
+    is_complex, number = array.dtype.kind == "c", EMPTY
+    if values := array.astype(complex if is_complex else float).ravel().view(float).tolist():
+        number = trace.add("constant", (), as_matrix(array.shape), *values, is_complex=is_complex)
     return Value(trace, number, array.shape, INTEGER if type(x) is int else array.dtype)
+
+
+def as_kind(x: "Value", is_complex: bool) -> "Value":
+    """Return x as a complex value, or else its real part."""
+    return x if x.is_complex() == is_complex else x.astype(complex) if is_complex else x.real
 
 
 def lifted(*things: Any) -> list["Value"]:
@@ -88,8 +98,10 @@ class Value:
         self, trace: Trace, number: int, shape: Sequence[int], dtype: np.dtype[Any] | None = None
     ) -> None:
         self.trace, self._number, self.shape = trace, number, tuple(shape)
-        self.numpy_dtype = np.dtype(trace.dtype)
-        if dtype is not None and dtype.kind != "f":
+        kind = "f" if dtype is None else dtype.kind
+        is_complex = kind == "c" if number == EMPTY else trace.steps[number].is_complex
+        self.numpy_dtype = dtype_of(trace.dtype, is_complex)
+        if dtype is not None and kind not in "fc" and not is_complex:
             self.numpy_dtype = (
                 BOOLEAN if dtype.kind == "b" else WIDE if dtype.itemsize == 8 else INTEGER
             )
@@ -115,12 +127,14 @@ class Value:
     def step(
         self, kind: str, shape: Shape, *details: Any, others: Sequence["Value"] = ()
     ) -> "Value":
-        """Return the result of a step on this value, which keeps its type."""
+        """Return the result of a step on this value, which keeps any integer or Boolean type."""
         numbers = [x.number for x in (self, *others)]
         if EMPTY in numbers:
             raise ValueError("a fused function's values cannot be empty")
+        if kind in ORDERED and any(x.is_complex() for x in (self, *others)):
+            raise TypeError(f"{ORDERED[kind]} cannot take complex values; use abs, real or imag")
         number = self.trace.add(kind, numbers, as_matrix(shape), *details)
-        is_view = kind in ("slice", "transpose", "diagonal", "detach")
+        is_view = kind in ("slice", "transpose", "diagonal", "detach", "real", "imag")
         return (
             self.view(number, shape)
             if is_view
@@ -131,7 +145,13 @@ class Value:
     entries = property(lambda self: math.prod(self.shape))
     mT = property(_method("matrix_transpose"))
     T = property(lambda self: self.mT if self.ndim == 2 else self)
+    mH = property(_method("adjoint"))
+    H = property(lambda self: self.T.conj())
+    real, imag = property(_method("real")), property(_method("imag"))
     device = None
+
+    def is_complex(self) -> bool:
+        return self.numpy_dtype.kind == "c"
 
     @property
     def dtype(self) -> Any:
@@ -146,11 +166,16 @@ class Value:
         return (lambda dim=slice(None): self.shape[dim]) if is_torch else self.entries
 
     def astype(self, dtype: Any, copy: bool = True) -> "Value":
-        """All floats have the program's type."""
-        wanted = numpy_dtype(dtype)
-        if wanted.kind not in "fb" and self.numpy_dtype.kind == "f":
+        """All floats have the program's precision."""
+        wanted, own = numpy_dtype(dtype), self.numpy_dtype.kind
+        if wanted.kind not in {"f": "fcb", "c": "cb"}.get(own, wanted.kind):
             self._refuse(f"a fused function cannot convert {self.numpy_dtype} to {wanted}")
         source = self != 0 if wanted.kind == "b" else self
+        if wanted.kind == "c" and own != "c" and self.entries:
+            step = self.trace.steps[self.number]
+            if step.kind == "constant":  # its zeros can then be folded wherever it is used
+                return lift(self.trace, np.array(step.details, complex).reshape(self.shape))
+            source = self.step("complex", self.shape, others=[lift(self.trace, 0.0)])
         return Value(self.trace, source.number, self.shape, wanted)
 
     def reshape(self, *shape: Any) -> "Value":
@@ -262,6 +287,7 @@ METHODS = {"abs", "clip", "clamp", "cos", "exp", "log", "sin", "sqrt", "square"}
 METHODS |= {"all", "amax", "amin", "any", "cumprod", "max", "mean", "min", "sum", "trace"}
 METHODS |= {"diagonal", "flip", "roll", "squeeze", "swapaxes", "transpose", "tril", "triu"}
 METHODS |= {"clone", "copy", "detach", "floor", "isfinite", "isnan", "pow", "sign", "unsqueeze"}
+METHODS |= {"adjoint", "angle", "conj", "conj_physical", "conjugate", "resolve_conj", "sgn"}
 
 
 def _index(key: Any) -> int:

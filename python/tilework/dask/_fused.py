@@ -11,7 +11,7 @@ from .._fuse._function import run_flat
 from .._fuse._parts import Part, Pattern, part_of
 from .._fuse._templates import rebuilt
 from .._fuse._tracer import Layout, Tracer
-from .._libraries._base import DTYPES
+from .._fuse._tracing import COMPLEX
 from ._chunks import as_dask, joined, raising, unwrapped
 
 
@@ -59,14 +59,16 @@ def map_fused(tracer: Tracer, given: list[Any], names: tuple[str, ...], return_i
             functools.partial(_part, which=which, added=rank - len(batch)),
             chunks=(*chunks, *((n,) for n in item)),
             new_axis=list(range(rank, rank + len(item))),
-            meta=da.utils.meta_from_array(meta, rank + len(item), dtype),
+            meta=da.utils.meta_from_array(meta.real, rank + len(item), dtype),
         )
         return result[(0,) * (rank - len(batch))]
 
-    held = {key: (part.pattern, item) for part in parts for key, item in part.outputs}
-    floats = DTYPES[described.result_type]
+    held = {key: (part.pattern, item) for part in parts for key, item, _ in part.outputs}
+    floats = {
+        kind: described.dtype(described.result_type, kind == COMPLEX) for kind in ("f", COMPLEX)
+    }
     results = [
-        pick(i, *held[key], floats if kind == "f" else np.dtype(kind))
+        pick(i, *held[key], floats.get(kind, np.dtype(kind)))
         for i, (key, kind) in enumerate(layout.results)
     ]
     result, whole = (

@@ -11,19 +11,21 @@ typedef int32_t index_in_slot __attribute__((may_alias));
 static tw_status prepare_call(tw_context *context, const machine *m, const twi_scalar_call *call,
                               prepared_call *made) {
     const tw_options options = {sizeof options, call->flags, call->tolerance};
-    const tw_dtype dtype = TWI_BITS == 32 ? TW_F32 : TW_F64;
+    static const tw_dtype BY_PARTS[] = {[1] = TWI_BITS == 32 ? TW_F32 : TW_F64,
+                                        TWI_BITS == 32 ? TW_C64 : TW_C128};
     const int items = m->blocks * BLOCK_ITEMS;
     tw_view views[TW_MAX_OPERANDS];
     block *area = m->call_slots;
     for (int o = 0; o < call->operation->operand_count; ++o) {
         const tw_operand *operand = &call->operation->operands[o];
         const int rows = call->rows[o], cols = call->cols[o], axes = (int)strlen(operand->axes);
+        const tw_dtype dtype = BY_PARTS[twi_call_parts(call, o)];
         views[o] = !rows       ? (tw_view){0}
                    : axes == 2 ? tw_interleaved(area, dtype, items, rows, cols)
                    : operand->element == TW_INDEX
                        ? (tw_view){area, TW_I32, 1 + axes, {items, cols}, {cols, 1}}
                        : (tw_view){area, dtype, 1 + axes, {items, cols}, {1, items}};
-        area += rows * cols * m->blocks;
+        area += twi_call_reals(call, o) * m->blocks;
     }
     return twi_prepare_call(context, call->operation, &options, views, &made->run, &made->choice);
 }
@@ -57,6 +59,28 @@ static void read_output(const machine *m, const block *operand, bool is_index, i
             ((real *)to)[item] = (real)indices[item * count];
 }
 
+/* These move a complex entry, whose parts have a source or a slot each. */
+static void write_complex(const machine *m, block *entry, const int *sources) {
+    for (int b = 0; b < m->blocks; ++b) {
+        block re, im;
+        read_source(m, sources[0], b, re.at);
+        read_source(m, sources[1], b, im.at);
+        for (int g = 0; g < GROUPS; ++g)
+            store_parts((loose_real *)(entry + 2 * b) + 2 * g * LANES, re.at[g], im.at[g]);
+    }
+}
+
+static void read_complex(const machine *m, const block *entry, const int *slots) {
+    vec *re = (vec *)slot_at(m, slots[0]), *im = (vec *)slot_at(m, slots[1]);
+    const int groups = m->blocks * GROUPS;
+    for (int g = 0; g < groups; ++g) {
+        const loose_real *from = (const loose_real *)entry + 2 * g * LANES;
+        const vec own_re = load_part(from, 0), own_im = load_part(from, 1);
+        re[g] = own_re;
+        im[g] = own_im;
+    }
+}
+
 static tw_status run_call(tw_context *context, const machine *m, twi_instruction step) {
     const twi_scalar_call *call = &m->code->calls[step.c];
     const prepared_call *prepared = &m->calls[step.c];
@@ -64,12 +88,16 @@ static tw_status run_call(tw_context *context, const machine *m, twi_instruction
     block *area = m->call_slots;
     for (int o = 0; o < call->operation->operand_count; ++o) {
         const bool is_index = call->operation->operands[o].element == TW_INDEX;
-        const int count = call->rows[o] * call->cols[o];
+        const int count = twi_call_reals(call, o), parts = twi_call_parts(call, o);
         if (o == call->operation->input_count)
             TWI_TRY(
                 prepared->choice.kernel->run(context, &prepared->run, context->workspace.memory));
-        for (int e = 0; e < count; ++e, ++next)
-            if (o < call->operation->input_count)
+        for (int e = 0; e < count; e += parts, next += parts)
+            if (parts == 2 && o < call->operation->input_count)
+                write_complex(m, area + e * m->blocks, next);
+            else if (parts == 2 && (next[0] != TWI_SPARE_SLOT || next[1] != TWI_SPARE_SLOT))
+                read_complex(m, area + e * m->blocks, next);
+            else if (o < call->operation->input_count)
                 write_input(m, area, is_index, e, count, *next);
             else if (*next != TWI_SPARE_SLOT)
                 read_output(m, area, is_index, e, count, slot_at(m, *next));

@@ -84,37 +84,57 @@ static tw_status run_chunk(tw_context *context, const machine *m) {
                          : run_instructions(context, m, m->blocks);
 }
 
+/* The entry's number by rows, for one that counts by columns. A complex matrix is moved as a real
+ * one with twice the rows or twice the columns. */
+static int by_rows(int slot, int rows, int cols, int row_parts, int col_parts) {
+    const int i = slot % (rows * row_parts), j = slot / (rows * row_parts);
+    return (i / row_parts * cols * col_parts + j) * row_parts + i % row_parts;
+}
+
 /* The layout's slots count vectors and go by columns, and those of the code are whole chunks. */
-static packed_operand plan_moves(const machine *m, const twi_array *x, int axis, bool reads,
-                                 const int *entries, compact_move *moves) {
-    const twi_operand operand = {x->data, x->strides[axis], x->row_stride, x->col_stride};
-    const int64_t count = (int64_t)x->rows * x->cols;
-    const int64_t span = (x->rows - 1) * x->row_stride + (x->cols - 1) * x->col_stride + 1;
+static packed_operand plan_moves(const machine *m, const twi_array *x, int parts, int axis,
+                                 bool reads, const int *entries, compact_move *moves) {
+    const int col_parts = x->col_stride == 2 ? parts : 1,
+              row_parts = x->row_stride == 2 ? parts / col_parts : 1;
+    const int passes = parts / (row_parts * col_parts); /* or else a part at a time */
+    const twi_operand operand = {x->data, x->strides[axis], x->row_stride / row_parts,
+                                 x->col_stride / col_parts};
+    const compact_shape shape = {x->rows * row_parts, x->cols * col_parts, false};
+    const int64_t count = (int64_t)x->rows * x->cols * parts;
+    const int64_t span = (x->rows - 1) * x->row_stride + (x->cols - 1) * x->col_stride + parts;
     packed_operand made = {
-        compact_plan_make(operand, (compact_shape){x->rows, x->cols, false}, reads, moves), x->data,
+        {moves, .batch_stride = operand.batch_stride},
+        x->data,
         span == count && operand.batch_stride == count ? count * m->blocks * TWI_BLOCK_BYTES : 0};
-    int kept = 0;
-    for (int k = 0; k < made.plan.count; ++k) {
-        compact_move move = moves[k];
-        bool is_needed = false;
-        for (int w = 0; w < made.plan.width; ++w) {
-            const int own = entries[move.slots[w] % x->rows * x->cols + move.slots[w] / x->rows];
-            move.slots[w] = (uint16_t)(own * m->blocks * GROUPS);
-            is_needed |= own != TWI_SPARE_SLOT;
+    for (int pass = 0; pass < passes; ++pass) {
+        const compact_plan plan = compact_plan_make(operand, shape, reads, moves + made.plan.count);
+        made.plan.width = plan.width;
+        for (int k = 0; k < plan.count; ++k) {
+            compact_move move = plan.moves[k];
+            bool is_needed = false;
+            move.offset += pass;
+            for (int w = 0; w < plan.width; ++w) {
+                const int entry = by_rows(move.slots[w], x->rows, x->cols, row_parts, col_parts);
+                const int own = entries[entry * passes + pass];
+                move.slots[w] = (uint16_t)(own * m->blocks * GROUPS);
+                is_needed |= own != TWI_SPARE_SLOT;
+            }
+            moves[made.plan.count] = move;
+            made.plan.count += is_needed;
         }
-        moves[kept] = move;
-        kept += is_needed;
     }
-    made.plan.count = kept;
     return made;
 }
 
-static void read_shared(const machine *m, const twi_array *x, bool is_index, const int *entries) {
-    for (int e = 0; e < x->rows * x->cols; ++e) {
-        const int64_t at = e / x->cols * x->row_stride + e % x->cols * x->col_stride;
+static void read_shared(const machine *m, const twi_array *x, const twi_step *step,
+                        const int *entries) {
+    for (int e = 0; e < twi_reals(step); ++e) {
+        const int entry = e / twi_parts(step);
+        const int64_t at =
+            entry / x->cols * x->row_stride + entry % x->cols * x->col_stride + e % twi_parts(step);
         if (entries[e] < 0)
             m->numbers[~entries[e]] =
-                is_index ? (real)((int32_t *)x->data)[at] : ((loose_real *)x->data)[at];
+                step->is_index ? (real)((int32_t *)x->data)[at] : ((loose_real *)x->data)[at];
     }
 }
 
@@ -130,13 +150,15 @@ static void prepare(machine *m, const twi_job *job, const twi_round *round, cons
     int64_t bytes = 0;
     for (int o = 0; o < stage->operand_count; ++o) {
         const twi_array x = twi_value_in(job, round, stage->operands[o]);
+        const twi_step *step = &job->plan->program->steps[stage->operands[o]];
         const bool is_shared = job->plan->values[stage->operands[o]].is_shared;
-        m->operands[o] = is_shared ? (packed_operand){.first = x.data}
-                                   : plan_moves(m, &x, axis, o < stage->inputs, entries, moves);
+        m->operands[o] =
+            is_shared ? (packed_operand){.first = x.data}
+                      : plan_moves(m, &x, twi_parts(step), axis, o < stage->inputs, entries, moves);
         if (is_shared)
-            read_shared(m, &x, job->plan->program->steps[stage->operands[o]].is_index, entries);
-        moves += x.rows * x.cols;
-        entries += x.rows * x.cols;
+            read_shared(m, &x, step, entries);
+        moves += twi_reals(step);
+        entries += twi_reals(step);
         bytes += m->operands[o].chunk_bytes;
     }
     m->lines =
@@ -162,7 +184,8 @@ static void report_chunk(const machine *m, const twi_job *job, const twi_round *
             memcpy((int32_t *)info.data + item * info.strides[axis], &status, sizeof status);
         for (int o = 0; status && o < program->outputs; ++o) {
             const twi_array x = twi_operand_in(job, round, program->inputs + o);
-            fill_with_nan(&x, item * x.strides[axis]);
+            fill_with_nan(&x, twi_parts_in(&job->views[program->inputs + o]),
+                          item * x.strides[axis]);
         }
     }
 }

@@ -6,6 +6,18 @@
 #include "fuse/cpu/kernels.h"
 #include "fuse/device.h"
 
+#define DEFINE(kind, formula)                                                                      \
+    TWI_INLINE vec one_##kind(void *to, vec a, vec b, vec c) {                                     \
+        return (void)to, (void)b, (void)c, formula;                                                \
+    }
+TWI_FOR_EACH_FUNCTION(DEFINE)
+
+typedef vec part;
+#define TWI_STEP(kind, a, b, c) one_##kind(to, a, b, c)
+#define TWI_PART(number) vec_splat(number)
+#define TWI_FORMULA static inline
+#include "fuse/complex_steps.h"
+
 enum { BLOCK = 1024, BLOCKS_AT_A_TIME = 64 };
 
 typedef int32_t loose_index __attribute__((aligned(1), may_alias));
@@ -31,9 +43,18 @@ TWI_INLINE void move_line(bool loads, bool is_index, void *data, int64_t offset,
             *(loads ? &buffer[i] : &values[i * stride]) = loads ? values[i * stride] : buffer[i];
 }
 
+TWI_INLINE void move_complex_line(bool loads, loose_real *values, int64_t stride,
+                                  loose_real *buffer, int64_t count) {
+    if (stride == 2 && count >= LANES)
+        memcpy(loads ? buffer : values, loads ? values : buffer, (size_t)count * 2 * sizeof(real));
+    else
+        for (int64_t i = 0; i < count; ++i, values += stride, buffer += 2)
+            memcpy(loads ? buffer : values, loads ? values : buffer, 2 * sizeof(real));
+}
+
 /* Moves entries [first, first + count) of an operand to or from a buffer. */
-TWI_INLINE void move(bool loads, const twi_entrywise *job, int o, int64_t first, int64_t count,
-                     loose_real *buffer) {
+TWI_INLINE void move(bool loads, bool is_complex, const twi_entrywise *job, int o, int64_t first,
+                     int64_t count, loose_real *buffer) {
     const int last = job->rank - 1;
     const int64_t *strides = job->operands[o].strides;
     int64_t index[TW_MAX_RANK] = {0}, offset = 0;
@@ -41,9 +62,13 @@ TWI_INLINE void move(bool loads, const twi_entrywise *job, int o, int64_t first,
         offset += (index[axis] = first % job->shape[axis]) * strides[axis];
     while (count > 0) {
         const int64_t length = twi_min(count, job->shape[last] - index[last]);
-        move_line(loads, job->operands[o].is_index, job->operands[o].data, offset, strides[last],
-                  buffer, length);
-        buffer += length;
+        if (is_complex)
+            move_complex_line(loads, (loose_real *)job->operands[o].data + offset, strides[last],
+                              buffer, length);
+        else
+            move_line(loads, job->operands[o].is_index, job->operands[o].data, offset,
+                      strides[last], buffer, length);
+        buffer += length * (1 + is_complex);
         count -= length;
         index[last] += length;
         offset += length * strides[last];
@@ -77,19 +102,75 @@ static void run_blocks(const void *argument, int thread, int64_t first_block, in
                              steps[o] != 0};
             if (o > 0 && steps[o] && !is_direct) {
                 buffers[o][length - 1] = vec_splat(1);
-                move(true, job, o, first, count, (loose_real *)buffers[o]);
+                move(true, false, job, o, first, count, (loose_real *)buffers[o]);
             }
         }
         apply(job->kind, (loose_vec *)x[0].first, x[1], x[2], x[3], length);
         if (x[0].first == buffers[0])
-            move(false, job, 0, first, count, (loose_real *)buffers[0]);
+            move(false, false, job, 0, first, count, (loose_real *)buffers[0]);
         first += count;
+    }
+}
+
+/* Vector i of an operand's block. */
+TWI_INLINE parts parts_at(vectors x, bool is_complex, int i) {
+    if (!is_complex)
+        return (parts){x.first[i * x.step], {0}};
+    const loose_real *from = (const loose_real *)(x.first + 2 * i * x.step);
+    return (parts){load_part(from, 0), load_part(from, 1)};
+}
+
+static void apply_complex(const twi_entrywise *job, const vectors *x, int length) {
+    const int kind = job->kind;
+    loose_vec *to = (loose_vec *)x[0].first;
+    for (int i = 0; i < length; ++i) {
+        const parts y = complex_step(NULL, kind, parts_at(x[1], job->operands[1].is_complex, i),
+                                     parts_at(x[2], job->operands[2].is_complex, i),
+                                     parts_at(x[3], job->operands[3].is_complex, i),
+                                     !job->operands[2].is_complex);
+        if (job->operands[0].is_complex)
+            store_parts((loose_real *)(to + 2 * i), y.re, y.im);
+        else
+            to[i] = y.re;
+    }
+}
+
+/* As above, where some operand is complex. */
+static void run_complex_blocks(const void *argument, int thread, int64_t first_block,
+                               int64_t last_block) {
+    (void)thread;
+    enum { HALF = BLOCK / 2 };
+    const twi_entrywise *job = argument;
+    const int64_t end = twi_min(last_block * BLOCK, job->count);
+    vec buffers[TWI_ENTRYWISE_OPERANDS][BLOCK / LANES + 1];
+    for (int64_t first = first_block * BLOCK; first < end; first += HALF) {
+        const int64_t count = twi_min(end - first, HALF);
+        const int length = (int)twi_divide_up(count, LANES);
+        vectors x[TWI_ENTRYWISE_OPERANDS];
+        for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o) {
+            const bool is_complex = job->operands[o].is_complex;
+            const int step = twi_entrywise_step(job, o), reals = 1 + is_complex;
+            loose_real *data = job->operands[o].data, *buffer = (loose_real *)buffers[o];
+            const bool is_direct = step == 1 && count % LANES == 0;
+            x[o] = (vectors){(loose_vec *)(is_direct ? data + reals * first : buffer), step != 0};
+            if (o == 0 || is_direct)
+                continue;
+            const int last = step ? length - 1 : 0;
+            buffers[o][reals * last] = buffers[o][reals * last + is_complex] = vec_splat(1);
+            if (data)
+                move(true, is_complex, job, o, first, step ? count : twi_min(count, LANES), buffer);
+        }
+        apply_complex(job, x, length);
+        if (x[0].first == buffers[0])
+            move(false, job->operands[0].is_complex, job, 0, first, count,
+                 (loose_real *)buffers[0]);
     }
 }
 
 static tw_status entrywise(tw_context *context, const twi_entrywise *job) {
     twi_parallel_for(context, twi_threads_for_bytes(context, job->count * (int64_t)sizeof(real)),
-                     twi_divide_up(job->count, BLOCK), BLOCKS_AT_A_TIME, run_blocks, job);
+                     twi_divide_up(job->count, BLOCK), BLOCKS_AT_A_TIME,
+                     twi_has_complex(job) ? run_complex_blocks : run_blocks, job);
     return TW_OK;
 }
 
@@ -101,7 +182,8 @@ static tw_status store_constants(tw_context *context, void *to, const double *va
     return TW_OK;
 }
 
-static tw_status report(tw_context *context, const twi_item_job *job, int operands) {
+static tw_status report(tw_context *context, const twi_item_job *job, int operands,
+                        int64_t are_complex) {
     (void)context;
     for (int64_t item = 0; item < job->box.count; ++item) {
         const twi_array *x = job->operands;
@@ -110,7 +192,8 @@ static tw_status report(tw_context *context, const twi_item_job *job, int operan
         if (job->info)
             ((loose_index *)job->info)[item] = status;
         while (status && ++x < job->operands + operands)
-            fill_with_nan(x, twi_item_offset(&job->box, x, item));
+            fill_with_nan(x, 1 + (int)(are_complex >> (x - job->operands) & 1),
+                          twi_item_offset(&job->box, x, item));
     }
     return TW_OK;
 }

@@ -3,7 +3,8 @@
 #define TW_FUSE_CPU_FUNCTIONS_H
 
 #include "cpu/vector.h"
-#include "fuse/program.h"
+#include "fuse/cpu/special.h"
+#include "fuse/kinds.h"
 
 #define TWI_BY_LANE(name, ...)                                                                     \
     static inline vec vec_##name(vec a, vec b) {                                                   \
@@ -58,38 +59,47 @@ typedef struct vectors {
     int64_t step;
 } vectors;
 
-#define TWI_FOR_EACH(kind, formula)                                                                \
+// clang-format off
+#define TWI_FOR_EACH_FUNCTION(X)                                                                   \
+    X(TW_STEP_NEGATIVE, -a)                                                                        \
+    X(TW_STEP_ABS, (vec)((vec_mask)a & ~(vec_mask)-vec_splat(0)))                                  \
+    X(TW_STEP_SQRT, vec_sqrt(a))                                                                   \
+    X(TW_STEP_EXP, vec_exp(a, a))                                                                  \
+    X(TW_STEP_LOG, vec_log(a, a))                                                                  \
+    X(TW_STEP_SIN, vec_sin(a, a))                                                                  \
+    X(TW_STEP_COS, vec_cos(a, a))                                                                  \
+    X(TW_STEP_FLOOR, vec_floor(a, a))                                                              \
+    X(TWI_STEP_SINH, special_sinh(a, vec_exp(without_sign(a) / 2, a)))                             \
+    X(TW_STEP_ADD, a + b)                                                                          \
+    X(TW_STEP_SUBTRACT, a - b)                                                                     \
+    X(TW_STEP_MULTIPLY, a * b)                                                                     \
+    X(TW_STEP_DIVIDE, a / b)                                                                       \
+    X(TW_STEP_POWER, vec_pow(a, b))                                                                \
+    X(TW_STEP_MINIMUM, vec_select((a < b) | (a != a), a, b))                                       \
+    X(TW_STEP_MAXIMUM, vec_select((a > b) | (a != a), a, b))                                       \
+    X(TW_STEP_LESS, vec_from_mask(a < b))                                                          \
+    X(TW_STEP_LESS_EQUAL, vec_from_mask(a <= b))                                                   \
+    X(TW_STEP_EQUAL, vec_from_mask(a == b))                                                        \
+    X(TWI_STEP_HYPOT, special_hypot(a, b))                                                         \
+    X(TWI_STEP_ATAN2, special_atan2(a, b))                                                         \
+    X(TWI_STEP_COPYSIGN, with_sign_of(a, b))                                                       \
+    X(TW_STEP_WHERE, vec_select(a != 0, b, c))
+// clang-format on
+
+#define TWI_CASE(kind, formula)                                                                    \
     case kind:                                                                                     \
         _Pragma("GCC unroll 4") for (int i = 0; i < count; ++i) {                                  \
-            const vec a = x.first[i * x.step], b = y.first[i * y.step];                            \
-            to[i] = ((void)b, formula);                                                            \
+            const vec a = x.first[i * x.step], b = y.first[i * y.step], c = z.first[i * z.step];   \
+            to[i] = ((void)b, (void)c, formula);                                                   \
         }                                                                                          \
-        return
+        return;
 
 /* `to` may be exactly one of the operands. Those that the kind does not take must be readable. */
 TWI_INLINE void apply(int kind, loose_vec *to, vectors x, vectors y, vectors z, int count) {
     switch (kind) {
-        TWI_FOR_EACH(TW_STEP_NEGATIVE, -a);
-        TWI_FOR_EACH(TW_STEP_ABS, (vec)((vec_mask)a & ~(vec_mask)-vec_splat(0)));
-        TWI_FOR_EACH(TW_STEP_SQRT, vec_sqrt(a));
-        TWI_FOR_EACH(TW_STEP_EXP, vec_exp(a, a));
-        TWI_FOR_EACH(TW_STEP_LOG, vec_log(a, a));
-        TWI_FOR_EACH(TW_STEP_SIN, vec_sin(a, a));
-        TWI_FOR_EACH(TW_STEP_COS, vec_cos(a, a));
-        TWI_FOR_EACH(TW_STEP_FLOOR, vec_floor(a, a));
-        TWI_FOR_EACH(TW_STEP_ADD, a + b);
-        TWI_FOR_EACH(TW_STEP_SUBTRACT, a - b);
-        TWI_FOR_EACH(TW_STEP_MULTIPLY, a * b);
-        TWI_FOR_EACH(TW_STEP_DIVIDE, a / b);
-        TWI_FOR_EACH(TW_STEP_POWER, vec_pow(a, b));
-        TWI_FOR_EACH(TW_STEP_MINIMUM, vec_select((a < b) | (a != a), a, b));
-        TWI_FOR_EACH(TW_STEP_MAXIMUM, vec_select((a > b) | (a != a), a, b));
-        TWI_FOR_EACH(TW_STEP_LESS, vec_from_mask(a < b));
-        TWI_FOR_EACH(TW_STEP_LESS_EQUAL, vec_from_mask(a <= b));
-        TWI_FOR_EACH(TW_STEP_EQUAL, vec_from_mask(a == b));
-        TWI_FOR_EACH(TW_STEP_WHERE, vec_select(a != 0, b, z.first[i * z.step]));
+        TWI_FOR_EACH_FUNCTION(TWI_CASE)
     default:
-        TWI_FOR_EACH(TWI_STEP_COPY, a);
+        TWI_CASE(TWI_STEP_COPY, a)
     }
 }
 

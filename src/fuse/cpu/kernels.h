@@ -9,10 +9,32 @@
 static inline int32_t index_from(real value) { return fabs(value) < 0x1p31 ? (int32_t)value : -1; }
 
 /* Fills an item's matrix with NaN. */
-static inline void fill_with_nan(const twi_array *x, int64_t offset) {
+static inline void fill_with_nan(const twi_array *x, int parts, int64_t offset) {
     for (int i = 0; i < x->rows; ++i)
         for (int j = 0; j < x->cols; ++j)
-            ((loose_real *)x->data)[offset + i * x->row_stride + j * x->col_stride] = NAN;
+            for (int p = 0; p < parts; ++p)
+                ((loose_real *)x->data)[offset + i * x->row_stride + j * x->col_stride + p] = NAN;
+}
+
+/* Between LANES complex numbers in memory and the vectors of their two parts. */
+TWI_INLINE vec load_part(const loose_real *from, int part) {
+    const vec low = *(const loose_vec *)from, high = *(const loose_vec *)(from + LANES);
+    vec x;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; ++lane)
+        x[lane] = 2 * lane < LANES ? low[2 * lane + part] : high[2 * lane + part - LANES];
+    return x;
+}
+
+TWI_INLINE void store_parts(loose_real *to, vec re, vec im) {
+    vec low, high;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; ++lane) {
+        low[lane] = lane % 2 ? im[lane / 2] : re[lane / 2];
+        high[lane] = lane % 2 ? im[(LANES + lane) / 2] : re[(LANES + lane) / 2];
+    }
+    *(loose_vec *)to = low;
+    *(loose_vec *)(to + LANES) = high;
 }
 
 tw_status TWI_VARIANT(twi_run_compact)(tw_context *context, const twi_job *job,

@@ -5,10 +5,26 @@
 #include "fuse/device.h"
 #include "fuse/gpu/functions.h"
 #include "fuse/gpu/report.cuh"
+#include "fuse/kinds.h"
+
+using T = Scalar;
+
+#define DEFINE(kind, formula)                                                                      \
+    [[maybe_unused]] static TWI_DEVICE T one_##kind(void *, T a, [[maybe_unused]] T b,             \
+                                                    [[maybe_unused]] T c) {                        \
+        return formula;                                                                            \
+    }
+TWI_FOR_EACH_SPECIAL_FUNCTION(DEFINE)
+TWI_FOR_EACH_FUNCTION(DEFINE)
+
+using part = T;
+#define TWI_STEP(kind, a, b, c) one_##kind(to, a, b, c)
+#define TWI_PART(number) T(number)
+#define TWI_FORMULA static TWI_DEVICE
+#include "fuse/complex_steps.h"
 
 namespace {
 
-using T = Scalar;
 constexpr int THREADS = 128;
 TWI_ANYWHERE constexpr int turns_for(int width) { return width > 1 ? 2 : 4; }
 
@@ -118,6 +134,61 @@ template <int RANK, int WIDTH> tw_status launch_ranked(tw_context *context, cons
                   0, pass);
 }
 
+constexpr int COMPLEX_TURNS = 32 / sizeof(parts);
+
+__device__ __noinline__ parts apply_long(int kind, parts a, parts b, bool b_is_real) {
+    return complex_step(nullptr, kind, a, b, b, b_is_real);
+}
+
+template <int RANK> TWI_DEVICE T *address_of(const Pass &pass, int o, unsigned entry) {
+    const auto &operand = pass.job.operands[o];
+    return static_cast<T *>(operand.data) + (pass.is_dense[o] ? int64_t(entry) << operand.is_complex
+                                                              : offset_of<RANK>(pass, o, entry));
+}
+
+// The same where some operand is complex. A thread takes whole entries.
+template <int RANK, bool IS_LONG>
+__global__ void __launch_bounds__(THREADS) complex_entrywise(const __grid_constant__ Pass pass) {
+    using Pair = AlignedArray<T, 2>;
+    const unsigned first = blockIdx.x * COMPLEX_TURNS * THREADS + threadIdx.x;
+    const unsigned last = pass.job.count - 1;
+    const auto *operands = pass.job.operands;
+    Pair x[COMPLEX_TURNS][3] = {};
+#pragma unroll
+    for (int o = 1; o <= (IS_LONG ? 2 : 3); ++o) {
+        if (!operands[o].data)
+            break;
+#pragma unroll
+        for (int turn = 0; turn < COMPLEX_TURNS; ++turn) {
+            const T *from = address_of<RANK>(pass, o, min(first + turn * THREADS, last));
+            if (operands[o].is_complex)
+                x[turn][o - 1] = *reinterpret_cast<const Pair *>(from);
+            else
+                x[turn][o - 1].at[0] = *from;
+        }
+    }
+#pragma unroll
+    for (int turn = 0; turn < COMPLEX_TURNS; ++turn) {
+        if (first + turn * THREADS > last)
+            return;
+        const auto in = [&](int i) { return parts{x[turn][i].at[0], x[turn][i].at[1]}; };
+        const parts y = IS_LONG ? apply_long(pass.job.kind, in(0), in(1), !operands[2].is_complex)
+                                : complex_arithmetic(nullptr, pass.job.kind, in(0), in(1), in(2));
+        T *to = address_of<RANK>(pass, 0, first + turn * THREADS);
+        if (operands[0].is_complex)
+            *reinterpret_cast<Pair *>(to) = {{y.re, y.im}};
+        else
+            *to = y.re;
+    }
+}
+
+template <int RANK> tw_status launch_complex(tw_context *context, const Pass &pass) {
+    return launch(context,
+                  twi_is_long(pass.job.kind) ? complex_entrywise<RANK, true>
+                                             : complex_entrywise<RANK, false>,
+                  {twi_divide_up(pass.job.count, THREADS * COMPLEX_TURNS), 1}, THREADS, 0, pass);
+}
+
 tw_status run_entrywise(tw_context *context, const twi_entrywise *job) {
     Pass pass = {*job, {}, {}};
     for (int axis = 0; axis < TW_MAX_RANK; ++axis) {
@@ -129,6 +200,8 @@ tw_status run_entrywise(tw_context *context, const twi_entrywise *job) {
     }
     for (int o = 0; o < TWI_ENTRYWISE_OPERANDS; ++o)
         pass.is_dense[o] = twi_entrywise_step(job, o) == 1 && is_aligned_16(job->operands[o].data);
+    if (twi_has_complex(job))
+        return (job->rank <= 3 ? launch_complex<3> : launch_complex<TW_MAX_RANK>)(context, pass);
     constexpr int WIDE = Vec16<T>::SIZE;
     if (pass.is_dense[0] && !job->operands[1].is_index && job->rank <= 3)
         return (job->rank <= 2 ? launch_ranked<2, WIDE> : launch_ranked<3, WIDE>)(context, pass);
@@ -159,6 +232,7 @@ tw_status store_constants(tw_context *context, void *to, const double *values, i
 struct Report {
     twi_item_job items;
     int operands;
+    int64_t are_complex;
 };
 
 __global__ void __launch_bounds__(THREADS) report_items(const __grid_constant__ Report job) {
@@ -167,12 +241,13 @@ __global__ void __launch_bounds__(THREADS) report_items(const __grid_constant__ 
     if (item < job.items.box.count)
         report(job.items, item,
                static_cast<T *>(checked.data)[twi_item_offset(&job.items.box, &checked, item)], 1,
-               job.operands);
+               job.operands, job.are_complex);
 }
 
-tw_status run_report(tw_context *context, const twi_item_job *job, int operands) {
+tw_status run_report(tw_context *context, const twi_item_job *job, int operands,
+                     int64_t are_complex) {
     return launch(context, report_items, {twi_divide_up(job->box.count, THREADS), 1}, THREADS, 0,
-                  Report{*job, operands});
+                  Report{*job, operands, are_complex});
 }
 
 } // namespace

@@ -24,6 +24,13 @@
     X(TW_STEP_LESS_EQUAL, T(a <= b))                                                               \
     X(TW_STEP_EQUAL, T(a == b))                                                                    \
     X(TW_STEP_WHERE, a != 0 ? b : c)
+
+/* Those of which the complex ones are made. */
+#define TWI_FOR_EACH_SPECIAL_FUNCTION(X)                                                           \
+    X(TWI_STEP_SINH, sinh(a))                                                                      \
+    X(TWI_STEP_HYPOT, hypot(a, b))                                                                 \
+    X(TWI_STEP_ATAN2, atan2(a, b))                                                                 \
+    X(TWI_STEP_COPYSIGN, copysign(a, b))
 // clang-format on
 
 #endif

@@ -9,7 +9,7 @@
 #include "fuse/job.h"
 
 _Static_assert(TW_OPTION_UPPER == 1 && TW_OPTION_TRANSPOSE == 2 && TW_OPTION_UNIT_DIAGONAL == 4 &&
-                   TW_OPTION_COMPLETE == 8 && TW_OPTION_PROPER == 128,
+                   TW_OPTION_COMPLETE == 8 && TW_OPTION_PROPER == 128 && TW_OPTION_CONJUGATE == 512,
                "calls.cuh repeats these");
 
 enum {
@@ -33,41 +33,40 @@ typedef enum shapes { ANY, TALL, SQUARE } shapes;
 static const struct {
     const char *name;
     shapes takes;
-    int largest[2]; /* the shorter side, in f32 and f64 */
-} DEVICE_FUNCTIONS[] = {{"cholesky", ANY, {16, 12}},
-                        {"cholesky_solve", ANY, {16, 12}},
-                        {"cholesky_solve_factored", ANY, {16, 12}},
-                        {"cholesky_inverse", ANY, {12, 10}},
-                        {"solve_triangular", ANY, {16, 12}},
-                        {"lu", ANY, {12, 9}},
-                        {"lu_solve", ANY, {12, 9}},
-                        {"lu_solve_factored", ANY, {12, 9}},
-                        {"lu_inverse", ANY, {10, 8}},
-                        {"determinant", ANY, {12, 9}},
-                        {"log_determinant", ANY, {12, 9}},
-                        {"eigh", ANY, {10, 8}},
-                        {"eigvalsh", ANY, {12, 10}},
-                        {"svd", ANY, {8, 6}},
-                        {"svd_full", SQUARE, {8, 6}},
-                        {"svdvals", ANY, {9, 8}},
-                        {"cond", ANY, {9, 8}},
-                        {"polar", ANY, {6, 6}},
-                        {"qr", TALL, {9, 8}},
-                        {"qr_full", SQUARE, {9, 8}},
-                        {"qr_r", TALL, {9, 8}},
-                        {"lstsq", ANY, {7, 6}},
-                        {"pinv", ANY, {6, 5}}};
+    int largest[4]; /* the shorter side, in f32, f64, c64 and c128 */
+} DEVICE_FUNCTIONS[] = {{"cholesky", ANY, {16, 12, 12, 8}},
+                        {"cholesky_solve", ANY, {16, 12, 12, 8}},
+                        {"cholesky_solve_factored", ANY, {16, 12, 12, 8}},
+                        {"cholesky_inverse", ANY, {12, 10, 8, 6}},
+                        {"solve_triangular", ANY, {16, 12, 12, 8}},
+                        {"lu", ANY, {12, 9, 8, 6}},
+                        {"lu_solve", ANY, {12, 9, 8, 6}},
+                        {"lu_solve_factored", ANY, {12, 9, 8, 6}},
+                        {"lu_inverse", ANY, {10, 8, 6, 5}},
+                        {"determinant", ANY, {12, 9, 8, 6}},
+                        {"log_determinant", ANY, {12, 9, 8, 6}},
+                        {"eigh", ANY, {10, 8, 6, 5}},
+                        {"eigvalsh", ANY, {12, 10, 8, 6}},
+                        {"svd", ANY, {8, 6, 5, 4}},
+                        {"svd_full", SQUARE, {8, 6, 5, 4}},
+                        {"svdvals", ANY, {9, 8, 6, 5}},
+                        {"cond", ANY, {9, 8, 6, 5}},
+                        {"polar", ANY, {6, 6, 4, 4}},
+                        {"qr", TALL, {9, 8, 6, 5}},
+                        {"qr_full", SQUARE, {9, 8, 6, 5}},
+                        {"qr_r", TALL, {9, 8, 6, 5}},
+                        {"lstsq", ANY, {7, 6, 4, 4}},
+                        {"pinv", ANY, {6, 5, 4, 3}}};
 
 static const char *refuse_call(const tw_program *program, const twi_step *step) {
     const twi_step *a = &program->steps[step->operands[0]];
+    const int type = (program->dtype == TW_F64) + 2 * step->is_complex;
     for (int i = 0; i < TWI_COUNT_OF(DEVICE_FUNCTIONS) && !(step->flags & TW_OPTION_UNPIVOTED);
          ++i) {
         const shapes takes = DEVICE_FUNCTIONS[i].takes;
         if (strcmp(step->operation->name, DEVICE_FUNCTIONS[i].name) == 0 &&
             (takes == ANY || a->rows == a->cols || (takes == TALL && a->rows > a->cols)))
-            return twi_min(a->rows, a->cols) > DEVICE_FUNCTIONS[i].largest[program->dtype == TW_F64]
-                       ? TOO_LARGE
-                       : NULL;
+            return twi_min(a->rows, a->cols) > DEVICE_FUNCTIONS[i].largest[type] ? TOO_LARGE : NULL;
     }
     return "there is no device function for those shapes and options";
 }
@@ -100,9 +99,12 @@ static int64_t instructions_of(const twi_scalar_code *code) {
         if (kind == TWI_CALL) {
             const twi_scalar_call *call = &code->calls[node->operand];
             const int side = (int)twi_min(call->rows[0], call->cols[0]);
-            count += node->count * (int64_t)(2 + call->operation->cubes * side);
+            count +=
+                node->count * (int64_t)(2 + call->operation->cubes * side * (1 + call->is_complex));
         } else {
             count += kind == TW_STEP_DIVIDE || kind == TW_STEP_SQRT ? QUOTIENT
+                     : kind == TWI_STEP_SINH || kind == TWI_STEP_HYPOT || kind == TWI_STEP_ATAN2
+                         ? LIBRARY_FUNCTION
                      : (kind >= TW_STEP_EXP && kind <= TW_STEP_COS) || kind == TW_STEP_POWER
                          ? LIBRARY_FUNCTION
                          : kind != TWI_RESULT;
@@ -114,17 +116,17 @@ static int64_t instructions_of(const twi_scalar_code *code) {
 /* For an item, if each step were an ordinary call. */
 static int64_t bytes_unfused(const twi_plan *plan, const twi_stage *stage) {
     const twi_step *steps = plan->program->steps;
-    int64_t entries = 0;
+    int64_t reals = 0;
     for (int at = stage->first; at < stage->last; ++at) {
         const twi_step *step = twi_step_at(plan, at);
         for (int i = 0; i <= twi_results_of(step); ++i)
-            entries += twi_entries(step + i);
+            reals += twi_reals(step + i);
         for (int i = 0; i < TW_MAX_STEP_OPERANDS; ++i)
-            entries += plan->values[step->operands[i]].is_shared
-                           ? 0
-                           : twi_entries(&steps[step->operands[i]]);
+            reals += plan->values[step->operands[i]].is_shared
+                         ? 0
+                         : twi_reals(&steps[step->operands[i]]);
     }
-    return entries * (int64_t)tw_dtype_size(plan->program->dtype);
+    return reals * (int64_t)tw_dtype_size(plan->program->dtype);
 }
 
 static const char *refuse_code(const twi_plan *plan, const twi_stage *stage,
@@ -173,9 +175,10 @@ const char *twi_fuse_for_gpu(tw_context *context, twi_plan *plan, twi_stage *sta
     return reason;
 }
 
-static bool is_dense(const twi_box *box, const twi_array *x) {
-    bool dense = (x->rows == 1 || x->row_stride == x->cols) && (x->cols == 1 || x->col_stride == 1);
-    int64_t stride = (int64_t)x->rows * x->cols;
+static bool is_dense(const twi_box *box, const twi_array *x, int64_t parts) {
+    bool dense = (x->rows == 1 || x->row_stride == parts * x->cols) &&
+                 (x->cols == 1 || x->col_stride == parts);
+    int64_t stride = parts * x->rows * x->cols;
     for (int axis = (int)box->rank - 1; axis >= 0; stride *= box->shape[axis--])
         dense &= box->shape[axis] == 1 || x->strides[axis] == stride;
     return dense;
@@ -189,7 +192,8 @@ tw_status twi_launch_fused(tw_context *context, const twi_job *job, const twi_ro
                           .info = stage->reports ? twi_statuses_in(job, round).data : NULL};
     for (int o = 0; o < stage->operand_count; ++o) {
         items.operands[o] = twi_value_in(job, round, stage->operands[o]);
-        items.dense |= (int64_t)is_dense(&round->box, &items.operands[o]) << o;
+        const int parts = twi_parts(&job->plan->program->steps[stage->operands[o]]);
+        items.dense |= (int64_t)is_dense(&round->box, &items.operands[o], parts) << o;
     }
     return twi_launch_generated(context, &stage->kernel,
                                 twi_divide_up(round->box.count, stage->threads), stage->threads,

@@ -47,7 +47,7 @@ static int width_of(const writer *w, const twi_node *node) {
         return 1;
     const int width = VECTOR_BYTES / scalar_bytes(w);
     return twi_is_staged_once(w->plan, w->stage, node->operand) ||
-                   twi_entries(step_of(w, node->operand)) % width == 0
+                   twi_reals(step_of(w, node->operand)) % width == 0
                ? width
                : 1;
 }
@@ -70,9 +70,13 @@ static void write_value(const writer *w, int n) {
         fprintf(w->out, width > 1 ? "r%d.at[%d]" : "r%d", w->entries[n].load, node->entry % width);
     } else if (node->kind == TWI_RESULT) {
         const int call = *twi_arguments_of(w->code, n);
-        const int cols = w->code->calls[w->code->nodes[call].operand].cols[node->operand];
-        fprintf(w->out, "v%d_%d[%d][%d]", call, node->operand, node->entry / cols,
-                node->entry % cols);
+        const twi_scalar_call *what = &w->code->calls[w->code->nodes[call].operand];
+        const int cols = what->cols[node->operand], parts = twi_call_parts(what, node->operand);
+        fprintf(w->out, "v%d_%d[%d][%d]%s", call, node->operand, node->entry / parts / cols,
+                node->entry / parts % cols,
+                parts == 1        ? ""
+                : node->entry % 2 ? ".im"
+                                  : ".re");
     } else {
         fprintf(w->out, "v%d", n);
     }
@@ -117,7 +121,7 @@ static void load(writer *w, int n) {
     fprintf(w->out,
             width > 1 ? "const Vec16<T> r%d = vec16(p%d + %d);\n" : "const T r%d = p%d[%d];\n",
             ++w->loads, place->operand, first);
-    for (int i = 0; i < twi_min(width, twi_entries(step_of(w, place->operand)) - first); ++i)
+    for (int i = 0; i < twi_min(width, twi_reals(step_of(w, place->operand)) - first); ++i)
         hold(w, n - lane + i);
 }
 
@@ -150,11 +154,16 @@ static void write_call(const writer *w, int n) {
     const twi_scalar_call *call = &w->code->calls[w->code->nodes[n].operand];
     const int *arguments = twi_arguments_of(w->code, n);
     for (int o = 0; o < call->operation->operand_count; ++o) {
-        fprintf(w->out, "T v%d_%d[%d][%d]", n, o, call->rows[o], call->cols[o]);
+        const int parts = twi_call_parts(call, o);
+        fprintf(w->out, "%s v%d_%d[%d][%d]", parts == 1 ? "T" : "tw::Complex<T>", n, o,
+                call->rows[o], call->cols[o]);
         if (o < call->operation->input_count) {
             fputs(" = {", w->out);
-            write_values(w, arguments, call->rows[o] * call->cols[o]);
-            arguments += call->rows[o] * call->cols[o];
+            for (int e = 0; e < call->rows[o] * call->cols[o]; ++e, arguments += parts) {
+                fprintf(w->out, "%s%s", e ? ", " : "", parts == 1 ? "" : "tw::Complex<T>(");
+                write_values(w, arguments, parts);
+                fputs(parts == 1 ? "" : ")", w->out);
+            }
             fputs("}", w->out);
         }
         fputs(";\n", w->out);
@@ -216,11 +225,14 @@ static void write_head(const writer *w, const twi_staging *staging) {
             w->plan->program->dtype == TW_F32 ? "float" : "double", TWI_MULTIPLY_ADD);
 #define DEFINE(kind, formula)                                                                      \
     fprintf(w->out, "#define F%d(%s) %s\n", kind,                                                  \
-            (kind) == TW_STEP_WHERE ? "a, b, c"                                                    \
-            : (kind) >= TW_STEP_ADD ? "a, b"                                                       \
-                                    : "a",                                                         \
+            (int)(kind) == TW_STEP_WHERE ? "a, b, c"                                               \
+            : (int)(kind) >= TW_STEP_ADD ? "a, b"                                                  \
+                                         : "a",                                                    \
             #formula);
     TWI_FOR_EACH_FUNCTION(DEFINE)
+    if (twi_is_complex(w->plan->program->scalar_dtype)) {
+        TWI_FOR_EACH_SPECIAL_FUNCTION(DEFINE)
+    }
     fprintf(w->out,
             "extern \"C\" __global__ void __launch_bounds__(%d * WARP) " TWI_FUSED_KERNEL
             "(const __grid_constant__ Job<%d> job) {\n"
@@ -228,10 +240,10 @@ static void write_head(const writer *w, const twi_staging *staging) {
             staging->warps, (int)twi_max(stage->operand_count, 1), staging->warps, staging->bytes);
     for (int o = 0; o < stage->operand_count; ++o) {
         const twi_step *step = step_of(w, o);
-        fprintf(w->out, "const %s<%s, %d, %d> s%d(items, %d);\nauto *const p%d = s%d.%s();\n",
+        fprintf(w->out, "const %s<%s, %d, %d%s> s%d(items, %d);\nauto *const p%d = s%d.%s();\n",
                 twi_is_staged_once(w->plan, stage, o) ? "Shared" : "Staged",
-                step->is_index ? "int" : "T", step->rows, step->cols, o, staging->offsets[o], o, o,
-                o < stage->inputs ? "source" : "target");
+                step->is_index ? "int" : "T", step->rows, step->cols, step->is_complex ? ", 2" : "",
+                o, staging->offsets[o], o, o, o < stage->inputs ? "source" : "target");
         if (o < stage->inputs)
             fprintf(w->out, "s%d.load(job, %d);\n", o, o);
     }
@@ -241,13 +253,20 @@ static void write_head(const writer *w, const twi_staging *staging) {
 static void write_tail(const writer *w) {
     const twi_stage *stage = w->stage;
     fputs("__syncwarp();\n", w->out);
-    for (int o = stage->inputs; o < stage->operand_count; ++o)
+    uint64_t are_complex = 0;
+    for (int o = stage->inputs; o < stage->operand_count; ++o) {
         fprintf(w->out, "s%d.store(job, %d);\n", o, o);
-    if (stage->reports)
+        are_complex |= (uint64_t)step_of(w, o)->is_complex << o;
+    }
+    if (stage->reports) {
         fprintf(w->out,
                 "__syncwarp();\nif (items.lane < items.count)\n    report(job, items.first + "
-                "items.lane, status, %d, %d);\n",
+                "items.lane, status, %d, %d",
                 stage->inputs, stage->operand_count);
+        if (are_complex)
+            fprintf(w->out, ", %" PRIu64, are_complex);
+        fputs(");\n", w->out);
+    }
     fputs("}\n", w->out);
 }
 

@@ -7,7 +7,7 @@ enum { LINE_BYTES = 128 };
 int64_t twi_staged_bytes(const twi_plan *plan, int s) {
     const twi_step *step = &plan->program->steps[s];
     const int64_t bytes =
-        twi_entries(step) * (int64_t)tw_dtype_size(step->is_index ? TW_I32 : plan->program->dtype);
+        twi_reals(step) * (int64_t)tw_dtype_size(step->is_index ? TW_I32 : plan->program->dtype);
     const bool is_padded = bytes % VECTOR_BYTES == 0 && bytes >= LINE_BYTES;
     return WARP * (is_padded ? bytes | VECTOR_BYTES : bytes);
 }

@@ -32,8 +32,9 @@ struct Items {
     TWI_DEVICE int own() const { return min(lane, count - 1); }
 };
 
-template <typename E, int ROWS, int COLS> struct Staged {
-    static constexpr int LENGTH = ROWS * COLS;
+// A complex entry moves as its two PARTS, of the type E.
+template <typename E, int ROWS, int COLS, int PARTS = 1> struct Staged {
+    static constexpr int LENGTH = ROWS * COLS * PARTS;
     using Stage = Records<E, LENGTH, WARP>;
     const Items &items;
     Stage records;
@@ -48,7 +49,7 @@ template <typename E, int ROWS, int COLS> struct Staged {
     template <typename Move>
     TWI_DEVICE void for_each_entry(const twi_box &box, const twi_array &x, Move move) const {
         const int64_t own = twi_item_offset(&box, &x, items.first + items.own());
-        const bool is_interleaved = x.strides[box.rank - 1] == 1;
+        const bool is_interleaved = x.strides[box.rank - 1] == PARTS;
 #pragma unroll 2
         for (unsigned turn = 0; turn < LENGTH; ++turn) {
             const unsigned next = turn * WARP + items.lane;
@@ -56,9 +57,9 @@ template <typename E, int ROWS, int COLS> struct Staged {
             const unsigned e = is_interleaved ? turn : next % LENGTH;
             const int64_t offset = __shfl_sync(ALL_LANES, own, int(m));
             if (int(m) < items.count)
-                move(records.shared + m * Stage::PITCH + e, static_cast<E *>(x.data) + offset +
-                                                                e / COLS * x.row_stride +
-                                                                e % COLS * x.col_stride);
+                move(records.shared + m * Stage::PITCH + e,
+                     static_cast<E *>(x.data) + offset + e / PARTS / COLS * x.row_stride +
+                         e / PARTS % COLS * x.col_stride + e % PARTS);
         }
     }
 
@@ -86,7 +87,7 @@ template <typename E, int ROWS, int COLS> struct Staged {
     }
 };
 
-template <typename E, int ROWS, int COLS> struct Shared {
+template <typename E, int ROWS, int COLS, int PARTS = 1> struct Shared {
     int lane;
     E *matrix;
 
@@ -98,9 +99,9 @@ template <typename E, int ROWS, int COLS> struct Shared {
     template <typename Job> TWI_DEVICE void load(const Job &job, int o) const {
         const twi_array &x = job.operands[o];
 #pragma unroll 1
-        for (unsigned e = lane; e < ROWS * COLS; e += WARP)
-            copy_async(matrix + e, static_cast<E *>(x.data) + e / COLS * x.row_stride +
-                                       e % COLS * x.col_stride);
+        for (unsigned e = lane; e < ROWS * COLS * PARTS; e += WARP)
+            copy_async(matrix + e, static_cast<E *>(x.data) + e / PARTS / COLS * x.row_stride +
+                                       e / PARTS % COLS * x.col_stride + e % PARTS);
     }
 };
 

@@ -35,7 +35,8 @@ typedef struct compact_plan {
     int64_t batch_stride;
 } compact_plan;
 
-/* `moves` has room for rows * cols. A plan for reading leaves out the other triangle. */
+/* `parts` is that of the operand's entries, and `moves` has room for rows * cols. A plan for
+ * reading leaves out the other triangle. */
 static inline compact_plan compact_plan_of(int parts, twi_operand operand, compact_shape shape,
                                            bool reads, compact_move *moves) {
     const bool by_columns =

@@ -7,7 +7,7 @@
 #include "batched/triangular/cpu/divider.h"
 
 enum {
-    /* that share each row's test and multiplier */
+    /* These share each row's test and multiplier. */
     COLUMNS_AT_ONCE = VECTOR_REGISTERS == 32 ? 4 : 4 / PARTS,
     TALL = 10 /* with up to 4 lanes, taller columns swap faster lane by lane than row by row */
 };

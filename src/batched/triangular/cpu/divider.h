@@ -22,8 +22,7 @@ TWI_INLINE vec scale_for(vec pivot) {
     return (vec)(EXPONENT_FIELD(EXPONENT_BIAS + EXPONENT_BIAS / 2) - half);
 }
 
-/* x / y, given 1 / y. It is exact if it is representable, as x times the reciprocal would not be.
- */
+/* x / y, given 1 / y. Unlike x times that, it is exact if it is representable. */
 TWI_INLINE vec refined_quotient(vec x, vec y, vec inverse) {
     if (!FUSES_MULTIPLY_ADD)
         return x / y;
@@ -78,7 +77,7 @@ TWI_INLINE scalar_vec quotient_of(divider by, scalar_vec dividend) {
     return multiplier_of(by, dividend);
 }
 
-/* That of a real pivot is the one that a Cholesky factorization forms. */
+/* A real pivot gets the bits that a Cholesky factorization gives its reciprocal. */
 static inline scalar_vec reciprocals_of(scalar_vec pivot) {
     const scalar_vec of_real = svec_from_real(1 / pivot.re);
     if (!vec_any(pivot.im != 0))

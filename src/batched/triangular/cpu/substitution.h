@@ -6,9 +6,8 @@
 #include "batched/cpu/compact_layout.h"
 #include "batched/triangular/cpu/divider.h"
 
-enum {
-    SUBSTITUTE_ROWS = 8 / PARTS
-}; /* sums at once: enough to hide the latency of a multiply-add */
+/* Sums at once: enough to hide the latency of a multiply-add. */
+enum { SUBSTITUTE_ROWS = 8 / PARTS };
 
 typedef enum storage {
     STRIDED_SCALARS,

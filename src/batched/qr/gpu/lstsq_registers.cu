@@ -186,8 +186,11 @@ __global__ void __launch_bounds__(Class::MOST_THREADS, Class::BLOCKS)
 using Classes = SizeClasses<
     SizeClass<4, 2, 1, 1, 1, 16>,        // 4 by 2
     SizeClass<6, 3, 2, 2, 2, 8>,         // 12 by 6
+    SizeClass<5, 5, 2, 4, 4, 8>,         // 20 by 10
     SizeClass<6, 3, 4, 4, 4, 8>,         // 24 by 12
+    SizeClass<5, 5, 4, 8, 8, 8>,         // 40 by 20
     SizeClass<6, 6, 4, 8, 8, 8>,         // 48 by 24
+    SizeClass<5, 5, 8, 16, 16, 8>,       // 80 by 40
     SizeClass<6, 6, 8, 16, 16, 8>,       // 96 by 48
     SizeClass<8, 4, 16, 8, 16, 8>,       // 64 to 128 by 64
     SizeClass<8, 4, 1, 1, 32, 8>,        // 8 to 256 by 4

@@ -81,8 +81,10 @@ using Classes = SizeClasses<
     SizeClass<4, 4, 2, 2, 2, 12>,        // 8 by 8
     SizeClass<6, 3, 4, 2, 2, 12>,        // 12 by 12
     SizeClass<8, 4, 4, 2, 2, 8>,         // 16 by 16
+    SizeClass<5, 5, 4, 4, 4, 12>,        // 20 by 20
     SizeClass<6, 3, 8, 4, 4, 12>,        // 24 by 24
     SizeClass<8, 4, 8, 4, 4, 8>,         // 32 by 32
+    SizeClass<5, 5, 8, 8, 8, 12>,        // 40 by 40
     SizeClass<6, 3, 16, 8, 8, 12>,       // 48 by 48
     SizeClass<8, 4, 16, 8, 16, 8>,       // 64 to 128 by 64
     SizeClass<8, 4, 1, 1, 32, 8>,        // 8 to 256 by 4

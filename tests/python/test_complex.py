@@ -65,7 +65,7 @@ def test_our_own_gpu_arrays():
     assert_close(np.asarray(pickle.loads(pickle.dumps(x))), np.linalg.solve(A.real, B))
 
 
-@pytest.mark.parametrize(("left", "right"), itertools.product("fdFDq", "FD"))
+@pytest.mark.parametrize(("left", "right"), [*itertools.product("fdFDq", "FD")])
 def test_promotion_is_numpys(left, right):
     a, b = np.array([[2, 1], [1, 3]], left), np.array([[1j, 0], [1, 2]], right)
     for x, y in ((a, b), (b, a)):

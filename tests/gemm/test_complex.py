@@ -61,7 +61,7 @@ def test_batches(xp, force, kernel, isa, dtype, rng):
 @through(["small"], ["small"], COMPLEX)
 def test_small_batches(xp, force, kernel, isa, dtype, rng):
     force("gemm", kernel, isa)
-    for n in range(1, 25):
+    for n in range(1, 33):
         check_exact(xp, rng, dtype, shapes(n, n, n, 1 + 2000 // n))
         check_exact(xp, rng, dtype, shapes(n, n, n, 23), ("columns", "rows", "rows"), 2, n % 2)
         check_exact(xp, rng, dtype, shapes(n, 1, n, 301), ("columns", "rows", "rows"))

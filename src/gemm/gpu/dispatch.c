@@ -46,13 +46,23 @@ typedef struct plan {
     double nanoseconds;
 } plan;
 
-static bool is_small(const twi_gemm *p) {
-    enum { FEW = 4, LONGEST_THIN = 128 };
-    const bool is_thin = twi_is_complex(p->dtype) && twi_min(p->m, p->n) <= FEW &&
-                         twi_max(p->m, p->n) <= LONGEST_THIN;
-    const int64_t most = is_thin ? TWI_MOST_THIN_ENTRIES : TWI_MOST_SMALL_ENTRIES;
-    return twi_max(p->m, p->n) <= most && p->k > 0 && p->k <= TWI_MOST_SMALL_K &&
-           (p->m + p->n) * p->k + p->m * p->n <= most;
+static bool has_at_most(const twi_gemm *p, int64_t entries) {
+    return twi_max(p->m, p->n) <= entries && p->k > 0 && p->k <= TWI_MOST_SMALL_K &&
+           (p->m + p->n) * p->k + p->m * p->n <= entries;
+}
+
+/* Where the small kernel beats the complex tiles, of which those for c128 have tensor cores. */
+static bool prefers_small_complex(const twi_gemm *p) {
+    enum { FEW = 4, LONGEST_THIN = 128, SIDE_OF_C64 = 28, SIDE_OF_C128 = 20 };
+    const int64_t side = p->dtype == TW_C64 ? SIDE_OF_C64 : SIDE_OF_C128;
+    return (twi_min(p->m, p->n) <= FEW && twi_max(p->m, p->n) <= LONGEST_THIN) ||
+           has_at_most(p, 3 * side * side);
+}
+
+static bool takes_small(const twi_gemm *p, bool is_forced) {
+    if (!twi_is_complex(p->dtype))
+        return has_at_most(p, TWI_MOST_SMALL_ENTRIES);
+    return has_at_most(p, TWI_MOST_SMALL_COMPLEX) && (is_forced || prefers_small_complex(p));
 }
 
 static bool supports(const tw_context *context, const twi_gemm_kernel *kernel, const twi_gemm *p) {
@@ -214,9 +224,10 @@ static plan remembered(const tw_context *context, const twi_gemm *p) {
 }
 
 static plan choose(const tw_context *context, const twi_gemm *product) {
-    if (is_wanted(context, &SMALL) && is_small(product))
+    const bool is_forced = *twi_forced(context, "gemm");
+    if (is_wanted(context, &SMALL) && takes_small(product, is_forced))
         return (plan){&SMALL, {*product, 1, product->k}, 0};
-    return (*twi_forced(context, "gemm") ? fastest : remembered)(context, product);
+    return (is_forced ? fastest : remembered)(context, product);
 }
 
 static int64_t parts_bytes(const twi_split_k_gemm *work) {

@@ -59,7 +59,7 @@ tw_status twi_reduce_split_k(tw_context *context, const twi_gemm *product, const
  * be larger. */
 enum {
     TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24,
-    TWI_MOST_THIN_ENTRIES = 72 * 64,
+    TWI_MOST_SMALL_COMPLEX = 72 * 64,
     TWI_MOST_SMALL_K = 128
 };
 tw_status twi_multiply_small(tw_context *context, const twi_split_k_gemm *work);

@@ -142,7 +142,9 @@ __global__ void __launch_bounds__(THREADS) multiply_small(const __grid_constant_
     T *const shared = shared_memory<T>();
     const int64_t first = int64_t(blockIdx.x) * job.group.value;
     const int count = int(min(job.count - first, int64_t(job.group.value)));
-    const auto load = [](auto *global, auto *staged) { copy_async(staged, global); };
+    const auto load = [](auto *global, auto *staged) {
+        is_complex<T> ? copy_lines_async(staged, global) : copy_async(staged, global);
+    };
     job.a.each(shared, first, count, job.group, load);
     if (!is_complex<T> || job.b.start != job.a.start)
         job.b.each(shared, first, count, job.group, load);
@@ -167,8 +169,11 @@ tw_status run(tw_context *context, const twi_gemm &product) {
     const bool shares_entries = is_complex<T> && b.has_entries_of(a);
     const int entries = m * n + (product.a.batch_stride ? m * k : 0) +
                         (product.b.batch_stride && !shares_entries ? k * n : 0);
-    const int64_t most =
+    int64_t most =
         twi_min(GROUP_BYTES / sizeof(T) / entries, product.count / context->gpu.multiprocessors);
+    // Complex arithmetic is too long for a last turn in which most threads wait.
+    if (const int64_t turns = most * down * across / THREADS; is_complex<T> && turns > 0)
+        most = turns * THREADS / (int64_t(down) * across);
     const int group = int(twi_max(most / GROUP_UNIT<T>, 1)) * GROUP_UNIT<T>;
     b.start = shares_entries ? 0 : a.end(group);
     const auto c = Staged<T>::of(product.c, m, n, b.end(group));

@@ -316,10 +316,11 @@ __device__ __forceinline__ int pinv(const T (&a)[Rows][N], T (&inverse)[N][Rows]
     constexpr int longer = is_wide ? N : Rows, shorter = is_wide ? Rows : N;
     T tall[longer][shorter], y[longer][shorter];
     int rank;
+    // From A^H comes A^+, and from conj(A) its transpose.
 #pragma unroll
     for (int e = 0; e < Rows * N; ++e) {
         const int i = e / shorter, j = e % shorter;
-        tall[i][j] = detail::conjugate(a[is_wide ? j : i][is_wide ? i : j]); // which gives (A^+)^T
+        tall[i][j] = detail::conjugate(a[is_wide ? j : i][is_wide ? i : j]);
         y[i][j] = T(RealOf<T>(i == j));
     }
     const int info = detail::least_squares<true>(tall, y, RealOf<T>(tolerance), rank);

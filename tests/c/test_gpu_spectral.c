@@ -70,6 +70,11 @@ static void run_trial(tw_context *cpu, tw_context *gpu, const char *name, tw_dty
     CHECK(tw_workspace(gpu, row, NULL, device, &workspace) == TW_OK);
     CHECK(workspace == 0 || solves || twi_max(t.m, t.n) > 32);
     CHECK(tw_context_force_kernel(gpu, family_of(row), t.kernel) == TW_OK);
+    /* Registers hold smaller complex matrices, so another kernel may have to take the size. */
+    if (parts_of(dtype) == 2 && tw_workspace(gpu, row, NULL, device, &workspace) != TW_OK) {
+        CHECK(strcmp(t.kernel, "thread") == 0 || strcmp(t.kernel, "registers") == 0);
+        CHECK(tw_context_force_kernel(gpu, NULL, NULL) == TW_OK);
+    }
     CHECK(tw_workspace(gpu, row, NULL, device, &workspace) == TW_OK);
     CHECK(tw_context_set_workspace(gpu, NULL, 0) == TW_OK);
     CHECK(tw_context_reserve_workspace(gpu, workspace) == TW_OK);

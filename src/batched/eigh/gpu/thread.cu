@@ -5,9 +5,11 @@
 
 namespace {
 
-constexpr int LARGEST = sizeof(Scalar) == 4   ? 13
-                        : sizeof(Scalar) == 8 ? 10
-                                              : 7; // as registers allow
+#if TWI_COMPLEX
+constexpr int LARGEST = TWI_BITS == 32 ? 12 : 9, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 9 : 7;
+#else
+constexpr int LARGEST = TWI_BITS == 32 ? 13 : 10, LARGEST_WITH_VECTORS = LARGEST;
+#endif
 
 template <typename T, int N, bool VECTORS>
 __global__ void __launch_bounds__(REGISTER_THREADS)
@@ -38,11 +40,18 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     if constexpr (N < LARGEST)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
-    return RegisterMatrices<T, N>::start(
-        context, twi_has_vectors(&run) ? eigh_thread<T, N, true> : eigh_thread<T, N, false>, run);
+    auto kernel = eigh_thread<T, N, false>;
+    if constexpr (N <= LARGEST_WITH_VECTORS)
+        if (twi_has_vectors(&run))
+            kernel = eigh_thread<T, N, true>;
+    return RegisterMatrices<T, N>::start(context, kernel, run);
 }
 
 bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
+
+bool supports_operation(const twi_run *run) {
+    return !twi_has_vectors(run) || run->n <= LARGEST_WITH_VECTORS;
+}
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
     return launch_sized<Scalar>(context, *run);
@@ -50,4 +59,4 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
 
 } // namespace
 
-TWI_DEFINE_KERNEL(twi_eigh_thread) = {run_kernel, supports_size};
+TWI_DEFINE_KERNEL(twi_eigh_thread) = {run_kernel, supports_size, supports_operation};

@@ -134,6 +134,8 @@ template <int N, int LANES> struct Rows {
         for (int j = max(first, FIRST); j < min(end, NEXT); ++j) {
             Column y;
             multiply<0, FIRST>(-taus[j], column_of(reflectors, j), y);
+            if (TWI_COMPLEX) // v is read again, since there are no registers to keep it in
+                __syncwarp();
             add<0, FIRST>(y, column_of(reflectors, j));
         }
         if constexpr (NEXT < N)

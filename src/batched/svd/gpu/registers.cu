@@ -66,11 +66,13 @@ struct Svd {
 };
 
 #if TWI_COMPLEX && TWI_BITS == 32
-using Kernel = RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 4>,
-                               SizeClass<24, 8>, SizeClass<32, 16>>;
+using Kernel =
+    RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
+                    SizeClass<20, 4>, SizeClass<24, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
 #elif TWI_COMPLEX
-using Kernel = RegistersKernel<Svd, SizeClass<8, 2>, SizeClass<12, 4>, SizeClass<16, 8>,
-                               SizeClass<24, 16>, SizeClass<32, 16>>;
+using Kernel =
+    RegistersKernel<Svd, SizeClass<8, 2>, SizeClass<10, 2>, SizeClass<12, 4>, SizeClass<14, 4>,
+                    SizeClass<16, 8>, SizeClass<18, 8>, SizeClass<24, 16>, SizeClass<28, 16>>;
 #elif TWI_BITS == 32
 using Kernel =
     RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 2>, SizeClass<24, 4>,

@@ -5,7 +5,11 @@
 
 namespace {
 
-constexpr int LARGEST = sizeof(Scalar) == 4 ? 9 : sizeof(Scalar) == 8 ? 8 : 6; // as registers allow
+#if TWI_COMPLEX
+constexpr int LARGEST = TWI_BITS == 32 ? 10 : 7, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 7 : 6;
+#else
+constexpr int LARGEST = TWI_BITS == 32 ? 9 : 8, LARGEST_WITH_VECTORS = LARGEST;
+#endif
 constexpr int LARGEST_POLAR = 4;
 
 enum Task { VALUES, VECTORS, POLAR };
@@ -52,7 +56,10 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
     if constexpr (N < LARGEST)
         if (run.n > N)
             return launch_sized<T, N + 1>(context, run);
-    auto kernel = twi_has_vectors(&run) ? svd_thread<T, N, VECTORS> : svd_thread<T, N, VALUES>;
+    auto kernel = svd_thread<T, N, VALUES>;
+    if constexpr (N <= LARGEST_WITH_VECTORS)
+        if (twi_has_vectors(&run))
+            kernel = svd_thread<T, N, VECTORS>;
     if constexpr (N <= LARGEST_POLAR)
         if (twi_is_polar(&run))
             kernel = svd_thread<T, N, POLAR>;
@@ -62,7 +69,8 @@ template <typename T, int N = 1> tw_status launch_sized(tw_context *context, con
 bool supports_size(const tw_context *, int64_t n) { return n <= LARGEST; }
 
 bool supports_operation(const twi_run *run) {
-    return run->m == run->n && (!twi_is_polar(run) || run->n <= LARGEST_POLAR);
+    return run->m == run->n && (!twi_has_vectors(run) || run->n <= LARGEST_WITH_VECTORS) &&
+           (!twi_is_polar(run) || run->n <= LARGEST_POLAR);
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {

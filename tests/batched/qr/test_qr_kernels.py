@@ -178,8 +178,7 @@ def test_large_matrices(xp, dtype, rng, shape):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("n", [1, 2, 3, 4])
-@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [2]))
 def test_a_million_matrices(xp, dtype, rng, n):
     a = gaussian(rng, (1_000_000, n, n), dtype)
     assert_qr(a, *map(to_host, tw.qr(xp.asarray(a))))

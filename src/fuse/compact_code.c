@@ -8,7 +8,7 @@
 
 /* Above these, ordinary calls on a chunk are faster: they keep tiles of a product in registers,
  * where an instruction reads both factors of each term. */
-enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 14, LARGEST_COMPLEX_SIDE = 10 };
+enum { MOST_NODES = 1 << 18, MOST_SLOTS = 2048, LARGEST_SIDE = 14, LARGEST_COMPLEX_SIDE = 7 };
 
 /* Longer slots spread the cost of decoding and of each call, but must stay well within level 2. */
 enum { CHUNK_BYTES = 160 * 1024 };

@@ -13,10 +13,9 @@ enum { ANY = -1 };
 static const struct {
     const char *name;
     int operands;
-    bool takes_only_reals;
 } KINDS[] = {[TW_STEP_INPUT] = {"input", 0},
              [TW_STEP_OUTPUT] = {"output", 1},
-             [TW_STEP_CHECK] = {"check", 1, true},
+             [TW_STEP_CHECK] = {"check", 1},
              [TW_STEP_CONSTANT] = {"constant", 0},
              [TW_STEP_PRODUCT] = {"matmul", 2},
              [TW_STEP_CALL] = {"call", ANY},
@@ -36,19 +35,19 @@ static const struct {
              [TW_STEP_LOG] = {"log", 1},
              [TW_STEP_SIN] = {"sin", 1},
              [TW_STEP_COS] = {"cos", 1},
-             [TW_STEP_FLOOR] = {"floor", 1, true},
+             [TW_STEP_FLOOR] = {"floor", 1},
              [TW_STEP_CONJUGATE] = {"conj", 1},
              [TW_STEP_ADD] = {"add", 2},
              [TW_STEP_SUBTRACT] = {"subtract", 2},
              [TW_STEP_MULTIPLY] = {"multiply", 2},
              [TW_STEP_DIVIDE] = {"divide", 2},
              [TW_STEP_POWER] = {"power", 2},
-             [TW_STEP_MINIMUM] = {"minimum", 2, true},
-             [TW_STEP_MAXIMUM] = {"maximum", 2, true},
-             [TW_STEP_LESS] = {"less", 2, true},
-             [TW_STEP_LESS_EQUAL] = {"less_equal", 2, true},
+             [TW_STEP_MINIMUM] = {"minimum", 2},
+             [TW_STEP_MAXIMUM] = {"maximum", 2},
+             [TW_STEP_LESS] = {"less", 2},
+             [TW_STEP_LESS_EQUAL] = {"less_equal", 2},
              [TW_STEP_EQUAL] = {"equal", 2},
-             [TW_STEP_COMPLEX] = {"complex", 2, true},
+             [TW_STEP_COMPLEX] = {"complex", 2},
              [TW_STEP_WHERE] = {"where", 3}};
 
 const char *twi_step_name(const twi_step *step) {
@@ -264,6 +263,12 @@ static tw_status shape_from_all(tw_context *context, const tw_program *program, 
     return TW_OK;
 }
 
+static bool must_be_real(int kind, int operand) {
+    return kind == TW_STEP_CHECK || kind == TW_STEP_FLOOR || kind == TW_STEP_COMPLEX ||
+           (kind >= TW_STEP_MINIMUM && kind <= TW_STEP_LESS_EQUAL) ||
+           (kind == TW_STEP_WHERE && operand == 0);
+}
+
 static tw_status check_operands(tw_context *context, const tw_program *program,
                                 const tw_step *given, twi_step *step) {
     if (!twi_step_name(step) || step->kind == TWI_STEP_COPY)
@@ -282,8 +287,7 @@ static tw_status check_operands(tw_context *context, const tw_program *program,
             return REFUSE("operand %d of the %s is step %d, which is %s", i, twi_step_name(step),
                           number,
                           step->kind == TW_STEP_RESULT ? "no call" : "a call, not a result");
-        if (x->is_complex &&
-            (KINDS[step->kind].takes_only_reals || (step->kind == TW_STEP_WHERE && i == 0)))
+        if (x->is_complex && must_be_real(step->kind, i))
             return REFUSE("operand %d of the %s is complex, but must be real", i,
                           twi_step_name(step));
     }

@@ -76,8 +76,10 @@ static int *place_of(matrix a, int i, int j) {
 }
 
 static parts entry_of(const expansion *x, matrix a, int i, int j) {
-    const int *at = a.at ? place_of(a, i, j) : NULL;
-    return (parts){at ? at[0] : 0, a.is_complex ? at[1] : x->zero};
+    if (!a.at)
+        return (parts){0, 0};
+    const int *at = place_of(a, i, j);
+    return (parts){at[0], a.is_complex ? at[1] : x->zero};
 }
 
 static void set_entry(matrix c, int i, int j, parts z) {

@@ -153,7 +153,8 @@ class Steps:
 
 
 class ComplexSteps(Steps):
-    """The pool holds real and complex matrices, which PyTorch's @ would not mix."""
+    """The pool holds real and complex matrices, which PyTorch's @ and the derivative of its where
+    would not mix."""
 
     def definite(self, a):
         square = tw.matmul(a, a.mT.conj())
@@ -171,7 +172,7 @@ class ComplexSteps(Steps):
 
     def step_choice(self, a):
         b = 0.37 * self.like(a) + 0.013
-        return self.xp.where((a.real < b.real) | (a == b), a, b.conj())
+        return self.xp.where((a.real < b.real) | (a == b), a + 0 * b, b.conj() + 0 * a)
 
     def step_parts(self, a):
         z = (0.8 + 0.6j) * a + 0.01j

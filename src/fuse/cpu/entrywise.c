@@ -7,7 +7,7 @@
 #include "fuse/device.h"
 
 #define DEFINE(kind, formula)                                                                      \
-    TWI_INLINE vec one_##kind(void *to, vec a, vec b, vec c) {                                     \
+    TWI_INLINE __attribute__((unused)) vec one_##kind(void *to, vec a, vec b, vec c) {             \
         return (void)to, (void)b, (void)c, formula;                                                \
     }
 TWI_FOR_EACH_FUNCTION(DEFINE)

@@ -18,23 +18,20 @@ static inline void fill_with_nan(const twi_array *x, int parts, int64_t offset) 
 
 /* Between LANES complex numbers in memory and the vectors of their two parts. */
 TWI_INLINE vec load_part(const loose_real *from, int part) {
-    const vec low = *(const loose_vec *)from, high = *(const loose_vec *)(from + LANES);
-    vec x;
-#pragma GCC unroll 16
-    for (int lane = 0; lane < LANES; ++lane)
-        x[lane] = 2 * lane < LANES ? low[2 * lane + part] : high[2 * lane + part - LANES];
-    return x;
+    const vec_mask lane = __builtin_convertvector(vec_indices(), vec_mask);
+    const vec_mask place = (2 * lane + part) & (LANES - 1);
+    return vec_select(lane < LANES / 2, vec_permute(*(const loose_vec *)from, place),
+                      vec_permute(*(const loose_vec *)(from + LANES), place));
 }
 
 TWI_INLINE void store_parts(loose_real *to, vec re, vec im) {
-    vec low, high;
-#pragma GCC unroll 16
-    for (int lane = 0; lane < LANES; ++lane) {
-        low[lane] = lane % 2 ? im[lane / 2] : re[lane / 2];
-        high[lane] = lane % 2 ? im[(LANES + lane) / 2] : re[(LANES + lane) / 2];
+    const vec_mask lane = __builtin_convertvector(vec_indices(), vec_mask);
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+        const vec_mask place = (lane + half * LANES) >> 1;
+        ((loose_vec *)to)[half] =
+            vec_select((lane & 1) == 0, vec_permute(re, place), vec_permute(im, place));
     }
-    *(loose_vec *)to = low;
-    *(loose_vec *)(to + LANES) = high;
 }
 
 tw_status TWI_VARIANT(twi_run_compact)(tw_context *context, const twi_job *job,

@@ -58,13 +58,11 @@ struct Eigh {
 };
 
 #if TWI_COMPLEX && TWI_BITS == 32
-using Kernel =
-    RegistersKernel<Eigh, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>, SizeClass<20, 4>,
-                    SizeClass<24, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
+using Kernel = RegistersKernel<Eigh, SizeClass<12, 2>, SizeClass<16, 4>, SizeClass<20, 4>,
+                               SizeClass<24, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
 #elif TWI_COMPLEX
-using Kernel = RegistersKernel<Eigh, SizeClass<8, 2>, SizeClass<10, 2>, SizeClass<12, 4>,
-                               SizeClass<14, 4>, SizeClass<16, 8>, SizeClass<18, 8>,
-                               SizeClass<24, 16>, SizeClass<28, 16>, SizeClass<32, 32>>;
+using Kernel = RegistersKernel<Eigh, SizeClass<8, 2>, SizeClass<12, 4>, SizeClass<16, 8>,
+                               SizeClass<18, 8>, SizeClass<24, 16>, SizeClass<32, 32>>;
 #elif TWI_BITS == 32
 using Kernel =
     RegistersKernel<Eigh, SizeClass<16, 2>, SizeClass<20, 4>, SizeClass<24, 4>, SizeClass<28, 4>,

@@ -7,7 +7,8 @@ namespace {
 
 struct Svd {
     static constexpr int SIDES = 2, WARPS = MOST_WARPS,
-                         LARGEST_FOR_VALUES = sizeof(element) == 4 ? 28 : 16;
+                         LARGEST_FOR_VALUES =
+                             TWI_BITS == 32 ? (TWI_COMPLEX ? 20 : 28) : (TWI_COMPLEX ? 12 : 16);
 
     template <typename Matrix> static TWI_DEVICE void load(Matrix &a, const SharedArrays &shared) {
         const tile given = tile_of(shared.memory, shared.s.a);
@@ -67,12 +68,11 @@ struct Svd {
 
 #if TWI_COMPLEX && TWI_BITS == 32
 using Kernel =
-    RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<14, 2>, SizeClass<16, 4>,
-                    SizeClass<20, 4>, SizeClass<24, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
+    RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 4>, SizeClass<20, 4>,
+                    SizeClass<24, 8>, SizeClass<28, 8>, SizeClass<32, 16>>;
 #elif TWI_COMPLEX
 using Kernel =
-    RegistersKernel<Svd, SizeClass<8, 2>, SizeClass<10, 2>, SizeClass<12, 4>, SizeClass<14, 4>,
-                    SizeClass<16, 8>, SizeClass<18, 8>, SizeClass<24, 16>, SizeClass<28, 16>>;
+    RegistersKernel<Svd, SizeClass<8, 2>, SizeClass<10, 2>, SizeClass<12, 4>, SizeClass<16, 8>>;
 #elif TWI_BITS == 32
 using Kernel =
     RegistersKernel<Svd, SizeClass<8, 1>, SizeClass<12, 2>, SizeClass<16, 2>, SizeClass<24, 4>,

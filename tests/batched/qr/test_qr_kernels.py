@@ -89,10 +89,10 @@ def test_known_results(kernel, dtype):
 
 
 def test_a_triangle_gets_a_real_diagonal(xp, complex_dtype):
-    a = np.array([[3 + 4j, 5], [0, -2j]], complex_dtype)
+    a = np.array([[3 + 4j, 5], [0, -6 + 8j]], complex_dtype)
     q, r = map(to_host, tw.qr(xp.asarray(a)))
-    assert_near(q, np.diag([-0.6 - 0.8j, 1j]))
-    assert_near(r, np.array([[-5, -3 + 4j], [0, -2]]))
+    assert_near(q, np.diag([-0.6 - 0.8j, -0.6 + 0.8j]))
+    assert_near(r, np.array([[-5, -3 + 4j], [0, 10]]))
 
 
 def test_each_column_keeps_its_digits(kernel, dtype, rng):

@@ -30,9 +30,11 @@ __global__ void __launch_bounds__(REGISTER_THREADS)
     store_results<N, 1>(stage, run.aux[TWI_VALUES],
                         [&](int q, int i, int) { return values[q][i]; });
     // An upper triangle was read as the lower one of A^T, which has the conjugate vectors.
+    // Adding +0 clears the sign of a zero, which would depend on the triangle.
     if (VECTORS)
         store_results<N, N>(stage, run.out, [&](int q, int i, int j) {
-            return conjugate_if(run.flags & TW_OPTION_UPPER, a[q][i][j]);
+            const T entry = conjugate_if(run.flags & TW_OPTION_UPPER, a[q][i][j]);
+            return TWI_COMPLEX ? entry + T(0) : entry;
         });
 }
 

@@ -7,7 +7,9 @@
 #include "cuda/double_mma.cuh"
 
 // Each thread owns THREAD_M by THREAD_N entries, in 2 by 2 blocks that are spread over the tile.
-template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct C64Accumulators {
+// A sign that is known at compile time costs no instruction.
+template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N, bool CONJUGATES_A>
+struct C64Accumulators {
     using Real = Complex<float>;
     static constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS, DEPTH = 1, STEP_K = 1, VECTOR_SIZE = 2;
     static constexpr int DOWN = ROWS / THREAD_M, ACROSS = COLS / THREAD_N, THREADS = DOWN * ACROSS;
@@ -21,7 +23,6 @@ template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct C64Ac
     // Lanes form squares of 2 by 2, which halves the cycles of a 16-byte read.
     const int row = int(threadIdx.x % 2 + threadIdx.x / (2 * ACROSS) * 2) * 2,
               col = int(threadIdx.x / 2 % ACROSS) * 2, first_col = col, kk = 0, layer = 0;
-    int sign_of_a = 0; // the bit that is flipped in A's imaginary parts
     Real sums[THREAD_M][THREAD_N] = {}, totals[THREAD_M][THREAD_N] = {};
 
     template <typename Left, typename Right>
@@ -39,7 +40,7 @@ template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct C64Ac
 #pragma unroll
         for (int i = 0; i < THREAD_M; ++i) {
             const Real a = fragment.a[i / 2].at[i % 2];
-            const float im = __int_as_float(__float_as_int(a.im) ^ sign_of_a);
+            const float im = CONJUGATES_A ? -a.im : a.im;
 #pragma unroll
             for (int j = 0; j < THREAD_N; ++j)
                 sums[i][j] = fma(a.re, fragment.b[j / 2].at[j % 2], sums[i][j]);
@@ -96,7 +97,7 @@ template <int TILE_ROWS, int TILE_COLS, int WARP_M, int WARP_N> struct C128Accum
               kk = int(threadIdx.x % 4), layer = 0;
     const int row = warp / ACROSS * WARP_M + line, col = warp % ACROSS * WARP_N + line,
               first_col = col - line + kk;
-    int sign_of_a = 0;
+    int sign_of_a = 0; // the bit that is flipped in A's imaginary parts
     double sums[WARP_M / 8][WARP_N / 8][4] = {};
 
     template <typename Left, typename Right>

@@ -53,7 +53,7 @@ static bool has_at_most(const twi_gemm *p, int64_t entries) {
 
 /* Where the small kernel beats the complex tiles, of which those for c128 have tensor cores. */
 static bool prefers_small_complex(const twi_gemm *p) {
-    enum { FEW = 4, LONGEST_THIN = 128, SIDE_OF_C64 = 28, SIDE_OF_C128 = 20 };
+    enum { FEW = 4, LONGEST_THIN = 128, SIDE_OF_C64 = 28, SIDE_OF_C128 = 19 };
     const int64_t side = p->dtype == TW_C64 ? SIDE_OF_C64 : SIDE_OF_C128;
     return (twi_min(p->m, p->n) <= FEW && twi_max(p->m, p->n) <= LONGEST_THIN) ||
            has_at_most(p, 3 * side * side);

@@ -55,8 +55,7 @@ tw_status twi_reduce_split_k(tw_context *context, const twi_gemm *product, const
                              int64_t splits);
 
 /* For products whose three matrices have at most this many entries together. Each entry of C has
- * one accumulator, which is accurate only while k is small. A complex matrix by a few vectors may
- * be larger. */
+ * one accumulator, which is accurate only while k is small. Complex ones may be larger. */
 enum {
     TWI_MOST_SMALL_ENTRIES = 3 * 24 * 24,
     TWI_MOST_SMALL_COMPLEX = 72 * 64,

@@ -7,16 +7,21 @@
 
 namespace {
 
-template <typename Accumulators, int TILE_K, int STAGES, int BLOCKS> struct C64Shape {
-    static constexpr int STEP = TILE_K, RESIDENT_BLOCKS = BLOCKS;
+template <int ROWS, int COLS, int THREAD_M, int THREAD_N, int TILE_K, int STAGES, int BLOCKS>
+struct C64Shape {
+    static constexpr int STEP = TILE_K, RESIDENT_BLOCKS = BLOCKS,
+                         THREADS = ROWS / THREAD_M * (COLS / THREAD_N);
 
-    template <int LINES>
-    using Loader = F32Loader<LINES, TILE_K, Accumulators::THREADS, false, Complex<float>>;
-    using Largest =
-        NativeTile<Accumulators, Loader<Accumulators::ROWS>, Loader<Accumulators::COLS>, STAGES>;
+    template <bool CONJUGATES_A>
+    using Tile = NativeTile<C64Accumulators<ROWS, COLS, THREAD_M, THREAD_N, CONJUGATES_A>,
+                            F32Loader<ROWS, TILE_K, THREADS, false, Complex<float>>,
+                            F32Loader<COLS, TILE_K, THREADS, false, Complex<float>>, STAGES>;
+    using Largest = Tile<false>;
 
     static tw_status run(tw_context *context, const twi_split_k_gemm *work) {
-        return launch_native<Largest, BLOCKS>(context, *work);
+        return (conjugates_only_one(work->product)
+                    ? launch_native<Tile<true>, BLOCKS>
+                    : launch_native<Tile<false>, BLOCKS>)(context, *work);
     }
 };
 
@@ -42,23 +47,15 @@ template <typename Accumulators, int TILE_K, int STAGES, int BLOCKS> struct C128
 } // namespace
 
 const twi_gemm_kernel TWI_C64_KERNELS[] = {
-    native_kernel<C64Shape<C64Accumulators<64, 64, 8, 4>, 8, 4, 4>>("c64_64x64", {51, 0.3, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<64, 64, 4, 8>, 8, 4, 4>>("c64_64x64_4x8",
-                                                                    {40, 0.3, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<64, 64, 8, 4>, 8, 3, 4>>("c64_64x64_s3",
-                                                                    {40, 0.3, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<48, 48, 6, 4>, 8, 4, 5>>("c64_48x48", {44, 0.4, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<32, 32, 4, 4>, 8, 4, 8>>("c64_32x32", {43, 0.6, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<32, 32, 8, 4>, 8, 3, 16>>("c64_32x32_8x4",
-                                                                     {33, 0.6, 8, 1}),
-    native_kernel<C64Shape<C64Accumulators<64, 8, 4, 2>, 16, 3, 7>>("c64_64x8", {26, 0.6, 12, 1}),
+    native_kernel<C64Shape<64, 64, 8, 4, 8, 3, 4>>("c64_64x64", {52, 0.3, 8, 1}),
+    native_kernel<C64Shape<48, 48, 6, 4, 8, 4, 5>>("c64_48x48", {44, 0.4, 8, 1}),
+    native_kernel<C64Shape<32, 32, 4, 4, 8, 4, 8>>("c64_32x32", {43, 0.6, 8, 1}),
+    native_kernel<C64Shape<64, 8, 4, 2, 16, 3, 7>>("c64_64x8", {26, 0.6, 12, 1}),
     {}};
 
 const twi_gemm_kernel TWI_C128_KERNELS[] = {
     native_kernel<C128Shape<C128Accumulators<64, 64, 32, 32>, 8, 4, 2>>("c128_64x64",
                                                                         {70, 0.2, 20, 1}),
-    native_kernel<C128Shape<C128Accumulators<64, 64, 32, 32>, 16, 3, 2>>("c128_64x64_k16",
-                                                                         {50, 0.2, 20, 1}),
     native_kernel<C128Shape<C128Accumulators<48, 48, 24, 24>, 8, 4, 3>>("c128_48x48",
                                                                         {64, 0.3, 18, 1}),
     native_kernel<C128Shape<C128Accumulators<32, 32, 16, 16>, 8, 4, 4>>("c128_32x32",

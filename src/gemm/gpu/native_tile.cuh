@@ -4,6 +4,7 @@
 #define TW_GEMM_GPU_NATIVE_TILE_CUH
 
 #include <limits.h>
+#include <type_traits>
 
 #include "gemm/gpu/epilogue.cuh"
 
@@ -125,7 +126,7 @@ class NativeTile {
     TWI_DEVICE NativeTile(const Parts<T> &parts, const Tiling &tiling, unsigned tile)
         : parts(parts), part(tiling.part_of(tile)), place(tiling.place_of(tile)),
           left(parts, parts.a, part, place.row), right(parts, parts.b, part, place.col) {
-        if constexpr (is_complex<T>)
+        if constexpr (std::is_same_v<T, Complex<double>>)
             sums.sign_of_a = parts.conjugates_a ? INT_MIN : 0;
     }
 

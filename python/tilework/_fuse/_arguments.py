@@ -112,15 +112,18 @@ class Arguments:
 
     def inputs(self, sources: Sequence[Source], held: dict[int, Any]) -> list[Any]:
         library, like = self.library, self.given[self.arrays[0]]
-        inputs = []
+        real, inputs = library.dtypes[self.program_type], []
         for source in sources:
             x = evaluate(source, self.given, held)
             if isinstance(x, SCALARS):
                 dtype = self.dtype(self.program_type, isinstance(x, COMPLEX_NUMBERS))
                 inputs.append(library.number(like, x, dtype))
             else:
-                is_complex = library.float_type(x, "an argument") in REAL_TYPE
-                inputs.append(library.cast(x, self.dtype(self.program_type, is_complex)))
+                is_complex = (
+                    x.dtype is not real and library.float_type(x, "an argument") in REAL_TYPE
+                )
+                dtype = self.dtype(self.program_type, True) if is_complex else real
+                inputs.append(library.cast(x, dtype))
         return inputs
 
     def dtype(self, real_type: int, is_complex: bool) -> Any:

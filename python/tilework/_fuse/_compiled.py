@@ -15,7 +15,7 @@ from .. import _devices, _native
 from .._batched import mixed_devices
 from .._errors import LinAlgError, describe_failures
 from .._libraries import ON_CPU, Library, Shape
-from .._libraries._base import INT32
+from .._libraries._base import DTYPES, INT32
 from .._operations import RAISE
 
 ALIGNMENT = 64  # of workspace
@@ -51,6 +51,7 @@ class Compiled:
         """The types are those of the inputs, and then of the outputs."""
         self.words, self.dtypes, self.failure = words, dtypes, failure
         self.inputs, self.outputs = inputs, list(zip(outputs, dtypes[len(inputs) :], strict=True))
+        self.results = [(item, DTYPES.index(dtype, 1)) for item, dtype in self.outputs]
         self.item_bytes = sum(math.prod(item) * dtype.itemsize for item, dtype in self.outputs)
         self.handle = _devices.context_for(ON_CPU).program_create(words)
         suggest_nvrtc()
@@ -95,8 +96,8 @@ class Compiled:
         if not on_gpu and not _native.host_can_hold(size):
             raise MemoryError(f"the results for a batch of shape {batch} need {size:,} bytes")
         outputs = [
-            library.new_result(like, (*batch, *item), library.dtype_for(dtype))
-            for item, dtype in self.outputs
+            library.new_result(like, (*batch, *item), library.dtypes[number])
+            for item, number in self.results
         ]
         if statuses:
             outputs.append(library.new_result(like, batch, library.dtype_for(INT32)))

@@ -118,9 +118,10 @@ template <typename T> struct Pivot<Complex<T>> {
     T value, inverse; // p c
 
     __device__ __forceinline__ explicit Pivot(Complex<T> pivot) {
-        const T power = signed_scale(fmax(fabs(pivot.re), fabs(pivot.im)));
-        scale = conjugate(pivot) * power * power * power;
-        value = scaled(pivot).re + T(sizeof(T) == 4 ? 0x1p-120 : 0x1p-700);
+        const T power = signed_scale(abs1(pivot)); // which suits an infinity too
+        scale = conjugate(pivot) * (power * power) * power;
+        value = scaled(pivot).re;
+        value = sizeof(T) == 4 ? fmax(value, T(0x1p-120)) : value + T(0x1p-700); // for 0 / 0
         inverse = rough_inverse(value);
     }
 

@@ -16,6 +16,12 @@ using tw::detail::not_a_number;
 using tw::detail::plus_square;
 using tw::detail::real_part;
 
+// sum - t y, or sum - y conj(t). The order of the factors is that of substitution, or of Cholesky's
+// update.
+template <bool CONJUGATES, typename T> TWI_DEVICE T minus_product(T sum, T t, T y) {
+    return CONJUGATES && is_complex<T> ? fma(-y, conjugate(t), sum) : fma(-t, y, sum);
+}
+
 // NOLINTBEGIN(bugprone-reserved-identifier): these overload CUDA's own
 template <typename T>
 TWI_DEVICE Complex<T> __shfl_sync(unsigned mask, Complex<T> z, int lane, int width = WARP) {

@@ -30,12 +30,13 @@ template <typename T, int ROWS, int COLS, int THREAD_M, int THREAD_N> struct Com
             load_vec16<VECTOR_SIZE>(b + j * ACROSS, fragment.b + j);
     }
 
-    TWI_DEVICE void add(const Fragment &fragment) {
+    // sums -= a b^T, as by minus_product.
+    template <bool CONJUGATES> TWI_DEVICE void subtract(const Fragment &fragment) {
 #pragma unroll
         for (int i = 0; i < THREAD_M; ++i)
 #pragma unroll
             for (int j = 0; j < THREAD_N; ++j)
-                sums[i][j] = fma(fragment.a[i], fragment.b[j], sums[i][j]);
+                sums[i][j] = minus_product<CONJUGATES>(sums[i][j], fragment.a[i], fragment.b[j]);
     }
 
     // Calls visit(rows down, columns across, vector) on the sums, which it may change.

@@ -38,14 +38,14 @@ class TileProduct {
             Accumulators::Fragment fragment;
             const int at = (k + sums.kk) * TILE_PITCH;
             Accumulators::read<Layout, Layout>(fragment, a + at + sums.row, b + at + sums.col);
+#if TWI_COMPLEX
+            sums.subtract<CONJUGATES>(fragment);
+#else
             for (Scalar &entry :
                  reinterpret_cast<Scalar(&)[sizeof fragment.b / TWI_SCALAR_BYTES]>(fragment.b))
                 entry = -entry;
-#if TWI_COMPLEX
-            for (Scalar &entry : fragment.a)
-                entry = conjugate_if(CONJUGATES, entry);
-#endif
             sums.add(fragment);
+#endif
         }
     }
 

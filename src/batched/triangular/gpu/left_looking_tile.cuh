@@ -67,7 +67,7 @@ TWI_DEVICE void update_band(Scalar (&x)[TILE_BAND], const Scalar *t, const Scala
         const Scalar known = column[k * TILE_PITCH];
 #pragma unroll
         for (int i = 0; i < TILE_BAND; ++i)
-            x[i] = fma(-conjugate_if(CONJUGATES, entries[i]), known, x[i]);
+            x[i] = minus_product<CONJUGATES>(x[i], entries[i], known);
     }
 }
 
@@ -99,14 +99,21 @@ TWI_DEVICE void solve_diagonal_tile(const Scalar *t, Scalar *y, int rows, twi_di
         const auto entry = [&](int i, int k) {
             constexpr int WIDTH = Vec16<Scalar>::SIZE;
             const Vec16<Scalar> vector = vec16(t + (top + k) * TILE_PITCH + top + i - i % WIDTH);
-            return conjugate_if(CONJUGATES, vector.at[i % WIDTH]);
+            return vector.at[i % WIDTH];
+        };
+        const auto substitute = [&](auto divide) {
+#pragma unroll
+            for (int k = 0; k < TILE_BAND; ++k) {
+                x[k] = divide(pivots[top + k], x[k]);
+#pragma unroll
+                for (int i = k + 1; i < TILE_BAND; ++i)
+                    x[i] = minus_product<CONJUGATES>(x[i], entry(i, k), x[k]);
+            }
         };
         if (division == TWI_BY_DIVISION)
-            tw::detail::substitute<true>(
-                x, entry, [&](int k, Scalar value) { return pivots[top + k].quotient(value); });
+            substitute([](const Pivot &pivot, Scalar value) { return pivot.quotient(value); });
         else
-            tw::detail::substitute<true>(
-                x, entry, [&](int k, Scalar value) { return value * pivots[top + k].scale; });
+            substitute([](const Pivot &pivot, Scalar value) { return value * pivot.scale; });
 #pragma unroll
         for (int i = 0; i < TILE_BAND; ++i)
             y[(top + i) * TILE_PITCH + thread] = x[i];

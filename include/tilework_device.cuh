@@ -118,10 +118,11 @@ template <typename T> struct Pivot<Complex<T>> {
     T value, inverse; // p c
 
     __device__ __forceinline__ explicit Pivot(Complex<T> pivot) {
-        const T power = signed_scale(abs1(pivot)); // which suits an infinity too
+        const T size = abs1(pivot), power = signed_scale(size); // which suits an infinity too
         scale = conjugate(pivot) * (power * power) * power;
-        value = scaled(pivot).re;
-        value = sizeof(T) == 4 ? fmax(value, T(0x1p-120)) : value + T(0x1p-700); // for 0 / 0
+        // As with real numbers, x / 0 overflows and 0 / 0 gives 0.
+        value = size == 0 ? T(sizeof(T) == 4 ? 0x1p-120 : 0x1p-700) : scaled(pivot).re;
+        scale.re = size == 0 ? power : scale.re;
         inverse = rough_inverse(value);
     }
 

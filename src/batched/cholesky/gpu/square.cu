@@ -138,7 +138,7 @@ bool solves(const twi_run *run) { return twi_solves(run); }
 // With fewer columns, it pays to hold only a triangle.
 bool has_many_columns(const tw_context *context, const twi_run *run) {
     const int64_t n = run->n;
-    const int64_t small_fewest = is_complex<Scalar> ? 16 : 128; // real types have `columns`
+    const int64_t small_fewest = is_complex<Scalar> ? 20 : 128; // real types have `columns`
     return Solver::has_room(context, n) && run->k >= (n <= 32   ? small_fewest
                                                       : n <= 64 ? 16
                                                                 : n / 2);

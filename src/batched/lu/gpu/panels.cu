@@ -115,9 +115,9 @@ using Launcher = tw_status (*)(tw_context *, const twi_run &);
 // leaves enough warps. Other kernels are as fast on floats to 12.
 constexpr int SMALLEST = sizeof(Scalar) < 16 ? 9 : 5;
 #if TWI_COMPLEX && TWI_BITS == 32
-constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 12>, launch_class<Scalar, 4, 16>,
-                                launch_class<Scalar, 4, 20>, launch_class<Scalar, 8, 24>,
-                                launch_class<Scalar, 8, 28>, launch_class<Scalar, 8, 32>};
+constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 12>,  launch_class<Scalar, 4, 16>,
+                                launch_class<Scalar, 4, 20>,  launch_class<Scalar, 8, 24>,
+                                launch_class<Scalar, 16, 28>, launch_class<Scalar, 16, 32>};
 #elif TWI_COMPLEX
 constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8>,  launch_class<Scalar, 4, 12>,
                                 launch_class<Scalar, 8, 16>, launch_class<Scalar, 8, 20>,
@@ -158,7 +158,7 @@ bool supports_operation(const twi_run *run) {
 
 // One warp stages interleaved matrices slowly, which matters where `warp` is the next kernel.
 bool is_preferred(const tw_context *, const twi_run *run) {
-    return run->n > (TWI_COMPLEX ? 16 : 32) ||
+    return run->n > (TWI_COMPLEX ? 24 : 32) ||
            (!is_interleaved(run->a) && (twi_solves(run) || !is_interleaved(run->out)));
 }
 

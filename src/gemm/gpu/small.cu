@@ -1,8 +1,6 @@
 // Batches of small products. A block copies a group of whole matrices to shared memory, each thread
 // computes a few entries of one product there, and the results are copied out. Both copies follow
 // the order of memory, which bounds the speed up to about n = 16.
-#include <type_traits>
-
 #include "gemm/gpu/operands.cuh"
 
 namespace {
@@ -200,9 +198,6 @@ template <typename T> tw_status run_best(tw_context *context, const twi_gemm &pr
     const auto cost = [=](int side) {
         return twi_divide_up(m, side) * twi_divide_up(n, side) * side;
     };
-    if constexpr (std::is_same_v<T, Complex<float>>)
-        if (m > 12 && cost(5) < twi_min(cost(3), cost(4)))
-            return run<T, 5, 5>(context, product);
     // A group has fewer complex matrices, and so needs more threads for each.
     constexpr int OF_A_ROW = is_complex<T> ? 2 : 4, MOST_ROWS = sizeof(T) == 16 ? 2 : 4;
     return (n == 1               ? run<T, 1, 1>

@@ -17,16 +17,20 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
     static constexpr int COUNT = Layout::COUNT, PITCH = Layout::PITCH, ROW = Layout::ROW;
     static constexpr int MOST_PADDING = 3, WIDEST = G == 4 ? 4 : 8, CHUNK = 2 * Layout::WIDTH;
 
-    // One for each line, in its spare vector if it has one that is large enough.
+    // One for each line, in its spare vector if it has one. Where a payload fills that, the sources
+    // follow the matrices.
     struct alignas(sizeof(Payload) == 4 ? 8 : 16) SwapRecord {
         Payload payload;
         unsigned source; // the address of the line that belongs here
     };
-    static constexpr bool IN_SPARE = PITCH > N && sizeof(SwapRecord) <= 16;
-    static constexpr int RECORDS_OFFSET = sizeof(T) * (IN_SPARE ? N : N * ROW);
-    static constexpr int RECORD_PITCH = IN_SPARE ? sizeof(T) * PITCH : sizeof(SwapRecord);
-    static constexpr int SHARED_BYTES =
-        sizeof(T) * N * ROW + (IN_SPARE ? 0 : sizeof(SwapRecord) * N * COUNT);
+    static constexpr bool IS_SPLIT = sizeof(Payload) == 16;
+    static constexpr int MATRIX_BYTES = sizeof(T) * N * ROW;
+    static constexpr int RECORDS_OFFSET = PITCH > N ? sizeof(T) * N : MATRIX_BYTES;
+    static constexpr int RECORD_PITCH = PITCH > N ? sizeof(T) * PITCH : sizeof(SwapRecord);
+    static constexpr int SHARED_BYTES = MATRIX_BYTES + N * COUNT *
+                                                           (IS_SPLIT    ? sizeof(unsigned)
+                                                            : PITCH > N ? 0
+                                                                        : sizeof(SwapRecord));
 
     // Addresses are 32-bit numbers here, so that the sign of a finished row's key overflows away.
     unsigned shared;
@@ -41,8 +45,31 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
         return shared + line * unsigned(sizeof(T) * PITCH);
     }
 
-    TWI_DEVICE SwapRecord &swap_record(unsigned line) const {
-        return *at<SwapRecord>(shared + RECORDS_OFFSET + line * unsigned(RECORD_PITCH));
+    TWI_DEVICE unsigned record_address(unsigned line) const {
+        return shared + RECORDS_OFFSET + line * unsigned(RECORD_PITCH);
+    }
+
+    TWI_DEVICE Payload &payload_of(unsigned line) const {
+        return *at<Payload>(record_address(line));
+    }
+
+    // Volatile, or CUDA 13.0 compiles for ever.
+    TWI_DEVICE volatile unsigned &split_source(unsigned line) const {
+        return *at<unsigned>(shared + MATRIX_BYTES + line * 4);
+    }
+
+    TWI_DEVICE SwapRecord swap_record(unsigned line) const {
+        if constexpr (IS_SPLIT)
+            return {payload_of(line), split_source(line)};
+        else
+            return *at<SwapRecord>(record_address(line));
+    }
+
+    TWI_DEVICE void set_swap_record(unsigned line, Payload payload, unsigned source) const {
+        if constexpr (IS_SPLIT)
+            payload_of(line) = payload, split_source(line) = source;
+        else
+            *at<SwapRecord>(record_address(line)) = {payload, source};
     }
 
     static constexpr TWI_ANYWHERE int slots_for(int rows) { return (rows + G - 1) / G; }
@@ -97,7 +124,7 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
                 if (panel.keys.remains(r))
                     store_vec16<C>(at<T>(all.address_of(place)) + TOP, panel.entry[r]);
                 if (has_row(r))
-                    all.swap_record(place) = {payload[r], all.address_of(line(r))};
+                    all.set_swap_record(place, payload[r], all.address_of(line(r)));
             }
             __syncwarp();
         }
@@ -178,7 +205,7 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
 #pragma unroll
             for (int r = 0; r < R; ++r)
                 if (has_row(r) && (LANES_CHANGE || r * G < C))
-                    all.swap_record(line(r)).payload = payload[r];
+                    all.payload_of(line(r)) = payload[r];
             if (LANES_CHANGE || C == HEIGHT)
                 __syncwarp();
             if constexpr (C < HEIGHT) {
@@ -186,7 +213,7 @@ template <typename T, int G, int N, bool SOLVES> struct RowInterleavedPanels {
 #pragma unroll
                 for (int r = 0; r < slots_for(HEIGHT - C); ++r)
                     next.payload[r] =
-                        LANES_CHANGE ? all.swap_record(next.line(r)).payload : payload[r + C / G];
+                        LANES_CHANGE ? all.payload_of(next.line(r)) : payload[r + C / G];
                 next.eliminate();
             }
         }

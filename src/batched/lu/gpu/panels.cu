@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
         entry = conjugated_for(run, entry);
     await_copies();
     __syncwarp();
-    if (stage.moves_transposed(run.a))
+    if (N % 4 == 0 && stage.moves_transposed(run.a))
         stage.transpose(own, start.member);
     start.eliminate();
 
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(WARP, RESIDENT_BLOCKS<Panels>)
     typename Panels::Payload x[R];
 #pragma unroll
     for (int r = 0; r < R; ++r)
-        x[r] = panels.swap_record(max(solver.row_in(r), 0) * COUNT + own).payload;
+        x[r] = panels.payload_of(max(solver.row_in(r), 0) * COUNT + own);
     if constexpr (SOLVES)
         solver.template substitute<false, true>(x);
     solver.for_rows([&](int r, int row) {
@@ -109,46 +109,36 @@ tw_status launch_class(tw_context *context, const twi_run &run) {
     return launch_task<T, G, N, true>(context, run);
 }
 
-using Launcher = tw_status (*)(tw_context *, const twi_run &);
+struct SizeClass {
+    int largest;
+    tw_status (*launch)(tw_context *, const twi_run &);
+};
 
-// A class serves four sizes. Fewer lanes pass fewer values, so each takes the smallest group that
-// leaves enough warps. Other kernels are as fast on floats to 12.
-constexpr int SMALLEST = sizeof(Scalar) < 16 ? 9 : 5;
+template <int G, int N> constexpr SizeClass CLASS = {N, launch_class<Scalar, G, N>};
+
+// A class serves up to four sizes. Fewer lanes pass fewer values, so each takes the smallest group
+// that leaves enough warps, and whose code fits the instruction cache. Other kernels are as fast on
+// floats to 12. CUDA 13.0 compiles a group of 32 for ever.
+constexpr int SMALLEST = sizeof(Scalar) == 4 ? 13 : sizeof(Scalar) == 8 ? 9 : 5;
+constexpr SizeClass CLASSES[] = {
 #if TWI_COMPLEX && TWI_BITS == 32
-constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 12>,  launch_class<Scalar, 4, 16>,
-                                launch_class<Scalar, 4, 20>,  launch_class<Scalar, 8, 24>,
-                                launch_class<Scalar, 16, 28>, launch_class<Scalar, 16, 32>};
+    CLASS<4, 10>, CLASS<4, 12>, CLASS<4, 14>, CLASS<4, 16>,  CLASS<4, 18>,
+    CLASS<4, 20>, CLASS<8, 22>, CLASS<8, 24>, CLASS<16, 28>, CLASS<16, 32>,
 #elif TWI_COMPLEX
-constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8>,  launch_class<Scalar, 4, 12>,
-                                launch_class<Scalar, 8, 16>, launch_class<Scalar, 8, 20>,
-                                launch_class<Scalar, 8, 24>, launch_class<Scalar, 16, 28>,
-                                launch_class<Scalar, 16, 32>};
+    CLASS<4, 8>,  CLASS<4, 10>, CLASS<4, 12>, CLASS<8, 14>,  CLASS<8, 16>,  CLASS<8, 18>,
+    CLASS<8, 20>, CLASS<8, 22>, CLASS<8, 24>, CLASS<16, 28>, CLASS<16, 32>,
 #elif TWI_BITS == 32
-constexpr Launcher CLASSES[] = {nullptr,
-                                launch_class<float, 4, 16>,
-                                launch_class<float, 4, 20>,
-                                launch_class<float, 4, 24>,
-                                launch_class<float, 4, 28>,
-                                launch_class<float, 8, 32>,
-                                launch_class<float, 8, 36>,
-                                launch_class<float, 8, 40>,
-                                launch_class<float, 16, 44>,
-                                launch_class<float, 16, 48>};
+    CLASS<4, 16>, CLASS<4, 20>, CLASS<4, 24>,  CLASS<4, 28>,  CLASS<8, 32>,
+    CLASS<8, 36>, CLASS<8, 40>, CLASS<16, 44>, CLASS<16, 48>,
 #else
-constexpr Launcher CLASSES[] = {launch_class<double, 4, 12>,  launch_class<double, 4, 16>,
-                                launch_class<double, 4, 20>,  launch_class<double, 8, 24>,
-                                launch_class<double, 8, 28>,  launch_class<double, 8, 32>,
-                                launch_class<double, 16, 36>, launch_class<double, 16, 40>};
+    CLASS<4, 12>, CLASS<4, 16>, CLASS<4, 20>,  CLASS<8, 24>,
+    CLASS<8, 28>, CLASS<8, 32>, CLASS<16, 36>, CLASS<16, 40>,
 #endif
+};
 
-Launcher class_for(int64_t n) {
-    const int64_t index = (n - SMALLEST) / 4;
-    if (n < SMALLEST || index >= TWI_COUNT_OF(CLASSES))
-        return nullptr;
-    return CLASSES[index];
+bool supports_size(const tw_context *, int64_t n) {
+    return n >= SMALLEST && n <= CLASSES[TWI_COUNT_OF(CLASSES) - 1].largest;
 }
-
-bool supports_size(const tw_context *, int64_t n) { return class_for(n); }
 
 bool supports_operation(const twi_run *run) {
     return (twi_searches_for_pivots(run) || !always_searches(twi_solves(run), run->n)) &&
@@ -163,7 +153,10 @@ bool is_preferred(const tw_context *, const twi_run *run) {
 }
 
 tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
-    return class_for(run->n)(context, *run);
+    const SizeClass *own = CLASSES;
+    while (own->largest < run->n || (own->largest % 4 != 0 && is_column_major(run->a)))
+        ++own; // a matrix is transposed in squares of 4
+    return own->launch(context, *run);
 }
 
 } // namespace

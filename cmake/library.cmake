@@ -20,12 +20,9 @@ take_sources(integer_sources
 take_sources(typed_gpu_sources "batched/.*/gpu/|fuse/gpu/.*cu$")
 take_sources(gpu_sources "/gpu/|^src/cuda/")
 
-# Those of them that are compiled for the complex types too.
-file(GLOB complex_lists CONFIGURE_DEPENDS cmake/complex/*.cmake)
-set(complex_pattern "^$")
-foreach(path IN LISTS complex_lists)
-  include(${path})
-endforeach()
+# These have no complex builds. Fused functions and scaling treat a complex number as two reals.
+string(JOIN "|" real_only "^src/(sparse|fuse)/" qr/gpu/items "cholesky/gpu/(columns|panels)"
+  lu/gpu/unpivoted triangular/gpu/left_looking)
 
 set(types f32 f64 c64 c128)
 set(traits_of_f32 TWI_BITS=32 TWI_COMPLEX=0)
@@ -56,11 +53,9 @@ endmacro()
 macro(add_typed_kernels name type isa)
   set(own ${ARGN})
   if(${type} MATCHES "^c")
-    list(FILTER own INCLUDE REGEX "${complex_pattern}")
-    list(APPEND own src/core/types.h)
+    list(FILTER own EXCLUDE REGEX "${real_only}")
   endif()
   add_kernels(${name} ${own})
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
   target_compile_definitions(${name} PRIVATE TWI_TYPE=${type} TWI_ISA=${isa} ${traits_of_${type}})
 endmacro()
 

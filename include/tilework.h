@@ -207,7 +207,7 @@ TW_API tw_status tw_cholesky_inverse(tw_context *context, tw_view a, tw_view inv
                                      tw_triangle triangle, int32_t *info);
 
 /* Workspace that is enough for any of the four on up to `batch` matrices of size n, with the
- * context's present thread count. On a GPU it is 0 for n <= 128. */
+ * context's present thread count. On a GPU it is 0 for n <= 128, or 96 in c128. */
 TW_API tw_status tw_cholesky_workspace(tw_context *context, tw_dtype dtype, int64_t batch,
                                        int64_t n, size_t *bytes);
 

@@ -9,7 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # A file that is built once for each vector type is checked in these builds.
-VECTOR_BUILDS = ("vectors_f32_avx512", "vectors_f64_avx2", "vectors_f32_portable")
+VECTOR_BUILDS = (
+    "vectors_f32_avx512",
+    "vectors_f64_avx2",
+    "vectors_c128_avx2",
+    "vectors_f32_portable",
+)
+UNCHECKED_BUILD = "gpu_c64"  # it differs from gpu_c128 in its size classes
 DX_CASE = "TYPE=float SIZE=8 PIVOTS=0 SVD=1 WORK=8 SYSTEMS=32 THREADS=32 PER_THREAD=1"
 
 
@@ -27,6 +33,8 @@ def flags_by_file(build: Path) -> list[tuple[str, list[str]]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source, command = entry["file"], shlex.split(entry["command"])
         target = Path(command[command.index("-o") + 1]).parts[1].removesuffix(".dir")
+        if target == UNCHECKED_BUILD:
+            continue
         if source.endswith(".cu"):
             jobs[source, target] = cuda_flags(command)
         elif target in VECTOR_BUILDS or not target.startswith("vectors_"):

@@ -31,7 +31,6 @@ typedef struct twi_named_kernel {
 
 /* Entries of a list, with their commas. Complex runs pass over those that are REAL. */
 #define TWI_CPU_KERNEL(name, symbol) {name, TWI_VARIANT_TABLE(symbol)},
-#define TWI_REAL_CPU_KERNEL(name, symbol) {name, TWI_REAL_VARIANT_TABLE(symbol)},
 #ifdef TW_WITH_CUDA
 #define TWI_GPU_KERNEL(name, symbol) {name, {TWI_BY_TYPE(symbol, gpu)}},
 #define TWI_REAL_GPU_KERNEL(name, symbol) {name, {TWI_BY_REAL_TYPE(symbol, gpu)}},
@@ -41,15 +40,10 @@ typedef struct twi_named_kernel {
 #endif
 
 /* One that is made of other runs, and so has one build for every device and type. */
-#define TWI_REAL_TYPES(symbol) [TW_F32] = &(symbol), [TW_F64] = &(symbol)
-#define TWI_COMPLEX_TYPES(symbol) [TW_C64] = &(symbol), [TW_C128] = &(symbol)
-#define TWI_IN_EVERY_ISA(...)                                                                      \
-    {                                                                                              \
-        {__VA_ARGS__}, {__VA_ARGS__}, { __VA_ARGS__ }                                              \
-    }
+#define TWI_EVERY_TYPE(symbol)                                                                     \
+    {[TW_F32] = &(symbol), [TW_F64] = &(symbol), [TW_C64] = &(symbol), [TW_C128] = &(symbol)}
 #define TWI_COMPOSED_KERNEL(name, symbol)                                                          \
-    {name, TWI_IN_EVERY_ISA(TWI_REAL_TYPES(symbol), TWI_COMPLEX_TYPES(symbol))},
-#define TWI_REAL_COMPOSED_KERNEL(name, symbol) {name, TWI_IN_EVERY_ISA(TWI_REAL_TYPES(symbol))},
+    {name, {TWI_EVERY_TYPE(symbol), TWI_EVERY_TYPE(symbol), TWI_EVERY_TYPE(symbol)}},
 
 typedef struct twi_family {
     const char *name;

@@ -9,6 +9,7 @@
 #include "check.h"
 #include "core/internal.h"
 #include "core/numbers.h"
+#include "core/types.h"
 #include "tilework.h"
 
 enum { FAILED_MATRIX = 1 };
@@ -35,8 +36,10 @@ static void release(tw_context *context, mirrored m) {
     tw_free(context, m.gpu.data);
 }
 
+/* It counts the two parts of a complex number. */
 static double element(tw_view view, const void *data, size_t index) {
-    return view.dtype == TW_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
+    return twi_real_type(view.dtype) == TW_F32 ? ((const float *)data)[index]
+                                               : ((const double *)data)[index];
 }
 
 /* For pivoted LU, the rows and columns of a positive definite matrix are rotated, so that pivots
@@ -55,10 +58,15 @@ static void fill(tw_context *context, mirrored array, bool rotates, long seed) {
             for (long j = 0; j < v.shape[2]; ++j) {
                 const long at = m * v.strides[0] + i * v.strides[1] + j * v.strides[2];
                 const double value = entry_of(rotates, m, seed, v.shape[1], i, j);
-                if (v.dtype == TW_F32)
-                    ((float *)v.data)[at] = (float)value;
-                else
-                    ((double *)v.data)[at] = value;
+                /* The phases make it D A D^H for a unitary diagonal D, which is as definite. */
+                const double angle = 0.001 * (double)(i - j),
+                             phase[] = {twi_is_complex(v.dtype) ? cos(angle) : 1, sin(angle)};
+                for (long p = 0, count = 1 + twi_is_complex(v.dtype); p < count; ++p) {
+                    if (twi_real_type(v.dtype) == TW_F32)
+                        ((float *)v.data)[at * count + p] = (float)(value * phase[p]);
+                    else
+                        ((double *)v.data)[at * count + p] = value * phase[p];
+                }
             }
     CHECK(tw_copy(context, array.gpu.data, v.data, array.bytes) == TW_OK);
 }
@@ -67,8 +75,9 @@ static void check_agreement(tw_context *context, mirrored array) {
     void *found = malloc(array.bytes);
     CHECK(found && tw_copy(context, found, array.gpu.data, array.bytes) == TW_OK);
     CHECK(tw_context_synchronize(context) == TW_OK);
-    const double tolerance = array.host.dtype == TW_F32 ? 1e-4 : 1e-12;
-    for (size_t i = 0; i < array.bytes / tw_dtype_size(array.host.dtype); ++i) {
+    const tw_dtype real = twi_real_type(array.host.dtype);
+    const double tolerance = real == TW_F32 ? 1e-4 : 1e-12;
+    for (size_t i = 0; i < array.bytes / tw_dtype_size(real); ++i) {
         const double got = element(array.host, found, i),
                      expected = element(array.host, array.host.data, i);
         CHECK(isnan(expected)
@@ -125,7 +134,8 @@ static void run_calls(tw_context *context, method chosen, const mirrored *arrays
         CHECK(tw_lu_from_swaps(context, v[A], NULL, cols, 0, NULL) == TW_OK);
     }
     CHECK(tw_lu_solve_factored(context, v[A], rows, cols, v[B], v[B],
-                               chosen == COMPLETE ? TW_TRANSPOSE : TW_NO_TRANSPOSE, info) == TW_OK);
+                               chosen == COMPLETE ? TW_CONJUGATE_TRANSPOSE : TW_NO_TRANSPOSE,
+                               info) == TW_OK);
 }
 
 typedef struct trial {
@@ -147,7 +157,8 @@ static void run_trial(tw_context *cpu, tw_context *gpu, trial t) {
     for (int i = 0; i < ARRAYS; ++i) {
         const bool is_number = i == SIGNS || i == LOGARITHMS || i == INFO;
         const long cols = i <= SHARED ? t.rhs : i == INVERSE || i == A ? n : 1;
-        arrays[i] = mirror(gpu, t.laid, i > A ? TW_F32 : t.dtype, batch, is_number ? 1 : n, cols);
+        const tw_dtype dtype = i > A ? TW_F32 : i == LOGARITHMS ? twi_real_type(t.dtype) : t.dtype;
+        arrays[i] = mirror(gpu, t.laid, dtype, batch, is_number ? 1 : n, cols);
         CHECK(tw_copy(gpu, arrays[i].gpu.data, arrays[i].host.data, arrays[i].bytes) == TW_OK);
     }
     size_t workspace;
@@ -195,13 +206,15 @@ static void test_every_kernel(tw_context *cpu, tw_context *gpu, tw_dtype dtype) 
     static layout *const LAYOUTS[] = {tw_row_major, tw_column_major, tw_interleaved};
     for (int s = 0; s < TWI_COUNT_OF(SIZES); ++s)
         for (int m = 0; m < TRIANGULAR; ++m)
-            for (int turn = 0; turn < (SIZES[s] <= 33 && m != UNPIVOTED ? 2 : 1); ++turn)
+            for (int turn = 0;
+                 turn < (SIZES[s] <= 33 && m != UNPIVOTED && twi_is_float(dtype) ? 2 : 1); ++turn)
                 run_trial(cpu, gpu,
                           (trial){(method)m, LAYOUTS[(s + m + turn + dtype) % 3], dtype, SIZES[s],
                                   (s + turn + dtype) % 2 ? 19 : 1, NULL});
-    for (long n = 15; n <= 48; n += 3) /* each class for one right-hand side */
+    for (long n = twi_is_float(dtype) ? 15 : 7; n <= (twi_is_float(dtype) ? 48 : 32);
+         n += 2 + twi_is_float(dtype)) /* each class for one right-hand side */
         run_trial(cpu, gpu, (trial){PARTIAL, tw_row_major, dtype, n, 1, NULL});
-    for (long n = 11; n <= 32; n += 3)
+    for (long n = 11; n <= 32 && twi_is_float(dtype); n += 3)
         run_trial(cpu, gpu, (trial){UNPIVOTED, LAYOUTS[n % 2], dtype, n, 1, NULL});
     for (long n = 29; n <= 128; n += 16)
         run_trial(cpu, gpu, (trial){CHOLESKY, LAYOUTS[n / 16 % 2], dtype, n, 1, NULL});
@@ -270,6 +283,8 @@ int main(int argc, char **argv) {
     test_unaligned_pointer_is_refused(gpu);
     test_every_kernel(cpu, gpu, TW_F32);
     test_every_kernel(cpu, gpu, TW_F64);
+    test_every_kernel(cpu, gpu, TW_C64);
+    test_every_kernel(cpu, gpu, TW_C128);
     test_graph_replay(cpu, gpu);
     tw_context_destroy(cpu);
     tw_context_destroy(gpu);

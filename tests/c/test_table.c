@@ -132,9 +132,10 @@ static void test_workspace_covers_what_a_forced_kernel_hands_on(void) {
 }
 
 static void test_types_and_timer(void) {
-    for (tw_dtype dtype = TW_F32; dtype <= TW_I32; ++dtype)
+    for (tw_dtype dtype = TW_F32; dtype <= TW_C128; ++dtype)
         CHECK(tw_dtype_find(tw_dtype_describe(dtype)->kind, tw_dtype_size(dtype)) == dtype);
-    CHECK(tw_dtype_find('c', 8) == 0 && tw_dtype_describe(TW_I32 + 1)->bytes == 0);
+    CHECK(tw_dtype_find('c', 8) == TW_C64 && tw_dtype_describe(TW_C64)->real == TW_F32);
+    CHECK(tw_dtype_find('c', 4) == 0 && tw_dtype_describe(TW_C128 + 1)->bytes == 0);
     tw_sparse *matrix;
     CHECK(refused(
         tw_sparse_from_dense(context, tw_row_major(&(int32_t){1}, TW_I32, 1, 1, 1), 1, &matrix),

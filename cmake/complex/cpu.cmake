@@ -1,1 +1,0 @@
-string(APPEND complex_pattern "|(triangular|cholesky|lu)/cpu/|lu/gpu/(rank|swaps)")

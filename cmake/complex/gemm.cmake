@@ -1,1 +1,0 @@
-string(APPEND complex_pattern "|gemm/cpu/")

@@ -1,1 +1,0 @@
-string(APPEND complex_pattern "|qr/cpu/|qr/gpu/(groups|thread|registers|lstsq_registers)")

@@ -1,1 +1,0 @@
-string(APPEND complex_pattern "|(eigh|svd)/gpu/(thread|registers|tall|narrow)")

@@ -1,1 +1,0 @@
-string(APPEND complex_pattern "|(eigh|svd)/cpu/|(eigh|svd)/gpu/groups")

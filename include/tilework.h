@@ -391,7 +391,7 @@ typedef struct tw_operation {
     const char *failure; /* what a matrix with a non-zero status is, or NULL if none fails */
     unsigned flags;      /* the options that it takes */
     tw_structure structure;
-    double cubes; /* the floating-point operations for a matrix over n^3, besides 2 n^2 k */
+    double cubes; /* the real or complex operations for a matrix over n^3, besides 2 n^2 k */
     /* The inputs come first. The last output is an int32 for each matrix: its status or rank. */
     const tw_operand *operands;
     int input_count, operand_count;

@@ -111,15 +111,15 @@ template <typename T> struct Pivot {
     }
 };
 
-// x / p = x c / (p c), where c is conj(p) times a power of two that makes p c about sqrt |p|. So
-// nothing overflows or underflows on the way. p / p is exactly 1.
+// x / p = x c / (p c), where c is conj(p) times a power of two that makes p c about sqrt |p|, with
+// c or p c under 1. So nothing overflows or underflows on the way. p / p is exactly 1.
 template <typename T> struct Pivot<Complex<T>> {
     Complex<T> scale; // c
     T value, inverse; // p c
 
     __device__ __forceinline__ explicit Pivot(Complex<T> pivot) {
         const T size = abs1(pivot), power = signed_scale(size); // which suits an infinity too
-        scale = conjugate(pivot) * (power * power) * power;
+        scale = conjugate(pivot) * (power * power) * (power * T(0.5));
         // As with real numbers, x / 0 overflows and 0 / 0 gives 0.
         value = size == 0 ? T(sizeof(T) == 4 ? 0x1p-120 : 0x1p-700) : scaled(pivot).re;
         scale.re = size == 0 ? power : scale.re;

@@ -12,7 +12,7 @@ DECOMPOSITIONS = ("eigh", "svd", "polar")
 MIMO = ("mimo", "mimo_fused")
 FACTORIZATIONS = ("solve", "cholesky", "inv", "slogdet", "solve_triangular", "qr", "lstsq")
 OPERATIONS = (*FACTORIZATIONS, *PRODUCTS, *DECOMPOSITIONS, *MIMO)
-SIZES = (*range(2, 10), 12, 13, 16, 17, 23, 24, 31, 32, 33, 47, 48, 64)
+SIZES = (*range(2, 18), 20, 23, 24, 25, 28, 31, 32, 33, 47, 48, 64)
 MIMO_SIZES, MIMO_ENTRIES, NOISE = (4, 8, 16), 1 << 24, 0.1
 LARGEST_ON_CPU = 16
 

@@ -114,4 +114,6 @@ template <typename T> TW_ANYWHERE T not_a_number() {
 } // namespace detail
 } // namespace tw
 
+#undef TW_ANYWHERE
+
 #endif

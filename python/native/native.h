@@ -17,8 +17,8 @@
  * set. */
 int64_t read_view(PyObject *source, bool writes, tw_view *view);
 
-/* Whether every element of a buffer lies at a multiple of its width. */
-PyObject *is_aligned(PyObject *module, PyObject *array);
+/* Whether a buffer's strides are whole elements. */
+PyObject *has_whole_strides(PyObject *module, PyObject *array);
 
 /* With DLPack's exchange table in a capsule: an array's view and device, and a GPU's current
  * stream. They set an exception where they fail, as for an array on another kind of device. */

@@ -174,12 +174,12 @@ int64_t read_view(PyObject *source, bool writes, tw_view *view) {
     return ok ? twi_product(x.element, element_count(view, view->rank)) : -1;
 }
 
-PyObject *is_aligned(PyObject *module, PyObject *array) {
+PyObject *has_whole_strides(PyObject *module, PyObject *array) {
     (void)module;
     Py_buffer buffer;
     if (PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES) != 0)
         return NULL;
-    bool is_whole = (uintptr_t)buffer.buf % (size_t)buffer.itemsize == 0;
+    bool is_whole = true;
     for (int axis = 0; axis < buffer.ndim; ++axis)
         is_whole &= buffer.shape[axis] <= 1 || buffer.strides[axis] % buffer.itemsize == 0;
     PyBuffer_Release(&buffer);

@@ -88,12 +88,8 @@ static bool multiply(array_call *call, PyObject *out, const tw_gemm_options *opt
            keep_alive(call);
 }
 
-/* NumPy aligns a complex number only as its parts. */
 static bool are_plain(const tw_view *a, const tw_view *b) {
-    const tw_dtype_info *type = tw_dtype_describe(a->dtype);
-    return a->dtype == b->dtype &&
-           (type->kind == 'f' ||
-            (type->kind == 'c' && ((uintptr_t)a->data | (uintptr_t)b->data) % type->bytes == 0));
+    return a->dtype == b->dtype && tw_dtype_describe(a->dtype)->epsilon > 0;
 }
 
 static bool read_scale(PyObject *number, double parts[2]) {

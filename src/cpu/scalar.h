@@ -20,6 +20,21 @@ typedef struct __attribute__((may_alias)) scalar_vec {
     vec re, im;
 } scalar_vec;
 
+/* In a `vec` of entries as memory has them, each gets its own part `first` and then its own part
+ * `second`. */
+#if defined(TWI_INTRINSIC) && TWI_BITS == 32
+#define TWI_PICK_PARTS(x, first, second)                                                           \
+    TWI_INTRINSIC(shuffle)(x, x, 0xa0 + 0x11 * (first) + 0x44 * (second))
+#elif defined(TWI_INTRINSIC)
+#define TWI_PICK_PARTS(x, first, second)                                                           \
+    TWI_INTRINSIC(shuffle)(x, x, (0x55 * (first) + 0xaa * (second)) & ((1 << LANES) - 1))
+#elif TWI_BITS == 32
+#define TWI_PICK_PARTS(x, first, second)                                                           \
+    ((vec){(x)[first], (x)[second], (x)[2 + (first)], (x)[2 + (second)]})
+#else
+#define TWI_PICK_PARTS(x, first, second) ((vec){(x)[first], (x)[second]})
+#endif
+
 TWI_INLINE scalar scalar_of(real re, real im) { return (scalar){re, im}; }
 TWI_INLINE scalar scalar_load(const loose_scalar *from) { return *from; }
 TWI_INLINE void scalar_store(loose_scalar *to, scalar x) { *to = x; }
@@ -147,10 +162,6 @@ TWI_INLINE scalar_vec svec_negative(scalar_vec x) { return svec_of(-svec_real(x)
 
 TWI_INLINE scalar_vec svec_sum(scalar_vec a, scalar_vec b) {
     return svec_of(svec_real(a) + svec_real(b), svec_imag(a) + svec_imag(b));
-}
-
-TWI_INLINE scalar_vec svec_difference(scalar_vec a, scalar_vec b) {
-    return svec_of(svec_real(a) - svec_real(b), svec_imag(a) - svec_imag(b));
 }
 
 TWI_INLINE scalar_vec svec_scaled(scalar_vec x, vec by) {

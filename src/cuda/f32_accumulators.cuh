@@ -6,7 +6,7 @@
 
 // Each thread owns THREAD_M by THREAD_N entries, in 4 by 4 blocks that are spread over the tile.
 template <int TILE_ROWS, int TILE_COLS, int THREAD_M, int THREAD_N> struct F32Accumulators {
-    using Real = float;
+    using Value = float;
     static constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS, DEPTH = 1, STEP_K = 1, VECTOR_SIZE = 4;
     static constexpr int DOWN = ROWS / THREAD_M, ACROSS = COLS / THREAD_N, THREADS = DOWN * ACROSS;
     // Vendors split k finely in skinny products, so one long sum would be less accurate. The

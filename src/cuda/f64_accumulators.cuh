@@ -9,7 +9,7 @@
 // few warps, or small ones that wait for shared memory, WARPS_K of them split its k (sliced-K).
 template <int TILE_ROWS, int TILE_COLS, int WARP_M, int WARP_N, int MMA_K, int WARPS_K = 1>
 struct F64Accumulators {
-    using Real = double;
+    using Value = double;
     static constexpr int ROWS = TILE_ROWS, COLS = TILE_COLS, DEPTH = WARPS_K,
                          STEP_K = MMA_K * DEPTH, VECTOR_SIZE = 2;
     static constexpr int DOWN = ROWS / WARP_M, ACROSS = COLS / WARP_N,

@@ -35,21 +35,33 @@ TWI_FORMULA parts complex_product(void *to, parts a, parts b) {
                     PLUS(TIMES(a.re, b.im), TIMES(a.im, b.re)));
 }
 
-/* Smith's method, which squares nothing: (u, v) is b over its larger part. */
+/* Smith's method, which squares nothing: (u, v) is b over its larger part. Where a sum could
+ * overflow, both sides are halved. */
 TWI_FORMULA parts complex_quotient(void *to, parts a, parts b) {
     const part is_steep = OF_TWO(TW_STEP_LESS, OF(TW_STEP_ABS, b.re), OF(TW_STEP_ABS, b.im));
     const part large = WHERE(is_steep, b.im, b.re), small = WHERE(is_steep, b.re, b.im);
-    const part ratio = OVER(small, large), divisor = PLUS(large, TIMES(small, ratio));
-    const part u = WHERE(is_steep, ratio, TWI_PART(1)), v = WHERE(is_steep, TWI_PART(1), ratio);
+    const part scale = WHERE(OF_TWO(TW_STEP_LESS, TWI_PART(0.25), OF(TW_STEP_ABS, large)),
+                             TWI_PART(0.5), TWI_PART(1));
+    const part ratio = TIMES(OVER(small, large), scale),
+               divisor = PLUS(TIMES(large, scale), TIMES(small, ratio));
+    const part u = WHERE(is_steep, ratio, scale), v = WHERE(is_steep, scale, ratio);
     return parts_of(OVER(PLUS(TIMES(a.re, u), TIMES(a.im, v)), divisor),
                     OVER(MINUS(TIMES(a.im, u), TIMES(a.re, v)), divisor));
 }
 
+/* 1, or 1/4 for a number so large that its magnitude might overflow. */
+TWI_FORMULA part scale_below_overflow(void *to, parts a) {
+    const part size = PLUS(OF(TW_STEP_ABS, a.re), OF(TW_STEP_ABS, a.im));
+    return WHERE(OF_TWO(TW_STEP_LESS, TWI_PART(0x1p100), size), TWI_PART(0.25), TWI_PART(1));
+}
+
 /* The larger part of the root comes from a sum, in which nothing cancels. */
 TWI_FORMULA parts complex_root(void *to, parts a) {
-    const part half = TWI_PART(0.5), size = OF_TWO(TWI_STEP_HYPOT, a.re, a.im);
+    const part scale = scale_below_overflow(to, a), re = TIMES(scale, OF(TW_STEP_ABS, a.re));
+    const part sum = PLUS(re, OF_TWO(TWI_STEP_HYPOT, re, TIMES(scale, a.im)));
     const part large =
-        OF(TW_STEP_SQRT, PLUS(TIMES(half, OF(TW_STEP_ABS, a.re)), TIMES(half, size)));
+        TIMES(OF(TW_STEP_SQRT, TIMES(TWI_PART(0.5), sum)),
+              WHERE(OF_TWO(TW_STEP_LESS, scale, TWI_PART(1)), TWI_PART(2), TWI_PART(1)));
     const part small =
         WHERE(IS_ZERO(large), large, OVER(OF(TW_STEP_ABS, a.im), PLUS(large, large)));
     const part is_left = OF_TWO(TW_STEP_LESS, a.re, TWI_PART(0));
@@ -64,8 +76,12 @@ TWI_FORMULA parts complex_exponential(void *to, parts a) {
 }
 
 TWI_FORMULA parts complex_logarithm(void *to, parts a) {
-    return parts_of(OF(TW_STEP_LOG, OF_TWO(TWI_STEP_HYPOT, a.re, a.im)),
-                    OF_TWO(TWI_STEP_ATAN2, a.im, a.re));
+    const part scale = scale_below_overflow(to, a),
+               is_scaled = OF_TWO(TW_STEP_LESS, scale, TWI_PART(1));
+    const part size = OF_TWO(TWI_STEP_HYPOT, TIMES(scale, a.re), TIMES(scale, a.im));
+    return parts_of(
+        PLUS(OF(TW_STEP_LOG, size), TIMES(is_scaled, TWI_PART(1.3862943611198906))), /* log 4 */
+        OF_TWO(TWI_STEP_ATAN2, a.im, a.re));
 }
 
 /* exp(b log a), but 0^0 is 1, and 0^b is 0 if the real part of b is positive. */

@@ -24,11 +24,11 @@ static tw_status check_item(tw_context *context, const tw_program *program, cons
     const operand_name name = name_of(program, i);
     TWI_TRY(twi_check_layout(context, &views[i], 2, name.text));
     const twi_dense item = twi_last_axes(&views[i]);
-    if (views[i].dtype != twi_type_of(program, step))
+    if (views[i].dtype != twi_step_dtype(program, step))
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but %s is %s", name.text,
                         twi_dtype_name(views[i].dtype),
                         twi_is_complex(program->scalar_dtype) ? "its value" : "the program",
-                        twi_dtype_name(twi_type_of(program, step)));
+                        twi_dtype_name(twi_step_dtype(program, step)));
     if (item.rows != step->rows || item.cols != step->cols)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s must be (..., %d, %d), but has shape %s",
                         name.text, step->rows, step->cols, twi_shape_of(&views[i]).text);
@@ -201,6 +201,6 @@ twi_array twi_value_in(const twi_job *job, const twi_round *round,
     }
     const bool is_shared = value->storage == TWI_IN_SHARED;
     twi_array x = {is_shared ? job->shared : round->memory, .rows = step->rows, .cols = step->cols};
-    make_dense(&x, twi_parts(step), &round->box, job->axes[s]);
+    make_dense(&x, twi_step_parts(step), &round->box, job->axes[s]);
     return moved(x, value->place * (is_shared ? 1 : twi_round_pitch(job)), program->dtype);
 }

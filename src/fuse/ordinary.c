@@ -8,8 +8,8 @@
 static tw_view view_of(const twi_job *job, const twi_round *round, int s, int item_axes) {
     const tw_program *program = job->plan->program;
     const twi_array x = twi_value_in(job, round, s);
-    const int parts = twi_parts(&program->steps[s]);
-    tw_view view = {x.data, .dtype = twi_type_of(program, &program->steps[s])};
+    const int parts = twi_step_parts(&program->steps[s]);
+    tw_view view = {x.data, .dtype = twi_step_dtype(program, &program->steps[s])};
     for (; view.rank < round->box.rank; ++view.rank) {
         view.shape[view.rank] = job->axes[s] >> view.rank & 1 ? round->box.shape[view.rank] : 1;
         view.strides[view.rank] = x.strides[view.rank] / parts;

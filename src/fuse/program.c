@@ -161,7 +161,7 @@ static tw_status place_constant(tw_context *context, tw_program *program, const 
             step->index = old->index;
             return TW_OK;
         }
-    const int64_t start = twi_round_up(program->constant_count, twi_parts(step));
+    const int64_t start = twi_round_up(program->constant_count, twi_step_parts(step));
     TWI_TRY(check_size(context, "array of all constants", 1, start + count));
     double *all = realloc(program->constants, (size_t)start * sizeof *all + bytes);
     if (!all)
@@ -187,7 +187,7 @@ static tw_status add_call(tw_context *context, tw_program *program, const tw_ste
         return REFUSE("the operation is no row of the table");
     if (step.flags & (TW_OPTION_VECTORS | TW_OPTION_SAME_MATRIX))
         return REFUSE("a step takes neither TW_OPTION_VECTORS nor TW_OPTION_SAME_MATRIX");
-    const tw_dtype dtype = twi_type_of(program, &step);
+    const tw_dtype dtype = twi_step_dtype(program, &step);
     if (step.is_complex && step.flags & TW_OPTION_PROPER)
         return REFUSE("TW_OPTION_PROPER is for real matrices");
     for (int i = 0; i < TW_MAX_STEP_OPERANDS && step.operands[i]; ++i) {

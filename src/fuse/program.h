@@ -37,12 +37,12 @@ struct tw_program {
 static inline int64_t twi_entries(const twi_step *step) { return (int64_t)step->rows * step->cols; }
 
 /* All storage and strides count reals. An imaginary part follows its real part. */
-static inline int twi_parts(const twi_step *step) { return 1 + step->is_complex; }
+static inline int twi_step_parts(const twi_step *step) { return 1 + step->is_complex; }
 static inline int64_t twi_reals(const twi_step *step) {
-    return twi_entries(step) * twi_parts(step);
+    return twi_entries(step) * twi_step_parts(step);
 }
 
-static inline tw_dtype twi_type_of(const tw_program *program, const twi_step *step) {
+static inline tw_dtype twi_step_dtype(const tw_program *program, const twi_step *step) {
     return step->is_index ? TW_I32 : step->is_complex ? program->scalar_dtype : program->dtype;
 }
 

@@ -39,7 +39,7 @@ static int64_t size_of_step(const tw_program *program, int s) {
         written += twi_reals(step + i);
     const twi_step *a = &program->steps[step->operands[0]];
     if (step->kind == TW_STEP_PRODUCT) /* with a store, and a number that is folded */
-        return read + twi_product(written, (2 + (int64_t)a->cols) * twi_parts(a));
+        return read + twi_product(written, (2 + (int64_t)a->cols) * twi_step_parts(a));
     if (twi_is_entrywise(step->kind) && twi_meets_complex(program, step))
         return read + written * (twi_is_long(step->kind) ? NODES_OF_A_LONG_STEP : 6);
     /* Each column of a solve has the whole matrix among its arguments. */

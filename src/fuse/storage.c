@@ -12,7 +12,7 @@ static void place_in_round(twi_plan *plan, int s, int *held, int *count) {
     int at = 0;
     for (; at < *count && plan->values[held[at]].place < place + twi_reals(&steps[s]); ++at)
         place = twi_round_up(plan->values[held[at]].place + twi_reals(&steps[held[at]]),
-                             twi_parts(&steps[s]));
+                             twi_step_parts(&steps[s]));
     memmove(held + at + 1, held + at, (size_t)((*count)++ - at) * sizeof *held);
     held[at] = s;
     plan->values[s].storage = TWI_IN_ROUND;

@@ -60,11 +60,6 @@ static inline int64_t twi_gemm_entry_bytes(const twi_gemm *product) {
     return (int64_t)tw_dtype_size(product->dtype);
 }
 
-/* The real numbers in an entry. */
-static inline int twi_gemm_parts(const twi_gemm *product) {
-    return twi_is_complex(product->dtype) ? 2 : 1;
-}
-
 /* `count` of the products, from `first` on. */
 static inline twi_gemm twi_gemm_from(const twi_gemm *product, int64_t first, int64_t count) {
     twi_gemm some = *product;

@@ -89,6 +89,20 @@ def test_functions_are_accurate_at_any_scale(xp, complex_dtype, name):
 
 
 @each_way
+def test_nothing_overflows_on_the_way(xp, complex_dtype):
+    limits = np.finfo(complex_dtype)
+    z = np.array([1 + 1j, -1 + 0.5j, 0.5 - 1j]).reshape(3, 1, 1) * (0.9 * float(limits.max))
+    z = z.astype(complex_dtype)
+
+    def each(z):
+        return z / z.conj(), 1e30 / z, z / (0.9 + 0.9j), np.sqrt(z), np.log(z)
+
+    found = tw.fuse(each)(xp.asarray(z))
+    for own, expected in zip(found, each(z.astype(np.clongdouble)), strict=True):
+        assert (abs(to_numpy(own) - expected) <= 6 * limits.eps * abs(expected)).all()
+
+
+@each_way
 @pytest.mark.parametrize("name", ["sqrt", "log"])
 def test_the_sign_of_zero_picks_the_side_of_a_branch_cut(xp, complex_dtype, name):
     z = np.array([[[complex(-4, 0.0), complex(-4, -0.0)]]] * 3, complex_dtype)

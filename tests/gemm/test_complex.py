@@ -173,9 +173,31 @@ def test_real_forms_larger_than_a_round(layout):
             a = cupy.ascontiguousarray(a.swapaxes(-1, -2)).swapaxes(-1, -2)
         expected = a.conj() @ b
         out = cupy.ones_like(expected)
-        with forcing("cuda", "gemm", "f32_128x128", None):
-            tw.matmul(a, b, alpha=1j, beta=2j, out=out, conjugate_a=True)
-        assert cupy.array_equal(out, 1j * expected + 2j)
+        for alpha in (3, 1j):
+            out[...] = 1
+            with forcing("cuda", "gemm", "f32_128x128", None):
+                tw.matmul(a, b, alpha=alpha, beta=2j, out=out, conjugate_a=True)
+            assert cupy.array_equal(out, alpha * expected + 2j)
+
+
+@every_kernel
+def test_alpha_scales_the_sums(xp, force, kernel, isa, dtype):
+    big = 2.0 ** (np.finfo(dtype).maxexp // 2 + 2)
+    a, b = (xp.full((100, 100), value, dtype) for value in (big**-1.5, big))
+    force("gemm", kernel, isa)
+    assert (to_host(tw.matmul(a, b, alpha=1j * big)) == 100j * big**0.5).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("n", [4, 40, 1024])
+def test_products_can_be_captured(torch, dtype, rng, n):
+    a, b = (torch.tensor(small_integers(rng, (2, n, n), dtype), device="cuda") for _ in "ab")
+    tw.matmul(a.mH, b)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        product = tw.matmul(a.mH, b)
+    b *= 1j
+    graph.replay()
+    assert np.array_equal(product.cpu().numpy(), a.cpu().numpy().conj().mT @ b.cpu().numpy())
 
 
 def test_lazy_conjugates(device, dtype, rng):

@@ -106,6 +106,21 @@ def test_arrays_that_are_aligned_only_as_their_parts():
         assert (tw.matmul(a, B) == tw.matmul(A, B)).all()
 
 
+@pytest.mark.parametrize(("count", "n"), [(70, 3), (70, 12), (3, 40), (1, 260)])
+def test_a_cpu_needs_no_alignment(complex_dtype, rng, count, n):
+    def shifted(x):
+        own = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+        own[...] = x
+        return own
+
+    a = rng.standard_normal((count, n, 2 * n)).view(complex) + 4 * n * np.eye(n)
+    a = a.astype(complex_dtype)
+    for call in (tw.solve, tw.solve_triangular, tw.cho_solve, tw.matmul):
+        assert (call(shifted(a), shifted(a), out=shifted(a)) == call(a, a)).all()
+    for call in (tw.cholesky, tw.det, tw.pinv, tw.eigvalsh, tw.svdvals):
+        assert (call(shifted(a)) == call(a)).all()
+
+
 def test_lazy_conjugates_and_negations(torch, device):
     a, b = (torch.tensor(x, device=device) for x in (A, B))
     calls = [tw.solve, tw.solve_triangular, tw.cho_solve, tw.matmul, lambda a, b: tw.inv(a)]

@@ -10,7 +10,7 @@ from numpy import ma  # now, since a fork within a lazy import leaves its lock h
 from numpy.typing import NDArray
 
 from .._devices import CPU, Place
-from .._native import is_aligned
+from .._native import has_whole_strides
 from ._base import COMPLEX_TYPES, DTYPES, FLOAT32, FLOAT64, INT32, ON_CPU, Library, Shape
 
 PLAIN = {bool, int, float, list, tuple, np.ndarray}
@@ -31,10 +31,6 @@ def _refuse_containers(x: Any, name: str) -> None:
             f"{name} is a networkx graph; use Graph.from_networkx, or for its matrix "
             "networkx.to_scipy_sparse_array"
         )
-
-
-def _has_whole_strides(x: Any) -> bool:
-    return not any(stride % x.itemsize for stride in x.strides)
 
 
 class NumPy(Library):
@@ -89,7 +85,7 @@ class NumPy(Library):
         a complex number only as its parts."""
         if x.dtype != dtype:
             return x.astype(dtype)
-        usable = is_aligned(x) if x.dtype.kind == "c" else x.flags.aligned or _has_whole_strides(x)
+        usable = (x.flags.aligned and x.dtype.kind != "c") or has_whole_strides(x)
         return x if usable else x.astype(dtype)
 
     def float_type(self, x: Any, name: str) -> int:
@@ -119,7 +115,11 @@ class NumPy(Library):
             return None
         if a.dtype in REAL_TYPES:
             return ON_CPU if a.flags.aligned and b.flags.aligned else None
-        return ON_CPU if a.dtype in USUAL_TYPES and is_aligned(a) and is_aligned(b) else None
+        return (
+            ON_CPU
+            if a.dtype in USUAL_TYPES and has_whole_strides(a) and has_whole_strides(b)
+            else None
+        )
 
     def are_plain_indices(self, arrays: Sequence[Any]) -> bool:
         return all(type(x) is np.ndarray and x.dtype is INT32 and x.flags.carray for x in arrays)

@@ -22,8 +22,9 @@ template <typename T, int N> struct RegisterMatrices {
     // Tiny matrices come several to a thread, or too few bytes would be in flight.
     static constexpr int PER_THREAD = N > 3 ? 1 : (N == 1 ? 16 : N == 2 ? 4 : 2) >> is_complex<T>;
     static constexpr int PER_WARP = WARP * PER_THREAD;
+    // Two sectors, if they fit in the shared memory of every supported card.
     static constexpr int STAGED_COLUMNS =
-        64 / sizeof(T) / (N == 1 ? 2 : 1); // two sectors, if they fit
+        64 / sizeof(T) / (N == 1 || (sizeof(T) == 16 && N >= 8) ? 2 : 1);
     using Stage = Records<T, N * N, PER_WARP>;
 
     const RegisterJob &job;
@@ -136,6 +137,9 @@ template <typename T, int N> struct RegisterMatrices {
     // Calls solve(q, column, index) on every right-hand side, which it overwrites. For an inverse,
     // the column starts out unset.
     template <typename Solve> TWI_DEVICE void solve(Solve solve) const {
+        static_assert(sizeof(T) * REGISTER_THREADS * PER_THREAD *
+                          (Stage::PITCH + (STAGED_COLUMNS * (N | 1) | 1)) <=
+                      99 * 1024);
         const twi_run &run = job.run;
         const ColumnStage &stage = job.columns;
         for (int64_t column = stage.first_column(); column < run.k; column += stage.column_step()) {

@@ -30,7 +30,7 @@ static tw_status solve_round(twi_composer *composer, const twi_run *run) {
     const int64_t m = run->m, n = run->n, distinct = run->a.batch_stride ? run->count : 1;
     twi_run svd = {.task = TWI_FACTOR,
                    .dtype = run->dtype,
-                   .real_slots = 1U << (TWI_AUX + TWI_VALUES),
+                   .real_slots = TWI_REAL_VALUES,
                    .count = distinct,
                    m,
                    n};

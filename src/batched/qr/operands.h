@@ -54,9 +54,6 @@ TWI_SHARED_INLINE void twi_report_outcome(const twi_run *run, int64_t i, int32_t
         *(int32_t *)twi_matrix_at(&run->aux[TWI_RANKS], i, sizeof rank) = status ? -1 : rank;
 }
 
-/* The real numbers in an entry. */
-static inline int64_t twi_parts_of(tw_dtype dtype) { return 1 + twi_is_complex(dtype); }
-
 /* Whether a CPU is faster with a matrix in each lane. A group must stay in the cache. */
 static inline bool twi_suits_lanes(const twi_run *run) {
     return run->m * twi_max(run->n, twi_inner_size(run)) <= 48 * INT64_C(48);

@@ -31,4 +31,11 @@ tw_status twi_spectral_decompose(tw_context *context, const twi_spectral_device 
 }
 #endif
 
+/* The kernels are built for f64 and c128, and each build serves single precision too. */
+#if TWI_COMPLEX
+#define TWI_SINGLE c64
+#else
+#define TWI_SINGLE f32
+#endif
+
 #endif

@@ -20,7 +20,7 @@ static inline twi_columns take(twi_spectral_job *job, int64_t rows, int64_t cols
 
 /* After the last array is taken. */
 static inline twi_spectral_job with_every_part(twi_spectral_job job) {
-    job.stride *= twi_is_complex(job.run.dtype) ? 2 : 1;
+    job.stride *= twi_parts_of(job.run.dtype);
     return job;
 }
 

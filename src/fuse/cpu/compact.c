@@ -129,9 +129,9 @@ static packed_operand plan_moves(const machine *m, const twi_array *x, int parts
 static void read_shared(const machine *m, const twi_array *x, const twi_step *step,
                         const int *entries) {
     for (int e = 0; e < twi_reals(step); ++e) {
-        const int entry = e / twi_parts(step);
-        const int64_t at =
-            entry / x->cols * x->row_stride + entry % x->cols * x->col_stride + e % twi_parts(step);
+        const int entry = e / twi_step_parts(step);
+        const int64_t at = entry / x->cols * x->row_stride + entry % x->cols * x->col_stride +
+                           e % twi_step_parts(step);
         if (entries[e] < 0)
             m->numbers[~entries[e]] =
                 step->is_index ? (real)((int32_t *)x->data)[at] : ((loose_real *)x->data)[at];
@@ -152,9 +152,9 @@ static void prepare(machine *m, const twi_job *job, const twi_round *round, cons
         const twi_array x = twi_value_in(job, round, stage->operands[o]);
         const twi_step *step = &job->plan->program->steps[stage->operands[o]];
         const bool is_shared = job->plan->values[stage->operands[o]].is_shared;
-        m->operands[o] =
-            is_shared ? (packed_operand){.first = x.data}
-                      : plan_moves(m, &x, twi_parts(step), axis, o < stage->inputs, entries, moves);
+        m->operands[o] = is_shared ? (packed_operand){.first = x.data}
+                                   : plan_moves(m, &x, twi_step_parts(step), axis,
+                                                o < stage->inputs, entries, moves);
         if (is_shared)
             read_shared(m, &x, step, entries);
         moves += twi_reals(step);

@@ -192,7 +192,7 @@ tw_status twi_launch_fused(tw_context *context, const twi_job *job, const twi_ro
                           .info = stage->reports ? twi_statuses_in(job, round).data : NULL};
     for (int o = 0; o < stage->operand_count; ++o) {
         items.operands[o] = twi_value_in(job, round, stage->operands[o]);
-        const int parts = twi_parts(&job->plan->program->steps[stage->operands[o]]);
+        const int parts = twi_step_parts(&job->plan->program->steps[stage->operands[o]]);
         items.dense |= (int64_t)is_dense(&round->box, &items.operands[o], parts) << o;
     }
     return twi_launch_generated(context, &stage->kernel,

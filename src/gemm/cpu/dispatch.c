@@ -80,7 +80,7 @@ static void share_out(const tw_context *context, job *work) {
     work->threads = shares < limit ? (int)shares + 1 : limit;
     const int64_t most_reals = twi_real_type(p.dtype) == TW_F32 ? TWI_F32_BLOCK_K : TWI_F64_BLOCK_K;
     p.k = work->split.chunk_k;
-    work->block_k = even_block_k(&p, most_reals / twi_gemm_parts(&p));
+    work->block_k = even_block_k(&p, most_reals / twi_parts_of(p.dtype));
     const int64_t column_bytes = most_reals * entry;
     work->block_cols = most_block_cols(column_bytes, tile_cols);
     cut(work, tile_cols);

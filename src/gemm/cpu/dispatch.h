@@ -46,7 +46,7 @@ static inline double twi_gemm_shares(const twi_gemm *p) {
     enum { WORK_PER_THREAD = 1 << 19 };
     const double m = (double)p->m, n = (double)p->n, k = (double)p->k;
     return (double)(p->count * twi_gemm_entry_bytes(p)) / 4 / WORK_PER_THREAD *
-           (m * n * k * twi_gemm_parts(p) + TWI_WORK_PER_ENTRY * (m * n + (m + n) * k));
+           (m * n * k * twi_parts_of(p->dtype) + TWI_WORK_PER_ENTRY * (m * n + (m + n) * k));
 }
 
 #endif

@@ -26,33 +26,17 @@ TWI_INLINE scalar_vec splat_entry(const loose_scalar *from) {
 typedef double word_vec __attribute__((vector_size(TWI_VECTOR_BYTES)));
 typedef double loose_word __attribute__((aligned(1), may_alias));
 
-/* Each entry gets its own part `first` and then its own part `second`. */
-#if !defined(TWI_INTRINSIC)
-#define TWI_PARTS(z, first, second) __builtin_shufflevector(z, z, TWI_PART_LANES(first, second))
-#if TWI_BITS == 32
-#define TWI_PART_LANES(first, second) first, second, 2 + (first), 2 + (second)
-#else
-#define TWI_PART_LANES(first, second) first, second
-#endif
-#elif TWI_BITS == 32
-#define TWI_PARTS(z, first, second)                                                                \
-    TWI_INTRINSIC(shuffle)(z, z, 0xa0 + 0x11 * ((first) + 4 * (second)))
-#else
-#define TWI_PARTS(z, first, second)                                                                \
-    TWI_INTRINSIC(shuffle)(z, z, ((1 << LANES) - 1) / 3 * ((first) + 2 * (second)))
-#endif
-
-TWI_INLINE vec exchanged_parts(vec z) { return TWI_PARTS(z, 1, 0); }
+TWI_INLINE vec exchanged_parts(vec z) { return TWI_PICK_PARTS(z, 1, 0); }
 
 /* As splat_entry, for each entry in its own lanes. */
 TWI_INLINE scalar_vec spread_parts(vec z) {
-    return svec_of(TWI_PARTS(z, 0, 0), TWI_PARTS(z, 1, 1));
+    return svec_of(TWI_PICK_PARTS(z, 0, 0), TWI_PICK_PARTS(z, 1, 1));
 }
 
 /* Negates the real parts, the imaginary parts, both or neither. */
 TWI_INLINE vec with_signs(vec z, bool of_real, bool of_imaginary) {
     const vec_bits sign = (vec_bits)vec_splat((real)-0.0),
-                   is_imaginary = (vec_bits)(vec_indices() != TWI_PARTS(vec_indices(), 0, 0));
+                   is_imaginary = (vec_bits)(vec_indices() != TWI_PICK_PARTS(vec_indices(), 0, 0));
     return (vec)((vec_bits)z ^ (sign & ((~is_imaginary & -(unsigned_bits)of_real) |
                                         (is_imaginary & -(unsigned_bits)of_imaginary))));
 }

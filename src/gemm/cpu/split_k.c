@@ -95,12 +95,13 @@ static void reduce_some(const void *argument, int thread, int64_t first, int64_t
     const twi_split_k *split = argument;
     const twi_gemm *p = &split->whole;
     const int64_t each = twi_divide_up(p->m * p->n, REDUCED_COLS);
-    const int64_t parts = twi_gemm_parts(p);
+    const int64_t parts = twi_parts_of(p->dtype);
     const bool is_single = twi_real_type(p->dtype) == TW_F32;
     for (int64_t item = first; item < last; ++item) {
         const int64_t matrix = item / each, start = item % each * REDUCED_COLS,
                       count = twi_min(REDUCED_COLS, p->m * p->n - start);
-        double sums[2 * REDUCED_COLS] = {0};
+        double sums[2 * REDUCED_COLS];
+        memset(sums, 0, (size_t)(parts * count) * sizeof *sums);
         for (int64_t chunk = 0; chunk < split->chunks; ++chunk) {
             const int64_t at = parts * ((matrix * split->chunks + chunk) * split->pitch + start);
             for (int64_t i = 0; i < parts * count; ++i)

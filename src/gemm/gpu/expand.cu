@@ -14,9 +14,7 @@ template <typename T> struct Expansion {
 
     TWI_DEVICE void operator()(int64_t number) const {
         const Entry entry(b, number);
-        T x = conjugate_if(b.conjugates, *b.at(entry.matrix, entry.row, entry.col));
-        if (b.alpha.im != 0)
-            x *= b.alpha;
+        const T x = conjugate_if(b.conjugates, *b.at(entry.matrix, entry.row, entry.col));
         const T turned = conjugates_a ? T(x.im, -x.re) : T(-x.im, x.re);
         T *const first = to + 2 * number - entry.col;
         first[0] = by_columns ? T(x.re, turned.re) : x;

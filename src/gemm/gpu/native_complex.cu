@@ -1,6 +1,7 @@
 // Complex products that are too small or too skinny to pay for their real form. A block owns a tile
 // of C, in registers. Instruction issue bounds c64, and memory or the tensor cores c128.
-#include "gemm/gpu/complex_accumulators.cuh"
+#include "cuda/c128_accumulators.cuh"
+#include "cuda/c64_accumulators.cuh"
 #include "gemm/gpu/f32_to_shared.cuh"
 #include "gemm/gpu/f64_to_shared.cuh"
 #include "gemm/gpu/native_kernel.cuh"

@@ -19,7 +19,7 @@ template <typename OwnAccumulators, typename LeftLoader, typename RightLoader, i
 class NativeTile {
   public:
     using Accumulators = OwnAccumulators;
-    using T = typename Accumulators::Real;
+    using T = typename Accumulators::Value;
 
   private:
     using Epilogue = EpilogueTile<T, Accumulators::ROWS, Accumulators::COLS, Accumulators::DEPTH,

@@ -36,12 +36,14 @@ static int64_t total_bytes(const form *f) {
     return bytes.a + bytes.b + bytes.c;
 }
 
-/* The one that moves the fewest bytes. */
+/* The one that moves the fewest bytes. Only an expanded C can take a complex alpha after the sums,
+ * where it cannot overflow early. */
 static form best_form(const twi_gemm *product) {
     const twi_gemm by_rows = twi_gemm_by_rows(product);
     const form expanding_c = {by_rows, true, by_rows.a.row_stride != 1, by_rows.b.col_stride != 1},
                expanding_b = {by_rows, false, by_rows.a.col_stride != 1, false};
-    return by_rows.c.col_stride == 1 && total_bytes(&expanding_b) <= total_bytes(&expanding_c)
+    return by_rows.c.col_stride == 1 && product->imaginary_alpha == 0 &&
+                   total_bytes(&expanding_b) <= total_bytes(&expanding_c)
                ? expanding_b
                : expanding_c;
 }
@@ -81,7 +83,7 @@ static steps steps_of(const form *f, char *workspace) {
         s.real.k *= 2;
         s.real.b = dense(for_b, !p->b.batch_stride, s.real.k, s.real.n, is_by_columns(p->b));
         s.real.c = as_real(p->c, false);
-        s.real.alpha = p->imaginary_alpha == 0 ? p->alpha : 1;
+        s.real.alpha = p->alpha;
         s.real.beta = p->imaginary_beta == 0 ? p->beta : 1;
     }
     return s;

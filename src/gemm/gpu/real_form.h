@@ -1,6 +1,6 @@
-/* A complex product as a real one of four times the multiply-adds. Complex entries that are
- * contiguous along an axis are real ones with that axis twice as long, so two of the three matrices
- * are used in place, and one is expanded to a real 2 by 2 block for each entry:
+/* A complex product as a real one of four times the multiply-adds, as in BLIS's 1m method. Complex
+ * entries that are contiguous along an axis are real ones with that axis twice as long, so two of
+ * the three matrices are used in place, and one is expanded to a real 2 by 2 block for each entry:
  *
  *   B, if A's and C's rows are contiguous: (m by 2k) (2k by 2n), with the rows b and i b for each
  *      row b of B. The transposed product expands A instead.
@@ -20,7 +20,7 @@ bool twi_estimate_real_form(const tw_context *context, const twi_gemm *product,
                             twi_gemm_cost *cost);
 tw_status twi_launch_real_form(tw_context *context, const twi_gemm *product, char *workspace);
 
-/* Writes the dense real form of op(B) for op(A), times alpha unless that is real. */
+/* Writes the dense real form of op(B) for op(A). */
 tw_status twi_expand_b(tw_context *context, const twi_gemm *product, void *to, bool by_columns);
 
 /* C = beta C. */

@@ -97,8 +97,9 @@ bool twi_recognise(twi_reader *reader, const char *path, twi_expected expected,
         return !input->failed;
     const bool is_graph =
         expected == TWI_A_GRAPH || (expected == TWI_ANYTHING && seems_graph(text, path, is_whole));
-    const twi_span numeral = twi_find_complex_row(text, is_graph);
-    if (numeral.begin && expected != TWI_A_GRAPH && !twi_span_starts(twi_span_trim(text), "%%"))
+    const twi_span numeral =
+        expected == TWI_A_GRAPH ? (twi_span){0} : twi_find_complex_row(text, is_graph);
+    if (numeral.begin && !twi_span_starts(twi_span_trim(text), "%%"))
         return TWI_REJECT(reader, "line %" PRId64 ": '%s' is " TWI_COMPLEX_IN_TEXT,
                           twi_line_of(text, numeral.begin), twi_span_excerpt(numeral).text);
     text = twi_span_trim(text);

@@ -129,7 +129,7 @@ def test_the_batch_size_changes_no_bit(kernel, dtype, rng):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("dtype", "n"), [*typed([1, 2, 3, 4], []), (np.complex64, 3)])
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [1, 2, 3, 4]))
 def test_a_million_matrices(xp, dtype, rng, n):
     a = random_symmetric(rng, 1_000_000, n, dtype)
     assert_eigh(a, *map(to_host, tw.eigh(xp.asarray(a))))

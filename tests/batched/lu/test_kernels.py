@@ -267,6 +267,16 @@ def test_extreme_pivots(kernel, dtype):
         assert (x[..., 0] == [1] + [-0.5] * (n - 1)).all(), n
 
 
+def test_a_solution_may_nearly_overflow(kernel, dtype):
+    pivots = np.array([0.2, 0.45, 0.75, 1.5, 1.9, 3], dtype)[:, None, None]
+    for n in kernel.sampled(SOME_SIZES, dtype):
+        b = np.zeros((len(pivots), n, 1), dtype)
+        b[:, :1] = np.minimum(pivots.real, 1) * (0.95 * np.finfo(dtype).max)
+        x, info = kernel.solve(pivots * np.eye(n, dtype=dtype), b)
+        assert not info.any(), n
+        np.testing.assert_allclose(x, b.real / pivots.real, rtol=4 * np.finfo(dtype).eps)
+
+
 def test_an_overflowing_solution_is_infinite(kernel, dtype):
     for n in kernel.sampled(SOME_SIZES, dtype):
         a, b = np.eye(n, dtype=dtype)[None] / 8, np.zeros((1, n, 1), dtype)

@@ -272,7 +272,7 @@ def test_one_design_for_many_systems(xp, dtype, rng, case, lost):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [2]))
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [1, 2, 3, 4]))
 def test_a_million_systems(xp, dtype, rng, n):
     a, b = (gaussian(rng, (1_000_000, n + 1, k), dtype) for k in (n, 1))
     assert_least_squares(a, b, to_host(tw.lstsq(xp.asarray(a), xp.asarray(b)).solution))

@@ -178,7 +178,7 @@ def test_large_matrices(xp, dtype, rng, shape):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [2]))
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [1, 2, 3, 4]))
 def test_a_million_matrices(xp, dtype, rng, n):
     a = gaussian(rng, (1_000_000, n, n), dtype)
     assert_qr(a, *map(to_host, tw.qr(xp.asarray(a))))

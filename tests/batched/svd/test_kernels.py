@@ -188,7 +188,7 @@ def test_long_sums_keep_their_digits(xp, rows):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize(("dtype", "n"), [*typed([1, 2, 3, 4], []), (np.complex64, 3)])
+@pytest.mark.parametrize(("dtype", "n"), typed([1, 2, 3, 4], [1, 2, 3, 4]))
 def test_a_million_matrices(xp, dtype, rng, n):
     a = gaussian(rng, (1_000_000, n, n), dtype)
     assert_svd(a, *map(to_host, tw.svd(xp.asarray(a))))

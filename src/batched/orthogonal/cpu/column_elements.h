@@ -37,21 +37,6 @@ TWI_INLINE piece sum_of_pieces(vector x) {
 
 #if TWI_COMPLEX
 
-/* Each element's parts become (re, re), (im, im) or (im, re). A product shuffles its second factor
- * twice, so that should be the one that a loop keeps. */
-#if defined(TWI_INTRINSIC) && TWI_BITS == 32
-#define TWI_PICK_PARTS(x, first, second)                                                           \
-    TWI_INTRINSIC(shuffle)(x, x, 0xa0 + 0x11 * (first) + 0x44 * (second))
-#elif defined(TWI_INTRINSIC)
-#define TWI_PICK_PARTS(x, first, second)                                                           \
-    TWI_INTRINSIC(shuffle)(x, x, (0x55 * (first) + 0xaa * (second)) & ((1 << LANES) - 1))
-#elif TWI_BITS == 32
-#define TWI_PICK_PARTS(x, first, second)                                                           \
-    ((vec){(x)[first], (x)[second], (x)[2 + (first)], (x)[2 + (second)]})
-#else
-#define TWI_PICK_PARTS(x, first, second) ((vec){(x)[first], (x)[second]})
-#endif
-
 TWI_INLINE vec_mask imaginary_lanes(void) {
     return -(__builtin_convertvector(vec_indices(), vec_mask) & 1);
 }
@@ -76,6 +61,7 @@ TWI_INLINE vector conjugates(vector x) {
     return (vec)((vec_mask)x ^ (imaginary_lanes() & (vec_mask)vec_splat((real)-0.0)));
 }
 
+/* A product shuffles its second factor twice, so that should be the one that a loop keeps. */
 TWI_INLINE vector times(vector x, vector y) {
     return vec_minus_product(x * TWI_PICK_PARTS(y, 0, 0), TWI_PICK_PARTS(x, 1, 0),
                              conjugates(TWI_PICK_PARTS(y, 1, 1)));

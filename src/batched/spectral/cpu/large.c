@@ -135,12 +135,6 @@ static tw_status run_qr(tw_context *context, const twi_run *run, void *workspace
     return run_groups(groups_for(context, run, TWI_LARGE_QR), workspace);
 }
 
-/* This file is built for f64 and c128, and each build serves single precision too. */
-#if TWI_COMPLEX
-#define TWI_SINGLE c64
-#else
-#define TWI_SINGLE f32
-#endif
 #define TWI_FOR_BOTH_TYPES(name, ...)                                                              \
     const twi_kernel TWI_EXPAND(name, TWI_SINGLE, TWI_ISA) = {__VA_ARGS__},                        \
                                                   TWI_EXPAND(name, TWI_TYPE,                       \

@@ -87,14 +87,9 @@ template <twi_spectral_kind KIND> struct Large {
 
 } // namespace
 
-// This file is built for f64 and c128, and each build serves single precision too.
-#if TWI_COMPLEX
 #define TWI_FOR_BOTH_TYPES(name, kernel)                                                           \
-    extern "C" const twi_kernel name##_c64_gpu = kernel, name##_c128_gpu = kernel
-#else
-#define TWI_FOR_BOTH_TYPES(name, kernel)                                                           \
-    extern "C" const twi_kernel name##_f32_gpu = kernel, name##_f64_gpu = kernel
-#endif
+    extern "C" const twi_kernel TWI_EXPAND(name, TWI_SINGLE, gpu) = kernel,                        \
+                                                             TWI_VARIANT(name) = kernel
 TWI_FOR_BOTH_TYPES(twi_eigh_large, Large<TWI_LARGE_EIGH>::KERNEL);
 TWI_FOR_BOTH_TYPES(twi_svd_large, Large<TWI_LARGE_SVD>::KERNEL);
 TWI_FOR_BOTH_TYPES(twi_qr_large, Large<TWI_LARGE_QR>::KERNEL);

@@ -137,9 +137,11 @@ template <typename T, int N> struct RegisterMatrices {
     // Calls solve(q, column, index) on every right-hand side, which it overwrites. For an inverse,
     // the column starts out unset.
     template <typename Solve> TWI_DEVICE void solve(Solve solve) const {
-        static_assert(sizeof(T) * REGISTER_THREADS * PER_THREAD *
-                          (Stage::PITCH + (STAGED_COLUMNS * (N | 1) | 1)) <=
-                      99 * 1024);
+        // Larger matrices come with few columns.
+        static_assert(N > LARGEST_IN_REGISTERS + 1 ||
+                      sizeof(T) * REGISTER_THREADS * PER_THREAD *
+                              (Stage::PITCH + (STAGED_COLUMNS * (N | 1) | 1)) <=
+                          99 * 1024);
         const twi_run &run = job.run;
         const ColumnStage &stage = job.columns;
         for (int64_t column = stage.first_column(); column < run.k; column += stage.column_step()) {

@@ -3,7 +3,7 @@ project(tilework VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Batched factorizations, matrix products and graph reachability for CPUs and GPUs")
 
 set(TILEWORK_TARGET all CACHE STRING
-  "What to build for: all, native, or every processor with none or one GPU, such as h100 or 8.6")
+  "What to build for: all, native, none for every processor alone, or one GPU, such as h100 or 8.6")
 option(TILEWORK_CUDA "Build the GPU kernels if nvcc is found" ON)
 option(TILEWORK_PYTHON "Build the Python package" ON)
 option(TILEWORK_DEVELOPER "Build the C tests and the benchmark against peers" ON)

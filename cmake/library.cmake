@@ -68,8 +68,9 @@ if(has_cuda)
   target_sources(gpu_f64 PRIVATE ${double_gpu_sources})
   target_sources(gpu_c128 PRIVATE ${double_gpu_sources})
   set(compression -Xfatbin=-compress-all)
-  # That would be a third of the time of a build whose kernels never run.
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8 AND NOT is_unoptimised)
+  # It is slow, and so only for what is distributed.
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8 AND target STREQUAL all
+      AND NOT is_unoptimised)
     list(APPEND compression --compress-mode=size)
   endif()
   foreach(name IN LISTS kernel_targets)

@@ -80,6 +80,11 @@ elseif(NOT target STREQUAL none)
   add_architecture(${target})
 endif()
 
+# The hosts of these GPUs have AVX2, and portable code is a tenth of such a build's time.
+if(NOT target MATCHES "^(all|native|none)$" AND avx2 IN_LIST instruction_sets)
+  list(REMOVE_ITEM instruction_sets portable)
+endif()
+
 if(NOT TILEWORK_CUDA)
   set(without_gpu "TILEWORK_CUDA is off")
 elseif(target STREQUAL none)

@@ -9,8 +9,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __x86_64__
+#if TWI_VECTOR_BYTES > 16
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <emmintrin.h> /* which is far quicker to compile */
 #endif
 
 #include "cpu/variants.h"

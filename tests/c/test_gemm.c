@@ -73,10 +73,13 @@ static void test_product(tw_dtype dtype, sizes s, bool a_by_columns, tw_precisio
     const double turn = twi_is_complex(dtype);
     const tw_gemm_options options = {sizeof options, {2, -turn},   {3, turn},
                                      a_by_columns,   s.k % 2 != 0, precision};
-    size_t bytes = 0, same = 0;
+    size_t bytes = 0, plain = 0, same = 0;
     void *workspace = NULL;
     CHECK(tw_gemm_workspace(context, &options, a, b, c, &bytes) == TW_OK);
-    CHECK(tw_matmul_workspace(context, a, b, c, precision, &same) == TW_OK && same == bytes);
+    tw_gemm_options by_real_alpha = options;
+    by_real_alpha.alpha[1] = 0;
+    CHECK(tw_gemm_workspace(context, &by_real_alpha, a, b, c, &plain) == TW_OK);
+    CHECK(tw_matmul_workspace(context, a, b, c, precision, &same) == TW_OK && same == plain);
     CHECK(tw_allocate(context, bytes + 1, &workspace) == TW_OK);
     if (bytes > 0) {
         CHECK(tw_context_set_workspace(context, workspace, bytes - 1) == TW_OK);

@@ -145,7 +145,7 @@ static void test_lu(tw_context *context) {
     CHECK(refused(context, tw_lu_rank(context, luv, NAN, &rank), "NaN"));
     CHECK(refused(context, tw_lu_rank(context, luv, 0, NULL), "NULL"));
     CHECK(refused(context,
-                  tw_lu_solve_factored(context, luv, rows, NULL, bv, xv, (tw_transpose)2, NULL),
+                  tw_lu_solve_factored(context, luv, rows, NULL, bv, xv, (tw_transpose)3, NULL),
                   "transpose"));
 }
 

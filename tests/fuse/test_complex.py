@@ -95,7 +95,7 @@ def test_nothing_overflows_on_the_way(xp, complex_dtype):
     z = z.astype(complex_dtype)
 
     def each(z):
-        return z / z.conj(), 1e30 / z, z / (0.9 + 0.9j), np.sqrt(z), np.log(z)
+        return z / z.conj(), 1e30 / z, z / (0.95 + 0.95j), np.sqrt(z), np.log(z)
 
     found = tw.fuse(each)(xp.asarray(z))
     for own, expected in zip(found, each(z.astype(np.clongdouble)), strict=True):

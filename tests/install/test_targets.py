@@ -1,6 +1,7 @@
 """What each choice of target builds, on machines whose GPUs a script stands in for."""
 
 import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -36,12 +37,15 @@ def test_no_usable_gpu_means_no_cuda_and_one_instruction_set(configure, tmp_path
 def test_the_gpus_that_are_present_and_then_a_named_one(configure):
     assert "GPU code: sm_86, sm_90a." in configure("8.6 9.0 7.5 9.0")
     printed = configure("8.6", "GPU=h100")
-    assert "for another machine. CPU code: portable" in printed
+    assert "for another machine. CPU code: " in printed
+    assert ("avx2, avx512." if platform.machine() == "x86_64" else "portable.") in printed
     assert "GPU code: sm_90a." in printed
 
 
 def test_named_architectures_do_not_overrule_none(configure):
-    assert "CPU only" in configure("9.0", "GPU=none", "CMAKE_FLAGS=-DCMAKE_CUDA_ARCHITECTURES=80")
+    printed = configure("9.0", "GPU=none", "CMAKE_FLAGS=-DCMAKE_CUDA_ARCHITECTURES=80")
+    assert "CPU only" in printed
+    assert "CPU code: portable" in printed
 
 
 @pytest.mark.parametrize(("name", "cause"), [("voodoo", "is unknown"), ("7.5", "8.0 or later")])

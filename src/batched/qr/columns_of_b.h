@@ -29,16 +29,15 @@ TWI_KERNEL_INLINE void report_outcome(thread_group group, const mover *moves, nu
 TWI_KERNEL_INLINE bool defer_unless(thread_group group, mover *moves, truth keeps);
 
 TWI_KERNEL_INLINE void conjugate_tile(thread_group group, tile a) {
-    if (!TWI_COMPLEX)
-        return;
     TWI_ROLLED
-    for (int j = group.owner; j < a.cols; j += group.owners) {
+    for (int j = group.owner; TWI_COMPLEX && j < a.cols; j += group.owners) {
         vector *column = vectors_of(column_of(a, j));
         TWI_PIPELINED
         for (int p = group.part; p < vectors_in(a.rows); p += group.parts)
             column[p] = conjugates(column[p]);
     }
-    barrier(group);
+    if (TWI_COMPLEX)
+        barrier(group);
 }
 
 /* The columns of diagonal I, from `first` on. */

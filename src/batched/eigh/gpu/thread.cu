@@ -6,7 +6,7 @@
 namespace {
 
 #if TWI_COMPLEX
-constexpr int LARGEST = TWI_BITS == 32 ? 12 : 9, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 9 : 7;
+constexpr int LARGEST = TWI_BITS == 32 ? 10 : 8, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 9 : 7;
 #else
 constexpr int LARGEST = TWI_BITS == 32 ? 13 : 10, LARGEST_WITH_VECTORS = LARGEST;
 #endif

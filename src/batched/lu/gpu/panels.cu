@@ -148,7 +148,7 @@ bool supports_operation(const twi_run *run) {
 
 // One warp stages interleaved matrices slowly, which matters where `warp` is the next kernel.
 bool is_preferred(const tw_context *, const twi_run *run) {
-    return run->n > (TWI_COMPLEX ? 24 : 32) ||
+    return run->n > (TWI_COMPLEX ? 20 : 32) ||
            (!is_interleaved(run->a) && (twi_solves(run) || !is_interleaved(run->out)));
 }
 

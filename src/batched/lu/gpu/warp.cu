@@ -188,15 +188,13 @@ using Launcher = tw_status (*)(tw_context *, const twi_run &);
 
 // More rows to a lane need fewer shuffles, but more selects and registers. The last number is how
 // many blocks must fit on a multiprocessor; left alone, the compiler gives one up to save a spill.
-constexpr int SMALLEST = TWI_COMPLEX ? 5 : 9, LARGEST = TWI_COMPLEX ? 24 : 32;
+constexpr int SMALLEST = TWI_COMPLEX ? 5 : 9, LARGEST = TWI_COMPLEX ? 20 : 32;
 #if TWI_COMPLEX && TWI_BITS == 32
 constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8, 5>, launch_class<Scalar, 4, 12, 4>,
-                                launch_class<Scalar, 8, 16, 4>, launch_class<Scalar, 8, 20, 3>,
-                                launch_class<Scalar, 8, 24, 2>};
+                                launch_class<Scalar, 8, 16, 4>, launch_class<Scalar, 8, 20, 3>};
 #elif TWI_COMPLEX
 constexpr Launcher CLASSES[] = {launch_class<Scalar, 4, 8, 4>, launch_class<Scalar, 8, 12, 3>,
-                                launch_class<Scalar, 16, 16, 4>, launch_class<Scalar, 16, 20, 2>,
-                                launch_class<Scalar, 32, 24, 3>};
+                                launch_class<Scalar, 16, 16, 4>, launch_class<Scalar, 16, 20, 2>};
 #elif TWI_BITS == 32
 constexpr Launcher CLASSES[] = {launch_class<float, 4, 12, 6>,  launch_class<float, 4, 16, 4>,
                                 launch_class<float, 4, 20, 3>,  launch_class<float, 8, 24, 4>,

@@ -227,15 +227,21 @@ using Classes = SizeClasses<
     SizeClass<16, 4, 2, 1, 1, 8>,        // 16 by 8
     SizeClass<10, 5, 2, 2, 2, 8>,        // 20 by 10
     SizeClass<12, 3, 4, 2, 2, 12>,       // 24 by 12
+#if !TWI_COMPLEX
     SizeClass<14, 4, 4, 2, 2, 8>,        // 28 by 16
+#endif
     SizeClass<16, 4, 4, 2, 2, 8>,        // 32 by 16
     SizeClass<10, 5, 4, 4, 4, 8>,        // 40 by 20
     SizeClass<12, 6, 4, 4, 4, 8>,        // 48 by 24
     SizeClass<16, 4, 8, 4, 4, 8>,        // 64 by 32
+#if !TWI_COMPLEX
     SizeClass<14, 4, 8, 4, 4, 8>,        // 56 by 32
     SizeClass<10, 5, 8, 8, 8, 8>,        // 80 by 40
+#endif
     SizeClass<12, 6, 8, 8, 8, 8>,        // 96 by 48
+#if !TWI_COMPLEX
     SizeClass<16, 4, 2, 4, 4, 8>,        // 64 by 8
+#endif
     SizeClass<16, 4, 1, 1, 32, 8>,       // 16 to 512 by 4
     SizeClass<16, 4, 2, 1, 32, 8>,       // 16 to 512 by 8
     SizeClass<16, 4, 4, 2, 32, 8>,       // 32 to 512 by 16

@@ -118,7 +118,9 @@ using Classes = SizeClasses<
     SizeClass<16, 4, 4, 1, 1, 8>,        // 16 by 16
     SizeClass<10, 5, 4, 2, 2, 12>,       // 20 by 20
     SizeClass<12, 3, 8, 2, 2, 16>,       // 24 by 24
+#if !TWI_COMPLEX
     SizeClass<8, 7, 4, 4, 4, 12>,        // 32 by 28
+#endif
     SizeClass<16, 4, 8, 2, 2, 8>,        // 32 by 32
     SizeClass<10, 5, 8, 4, 4, 12>,       // 40 by 40
     SizeClass<12, 3, 16, 4, 4, 16>,      // 48 by 48

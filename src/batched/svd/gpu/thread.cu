@@ -6,7 +6,7 @@
 namespace {
 
 #if TWI_COMPLEX
-constexpr int LARGEST = TWI_BITS == 32 ? 10 : 7, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 7 : 6;
+constexpr int LARGEST = TWI_BITS == 32 ? 8 : 7, LARGEST_WITH_VECTORS = TWI_BITS == 32 ? 7 : 6;
 #else
 constexpr int LARGEST = TWI_BITS == 32 ? 9 : 8, LARGEST_WITH_VECTORS = LARGEST;
 #endif

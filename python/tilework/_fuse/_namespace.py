@@ -53,6 +53,7 @@ def _unsupported(name: str) -> str:
 
     own = name.removeprefix("linalg_")
     hint = f"; use tilework.{own}" if own in tilework.__all__ else ""
+    hint += ", or for torch.polar, r * exp(1j * angle)" if own == "polar" else ""
     return f"{name} is not supported in a fused function{hint}"
 
 

@@ -10,7 +10,8 @@ from tilework import _devices, _native
 
 
 def matrices(xp, name, n):
-    dtype = np.float64 if name.startswith("f64") else np.float32
+    named = {"f64": np.float64, "c64": np.complex64, "c128": np.complex128}
+    dtype = named.get(name.partition("_")[0], np.float32)
     return xp.asarray(np.tile(np.eye(n, dtype=dtype), (20, 1, 1)))
 
 

@@ -382,7 +382,7 @@ def test_long_batches_are_right_to_the_last_matrix(kernel, dtype, rng, count):
 
 
 def test_solutions_may_overwrite_the_matrices(kernel, dtype, rng):
-    for n in kernel.sampled([4, 24, 70], dtype):
+    for n in kernel.sampled([4, 14, 24, 70], dtype):
         a, b = random_general(rng, (2, 5), n, dtype)
         both, lu = kernel.xp.array(a), tw.lu_factor(kernel.xp.array(a), pivot=kernel.pivot)
         tw.solve(both, kernel.xp.array(b), method=kernel.pivot, out=both)

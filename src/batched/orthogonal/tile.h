@@ -31,6 +31,7 @@ TWI_KERNEL_INLINE void set_unit_column(thread_group group, tile a, int j, number
 /* Makes the matrix Hermitian, from its lower triangle and its diagonal's real part. */
 TWI_KERNEL_INLINE void mirror_lower(thread_group group, tile a) {
     TWI_ROLLED
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): a real build has no such loop */
     for (int j = group.thread; TWI_COMPLEX && j < a.cols; j += group.threads)
         column_of(a, j)[j] = from_real(real_part(column_of(a, j)[j]));
     for (int j = 1; j < a.cols; ++j) {

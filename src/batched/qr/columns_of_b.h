@@ -30,6 +30,7 @@ TWI_KERNEL_INLINE bool defer_unless(thread_group group, mover *moves, truth keep
 
 TWI_KERNEL_INLINE void conjugate_tile(thread_group group, tile a) {
     TWI_ROLLED
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): a real build has no such loop */
     for (int j = group.owner; TWI_COMPLEX && j < a.cols; j += group.owners) {
         vector *column = vectors_of(column_of(a, j));
         TWI_PIPELINED

@@ -123,6 +123,7 @@ TWI_DEVICE void store_tiles(const TileJob &job, thread_group group, number *memo
                                    is_sorted ? reinterpret_cast<const int *>(order)[index] : index;
                                store_if(q < matrices, entry, place[Offset(source) * pitch]);
                                entry += out.batch_stride, order += stride;
+                               // NOLINTNEXTLINE(bugprone-sizeof-expression): 1 for a real T
                                place += stride / int(sizeof(T) / sizeof(number));
                            }
                        });

@@ -96,6 +96,7 @@ TWI_DEVICE number largest_of(vector x) {
 TWI_DEVICE element entry_of(const vector &x, int i) { return x.at[i]; }
 
 TWI_DEVICE element sum_of(vector x) {
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): c128 has no pair
     const element pair = x.at[0] + x.at[1 % WIDTH];
     return WIDTH == 1 ? x.at[0] : WIDTH == 2 ? pair : pair + (x.at[WIDTH / 2] + x.at[WIDTH - 1]);
 }

@@ -60,6 +60,7 @@ TWI_STEP void copy_reflector(problem p, int c) {
 /* The tau of reflector c, from h^H h: 1 / tau = h^H h / 2 + i beta Im(head). Reversed reflectors
  * stand for their adjoints. */
 TWI_STEP element tau_of(problem p, int c, double square) {
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): some builds read it */
     const twi_spectral_job *job = p.job;
     const double size = square > 0 ? 2 / square : 0;
     if (!TWI_COMPLEX)

@@ -71,6 +71,7 @@ TWI_DEVICE void multiply_tile(const double *a, int64_t apart, int64_t pitch, int
     const Vec16<double> own_im =
         TWI_COMPLEX && down ? vec16(down + apart + 2 * lane) : Vec16<double>{};
     // conj(A) conj(x) is the conjugate of A x.
+    // NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): one type alone reads it
     const double sign = down ? -1 : 1;
     Vec16<double> sum = {}, sum_im = {};
 #pragma unroll 1

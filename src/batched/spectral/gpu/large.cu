@@ -87,9 +87,11 @@ template <twi_spectral_kind KIND> struct Large {
 
 } // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define TWI_FOR_BOTH_TYPES(name, kernel)                                                           \
     extern "C" const twi_kernel TWI_EXPAND(name, TWI_SINGLE, gpu) = kernel,                        \
                                                              TWI_VARIANT(name) = kernel
+// NOLINTEND(bugprone-macro-parentheses)
 TWI_FOR_BOTH_TYPES(twi_eigh_large, Large<TWI_LARGE_EIGH>::KERNEL);
 TWI_FOR_BOTH_TYPES(twi_svd_large, Large<TWI_LARGE_SVD>::KERNEL);
 TWI_FOR_BOTH_TYPES(twi_qr_large, Large<TWI_LARGE_QR>::KERNEL);

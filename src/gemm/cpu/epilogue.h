@@ -88,6 +88,7 @@ static __attribute__((noinline, unused)) void finish_scattered(loose_scalar *c, 
 
 /* On some entries that are `stride` apart. */
 TWI_INLINE void finish_entries(loose_scalar *c, int64_t stride, lanes some, vec sums, scaling by) {
+    /* NOLINTNEXTLINE(clang-diagnostic-bitwise-instead-of-logical): one branch, not three */
     const bool is_rare = (stride != 1) | (scalar_imag(by.alpha) != 0) | (scalar_imag(by.beta) != 0);
     if (__builtin_expect(is_rare, 0))
         finish_scattered(c, stride, some.count, sums, by);

@@ -9,6 +9,7 @@
 enum {
     TILE_BLOCKS = 3 - TWI_COMPLEX,
     WIDEST_PANEL = VECTOR_REGISTERS / 4 / PARTS,
+    /* NOLINTNEXTLINE(readability-redundant-casting): GCC warns of comparing two enums */
     PANEL = (int)WIDEST_PANEL < LANES ? WIDEST_PANEL : LANES
 };
 

@@ -75,6 +75,7 @@ TWI_INLINE void multiply_columns(bool has_dots, bool has_sums, const double *a, 
     }
     for (int i = 0; i < rows; i += WIDTH) {
         lane_vector sum = has_sums ? load(sums + i) : splat(0);
+        /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only a complex build reads it */
         lane_vector sum_im = TWI_COMPLEX && has_sums ? load(sums + apart + i) : splat(0);
         TWI_UNROLLED
         for (int c = 0; c < COLUMNS; ++c) {

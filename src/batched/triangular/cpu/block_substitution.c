@@ -218,6 +218,7 @@ static void solve_band(const ordered_triangle *o, block_triangle shape, column_r
     const bool looks_right = r.count == 1 && o->t.first.col_stride != 1; /* down the columns */
     pack_diagonal(o, rows.begin, r, diagonal);                           /* while there is time */
     wait_for(r.solved, before);
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): a real build has no such loop */
     for (int64_t p = rows.begin; TWI_COMPLEX && shape.conjugated && p < rows.end; ++p)
         conjugate_block(rows_of(r, block_row(o, p)), r.pitch, block_size(o->n, block_row(o, p)),
                         r.count);

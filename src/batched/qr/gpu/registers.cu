@@ -159,6 +159,8 @@ tw_status run_kernel(tw_context *context, const twi_run *run, void *) {
         job.layout = own;
         kernel = qr_registers<decltype(size)>;
     });
+    if (!kernel) // supports_operation has found one
+        return TW_ERROR_ARGUMENT;
     const GroupLayout &layout = job.layout;
     const auto copy = [&](const twi_operand &x, int64_t rows, int64_t cols) {
         return TileCopy::of(x, layout.threads, layout.matrices, layout.stride(), rows, cols,

@@ -284,14 +284,6 @@ def forced(kind, device, name, isa):
         yield kind(xp, context)
 
 
-@contextlib.contextmanager
-def forced_for(request, kind, device, name, isa):
-    """The same, with sizes that are sampled by the test's name."""
-    with forced(kind, device, name, isa) as kernel:
-        kernel.turn = zlib.crc32(request.node.name.encode())
-        yield kernel
-
-
 def is_built(kind, device, name, dtype):
     """Whether a kernel has the type. Every build takes n = 0. What cannot be asked is assumed."""
     if not is_complex(dtype):
@@ -315,6 +307,26 @@ def builds_of(kind, dtypes=REAL_TYPES + COMPLEX_TYPES):
         for dtype in dtypes
         if is_built(kind, device, name, dtype)
     ]
+
+
+def kernel_fixtures(kind):
+    """The fixtures `variant`, `dtype` and a forced kernel, which run a case on every build."""
+
+    @pytest.fixture(params=builds_of(kind))
+    def variant(request):
+        return request.param
+
+    @pytest.fixture
+    def dtype(variant):
+        return variant[1]
+
+    @pytest.fixture
+    def kernel(request, variant):
+        with forced(kind, *variant[0]) as made:
+            made.turn = zlib.crc32(request.node.name.encode())  # it samples the sizes
+            yield made
+
+    return variant, dtype, kernel
 
 
 def typed(cases, complex_cases):

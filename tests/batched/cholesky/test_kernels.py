@@ -11,7 +11,7 @@ from kernels import (
     LAYOUTS,
     Cholesky,
     builds_of,
-    forced_for,
+    kernel_fixtures,
     same_bits,
     to_host,
 )
@@ -36,20 +36,7 @@ BOUNDARIES = [
 SOME_SIZES = [1, 2, 3, 4, 5, 8, 9, 12, 15, 17, 24, 26, 31, 33, 42, 45, 47, 53, 70]
 
 
-@pytest.fixture(params=builds_of(Cholesky))
-def variant(request):
-    return request.param
-
-
-@pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Cholesky, *variant[0]) as chosen:
-        yield chosen
+variant, dtype, kernel = kernel_fixtures(Cholesky)
 
 
 def test_lapack_kinds_at_every_size(kernel, dtype, rng):

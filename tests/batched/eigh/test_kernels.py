@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import LAYOUTS, against_guard_pages, builds_of, forced_for, same_bits, to_host, typed
+from kernels import (
+    LAYOUTS,
+    against_guard_pages,
+    kernel_fixtures,
+    same_bits,
+    to_host,
+    typed,
+)
 from oracle import all_nan, gaussian, is_complex, widened
 from spectral_kernels import Eigh
 from spectral_oracle import assert_eigh, assert_values, symmetric_kinds, symmetrized
@@ -11,20 +18,7 @@ from spectral_oracle import assert_eigh, assert_values, symmetric_kinds, symmetr
 SOME_SIZES = 1, 2, 3, 4, 7, 8, 9, 17, 33
 
 
-@pytest.fixture(params=builds_of(Eigh))
-def variant(request):
-    return request.param
-
-
-@pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Eigh, *variant[0]) as made:
-        yield made
+variant, dtype, kernel = kernel_fixtures(Eigh)
 
 
 def random_symmetric(rng, count, n, dtype):

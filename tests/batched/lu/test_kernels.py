@@ -10,7 +10,7 @@ from kernels import (
     LAYOUTS,
     Lu,
     builds_of,
-    forced_for,
+    kernel_fixtures,
     same_bits,
     to_host,
 )
@@ -45,21 +45,13 @@ def pivot(request):
     return request.param
 
 
-@pytest.fixture(params=builds_of(Lu))
-def variant(request):
-    return request.param
+variant, dtype, forced_kernel = kernel_fixtures(Lu)
 
 
 @pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant, pivot):
-    with forced_for(request, Lu, *variant[0]) as chosen:
-        chosen.pivot = pivot
-        yield chosen
+def kernel(forced_kernel, pivot):
+    forced_kernel.pivot = pivot
+    return forced_kernel
 
 
 def random_b(rng, a, rhs):

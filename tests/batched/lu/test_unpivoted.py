@@ -6,8 +6,7 @@ import tilework as tw
 from kernels import (
     LAYOUTS,
     Lu,
-    builds_of,
-    forced_for,
+    kernel_fixtures,
     same_bits,
 )
 from oracle import (
@@ -25,21 +24,13 @@ from oracle import (
 SIZES = [1, 2, 3, 4, 7, 8, 9, 12, 13, 16, 19, 23, 26, 32, 33, 70, 140]
 
 
-@pytest.fixture(params=builds_of(Lu))
-def variant(request):
-    return request.param
+variant, dtype, forced_kernel = kernel_fixtures(Lu)
 
 
 @pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Lu, *variant[0]) as chosen:
-        chosen.pivot = "none"
-        yield chosen
+def kernel(forced_kernel):
+    forced_kernel.pivot = "none"
+    return forced_kernel
 
 
 def dominant_by_rows(rng, count, n, dtype):

@@ -9,9 +9,8 @@ from kernels import (
     LAYOUTS,
     REAL_TYPES,
     against_guard_pages,
-    builds_of,
-    forced_for,
     in_each_part,
+    kernel_fixtures,
     same_bits,
     to_host,
     typed,
@@ -39,22 +38,14 @@ SOME_SHAPES = [
 ]
 
 
-@pytest.fixture(params=builds_of(LeastSquares))
-def variant(request):
-    return request.param
+variant, dtype, forced_kernel = kernel_fixtures(LeastSquares)
 
 
 @pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, LeastSquares, *variant[0]) as made:
-        # Products round by the shape of their batch.
-        made.keeps_bits = variant[0][1] not in ("by_qr", "by_svd")
-        yield made
+def kernel(forced_kernel, variant):
+    # Products round by the shape of their batch.
+    forced_kernel.keeps_bits = variant[0][1] not in ("by_qr", "by_svd")
+    return forced_kernel
 
 
 def assert_same(kernel, found, expected):

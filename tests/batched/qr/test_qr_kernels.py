@@ -8,8 +8,7 @@ from kernels import (
     LAYOUTS,
     REAL_TYPES,
     against_guard_pages,
-    builds_of,
-    forced_for,
+    kernel_fixtures,
     same_bits,
     to_host,
     typed,
@@ -33,20 +32,7 @@ SOME_SHAPES = [
 ]
 
 
-@pytest.fixture(params=builds_of(Qr))
-def variant(request):
-    return request.param
-
-
-@pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Qr, *variant[0]) as made:
-        yield made
+variant, dtype, kernel = kernel_fixtures(Qr)
 
 
 def names_for(shape):

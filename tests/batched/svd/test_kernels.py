@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 import tilework as tw
-from kernels import LAYOUTS, against_guard_pages, builds_of, forced_for, same_bits, to_host, typed
+from kernels import (
+    LAYOUTS,
+    against_guard_pages,
+    kernel_fixtures,
+    same_bits,
+    to_host,
+    typed,
+)
 from oracle import adjoint, all_nan, gaussian, is_complex, uniform, wide_type, widened
 from spectral_kernels import Svd
 from spectral_oracle import (
@@ -21,20 +28,7 @@ RECTANGLES += [(8, 5), (13, 24), (32, 16), (300, 16), (48, 25), (40, 17)]
 SOME_SHAPES = [*((n, n) for n in (1, 2, 3, 4, 8, 9, 18)), (3, 2), (4, 7), (60, 3), (33, 6)]
 
 
-@pytest.fixture(params=builds_of(Svd))
-def variant(request):
-    return request.param
-
-
-@pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Svd, *variant[0]) as made:
-        yield made
+variant, dtype, kernel = kernel_fixtures(Svd)
 
 
 def names_for(shape):

@@ -12,7 +12,7 @@ from kernels import (
     Triangular,
     builds_of,
     forced,
-    forced_for,
+    kernel_fixtures,
     names_of,
     same_bits,
     to_host,
@@ -38,20 +38,7 @@ WAYS = [
 ]
 
 
-@pytest.fixture(params=builds_of(Triangular))
-def variant(request):
-    return request.param
-
-
-@pytest.fixture
-def dtype(variant):
-    return variant[1]
-
-
-@pytest.fixture
-def kernel(request, variant):
-    with forced_for(request, Triangular, *variant[0]) as chosen:
-        yield chosen
+variant, dtype, kernel = kernel_fixtures(Triangular)
 
 
 def system(rng, batch, n, k, dtype):

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 from ._batched import run
 from ._libraries import Jax, library_of
+from ._libraries._base import is_complex_valued
 from ._operations import VECTORS, is_true
 from ._types import Array, ArrayLike
 
@@ -45,7 +46,7 @@ def tolerance_of(rtol: float | None) -> float:
         if isinstance(rtol, list | tuple) or getattr(rtol, "ndim", 0):
             raise TypeError("rtol must be one number for the whole batch, not an array")
         dtype = str(getattr(rtol, "dtype", ""))
-        if isinstance(rtol, str | complex) or "bool" in dtype or "complex" in dtype:
+        if isinstance(rtol, str) or "bool" in dtype or is_complex_valued(rtol):
             raise TypeError(f"rtol must be a real number, not {rtol!r}")
         library = library_of(rtol)
         if isinstance(library, Jax) and isinstance(rtol, library.tracer):

@@ -8,7 +8,7 @@ from . import _devices
 from ._batched import check_out, check_out_fits, mixed_devices, refuse_derivatives, with_constants
 from ._boolean import BitMatrix
 from ._libraries import NUMPY, ON_CPU, Library, library_of, promoted
-from ._libraries._base import COMPLEX_TYPES
+from ._libraries._base import COMPLEX_TYPES, is_complex_valued
 from ._operations import CONJUGATE_A, CONJUGATE_B, OPERATIONS, Call, is_true
 from ._sparse import BlockSparse
 
@@ -21,10 +21,6 @@ ONE, ZERO = 1, 0  # the defaults, which are quicker to recognise than to compare
 def _refuse_scales(alpha: complex, beta: complex) -> None:
     if alpha != 1 or beta != 0:
         raise ValueError("alpha and beta are for dense numbers, not for Boolean or sparse operands")
-
-
-def _is_complex(scale: Any) -> bool:
-    return isinstance(scale, complex) or "complex" in str(getattr(scale, "dtype", ""))
 
 
 def multiply(
@@ -45,7 +41,7 @@ def _multiply_transformed(
 ) -> Any:
     """The frameworks see vectors as matrices, and `out` as a copy."""
     is_number = isinstance(alpha, (int, float, complex)) or library_of(alpha) is NUMPY
-    is_real_number = is_number and not _is_complex(alpha)
+    is_real_number = is_number and not is_complex_valued(alpha)
     if out is not None:
         refuse_derivatives(library, MATMUL, (a, b), out)
         for name, scale in (("alpha", alpha), ("beta", beta)):
@@ -86,7 +82,7 @@ def _multiply_arrays(a: Any, b: Any, out: Any, flags: int, alpha: Any, beta: Any
         raise ValueError("beta scales what out holds, so it needs out")
     if not (isinstance(alpha, NUMBERS) and isinstance(beta, NUMBERS)):
         for name, scale in (("alpha", alpha), ("beta", beta)):
-            if not is_complex and _is_complex(scale):
+            if not is_complex and is_complex_valued(scale):
                 raise TypeError(f"{name} must be real, as a and b are, not {scale}")
             if library_of(scale) is library:
                 inputs += (scale,)
@@ -97,7 +93,7 @@ def _multiply_arrays(a: Any, b: Any, out: Any, flags: int, alpha: Any, beta: Any
     if beta != 0 and library_of(out) is NUMPY:
         NUMPY.adopt(out, "out")  # it is read too
     if is_complex:
-        alpha, beta = (complex(x) if _is_complex(x) else x for x in (alpha, beta))
+        alpha, beta = (complex(x) if is_complex_valued(x) else x for x in (alpha, beta))
     return multiply(library, a, b, out, flags, alpha, beta)
 
 

@@ -10,15 +10,13 @@ import numpy as np
 
 from .._batched import with_constants
 from .._libraries import library_of
-from .._libraries._base import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from .._libraries._base import COMPLEX64, REAL_TYPE, promoted
 from .._operations import Operand, Operation
 from ._parts import Pattern
 from ._sources import Source, evaluate
 from ._tracer import Tracer, layout_of
 from ._tracing import ARRAY, COMPLEX, FIXED, NUMBER
 
-COMPLEX_TYPE = {FLOAT32: COMPLEX64, FLOAT64: COMPLEX128}
-REAL_TYPE = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 COMPLEX_NUMBERS = (complex, np.complexfloating)
 NUMBERS = (int, float, np.integer, np.floating)
 SCALARS = (int, float, complex, np.generic)
@@ -127,7 +125,7 @@ class Arguments:
         return inputs
 
     def dtype(self, real_type: int, is_complex: bool) -> Any:
-        return self.library.dtypes[COMPLEX_TYPE[real_type] if is_complex else real_type]
+        return self.library.dtypes[promoted(real_type, COMPLEX64) if is_complex else real_type]
 
     def result(self, x: Any, kind: str, can_fail: bool) -> Any:
         """Programs give Booleans and integers as floats, which are NaN for an item that fails."""

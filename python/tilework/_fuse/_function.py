@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 from .._batched import run
 from .._devices import label
 from .._libraries import Library
-from .._libraries._base import DTYPES
+from .._libraries._base import DTYPES, is_complex_valued
 from .._matmul import PRECISIONS, matmul
 from .._operations import IGNORE, RAISE, REPORT, Call
 from . import _namespace as xp
@@ -105,9 +105,7 @@ def explain(tracer: Tracer, gpu: tuple[int, ...], /, *arguments: Any, **named: A
     for (name, _, _, text), sources, outputs, pattern, reports in parts:
         inputs, batch = given.inputs(sources, held), part_of(whole, pattern)
         if outputs or (reports and failure):
-            is_complex = any(x[2] for x in outputs) or any(
-                "complex" in str(x.dtype) for x in inputs
-            )
+            is_complex = any(x[2] for x in outputs) or any(map(is_complex_valued, inputs))
             place = label(library.device(inputs[0]))
             dtype = dtype_of(DTYPES[given.program_type], is_complex)
             lines.append(f"a batch of shape {batch} on {place}, in {dtype}:")

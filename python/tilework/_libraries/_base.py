@@ -25,6 +25,7 @@ DTYPES: Sequence[Any] = (None, *(np.dtype(code) for code in _CODES))
 FLOAT32, FLOAT64, BOOLEAN = (DTYPES.index(np.dtype(name), 1) for name in "fd?")
 COMPLEX64, COMPLEX128 = (DTYPES.index(np.dtype(name), 1) for name in "FD")
 COMPLEX_TYPES = COMPLEX64, COMPLEX128
+REAL_TYPE = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
 WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
@@ -37,6 +38,11 @@ def promoted(a: int, b: int) -> int:
     if a in COMPLEX_TYPES or b in COMPLEX_TYPES:
         return COMPLEX128 if is_wide else COMPLEX64
     return FLOAT64 if is_wide else FLOAT32
+
+
+def is_complex_valued(x: Any) -> bool:
+    """For a number, or an array of any library."""
+    return isinstance(x, complex) or "complex" in str(getattr(x, "dtype", ""))
 
 
 def not_real(name: str, dtype: object, calls: str) -> TypeError:

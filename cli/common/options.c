@@ -182,17 +182,30 @@ static int run_with_files(const command *chosen, options given) {
     return exit_status;
 }
 
-int run_command(const command *chosen, int argc, char **argv) {
+static int next_among(const command *chosen, bool with_later, int argc, char **argv) {
     struct option table[OPTION_COUNT + 3] = {{"help", no_argument, NULL, 'h'},
                                              {"version", no_argument, NULL, VERSION_CODE}};
     int rows = 2;
     for (const option_id *id = chosen->accepts; *id; ++id)
-        table[rows++] = (struct option){
-            OPTION_SPECS[*id].name, OPTION_SPECS[*id].argument ? required_argument : no_argument,
-            NULL, code_of(*id)};
+        if (with_later || !OPTION_SPECS[*id].is_later)
+            table[rows++] = (struct option){
+                OPTION_SPECS[*id].name,
+                OPTION_SPECS[*id].argument ? required_argument : no_argument, NULL, code_of(*id)};
+    return getopt_long(argc, argv, ":ho:n:", table, NULL);
+}
 
+/* An ambiguous abbreviation is read again, without the later options. */
+static int next_option(const command *chosen, int argc, char **argv) {
+    const int code = next_among(chosen, true, argc, argv);
+    if (code != '?' || optopt)
+        return code;
+    --optind;
+    return next_among(chosen, false, argc, argv);
+}
+
+int run_command(const command *chosen, int argc, char **argv) {
     options given = {0};
-    for (int code; (code = getopt_long(argc, argv, ":ho:n:", table, NULL)) != -1;) {
+    for (int code; (code = next_option(chosen, argc, argv)) != -1;) {
         if (code == 'h')
             return print_help(chosen);
         if (code == VERSION_CODE)

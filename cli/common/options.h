@@ -81,6 +81,7 @@ typedef struct option_spec {
     const char *help;
     char letter;
     bool is_choice;      /* the argument lists the choices */
+    bool is_later;       /* than a released option that starts alike, and keeps its abbreviations */
     int64_t least, most; /* of a number; `most` is 0 for anything else */
 } option_spec;
 

@@ -168,3 +168,27 @@ def test_only_our_own_symbols_are_exported(build):
     names = [line.split()[-1] for line in listing.decode().splitlines()]
     assert "tw_cholesky" in names
     assert all(name.startswith("tw_") for name in names)
+
+
+@pytest.mark.parametrize(
+    ("command", "short", "full", "value"),
+    [
+        ("solve", "--u", "--upper", ()),
+        ("solve", "--c", "--cols", ("cols.npy",)),
+        ("solve", "--co", "--cols", ("cols.npy",)),
+        *((name, "--no-", "--no-header", ()) for name in ("scc", "closure", "show")),
+        ("scc", "--n", "--no-header", ()),
+    ],
+)
+def test_abbreviations_keep_their_meaning(cli, command, short, full, value):
+    np.save("a.npy", [[[4.0, 1], [2, 3]]])
+    np.save("rows.npy", np.int32([[0, 1]]))
+    np.save("cols.npy", np.int32([[1, 0]]))
+    Path("edges.csv").write_text("source,target\na,b\n")
+    first, *rest = ("a.npy", "a.npy") if command == "solve" else ("edges.csv",)
+    if command == "solve":
+        rest += ("--factored", "--rows", "rows.npy") if value else ("--method", "cholesky")
+    said = [
+        cli(command, first, *given, *rest).stdout for given in ((short, *value), (full, *value), ())
+    ]
+    assert said[0] == said[1] != said[2]

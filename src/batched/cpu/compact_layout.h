@@ -209,13 +209,4 @@ static inline void compact_unpack(const compact_plan *plan, loose_scalar *first,
     move_chunk(false, PARTS, *plan, (loose_real *)first, chunk, flow);
 }
 
-/* For a real operand in any build, whose plan has 1 part and whose slots are single vectors. */
-static inline void compact_unpack_reals(const compact_plan *plan, loose_real *first,
-                                        compact_chunk chunk, traffic *flow) {
-    if (TWI_COMPLEX)
-        move_chunk(false, 1, *plan, first, chunk, flow);
-    else
-        compact_unpack(plan, (loose_scalar *)first, chunk, flow);
-}
-
 #endif

@@ -116,22 +116,38 @@ TWI_KERNEL_INLINE void scale_rows(thread_group group, tile y, element *weights, 
     barrier(group);
 }
 
+/* Y[:i, j] -= U[:i, i] Y[i, j], for the columns j, j + owners and so on. */
+TWI_KERNEL_INLINE void eliminate_above(int count, thread_group group, tile u, tile y, int i,
+                                       int j) {
+    const int end = j < y.cols ? vectors_in(i) : 0;
+    vector *columns[COLUMNS_AT_ONCE], known[COLUMNS_AT_ONCE];
+    TWI_UNROLL
+    for (int q = 0; q < count; ++q) {
+        element *column = column_of(y, j + q * group.owners);
+        columns[q] = vectors_of(column);
+        known[q] = broadcast(end ? negated(column[i]) : from_real(constant(0)));
+    }
+    warp_barrier();
+    TWI_PIPELINED
+    for (int p = group.part; p < end; p += group.parts) {
+        const vector above = vectors_of(column_of(u, i))[p];
+        TWI_UNROLL
+        for (int q = 0; q < count; ++q)
+            columns[q][p] = plus_product(columns[q][p], above, known[q]);
+    }
+}
+
 /* Y = U^-1 Y by back substitution, in the first `rows`. */
 TWI_KERNEL_INLINE void substitute_back(thread_group group, tile u, tile y, int rows) {
     TWI_ROLLED
     for (int i = rows - 1; i > 0; --i) {
-        const vector *above = vectors_of(column_of(u, i));
+        int j = 0;
         TWI_ROLLED
-        for (int first = 0; first < y.cols; first += group.owners) {
-            const int j = first + group.owner, end = j < y.cols ? vectors_in(i) : 0;
-            const vector known =
-                broadcast(end ? negated(column_of(y, j)[i]) : from_real(constant(0)));
-            vector *column = vectors_of(column_of(y, j));
-            warp_barrier();
-            TWI_PIPELINED
-            for (int p = group.part; p < end; p += group.parts)
-                column[p] = plus_product(column[p], above[p], known);
-        }
+        for (; j + COLUMNS_AT_ONCE * group.owners <= y.cols; j += COLUMNS_AT_ONCE * group.owners)
+            eliminate_above(COLUMNS_AT_ONCE, group, u, y, i, j + group.owner);
+        TWI_ROLLED
+        for (; j < y.cols; j += group.owners)
+            eliminate_above(1, group, u, y, i, j + group.owner);
         warp_barrier();
     }
     barrier(group);

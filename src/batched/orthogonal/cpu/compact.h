@@ -80,10 +80,10 @@ static void compact_range(const void *argument, int thread, int64_t begin, int64
         vec statuses[MOST_AT_ONCE];
         compact_pack(&job->plans[INPUT], matrix_of(run->a, first), chunk, &idle);
         decompose_chunk(job, chunk, statuses);
-        if (job->plans[VALUES].count)
-            compact_unpack_reals(&job->plans[VALUES], real_matrix_of(outputs[VALUES], first), chunk,
-                                 &idle);
-        for (int which = LEFT; which < PLANS; ++which)
+        if (TWI_COMPLEX && job->plans[VALUES].count) /* the values are real */
+            move_chunk(false, 1, job->plans[VALUES], real_matrix_of(outputs[VALUES], first), chunk,
+                       &idle);
+        for (int which = TWI_COMPLEX ? LEFT : VALUES; which < PLANS; ++which)
             if (job->plans[which].count)
                 compact_unpack(&job->plans[which], matrix_of(outputs[which], first), chunk, &idle);
         compact_clear_info(run, chunk, first);

@@ -7,17 +7,16 @@
 #include <type_traits>
 
 #include "batched/gpu/tile_loaders.cuh"
-#include "cuda/complex_accumulators.cuh"
-#include "cuda/f32_accumulators.cuh"
 #include "cuda/f64_accumulators.cuh"
+#include "cuda/fma_accumulators.cuh"
 
 constexpr int RESIDENT_TILES = sizeof(Scalar) == 4 ? 5 : 3;
 
 class TileProduct {
 #if TWI_COMPLEX
-    using Accumulators = ComplexAccumulators<Scalar, TILE, TILE, TILE / 8, TILE / 16>;
+    using Accumulators = FmaAccumulators<Scalar, TILE, TILE, TILE / 8, TILE / 16>;
 #elif TWI_BITS == 32
-    using Accumulators = F32Accumulators<TILE, TILE, 8, 4>;
+    using Accumulators = FmaAccumulators<float, TILE, TILE, 8, 4>;
 #else
     using Accumulators = F64Accumulators<TILE, TILE, 32, 32, 8>;
 #endif

@@ -1,7 +1,7 @@
 // Complex products that are too small or too skinny to pay for their real form. A block owns a tile
 // of C, in registers. Instruction issue bounds c64, and memory or the tensor cores c128.
 #include "cuda/c128_accumulators.cuh"
-#include "cuda/c64_accumulators.cuh"
+#include "cuda/fma_accumulators.cuh"
 #include "gemm/gpu/f32_to_shared.cuh"
 #include "gemm/gpu/f64_to_shared.cuh"
 #include "gemm/gpu/native_kernel.cuh"
@@ -13,16 +13,21 @@ struct C64Shape {
     static constexpr int STEP = TILE_K, RESIDENT_BLOCKS = BLOCKS,
                          THREADS = ROWS / THREAD_M * (COLS / THREAD_N);
 
-    template <bool CONJUGATES_A>
-    using Tile = NativeTile<C64Accumulators<ROWS, COLS, THREAD_M, THREAD_N, CONJUGATES_A>,
-                            F32Loader<ROWS, TILE_K, THREADS, false, Complex<float>>,
-                            F32Loader<COLS, TILE_K, THREADS, false, Complex<float>>, STAGES>;
-    using Largest = Tile<false>;
+    template <bool CONJUGATES_A, bool VECTORIZED>
+    using Tile =
+        NativeTile<FmaAccumulators<Complex<float>, ROWS, COLS, THREAD_M, THREAD_N, CONJUGATES_A>,
+                   F32Loader<ROWS, TILE_K, THREADS, VECTORIZED, Complex<float>>,
+                   F32Loader<COLS, TILE_K, THREADS, VECTORIZED, Complex<float>>, STAGES>;
+    using Largest = Tile<false, false>;
 
     static tw_status run(tw_context *context, const twi_split_k_gemm *work) {
-        return (conjugates_only_one(work->product)
-                    ? launch_native<Tile<true>, BLOCKS>
-                    : launch_native<Tile<false>, BLOCKS>)(context, *work);
+        static tw_status (*const LAUNCHES[2][2])(tw_context *, const twi_split_k_gemm &) = {
+            {launch_native<Tile<false, false>, BLOCKS>, launch_native<Tile<false, true>, BLOCKS>},
+            {launch_native<Tile<true, false>, BLOCKS>, launch_native<Tile<true, true>, BLOCKS>}};
+        // Vectors for both operands, as in A^H A, gain 8%. For only one they gain 2%.
+        const auto parts = Parts<Complex<float>>::of(*work);
+        return LAUNCHES[parts.conjugates_a][parts.a.has_vectors_across_k() &&
+                                            parts.b.has_vectors_across_k()](context, *work);
     }
 };
 

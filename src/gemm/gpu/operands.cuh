@@ -40,6 +40,7 @@ template <typename T> struct Lines {
 
     // Whether neighbouring lanes should read along k, and not along m or n.
     TWI_ANYWHERE bool runs_along_k() const { return llabs(k_stride) < llabs(line_stride); }
+    bool has_vectors_across_k() const { return is_vectorized && !runs_along_k(); }
 };
 
 template <typename T> struct Result {

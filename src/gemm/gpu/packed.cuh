@@ -8,7 +8,7 @@
 #ifndef TW_GEMM_GPU_PACKED_CUH
 #define TW_GEMM_GPU_PACKED_CUH
 
-#include "cuda/f32_accumulators.cuh"
+#include "cuda/fma_accumulators.cuh"
 #include "gemm/gpu/f32_to_shared.cuh"
 #include "gemm/gpu/native_tile.cuh"
 
@@ -136,7 +136,7 @@ template <int SIDE, bool F16X3> struct TileAccumulators {
 // Redoes a refused tile natively, on the same threads, once their shared memory is free.
 template <int SIDE> TWI_DEVICE void fall_back(const PackedJob &job, unsigned tile) {
     using Loader = F32Loader<SIDE, 16, 2 * SIDE, false>;
-    using Tile = NativeTile<F32Accumulators<SIDE, SIDE, 8, SIDE / 16>, Loader, Loader, 3>;
+    using Tile = NativeTile<FmaAccumulators<float, SIDE, SIDE, 8, SIDE / 16>, Loader, Loader, 3>;
     await_first_threads<2 * SIDE>();
     if (job.refused[tile])
         Tile(job.parts, job.tiling, tile).multiply();

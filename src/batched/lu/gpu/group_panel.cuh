@@ -9,13 +9,26 @@
 
 template <typename T, int G, int R, int C> struct GroupPanel {
     using Pivot = tw::detail::Pivot<T>;
+    static constexpr int WIDTH = Vec16<T>::SIZE;
 
     T *corner;
     int pitch;
     PivotKeys<Alternating<G>, R, WARP / G> keys;
     T entry[R][C];
 
+    // Stores columns FIRST to END of the row with that key, as row K.
+    template <int K, int FIRST, int END> TWI_DEVICE void store_row(int key) const {
+#pragma unroll
+        for (int j = FIRST; j < END; j += WIDTH)
+#pragma unroll
+            for (int r = 0; r < R; ++r)
+                if (keys.of[r] == key)
+                    store_vec16<WIDTH>(corner + K * pitch + j, entry[r] + j);
+    }
+
+    // The vector with the pivot travels first, so that the rest of its row overlaps the division.
     template <int K> TWI_DEVICE void step() {
+        constexpr int FIRST = K - K % WIDTH, REST = FIRST + WIDTH;
         T candidate[R], above[C];
 #pragma unroll
         for (int r = 0; r < R; ++r)
@@ -24,15 +37,17 @@ template <typename T, int G, int R, int C> struct GroupPanel {
         // A former pivot row has been subtracted from itself, so it nearly always holds zeros.
         const int pivot_key = keys.find_pivot(candidate, candidate, [&](int key) {
             __syncwarp();
-#pragma unroll
-            for (int r = 0; r < R; ++r)
-                if (keys.of[r] == key)
-                    store_vec16<C>(corner + K * pitch, entry[r]);
+            store_row<K, FIRST, REST>(key);
             __syncwarp();
-            load_vec16<C>(corner + K * pitch, above);
+            load_vec16<WIDTH>(corner + K * pitch + FIRST, above + FIRST);
             pivot = Pivot(above[K]);
+            store_row<K, REST, C>(key);
             return above[K];
         });
+        __syncwarp();
+        if constexpr (REST < C)
+            load_vec16<C - REST>(corner + K * pitch + REST, above + REST);
+        store_row<K, 0, FIRST>(pivot_key);
 #pragma unroll
         for (int r = 0; r < R; ++r) {
             entry[r][K] = pivot.multiplier(candidate[r]);

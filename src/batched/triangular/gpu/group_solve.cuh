@@ -8,6 +8,15 @@
 #include "cuda/lane_group.cuh"
 #include "tilework_device.cuh"
 
+// Each part is selected, since a branch would keep the steps around it from overlapping.
+template <typename T> TWI_DEVICE T fma_if(bool condition, T a, T b, T sum) {
+    const T result = fma(a, b, sum);
+    if constexpr (is_complex<T>)
+        return {condition ? result.re : sum.re, condition ? result.im : sum.im};
+    else
+        return condition ? result : sum;
+}
+
 // A Pivot is made from a diagonal entry, and gives quotients.
 template <typename T, typename Lanes, int R, int N, int ROW, int MOST_PADDING,
           typename Pivot = tw::detail::Pivot<T>>
@@ -66,8 +75,8 @@ struct GroupSolve {
                 for (int r = FORWARD ? slot : 0; r < (FORWARD ? R : slot + 1); ++r) {
                     if (k % WIDTH == (FORWARD ? 0 : WIDTH - 1))
                         vector[r] = vec16(row(r) + k - k % WIDTH);
-                    if (is_real(k) && (r != slot || (FORWARD ? lane > owner : lane < owner)))
-                        x[r] = fma(-vector[r].at[k % WIDTH], known, x[r]);
+                    const bool is_ahead = r != slot || (FORWARD ? lane > owner : lane < owner);
+                    x[r] = fma_if(is_real(k) && is_ahead, -vector[r].at[k % WIDTH], known, x[r]);
                 }
             }
             if (DIVIDES)

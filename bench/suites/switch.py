@@ -46,7 +46,7 @@ def cases(device: str, dtype: Any, count: int, n: int) -> Calls:
     """Each call, and its number of columns. `matmul` is of a batch by one matrix."""
     generator = torch.Generator(device).manual_seed(0)
     b = torch.rand(count, n, n, dtype=dtype, device=device, generator=generator)
-    a = b + b.mT + 2 * n * torch.eye(n, dtype=dtype, device=device)
+    a = b + b.mH + 2 * n * torch.eye(n, dtype=dtype, device=device)
     factor, (factors, pivots) = linalg.cholesky(a), linalg.lu_factor(a)
     calls: Calls = {
         "cholesky": (lambda: linalg.cholesky_ex(a)[0], n),

@@ -9,7 +9,9 @@
 
 template <typename T, int G, int R, int C> struct GroupPanel {
     using Pivot = tw::detail::Pivot<T>;
-    static constexpr int WIDTH = Vec16<T>::SIZE;
+    // The entries with the pivot travel first, so that the rest of its row overlaps the division. A
+    // whole warp has only one row to store, and is faster with all of it at once.
+    static constexpr int AT_ONCE = G < WARP ? Vec16<T>::SIZE : C;
 
     T *corner;
     int pitch;
@@ -19,16 +21,15 @@ template <typename T, int G, int R, int C> struct GroupPanel {
     // Stores columns FIRST to END of the row with that key, as row K.
     template <int K, int FIRST, int END> TWI_DEVICE void store_row(int key) const {
 #pragma unroll
-        for (int j = FIRST; j < END; j += WIDTH)
+        for (int j = FIRST; j < END; j += AT_ONCE)
 #pragma unroll
             for (int r = 0; r < R; ++r)
                 if (keys.of[r] == key)
-                    store_vec16<WIDTH>(corner + K * pitch + j, entry[r] + j);
+                    store_vec16<AT_ONCE>(corner + K * pitch + j, entry[r] + j);
     }
 
-    // The vector with the pivot travels first, so that the rest of its row overlaps the division.
     template <int K> TWI_DEVICE void step() {
-        constexpr int FIRST = K - K % WIDTH, REST = FIRST + WIDTH;
+        constexpr int FIRST = K - K % AT_ONCE, REST = FIRST + AT_ONCE;
         T candidate[R], above[C];
 #pragma unroll
         for (int r = 0; r < R; ++r)
@@ -39,14 +40,15 @@ template <typename T, int G, int R, int C> struct GroupPanel {
             __syncwarp();
             store_row<K, FIRST, REST>(key);
             __syncwarp();
-            load_vec16<WIDTH>(corner + K * pitch + FIRST, above + FIRST);
+            load_vec16<AT_ONCE>(corner + K * pitch + FIRST, above + FIRST);
             pivot = Pivot(above[K]);
             store_row<K, REST, C>(key);
             return above[K];
         });
-        __syncwarp();
-        if constexpr (REST < C)
+        if constexpr (REST < C) {
+            __syncwarp();
             load_vec16<C - REST>(corner + K * pitch + REST, above + REST);
+        }
         store_row<K, 0, FIRST>(pivot_key);
 #pragma unroll
         for (int r = 0; r < R; ++r) {

@@ -6,7 +6,9 @@
 namespace {
 
 constexpr int THREADS = 128;
-constexpr int GROUP_BYTES = 28 << 10; // so that 7 blocks share a multiprocessor
+
+// So that 7 blocks share a multiprocessor, or 5 with complex numbers, whose matrices are fewer.
+template <typename T> constexpr int GROUP_BYTES = (is_complex<T> ? 38 : 28) << 10;
 
 // So many matrices of any size fill whole 16 bytes.
 template <typename T> constexpr int GROUP_UNIT = is_complex<T> ? Vec16<T>::SIZE : 4;
@@ -104,7 +106,7 @@ template <typename T> struct Job {
 };
 
 // A thread's rows are `down` apart and its columns `across`, so neighbours read neighbours.
-template <typename T, int THREAD_M, int THREAD_N>
+template <typename T, int THREAD_M, int THREAD_N, bool CONJUGATES_A>
 TWI_DEVICE void multiply_entries(const Job<T> &job, T *shared, int matrix, int member) {
     const int top = job.across.divide(member), left = member - top * job.across.value;
     const int rows = int(job.result.rows), cols = int(job.result.cols);
@@ -124,7 +126,7 @@ TWI_DEVICE void multiply_entries(const Job<T> &job, T *shared, int matrix, int m
         for (int i = 0; i < THREAD_M; ++i)
 #pragma unroll
             for (int j = 0; j < THREAD_N; ++j)
-                sums[i][j] = fma(conjugate_if(job.conjugates_a, a[i][kk * job.a.col_step]),
+                sums[i][j] = fma(conjugate_if(CONJUGATES_A, a[i][kk * job.a.col_step]),
                                  b[j][kk * job.b.row_step], sums[i][j]);
     T *const c = shared + job.c.start + matrix * job.c.pitch;
 #pragma unroll
@@ -152,12 +154,28 @@ __global__ void __launch_bounds__(THREADS) multiply_small(const __grid_constant_
     __syncthreads();
     for (int at = int(threadIdx.x); at < count * job.threads_per_matrix.value; at += THREADS) {
         const int matrix = job.threads_per_matrix.divide(at);
-        multiply_entries<T, THREAD_M, THREAD_N>(job, shared, matrix,
-                                                at - matrix * job.threads_per_matrix.value);
+        const int member = at - matrix * job.threads_per_matrix.value;
+        if (is_complex<T> && job.conjugates_a)
+            multiply_entries<T, THREAD_M, THREAD_N, true>(job, shared, matrix, member);
+        else
+            multiply_entries<T, THREAD_M, THREAD_N, false>(job, shared, matrix, member);
     }
     __syncthreads();
     job.c.each(shared, first, count, job.group,
                [&](auto *global, auto *staged) { job.result.finish(global->at, *staged); });
+}
+
+// Complex arithmetic is too long for idle lanes, so its group is the one that fills warps best.
+template <typename T> int group_for(int64_t most, int threads_per_matrix) {
+    const auto share_of_lanes = [=](int64_t group) {
+        return double(group) / double(twi_divide_up(group * threads_per_matrix, WARP));
+    };
+    const int largest = int(twi_max(most / GROUP_UNIT<T>, 1)) * GROUP_UNIT<T>;
+    int best = largest;
+    for (int group = largest; is_complex<T> && group > twi_max(largest - WARP, 0);
+         group -= GROUP_UNIT<T>)
+        best = share_of_lanes(group) > share_of_lanes(best) ? group : best;
+    return best;
 }
 
 template <typename T, int THREAD_M, int THREAD_N>
@@ -169,12 +187,9 @@ tw_status run(tw_context *context, const twi_gemm &product) {
     const bool shares_entries = is_complex<T> && b.has_entries_of(a);
     const int entries = m * n + (product.a.batch_stride ? m * k : 0) +
                         (product.b.batch_stride && !shares_entries ? k * n : 0);
-    int64_t most =
-        twi_min(GROUP_BYTES / sizeof(T) / entries, product.count / context->gpu.multiprocessors);
-    // Complex arithmetic is too long for a last turn in which most threads wait.
-    if (const int64_t turns = most * down * across / THREADS; is_complex<T> && turns > 0)
-        most = turns * THREADS / (int64_t(down) * across);
-    const int group = int(twi_max(most / GROUP_UNIT<T>, 1)) * GROUP_UNIT<T>;
+    const int group = group_for<T>(
+        twi_min(GROUP_BYTES<T> / sizeof(T) / entries, product.count / context->gpu.multiprocessors),
+        down * across);
     b.start = shares_entries ? 0 : a.end(group);
     const auto c = Staged<T>::of(product.c, m, n, b.end(group));
     const Job<T> job = {a,

@@ -190,7 +190,8 @@ def _check_rectangle(kind: str, a: Any, b: Any = None) -> None:
     count, k = a.shape[:-2].numel(), shorter
     if b is not None:
         count, k = math.prod(solution_shape(a, b)[:-2]), b.shape[-1]
-    if not is_faster(f"{kind}, long" if longer > SIZES[-1] else kind, a.is_cuda, count, shorter, k):
+    is_long = longer > (MOST_COMPLEX_ON_GPU if a.is_cuda and a.is_complex() else SIZES[-1])
+    if not is_faster(f"{kind}, long" if is_long else kind, a.is_cuda, count, shorter, k):
         raise Declined
     _check_size(a, shorter)
     _check_alike(a, b)

@@ -159,6 +159,7 @@ def test_a_huge_identity(place):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone  # it takes 24 GiB
 def test_more_than_2_to_the_31_entries():
     cupy = pytest.importorskip("cupy")
     n = 46_341

@@ -7,16 +7,13 @@ import argparse
 import csv
 import datetime
 import json
-import os
-import re
 import subprocess
 import sys
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from programs import BENCH, BUILD, ROOT, Row, output_of, script
+from checks import run_checks
+from programs import BENCH, BUILD, Row, output_of, script
 from suites import (
     batched,
     complex_calls,
@@ -33,70 +30,6 @@ from suites import (
 )
 
 RESULTS = BENCH / "results"
-TEST_PROCESSES, TEST_THREADS = 12, 4
-SLOW_TEST_SECONDS = 90  # a test that takes longer prints where it is, and goes on
-RACECHECK_PARTS = 11  # it is slow, and uses one core
-
-
-def check(command: list[str]) -> Row:
-    start = time.monotonic()
-    result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
-    if result.returncode:
-        print(result.stdout, file=sys.stderr)
-    last_line = (result.stdout.strip().splitlines() or [""])[-1]
-    row = {
-        "passed": result.returncode == 0,
-        "seconds": round(time.monotonic() - start, 1),
-        "summary": re.sub(r"^=+ | in [\d.]+s.*", "", last_line),
-    }
-    print(*command, row, file=sys.stderr, flush=True)  # a run that is cut short still tells
-    return row
-
-
-def run_tests(with_cpu: bool) -> Row:
-    """The CPU tests usually run too, since this processor may have instructions that CI's lacks."""
-    # Tests run side by side, and threads that spin while they wait would slow each other down.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    python = ["env", "OMP_WAIT_POLICY=passive", f"OMP_NUM_THREADS={TEST_THREADS}", sys.executable]
-    reports = ["--tb=short", "-o", f"faulthandler_timeout={SLOW_TEST_SECONDS}"]
-    pytest = [*python, "-m", "pytest", "-n", str(TEST_PROCESSES), *reports, "-m"]
-    sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
-    tests = {"GPU tests": check([*pytest, "gpu and not alone"])}
-    tests["GPU tests, alone"] = check([sys.executable, "-m", "pytest", *reports, "-m", "alone"])
-    tests["Failed allocations"] = check([str(BUILD / "test_faults")])
-    together = {
-        **({"CPU tests": [*pytest, "not gpu and not install"]} if with_cpu else {}),
-        "C table": [str(BUILD / "test_table")],
-        "C interface": [str(BUILD / "test_interface")],
-        "Sparse, without pools": [str(BUILD / "test_sparse_without_pools")],
-        "Graphs, without pools": [str(BUILD / "test_graph_without_pools")],
-        **{
-            f"From PTX, {name}": ["env", "CUDA_FORCE_PTX_JIT=1", str(BUILD / f"test_{name}")]
-            for name in ("gemm", "sparse", "graph")
-        },
-        "Device functions": [str(BUILD / "test_device")],
-        "Example": [str(BUILD / "reactions")],
-        "memcheck": [*sanitizer, "memcheck", str(BUILD / "test_gpu")],
-        "memcheck, spectral": [*sanitizer, "memcheck", str(BUILD / "test_gpu_spectral")],
-        "racecheck, spectral": [*sanitizer, "racecheck", str(BUILD / "test_gpu_spectral")],
-        "memcheck, fused": [*sanitizer, "memcheck", str(BUILD / "test_program")],
-        "racecheck, fused": [*sanitizer, "racecheck", str(BUILD / "test_program")],
-        "memcheck, sparse": [*sanitizer, "memcheck", str(BUILD / "test_sparse")],
-        "memcheck, graphs": [*sanitizer, "memcheck", str(BUILD / "test_graph")],
-        "memcheck, dense": [*sanitizer, "memcheck", str(BUILD / "test_gemm")],
-        "racecheck, dense": [*sanitizer, "racecheck", str(BUILD / "test_gemm")],
-        "racecheck, graphs": [*sanitizer, "racecheck", str(BUILD / "test_graph")],
-        "racecheck, sparse": [*sanitizer, "racecheck", str(BUILD / "test_sparse")],
-    }
-    races = [
-        [*sanitizer, "racecheck", str(BUILD / "test_gpu"), str(part), str(RACECHECK_PARTS)]
-        for part in range(RACECHECK_PARTS)
-    ]
-    with ThreadPoolExecutor(len(together) + len(races)) as pool:
-        others, parts = pool.map(check, together.values()), pool.map(check, races)
-        tests |= dict(zip(together, others, strict=True))
-        worst = max(parts, key=lambda part: (not part["passed"], part["seconds"]))
-    return tests | {f"racecheck, the worst of {RACECHECK_PARTS} parts": worst}
 
 
 def describe_machine(needs_gpu: bool) -> Row:
@@ -154,6 +87,7 @@ def main() -> int:
     parser.add_argument("--only", choices=["tests", "benchmarks"])
     parser.add_argument("--out", type=Path, default=RESULTS, help="the results' folder")
     parser.add_argument("--no-cpu-tests", action="store_true", help="leave those to CI")
+    parser.add_argument("--resume", action="store_true", help="keep the checks that have passed")
     options = parser.parse_args()
     if unknown := set(options.families) - set(FAMILIES):
         parser.error(f"there is no family {unknown.pop()}")
@@ -164,10 +98,13 @@ def main() -> int:
     needs_gpu = options.only != "benchmarks" or set(options.families or FAMILIES) - WITHOUT_GPU
     machine = describe_machine(bool(needs_gpu))
 
-    tests, failures = {}, []
+    tests: Row = {}
+    failures = []
     if options.only != "benchmarks":
-        tests = run_tests(not options.no_cpu_tests)
-        write_json(options.out / "tests.json", machine | {"tests": tests})
+        record = options.out / "tests.json"
+        earlier = json.loads(record.read_text())["tests"] if options.resume else {}
+        for tests in run_checks(earlier, with_cpu=not options.no_cpu_tests):
+            write_json(record, machine | {"tests": tests})
         print(json.dumps(tests, indent=2), flush=True)
     if options.only != "tests":
         for family in options.families or FAMILIES:

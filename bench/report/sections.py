@@ -60,13 +60,15 @@ def method() -> Fields:
         runs[run["date"], run.get("gpu", {"name": "None"})["name"], cpu].append(f"`{name}`")
     tests = read_run("tests")
     passed = sum(test["passed"] for test in tests["tests"].values())
+    unfinished = sum(test["seconds"] is None for test in tests["tests"].values())
     ours = {suite: select("lu", suite=suite) for suite in ("gpu", "cpu")}
     return {
         "machines": table(
             ["Results", "Date", "GPU", "Host, a shared virtual machine"],
             ([", ".join(names), *machine] for machine, names in sorted(runs.items())),
         ),
-        "tests": f"On {tests['date']}, {passed} of its {len(tests['tests'])} checks passed",
+        "tests": f"On {tests['date']}, {passed} of its {len(tests['tests'])} checks passed"
+        + (f", and {unfinished} did not finish" if unfinished else ""),
         "torch": read_run("calls")["torch"],
         "numpy": read_run("files")["numpy"],
         "dask_version": read_run("dask")["dask"],

@@ -1,6 +1,6 @@
 # The tests of the C interface, the examples, and the command line again with the peers in its benchmark.
 enable_testing()
-foreach(name interface table sparse graph gemm program)
+foreach(name interface table pointers sparse graph gemm program)
   add_executable(test_${name} tests/c/test_${name}.c)
   target_link_libraries(test_${name} PRIVATE tilework m)
   add_test(NAME ${name} COMMAND test_${name})

@@ -175,6 +175,11 @@ TW_API TW_READS_NO_DATA tw_view tw_column_major(const void *data, tw_dtype dtype
 TW_API TW_READS_NO_DATA tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch,
                                                int64_t rows, int64_t cols);
 
+/* By columns, with a leading dimension and a stride between matrices, as cuBLAS takes them. */
+TW_API TW_READS_NO_DATA tw_view tw_strided_batch(const void *data, tw_dtype dtype, int64_t batch,
+                                                 int64_t rows, int64_t cols, int64_t leading,
+                                                 int64_t batch_stride);
+
 /* ---- Batched calls ----
  *
  * The batch axes of inputs broadcast to those of the output, as in NumPy. An output may be exactly
@@ -451,6 +456,103 @@ TW_API tw_status tw_gemm(tw_context *context, const tw_gemm_options *options, tw
 TW_API tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *options, tw_view a,
                                    tw_view b, tw_view c, size_t *bytes);
 
+/* ---- Arrays of pointers, and mixed sizes ----
+ *
+ * These run on the CPU. A matrix gets the same bits as in an ordinary batch. An output may be
+ * exactly an input, except in a product; no other overlap is allowed, and none is checked. */
+
+/* A plan for a size for each matrix, sorted by size. It copies `sizes`, and any number of calls
+ * may then use it at once. */
+typedef struct tw_sizes tw_sizes;
+
+TW_API tw_status tw_sizes_create(tw_context *context, const int32_t *sizes, int64_t count,
+                                 tw_sizes **plan);
+TW_API void tw_sizes_destroy(tw_sizes *plan);
+
+typedef enum tw_order { TW_BY_COLUMNS = 0, TW_BY_ROWS = 1 } tw_order;
+
+/* As `rows` or `cols`, it stands for each matrix's size in the plan. */
+enum { TW_OWN_SIZE = -1 };
+
+typedef struct tw_matrices {
+    void *const *pointers; /* the address of each matrix, or NULL */
+    void *data;            /* without pointers: the matrices one after another, with no gaps */
+    tw_dtype dtype;
+    tw_order order;
+    int64_t count, rows, cols;
+    int64_t leading;         /* the leading dimension, or 0 for no gaps */
+    const int32_t *leadings; /* or one for each matrix */
+    const tw_sizes *sizes;   /* or NULL; the operands of a call have the same plan, or none */
+} tw_matrices;
+
+/* By columns, with one size as in cuBLAS, and with mixed sizes as in MAGMA. `pointers` is an array
+ * such as a double **, and `leadings` may be NULL. */
+TW_API TW_READS_NO_DATA tw_matrices tw_pointer_array(const void *pointers, tw_dtype dtype,
+                                                     int64_t count, int64_t rows, int64_t cols,
+                                                     int64_t leading);
+TW_API TW_READS_NO_DATA tw_matrices tw_mixed_array(const void *pointers, tw_dtype dtype,
+                                                   const tw_sizes *sizes, int64_t rows,
+                                                   int64_t cols, const int32_t *leadings);
+
+/* By rows, one after another. */
+TW_API TW_READS_NO_DATA tw_matrices tw_ragged(const void *data, tw_dtype dtype,
+                                              const tw_sizes *sizes, int64_t rows, int64_t cols);
+
+/* The transposes, in the same memory. */
+TW_API tw_matrices tw_transposed_matrices(tw_matrices matrices);
+
+/* More values of info. Such a matrix's other outputs become NaN, or -1, where they can be reached.
+ */
+enum {
+    TW_BAD_SIZE = -2,   /* its size is negative or over 2^20, or its leading dimension too small */
+    TW_BAD_POINTER = -3 /* NULL or unaligned, where the matrix is not empty */
+};
+
+/* Each is the call of that name. Permutations are dense: those of one matrix after another. */
+TW_API tw_status tw_cholesky_pointers(tw_context *context, tw_matrices a, tw_matrices factor,
+                                      tw_triangle triangle, int32_t *info);
+TW_API tw_status tw_cholesky_solve_pointers(tw_context *context, tw_matrices a, tw_matrices b,
+                                            tw_matrices x, tw_triangle triangle, int32_t *info);
+TW_API tw_status tw_cholesky_solve_factored_pointers(tw_context *context, tw_matrices factor,
+                                                     tw_matrices b, tw_matrices x,
+                                                     tw_triangle triangle, int32_t *info);
+TW_API tw_status tw_cholesky_inverse_pointers(tw_context *context, tw_matrices a,
+                                              tw_matrices inverse, tw_triangle triangle,
+                                              int32_t *info);
+TW_API tw_status tw_lu_pointers(tw_context *context, tw_matrices a, tw_matrices factors,
+                                tw_pivoting pivoting, int32_t *rows, int32_t *cols, int32_t *info);
+TW_API tw_status tw_lu_solve_pointers(tw_context *context, tw_matrices a, tw_matrices b,
+                                      tw_matrices x, tw_pivoting pivoting, int32_t *info);
+TW_API tw_status tw_lu_solve_factored_pointers(tw_context *context, tw_matrices factors,
+                                               const int32_t *rows, const int32_t *cols,
+                                               tw_matrices b, tw_matrices x, tw_transpose transpose,
+                                               int32_t *info);
+TW_API tw_status tw_lu_inverse_pointers(tw_context *context, tw_matrices a, tw_matrices inverse,
+                                        tw_pivoting pivoting, int32_t *info);
+TW_API tw_status tw_solve_triangular_pointers(tw_context *context, tw_matrices a, tw_matrices b,
+                                              tw_matrices x, tw_triangle triangle,
+                                              tw_transpose transpose, tw_diagonal diagonal,
+                                              int32_t *info);
+TW_API tw_status tw_matmul_pointers(tw_context *context, double alpha, tw_matrices a, tw_matrices b,
+                                    double beta, tw_matrices c, int32_t *info);
+TW_API tw_status tw_gemm_pointers(tw_context *context, const tw_gemm_options *options,
+                                  tw_matrices a, tw_matrices b, tw_matrices c, int32_t *info);
+
+/* Any row of the table. With a plan, its first operand is square. Of an operand with fewer than two
+ * axes only `data` counts, and is dense. TW_OPTION_VECTORS and TW_OPTION_SAME_MATRIX are refused.
+ */
+TW_API tw_status tw_run_pointers(tw_context *context, const tw_operation *operation,
+                                 const tw_options *options, const tw_matrices *operands);
+
+/* The workspace of those calls, with the present thread count. They read no matrices or pointers.
+ */
+TW_API tw_status tw_pointers_workspace(tw_context *context, const tw_operation *operation,
+                                       const tw_options *options, const tw_matrices *operands,
+                                       size_t *bytes);
+TW_API tw_status tw_gemm_pointers_workspace(tw_context *context, const tw_gemm_options *options,
+                                            tw_matrices a, tw_matrices b, tw_matrices c,
+                                            size_t *bytes);
+
 /* ---- Fused programs ----
  *
  * A program is a list of steps on one item's matrices, whose shapes are fixed. It runs over a batch
@@ -615,6 +717,11 @@ TW_API tw_status tw_sparse_to_coordinates(tw_context *context, const tw_sparse *
 TW_API tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix, tw_view dense);
 TW_API tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix,
                                            tw_view blocks);
+
+/* On the CPU: the diagonal blocks of these sizes, which add up to the rows, laid out as by
+ * tw_ragged. */
+TW_API tw_status tw_sparse_ragged_blocks(tw_context *context, const tw_sparse *matrix,
+                                         const tw_sizes *sizes, void *blocks);
 
 /* `diagonal` is one column of min(rows, cols) entries. */
 TW_API tw_status tw_sparse_diagonal(tw_context *context, const tw_sparse *matrix, tw_view diagonal);

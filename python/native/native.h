@@ -128,6 +128,11 @@ PyObject *sparse_fill(PyObject *self, PyObject *arguments);
 PyObject *sparse_write_dense(PyObject *self, PyObject *arguments);
 PyObject *sparse_save(PyObject *self, PyObject *arguments);
 
+/* Those for matrices of mixed sizes. */
+PyObject *sizes_create(PyObject *self, PyObject *source);
+PyObject *ragged_run(PyObject *self, PyObject *arguments);
+PyObject *sparse_ragged_blocks(PyObject *self, PyObject *arguments);
+
 /* Those for Boolean matrices. A packed one crosses as (its words, rows, columns). */
 int to_bits(PyObject *source, void *bits);
 PyObject *bits_convert(PyObject *self, PyObject *arguments);

@@ -13,6 +13,7 @@ from ._least_squares import LstsqResult, QRResult, lstsq, pinv, qr
 from ._linalg import cho_solve, cholesky, inv, solve, solve_triangular
 from ._lu import LU, SignedLogarithm, det, lu_factor, lu_solve, slogdet
 from ._matmul import matmul
+from ._ragged import Ragged
 from ._sparse import BlockSparse, SparsePlan
 from ._spectral import EighResult, PolarResult, SVDResult, cond, eigh, eigvalsh, polar, svd, svdvals
 
@@ -32,6 +33,7 @@ __all__ = [
     "LstsqResult",
     "PolarResult",
     "QRResult",
+    "Ragged",
     "SVDResult",
     "SignedLogarithm",
     "SparsePlan",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _devices, _native
+from ._arguments import check_out_fits
 from ._errors import LinAlgError, describe_failures, suggest_pivoting
 from ._libraries import NUMPY, Library, Shape, library_of, promoted
 from ._operations import (
@@ -20,6 +21,8 @@ from ._operations import (
     Call,
     Operation,
 )
+from ._ragged import Ragged
+from ._ragged_calls import copy_to, run_ragged
 
 BAD_PERMUTATION = -1
 
@@ -49,13 +52,6 @@ def mixed_devices(place: _devices.Place, device: int, name: str, first: str) -> 
 def check_out(library: Library, place: _devices.Place, out: Any, first: str) -> None:
     check_same_device(library, place, out, "out", first)
     library.check_out(out)
-
-
-def check_out_fits(out: Any, shape: Shape, dtype: Any) -> None:
-    if tuple(out.shape) != shape:
-        raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
-    if out.dtype != dtype:
-        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype}")
 
 
 def refuse_derivatives(library: Library, operation: Operation, inputs: Any, out: Any) -> None:
@@ -192,6 +188,15 @@ def _run_transformed(library: Library, call: Call, inputs: list[Any], out: Any) 
     return outputs
 
 
+def _run_ragged(operation: Operation, call: Call, given: Sequence[Any], out: Any) -> list[Any]:
+    outputs = run_ragged(operation, call.flags, call.scalar, given)
+    if out is not None:
+        outputs[0] = copy_to(out, outputs[0])
+    if call.statuses == RAISE and operation.failure and outputs[-1].any():
+        raise error_for(library_of(outputs[-1]), outputs[-1], operation.failure, call.flags)
+    return outputs
+
+
 def run(
     name: str,
     flags: int,
@@ -208,6 +213,8 @@ def run(
     are_plain = out is None and (len(given) == floats or library.are_plain_indices(given[floats:]))
     if are_plain and (place := library.plain_place(given[0], given[floats - 1])):
         return execute(library, operation, given, None, flags, tolerance, statuses, place)
+    if isinstance(given[0], Ragged):
+        return _run_ragged(operation, Call(name, flags, tolerance, statuses), given, out)
     inputs, number, floats, is_conjugate = [*given], 0, 0, False
     for i, x in enumerate(given):
         if i and library_of(x) is not library:

@@ -12,6 +12,7 @@ from ._devices import CPU
 from ._gpu_array import OWN
 from ._libraries import Library, library_of
 from ._placement import Placement, empty_like, export
+from ._ragged import Ragged, Sizes, ragged_of
 from ._storage import (
     DTYPES,
     F32,
@@ -235,3 +236,14 @@ def write_dense(matrix: Storage, shape: tuple[int, ...]) -> Any:
     context.sparse_write_dense(exported, library.export(out))
     library.keep_alive(context, matrix.data, matrix.indptr, matrix.indices, exported)
     return library.finish(out, matrix.data)
+
+
+def ragged_blocks(matrix: Storage, given: Any) -> Ragged:
+    library, sizes = matrix.checked().library, Sizes(given)
+    if sizes.rows != matrix.shape[0]:  # before room is made for them
+        raise ValueError(
+            f"the sizes add up to {sizes.rows}, but the matrix has {matrix.shape[0]} rows"
+        )
+    plan, out = sizes.plan_at(matrix.place), empty_like(matrix.data, (sizes.entries,), matrix.dtype)
+    context_at(matrix.place).sparse_ragged_blocks(matrix.export(), plan, library.export(out))
+    return ragged_of(library.finish(out, matrix.data), sizes)

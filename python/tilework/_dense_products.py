@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from . import _devices, _native
-from ._batched import check_out, check_out_fits, check_same_device
+from ._arguments import check_out_fits
+from ._batched import check_out, check_same_device
 from ._conversions import as_operand, common_dtype, transposed_pattern
 from ._gpu_array import OWN
 from ._libraries import NUMPY, ON_CPU, Shape, library_of

@@ -20,6 +20,7 @@ from ._operations import (
     is_true,
 )
 from ._pickling import Pickled
+from ._ragged import Ragged
 from ._types import Array, ArrayLike, Pivot
 
 
@@ -80,6 +81,9 @@ class LU(Pickled, Generic[Array]):
         if self._cols is not None:
             return self._cols
         library = library_of(self.rows)
+        if isinstance(self.factors, Ragged):
+            identity = self.factors._sizes.identity_permutation()
+            return library.from_numpy(identity, library.device(self.rows))
         cols = library.identity_permutation(self.rows)
         if not library.is_transformed((cols,)):  # this may outlive a trace
             self._cols = cols

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from . import _devices
-from ._batched import check_out, check_out_fits, mixed_devices, refuse_derivatives, with_constants
+from ._arguments import check_out_fits
+from ._batched import check_out, mixed_devices, refuse_derivatives, with_constants
 from ._boolean import BitMatrix
 from ._libraries import NUMPY, ON_CPU, Library, library_of, promoted
 from ._libraries._base import COMPLEX_TYPES, is_complex_valued
 from ._operations import CONJUGATE_A, CONJUGATE_B, OPERATIONS, Call, is_true
+from ._ragged import Ragged
+from ._ragged_calls import copy_to, run_ragged
 from ._sparse import BlockSparse
 
 PRECISIONS = {"auto": 0, "native": 1, "tf32": 2}  # as tw_precision
@@ -59,6 +62,15 @@ def _multiply_transformed(
         return product
     check_out_fits(out, tuple(product.shape), product.dtype)
     return out.copy_(product + beta * out if beta != 0 else product)
+
+
+def _multiply_ragged(a: Ragged, b: Any, out: Any, flags: int, alpha: Any, beta: Any) -> Any:
+    if is_complex_valued(alpha) or is_complex_valued(beta):
+        raise TypeError("with a Ragged, alpha and beta must be real")
+    if out is None and beta != 0:
+        raise ValueError("a beta that is not 0 needs out")
+    (product,) = run_ragged(MATMUL, flags, float(alpha), (a, b))
+    return product if out is None else copy_to(out, product, float(beta))
 
 
 def _multiply_arrays(a: Any, b: Any, out: Any, flags: int, alpha: Any, beta: Any) -> Any:
@@ -134,6 +146,8 @@ def matmul(
         elif out is None and (place := (library := library_of(a)).plain_place(a, b)):
             context = _devices.per_thread.contexts[place]
             return context.multiply(library, threads, a, b, None, flags, 1.0, 0.0)
+    if isinstance(a, Ragged):
+        return _multiply_ragged(a, b, out, flags, alpha, beta)
     if not isinstance(a, OWN_TYPES) and not isinstance(b, OWN_TYPES):
         return _multiply_arrays(a, b, out, flags, alpha, beta)
     _refuse_scales(alpha, beta)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._batched import check_out, check_out_fits, check_same_device
+from ._arguments import check_out_fits
+from ._batched import check_out, check_same_device
 from ._conversions import check_together, matched
 from ._gpu_array import OWN
 from ._libraries import NUMPY, Shape, library_of

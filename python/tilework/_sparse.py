@@ -275,9 +275,14 @@ class BlockSparse(Pickled):
         """Return the main diagonal as a vector, with zeros where nothing is stored."""
         return _conversions.write_dense(self._storage, (min(self.shape),))
 
-    def diagonal_blocks(self, m: int) -> Any:
-        """Return the m by m blocks on the diagonal, the last one padded with the identity."""
-        if integer(m, "m") < 1:
+    def diagonal_blocks(self, m: int | ArrayLike) -> Any:
+        """Return the m by m blocks on the diagonal, the last one padded with the identity.
+
+        With a size for each block, which add up to the rows, it returns a Ragged.
+        """
+        if isinstance(m, list | tuple | range) or getattr(m, "shape", ()) != ():
+            return _conversions.ragged_blocks(self._storage, m)
+        if (m := integer(m, "m")) < 1:
             raise ValueError(f"m must be at least 1, not {m}")
         return _conversions.write_dense(self._storage, (-(-self.shape[0] // m), m, m))
 

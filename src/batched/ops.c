@@ -160,9 +160,8 @@ tw_kernel twi_batched_kernel_at(bool on_gpu, int *index) {
     return (tw_kernel){0};
 }
 
-/* Checks what the three public calls share, and replaces absent options by the defaults. */
-static tw_status check_call(tw_context *context, const tw_operation *operation,
-                            const tw_options **options, const tw_view *operands) {
+tw_status twi_check_call(tw_context *context, const tw_operation *operation,
+                         const tw_options **options, const void *operands) {
     static const tw_options DEFAULTS = {sizeof DEFAULTS, 0, TW_DEFAULT_TOLERANCE};
     if (!context)
         return TW_ERROR_ARGUMENT;
@@ -186,14 +185,14 @@ static tw_status check_call(tw_context *context, const tw_operation *operation,
 
 tw_status tw_result_shapes(tw_context *context, const tw_operation *operation,
                            const tw_options *options, tw_view *operands) {
-    TWI_TRY(check_call(context, operation, &options, operands));
+    TWI_TRY(twi_check_call(context, operation, &options, operands));
     return twi_shape_outputs(context, operation, options->flags, operands);
 }
 
 static tw_status plan(tw_context *context, const tw_operation *operation, const tw_options *options,
                       const tw_view *operands, bool has_data, twi_batch *batch) {
     const row *own = (const row *)operation;
-    TWI_TRY(check_call(context, operation, &options, operands));
+    TWI_TRY(twi_check_call(context, operation, &options, operands));
     TWI_TRY(twi_batch_plan(context, operation, options->flags, operands, has_data, batch));
     twi_run *run = &batch->first;
     run->task = own->task;
@@ -262,4 +261,10 @@ tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int 
                             : "pivoting must be TW_PARTIAL, TW_COMPLETE or "
                               "TW_UNPIVOTED",
         value);
+}
+
+tw_status twi_add_pivoting(tw_context *context, unsigned *flags, tw_pivoting pivoting) {
+    *flags |= pivoting == TW_UNPIVOTED ? TW_OPTION_UNPIVOTED : 0;
+    return pivoting == TW_UNPIVOTED ? TW_OK
+                                    : twi_add_flag(context, flags, TW_OPTION_COMPLETE, pivoting);
 }

@@ -21,5 +21,10 @@ tw_status twi_run_named(tw_context *context, const char *name, unsigned flags,
 /* Checks an argument whose values are 0 and 1, and for 1 adds the flag. A transpose may also
  * be TW_CONJUGATE_TRANSPOSE. */
 tw_status twi_add_flag(tw_context *context, unsigned *flags, unsigned flag, int value);
+tw_status twi_add_pivoting(tw_context *context, unsigned *flags, tw_pivoting pivoting);
+
+/* Checks what the calls of a row share, and replaces absent options by the defaults. */
+tw_status twi_check_call(tw_context *context, const tw_operation *operation,
+                         const tw_options **options, const void *operands);
 
 #endif

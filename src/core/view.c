@@ -26,6 +26,11 @@ tw_view tw_interleaved(const void *data, tw_dtype dtype, int64_t batch, int64_t 
         (void *)data, dtype, 3, {batch, rows, cols}, {1, twi_product(cols, batch), batch}};
 }
 
+tw_view tw_strided_batch(const void *data, tw_dtype dtype, int64_t batch, int64_t rows,
+                         int64_t cols, int64_t leading, int64_t batch_stride) {
+    return (tw_view){(void *)data, dtype, 3, {batch, rows, cols}, {batch_stride, 1, leading}};
+}
+
 twi_shape_text twi_shape_of(const tw_view *view) {
     twi_shape_text shape = {"("};
     size_t length = 1;

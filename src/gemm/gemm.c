@@ -81,8 +81,9 @@ static int products_of_run(const twi_batch *batch, int64_t index, twi_gemm model
 }
 
 static tw_status check_operand(tw_context *context, const tw_view *view, const char *name,
-                               tw_dtype of_a) {
-    TWI_TRY(twi_view_check(context, view, name));
+                               tw_dtype of_a, bool has_data) {
+    TWI_TRY(has_data ? twi_view_check(context, view, name)
+                     : twi_check_layout(context, view, 2, name));
     if (!twi_is_inexact(view->dtype))
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s is %s, but must be f32, f64, c64 or c128",
                         name, twi_dtype_name(view->dtype));
@@ -94,7 +95,7 @@ static tw_status check_operand(tw_context *context, const tw_view *view, const c
 
 /* Checks a call, and gives its runs and what they have in common. */
 static tw_status prepare(tw_context *context, const tw_gemm_options *options, tw_view a, tw_view b,
-                         tw_view c, twi_batch *batch, twi_gemm *model) {
+                         tw_view c, bool has_data, twi_batch *batch, twi_gemm *model) {
     if (!context)
         return TW_ERROR_ARGUMENT;
     if (!options)
@@ -104,15 +105,16 @@ static tw_status prepare(tw_context *context, const tw_gemm_options *options, tw
     const tw_precision precision = options->precision;
     if ((unsigned)precision > TW_PRECISION_TF32)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%d is no tw_precision", (int)precision);
-    TWI_TRY(check_operand(context, &a, "a", a.dtype));
-    TWI_TRY(check_operand(context, &b, "b", a.dtype));
-    TWI_TRY(check_operand(context, &c, "c", a.dtype));
+    TWI_TRY(check_operand(context, &a, "a", a.dtype, has_data));
+    TWI_TRY(check_operand(context, &b, "b", a.dtype, has_data));
+    TWI_TRY(check_operand(context, &c, "c", a.dtype, has_data));
     const bool is_complex = twi_is_complex(a.dtype);
     if (!is_complex && (options->alpha[1] != 0 || options->beta[1] != 0))
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s has an imaginary part, but c is %s",
                         options->alpha[1] != 0 ? "alpha" : "beta", twi_dtype_name(c.dtype));
-    tw_view left, right;
-    TWI_TRY(twi_check_product(context, &a, &b, &c, &left, &right));
+    tw_view left = a, right = b;
+    TWI_TRY(has_data ? twi_check_product(context, &a, &b, &c, &left, &right)
+                     : twi_check_product_sizes(context, &a, &b, &c));
     twi_batch_plan_product(&left, &right, &c, batch);
     *model = (twi_gemm){.dtype = c.dtype,
                         .precision = precision,
@@ -168,16 +170,25 @@ tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *options,
                             tw_view b, tw_view c, size_t *bytes) {
     twi_batch batch = {0};
     twi_gemm model = {0};
-    TWI_TRY(prepare(context, options, a, b, c, &batch, &model));
+    TWI_TRY(prepare(context, options, a, b, c, true, &batch, &model));
     return bytes ? multiply(context, &model, &batch, bytes)
                  : twi_fail(context, TW_ERROR_ARGUMENT, "bytes is NULL");
+}
+
+tw_status twi_gemm_workspace_for_shapes(tw_context *context, const tw_gemm_options *options,
+                                        const tw_view *operands, size_t *bytes) {
+    twi_batch batch = {0};
+    twi_gemm model = {0};
+    TWI_TRY(
+        prepare(context, options, operands[0], operands[1], operands[2], false, &batch, &model));
+    return multiply(context, &model, &batch, bytes);
 }
 
 tw_status tw_gemm(tw_context *context, const tw_gemm_options *options, tw_view a, tw_view b,
                   tw_view c) {
     twi_batch batch = {0};
     twi_gemm model = {0};
-    TWI_TRY(prepare(context, options, a, b, c, &batch, &model));
+    TWI_TRY(prepare(context, options, a, b, c, true, &batch, &model));
     return multiply(context, &model, &batch, NULL);
 }
 

@@ -83,6 +83,10 @@ extern const twi_gemm_device TWI_CPU_GEMM, TWI_GPU_GEMM;
 
 const char *twi_gemm_kernel_at(bool on_gpu, int index);
 
+/* tw_gemm_workspace for A, B and C that have the same batch axes, and no addresses yet. */
+tw_status twi_gemm_workspace_for_shapes(tw_context *context, const tw_gemm_options *options,
+                                        const tw_view *operands, size_t *bytes);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/view.h"
+#include "pointers/sizes.h"
 #include "sparse/matrix.h"
 
 /* Checks a well-formed view as the output of a call that reads `matrix`. */
@@ -114,6 +115,14 @@ tw_status tw_sparse_to_dense(tw_context *context, const tw_sparse *matrix, tw_vi
                                      : TWI_ON_DEVICE(context->device, twi_extract)(context, &job);
 }
 
+static tw_status check_square(tw_context *context, const tw_bsr *arrays) {
+    if (arrays->rows != arrays->cols)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "diagonal blocks need a square matrix, not (%" PRId64 ", %" PRId64 ")",
+                        arrays->rows, arrays->cols);
+    return TW_OK;
+}
+
 tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix, tw_view blocks) {
     TWI_TRY(twi_check_matrix(context, matrix, "matrix"));
     TWI_TRY(twi_view_check(context, &blocks, "blocks"));
@@ -121,10 +130,7 @@ tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix
     const twi_extraction job = {*arrays, twi_last_axes(&blocks), blocks.shape[0],
                                 blocks.strides[0]};
     const int64_t m = job.window.rows;
-    if (arrays->rows != arrays->cols)
-        return twi_fail(context, TW_ERROR_ARGUMENT,
-                        "diagonal blocks need a square matrix, not (%" PRId64 ", %" PRId64 ")",
-                        arrays->rows, arrays->cols);
+    TWI_TRY(check_square(context, arrays));
     if (blocks.rank != 3 || m == 0 || job.windows != twi_divide_up(arrays->rows, m))
         return twi_fail(context, TW_ERROR_ARGUMENT,
                         "blocks has shape %s, but must be (count, m, m) and just cover %" PRId64
@@ -132,4 +138,25 @@ tw_status tw_sparse_diagonal_blocks(tw_context *context, const tw_sparse *matrix
                         twi_shape_of(&blocks).text, arrays->rows);
     TWI_TRY(check_output(context, &blocks, "blocks", arrays, arrays->dtype, m, m));
     return job.windows == 0 ? TW_OK : TWI_ON_DEVICE(context->device, twi_extract)(context, &job);
+}
+
+tw_status tw_sparse_ragged_blocks(tw_context *context, const tw_sparse *matrix,
+                                  const tw_sizes *sizes, void *blocks) {
+    TWI_TRY(twi_check_matrix(context, matrix, "matrix"));
+    TWI_TRY(twi_refuse_gpu(context));
+    const tw_bsr *arrays = &matrix->arrays;
+    TWI_TRY(check_square(context, arrays));
+    if (!sizes || (sizes->count > 0 && sizes->groups[0].size < 0))
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "sizes is NULL, or has one that is out of range");
+    const twi_sums all = sizes->before[sizes->count];
+    if (all.sizes != arrays->rows)
+        return twi_fail(context, TW_ERROR_ARGUMENT,
+                        "the sizes add up to %" PRId64 ", but the matrix has %" PRId64 " rows",
+                        all.sizes, arrays->rows);
+    const tw_view flat = tw_row_major(blocks, arrays->dtype, 1, 1, all.squares);
+    TWI_TRY(twi_view_check(context, &flat, "blocks"));
+    TWI_TRY(check_output(context, &flat, "blocks", arrays, arrays->dtype, 1, all.squares));
+    twi_extract_ragged(context, arrays, sizes, blocks);
+    return TW_OK;
 }

@@ -28,6 +28,8 @@ tw_status twi_spmm_on_cpu(tw_context *context, const twi_spmm_operands *job);
 tw_status twi_spmm_on_gpu(tw_context *context, const twi_spmm_operands *job);
 int64_t twi_spmm_gpu_workspace(const tw_bsr *a, int64_t columns);
 tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job);
+void twi_extract_ragged(tw_context *context, const tw_bsr *matrix, const tw_sizes *sizes,
+                        void *blocks);
 tw_status twi_extract_on_gpu(tw_context *context, const twi_extraction *job);
 
 #ifdef __cplusplus

@@ -28,7 +28,7 @@ COMPLEX_TYPES = COMPLEX64, COMPLEX128
 REAL_TYPE = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 INT32 = np.dtype(np.int32)
 ON_CPU = (CPU, 0)
-WITHOUT_DERIVATIVES = "sparse matrices, graphs and Boolean products"
+WITHOUT_DERIVATIVES = "ragged and sparse matrices, graphs and Boolean products"
 PAST_ANY_INDEX = 1 << 24  # float32 is exact up to here
 
 

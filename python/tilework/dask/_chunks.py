@@ -16,7 +16,8 @@ from dask.array.core import handle_out, unify_chunks
 from dask.array.utils import meta_from_array
 from numpy.typing import NDArray
 
-from .._batched import check_out_fits, result_shapes
+from .._arguments import check_out_fits
+from .._batched import result_shapes
 from .._cached import cached_property
 from .._errors import PIVOTING_HINT, LinAlgError, describe_failures
 from .._libraries import Shape, library_of

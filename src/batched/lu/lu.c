@@ -59,9 +59,8 @@ const twi_family TWI_LU_SWAPS = {"lu_swaps", CPU_SWAPS, GPU_SWAPS, NULL, false};
 
 static tw_status call(tw_context *context, const char *name, tw_pivoting pivoting,
                       const tw_view *operands) {
-    unsigned flags = pivoting == TW_UNPIVOTED ? TW_OPTION_UNPIVOTED : 0;
-    if (!flags)
-        TWI_TRY(twi_add_flag(context, &flags, TW_OPTION_COMPLETE, pivoting));
+    unsigned flags = 0;
+    TWI_TRY(twi_add_pivoting(context, &flags, pivoting));
     return twi_run_named(context, name, flags, operands);
 }
 

@@ -1,17 +1,17 @@
 /* Dense submatrices (windows) of a sparse matrix, a row at a time. */
 #include "core/internal.h"
+#include "pointers/sizes.h"
 #include "sparse/bsr.h"
 #include "sparse/dense_operand.h"
 #include "sparse/element.h"
 
 enum { ROWS_AT_ONCE = 64 };
 
-static void extract_row(const twi_extraction *job, int64_t row) {
-    const tw_bsr *matrix = &job->matrix;
-    const twi_dense *window = &job->window;
+/* A row of the matrix from column `left`, to that of the window which is at `start`. */
+static void extract_row(const tw_bsr *matrix, int64_t row, int64_t left, const twi_dense *window,
+                        int64_t start) {
     const tw_dtype dtype = matrix->dtype;
-    const int64_t m = matrix->block_size, which = row / window->rows, left = which * window->cols;
-    const int64_t start = which * job->window_stride + row % window->rows * window->row_stride;
+    const int64_t m = matrix->block_size;
     for (int64_t j = 0; j < window->cols; ++j)
         twi_set_element(window->data, dtype, start + j * window->col_stride,
                         row >= matrix->rows && row == left + j);
@@ -28,10 +28,15 @@ static void extract_row(const twi_extraction *job, int64_t row) {
     }
 }
 
-static void extract_rows(const void *job, int thread, int64_t first, int64_t last) {
+static void extract_rows(const void *argument, int thread, int64_t first, int64_t last) {
     (void)thread;
-    for (int64_t row = first; row < last; ++row)
-        extract_row(job, row);
+    const twi_extraction *job = argument;
+    const twi_dense *window = &job->window;
+    for (int64_t row = first; row < last; ++row) {
+        const int64_t which = row / window->rows;
+        extract_row(&job->matrix, row, which * window->cols, window,
+                    which * job->window_stride + row % window->rows * window->row_stride);
+    }
 }
 
 /* The diagonal of a matrix with blocks of 1, whose windows are single entries. */
@@ -58,4 +63,29 @@ tw_status twi_extract_on_cpu(tw_context *context, const twi_extraction *job) {
     tw_internal_parallel_for(context, bytes, rows, ROWS_AT_ONCE,
                              is_diagonal ? extract_diagonal : extract_rows, job);
     return TW_OK;
+}
+
+typedef struct ragged_extraction {
+    const tw_bsr *matrix;
+    const tw_sizes *sizes;
+    void *blocks;
+} ragged_extraction;
+
+static void extract_blocks(const void *argument, int thread, int64_t first, int64_t last) {
+    (void)thread;
+    const ragged_extraction *job = argument;
+    for (const twi_sums *before = job->sizes->before + first; first < last; ++first, ++before) {
+        const int64_t n = before[1].sizes - before->sizes;
+        for (int64_t i = 0; i < n; ++i)
+            extract_row(job->matrix, before->sizes + i, before->sizes,
+                        &(twi_dense){job->blocks, n, n, n, 1}, before->squares + i * n);
+    }
+}
+
+void twi_extract_ragged(tw_context *context, const tw_bsr *matrix, const tw_sizes *sizes,
+                        void *blocks) {
+    const int64_t bytes =
+        sizes->before[sizes->count].squares * (int64_t)tw_dtype_size(matrix->dtype);
+    tw_internal_parallel_for(context, bytes, sizes->count, ROWS_AT_ONCE, extract_blocks,
+                             &(ragged_extraction){matrix, sizes, blocks});
 }

@@ -18,36 +18,46 @@ static int64_t size_named(const systems *s, char letter) {
     return 1;
 }
 
+twi_type type_of_part(const systems *s, int which) {
+    const tw_element element = s->operands[which]->element;
+    return element == TW_INDEX  ? twi_type_of(TW_I32)
+           : element == TW_REAL ? twi_part_type(s->a.type)
+                                : s->a.type;
+}
+
 /* A part with the batch axes of `like`. */
 static twi_array part_like(const systems *s, int which, twi_array like) {
     const tw_operand *operand = s->operands[which];
-    like.type = operand->element == TW_INDEX  ? twi_type_of(TW_I32)
-                : operand->element == TW_REAL ? twi_part_type(s->a.type)
-                                              : s->a.type;
+    like.type = type_of_part(s, which);
     like.shape[like.rank - 2] = size_named(s, operand->axes[0]);
     like.shape[like.rank - 1] = axes_of(s, which) > 1 ? size_named(s, operand->axes[1]) : 1;
     like.data = NULL;
     return like;
 }
 
-static int copy_permutations(const systems *s, int which, const twi_array *read, int64_t first,
-                             int32_t *permutation) {
-    const int64_t n = s->n, entries = twi_array_count(read, read->rank);
-    for (int64_t start = 0; start < entries; start += n, permutation += n) {
-        memset(permutation, 0, (size_t)n * sizeof *permutation); /* to mark with */
-        for (int64_t i = 0; i < n; ++i) {
-            const double item = twi_array_get(read, start + i);
-            const bool in_range = item >= 0 && item < (double)n && item == floor(item);
-            if (!in_range || permutation[(int64_t)item]++)
-                return fail(EXIT_BAD_INPUT,
-                            "%s: the list of matrix %" PRId64 " is no permutation of 0 to %" PRId64
-                            ": it holds %g%s",
-                            s->sources[which].reader.input.name, first + start / n, n - 1, item,
-                            in_range ? " twice" : "");
-        }
-        for (int64_t i = 0; i < n; ++i)
-            permutation[i] = (int32_t)twi_array_get(read, start + i);
+int copy_permutation(const char *name, const twi_array *read, int64_t start, int64_t n,
+                     int64_t matrix, int32_t *permutation) {
+    memset(permutation, 0, (size_t)n * sizeof *permutation); /* to mark with */
+    for (int64_t i = 0; i < n; ++i) {
+        const double item = twi_array_get(read, start + i);
+        const bool in_range = item >= 0 && item < (double)n && item == floor(item);
+        if (!in_range || permutation[(int64_t)item]++)
+            return fail(EXIT_BAD_INPUT,
+                        "%s: the list of matrix %" PRId64 " is no permutation of 0 to %" PRId64
+                        ": it holds %g%s",
+                        name, matrix, n - 1, item, in_range ? " twice" : "");
     }
+    for (int64_t i = 0; i < n; ++i)
+        permutation[i] = (int32_t)twi_array_get(read, start + i);
+    return EXIT_DONE;
+}
+
+static int copy_permutations(const systems *s, int which, const twi_array *read, int64_t first,
+                             int32_t *permutations) {
+    const int64_t n = s->n, entries = twi_array_count(read, read->rank);
+    for (int64_t start = 0; start < entries; start += n)
+        CLI_TRY(copy_permutation(s->sources[which].reader.input.name, read, start, n,
+                                 first + start / n, permutations + start));
     return EXIT_DONE;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/batched/auxiliary.h"
 #include "cli/batched/chunks.h"
+#include "cli/batched/mixed.h"
 #include "cli/common/output.h"
 #include "core/numbers.h"
 
@@ -126,7 +127,8 @@ static int deliver(void *receiver, const tw_view *parts, int64_t first, int64_t 
         CLI_TRY(work->written[i] == result_part(&work->run.systems) && work->command->writes_pairs
                     ? write_pairs(work, &work->outputs[i], view, count)
                     : add_to_output(&work->outputs[i], view->data,
-                                    count * view->shape[1] * view->shape[2], work->run.given));
+                                    view->shape[0] * view->shape[1] * view->shape[2],
+                                    work->run.given));
     }
     return EXIT_DONE;
 }
@@ -239,14 +241,18 @@ static int run_job(job *work) {
     CLI_TRY(check_destinations(run));
     CLI_TRY(device_asked(run->given, &device));
     lap(&run->watch, START);
-    CLI_TRY(load_systems(run->given, &run->systems));
-    CLI_TRY(prepare_auxiliary(run->given, &run->systems));
+    const bool is_mixed = has(run->given, OPTION_BLOCK_SIZES);
+    if (is_mixed && device >= 0)
+        return fail(EXIT_BAD_INPUT, "--block-sizes runs on the CPU; pass --device cpu");
+    CLI_TRY((is_mixed ? load_mixed : load_systems)(run->given, &run->systems));
+    if (!is_mixed)
+        CLI_TRY(prepare_auxiliary(run->given, &run->systems));
     CLI_TRY(plan_outputs(work));
     conjugate_hermitian(run);
     lap(&run->watch, READ);
-    CLI_TRY(
-        open_context(run->given, device, device == DEVICE_AUTO && gpu_pays(work), &run->context));
-    CLI_TRY(run_in_chunks(run));
+    CLI_TRY(open_context(run->given, device, device == DEVICE_AUTO && !is_mixed && gpu_pays(work),
+                         &run->context));
+    CLI_TRY(is_mixed ? run_mixed(run) : run_in_chunks(run));
     CLI_TRY(commit_outputs(work->outputs, work->output_count, run->given));
     lap(&run->watch, WRITE);
     return report(work);

@@ -258,9 +258,9 @@ static int shape_solve(const options *given, systems *s, twi_type type) {
     return EXIT_DONE;
 }
 
-static int check_standard_input(const options *given) {
+int check_standard_input(const options *given) {
     const char *paths[] = {given->operands[0], given->operands[1], given->text[OPTION_ROWS],
-                           given->text[OPTION_COLS]};
+                           given->text[OPTION_COLS], given->text[OPTION_BLOCK_SIZES]};
     int readers = 0;
     for (int i = 0; i < TWI_COUNT_OF(paths); ++i)
         readers += paths[i] && strcmp(paths[i], "-") == 0;
@@ -295,6 +295,7 @@ int load_systems(const options *given, systems *s) {
 }
 
 void free_systems(systems *s) {
+    twi_array_free(&s->sizes);
     for (int which = 0; is_input(s, which); ++which) {
         twi_array_free(&s->parts[which]);
         twi_source_close(&s->sources[which]);

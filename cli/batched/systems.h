@@ -29,12 +29,15 @@ typedef struct systems {
     twi_array result;        /* in the shape that the user expects */
     bool needs_whole_blocks; /* padding would change the results */
     bool weighs_tables;      /* a text may be one column, with decimal commas */
+    twi_array sizes;         /* of mixed blocks, as int32; n is then the largest */
     int64_t m, n, count;
 } systems;
 
 /* Set the operation, operands and paths first. Free them even if this fails. */
 int load_systems(const options *given, systems *s);
 void free_systems(systems *s);
+
+int check_standard_input(const options *given);
 
 /* Opens a source, and gives `array` its type and shape. */
 int open_part(const options *given, const char *path, twi_content content, twi_source *source,

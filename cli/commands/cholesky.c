@@ -14,5 +14,5 @@ const command CHOLESKY_COMMAND = {
     .example = "tilework cholesky stiffness.mtx.gz --blocks 6 -o l.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_UPPER, BATCHED_OPTIONS},
+    .accepts = {OPTION_OUTPUT, OPTION_UPPER, OPTION_BLOCK_SIZES, BATCHED_OPTIONS},
     .run = run};

@@ -23,5 +23,6 @@ const command DET_COMMAND = {
     .example = "tilework det a.npy --log -o d.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_LOG, OPTION_SIGN, OPTION_PIVOT, BATCHED_OPTIONS},
+    .accepts = {OPTION_OUTPUT, OPTION_LOG, OPTION_SIGN, OPTION_PIVOT, OPTION_BLOCK_SIZES,
+                BATCHED_OPTIONS},
     .run = run};

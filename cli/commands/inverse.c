@@ -17,5 +17,5 @@ const command INVERSE_COMMAND = {
     .example = "tilework inverse jacobian.mtx --blocks 4 -o preconditioner.npy",
     .fewest_operands = 1,
     .most_operands = 1,
-    .accepts = {OPTION_OUTPUT, OPTION_METHOD, OPTION_UPPER, BATCHED_OPTIONS},
+    .accepts = {OPTION_OUTPUT, OPTION_METHOD, OPTION_UPPER, OPTION_BLOCK_SIZES, BATCHED_OPTIONS},
     .run = run};

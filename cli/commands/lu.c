@@ -40,5 +40,5 @@ const command LU_COMMAND = {
     .fewest_operands = 1,
     .most_operands = 1,
     .accepts = {OPTION_OUTPUT, OPTION_PIVOT, OPTION_ROWS, OPTION_COLS, OPTION_RANK,
-                OPTION_TOLERANCE, BATCHED_OPTIONS},
+                OPTION_TOLERANCE, OPTION_BLOCK_SIZES, BATCHED_OPTIONS},
     .run = run};

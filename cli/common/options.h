@@ -40,6 +40,7 @@ typedef enum option_id {
     OPTION_BETA,
     OPTION_ADD,
     OPTION_BLOCKS,
+    OPTION_BLOCK_SIZES,
     OPTION_PATH,
     OPTION_EXPLAIN,
     OPTION_PANEL,

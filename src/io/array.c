@@ -255,3 +255,33 @@ bool twi_array_to_blocks(twi_array *array, int64_t m, twi_type type, const char 
         twi_array_set_scalar(&blocks, i * m + i % m, 1);
     return replace(array, &blocks, ok);
 }
+
+bool twi_array_to_ragged(twi_array *array, const int32_t *sizes, int64_t count, twi_type type,
+                         const char *name, twi_error *error) {
+    /* Row i of the matrix has its block in the columns from `left` to `right`, stored from `at`. */
+    struct {
+        int64_t left, right, at;
+    } *rows;
+    const int64_t n = array->shape[array->rank - 1];
+    twi_array table = {.type = twi_float(8), .rank = 2, .shape = {n, 3}},
+              blocks = {.type = type, .rank = 1};
+    if (!twi_type_holds(type, array->type, name, error) || !twi_array_allocate(&table, name, error))
+        return false;
+    rows = table.data;
+    for (int64_t block = 0, left = 0; block < count; left += sizes[block++])
+        for (int64_t i = left; i < left + sizes[block]; ++i, blocks.shape[0] += sizes[block])
+            rows[i].left = left, rows[i].right = left + sizes[block], rows[i].at = blocks.shape[0];
+    bool ok = twi_array_allocate(&blocks, name, error);
+    for (int64_t k = 0; ok && array->sparse && k < array->entries; ++k) {
+        const twi_entry entry = twi_array_entry(array, k);
+        const int64_t i = entry.row, j = entry.col;
+        if (j >= rows[i].left && j < rows[i].right)
+            ok = add(&blocks, rows[i].at + j - rows[i].left, entry.value, name, error);
+    }
+    for (int64_t i = 0; !array->sparse && i < n; ++i)
+        for (int64_t j = rows[i].left; ok && j < rows[i].right; ++j)
+            ok = store(&blocks, rows[i].at + j - rows[i].left,
+                       twi_array_get_scalar(array, i * n + j), name, error);
+    twi_array_free(&table);
+    return replace(array, &blocks, ok);
+}

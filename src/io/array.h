@@ -120,7 +120,7 @@ static inline void twi_array_set(twi_array *array, int64_t index, double value) 
 twi_complex twi_array_get_scalar(const twi_array *array, int64_t index);
 void twi_array_set_scalar(twi_array *array, int64_t index, twi_complex value);
 
-/* The types that the next four convert to are floats, real or complex. They refuse to make a
+/* The types that the next five convert to are floats, real or complex. They refuse to make a
  * complex array real. This one copies the first elements of a dense array, also to its own type. */
 bool twi_array_copy(twi_array *to, const twi_array *from, int64_t count, const char *name,
                     twi_error *error);
@@ -135,6 +135,10 @@ bool twi_array_recast_list(twi_array *array, twi_type type, const char *name, tw
  * the identity. */
 bool twi_array_to_blocks(twi_array *array, int64_t m, twi_type type, const char *name,
                          twi_error *error);
+
+/* The same for blocks of these sizes, which add up to the rows. They become one flat array. */
+bool twi_array_to_ragged(twi_array *array, const int32_t *sizes, int64_t count, twi_type type,
+                         const char *name, twi_error *error);
 
 /* Whether values of the type `from` keep their imaginary parts in `to`; if not, `error` says so. */
 bool twi_type_holds(twi_type to, twi_type from, const char *name, twi_error *error);

@@ -7,7 +7,6 @@
 #include "core/numbers.h"
 #include "core/view.h"
 
-enum { LARGEST_SIZE = 1 << 20 };
 static const int64_t MOST_ENTRIES = INT64_C(1) << 53;
 
 tw_status twi_refuse_gpu(tw_context *context) {
@@ -18,7 +17,7 @@ tw_status twi_refuse_gpu(tw_context *context) {
                : TW_OK;
 }
 
-static int64_t checked(int32_t size) { return size < 0 || size > LARGEST_SIZE ? -1 : size; }
+static int64_t checked(int32_t size) { return size < 0 || size > TWI_LARGEST_MIXED ? -1 : size; }
 
 /* Returns the largest size. The sums stop at MOST_ENTRIES. */
 static int64_t sum_sizes(const int32_t *sizes, tw_sizes *plan) {

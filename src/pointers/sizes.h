@@ -4,6 +4,8 @@
 
 #include "core/context.h"
 
+enum { TWI_LARGEST_MIXED = 1 << 20 };
+
 /* The matrices of one size, which is -1 for those whose sizes are out of range. */
 typedef struct twi_size_group {
     int64_t size, count;

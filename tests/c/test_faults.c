@@ -20,6 +20,7 @@ static struct {
 typedef struct made {
     tw_sparse *sparse[5];
     tw_sparse_plan *plan;
+    tw_sizes *sizes;
     tw_transposed_pattern *pattern;
     tw_graph *graphs[4];
     tw_closure *closure;
@@ -73,6 +74,18 @@ static tw_status programs(made *m, int variant) {
     const tw_status status = tw_program_run(context, m->program, views, NULL);
     tw_context_force_kernel(context, NULL, NULL);
     return status;
+}
+
+/* A GPU refuses them. */
+static tw_status mixed_sizes(made *m, int variant) {
+    const int32_t sizes[] = {3, variant ? 60 : 1, 3};
+    if (twi_on_gpu(context))
+        return TW_OK;
+    TWI_TRY(tw_sizes_create(context, sizes, TWI_COUNT_OF(sizes), &m->sizes));
+    return tw_lu_pointers(context,
+                          tw_ragged(data.matrix, TW_F32, m->sizes, TW_OWN_SIZE, TW_OWN_SIZE),
+                          tw_ragged(data.out, TW_F32, m->sizes, TW_OWN_SIZE, TW_OWN_SIZE),
+                          TW_PARTIAL, NULL, NULL, NULL);
 }
 
 static tw_status sparse_products(made *m, int variant) {
@@ -194,6 +207,7 @@ static tw_status play(scenario *run, int variant, saboteur *fail, long *which, o
     tw_sparse_plan_destroy(m.plan);
     tw_transposed_pattern_destroy(m.pattern);
     tw_program_destroy(m.program);
+    tw_sizes_destroy(m.sizes);
     tw_closure_destroy(m.closure);
     return status;
 }
@@ -245,9 +259,10 @@ static void upload_data(void) {
 }
 
 static void test_device(int device) {
-    static scenario *const SCENARIOS[] = {
-        batched,         products, sparse_products,  sparse_arithmetic, components,
-        deep_components, closures, bounded_closures, searched_closures, programs};
+    static scenario *const SCENARIOS[] = {batched,           products,         sparse_products,
+                                          sparse_arithmetic, components,       deep_components,
+                                          closures,          bounded_closures, searched_closures,
+                                          programs,          mixed_sizes};
     long on_host = 0, on_gpu = 0;
     tw_gpu_count(NULL); /* starts the runtime, if there is one */
     fail_allocation(1);

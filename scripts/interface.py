@@ -73,6 +73,27 @@ def device_header(header: Path) -> Iterator[str]:
         yield f"device {declaration}"
 
 
+def fortran_module(source: Path) -> Iterator[str]:
+    """Callers may pass arguments by name or by place, so both must last."""
+    code = re.sub(r"!.*", "", source.read_text())
+    public = code.partition("\nmodule tilework\n")[2].partition("end module")[0]
+    specifics = dict(re.findall(r"interface (\w+); module procedure (\w+)", code))
+    for name in re.findall(r"\b(?:tw|TW)_\w+", public):
+        procedure = rf"(subroutine|function) {specifics.get(name, name)}\((.*?)\)(.*?)end \1"
+        found = re.search(procedure, code, re.S)
+        if not found:
+            yield f"fortran {name}"
+            continue
+        needed = []
+        for place, argument in enumerate(re.findall(r"\w+", found[2]), 1):
+            declaration = re.findall(rf"^ *(.*) ::.* {argument}\b", found[3], re.M)[0]
+            kind = declaration.split(",")[0]
+            yield f"fortran {name} takes {argument}: {kind}, as argument {place}"
+            if "optional" not in declaration:
+                needed.append(argument)
+        yield f"fortran {found[1]} {name}({', '.join(needed)})"
+
+
 def signature(name: str, function: Any) -> Iterator[str]:
     given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     needed = (p.name + "=" * (p.kind is p.KEYWORD_ONLY) for p in given if p.default is p.empty)
@@ -133,6 +154,7 @@ def describe(build: Path) -> set[str]:
         *symbols(build / "libtilework.so"),
         *c_header(ROOT / "include" / "tilework.h"),
         *(fact for header in (ROOT / "include").rglob("*.cuh") for fact in device_header(header)),
+        *fortran_module(ROOT / "include" / "tilework.F90"),
         *python_module(importlib.import_module("tilework")),
         *python_module(importlib.import_module("tilework.dask")),
         *command_line(build / "tilework"),

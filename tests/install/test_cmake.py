@@ -1,5 +1,6 @@
-"""C and C++ programs against what `cmake --install` gives, after that has been moved."""
+"""C, C++ and Fortran programs against what `cmake --install` gives, after that has been moved."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -31,6 +32,7 @@ def test_the_files_and_the_command(run, prefix, libraries):
     assert {"libtilework.a", "libtilework.so.0", "cmake", "pkgconfig"} <= names
     assert sorted(path.name for path in prefix.glob("include/*")) == [
         "tilework",
+        "tilework.F90",
         "tilework.h",
         "tilework_device.cuh",
     ]
@@ -80,3 +82,18 @@ def test_pkg_config(run, libraries, tmp_path, language, compiler, source, is_sta
         flags = flags.replace("-ltilework", "-l:libtilework.a")
     run(compiler, "-Wall", "-Wextra", "-Werror", "-pedantic", source, "-o", "user", *flags.split())
     assert SOLVED in run("./user", LD_LIBRARY_PATH="" if is_static else libraries)
+
+
+@pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
+def test_fortran_as_the_manual_builds_it(run, prefix, libraries, tmp_path):
+    page = (EXAMPLE.parents[1] / "docs" / "fortran.md").read_text()
+    first = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
+    (tmp_path / "solve.f90").write_text(first["fortran"])
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(user Fortran)\n" + first["cmake"]
+    )
+    run("cmake", "-S.", "-Bbuilt", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "built")
+    run("built/solve")
+    run("sh", "-ec", first["sh"], PKG_CONFIG_PATH=libraries / "pkgconfig")
+    run("./a.out", LD_LIBRARY_PATH=libraries)

@@ -459,7 +459,7 @@ TW_API tw_status tw_gemm_workspace(tw_context *context, const tw_gemm_options *o
 /* ---- Arrays of pointers, and mixed sizes ----
  *
  * These run on the CPU. A matrix gets the same bits as in an ordinary batch. An output may be
- * exactly an input, except in a product; no other overlap is allowed, and none is checked. */
+ * exactly an input, except in a product; after any other overlap the results are undefined. */
 
 /* A plan for a size for each matrix, sorted by size. It copies `sizes`, and any number of calls
  * may then use it at once. */
@@ -529,6 +529,11 @@ TW_API tw_status tw_lu_solve_factored_pointers(tw_context *context, tw_matrices 
                                                int32_t *info);
 TW_API tw_status tw_lu_inverse_pointers(tw_context *context, tw_matrices a, tw_matrices inverse,
                                         tw_pivoting pivoting, int32_t *info);
+TW_API tw_status tw_lu_swaps_pointers(tw_context *context, tw_matrices factors, const int32_t *rows,
+                                      int32_t *swaps, int base, int32_t *info);
+TW_API tw_status tw_lu_from_swaps_pointers(tw_context *context, tw_matrices factors,
+                                           const int32_t *swaps, int32_t *rows, int base,
+                                           int32_t *info);
 TW_API tw_status tw_solve_triangular_pointers(tw_context *context, tw_matrices a, tw_matrices b,
                                               tw_matrices x, tw_triangle triangle,
                                               tw_transpose transpose, tw_diagonal diagonal,
@@ -538,8 +543,9 @@ TW_API tw_status tw_matmul_pointers(tw_context *context, double alpha, tw_matric
 TW_API tw_status tw_gemm_pointers(tw_context *context, const tw_gemm_options *options,
                                   tw_matrices a, tw_matrices b, tw_matrices c, int32_t *info);
 
-/* Any row of the table. With a plan, its first operand is square. Of an operand with fewer than two
- * axes only `data` counts, and is dense. TW_OPTION_VECTORS and TW_OPTION_SAME_MATRIX are refused.
+/* Any row of the table. With mixed sizes, its first operand is square. Of an operand with fewer
+ * than two axes only `data` counts, and is dense. TW_OPTION_VECTORS and TW_OPTION_SAME_MATRIX are
+ * refused.
  */
 TW_API tw_status tw_run_pointers(tw_context *context, const tw_operation *operation,
                                  const tw_options *options, const tw_matrices *operands);

@@ -102,17 +102,16 @@ static int read_operand(systems *s, int which, twi_type type) {
     return twi_source_finish(&s->sources[which], part) ? EXIT_DONE : fail_with(&s->error);
 }
 
-/* Factors are flat already. */
+/* Factors are flat already, and so may be any A. */
 static int shape_a(const options *given, systems *s, twi_type type) {
     const char *name = input_name(given->operands[0]);
     const twi_sums sums = sums_of(s);
     twi_array *a = &s->a;
-    if (has(given, OPTION_FACTORED)) {
+    if (has(given, OPTION_FACTORED) || a->rank == 1) {
         if (!is_list(a) || twi_array_count(a, a->rank) != sums.squares)
-            return fail(
-                EXIT_BAD_INPUT,
-                "%s has shape %s, but the factors of these blocks are a flat array of %" PRId64,
-                name, twi_array_shape(a).text, sums.squares);
+            return fail(EXIT_BAD_INPUT,
+                        "%s has shape %s, but these blocks are a flat array of %" PRId64, name,
+                        twi_array_shape(a).text, sums.squares);
         return twi_array_to_dense(a, type, name, &s->error) ? EXIT_DONE : fail_with(&s->error);
     }
     if (a->rank < 2 || twi_array_count(a, a->rank - 2) != 1 ||

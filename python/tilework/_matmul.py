@@ -69,6 +69,7 @@ def _multiply_ragged(a: Ragged, b: Any, out: Any, flags: int, alpha: Any, beta: 
         raise TypeError("with a Ragged, alpha and beta must be real")
     if out is None and beta != 0:
         raise ValueError("a beta that is not 0 needs out")
+    alpha, beta = library_of(alpha).adopt(alpha, "alpha"), library_of(beta).adopt(beta, "beta")
     (product,) = run_ragged(MATMUL, flags, float(alpha), (a, b))
     return product if out is None else copy_to(out, product, float(beta))
 

@@ -1,6 +1,5 @@
 """Square matrices of mixed sizes, in one flat array."""
 
-import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _devices
+from ._arguments import integer
 from ._cached import cached_property
 from ._libraries import library_of
 from ._pickling import Pickled
@@ -67,12 +67,15 @@ class Ragged(Pickled):
 
     @classmethod
     def from_list(cls, matrices: Iterable[ArrayLike]) -> "Ragged":
-        """Copy square matrices into one NumPy array."""
-        arrays = [library_of(x).to_numpy(x) for x in matrices]
+        """Copy square matrices into one array, of the first one's library and device."""
+        given = [library_of(x).adopt(x, "a matrix") for x in matrices]
+        if not given:
+            return cls(np.empty(0), [])
+        arrays, library = [library_of(x).to_numpy(x) for x in given], library_of(given[0])
         for i, x in enumerate(arrays):
             if x.ndim != 2 or x.shape[0] != x.shape[1]:
                 raise ValueError(f"matrix {i} has shape {x.shape}, but must be square")
-        data = np.concatenate(arrays, axis=None) if arrays else np.empty(0)
+        data = library.from_numpy(np.concatenate(arrays, axis=None), library.device(given[0]))
         return cls(data, [len(x) for x in arrays])
 
     @property
@@ -96,7 +99,7 @@ class Ragged(Pickled):
 
     def __getitem__(self, index: int) -> Any:
         """Return a view of one matrix."""
-        if not -len(self) <= (i := operator.index(index)) < len(self):
+        if not -len(self) <= (i := integer(index, "the index of a Ragged")) < len(self):
             raise IndexError(f"index {i} is out of range for {len(self)} matrices")
         n, end = int(self._sizes.each[i]), int(self._sizes.ends[i])
         return self._data[end - n * n : end].reshape(n, n)
@@ -105,6 +108,10 @@ class Ragged(Pickled):
         from ._matmul import matmul
 
         return matmul(self, other)
+
+    def matvec(self, x: Any) -> Any:
+        """With this, SciPy's iterative solvers take a Ragged as a matrix or a preconditioner."""
+        return self @ x
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(

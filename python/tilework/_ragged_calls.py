@@ -8,10 +8,10 @@ import numpy as np
 
 from . import _devices
 from ._arguments import check_out_fits
-from ._libraries import Library, Shape, library_of, promoted
+from ._libraries import Library, library_of, promoted
 from ._libraries._base import DTYPES, INT32, REAL_TYPE
 from ._operations import COMPLETE, VECTORS, Operand, Operation
-from ._ragged import Ragged, Sizes, ragged_of
+from ._ragged import Ragged, ragged_of
 
 OWN_SIZE = -1  # as TW_OWN_SIZE
 INDEX = DTYPES.index(INT32, 1)
@@ -39,64 +39,53 @@ def _array_of(x: Any, operand: Operand, a: Ragged, library: Library, flags: int)
     return array
 
 
-def _shape_of(operand: Operand, sizes: Sizes, b: Any) -> Shape | None:
-    """None stands for a Ragged."""
-    if len(operand.axes) < 2:
-        return (sizes.rows if operand.axes else len(sizes.each),)
-    return None if b is None or isinstance(b, Ragged) else tuple(b.shape)
+def _inputs_of(operation: Operation, flags: int, given: Sequence[Any]) -> tuple[list[Any], int]:
+    """Return the inputs as contiguous arrays, and the number of the type that the floats share."""
+    library, operands = library_of(given[0].data), operation.inputs[: len(given)]
+    pairs = [
+        (_array_of(x, operand, given[0], library, flags), operand)
+        for x, operand in zip(given, operands, strict=True)
+    ]
+    numbers = (library.float_type(x, operand.name) for x, operand in pairs if not operand.is_index)
+    number = functools.reduce(promoted, numbers)
+    return [
+        library.dense_int32(x, operand.name)
+        if operand.is_index
+        else library.contiguous(library.cast(x, library.dtypes[number]))
+        for x, operand in pairs
+    ], number
 
 
-def _columns(shape: Shape | None) -> int:
-    return OWN_SIZE if shape is None else (*shape, 1)[1]
+def _type_of(operand: Operand, number: int) -> int:
+    return (
+        INDEX if operand.is_index else REAL_TYPE.get(number, number) if operand.is_real else number
+    )
 
 
 def run_ragged(operation: Operation, flags: int, scalar: float, given: Sequence[Any]) -> list[Any]:
     """Return every output, the statuses too. A product has none, and `scalar` is its alpha."""
-    a = given[0]
-    library, sizes, pairs = (
-        library_of(a.data),
-        a._sizes,
-        [*zip(given, operation.inputs, strict=False)],
-    )
-    arrays = [_array_of(x, operand, a, library, flags) for x, operand in pairs]
-    floats = [(x, y.name) for x, y in zip(arrays, operation.inputs, strict=False) if not y.is_index]
-    number = functools.reduce(promoted, (library.float_type(*pair) for pair in floats))
-    operands: list[Any] = [None] * len(operation.inputs)
-    b = None
-    for i, (x, operand) in enumerate(pairs):
-        if operand.is_index:
-            arrays[i] = library.dense_int32(arrays[i], operand.name)
-        else:
-            arrays[i] = library.contiguous(library.cast(arrays[i], library.dtypes[number]))
-        x = x if isinstance(x, Ragged) else arrays[i]
-        b = x if i and not operand.is_index else b
-        operands[i] = library.export(arrays[i]), number, _columns(_shape_of(operand, sizes, x))
-    made: list[Any] = []
+    (inputs, number), sizes = _inputs_of(operation, flags, given), given[0]._sizes
+    a, library = inputs[0], library_of(inputs[0])
+    has_b = len(given) > 1 and not (operation.inputs[1].is_index or isinstance(given[1], Ragged))
+    # An output is a number or a vector for each matrix, or else is laid out as b, or as a Ragged.
+    shapes = (len(sizes.each),), (sizes.rows,), tuple(inputs[has_b].shape)
+    columns = (*inputs[1].shape, 1)[1] if has_b else OWN_SIZE
+    arrays = inputs + [None] * (len(operation.inputs) - len(inputs))
     for operand in operation.outputs:
-        own = (
-            INDEX
-            if operand.is_index
-            else REAL_TYPE.get(number, number)
-            if operand.is_real
-            else number
-        )
-        shape = _shape_of(operand, sizes, b)
-        if operand.name == "cols" and not flags & COMPLETE:
-            made.append(None)
-            operands.append(None)
-            continue
-        array = library.empty(arrays[0], shape or (sizes.entries,), library.dtypes[own])
-        made.append((array, shape))
-        operands.append((library.export(array), own, _columns(shape)))
-    place = library.place(arrays[0])
-    context = _devices.context_for(place)
+        is_wanted = flags & COMPLETE or 1 << len(arrays) != operation.cols
+        shape, dtype = shapes[len(operand.axes)], library.dtypes[_type_of(operand, number)]
+        arrays.append(library.empty(a, shape, dtype) if is_wanted else None)
+    exported = tuple(
+        None if x is None else (library.export(x), number, OWN_SIZE if i == 0 else columns)
+        for i, x in enumerate(arrays)
+    )
+    context = _devices.context_for(place := library.place(a))
     context.set_threads(_devices.thread_count)
-    call = operation.number, flags & ~VECTORS, scalar
-    context.ragged_run(sizes.plan_at(place), *call, tuple(operands))
-    results = [x and library.finish(x[0], arrays[0]) for x in made]
+    context.ragged_run(sizes.plan_at(place), operation.number, flags & ~VECTORS, scalar, exported)
+    outputs = [None if x is None else library.finish(x, a) for x in arrays[len(operation.inputs) :]]
     return [
-        ragged_of(result, sizes) if x and x[1] is None else result
-        for result, x in zip(results, made, strict=True)
+        ragged_of(x, sizes) if len(operand.axes) == 2 and not has_b else x
+        for x, operand in zip(outputs, operation.outputs, strict=True)
     ]
 
 
@@ -111,7 +100,14 @@ def copy_to(out: Any, result: Any, beta: complex = 0) -> Any:
     library = library_of(source)
     if library_of(target) is not library:
         raise TypeError(f"the Ragged holds a {library.name} array, but out is not one")
-    library.check_out(library.adopt(target, "out"))
+    library.check_out(target)
+    library.adopt(target, "out")
     check_out_fits(target, tuple(source.shape), source.dtype)
+    if (
+        isinstance(target, np.ndarray)
+        and target.size
+        and any(n > 1 and not step for n, step in zip(target.shape, target.strides, strict=True))
+    ):
+        raise ValueError("out overlaps itself")
     target[...] = source + beta * target if beta != 0 else source
     return out

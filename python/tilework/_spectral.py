@@ -12,6 +12,7 @@ from ._errors import LinAlgError
 from ._libraries import library_of
 from ._libraries._base import COMPLEX_TYPES
 from ._operations import PROPER, UPPER, is_set, is_true
+from ._ragged import Ragged
 from ._types import Array, ArrayLike
 
 
@@ -121,8 +122,8 @@ def cond(a: Any, *, return_info: bool = False) -> Any:
     Each is the largest singular value over the smallest, or inf if that is 0. As in NumPy, a matrix
     without entries has none, and raises LinAlgError.
     """
-    a = library_of(a).accept(a, "a")
-    check_not_empty(a)
+    if not isinstance(a, Ragged):
+        check_not_empty(a := library_of(a).accept(a, "a"))
     numbers, info = run("cond", 0, (a,), None, return_info)
     numbers = library_of(numbers).scalar(numbers)
     return (numbers, info) if return_info else numbers
@@ -144,7 +145,8 @@ def polar(a: Any, *, proper: bool = False, return_info: bool = False) -> Any:
     P is Hermitian and positive semidefinite. With proper=True, which is for real matrices, U is the
     nearest rotation, whose determinant is +1, and P has one negative eigenvalue if det A < 0.
     """
-    if is_true("proper", proper):  # a trace would meet the library's refusal only when it runs
+    # A trace would meet the library's refusal only when it runs.
+    if is_true("proper", proper) and not isinstance(a, Ragged):
         a = library_of(a).accept(a, "a")
         if library_of(a).float_type(a, "a") in COMPLEX_TYPES:
             raise ValueError(f"proper=True is for real matrices, but a is complex ({a.dtype})")

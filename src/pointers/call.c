@@ -88,9 +88,11 @@ static tw_status check_memory(tw_context *context, const tw_matrices *x, const c
         TWI_TRY(twi_check_array(context, x->leadings, x->count, sizeof *x->leadings, name));
     if (x->pointers)
         return twi_check_array(context, x->pointers, x->count, sizeof *x->pointers, name);
-    const tw_view flat = tw_row_major(x->data, x->dtype, 1, 1, entries_of(x));
-    TWI_TRY(twi_check_layout(context, &flat, 0, name));
-    return twi_check_data(context, &flat, name);
+    const int64_t entries = entries_of(x);
+    if (entries > TWI_MOST_ENTRIES)
+        return twi_fail(context, TW_ERROR_ARGUMENT, "%s has more entries than any memory holds",
+                        name);
+    return twi_check_array(context, x->data, entries, tw_dtype_size(twi_real_type(x->dtype)), name);
 }
 
 /* A vector or a number for each matrix, as columns that follow each other. */
@@ -111,8 +113,9 @@ static tw_status run_call(tw_context *context, twi_pointer_call call, const tw_m
     for (int i = 0; i < call.operation->operand_count; ++i) {
         const tw_operand *about = &call.operation->operands[i];
         const bool is_matrix = strlen(about->axes) == 2;
-        if (about->is_optional && !operands[i].data && !operands[i].pointers && !operands[i].dtype)
-            continue;
+        const bool is_given = operands[i].data || operands[i].pointers || operands[i].dtype;
+        if (about->is_optional && !is_given && (!bytes || is_matrix))
+            continue; /* a query counts the statuses and permutations in any case */
         call.operands[i] = is_matrix ? operands[i] : dense_columns(&call, about, operands[i].data);
         if (is_matrix)
             TWI_TRY(check_matrices(context, &call, i));

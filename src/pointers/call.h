@@ -10,7 +10,7 @@ typedef struct twi_pointer_call twi_pointer_call;
 typedef tw_status twi_ordinary_call(tw_context *context, const twi_pointer_call *call,
                                     const tw_view *views, size_t *bytes);
 
-/* The last operand takes the statuses. One that is absent has no type. */
+/* The last operand takes the statuses, or else ranks. One that is absent has no type. */
 struct twi_pointer_call {
     twi_ordinary_call *ordinary;
     const tw_operation *operation;

@@ -95,29 +95,41 @@ static void run_range(const void *argument, int thread, int64_t first, int64_t l
     char *area = work->memory + thread * work->thread_bytes;
     const int64_t taken = work->buffers[operands_of(work)];
     tw_context context = work->context;
-    context.workspace =
-        (twi_workspace){area + taken, (size_t)(work->thread_bytes - taken), .fixed = true};
+    context.workspace = (twi_workspace){area + taken, (size_t)(work->thread_bytes - taken),
+                                        .fixed = context.workspace.fixed, .borrowed = true};
     tw_status status = TW_OK;
     for (; first < last && status == TW_OK; first += work->chunk)
         status = run_chunk(work, &context, area, first, twi_min(first + work->chunk, last));
+    twi_workspace_release(&context);
     if (thread == 0)
         work->outcome->context->last_kernel = context.last_kernel;
     if (status != TW_OK && !atomic_exchange(&work->outcome->has_failed, true))
         work->outcome->status = twi_fail(work->outcome->context, status, "%s", context.message);
 }
 
-/* Checks the shapes, by asking for the workspace of a whole chunk and of a single matrix. */
-static tw_status find_workspace(tw_context *context, job *work) {
-    size_t most = 0;
-    for (int count = work->chunk; count > 0 && work->group.size >= 0; count = count > 1) {
-        tw_view views[TW_MAX_OPERANDS];
+/* Raises `most` to the ordinary call's workspace, which also checks the shapes. Where matrices are
+ * not gathered, the first output may be A itself, and that can take more. */
+static tw_status ask_for(tw_context *context, job *work, int count, size_t *most) {
+    tw_view views[TW_MAX_OPERANDS];
+    make_views(work, NULL, count, -1, views);
+    tw_view *output = &views[work->call->operation->input_count];
+    for (int in_place = 0; in_place <= (!work->gathers && output->dtype); ++in_place) {
         size_t bytes;
-        make_views(work, NULL, count, -1, views);
+        views[0].data = output->data = in_place ? work : NULL;
         const tw_status status = work->call->ordinary(&work->context, work->call, views, &bytes);
         if (status != TW_OK)
             return twi_fail(context, status, "%s", work->context.message);
-        most = bytes > most ? bytes : most;
+        *most = bytes > *most ? bytes : *most;
     }
+    return TW_OK;
+}
+
+static tw_status find_workspace(tw_context *context, job *work) {
+    size_t most = 0;
+    if (work->group.size >= 0)
+        TWI_TRY(ask_for(context, work, work->chunk, &most));
+    if (work->group.size >= 0 && work->chunk > 1) /* a last chunk may take another kernel */
+        TWI_TRY(ask_for(context, work, 1, &most));
     for (int i = 0; i < operands_of(work); ++i)
         work->buffers[i + 1] =
             work->buffers[i] +

@@ -68,6 +68,22 @@ tw_status tw_lu_inverse_pointers(tw_context *context, tw_matrices a, tw_matrices
     return call(context, "lu_inverse", flags, (tw_matrices[]){a, inverse, TWI_DENSE(info)});
 }
 
+tw_status tw_lu_swaps_pointers(tw_context *context, tw_matrices factors, const int32_t *rows,
+                               int32_t *swaps, int base, int32_t *info) {
+    unsigned flags = 0;
+    TWI_TRY(twi_add_flag(context, &flags, TW_OPTION_ONE_BASED, base));
+    return call(context, "lu_swaps", flags,
+                (tw_matrices[]){factors, TWI_DENSE(rows), TWI_DENSE(swaps), TWI_DENSE(info)});
+}
+
+tw_status tw_lu_from_swaps_pointers(tw_context *context, tw_matrices factors, const int32_t *swaps,
+                                    int32_t *rows, int base, int32_t *info) {
+    unsigned flags = 0;
+    TWI_TRY(twi_add_flag(context, &flags, TW_OPTION_ONE_BASED, base));
+    return call(context, "lu_from_swaps", flags,
+                (tw_matrices[]){factors, TWI_DENSE(swaps), TWI_DENSE(rows), TWI_DENSE(info)});
+}
+
 tw_status tw_solve_triangular_pointers(tw_context *context, tw_matrices a, tw_matrices b,
                                        tw_matrices x, tw_triangle triangle, tw_transpose transpose,
                                        tw_diagonal diagonal, int32_t *info) {

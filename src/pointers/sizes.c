@@ -7,8 +7,6 @@
 #include "core/numbers.h"
 #include "core/view.h"
 
-static const int64_t MOST_ENTRIES = INT64_C(1) << 53;
-
 tw_status twi_refuse_gpu(tw_context *context) {
     return !context ? TW_ERROR_ARGUMENT
            : twi_on_gpu(context)
@@ -19,13 +17,13 @@ tw_status twi_refuse_gpu(tw_context *context) {
 
 static int64_t checked(int32_t size) { return size < 0 || size > TWI_LARGEST_MIXED ? -1 : size; }
 
-/* Returns the largest size. The sums stop at MOST_ENTRIES. */
+/* Returns the largest size. The sums stop at TWI_MOST_ENTRIES. */
 static int64_t sum_sizes(const int32_t *sizes, tw_sizes *plan) {
     int64_t largest = 0;
     twi_sums sums = plan->before[0] = (twi_sums){0};
     for (int64_t i = 0; i < plan->count; ++i) {
         const int64_t n = twi_max(checked(sizes[i]), 0);
-        sums = (twi_sums){sums.sizes + n, twi_min(sums.squares + n * n, MOST_ENTRIES)};
+        sums = (twi_sums){sums.sizes + n, twi_min(sums.squares + n * n, TWI_MOST_ENTRIES)};
         plan->before[i + 1] = sums;
         largest = twi_max(largest, n);
     }
@@ -54,7 +52,7 @@ static tw_status fill(const int32_t *sizes, int64_t count, tw_sizes *plan) {
     if (!plan->before || !plan->members)
         return TW_ERROR_MEMORY;
     const int64_t largest = sum_sizes(sizes, plan);
-    if (plan->before[count].squares == MOST_ENTRIES)
+    if (plan->before[count].squares == TWI_MOST_ENTRIES)
         return TW_ERROR_ARGUMENT;
     plan->groups = malloc((size_t)(twi_min(largest, count) + 2) * sizeof *plan->groups);
     int64_t *places = plan->groups ? calloc((size_t)largest + 2, sizeof *places) : NULL;

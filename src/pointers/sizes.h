@@ -5,6 +5,7 @@
 #include "core/context.h"
 
 enum { TWI_LARGEST_MIXED = 1 << 20 };
+#define TWI_MOST_ENTRIES (INT64_C(1) << 53)
 
 /* The matrices of one size, which is -1 for those whose sizes are out of range. */
 typedef struct twi_size_group {

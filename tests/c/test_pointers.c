@@ -237,6 +237,41 @@ static void test_workspace(void) {
     tw_sizes_destroy(plan);
 }
 
+static void test_workspace_counts_statuses_and_overwriting(void) {
+    static const int32_t SIZES[] = {2, 60};
+    const tw_gemm_options product = {sizeof product, .alpha = {1}};
+    for (int count = 1; count <= 2; ++count) {
+        tw_sizes *plan;
+        int32_t info[2];
+        size_t bytes;
+        CHECK(tw_sizes_create(context, SIZES, count, &plan) == TW_OK);
+        const trial t = {TW_F64, TW_BY_COLUMNS, plan, SIZES, count};
+        held *a = hold(t, true), *b = hold(t, true);
+        const tw_matrices x[] = {a->all, b->all, a->all, {0}};
+        CHECK(tw_pointers_workspace(context, tw_operation_named("solve_triangular"), NULL, x,
+                                    &bytes) == TW_OK);
+        CHECK(tw_context_reserve_workspace(context, bytes) == TW_OK);
+        CHECK(tw_solve_triangular_pointers(context, x[0], x[1], x[0], TW_LOWER, TW_NO_TRANSPOSE,
+                                           TW_NON_UNIT, info) == TW_OK);
+        CHECK(*(double *)a->pointers[count - 1] == 1);
+        CHECK(tw_gemm_pointers_workspace(context, &product, x[1], x[1], x[0], &bytes) == TW_OK);
+        CHECK(tw_context_reserve_workspace(context, bytes) == TW_OK);
+        CHECK(tw_gemm_pointers(context, &product, x[1], x[1], x[0], info) == TW_OK);
+        release(a), release(b);
+        tw_sizes_destroy(plan);
+    }
+}
+
+static void test_swaps(void) {
+    double entries[] = {1, 2, 3, 4}, *pointers[] = {entries};
+    const tw_matrices a = tw_pointer_array(pointers, TW_F64, 1, 2, 2, 2);
+    int32_t rows[2], swaps[2], again[2];
+    CHECK(tw_lu_pointers(context, a, a, TW_PARTIAL, rows, NULL, NULL) == TW_OK);
+    CHECK(tw_lu_swaps_pointers(context, a, rows, swaps, 1, NULL) == TW_OK);
+    CHECK(tw_lu_from_swaps_pointers(context, a, swaps, again, 1, NULL) == TW_OK);
+    CHECK(swaps[0] == 2 && swaps[1] == 2 && again[0] == 1 && again[1] == 0);
+}
+
 int main(void) {
     static const tw_dtype TYPES[] = {TW_F32, TW_F64, TW_C64, TW_C128};
     CHECK(tw_context_create(TW_CPU, &context) == TW_OK);
@@ -247,7 +282,9 @@ int main(void) {
     test_product();
     test_each_fault_spoils_one_matrix();
     test_refusals_write_nothing();
+    test_swaps();
     test_workspace();
+    test_workspace_counts_statuses_and_overwriting();
     tw_context_destroy(context);
     puts("passed");
     return EXIT_SUCCESS;

@@ -51,6 +51,8 @@ def test_factors_and_solves(cli, rng, any_dtype):
     check("x.npy", tw.lu_solve(lu, b))
     cli("solve", "a.npy", "b.npy", *MIXED, "--method", "cholesky", "--transpose", "-o", "x.npy")
     np.testing.assert_allclose(np.load("x.npy"), tw.solve(a, b.conj()).conj(), atol=1e-6)
+    cli("solve", "lu.npy", "b.npy", *MIXED, "--method", "triangular", "--upper", "-o", "x.npy")
+    check("x.npy", tw.solve_triangular(lu.factors, b, upper=True))
     cli("inverse", "a.npy", *MIXED, "-o", "x.npy")
     check("x.npy", tw.inv(a).data)
     cli("det", "a.npy", *MIXED, "--log", "-o", "x.npy")

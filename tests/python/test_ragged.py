@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.linalg
-import scipy.sparse
+import scipy.sparse.linalg
 import tilework as tw
 from kernels import same_bits
 from oracle import adjoint, gaussian
@@ -40,6 +40,8 @@ CALLS = {
     "eigh": lambda a, b: tw.eigh(a),
     "svd": lambda a, b: tw.svd(a),
     "qr": lambda a, b: tw.qr(a),
+    "cond": lambda a, b: [tw.cond(a) if a.shape[0] else np.finfo(a.dtype).dtype.type(1)],
+    "polar": lambda a, b: tw.polar(a, proper=a.dtype.kind == "f"),
     "lstsq": lambda a, b: tw.lstsq(a, b),
 }
 
@@ -121,7 +123,10 @@ def test_copies(clone):
 
 def test_other_libraries(transfers):
     there, back = transfers
-    a, b = tw.Ragged(there(np.float32([2, 0, 1, 4, 0])), [1, 2]), there(np.float32([2, 3, 4]))
+    a, b = (
+        tw.Ragged.from_list(there(np.float32(x)) for x in ([[2]], [[0, 1], [4, 0]])),
+        there(np.float32([2, 3, 4])),
+    )
     if "cpu" not in str(b.device).lower():
         with pytest.raises(ValueError, match="run on the CPU"):
             tw.solve(a, b)
@@ -132,8 +137,22 @@ def test_other_libraries(transfers):
 
 
 def test_a_derivative_is_not_dropped(torch):
-    with pytest.raises((TypeError, ValueError), match="ragged"):
-        tw.solve(tw.Ragged(torch.ones(1), [1]), torch.ones(1, requires_grad=True))
+    a, varied = tw.Ragged(torch.ones(1), [1]), torch.ones(1, requires_grad=True)
+    for call in (
+        lambda: tw.solve(a, varied),
+        lambda: tw.Ragged.from_list([varied[None]]),
+        lambda: tw.matmul(a, a, alpha=varied[0]),
+    ):
+        with pytest.raises((TypeError, ValueError), match="ragged"):
+            call()
+
+
+def test_as_a_preconditioner(rng):
+    blocks = tw.Ragged.from_list(definite(rng, np.float64))
+    a, b = scipy.linalg.block_diag(*blocks), rng.standard_normal(sum(SIZES))
+    x, unfinished = scipy.sparse.linalg.cg(a, b, M=tw.inv(blocks), maxiter=2)
+    assert not unfinished
+    np.testing.assert_allclose(a @ x, b)
 
 
 A = tw.Ragged(np.float64([4, 2, 0, 0, 2]), [1, 2])
@@ -148,6 +167,9 @@ SPARSE = tw.BlockSparse.from_dense(np.eye(3))
         (lambda: tw.Ragged(np.ones(5), [1.0, 2.0]), TypeError, "integers"),
         (lambda: tw.Ragged(np.ones(5), [[1, 2]]), ValueError, "one axis"),
         (lambda: tw.Ragged.from_list([np.eye(2), np.ones((2, 3))]), ValueError, "matrix 1"),
+        (lambda: A[:1], TypeError, "must be an integer"),
+        (lambda: tw.solve(A, np.ones(3), out=[0, 0, 0]), TypeError, "must be an array"),
+        (lambda: tw.solve(A, np.ones(3), out=np.broadcast_to(0.0, 3)), ValueError, "overlaps"),
         (lambda: A[2], IndexError, "out of range"),
         (lambda: tw.solve(A, np.ones(4)), ValueError, "add up to 3"),
         (lambda: tw.solve(A, np.ones((3, 1)), vectors=True), ValueError, r"must be \(3,\)"),

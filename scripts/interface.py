@@ -60,7 +60,9 @@ def c_header(header: Path) -> Iterator[str]:
         if not body.startswith(" size_t size;"):  # one that starts with its size may grow
             facts[f"struct {struct} has bytes"] = f"sizeof({struct})"
         for kind, declarators in re.findall(r"((?:const )?\w+) ([^;]+);", body):
-            for stars, name, extent in re.findall(r"(\**)(\w+)(\[\w+\])?", declarators):
+            for stars, name, extent in re.findall(
+                r"((?:\*(?:const )?)*)(\w+)(\[\w+\])?", declarators
+            ):
                 field = f"struct {struct}.{name}: {kind}{stars}{extent} at"
                 facts[field] = f"offsetof({struct}, {name})"
     yield from measured(header, facts)

@@ -177,7 +177,7 @@ int load_mixed(const options *given, systems *s) {
         if (s->operands[which]->is_optional && !s->paths[which] && which != status_part(s))
             continue;
         s->parts[which] = flat_part(s, which);
-        if (is_input(s, which))
+        if (s->paths[which] && is_input(s, which))
             CLI_TRY(load_list(given, s->paths[which], s, which));
     }
     if (!solves(s))

@@ -10,15 +10,15 @@
 
 tw_matrices tw_pointer_array(const void *pointers, tw_dtype dtype, int64_t count, int64_t rows,
                              int64_t cols, int64_t leading) {
-    return (tw_matrices){pointers, NULL, dtype, TW_BY_COLUMNS,
-                         count,    rows, cols,  .leading = leading};
+    return (tw_matrices){(void *const *)pointers, NULL, dtype, TW_BY_COLUMNS, count, rows, cols,
+                         .leading = leading};
 }
 
 tw_matrices tw_mixed_array(const void *pointers, tw_dtype dtype, const tw_sizes *sizes,
                            int64_t rows, int64_t cols, const int32_t *leadings) {
     const int64_t count = sizes ? sizes->count : 0;
-    return (tw_matrices){pointers, NULL, dtype, TW_BY_COLUMNS, count,
-                         rows,     cols, 0,     leadings,      sizes};
+    return (tw_matrices){
+        (void *const *)pointers, NULL, dtype, TW_BY_COLUMNS, count, rows, cols, 0, leadings, sizes};
 }
 
 tw_matrices tw_ragged(const void *data, tw_dtype dtype, const tw_sizes *sizes, int64_t rows,
@@ -87,7 +87,8 @@ static tw_status check_memory(tw_context *context, const tw_matrices *x, const c
     if (x->leadings)
         TWI_TRY(twi_check_array(context, x->leadings, x->count, sizeof *x->leadings, name));
     if (x->pointers)
-        return twi_check_array(context, x->pointers, x->count, sizeof *x->pointers, name);
+        return twi_check_array(context, (const void *)x->pointers, x->count, sizeof *x->pointers,
+                               name);
     const int64_t entries = entries_of(x);
     if (entries > TWI_MOST_ENTRIES)
         return twi_fail(context, TW_ERROR_ARGUMENT, "%s has more entries than any memory holds",

@@ -65,8 +65,9 @@ static held *hold(trial t, bool is_square) {
         }
     }
     const int64_t n = t.plan ? TW_OWN_SIZE : t.sizes[0], cols = is_square ? n : COLUMNS;
-    h->all = t.plan ? tw_mixed_array(h->pointers, t.dtype, t.plan, n, cols, h->leadings)
-                    : tw_pointer_array(h->pointers, t.dtype, t.count, n, cols, h->leadings[0]);
+    h->all = t.plan
+                 ? tw_mixed_array((void *)h->pointers, t.dtype, t.plan, n, cols, h->leadings)
+                 : tw_pointer_array((void *)h->pointers, t.dtype, t.count, n, cols, h->leadings[0]);
     h->all.order = t.order;
     return h;
 }
@@ -141,7 +142,7 @@ static void test_product(void) {
     int32_t info[] = {7, 7};
     tw_sizes *plan;
     CHECK(tw_sizes_create(context, sizes, 2, &plan) == TW_OK);
-    const tw_matrices left = tw_mixed_array((double *[]){a, one}, TW_F64, plan, TW_OWN_SIZE,
+    const tw_matrices left = tw_mixed_array((void *)(double *[]){a, one}, TW_F64, plan, TW_OWN_SIZE,
                                             TW_OWN_SIZE, leadings),
                       right = tw_ragged(b, TW_F64, plan, TW_OWN_SIZE, 1),
                       result = tw_ragged(c, TW_F64, plan, TW_OWN_SIZE, 1);
@@ -175,7 +176,8 @@ static void test_each_fault_spoils_one_matrix(void) {
     tw_sizes *plan;
     CHECK(tw_sizes_create(context, sizes, CASES, &plan) == TW_OK);
     CHECK(tw_lu_solve_pointers(
-              context, tw_mixed_array(pointers, TW_F64, plan, TW_OWN_SIZE, TW_OWN_SIZE, leadings),
+              context,
+              tw_mixed_array((void *)pointers, TW_F64, plan, TW_OWN_SIZE, TW_OWN_SIZE, leadings),
               tw_ragged(b, TW_F64, plan, TW_OWN_SIZE, 1),
               tw_ragged(x, TW_F64, plan, TW_OWN_SIZE, 1), TW_PARTIAL, info) == TW_OK);
     CHECK(memcmp(info, expected, sizeof info) == 0);
@@ -183,7 +185,8 @@ static void test_each_fault_spoils_one_matrix(void) {
         CHECK(i % 6 ? isnan(x[i]) : x[i] == 2);
     tw_sizes_destroy(plan);
 
-    const tw_matrices in_place = tw_pointer_array((double *[]){NULL, good}, TW_F64, 2, 1, 1, 0);
+    const tw_matrices in_place =
+        tw_pointer_array((void *)(double *[]){NULL, good}, TW_F64, 2, 1, 1, 0);
     CHECK(tw_cholesky_pointers(context, in_place, in_place, TW_LOWER, info) == TW_OK);
     CHECK(info[0] == TW_BAD_POINTER && info[1] == 0 && good[0] == 2);
 }
@@ -195,19 +198,19 @@ static void check_refused(tw_matrices a, tw_matrices factor, const char *cause) 
 
 static void test_refusals_write_nothing(void) {
     double entries[] = {4, 0, 0, 4}, *pointers[] = {entries};
-    const tw_matrices a = tw_pointer_array(pointers, TW_F64, 1, 2, 2, 2);
+    const tw_matrices a = tw_pointer_array((void *)pointers, TW_F64, 1, 2, 2, 2);
     tw_sizes *plans[2];
     for (int i = 0; i < 2; ++i)
         CHECK(tw_sizes_create(context, (int32_t[]){2}, 1, &plans[i]) == TW_OK);
     const tw_matrices mixed = tw_ragged(entries, TW_F64, plans[0], TW_OWN_SIZE, TW_OWN_SIZE);
-    check_refused(a, tw_pointer_array(pointers, TW_F64, 1, 2, 2, 1), "leading dimension");
-    check_refused(a, tw_pointer_array(pointers, TW_F64, 2, 2, 2, 2), "1 matrices");
-    check_refused(a, tw_pointer_array(pointers, TW_F64, 1, 1, 1, 2), "shape");
-    check_refused(a, tw_pointer_array(pointers, TW_F32, 1, 2, 2, 2), "f32");
-    check_refused(a, tw_pointer_array(pointers, TW_I32, 1, 2, 2, 2), "must be f32");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F64, 1, 2, 2, 1), "leading dimension");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F64, 2, 2, 2, 2), "1 matrices");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F64, 1, 1, 1, 2), "shape");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F32, 1, 2, 2, 2), "f32");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_I32, 1, 2, 2, 2), "must be f32");
     check_refused(a, tw_pointer_array(NULL, TW_F64, 1, 2, 2, 0), "NULL");
-    check_refused(a, tw_pointer_array(pointers, TW_F64, 1, -2, 2, 2), "negative");
-    check_refused(a, tw_pointer_array(pointers, TW_F64, 1, TW_OWN_SIZE, 2, 2), "no plan");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F64, 1, -2, 2, 2), "negative");
+    check_refused(a, tw_pointer_array((void *)pointers, TW_F64, 1, TW_OWN_SIZE, 2, 2), "no plan");
     check_refused(mixed, tw_ragged(entries, TW_F64, plans[1], 2, 2), "another plan");
     check_refused(tw_ragged(entries, TW_F64, plans[0], TW_OWN_SIZE, 2), mixed, "square");
     CHECK(entries[0] == 4);
@@ -264,7 +267,7 @@ static void test_workspace_counts_statuses_and_overwriting(void) {
 
 static void test_swaps(void) {
     double entries[] = {1, 2, 3, 4}, *pointers[] = {entries};
-    const tw_matrices a = tw_pointer_array(pointers, TW_F64, 1, 2, 2, 2);
+    const tw_matrices a = tw_pointer_array((void *)pointers, TW_F64, 1, 2, 2, 2);
     int32_t rows[2], swaps[2], again[2];
     CHECK(tw_lu_pointers(context, a, a, TW_PARTIAL, rows, NULL, NULL) == TW_OK);
     CHECK(tw_lu_swaps_pointers(context, a, rows, swaps, 1, NULL) == TW_OK);

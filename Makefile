@@ -6,7 +6,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export TILEWORK_BUILD := $(abspath $(BUILD))
 
-# With ccache, a wheel takes the objects that this build has compiled. Its depend mode is needed
+# With ccache, pip takes the objects that this build has compiled. Its depend mode is needed
 # since nvcc preprocesses for one GPU only.
 ifneq ($(shell command -v ccache),)
 export CMAKE_C_COMPILER_LAUNCHER := ccache
@@ -15,7 +15,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_DEPEND := 1
 endif
 
-.PHONY: all configure setup tools demo install test test-torch test-install wheel sanitize fuzz lint format peers clean
+.PHONY: all configure setup tools demo install test test-torch test-install test-aarch64 wheel sanitize fuzz lint format peers clean
 
 all: configure
 	cmake --build $(BUILD)
@@ -78,8 +78,30 @@ test-torch: all $(TORCH_ENV)/ready
 test-install: all $(VENV)/has-test
 	python -m pytest -m install
 
-wheel: $(VENV)/has-test
-	CC=$(CC) SKBUILD_BUILD_DIR=build-wheel python -m build --sdist --wheel
+# The C tests for Arm, under emulation. docs/install.md names the packages that this needs.
+# The loader and the C library must both be the cross compiler's, and that folder has no zlib.
+test-aarch64: export QEMU_LD_PREFIX := /usr/aarch64-linux-gnu
+test-aarch64: export QEMU_SET_ENV := LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib
+test-aarch64:
+	CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ $(MAKE) BUILD=build-aarch64 GPU=none \
+		CMAKE_FLAGS='-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 -DZLIB_USE_STATIC_LIBS=ON -DTILEWORK_PYTHON=OFF'
+	ctest --test-dir build-aarch64 --output-on-failure
+
+# These compilers link against an old C library. They would also have every binary look in their folder.
+WHEEL_ENV := $(VENV)/wheel
+$(WHEEL_ENV)/ready: requirements/wheel.yml
+	micromamba create --quiet --yes --prefix $(WHEEL_ENV) --file $<
+	sed -i 's/!static:-rpath /!static:-rpath-link /' $(WHEEL_ENV)/lib/gcc/*/*/specs
+	touch $@
+
+wheel: export PATH := $(WHEEL_ENV)/bin:$(PATH)
+wheel: $(WHEEL_ENV)/ready
+	rm -rf build-wheel/dist
+	CC=gcc CXX=g++ CUDAHOSTCXX=g++ CMAKE_PREFIX_PATH=$(WHEEL_ENV) python -m build --sdist --wheel \
+		--outdir build-wheel/dist -Cbuild-dir=build-wheel -Ccmake.define.TILEWORK_BUNDLE_FROM=$(WHEEL_ENV)
+	auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir dist build-wheel/dist/*.whl
+	cp build-wheel/dist/*.tar.gz dist
 
 SANITIZED_TESTS ?= not (gpu or large or install)
 # The CPU tests again, built without CUDA and with the address and undefined-behaviour sanitizers.

@@ -110,7 +110,7 @@ else()
   set(has_cuda TRUE)
   set(CMAKE_CUDA_ARCHITECTURES ${gpu_architectures})
   enable_language(CUDA)
-  find_package(CUDAToolkit REQUIRED)
+  find_package(CUDAToolkit 12.6 REQUIRED) # 12.0 lacks cudaGetDriverEntryPointByVersion
   list(TRANSFORM gpu_architectures REPLACE "^(.*)-real$" "sm_\\1")
   list(TRANSFORM gpu_architectures REPLACE "^(.*)-virtual$" "PTX \\1")
   list(JOIN gpu_architectures ", " gpus)

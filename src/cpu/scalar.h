@@ -85,7 +85,7 @@ TWI_INLINE scalar_vec svec_load(const loose_scalar *from) {
     return (scalar_vec){TWI_INTRINSIC(unpacklo)(low, high), TWI_INTRINSIC(unpackhi)(low, high)};
 #endif
 #else
-    scalar_vec x = {0};
+    scalar_vec x;
     for (int lane = 0; lane < LANES; ++lane) {
         x.re[lane] = parts[2 * lane];
         x.im[lane] = parts[2 * lane + 1];

@@ -233,4 +233,8 @@ DOES_NOTHING(cudaSuccess, __cudaUnregisterFatBinary, void)
 DOES_NOTHING(cudaErrorUnknown, __cudaPopCallConfiguration, void)
 DOES_NOTHING(cudaErrorUnknown, __cudaGetKernel, void)
 DOES_NOTHING(cudaErrorUnknown, __cudaLaunchKernel, void)
+/* The stubs of CUDA 12 name these instead. */
+DOES_NOTHING(cudaErrorUnknown, __cudaInitModule, void)
+DOES_NOTHING(cudaErrorUnknown, cudaLaunchKernel, const void *function, dim3 grid, dim3 block,
+             void **arguments, size_t shared_bytes, cudaStream_t stream)
 /* NOLINTEND */

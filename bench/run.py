@@ -49,6 +49,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "spectral": spectral.measure_all,
     "qr": qr.measure_all,
     "complex": complex_calls.measure_all,
+    "pointers": lambda: json.loads(output_of(*script("pointers"))),
     "sweep": sweep.measure_on_gpu,
     "sweep_cpu": sweep.measure_on_cpu,
     "calls": lambda: json.loads(output_of(*script("calls"))),
@@ -67,7 +68,7 @@ FAMILIES: dict[str, Callable[[], tuple[list[Row], Row]]] = {
     "files": files.measure_all,
     "dask": dask.measure_all,
 }
-WITHOUT_GPU = {"dask", "scalar_cpu", "sweep_cpu"}
+WITHOUT_GPU = {"dask", "pointers", "scalar_cpu", "sweep_cpu"}
 
 
 def write_json(path: Path, content: Row) -> None:

@@ -16,6 +16,8 @@ from sections import Fields, batched, calls, dask, dense, files, graphs, method,
 from spectral import spectral
 from sweeps import sweeps
 
+from pointers import pointers
+
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parents[1] / "docs"
 
@@ -23,7 +25,7 @@ DOCS = HERE.parents[1] / "docs"
 def page() -> str:
     fields: Fields = spectral() | qr() | complex_types() | {"losses": losses()}
     families = batched, sweeps, triangular, calls, dense, sparse, scalar, graphs, files, dask
-    for section in (method, workloads, fused, derivatives, switch, *families):
+    for section in (method, workloads, fused, derivatives, switch, pointers, *families):
         fields |= section()
     return string.Template((HERE / "performance.md.in").read_text("utf-8")).substitute(fields)
 

@@ -39,6 +39,7 @@ def method() -> Fields:
         "spectral",
         "qr",
         "complex",
+        "pointers",
         "calls",
         "workloads",
         "spectral_workloads",

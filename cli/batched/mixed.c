@@ -6,15 +6,6 @@
 #include "cli/batched/auxiliary.h"
 #include "cli/common/cli.h"
 #include "core/numbers.h"
-#include "pointers/sizes.h"
-
-/* The sums of the sizes and of their squares. */
-static twi_sums sums_of(const systems *s) {
-    twi_sums sums = {0};
-    for (const int32_t *n = s->sizes.data; n < (int32_t *)s->sizes.data + s->count; ++n)
-        sums = (twi_sums){sums.sizes + *n, sums.squares + (int64_t)*n * *n};
-    return sums;
-}
 
 static bool is_list(const twi_array *array) {
     int long_axes = 0;
@@ -57,6 +48,8 @@ static int take_sizes(const twi_array *list, const char *name, systems *s) {
                         " is %g, but must be a whole number from 0 to 2^20",
                         name, i, n);
         ((int32_t *)s->sizes.data)[i] = (int32_t)n;
+        s->sums.sizes += (int64_t)n;
+        s->sums.squares += (int64_t)(n * n);
         s->m = s->n = twi_max(s->n, (int64_t)n);
     }
     return EXIT_DONE;
@@ -105,7 +98,7 @@ static int read_operand(systems *s, int which, twi_type type) {
 /* Factors are flat already, and so may be any A. */
 static int shape_a(const options *given, systems *s, twi_type type) {
     const char *name = input_name(given->operands[0]);
-    const twi_sums sums = sums_of(s);
+    const twi_sums sums = s->sums;
     twi_array *a = &s->a;
     if (has(given, OPTION_FACTORED) || a->rank == 1) {
         if (!is_list(a) || twi_array_count(a, a->rank) != sums.squares)
@@ -127,9 +120,9 @@ static int shape_a(const options *given, systems *s, twi_type type) {
 
 static int shape_b(const options *given, systems *s, twi_type type) {
     const char *name = input_name(given->operands[1]);
-    const int64_t rows = sums_of(s).sizes;
+    const int64_t rows = s->sums.sizes;
     twi_array *b = &s->b;
-    const int axes = b->vectors || b->rank == 1 || has(given, OPTION_VECTORS) ? 1 : 2;
+    const int axes = holds_vectors(given, b) ? 1 : 2;
     if (b->rank < axes || twi_array_count(b, b->rank - axes) != 1 ||
         b->shape[b->rank - axes] != rows)
         return fail(EXIT_BAD_INPUT,
@@ -151,7 +144,7 @@ static int shape_b(const options *given, systems *s, twi_type type) {
 /* In the shape from which as_written makes a flat array. */
 static twi_array flat_part(const systems *s, int which) {
     const char *axes = s->operands[which]->axes;
-    const twi_sums sums = sums_of(s);
+    const twi_sums sums = s->sums;
     const bool is_solution = strchr(axes, 'k');
     const int64_t lengths[] = {s->count, sums.sizes, is_solution ? sums.sizes : sums.squares};
     return (twi_array){.type = type_of_part(s, which),

@@ -127,10 +127,6 @@ static int mismatch(const options *given, const systems *s, const char *rule, bo
                 hint ? "; if its last axis holds vectors, add --vectors" : "");
 }
 
-static bool holds_vectors(const options *given, const twi_array *b) {
-    return b->vectors || b->rank == 1 || has(given, OPTION_VECTORS);
-}
-
 static int check_blocks(const options *given, const systems *s) {
     const twi_array *a = &s->a;
     const char *rule =

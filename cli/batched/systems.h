@@ -6,6 +6,7 @@
 
 #include "cli/common/options.h"
 #include "io/formats/file.h"
+#include "pointers/sizes.h"
 
 /* The parts are the operation's operands, and one more for a command that goes on from its result.
  * Each has the shape (..., rows, cols), also if it holds vectors or numbers. */
@@ -30,6 +31,7 @@ typedef struct systems {
     bool needs_whole_blocks; /* padding would change the results */
     bool weighs_tables;      /* a text may be one column, with decimal commas */
     twi_array sizes;         /* of mixed blocks, as int32; n is then the largest */
+    twi_sums sums;           /* of those sizes */
     int64_t m, n, count;
 } systems;
 
@@ -42,6 +44,10 @@ int check_standard_input(const options *given);
 /* Opens a source, and gives `array` its type and shape. */
 int open_part(const options *given, const char *path, twi_content content, twi_source *source,
               twi_array *array, twi_error *error);
+
+static inline bool holds_vectors(const options *given, const twi_array *b) {
+    return b->vectors || b->rank == 1 || has(given, OPTION_VECTORS);
+}
 
 static inline bool is_input(const systems *s, int which) {
     return which < s->operation->input_count;

@@ -15,6 +15,12 @@ tw_kernel twi_batched_kernel_at(bool on_gpu, int *index);
 tw_status twi_run_named(tw_context *context, const char *name, unsigned flags,
                         const tw_view *operands);
 
+/* Given that of the call's first operand. */
+static inline tw_dtype twi_type_of_operand(const tw_operand *operand, tw_dtype scalar) {
+    const tw_element element = operand->element;
+    return element == TW_INDEX ? TW_I32 : element == TW_REAL ? twi_real_type(scalar) : scalar;
+}
+
 /* A view with nothing but its data. */
 #define TWI_DENSE(array) {.data = (void *)(array)}
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "batched/ops.h"
 #include "core/numbers.h"
 #include "core/view.h"
 
@@ -53,8 +54,7 @@ static int axes_of(const call *c, int i) {
 static const char *name_of(const call *c, int i) { return c->operation->operands[i].name; }
 
 static tw_dtype dtype_of(const call *c, int i) {
-    const tw_element element = c->operation->operands[i].element;
-    return element == TW_INDEX ? TW_I32 : element == TW_REAL ? twi_real_type(c->scalar) : c->scalar;
+    return twi_type_of_operand(&c->operation->operands[i], c->scalar);
 }
 
 static tw_status mismatch(const call *c, int first, int second, const char *rule) {

@@ -101,9 +101,7 @@ static tw_matrices dense_columns(const twi_pointer_call *call, const tw_operand 
                                  void *data) {
     const tw_matrices *a = call->operands;
     const char axis = about->axes[0];
-    const tw_dtype dtype = about->element == TW_INDEX  ? TW_I32
-                           : about->element == TW_REAL ? twi_real_type(a->dtype)
-                                                       : a->dtype;
+    const tw_dtype dtype = twi_type_of_operand(about, a->dtype);
     const int64_t rows = axis == 'p' ? twi_min(a->rows, a->cols) : axis ? a->cols : 1;
     return (tw_matrices){NULL, data, dtype, TW_BY_ROWS, a->count, rows, 1, .sizes = call->sizes};
 }
